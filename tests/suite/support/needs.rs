@@ -1,0 +1,121 @@
+//! Rings: what a test needs of the machine, decided when the test runs.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use libtest_mimic::{Completion, Failed, Trial};
+
+/// Lists, with commas, the rings that must run: `host,gpu,knobs,mpirun,WAVEBREAK_CASES`.
+const REQUIRE: &str = "WAVEBREAK_REQUIRE";
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// `gdb` and `cc`.
+    Host,
+    /// `rocgdb` and `hipcc`.
+    Gpu,
+    /// The software device, whose `SOFTGPU_*` variables hardware ignores. Implies `Gpu`.
+    Knobs,
+    /// A program on PATH. Its ring has the program's name.
+    Program(&'static str),
+    /// Outside data, named by an environment variable. Its ring has the variable's name.
+    Data(&'static str),
+}
+
+/// Makes a module's tests from groups of `NEEDS => FUNCTIONS`:
+/// `trials![Need::Gpu, Need::Program("mpirun") => one, another; => needs_nothing]`.
+macro_rules! trials {
+    ($($($need:expr),* => $($test:ident),+ $(,)?);+ $(;)?) => {{
+        let mut trials = Vec::new();
+        $(
+            let needs: &[$crate::support::Need] = &[$($need),*];
+            $(
+                let name = concat!(module_path!(), "::", stringify!($test));
+                let name = name.trim_start_matches(concat!(env!("CARGO_CRATE_NAME"), "::"));
+                trials.push($crate::support::trial(name, needs, $test));
+            )+
+        )+
+        trials
+    }};
+}
+pub(crate) use trials;
+
+/// One test, which fails by panicking. Call it directly for tests that are made in a loop.
+pub fn trial(name: &str, needs: &[Need], test: impl FnOnce() + Send + 'static) -> Trial {
+    let needs = needs.to_vec();
+    Trial::ignorable_test(name, move || {
+        let required = env::var(REQUIRE).unwrap_or_default();
+        Ok(match reason_to_ignore(&needs, &required)? {
+            Some(reason) => Completion::ignored_with(reason),
+            None => {
+                test();
+                Completion::Completed
+            }
+        })
+    })
+}
+
+/// Where the data of a [`Need::Data`] is.
+pub fn data(variable: &str) -> PathBuf {
+    let path = env::var_os(variable).expect("the test declares Need::Data for this variable");
+    std::path::absolute(path).expect("the variable is not empty")
+}
+
+/// Why a test cannot run, if it cannot. It is a failure when the missing ring is required.
+pub(super) fn reason_to_ignore(needs: &[Need], required: &str) -> Result<Option<String>, Failed> {
+    let mut reason = None;
+    for need in needs {
+        let Err(why) = need.check() else { continue };
+        let ring = need.ring();
+        if required
+            .split(',')
+            .any(|name| name.trim().eq_ignore_ascii_case(ring))
+        {
+            return Err(format!("{REQUIRE} lists {ring}, but {why}").into());
+        }
+        reason.get_or_insert(why);
+    }
+    Ok(reason)
+}
+
+impl Need {
+    fn ring(self) -> &'static str {
+        match self {
+            Need::Host => "host",
+            Need::Gpu => "gpu",
+            Need::Knobs => "knobs",
+            Need::Program(name) | Need::Data(name) => name,
+        }
+    }
+
+    fn check(self) -> Result<(), String> {
+        match self {
+            Need::Host => on_path("gdb").and(on_path("cc")),
+            Need::Gpu => on_path("rocgdb").and(on_path("hipcc")),
+            Need::Knobs => {
+                Need::Gpu.check()?;
+                let why = "hipcc is not the software device's, so SOFTGPU_* has no effect";
+                SOFTWARE_DEVICE.then_some(()).ok_or_else(|| why.to_owned())
+            }
+            Need::Program(name) => on_path(name),
+            Need::Data(variable) => match env::var_os(variable).map(PathBuf::from) {
+                None => Err(format!("{variable} is not set")),
+                Some(path) if path.exists() => Ok(()),
+                Some(path) => Err(format!("{variable} names {path:?}, which does not exist")),
+            },
+        }
+    }
+}
+
+static SOFTWARE_DEVICE: LazyLock<bool> = LazyLock::new(|| {
+    let version = Command::new("hipcc").arg("--version").output();
+    version.is_ok_and(|version| String::from_utf8_lossy(&version.stdout).contains("softgpu"))
+});
+
+fn on_path(name: &str) -> Result<(), String> {
+    which::which(name)
+        .map(drop)
+        .map_err(|_| format!("{name} is not on PATH"))
+}
