@@ -1,1 +1,111 @@
-//! theme
+//! Colours by role, from TOML files, fitted to what the terminal can show.
+//!
+//! It knows nothing of the debugger or of panes. `docs/themes.md` describes the files.
+
+mod ascii;
+mod colour;
+mod depth;
+mod file;
+mod palette;
+mod role;
+mod source;
+
+use std::path::Path;
+
+use anyhow::Result;
+use ratatui::style::{Color, Style};
+use syntect::parsing::Scope;
+
+pub use ascii::to_ascii;
+pub use colour::{Rgb, rgb};
+pub use depth::Depth;
+pub use file::BUILT_IN;
+pub use role::Role;
+use source::SourceColours;
+
+#[derive(Clone, Debug)]
+pub struct Theme {
+    name: String,
+    depth: Depth,
+    styles: [Style; Role::ALL.len()],
+    /// Never empty.
+    heat: Vec<Color>,
+    /// Never empty.
+    categories: Vec<Color>,
+    source: Option<SourceColours>,
+}
+
+impl Theme {
+    /// Loads a theme by name, or from a `.toml` or `.tmTheme` file. A theme in `user_folder`
+    /// hides the built-in one of its name.
+    pub fn load(name_or_file: &str, user_folder: Option<&Path>, depth: Depth) -> Result<Theme> {
+        let theme = file::load(name_or_file, user_folder, depth)?;
+        Ok(match depth {
+            Depth::None => theme.without_colour(),
+            // Sixteen unknown colours cannot approximate a palette.
+            Depth::Ansi16 if !theme.colours().all(colour::is_terminals_own) => Theme {
+                name: theme.name,
+                ..file::load("ansi", None, depth)?
+            },
+            _ => theme,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn style(&self, role: Role) -> Style {
+        self.styles[role as usize]
+    }
+
+    /// The foreground for a value from 0 (cold) to 1 (hot).
+    pub fn heat(&self, fraction: f64) -> Style {
+        let fraction = if fraction.is_nan() {
+            0.0
+        } else {
+            fraction.clamp(0.0, 1.0)
+        };
+        let position = fraction * (self.heat.len() - 1) as f64;
+        let (below, above) = (
+            self.heat[position as usize],
+            self.heat[position.ceil() as usize],
+        );
+        self.foreground(colour::blend(below, above, position.fract()))
+    }
+
+    /// The foreground for one of several things that only need telling apart. The colours repeat.
+    pub fn category(&self, index: usize) -> Style {
+        self.foreground(self.categories[index % self.categories.len()])
+    }
+
+    /// The style that this theme's `.tmTheme` gives source text, if it has one.
+    pub fn source_style(&self, scopes: &[Scope]) -> Option<Style> {
+        Some(self.source.as_ref()?.style(scopes, self.depth))
+    }
+
+    fn foreground(&self, colour: Color) -> Style {
+        match self.depth {
+            Depth::None => Style::new(),
+            depth => Style::new().fg(depth.fit(colour)),
+        }
+    }
+
+    fn colours(&self) -> impl Iterator<Item = Color> {
+        let of_roles = self.styles.iter().flat_map(|style| [style.fg, style.bg]);
+        let scales = self.heat.iter().chain(&self.categories).copied();
+        of_roles.flatten().chain(scales)
+    }
+
+    fn without_colour(self) -> Theme {
+        let styles = Role::ALL.map(depth::without_colour);
+        Theme {
+            styles,
+            source: None,
+            ..self
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,80 @@
+//! Redrawing a finished screen for terminals and fonts that have only ASCII.
+
+use ratatui::buffer::Buffer;
+use unicode_width::UnicodeWidthStr;
+
+/// Replaces every symbol outside ASCII, keeping styles and columns.
+pub fn to_ascii(buffer: &mut Buffer) {
+    let width = usize::from(buffer.area.width).max(1);
+    for row in buffer.content.chunks_mut(width) {
+        for x in 0..row.len() {
+            let symbol = row[x].symbol();
+            if symbol.is_ascii() {
+                continue;
+            }
+            let columns = symbol.width().max(1);
+            let replacement = symbol.chars().next().map_or('?', look_alike);
+            // The cells that a wide character covered have no style of their own.
+            let cell = row[x].set_char(replacement).clone();
+            let end = (x + columns).min(row.len());
+            row[x + 1..end].fill(cell);
+        }
+    }
+}
+
+fn look_alike(symbol: char) -> char {
+    match symbol {
+        '\0'..='\x7f' => symbol,
+        '─' | '━' | '┄' | '┈' | '╌' | '╴' | '╶' | '–' | '—' | '−' | '▃' | '▔' => {
+            '-'
+        }
+        '│' | '┃' | '║' | '┆' | '┊' | '╎' | '╵' | '╷' | '▌'..='▐' | '▕' | '↕' | '⏸' => {
+            '|'
+        }
+        '═' | '≡' | '▅' | '▄' | '▀' | '↔' => '=',
+        '╱' => '/',
+        '╲' => '\\',
+        '─'..='╿' | '▒' | '▆' | '✔' | '✓' | '±' => '+',
+        '█' | '■' | '▉'..='▋' => '#',
+        '▓' | '▇' => '%',
+        '░' | '·' | '▂' | '∙' => '.',
+        '▁' | '␣' => '_',
+        '▶' | '▷' | '▸' | '►' | '›' | '»' | '→' | '↳' | '⇒' | '≥' | '❯' => '>',
+        '◀' | '◁' | '◂' | '◄' | '‹' | '«' | '←' | '↵' | '⏎' | '≤' => '<',
+        '▾' | '▼' | '▽' | '↓' => 'v',
+        '▴' | '▲' | '△' | '↑' => '^',
+        '✖' | '✘' | '✗' => 'X',
+        '×' => 'x',
+        '●' | '•' | '◆' | '★' | '◉' | '▪' | '\u{2801}'..='\u{28ff}' => '*',
+        '○' | '◇' | '□' | '◦' | '◐'..='◓' => 'o',
+        '◌' | '⋮' => ':',
+        '…' | '≈' | '⋯' => '~',
+        '⚠' | '≠' => '!',
+        '↻' | '↺' | '⟳' => '@',
+        'µ' | 'μ' => 'u',
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        '\u{a0}' | '\u{2800}' => ' ',
+        _ => '?',
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::style::Stylize;
+
+    use super::*;
+
+    #[test]
+    fn symbols_keep_their_columns_and_styles() {
+        let mut screen = Buffer::with_lines([
+            "╭─ a·b ─╮".into(),
+            "│▶✖●○█░…│".into(),
+            "│漢e\u{301}é 16│ ".red(),
+        ]);
+        to_ascii(&mut screen);
+        let expected =
+            Buffer::with_lines(["+- a.b -+".into(), "|>X*o#.~|".into(), "|??e? 16| ".red()]);
+        assert_eq!(screen, expected);
+    }
+}
