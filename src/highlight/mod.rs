@@ -50,7 +50,7 @@ struct State {
 struct Entry {
     key: Key,
     block: Option<Block>,
-    /// Whether the caller knows that the block is ready.
+    /// Whether `is_busy` has seen the block ready, so that any later drawing has all of it.
     is_noticed: bool,
 }
 
@@ -103,7 +103,7 @@ impl Highlighter {
         };
         let entries = &mut self.shared.lock().entries;
         let known = entries.iter().position(|entry| entry.key == key);
-        let mut entry = known.and_then(|at| entries.remove(at)).unwrap_or_else(|| {
+        let entry = known.and_then(|at| entries.remove(at)).unwrap_or_else(|| {
             entries.retain(|entry| entry.key.text.strong_count() > 0);
             entries.truncate(MOST_BLOCKS - 1);
             self.shared.asked.notify_one();
@@ -113,7 +113,6 @@ impl Highlighter {
                 is_noticed: false,
             }
         });
-        entry.is_noticed = entry.block.is_some();
         let styles = entry.block.as_ref().map(|block| block.styles(row, theme));
         entries.push_front(entry);
         styles.unwrap_or_default()
@@ -126,7 +125,7 @@ impl Highlighter {
         for entry in &mut self.shared.lock().entries {
             match entry.block {
                 None => is_parsing = true,
-                // It may have become ready between the caller's drawing and its asking.
+                // It may have become ready while the caller drew, or since.
                 Some(_) => has_news |= !std::mem::replace(&mut entry.is_noticed, true),
             }
         }
