@@ -194,12 +194,8 @@ impl Instruction<'_> {
     }
 
     fn atomic_returns(&self) -> bool {
-        let asks = |modifier: &&str| {
-            matches!(*modifier, "glc" | "sc0")
-                || modifier.contains("RETURN")
-                || modifier.ends_with("_RT")
-        };
-        self.modifiers.iter().any(asks)
+        (self.modifiers.iter())
+            .any(|flag| matches!(*flag, "glc" | "sc0") || flag.contains("RETURN"))
     }
 
     fn reads_destination(&self) -> bool {

@@ -3,20 +3,34 @@
 //! This module knows nothing of GDB, does no I/O and accepts any text. Host instructions (x86-64
 //! and AArch64) are only coloured and followed through their branches.
 
+mod access;
+mod address;
 mod calls;
 mod class;
+mod describe;
 mod effects;
 mod flow;
+mod graph;
 mod instruction;
 mod register;
+mod survival;
+#[cfg(test)]
+mod tests;
 mod tokens;
+mod wait;
 
+pub use access::{Access, AccessKind, Space};
+pub use address::RegisterFile;
 pub use calls::call_targets;
 pub use class::{Class, class, is_barrier, is_trap, touches_memory};
+pub use describe::describe;
 pub use flow::branch_target;
+pub use graph::enclosing_loop;
 pub use instruction::{Instruction, Operand};
 pub use register::{Bank, Register, Registers};
+pub use survival::survives;
 pub use tokens::{Token, tokens};
+pub use wait::{Candidate, Outstanding, outstanding};
 
 /// Instructions as (address, text), in address order and without gaps: at best a whole function.
 pub type Listing<'a> = [(u64, &'a str)];

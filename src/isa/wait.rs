@@ -1,0 +1,262 @@
+//! Which memory instructions a late fault can have come from, by the wait counters.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::Listing;
+use super::access::{Access, Space};
+use super::class::{Class, class, starts_with_any, touches_memory};
+use super::flow::{Transfer, transfer};
+use super::graph::{Graph, position};
+use super::instruction::{Instruction, Operand, split_mnemonic};
+use super::register::{Bank, Register, Registers};
+
+/// The memory instructions that may have been in flight when a wave stopped.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outstanding {
+    /// Best first. The order is a guess, and no candidate is ever exact.
+    pub candidates: Vec<Candidate>,
+    /// Whether an access made by a caller or a callee may have been in flight too.
+    pub elsewhere: bool,
+}
+
+/// One instruction that may have been in flight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    pub address: u64,
+    /// How many instructions back it lies on the shortest path: 1 is the one before.
+    pub distance: usize,
+    /// Whether the wave stands on, or just after, the wait for it.
+    pub awaited: bool,
+    /// Whether it seems to reach only the stack, LDS or kernel arguments, which seldom fault.
+    pub routine: bool,
+}
+
+/// What no completed wait has covered when a wave stands at `pc`, on any path to it. Waits right
+/// before `pc` do not count as completed, since they may have delivered the fault. The listing
+/// should be one whole function.
+pub fn outstanding(listing: &Listing, pc: u64) -> Outstanding {
+    let Some(pc) = position(listing, pc) else {
+        return Outstanding::default();
+    };
+    let search = Search {
+        listing,
+        graph: Graph::new(listing),
+        counts_stores_apart: listing.iter().any(|(_, text)| is_after_gfx9(text)),
+        pc,
+    };
+    let mut result = Outstanding::default();
+    for queue in [Queue::Load, Queue::Store, Queue::Scalar, Queue::Lds] {
+        if queue == Queue::Store && !search.counts_stores_apart {
+            continue;
+        }
+        let (in_flight, elsewhere) = search.run(queue, false);
+        let (after_waiting, _) = search.run(queue, true);
+        result.elsewhere |= elsewhere;
+        result
+            .candidates
+            .extend(in_flight.iter().map(|(&index, &distance)| Candidate {
+                address: listing[index].0,
+                distance,
+                awaited: !after_waiting.contains_key(&index),
+                routine: is_routine(listing, index),
+            }));
+    }
+    result
+        .candidates
+        .sort_by_key(|one| (one.routine, !one.awaited, one.distance, one.address));
+    result
+}
+
+/// Accesses that one counter covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Queue {
+    /// Vector loads; on gfx9, vector stores too.
+    Load,
+    Store,
+    Scalar,
+    Lds,
+}
+
+/// More than any counter can hold.
+const UNLIMITED: u8 = u8::MAX;
+/// How far back to look for the origin of an address.
+const ORIGIN_WINDOW: usize = 512;
+
+struct Search<'a> {
+    listing: &'a Listing<'a>,
+    graph: Graph,
+    counts_stores_apart: bool,
+    pc: usize,
+}
+
+impl Search<'_> {
+    /// Walks back from the PC, carrying how many more accesses can be in flight. Gives their
+    /// positions and distances, and whether the walk left the function.
+    fn run(&self, queue: Queue, waits_complete: bool) -> (BTreeMap<usize, usize>, bool) {
+        let (mut found, mut elsewhere) = (BTreeMap::new(), false);
+        let mut most_room_seen = vec![[0; 2]; self.listing.len()];
+        let on_wait =
+            Instruction::parse(self.listing[self.pc].1).and_then(|wait| limit(&wait, queue));
+        let room = on_wait.filter(|_| waits_complete).unwrap_or(UNLIMITED);
+        let mut pending: VecDeque<_> = (self.graph.predecessors[self.pc].iter())
+            .map(|&index| (index, 1, room, !waits_complete))
+            .collect();
+        while let Some((index, distance, mut room, just_passed)) = pending.pop_front() {
+            let seen = &mut most_room_seen[index][usize::from(just_passed)];
+            if room <= *seen {
+                continue;
+            }
+            *seen = room;
+            let text = self.listing[index].1;
+            let just_passed = just_passed && class(text) == Class::Wait;
+            if transfer(text) == Some(Transfer::Call) {
+                // A function waits on entry and before it returns, but not on the store counter.
+                elsewhere |= queue == Queue::Store;
+                room = if queue == Queue::Store { room } else { 0 };
+            } else if let Some(instruction) = Instruction::parse(text) {
+                if let Some(limit) = limit(&instruction, queue).filter(|_| !just_passed) {
+                    room = room.min(limit);
+                }
+                if touches_memory(text) && self.queue(&instruction) == queue {
+                    found.entry(index).or_insert(distance);
+                    room -= u8::from(room != UNLIMITED && completes_in_order(&instruction));
+                }
+            }
+            let earlier = &self.graph.predecessors[index];
+            // Only functions start with a wait: a kernel has no caller to wait for.
+            elsewhere |=
+                earlier.is_empty() && room > 0 && split_mnemonic(text).0.starts_with("s_wait");
+            pending.extend(
+                earlier
+                    .iter()
+                    .map(|&index| (index, distance + 1, room, just_passed)),
+            );
+        }
+        let on_entry = self.graph.predecessors[self.pc].is_empty() && on_wait.is_some();
+        (found, elsewhere || on_entry)
+    }
+
+    fn queue(&self, access: &Instruction) -> Queue {
+        let returns_data = access.destination_count() > 0 || access.loads_into_lds();
+        match access.class {
+            Class::ScalarMemory => Queue::Scalar,
+            Class::Lds => Queue::Lds,
+            _ if self.counts_stores_apart && !returns_data => Queue::Store,
+            _ => Queue::Load,
+        }
+    }
+}
+
+/// How many accesses of `queue` can still be in flight after this instruction, if it waits for any.
+fn limit(wait: &Instruction, queue: Queue) -> Option<u8> {
+    let number = match wait.operands.last() {
+        Some(&Operand::Integer(number)) => Some(number),
+        _ => None,
+    };
+    let count = match (wait.mnemonic.strip_prefix("s_wait")?, queue) {
+        ("_idle", _) => 0,
+        ("cnt", Queue::Load) => wait.value("vmcnt")?,
+        ("cnt", Queue::Scalar | Queue::Lds) => wait.value("lgkmcnt")?,
+        ("cnt_vmcnt" | "_loadcnt", Queue::Load)
+        | ("cnt_vscnt" | "_storecnt", Queue::Store)
+        | ("cnt_lgkmcnt" | "_kmcnt", Queue::Scalar)
+        | ("cnt_lgkmcnt" | "_dscnt", Queue::Lds) => number?,
+        ("_loadcnt_dscnt", Queue::Load) | ("_storecnt_dscnt", Queue::Store) => number? >> 8 & 0x3f,
+        ("_loadcnt_dscnt" | "_storecnt_dscnt", Queue::Lds) => number? & 0x3f,
+        _ => return None,
+    };
+    // A count that a register adds to could be anything.
+    u8::try_from(count)
+        .ok()
+        .filter(|_| wait.registers(0).is_none())
+}
+
+/// The others can overtake, so only a wait for zero says that they, or earlier ones, are done.
+fn completes_in_order(access: &Instruction) -> bool {
+    !starts_with_any(access.mnemonic, &["s_", "flat_", "image_"])
+}
+
+/// Whether only gfx10 and later, whose `vmcnt` leaves out stores, have such an instruction.
+fn is_after_gfx9(text: &str) -> bool {
+    let mnemonic = split_mnemonic(text).0;
+    let is_memory = matches!(class(text), Class::VectorMemory | Class::ScalarMemory);
+    let prefixes = [
+        "s_waitcnt_",
+        "s_wait_",
+        "s_clause",
+        "s_delay_alu",
+        "s_code_end",
+        "buffer_gl",
+    ];
+    starts_with_any(mnemonic, &prefixes)
+        || (is_memory
+            && ["_b32", "_b64", "_b128"]
+                .iter()
+                .any(|width| mnemonic.ends_with(width)))
+        || ["_nc_", "_co_ci_", "saveexec_b32"]
+            .iter()
+            .any(|part| mnemonic.contains(part))
+        || text.contains("null")
+}
+
+fn is_routine(listing: &Listing, index: usize) -> bool {
+    let text = listing[index].1;
+    let Some(access) = Access::decode(text) else {
+        return false;
+    };
+    let first = access
+        .address_registers()
+        .first()
+        .and_then(|registers| registers.iter().next());
+    let origin = || first.and_then(|register| origin(&listing[..index], register));
+    match access.space {
+        Space::Local => true,
+        // Unoptimised code reaches its variables through flat addresses, which it casts from stack
+        // offsets with a `v_cndmask` and spills across blocks.
+        Space::Generic => {
+            origin().is_some_and(|text| text.contains("v_cndmask_") || is_spill(text))
+        }
+        // A base that nothing has written came with the launch.
+        Space::Global if !access.per_lane => index <= ORIGIN_WINDOW && origin().is_none(),
+        Space::Global | Space::Private => is_spill(text),
+    }
+}
+
+/// Whether this reaches a fixed place in the stack frame.
+fn is_spill(text: &str) -> bool {
+    Access::decode(text).is_some_and(|access| {
+        let registers = access.address_registers();
+        let through_stack_buffer =
+            access.per_lane && registers.first() == Some(&Registers::new(Bank::Scalar, 0, 4));
+        (access.space == Space::Private || through_stack_buffer)
+            && registers
+                .iter()
+                .all(|registers| !registers.bank.is_vector())
+    })
+}
+
+/// The last instruction in the text that computed `register`, looking through copies.
+fn origin<'a>(earlier: &Listing<'a>, mut register: Register) -> Option<&'a str> {
+    for &(_, text) in earlier.iter().rev().take(ORIGIN_WINDOW) {
+        let instruction = Instruction::parse(text)?;
+        if !instruction
+            .writes()
+            .iter()
+            .any(|to| to.overlaps(register.into()))
+        {
+            continue;
+        }
+        let is_copy = starts_with_any(instruction.operation(), &["mov_b", "accvgpr_"]);
+        let copy = instruction
+            .registers(0)
+            .zip(instruction.registers(1))
+            .filter(|_| is_copy);
+        let source =
+            copy.and_then(|(to, from)| to.iter().zip(from.iter()).find(|&(to, _)| to == register));
+        match source {
+            Some((_, from)) => register = from,
+            None => return Some(text),
+        }
+    }
+    None
+}
