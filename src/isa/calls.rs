@@ -105,8 +105,10 @@ impl Known {
         let instruction = Instruction::parse(text)?;
         let target = transfer(text).and_then(|_| self.value(*instruction.operands.last()?, 2));
         let results = self.results(address, &instruction).unwrap_or_default();
-        if instruction.mnemonic == "v_writelane_b32" {
-            self.0.remove(&lane(&instruction, 0)?);
+        if instruction.mnemonic == "v_writelane_b32"
+            && let Some(lane) = lane(&instruction, 0)
+        {
+            self.0.remove(&lane);
         } else {
             let written = instruction.writes();
             let stored = stack_slot(&instruction).filter(|_| written.is_empty());

@@ -63,18 +63,16 @@ fn fixed(mnemonic: &str) -> Option<&'static str> {
 fn formula(operation: &str) -> Option<&'static str> {
     Some(match operation {
         "mov" | "movk" | "accvgpr_read" | "accvgpr_write" | "accvgpr_mov" => "{0}",
-        "add" | "add_co" | "add_nc" => "{0} + {1}",
+        "add" | "add_co" | "add_nc" | "addk" => "{0} + {1}",
         "sub" | "sub_co" | "sub_nc" => "{0} - {1}",
         "subrev" | "subrev_co" | "subrev_nc" => "{1} - {0}",
         "addc" | "addc_co" | "add_co_ci" => "{0} + {1} + the carry in {2}",
         "subb" | "subb_co" | "sub_co_ci" => "{0} - {1} - the borrow in {2}",
         "add3" => "{0} + {1} + {2}",
-        "mul" | "mul_lo" => "{0} × {1}",
+        "mul" | "mul_lo" | "mulk" => "{0} × {1}",
         "mul_hi" => "the high half of {0} × {1}",
         "fma" | "mad" | "mad_co" | "fmaak" | "fmamk" | "madak" | "madmk" => "{0} × {1} + {2}",
         "fmac" | "mac" => "{1} × {2} + {0}",
-        "addk" => "{0} + {1}",
-        "mulk" => "{0} × {1}",
         "min" | "min_num" => "min({0}, {1})",
         "max" | "max_num" => "max({0}, {1})",
         "min3" | "min3_num" => "min({0}, {1}, {2})",
@@ -124,18 +122,14 @@ fn computation(instruction: &Instruction) -> Option<String> {
         .filter(|&part| part != "dual");
     let (types, name): (Vec<_>, Vec<_>) = parts.partition(|part| is_type(part));
     let name = name.join("_");
-    let (results, named) = instruction
-        .operands
-        .split_at_checked(instruction.destination_count())?;
+    let operands = with_true_constants(instruction);
+    let (results, named) = operands.split_at_checked(instruction.destination_count())?;
     if let ("cmp" | "cmpk" | "cmpx", relation) = name.split_once('_').unwrap_or_default() {
         return comparison(instruction, relation, named);
     }
     let destination = results.first()?;
     if let Some(operation) = name.strip_suffix("_saveexec") {
-        let mask = fill(
-            formula(operation)?,
-            &[*named.first()?, Operand::Other("exec")],
-        )?;
+        let mask = fill(formula(operation)?, &[named.first()?.as_str(), "exec"])?;
         return Some(format!("{destination} = exec, then exec = {mask}"));
     }
     if let ("cvt", [to, from]) = (name.as_str(), &types[..]) {
@@ -146,35 +140,21 @@ fn computation(instruction: &Instruction) -> Option<String> {
     }
     let mut sources = named.to_vec();
     match name.as_str() {
-        "fmac" | "mac" | "addk" | "mulk" => sources.insert(0, *destination),
-        "cndmask" => sources.push(Operand::Other("vcc")),
+        "fmac" | "mac" | "addk" | "mulk" => sources.insert(0, destination.clone()),
+        "cndmask" => sources.push("vcc".to_owned()),
+        // `s_bfe` packs position and width into one operand, which the formula does not fit.
         "bfe" => {}
-        _ if instruction.class == Class::Scalar => sources.push(Operand::Other("scc")),
+        _ if instruction.class == Class::Scalar => sources.push("scc".to_owned()),
         _ => {}
     }
-    if let ("movk" | "addk" | "mulk", Some(Operand::Integer(value))) = (
-        name.as_str(),
-        sources
-            .iter_mut()
-            .find(|source| matches!(source, Operand::Integer(_))),
-    ) {
-        // The constant has 16 bits and is signed, but is printed unsigned.
-        *value = i64::from(*value as i16);
-    }
-    if types.contains(&"f32") {
-        return Some(format!(
-            "{destination} = {}",
-            fill(formula(&name)?, &sources.iter().map(as_f32).collect_vec())?
-        ));
-    }
     let value = fill(formula(&name)?, &sources)?;
-    Some(match results.get(1).and_then(|carry| carry.registers()) {
+    Some(match results.get(1).filter(|&carry| carry != "null") {
         Some(carry) => format!("{destination} = {value}, with the carry out in {carry}"),
         None => format!("{destination} = {value}"),
     })
 }
 
-fn comparison(instruction: &Instruction, relation: &str, sources: &[Operand]) -> Option<String> {
+fn comparison(instruction: &Instruction, relation: &str, sources: &[String]) -> Option<String> {
     let test = match relation {
         "eq" => "{0} == {1}",
         "ne" | "neq" | "lg" => "{0} != {1}",
@@ -190,10 +170,7 @@ fn comparison(instruction: &Instruction, relation: &str, sources: &[Operand]) ->
         "o" => "neither {0} nor {1} is NaN",
         _ => return None,
     };
-    let test = match instruction.mnemonic.ends_with("_f32") {
-        true => fill(test, &sources.iter().map(as_f32).collect_vec())?,
-        false => fill(test, sources)?,
-    };
+    let test = fill(test, sources)?;
     Some(format!(
         "{} = ({test})",
         instruction.writes().iter().join(" = ")
@@ -327,12 +304,22 @@ fn is_type(part: &str) -> bool {
     )
 }
 
-/// A literal is printed as its bits; small integers are inline constants, and stay as they are.
-fn as_f32(operand: &Operand) -> String {
-    match *operand {
-        Operand::Integer(bits @ 0x80_0000..) => format!("{:?}", f32::from_bits(bits as u32)),
-        _ => operand.to_string(),
-    }
+/// The operands as text. The disassembler prints a float literal as its bits, and the signed 16-bit
+/// constant of `s_movk_i32` and its kin as if it were unsigned.
+fn with_true_constants(instruction: &Instruction) -> Vec<String> {
+    let mnemonic = instruction.mnemonic;
+    let is_short = starts_with_any(mnemonic, &["s_movk", "s_addk", "s_mulk", "s_cmpk"]);
+    (instruction.operands.iter())
+        .map(|operand| match *operand {
+            Operand::Integer(bits) if is_short && mnemonic.ends_with("_i32") => {
+                (bits as i16).to_string()
+            }
+            Operand::Integer(bits @ 0x80_0000..) if mnemonic.ends_with("_f32") => {
+                format!("{:?}", f32::from_bits(bits as u32))
+            }
+            _ => operand.to_string(),
+        })
+        .collect()
 }
 
 /// Replaces each `{N}`. `None` if there is no such operand.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::class::{Class, starts_with_any};
 use super::instruction::Instruction;
-use super::register::Registers;
+use super::register::{Bank, Registers};
 
 /// Scalar operations whose first operand is a source.
 const SCALAR_WITHOUT_RESULT: &[&str] = &[
@@ -117,6 +117,10 @@ impl Instruction<'_> {
                 .iter()
                 .map(|to| Registers::new(to.bank, 0, 256))
                 .collect();
+        }
+        if operation == "set_gpr_idx_on" {
+            // Until it is turned off, `m0` shifts the registers that vector instructions name.
+            written.extend([Registers::new(Bank::Vector, 0, 256), Registers::M0]);
         }
         if self.saves_exec() || operation.starts_with("cmpx_") {
             written.push(Registers::EXEC);

@@ -1,1 +1,7 @@
-//! Tests.
+//! Checks the module through its interface, on written instructions and on compiler output.
+
+mod accesses;
+mod any_text;
+mod compiled;
+mod flow;
+mod single;
