@@ -240,8 +240,8 @@ fn only_certain_callees_are_named() {
         ),
         [0x104]
     );
-    assert_eq!(callees("s_load_dwordx2 s[0:1], s[0:1], 0x0"), []);
-    assert_eq!(callees("s_cbranch_scc1 1; s_add_u32 s0, s0, 64"), []);
+    assert!(callees("s_load_dwordx2 s[0:1], s[0:1], 0x0").is_empty());
+    assert!(callees("s_cbranch_scc1 1; s_add_u32 s0, s0, 64").is_empty());
     assert_eq!(
         call_targets(&listing(
             "s_call_b64 s[30:31], 3; call   0x40 <f>; call   *%rax"
