@@ -1,1 +1,51 @@
-//! capture
+//! Screens as text, pictures and films. The same screens always give the same bytes.
+//!
+//! It sees only cells, and knows nothing of what they show.
+
+mod animation;
+mod cast;
+mod film;
+mod grid;
+mod raster;
+mod shapes;
+mod vector;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use ratatui::buffer::Buffer;
+
+pub use film::Film;
+pub use raster::png;
+pub use vector::svg;
+
+/// The screen's lines, each ended by a newline and without trailing blanks.
+pub fn text(screen: &Buffer) -> String {
+    let mut text = String::new();
+    for y in 0..screen.area.height {
+        text.extend(grid::row(screen, y).map(|tile| tile.symbol));
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
+    }
+    text
+}
+
+/// Writes the screen in the format that the file's extension names.
+pub fn save(screen: &Buffer, path: &Path) -> Result<()> {
+    let name = path.display();
+    let bytes = match extension(path).as_str() {
+        "txt" => text(screen).into_bytes(),
+        "svg" => svg(screen).into_bytes(),
+        "png" => png(screen)?,
+        _ => bail!("cannot save a screenshot as {name}: the name must end in .txt, .svg or .png"),
+    };
+    std::fs::write(path, bytes).with_context(|| format!("cannot write {name}"))
+}
+
+fn extension(path: &Path) -> String {
+    let extension = path.extension().unwrap_or_default();
+    extension.to_string_lossy().to_ascii_lowercase()
+}
+
+#[cfg(test)]
+mod tests;

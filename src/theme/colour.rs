@@ -28,10 +28,15 @@ const ANSI: [(&str, Color, u32); 16] = [
 pub fn rgb(colour: Color) -> Option<Rgb> {
     match colour {
         Color::Rgb(r, g, b) => Some([r, g, b]),
-        Color::Indexed(index) => Some(indexed(index)),
-        named => (0..16)
-            .find(|&index| ANSI[usize::from(index)].1 == named)
-            .map(indexed),
+        _ => colour_index(colour).map(indexed),
+    }
+}
+
+/// A colour's place among the terminal's 256, if it has one.
+pub fn colour_index(colour: Color) -> Option<u8> {
+    match colour {
+        Color::Indexed(index) => Some(index),
+        named => (0..16).find(|&index| ANSI[usize::from(index)].1 == named),
     }
 }
 

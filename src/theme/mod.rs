@@ -17,7 +17,7 @@ use ratatui::style::{Color, Style};
 use syntect::parsing::Scope;
 
 pub use ascii::to_ascii;
-pub use colour::{Rgb, rgb};
+pub use colour::{Rgb, colour_index, rgb};
 pub use depth::Depth;
 pub use file::BUILT_IN;
 pub use role::Role;
