@@ -14,7 +14,7 @@ const FONTS: &str = "'DejaVu Sans Mono',Menlo,Consolas,'Liberation Mono',monospa
 
 pub fn svg(screen: &Buffer) -> String {
     let backdrop = grid::backdrop(screen);
-    let (mut backgrounds, mut figures) = (Fills::default(), Fills::default());
+    let [mut backgrounds, mut blocks, mut lines] = <[Fills; 3]>::default();
     let mut corners = String::new();
     let mut lettered = Vec::new();
     for tile in grid::tiles(screen) {
@@ -23,7 +23,10 @@ pub fn svg(screen: &Buffer) -> String {
         }
         let drawing = shapes::drawing(&tile);
         for patch in drawing.patches {
-            figures.add(drawing.colour, patch);
+            // Snapping to pixels hides the seams between blocks, but would make thin lines uneven.
+            let is_thin = patch.width.min(patch.height) <= STROKE;
+            let fills = if is_thin { &mut lines } else { &mut blocks };
+            fills.add(drawing.colour, patch);
         }
         corners.extend(drawing.corner.map(|corner| arc(corner, drawing.colour)));
         lettered.extend(drawing.needs_font.then_some(tile));
@@ -32,11 +35,14 @@ pub fn svg(screen: &Buffer) -> String {
     let (width, height) = grid::picture_size(screen.area.as_size());
     // Two thirds of the drawing's units is the size of a usual terminal font.
     let (shown_width, shown_height) = (width * 2 / 3, height * 2 / 3);
-    let (backdrop, backgrounds, figures) = (hex(backdrop), backgrounds.paths(), figures.paths());
+    let [backgrounds, blocks, lines] = [backgrounds, blocks, lines].map(|fills| fills.paths());
+    let backdrop = hex(backdrop);
     format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{shown_width}" height="{shown_height}" viewBox="0 0 {width} {height}">
 <rect width="{width}" height="{height}" rx="8" fill="{backdrop}"/>
-{backgrounds}{figures}<g fill="none" stroke-width="{STROKE}">
+<g shape-rendering="crispEdges">
+{backgrounds}{blocks}</g>
+{lines}<g fill="none" stroke-width="{STROKE}">
 {corners}</g>
 <g font-family="{FONTS}" font-size="{FONT_SIZE}">
 {words}</g>

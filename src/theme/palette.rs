@@ -60,6 +60,7 @@ impl Palette {
             style = match word {
                 "bold" => style.add_modifier(Modifier::BOLD),
                 "dim" => style.add_modifier(Modifier::DIM),
+                "not-dim" => style.remove_modifier(Modifier::DIM),
                 "italic" => style.add_modifier(Modifier::ITALIC),
                 "underline" => style.add_modifier(Modifier::UNDERLINED),
                 "reverse" => style.add_modifier(Modifier::REVERSED),
