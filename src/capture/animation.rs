@@ -31,18 +31,11 @@ struct Step {
 
 impl Animation {
     pub fn new(file: File, first_size: Size) -> Animation {
-        Animation {
-            file,
-            first_size,
-            steps: Vec::new(),
-        }
+        Animation { file, first_size, steps: Vec::new() }
     }
 
     pub fn frame(&mut self, at: Duration, size: Size, changes: &[(u16, u16, &Cell)]) {
-        let changes = changes
-            .iter()
-            .map(|&(x, y, cell)| (x, y, cell.clone()))
-            .collect();
+        let changes = changes.iter().map(|&(x, y, cell)| (x, y, cell.clone())).collect();
         self.steps.push(Step { at, size, changes });
     }
 
@@ -53,12 +46,9 @@ impl Animation {
         let tick = |step: &Step| step.at.as_millis() / SHORTEST_FRAME.as_millis();
         let frames = self.steps.chunk_by(|a, b| tick(a) == tick(b)).collect_vec();
         let ends = frames[1..].iter().map(|steps| steps[0].at).chain([end]);
-        let largest = self
-            .steps
-            .iter()
-            .fold(Size::ZERO, |most, Step { size, .. }| {
-                Size::new(most.width.max(size.width), most.height.max(size.height))
-            });
+        let largest = self.steps.iter().fold(Size::ZERO, |most, Step { size, .. }| {
+            Size::new(most.width.max(size.width), most.height.max(size.height))
+        });
 
         let mut canvas = Canvas::new(largest, [0; 3])?;
         let mut output = BufWriter::new(&self.file);
@@ -99,19 +89,14 @@ impl Step {
 /// Brings the canvas from `painted` to `screen`, and returns the parts that changed.
 fn repaint(canvas: &mut Canvas, painted: Option<&Buffer>, screen: &Buffer) -> Vec<Patch> {
     let backdrop = grid::backdrop(screen);
-    let Some(painted) =
-        painted.filter(|old| old.area == screen.area && grid::backdrop(old) == backdrop)
-    else {
+    let Some(painted) = painted.filter(|old| old.area == screen.area && grid::backdrop(old) == backdrop) else {
         canvas.fill(canvas.whole(), backdrop);
         grid::tiles(screen).for_each(|tile| canvas.paint(&tile));
         return vec![canvas.whole()];
     };
     let place = |tile: &Tile| (tile.y, tile.x);
-    let pairs =
-        grid::tiles(painted).merge_join_by(grid::tiles(screen), |a, b| place(a).cmp(&place(b)));
-    let changed = pairs
-        .map(|pair| pair.left_and_right())
-        .filter_map(|(old, new)| new.filter(|_| old != new));
+    let pairs = grid::tiles(painted).merge_join_by(grid::tiles(screen), |a, b| place(a).cmp(&place(b)));
+    let changed = pairs.map(|pair| pair.left_and_right()).filter_map(|(old, new)| new.filter(|_| old != new));
     changed
         .map(|tile| {
             canvas.paint(&tile);
@@ -124,16 +109,8 @@ fn repaint(canvas: &mut Canvas, painted: Option<&Buffer>, screen: &Buffer) -> Ve
 fn overlay(canvas: &Canvas, patches: &[Patch]) -> (Patch, Vec<[u8; 4]>) {
     let x = patches.iter().map(|patch| patch.x).min().unwrap_or(0);
     let y = patches.iter().map(|patch| patch.y).min().unwrap_or(0);
-    let width = patches
-        .iter()
-        .map(|patch| patch.x + patch.width - x)
-        .max()
-        .unwrap_or(1);
-    let height = patches
-        .iter()
-        .map(|patch| patch.y + patch.height - y)
-        .max()
-        .unwrap_or(1);
+    let width = patches.iter().map(|patch| patch.x + patch.width - x).max().unwrap_or(1);
+    let height = patches.iter().map(|patch| patch.y + patch.height - y).max().unwrap_or(1);
     let mut pixels = vec![[0; 4]; (width * height) as usize];
     for &patch in patches {
         for (row, colours) in (patch.y - y..).zip(canvas.rows(patch)) {
@@ -143,15 +120,7 @@ fn overlay(canvas: &Canvas, patches: &[Patch]) -> (Patch, Vec<[u8; 4]>) {
             }
         }
     }
-    (
-        Patch {
-            x,
-            y,
-            width,
-            height,
-        },
-        pixels,
-    )
+    (Patch { x, y, width, height }, pixels)
 }
 
 /// A frame's time as a fraction of a second, whose parts have sixteen bits.

@@ -34,12 +34,7 @@ impl Cast {
         Ok(cast)
     }
 
-    pub fn frame(
-        &mut self,
-        at: Duration,
-        resized: Option<Size>,
-        changes: &[(u16, u16, &Cell)],
-    ) -> Result<()> {
+    pub fn frame(&mut self, at: Duration, resized: Option<Size>, changes: &[(u16, u16, &Cell)]) -> Result<()> {
         let mut output = String::new();
         if let Some(Size { width, height }) = resized {
             self.event(at, "r", &format!("{width}x{height}"))?;
@@ -79,15 +74,9 @@ fn rendition(cell: &Cell) -> String {
         (Modifier::REVERSED, ";7"),
         (Modifier::CROSSED_OUT, ";9"),
     ];
-    let in_use = modifiers
-        .into_iter()
-        .filter(|(modifier, _)| cell.modifier.contains(*modifier));
+    let in_use = modifiers.into_iter().filter(|(modifier, _)| cell.modifier.contains(*modifier));
     let modifiers: String = in_use.map(|(_, code)| code).collect();
-    format!(
-        "\x1b[0{modifiers}{}{}m",
-        colour(cell.fg, 38),
-        colour(cell.bg, 48)
-    )
+    format!("\x1b[0{modifiers}{}{}m", colour(cell.fg, 38), colour(cell.bg, 48))
 }
 
 fn colour(colour: Color, layer: u8) -> String {

@@ -42,12 +42,7 @@ impl Film {
             "png" => Format::Animation(Animation::new(file, size)),
             _ => Format::Cast(Cast::new(file, size).with_context(|| cannot_write(path))?),
         };
-        Ok(Film {
-            path: path.to_owned(),
-            format,
-            shown: blank(size),
-            now: Duration::ZERO,
-        })
+        Ok(Film { path: path.to_owned(), format, shown: blank(size), now: Duration::ZERO })
     }
 
     /// Shows `screen` from the time `at`. Its size may differ from the last one's.
@@ -62,9 +57,9 @@ impl Film {
         let changes = self.shown.diff(&next);
         if resized.is_some() || !changes.is_empty() {
             match &mut self.format {
-                Format::Cast(cast) => cast
-                    .frame(self.now, resized, &changes)
-                    .with_context(|| cannot_write(&self.path))?,
+                Format::Cast(cast) => {
+                    cast.frame(self.now, resized, &changes).with_context(|| cannot_write(&self.path))?
+                }
                 Format::Animation(animation) => animation.frame(self.now, size, &changes),
             }
         }
@@ -92,9 +87,7 @@ fn visible(screen: &Buffer) -> Buffer {
     let mut copy = blank(screen.area.as_size());
     for tile in grid::tiles(screen) {
         let cell = &screen[(screen.area.x + tile.x, screen.area.y + tile.y)];
-        copy[(tile.x, tile.y)]
-            .set_symbol(tile.symbol)
-            .set_style(cell.style());
+        copy[(tile.x, tile.y)].set_symbol(tile.symbol).set_style(cell.style());
     }
     copy
 }

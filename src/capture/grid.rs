@@ -56,15 +56,7 @@ pub(super) fn row(screen: &Buffer, y: u16) -> impl Iterator<Item = Tile<'_>> {
         let columns = symbol.width().clamp(1, usize::from(area.width - x)) as u16;
         next += columns;
         let (foreground, background) = colours(cell);
-        Some(Tile {
-            x,
-            y,
-            columns,
-            symbol,
-            foreground,
-            background,
-            modifier: cell.modifier,
-        })
+        Some(Tile { x, y, columns, symbol, foreground, background, modifier: cell.modifier })
     })
 }
 
@@ -102,9 +94,7 @@ pub(super) fn backdrop(screen: &Buffer) -> Rgb {
 /// Lays `over` on `under` with an opacity out of 255.
 pub(super) fn mix(under: Rgb, over: Rgb, opacity: u8) -> Rgb {
     let opacity = u32::from(opacity);
-    [0, 1, 2].map(|i| {
-        ((u32::from(under[i]) * (255 - opacity) + u32::from(over[i]) * opacity) / 255) as u8
-    })
+    [0, 1, 2].map(|i| ((u32::from(under[i]) * (255 - opacity) + u32::from(over[i]) * opacity) / 255) as u8)
 }
 
 fn colours(cell: &Cell) -> (Rgb, Rgb) {

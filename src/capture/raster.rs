@@ -24,9 +24,7 @@ pub fn png(screen: &Buffer) -> Result<Vec<u8>> {
         canvas.paint(&tile);
     }
     let mut bytes = Vec::new();
-    let mut writer = canvas
-        .encoder(&mut bytes, png::ColorType::Rgb)
-        .write_header()?;
+    let mut writer = canvas.encoder(&mut bytes, png::ColorType::Rgb).write_header()?;
     writer.write_image_data(canvas.pixels.as_flattened())?;
     writer.finish()?;
     Ok(bytes)
@@ -55,21 +53,11 @@ impl Canvas {
             MOST_PIXELS / 1_000_000
         );
         let pixels = vec![backdrop; (width * height) as usize];
-        Ok(Canvas {
-            width,
-            height,
-            pixels,
-            letters: FxHashMap::default(),
-        })
+        Ok(Canvas { width, height, pixels, letters: FxHashMap::default() })
     }
 
     pub fn whole(&self) -> Patch {
-        Patch {
-            x: 0,
-            y: 0,
-            width: self.width,
-            height: self.height,
-        }
+        Patch { x: 0, y: 0, width: self.width, height: self.height }
     }
 
     pub fn encoder<W: Write>(&self, output: W, colour: png::ColorType) -> png::Encoder<'static, W> {
@@ -109,16 +97,12 @@ impl Canvas {
 
     fn paint_corner(&mut self, Corner { centre, side }: Corner, colour: Rgb) {
         let reach = (CORNER_RADIUS + STROKE) as i32;
-        let along = |centre: u32, side: i32, step: i32| {
-            centre.saturating_add_signed(if side > 0 { step } else { -1 - step })
-        };
+        let along =
+            |centre: u32, side: i32, step: i32| centre.saturating_add_signed(if side > 0 { step } else { -1 - step });
         for (across, down) in iproduct!(0..reach, 0..reach) {
             let distance = ((across as f32 + 0.5).powi(2) + (down as f32 + 0.5).powi(2)).sqrt();
             let cover = (STROKE + 1) as f32 / 2.0 - (distance - CORNER_RADIUS as f32).abs();
-            let (x, y) = (
-                along(centre.0, side.0, across),
-                along(centre.1, side.1, down),
-            );
+            let (x, y) = (along(centre.0, side.0, across), along(centre.1, side.1, down));
             let pixel = &mut self.pixels[(y * self.width + x) as usize];
             *pixel = grid::mix(*pixel, colour, opacity(cover));
         }
@@ -130,8 +114,7 @@ impl Canvas {
         for speck in specks.or_insert_with(|| rasterise(letter, tile.modifier)) {
             let (x, y) = ((speck.x + indent) as u32, speck.y as u32);
             if x < tile.width() && y < CELL_HEIGHT {
-                let pixel =
-                    &mut self.pixels[((tile.top() + y) * self.width + tile.left() + x) as usize];
+                let pixel = &mut self.pixels[((tile.top() + y) * self.width + tile.left() + x) as usize];
                 *pixel = grid::mix(*pixel, tile.foreground, speck.opacity);
             }
         }
@@ -148,23 +131,15 @@ impl Canvas {
 
 fn rasterise(letter: char, modifier: Modifier) -> Vec<Speck> {
     let font = face(letter, modifier);
-    let em = font
-        .units_per_em()
-        .expect("the embedded fonts state their em");
+    let em = font.units_per_em().expect("the embedded fonts state their em");
     let scale = FONT_SIZE as f32 * font.height_unscaled() / em;
-    let glyph = font
-        .glyph_id(letter)
-        .with_scale_and_position(scale, point(0.0, BASELINE as f32));
+    let glyph = font.glyph_id(letter).with_scale_and_position(scale, point(0.0, BASELINE as f32));
     let mut specks = Vec::new();
     if let Some(outline) = font.outline_glyph(glyph) {
         let origin = outline.px_bounds().min;
         outline.draw(|x, y, cover| {
             let (x, y) = (origin.x as i32 + x as i32, origin.y as i32 + y as i32);
-            specks.push(Speck {
-                x,
-                y,
-                opacity: opacity(cover),
-            });
+            specks.push(Speck { x, y, opacity: opacity(cover) });
         });
     }
     specks.retain(|speck| speck.opacity > 0);
@@ -195,8 +170,7 @@ mod tests {
     #[test]
     fn every_face_has_our_symbols() {
         for modifier in [Modifier::empty(), Modifier::BOLD, Modifier::ITALIC] {
-            for symbol in "▶✖●○◌■▸▾·…␣✔⚠→←↑↓×›◆µ\u{fffd}".chars()
-            {
+            for symbol in "▶✖●○◌■▸▾·…␣✔⚠→←↑↓×›◆µ\u{fffd}".chars() {
                 assert_ne!(face(symbol, modifier).glyph_id(symbol).0, 0, "{symbol}");
             }
         }

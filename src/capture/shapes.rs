@@ -58,10 +58,7 @@ pub(super) fn drawing(tile: &Tile) -> Drawing {
     let figure = symbol.and_then(figure);
     let needs_font = figure.is_none();
     let mut patches = figure.unwrap_or_default();
-    for (modifier, y) in [
-        (Modifier::UNDERLINED, BASELINE + 3),
-        (Modifier::CROSSED_OUT, CELL_HEIGHT / 2),
-    ] {
+    for (modifier, y) in [(Modifier::UNDERLINED, BASELINE + 3), (Modifier::CROSSED_OUT, CELL_HEIGHT / 2)] {
         if tile.modifier.contains(modifier) {
             patches.push(patch(0, y, tile.width(), 1));
         }
@@ -71,13 +68,9 @@ pub(super) fn drawing(tile: &Tile) -> Drawing {
         patch.y += tile.top();
     }
     let corner = symbol.and_then(corner_side).map(|side| {
-        let centre =
-            |middle: u32, side: i32| middle.saturating_add_signed(-side * CORNER_RADIUS as i32);
+        let centre = |middle: u32, side: i32| middle.saturating_add_signed(-side * CORNER_RADIUS as i32);
         let x = centre(tile.left() + CELL_WIDTH / 2, side.0);
-        Corner {
-            centre: (x, centre(tile.top() + CELL_HEIGHT / 2, side.1)),
-            side,
-        }
+        Corner { centre: (x, centre(tile.top() + CELL_HEIGHT / 2, side.1)), side }
     });
     let opacity = match symbol {
         Some('░') => 64,
@@ -85,12 +78,7 @@ pub(super) fn drawing(tile: &Tile) -> Drawing {
         Some('▓') => 192,
         _ => 255,
     };
-    Drawing {
-        colour: grid::mix(tile.background, tile.foreground, opacity),
-        patches,
-        corner,
-        needs_font,
-    }
+    Drawing { colour: grid::mix(tile.background, tile.foreground, opacity), patches, corner, needs_font }
 }
 
 /// The symbol's rectangles within its cell, if it is one that we draw ourselves.
@@ -117,14 +105,7 @@ fn figure(symbol: char) -> Option<Vec<Patch>> {
         '▖'..='▟' => {
             // One bit for each quarter, in reading order.
             let filled = [4, 8, 1, 13, 9, 7, 11, 2, 6, 14][past('▖') as usize];
-            let quarter = |bit| {
-                patch(
-                    bit % 2 * width / 2,
-                    bit / 2 * height / 2,
-                    width / 2,
-                    height / 2,
-                )
-            };
+            let quarter = |bit| patch(bit % 2 * width / 2, bit / 2 * height / 2, width / 2, height / 2);
             set_bits(filled).map(quarter).collect()
         }
         // The font has none of the next three.
@@ -148,33 +129,19 @@ fn corner_side(symbol: char) -> Option<(i32, i32)> {
 fn lines([left, right, top, bottom]: [u32; 4]) -> Vec<Patch> {
     let thickness = STROKE * left.max(right).max(top).max(bottom);
     let span = |before: u32, after: u32, size: u32| {
-        let start = if before > 0 {
-            0
-        } else {
-            (size - thickness) / 2
-        };
-        let end = if after > 0 {
-            size
-        } else {
-            (size + thickness) / 2
-        };
+        let start = if before > 0 { 0 } else { (size - thickness) / 2 };
+        let end = if after > 0 { size } else { (size + thickness) / 2 };
         (start, end - start)
     };
     let (x, width) = span(left, right, CELL_WIDTH);
     let (y, height) = span(top, bottom, CELL_HEIGHT);
-    let across =
-        (left + right > 0).then(|| patch(x, (CELL_HEIGHT - thickness) / 2, width, thickness));
-    let down =
-        (top + bottom > 0).then(|| patch((CELL_WIDTH - thickness) / 2, y, thickness, height));
+    let across = (left + right > 0).then(|| patch(x, (CELL_HEIGHT - thickness) / 2, width, thickness));
+    let down = (top + bottom > 0).then(|| patch((CELL_WIDTH - thickness) / 2, y, thickness, height));
     across.into_iter().chain(down).collect()
 }
 
 fn braille_dot(bit: u32) -> Patch {
-    let (column, row) = if bit < 6 {
-        (bit / 3, bit % 3)
-    } else {
-        (bit - 6, 3)
-    };
+    let (column, row) = if bit < 6 { (bit / 3, bit % 3) } else { (bit - 6, 3) };
     patch(2 + column * CELL_WIDTH / 2, 2 + row * CELL_HEIGHT / 4, 3, 3)
 }
 
@@ -183,10 +150,5 @@ fn set_bits(bits: u32) -> impl Iterator<Item = u32> {
 }
 
 fn patch(x: u32, y: u32, width: u32, height: u32) -> Patch {
-    Patch {
-        x,
-        y,
-        width,
-        height,
-    }
+    Patch { x, y, width, height }
 }

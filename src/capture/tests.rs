@@ -18,15 +18,10 @@ struct Picture {
 
 impl Picture {
     fn of(screen: &Buffer) -> Picture {
-        let mut reader = png::Decoder::new(Cursor::new(png(screen).unwrap()))
-            .read_info()
-            .unwrap();
+        let mut reader = png::Decoder::new(Cursor::new(png(screen).unwrap())).read_info().unwrap();
         let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
         let width = reader.next_frame(&mut bytes).unwrap().width;
-        Picture {
-            width,
-            pixels: bytes.as_chunks().0.to_vec(),
-        }
+        Picture { width, pixels: bytes.as_chunks().0.to_vec() }
     }
 
     /// The pixel at a distance from the corner of the first cell.
@@ -53,8 +48,7 @@ fn film(name: &str, screens: &[Buffer]) -> Vec<u8> {
     let mut film = Film::create(&path, 9, 2).unwrap();
     for (second, screen) in (0..).zip(screens) {
         film.frame(Duration::from_secs(second), screen).unwrap();
-        film.frame(Duration::from_millis(second * 1000 + 500), screen)
-            .unwrap();
+        film.frame(Duration::from_millis(second * 1000 + 500), screen).unwrap();
     }
     film.finish(Duration::from_secs(100)).unwrap();
     std::fs::read(path).unwrap()
@@ -64,19 +58,13 @@ fn film(name: &str, screens: &[Buffer]) -> Vec<u8> {
 fn text_has_wide_symbols_once_and_no_trailing_blanks_or_controls() {
     let mut screen = Buffer::with_lines(["漢字 e\u{301}   ", "", " x"]);
     screen[(0, 2)].set_symbol("\x1b");
-    screen.area = Rect {
-        x: 3,
-        y: 4,
-        ..screen.area
-    };
+    screen.area = Rect { x: 3, y: 4, ..screen.area };
     assert_eq!(text(&screen), "漢字 e\u{301}\n\n\u{fffd}x\n");
 }
 
 #[test]
 fn svg_places_and_escapes_each_character() {
-    let svg = svg(&Buffer::with_lines([Line::from(
-        "漢 <a>&".fg(Color::Rgb(1, 2, 3)),
-    )]));
+    let svg = svg(&Buffer::with_lines([Line::from("漢 <a>&".fg(Color::Rgb(1, 2, 3)))]));
     let word = r##"<text x="48 60 72 84" y="31" fill="#010203">&lt;a&gt;&amp;</text>"##;
     assert!(svg.contains(word), "{svg}");
 }
@@ -84,8 +72,7 @@ fn svg_places_and_escapes_each_character() {
 #[test]
 fn lines_and_blocks_have_no_seams() {
     let white = [255; 3];
-    let screen =
-        Buffer::with_lines(["╭──╮██", "│  │██", "╰──╯  "].map(|line| Line::from(line.white())));
+    let screen = Buffer::with_lines(["╭──╮██", "│  │██", "╰──╯  "].map(|line| Line::from(line.white())));
     let picture = Picture::of(&screen);
     let (w, h) = (CELL_WIDTH, CELL_HEIGHT);
     let is_lit = |x, y| picture.at(x, y)[0] > 230;
@@ -98,10 +85,7 @@ fn lines_and_blocks_have_no_seams() {
 
 #[test]
 fn default_colours_are_light_on_dark_and_can_be_reversed() {
-    let picture = Picture::of(&Buffer::with_lines([Line::from(vec![
-        "  ".into(),
-        " ".reversed(),
-    ])]));
+    let picture = Picture::of(&Buffer::with_lines([Line::from(vec!["  ".into(), " ".reversed()])]));
     assert!(picture.at(0, 0)[0] < 40 && picture.at(2 * CELL_WIDTH, 0)[0] > 200);
 }
 
@@ -109,17 +93,9 @@ fn default_colours_are_light_on_dark_and_can_be_reversed() {
 fn the_extension_chooses_the_format_at_any_size() {
     let folder = tempfile::tempdir().unwrap();
     for screen in [Buffer::default(), Buffer::with_lines(["╯"])] {
-        for (name, start) in [
-            ("a.PNG", &b"\x89PNG"[..]),
-            ("a.svg", b"<svg"),
-            ("a.txt", text(&screen).as_bytes()),
-        ] {
+        for (name, start) in [("a.PNG", &b"\x89PNG"[..]), ("a.svg", b"<svg"), ("a.txt", text(&screen).as_bytes())] {
             save(&screen, &folder.path().join(name)).unwrap();
-            assert!(
-                std::fs::read(folder.path().join(name))
-                    .unwrap()
-                    .starts_with(start)
-            );
+            assert!(std::fs::read(folder.path().join(name)).unwrap().starts_with(start));
         }
     }
     let refusal = save(&Buffer::default(), &folder.path().join("a.jpg")).unwrap_err();
@@ -133,19 +109,10 @@ fn the_extension_chooses_the_format_at_any_size() {
 fn a_cast_plays_back_as_the_screens() {
     let scenes = scenes();
     let cast = String::from_utf8(film("a.cast", &scenes)).unwrap();
-    let lines: Vec<Value> = cast
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
-    assert_eq!(
-        (&lines[0]["version"], &lines[0]["width"]),
-        (&json!(2), &json!(9))
-    );
+    let lines: Vec<Value> = cast.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!((&lines[0]["version"], &lines[0]["width"]), (&json!(2), &json!(9)));
     assert_eq!(cast.matches("unchanged").count(), 1);
-    let times: Vec<_> = lines[1..]
-        .iter()
-        .map(|event| event[0].as_f64().unwrap())
-        .collect();
+    let times: Vec<_> = lines[1..].iter().map(|event| event[0].as_f64().unwrap()).collect();
     assert_eq!(times, [0.0, 0.0, 1.0, 2.0, 3.0, 4.0, 4.0, 100.0]);
 
     let cells = |count: u16| count.try_into().unwrap();
@@ -161,15 +128,7 @@ fn a_cast_plays_back_as_the_screens() {
         if second == 3 {
             let cell = terminal.screen().cell(0, 3).unwrap();
             let look = (cell.fgcolor(), cell.bgcolor(), cell.bold(), cell.italic());
-            assert_eq!(
-                look,
-                (
-                    vt100::Color::Rgb(9, 99, 199),
-                    vt100::Color::Idx(1),
-                    true,
-                    true
-                )
-            );
+            assert_eq!(look, (vt100::Color::Rgb(9, 99, 199), vt100::Color::Idx(1), true, true));
         }
     }
 }
@@ -177,9 +136,7 @@ fn a_cast_plays_back_as_the_screens() {
 #[test]
 fn an_animation_plays_back_as_the_screenshots() {
     let scenes = scenes();
-    let mut reader = png::Decoder::new(Cursor::new(film("a.png", &scenes)))
-        .read_info()
-        .unwrap();
+    let mut reader = png::Decoder::new(Cursor::new(film("a.png", &scenes))).read_info().unwrap();
     let (width, height) = reader.info().size();
     let mut shown = vec![[0; 3]; (width * height) as usize];
     let mut frames = Vec::new();
@@ -194,15 +151,8 @@ fn an_animation_plays_back_as_the_screenshots() {
             }
         }
         let still = Picture::of(scene);
-        let rows = shown
-            .chunks(width as usize)
-            .zip(still.pixels.chunks(still.width as usize));
-        assert!(
-            rows.into_iter()
-                .all(|(shown, still)| shown.starts_with(still)),
-            "{}",
-            text(scene)
-        );
+        let rows = shown.chunks(width as usize).zip(still.pixels.chunks(still.width as usize));
+        assert!(rows.into_iter().all(|(shown, still)| shown.starts_with(still)), "{}", text(scene));
         frames.push((frame.width, frame.delay_num / frame.delay_den));
     }
     assert_eq!(frames[..2], [(width, 1), (2 * CELL_WIDTH, 1)]);
@@ -211,8 +161,6 @@ fn an_animation_plays_back_as_the_screenshots() {
 
 #[test]
 fn an_animation_with_no_frames_is_still_a_picture() {
-    let reader = png::Decoder::new(Cursor::new(film("a.png", &[])))
-        .read_info()
-        .unwrap();
+    let reader = png::Decoder::new(Cursor::new(film("a.png", &[]))).read_info().unwrap();
     assert_eq!(reader.info().animation_control().unwrap().num_frames, 1);
 }

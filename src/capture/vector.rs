@@ -59,10 +59,7 @@ impl Fills {
     fn add(&mut self, colour: Rgb, patch: Patch) {
         let patches = self.0.entry(colour).or_default();
         match patches.last_mut() {
-            Some(last)
-                if (last.x + last.width, last.y, last.height)
-                    == (patch.x, patch.y, patch.height) =>
-            {
+            Some(last) if (last.x + last.width, last.y, last.height) == (patch.x, patch.y, patch.height) => {
                 last.width += patch.width;
             }
             _ => patches.push(patch),
@@ -70,13 +67,7 @@ impl Fills {
     }
 
     fn paths(&self) -> String {
-        let outline =
-            |Patch {
-                 x,
-                 y,
-                 width,
-                 height,
-             }: &Patch| format!("M{x} {y}h{width}v{height}h-{width}z");
+        let outline = |Patch { x, y, width, height }: &Patch| format!("M{x} {y}h{width}v{height}h-{width}z");
         let path = |(colour, patches): (&Rgb, &Vec<Patch>)| {
             let outlines: String = patches.iter().map(outline).collect();
             format!("<path fill=\"{}\" d=\"{outlines}\"/>\n", hex(*colour))
@@ -85,20 +76,11 @@ impl Fills {
     }
 }
 
-fn arc(
-    Corner {
-        centre: (x, y),
-        side,
-    }: Corner,
-    colour: Rgb,
-) -> String {
+fn arc(Corner { centre: (x, y), side }: Corner, colour: Rgb) -> String {
     let radius = CORNER_RADIUS as i32;
     let (across, down) = (side.0 * radius, side.1 * radius);
     let clockwise = u8::from(side.0 == side.1);
-    let path = format!(
-        "M{x} {y}m{across} 0a{radius} {radius} 0 0 {clockwise} {} {down}",
-        -across
-    );
+    let path = format!("M{x} {y}m{across} 0a{radius} {radius} 0 0 {clockwise} {} {down}", -across);
     format!("<path stroke=\"{}\" d=\"{path}\"/>\n", hex(colour))
 }
 
@@ -114,19 +96,12 @@ fn word(tiles: &[Tile]) -> String {
     let lefts = tiles.iter().map(Tile::left).join(" ");
     let (baseline, colour) = (first.top() + BASELINE, hex(first.foreground));
     let when = |modifier, attribute| {
-        if first.modifier.contains(modifier) {
-            attribute
-        } else {
-            ""
-        }
+        if first.modifier.contains(modifier) { attribute } else { "" }
     };
     let bold = when(Modifier::BOLD, r#" font-weight="bold""#);
     let italic = when(Modifier::ITALIC, r#" font-style="italic""#);
     let text: String = tiles.iter().map(|tile| tile.symbol).collect();
-    let text = text
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;");
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     format!("<text x=\"{lefts}\" y=\"{baseline}\" fill=\"{colour}\"{bold}{italic}>{text}</text>\n")
 }
 

@@ -32,9 +32,7 @@ pub fn parse_key(name: &str) -> Result<KeyCombination> {
     let mut key = crokey::parse(name)
         .ok()
         .filter(|key| key.is_ansi_compatible())
-        .ok_or_else(|| {
-            anyhow!("`{name}` is not a key; write one like n, N, ctrl-n, alt-left, space or f10")
-        })?;
+        .ok_or_else(|| anyhow!("`{name}` is not a key; write one like n, N, ctrl-n, alt-left, space or f10"))?;
     // crokey folds `N` into `n`. So do terminals, but only while Control is held.
     let last_word = name.rsplit('-').next().unwrap_or(name);
     let is_capital = matches!(last_word.as_bytes(), [b'A'..=b'Z']);
@@ -47,10 +45,7 @@ pub fn parse_key(name: &str) -> Result<KeyCombination> {
     Ok(key.normalized())
 }
 
-pub(super) fn bindings(
-    file: &UserFile,
-    entries: Vec<(Spanned<String>, String)>,
-) -> Result<Vec<Binding>> {
+pub(super) fn bindings(file: &UserFile, entries: Vec<(Spanned<String>, String)>) -> Result<Vec<Binding>> {
     let mut bindings: Vec<Binding> = Vec::new();
     for (name, action) in entries {
         let key = parse_key(name.get_ref()).map_err(|error| file.error(name.span(), error))?;
@@ -59,11 +54,7 @@ pub(super) fn bindings(
             return Err(file.error(name.span(), message));
         }
         let origin = file.origin(name.span());
-        bindings.push(Binding {
-            key,
-            action,
-            origin,
-        });
+        bindings.push(Binding { key, action, origin });
     }
     Ok(bindings)
 }

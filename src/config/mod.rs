@@ -33,13 +33,9 @@ pub struct Folders {
 impl Folders {
     /// Follows the XDG base directory specification.
     pub fn find() -> Result<Folders> {
-        let xdg =
-            etcetera::base_strategy::Xdg::new().context("cannot find the home folder; set HOME")?;
+        let xdg = etcetera::base_strategy::Xdg::new().context("cannot find the home folder; set HOME")?;
         let state = xdg.state_dir().unwrap_or_else(|| xdg.data_dir());
-        Ok(Folders {
-            config: xdg.config_dir().join("wavebreak"),
-            state: state.join("wavebreak"),
-        })
+        Ok(Folders { config: xdg.config_dir().join("wavebreak"), state: state.join("wavebreak") })
     }
 }
 
@@ -102,9 +98,7 @@ impl Config {
             gdb: written.gdb,
             ascii: written.ascii.unwrap_or(default.ascii),
             mouse: written.mouse.unwrap_or(default.mouse),
-            tab_width: written
-                .tab_width
-                .map_or(default.tab_width, Spanned::into_inner),
+            tab_width: written.tab_width.map_or(default.tab_width, Spanned::into_inner),
             remember: written.remember.unwrap_or(default.remember),
             recordings_kept: written.recordings_kept.unwrap_or(default.recordings_kept),
             source_map: source_map(file, written.source_map)?,
@@ -137,10 +131,7 @@ type Table = BTreeMap<Spanned<String>, String>;
 fn entries(file: &UserFile, table: Table) -> Result<Vec<(Spanned<String>, String)>> {
     let mut entries: Vec<_> = table.into_iter().collect();
     entries.sort_by_key(|(name, _)| name.span().start);
-    match entries
-        .iter()
-        .find(|(name, _)| reference::is_setting(name.get_ref()))
-    {
+    match entries.iter().find(|(name, _)| reference::is_setting(name.get_ref())) {
         Some((name, _)) => {
             let message = format!("`{name}` is a setting; move it above the first [table]");
             Err(file.error(name.span(), message))

@@ -15,9 +15,8 @@ tab_width = 8
 
 /// The Markdown page that describes every setting.
 pub fn reference() -> String {
-    let rows: String = settings()
-        .map(|(name, default, meaning)| format!("| `{name}` | {default} | {meaning} |\n"))
-        .concat();
+    let rows: String =
+        settings().map(|(name, default, meaning)| format!("| `{name}` | {default} | {meaning} |\n")).concat();
     format!(
         "# Configuration\n\n\
          wavebreak reads `wavebreak/config.toml` under `$XDG_CONFIG_HOME` (usually `~/.config`), or\n\
@@ -35,48 +34,22 @@ pub(super) fn is_setting(name: &str) -> bool {
 /// Each setting's name, default and meaning.
 fn settings() -> [(&'static str, String, String); 10] {
     let default = Config::default();
-    let row = |name, default: &dyn ToString, meaning: &str| {
-        (name, default.to_string(), meaning.to_owned())
-    };
+    let row = |name, default: &dyn ToString, meaning: &str| (name, default.to_string(), meaning.to_owned());
     let (least, most) = TAB_WIDTHS.into_inner();
     let tabs = format!("Columns between tab stops in source, from {least} to {most}.");
     [
-        row(
-            "theme",
-            &"dark",
-            "A [theme](themes.md)'s name or file, as `--theme`.",
-        ),
-        row(
-            "gdb",
-            &"rocgdb, else gdb",
-            "The debugger's command, as `--gdb`.",
-        ),
-        row(
-            "ascii",
-            &default.ascii,
-            "Draw with ASCII only, as `--ascii`.",
-        ),
-        row(
-            "mouse",
-            &default.mouse,
-            "Use the mouse. When false, the terminal selects text.",
-        ),
+        row("theme", &"dark", "A [theme](themes.md)'s name or file, as `--theme`."),
+        row("gdb", &"rocgdb, else gdb", "The debugger's command, as `--gdb`."),
+        row("ascii", &default.ascii, "Draw with ASCII only, as `--ascii`."),
+        row("mouse", &default.mouse, "Use the mouse. When false, the terminal selects text."),
         row("tab_width", &default.tab_width, &tabs),
         row(
             "remember",
             &default.remember,
             "Keep each program's breakpoints, watches, layout and console history between sessions.",
         ),
-        row(
-            "recordings_kept",
-            &default.recordings_kept,
-            "How many recordings stay in the state folder.",
-        ),
-        row(
-            "key_preset",
-            &"gdb",
-            "The keys to start from: `\"gdb\"` or `\"cgdb\"`.",
-        ),
+        row("recordings_kept", &default.recordings_kept, "How many recordings stay in the state folder."),
+        row("key_preset", &"gdb", "The keys to start from: `\"gdb\"` or `\"cgdb\"`."),
         row(
             "source_map",
             &"empty",

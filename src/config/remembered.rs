@@ -45,20 +45,13 @@ impl Remembered {
     pub fn save(&self, folders: &Folders, program: &Path) -> Result<()> {
         let path = file_for(folders, program)?;
         read(&path)?;
-        self.write(&path)
-            .with_context(|| format!("cannot write {}", path.display()))
+        self.write(&path).with_context(|| format!("cannot write {}", path.display()))
     }
 
     fn write(&self, path: &Path) -> Result<()> {
         let folder = path.parent().expect("the file is inside the state folder");
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
-        let contents = Versioned {
-            format: FORMAT,
-            remembered: self,
-        };
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let contents = Versioned { format: FORMAT, remembered: self };
         // A temporary file is readable by its owner alone, and stays so when renamed.
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(&serde_json::to_vec_pretty(&contents)?)?;
@@ -74,11 +67,7 @@ fn file_for(folders: &Folders, program: &Path) -> Result<PathBuf> {
         .or_else(|_| std::path::absolute(program))
         .with_context(|| format!("cannot locate `{}`", program.display()))?;
     let mut path = folders.state.join("programs");
-    path.extend(
-        program
-            .components()
-            .filter(|part| matches!(part, Component::Normal(_))),
-    );
+    path.extend(program.components().filter(|part| matches!(part, Component::Normal(_))));
     Ok(path.join("remembered.json"))
 }
 
@@ -89,8 +78,7 @@ fn read(path: &Path) -> Result<Remembered> {
         result => result.with_context(|| format!("cannot read {name}"))?,
     };
     let damaged = || format!("{name} is damaged and was left as it is; mend or delete it");
-    let Versioned::<serde_json::Value> { format, remembered } =
-        serde_json::from_slice(&bytes).with_context(damaged)?;
+    let Versioned::<serde_json::Value> { format, remembered } = serde_json::from_slice(&bytes).with_context(damaged)?;
     ensure!(
         format <= FORMAT,
         "{name} has format {format}, newer than this wavebreak's {FORMAT}; upgrade, or delete it"
@@ -106,10 +94,7 @@ mod tests {
 
     fn scratch() -> (tempfile::TempDir, Folders) {
         let home = tempfile::tempdir().unwrap();
-        let folders = Folders {
-            config: home.path().join("config"),
-            state: home.path().join("state"),
-        };
+        let folders = Folders { config: home.path().join("config"), state: home.path().join("state") };
         (home, folders)
     }
 

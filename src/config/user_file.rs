@@ -18,10 +18,7 @@ pub fn read_text(path: &Path) -> Result<String> {
     File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {name}"))?;
-    ensure!(
-        bytes.len() as u64 <= limit,
-        "cannot read {name}: it is larger than the limit of {MOST_MEBIBYTES} MiB"
-    );
+    ensure!(bytes.len() as u64 <= limit, "cannot read {name}: it is larger than the limit of {MOST_MEBIBYTES} MiB");
     let text = str::from_utf8(&bytes).map_err(|error| {
         let line = line_at(&bytes, error.valid_up_to());
         anyhow!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8")
@@ -37,10 +34,7 @@ pub struct UserFile {
 
 impl UserFile {
     pub fn read(path: &Path) -> Result<UserFile> {
-        Ok(UserFile {
-            name: path.display().to_string(),
-            text: read_text(path)?,
-        })
+        Ok(UserFile { name: path.display().to_string(), text: read_text(path)? })
     }
 
     /// `FILE:LINE` for a range of the text's bytes.

@@ -71,16 +71,12 @@ impl Block {
         for token in self.lines.get(row).into_iter().flatten() {
             let style = match &self.kinds[token.kind as usize] {
                 Kind::GpuWord => Some(theme.style(Role::SyntaxGpu)),
-                Kind::Scoped(role, scopes) => theme
-                    .source_style(scopes)
-                    .or(role.map(|role| theme.style(role))),
+                Kind::Scoped(role, scopes) => theme.source_style(scopes).or(role.map(|role| theme.style(role))),
             };
             let Some(style) = style else { continue };
             let bytes = usize::from(token.bytes.start)..usize::from(token.bytes.end);
             match styles.last_mut() {
-                Some((last, same)) if last.end == bytes.start && *same == style => {
-                    last.end = bytes.end
-                }
+                Some((last, same)) if last.end == bytes.start && *same == style => last.end = bytes.end,
                 _ => styles.push((bytes, style)),
             }
         }
@@ -98,10 +94,7 @@ impl Parser {
         let scope = |name| Scope::new(name).expect("the scopes in ROLES are well formed");
         Parser {
             grammars: two_face::syntax::extra_newlines(),
-            roles: ROLES
-                .iter()
-                .map(|&(name, role)| (scope(name), role))
-                .collect(),
+            roles: ROLES.iter().map(|&(name, role)| (scope(name), role)).collect(),
         }
     }
 
@@ -114,10 +107,7 @@ impl Parser {
         let above: Vec<&str> = lines.by_ref().take(first_line - top).collect();
         let start = match top {
             0 => 0,
-            _ => above
-                .iter()
-                .rposition(|line| language.can_start_at(line))
-                .unwrap_or(0),
+            _ => above.iter().rposition(|line| language.can_start_at(line)).unwrap_or(0),
         };
         let mut state = (ParseState::new(grammar), ScopeStack::new());
         for line in &above[start..] {
@@ -133,10 +123,7 @@ impl Parser {
                     block.kinds.push(kind.clone());
                     block.kinds.len() as u32 - 1
                 });
-                tokens.push(Token {
-                    bytes: bytes.start as u16..bytes.end as u16,
-                    kind,
-                });
+                tokens.push(Token { bytes: bytes.start as u16..bytes.end as u16, kind });
             });
             block.lines.push(tokens.into());
         }
@@ -156,10 +143,7 @@ impl Parser {
             let role = self.role(scopes);
             let kind = || Kind::Scoped(role, scopes.into());
             if !matches!(role, Some(Role::SyntaxComment | Role::SyntaxString)) {
-                for word in gpu_words
-                    .get_or_insert_with(|| language.gpu_words(line))
-                    .iter()
-                {
+                for word in gpu_words.get_or_insert_with(|| language.gpu_words(line)).iter() {
                     let shared = word.start.max(bytes.start)..word.end.min(bytes.end);
                     if shared.is_empty() {
                         continue;
@@ -199,11 +183,7 @@ impl Parser {
 
     /// The innermost scope that means something to us decides.
     fn role(&self, scopes: &[Scope]) -> Option<Role> {
-        let rule = |scope: &Scope| {
-            self.roles
-                .iter()
-                .find(|(prefix, _)| prefix.is_prefix_of(*scope))
-        };
+        let rule = |scope: &Scope| self.roles.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope));
         scopes.iter().rev().find_map(rule)?.1
     }
 }

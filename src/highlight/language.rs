@@ -19,15 +19,12 @@ impl Language {
     pub fn of(path: &Path) -> Option<Language> {
         let Some(extension) = path.extension() else {
             // The standard library's headers, such as `include/c++/13/vector`.
-            return path
-                .iter()
-                .any(|part| part == "include")
-                .then_some(Language::Cpp);
+            return path.iter().any(|part| part == "include").then_some(Language::Cpp);
         };
         Some(match &*extension.to_str()?.to_ascii_lowercase() {
             "c" if extension == "c" => Language::C,
-            "c" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "cppm" | "h" | "hh" | "hpp" | "hxx"
-            | "h++" | "inc" | "inl" | "ipp" | "tcc" | "tpp" | "hip" | "cu" | "cuh" => Language::Cpp,
+            "c" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "cppm" | "h" | "hh" | "hpp" | "hxx" | "h++" | "inc" | "inl"
+            | "ipp" | "tcc" | "tpp" | "hip" | "cu" | "cuh" => Language::Cpp,
             "cl" | "clcpp" | "ocl" => Language::OpenCl,
             "f" | "for" | "f77" | "ftn" | "fpp" => Language::FixedFortran,
             "f90" | "f95" | "f03" | "f08" | "f18" | "cuf" => Language::Fortran,
@@ -69,10 +66,7 @@ impl Language {
         let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || *byte > 0x7f;
         let mut found = Vec::new();
         let mut start = 0;
-        for run in line
-            .as_bytes()
-            .chunk_by(|a, b| is_in_word(a) && is_in_word(b))
-        {
+        for run in line.as_bytes().chunk_by(|a, b| is_in_word(a) && is_in_word(b)) {
             let range = start..start + run.len();
             start = range.end;
             if is_gpu_word(&line[range.clone()]) {
@@ -112,6 +106,5 @@ fn is_opencl_word(word: &str) -> bool {
 fn is_listed(word: &str, words: &str, prefixes: &str) -> bool {
     // Most of a line is punctuation and short names.
     word.len() >= "dim3".len()
-        && (words.split(' ').any(|listed| listed == word)
-            || prefixes.split(' ').any(|prefix| word.starts_with(prefix)))
+        && (words.split(' ').any(|listed| listed == word) || prefixes.split(' ').any(|prefix| word.starts_with(prefix)))
 }

@@ -63,55 +63,32 @@ struct Key {
 
 impl PartialEq for Key {
     fn eq(&self, other: &Key) -> bool {
-        self.text.ptr_eq(&other.text)
-            && self.language == other.language
-            && self.first_line == other.first_line
+        self.text.ptr_eq(&other.text) && self.language == other.language && self.first_line == other.first_line
     }
 }
 
 impl Highlighter {
     /// `wake` is called, on any thread, when lines that were asked for can be drawn in colour.
     pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Highlighter {
-        let shared = Shared {
-            state: Mutex::default(),
-            asked: Condvar::new(),
-            wake: Box::new(wake),
-        };
-        Highlighter {
-            shared: Arc::new(shared),
-            worker: Worker::NotStarted,
-        }
+        let shared = Shared { state: Mutex::default(), asked: Condvar::new(), wake: Box::new(wake) };
+        Highlighter { shared: Arc::new(shared), worker: Worker::NotStarted }
     }
 
     /// The styles of line `index` of `text.lines()`, as ordered byte ranges that may leave gaps.
     /// There are none until the line has been parsed. A file is known by its `Arc`.
-    pub fn line(
-        &mut self,
-        path: &Path,
-        text: &Arc<str>,
-        index: usize,
-        theme: &Theme,
-    ) -> Vec<(Range<usize>, Style)> {
+    pub fn line(&mut self, path: &Path, text: &Arc<str>, index: usize, theme: &Theme) -> Vec<(Range<usize>, Style)> {
         let Some(language) = Language::of(path).filter(|_| self.has_worker()) else {
             return Vec::new();
         };
         let row = index % block::LINES;
-        let key = Key {
-            text: Arc::downgrade(text),
-            language,
-            first_line: index - row,
-        };
+        let key = Key { text: Arc::downgrade(text), language, first_line: index - row };
         let entries = &mut self.shared.lock().entries;
         let known = entries.iter().position(|entry| entry.key == key);
         let entry = known.and_then(|at| entries.remove(at)).unwrap_or_else(|| {
             entries.retain(|entry| entry.key.text.strong_count() > 0);
             entries.truncate(MOST_BLOCKS - 1);
             self.shared.asked.notify_one();
-            Entry {
-                key,
-                block: None,
-                is_noticed: false,
-            }
+            Entry { key, block: None, is_noticed: false }
         });
         let styles = entry.block.as_ref().map(|block| block.styles(row, theme));
         entries.push_front(entry);
@@ -164,12 +141,7 @@ impl Shared {
             let parse = || Some(parser.parse(&key.text.upgrade()?, key.language, key.first_line));
             // A grammar's fault must not leave the block awaited for ever.
             let block = panic::catch_unwind(AssertUnwindSafe(parse)).ok().flatten();
-            if let Some(entry) = self
-                .lock()
-                .entries
-                .iter_mut()
-                .find(|entry| entry.key == key)
-            {
+            if let Some(entry) = self.lock().entries.iter_mut().find(|entry| entry.key == key) {
                 entry.block = Some(block.unwrap_or_default());
             }
             (self.wake)();
@@ -183,10 +155,7 @@ impl Shared {
             if let Some(entry) = state.entries.iter().find(|entry| entry.block.is_none()) {
                 return Some(entry.key.clone());
             }
-            state = self
-                .asked
-                .wait(state)
-                .unwrap_or_else(PoisonError::into_inner);
+            state = self.asked.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
         None
     }

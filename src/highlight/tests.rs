@@ -18,19 +18,13 @@ impl Viewer {
         let (wake, woken) = mpsc::channel();
         let highlighter = Highlighter::new(move || _ = wake.send(()));
         let theme = Theme::load("dark", None, Depth::True).unwrap();
-        Viewer {
-            highlighter,
-            woken,
-            theme,
-        }
+        Viewer { highlighter, woken, theme }
     }
 
     /// Draws as a headless screenshot does: again after each wake, until nothing is awaited.
     fn settled(&mut self, file: &str, text: &Arc<str>, index: usize) -> Vec<(Range<usize>, Style)> {
         loop {
-            let styles = self
-                .highlighter
-                .line(Path::new(file), text, index, &self.theme);
+            let styles = self.highlighter.line(Path::new(file), text, index, &self.theme);
             if !self.highlighter.is_busy() {
                 return styles;
             }
@@ -42,20 +36,10 @@ impl Viewer {
     fn check(&mut self, file: &str, text: &str, index: usize, expected: &[(&str, Role)]) {
         let line = text.lines().nth(index).unwrap();
         let styles = self.settled(file, &text.into(), index);
-        assert!(
-            styles
-                .windows(2)
-                .all(|pair| pair[0].0.end <= pair[1].0.start)
-        );
-        let words: Vec<_> = styles
-            .into_iter()
-            .map(|(bytes, style)| (line[bytes].trim(), style))
-            .collect();
+        assert!(styles.windows(2).all(|pair| pair[0].0.end <= pair[1].0.start));
+        let words: Vec<_> = styles.into_iter().map(|(bytes, style)| (line[bytes].trim(), style)).collect();
         for &(word, role) in expected {
-            assert!(
-                words.contains(&(word, self.theme.style(role))),
-                "{file}: {word} is not {role:?} in {words:?}"
-            );
+            assert!(words.contains(&(word, self.theme.style(role))), "{file}: {word} is not {role:?} in {words:?}");
         }
     }
 }
@@ -80,43 +64,15 @@ fn each_language_is_known_in_any_letter_case() {
     check(
         "a.cu",
         "void f() { k<<<1, 64>>>(\"dim3\"); }",
-        &[
-            ("<<<", SyntaxGpu),
-            (">>>", SyntaxGpu),
-            ("\"dim3\"", SyntaxString),
-        ],
+        &[("<<<", SyntaxGpu), (">>>", SyntaxGpu), ("\"dim3\"", SyntaxString)],
     );
-    check(
-        "a.c",
-        "#include <stdio.h>",
-        &[("#include", SyntaxPreprocessor)],
-    );
-    check(
-        "/usr/include/c++/vector",
-        "namespace std {",
-        &[("namespace", SyntaxKeyword)],
-    );
-    check(
-        "a.cl",
-        "__kernel void f() { get_global_id(0); }",
-        &[("__kernel", SyntaxGpu), ("get_global_id", SyntaxGpu)],
-    );
-    check(
-        "a.F90",
-        "x = 1 ! one",
-        &[("1", SyntaxNumber), ("! one", SyntaxComment)],
-    );
+    check("a.c", "#include <stdio.h>", &[("#include", SyntaxPreprocessor)]);
+    check("/usr/include/c++/vector", "namespace std {", &[("namespace", SyntaxKeyword)]);
+    check("a.cl", "__kernel void f() { get_global_id(0); }", &[("__kernel", SyntaxGpu), ("get_global_id", SyntaxGpu)]);
+    check("a.F90", "x = 1 ! one", &[("1", SyntaxNumber), ("! one", SyntaxComment)]);
     check("a.f", "C     old", &[("C     old", SyntaxComment)]);
-    check(
-        "a.py",
-        "def f(): return 'x'",
-        &[("def", SyntaxKeyword), ("'x'", SyntaxString)],
-    );
-    check(
-        "a.rs",
-        "pub fn f() -> u8 { 1 }",
-        &[("f", SyntaxFunction), ("u8", SyntaxType)],
-    );
+    check("a.py", "def f(): return 'x'", &[("def", SyntaxKeyword), ("'x'", SyntaxString)]);
+    check("a.rs", "pub fn f() -> u8 { 1 }", &[("f", SyntaxFunction), ("u8", SyntaxType)]);
     assert_eq!(viewer.settled("notes.txt", &"int x;".into(), 0), []);
 }
 
@@ -133,12 +89,7 @@ fn a_comment_carries_over_blocks_and_crlf() {
 #[test]
 fn huge_files_are_coloured_and_huge_lines_are_not() {
     let mut viewer = Viewer::new();
-    viewer.check(
-        "a.c",
-        &"int x;\n".repeat(200_000),
-        199_999,
-        &[("int", SyntaxType)],
-    );
+    viewer.check("a.c", &"int x;\n".repeat(200_000), 199_999, &[("int", SyntaxType)]);
     let text = "1+".repeat(500_000) + "\nint x;";
     assert_eq!(viewer.settled("a.c", &text.as_str().into(), 0), []);
     viewer.check("a.c", &text, 1, &[("int", SyntaxType)]);
@@ -157,14 +108,9 @@ fn another_theme_needs_no_parse_but_another_text_does() {
 
 #[test]
 fn scrolling_far_keeps_few_blocks_and_ends_idle() {
-    let (mut viewer, text) = (
-        Viewer::new(),
-        Arc::from("}\n".repeat(100 * block::LINES) + "int x;"),
-    );
+    let (mut viewer, text) = (Viewer::new(), Arc::from("}\n".repeat(100 * block::LINES) + "int x;"));
     for index in (0..100).map(|block| block * block::LINES) {
-        viewer
-            .highlighter
-            .line(Path::new("a.c"), &text, index, &viewer.theme);
+        viewer.highlighter.line(Path::new("a.c"), &text, index, &viewer.theme);
     }
     assert_eq!(viewer.settled("a.c", &text, 100 * block::LINES).len(), 1);
     assert_eq!(viewer.highlighter.shared.lock().entries.len(), MOST_BLOCKS);

@@ -66,9 +66,7 @@ impl Access {
             space,
             bytes,
             per_lane: family != "s",
-            destination: instruction
-                .registers(0)
-                .filter(|_| instruction.destination_count() > 0),
+            destination: instruction.registers(0).filter(|_| instruction.destination_count() > 0),
             mode,
             second,
         })
@@ -83,8 +81,7 @@ impl Access {
     /// instruction has run.
     pub fn overwrites_address(&self) -> bool {
         let registers = self.address_registers();
-        self.destination
-            .is_some_and(|to| registers.iter().any(|from| from.overlaps(to)))
+        self.destination.is_some_and(|to| registers.iter().any(|from| from.overlaps(to)))
     }
 
     /// The first byte that `lane` touches in [`Self::space`], if it is active. `None` when a
@@ -98,11 +95,7 @@ impl Access {
 
     /// The other address of a two-offset LDS instruction such as `ds_read2_b32`.
     pub fn second_address(&self, lane: usize, registers: &impl RegisterFile) -> Option<u64> {
-        Some(
-            self.address(lane, registers)?
-                .wrapping_add_signed(self.second?)
-                & 0xffff_ffff,
-        )
+        Some(self.address(lane, registers)?.wrapping_add_signed(self.second?) & 0xffff_ffff)
     }
 
     /// Whether a buffer's range check discards this lane's access, which then cannot fault.
@@ -146,13 +139,7 @@ fn width(operation: &str) -> Option<u32> {
         "x" | "xy" | "xyz" | "xyzw" => Some(component * part.len() as u32),
         _ => match part.strip_prefix("dwordx") {
             Some(words) => Some(4 * u32::from(words.parse::<u8>().ok()?)),
-            None => Some(
-                u32::from(
-                    part.strip_prefix(['b', 'i', 'u', 'f'])?
-                        .parse::<u16>()
-                        .ok()?,
-                ) / 8,
-            ),
+            None => Some(u32::from(part.strip_prefix(['b', 'i', 'u', 'f'])?.parse::<u16>().ok()?) / 8),
         },
     });
     match named {
@@ -171,22 +158,12 @@ fn immediate(instruction: &Instruction) -> i64 {
 fn vector_mode(instruction: &Instruction, bytes: u32, bits: u32) -> Option<Mode> {
     let mut sum = Sum::new(immediate(instruction), bits);
     let base = instruction.operands.last()?.registers();
-    sum.terms.extend(
-        base.filter(|base| !base.bank.is_vector())
-            .map(|base| (base, 1)),
-    );
+    sum.terms.extend(base.filter(|base| !base.bank.is_vector()).map(|base| (base, 1)));
     if instruction.mnemonic.contains("addtid") {
         sum.lane_stride = 4;
     } else {
-        let scale = if instruction.has("scale_offset") {
-            bytes
-        } else {
-            1
-        };
-        sum.add(
-            *instruction.operands.get(instruction.destination_count())?,
-            scale,
-        )?;
+        let scale = if instruction.has("scale_offset") { bytes } else { 1 };
+        sum.add(*instruction.operands.get(instruction.destination_count())?, scale)?;
     }
     Some(Mode::Sum(sum))
 }
@@ -196,28 +173,19 @@ fn buffer_mode(instruction: &Instruction) -> Option<Mode> {
     let [leading @ .., descriptor, scalar_offset] = &instruction.operands[..] else {
         return None;
     };
-    let mut vector = leading
-        .last()
-        .and_then(|operand| operand.registers())
-        .into_iter()
-        .flat_map(Registers::iter);
+    let mut vector = leading.last().and_then(|operand| operand.registers()).into_iter().flat_map(Registers::iter);
     let mut next_if = |flag| match instruction.has(flag) {
         true => vector.next().map(Some),
         false => Some(None),
     };
     let index = next_if("idxen")?;
     let mut offset = Sum::new(immediate(instruction), 32);
-    offset
-        .terms
-        .extend(next_if("offen")?.map(|register| (register.into(), 1)));
+    offset.terms.extend(next_if("offen")?.map(|register| (register.into(), 1)));
     let mut unchecked = Sum::new(0, 32);
     unchecked.add(*scalar_offset, 1)?;
-    let names_bits =
-        |part: &str| part.starts_with(['b', 'i', 'u']) && part.ends_with(char::is_numeric);
+    let names_bits = |part: &str| part.starts_with(['b', 'i', 'u']) && part.ends_with(char::is_numeric);
     Some(Mode::Buffer(Buffer {
-        descriptor: descriptor
-            .registers()
-            .filter(|registers| registers.count == 4)?,
+        descriptor: descriptor.registers().filter(|registers| registers.count == 4)?,
         index,
         offset,
         unchecked,
@@ -238,10 +206,7 @@ fn scalar_mode(instruction: &Instruction, bytes: u32) -> Option<Mode> {
     // Scalar memory ignores the low bits of a misaligned address.
     sum.mask &= !u64::from(bytes.min(4) - 1);
     if instruction.mnemonic.starts_with("s_buffer_") {
-        return (base.count == 4).then_some(Mode::ScalarBuffer {
-            descriptor: base,
-            offset: sum,
-        });
+        return (base.count == 4).then_some(Mode::ScalarBuffer { descriptor: base, offset: sum });
     }
     sum.terms.insert(0, (base, 1));
     Some(Mode::Sum(sum))
@@ -256,12 +221,7 @@ fn lds_mode(instruction: &Instruction, bytes: u32) -> Option<(Mode, Option<i64>)
     }
     let (mut offset, mut second) = (immediate(instruction), None);
     if starts_with_any(operation, &["read2", "write2", "wrxchg2"]) || has("2addr") {
-        let unit = i64::from(bytes)
-            * if has("st64") || has("stride64") {
-                64
-            } else {
-                1
-            };
+        let unit = i64::from(bytes) * if has("st64") || has("stride64") { 64 } else { 1 };
         let scaled = |name| i64::from(instruction.value(name).unwrap_or(0) as u8) * unit;
         offset = scaled("offset0");
         second = Some(scaled("offset1") - offset);
@@ -272,10 +232,7 @@ fn lds_mode(instruction: &Instruction, bytes: u32) -> Option<(Mode, Option<i64>)
         sum.lane_stride = 4;
         sum.mask = 0xffff;
     } else {
-        sum.add(
-            *instruction.operands.get(instruction.destination_count())?,
-            1,
-        )?;
+        sum.add(*instruction.operands.get(instruction.destination_count())?, 1)?;
     }
     Some((Mode::Sum(sum), second))
 }

@@ -58,9 +58,9 @@ impl Mode {
                 .chain(buffer.offset.registers())
                 .chain(buffer.unchecked.registers())
                 .collect(),
-            Self::ScalarBuffer { descriptor, offset } => std::iter::once(*descriptor)
-                .chain(offset.registers())
-                .collect(),
+            Self::ScalarBuffer { descriptor, offset } => {
+                std::iter::once(*descriptor).chain(offset.registers()).collect()
+            }
         }
     }
 
@@ -84,12 +84,7 @@ impl Mode {
 impl Sum {
     /// A sum that wraps at `bits`, which is 32 or 64.
     pub fn new(constant: i64, bits: u32) -> Self {
-        Self {
-            terms: Vec::new(),
-            constant,
-            lane_stride: 0,
-            mask: u64::MAX >> (64 - bits),
-        }
+        Self { terms: Vec::new(), constant, lane_stride: 0, mask: u64::MAX >> (64 - bits) }
     }
 
     /// `None` if the operand cannot be part of an address.
@@ -108,10 +103,7 @@ impl Sum {
     }
 
     fn value(&self, lane: usize, file: &impl RegisterFile) -> Option<u64> {
-        let mut total = self
-            .lane_stride
-            .wrapping_mul(lane as u64)
-            .wrapping_add_signed(self.constant);
+        let mut total = self.lane_stride.wrapping_mul(lane as u64).wrapping_add_signed(self.constant);
         for &(registers, scale) in &self.terms {
             total = total.wrapping_add(read(registers, lane, file)?.wrapping_mul(scale.into()));
         }
@@ -127,9 +119,7 @@ impl Buffer {
     fn target(&self, lane: usize, file: &impl RegisterFile) -> Option<Target> {
         let descriptor = Descriptor::read(self.descriptor, file)?;
         let offset = self.offset.value(lane, file)?;
-        let mut index = self
-            .index
-            .map_or(Some(0), |register| file.vector(register, lane))?;
+        let mut index = self.index.map_or(Some(0), |register| file.vector(register, lane))?;
         if descriptor.adds_lane {
             index = index.wrapping_add(lane as u32);
         }
@@ -139,12 +129,7 @@ impl Buffer {
             (1, true) | (2 | 3, false) => Some(4),
             _ => None,
         };
-        let Descriptor {
-            stride,
-            records,
-            index_stride,
-            ..
-        } = descriptor;
+        let Descriptor { stride, records, index_stride, .. } = descriptor;
         let position = match element {
             None => index * stride + offset,
             Some(element) => {
@@ -201,16 +186,13 @@ impl Descriptor {
 }
 
 fn read(registers: Registers, lane: usize, file: &impl RegisterFile) -> Option<u64> {
-    registers
-        .iter()
-        .zip([0, 32])
-        .try_fold(0, |value, (register, shift)| {
-            let word = match register.bank.is_vector() {
-                true => file.vector(register, lane)?,
-                false => file.scalar(register)?,
-            };
-            Some(value | u64::from(word) << shift)
-        })
+    registers.iter().zip([0, 32]).try_fold(0, |value, (register, shift)| {
+        let word = match register.bank.is_vector() {
+            true => file.vector(register, lane)?,
+            false => file.scalar(register)?,
+        };
+        Some(value | u64::from(word) << shift)
+    })
 }
 
 impl fmt::Display for Sum {

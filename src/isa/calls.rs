@@ -31,9 +31,8 @@ pub(super) fn computed_targets(listing: &Listing) -> FxHashMap<u64, u64> {
         return targets;
     }
     // `None` until a branch to the label has been followed.
-    let mut labels: FxHashMap<u64, Option<Known>> = (listing.iter())
-        .filter_map(|&(address, text)| Some((jump_target(address, text)?, None)))
-        .collect();
+    let mut labels: FxHashMap<u64, Option<Known>> =
+        (listing.iter()).filter_map(|&(address, text)| Some((jump_target(address, text)?, None))).collect();
     let mut unsettled = true;
     while std::mem::take(&mut unsettled) {
         targets.clear();
@@ -74,10 +73,7 @@ enum Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Home {
     Register(Register),
-    Stack {
-        base: Option<Registers>,
-        offset: i64,
-    },
+    Stack { base: Option<Registers>, offset: i64 },
 }
 
 /// The values that derive from the program counter.
@@ -126,11 +122,7 @@ impl Known {
     fn results(&self, address: u64, instruction: &Instruction) -> Option<Vec<(Place, u32)>> {
         if let Some((register, slot)) = stack_slot(instruction) {
             let is_load = instruction.destination_count() > 0;
-            let (from, to) = if is_load {
-                (slot, register)
-            } else {
-                (register, slot)
-            };
+            let (from, to) = if is_load { (slot, register) } else { (register, slot) };
             return Some(self.copy_lanes(from, to));
         }
         let destination = instruction.registers(0)?;
@@ -155,13 +147,8 @@ impl Known {
             _ => return None,
         };
         // Above a 32-bit sum is its carry.
-        let carry = instruction
-            .mnemonic
-            .ends_with("_u32")
-            .then_some(Registers::SCC);
-        let registers = destination
-            .iter()
-            .chain(carry.into_iter().flat_map(Registers::iter));
+        let carry = instruction.mnemonic.ends_with("_u32").then_some(Registers::SCC);
+        let registers = destination.iter().chain(carry.into_iter().flat_map(Registers::iter));
         let halves = [value as u32, (value >> 32) as u32];
         Some(registers.map(Place::Scalar).zip(halves).collect())
     }
@@ -178,11 +165,7 @@ impl Known {
                 })?
             }
         };
-        Some(if width > 1 {
-            value
-        } else {
-            value & 0xffff_ffff
-        })
+        Some(if width > 1 { value } else { value & 0xffff_ffff })
     }
 
     fn copy_lanes(&self, from: Home, to: Home) -> Vec<(Place, u32)> {
@@ -204,9 +187,7 @@ fn jump_target(address: u64, text: &str) -> Option<u64> {
 }
 
 fn home(instruction: &Instruction, position: usize) -> Option<Home> {
-    Some(Home::Register(
-        instruction.registers(position)?.iter().next()?,
-    ))
+    Some(Home::Register(instruction.registers(position)?.iter().next()?))
 }
 
 /// The lane that `v_readlane` or `v_writelane` names, of the register at this position.

@@ -53,29 +53,14 @@ pub fn is_trap(text: &str) -> bool {
     split_mnemonic(text).0 == "s_trap"
 }
 
-const SCALAR_ACCESSES: &[&str] = &[
-    "load_",
-    "store_",
-    "atomic_",
-    "scratch_",
-    "buffer_load_",
-    "buffer_store_",
-    "buffer_atomic_",
-];
-const SCALAR_MEMORY_CONTROL: &[&str] = &[
-    "dcache_",
-    "gl1_inv",
-    "memtime",
-    "memrealtime",
-    "atc_probe",
-    "prefetch_",
-    "buffer_prefetch_",
-];
+const SCALAR_ACCESSES: &[&str] =
+    &["load_", "store_", "atomic_", "scratch_", "buffer_load_", "buffer_store_", "buffer_atomic_"];
+const SCALAR_MEMORY_CONTROL: &[&str] =
+    &["dcache_", "gl1_inv", "memtime", "memrealtime", "atc_probe", "prefetch_", "buffer_prefetch_"];
 const CACHE_CONTROL: &[&str] = &["inv", "wb", "gl0_", "gl1_", "prefetch", "nop", "get_"];
 const LDS_WITHOUT_ACCESS: &[&str] = &["swizzle", "permute", "bpermute", "nop", "gws_"];
-const SCALAR_BRANCHES: &[&str] = &[
-    "branch", "cbranch_", "call_", "setpc_", "swappc_", "set_pc_", "swap_pc_", "rfe_", "endpgm",
-];
+const SCALAR_BRANCHES: &[&str] =
+    &["branch", "cbranch_", "call_", "setpc_", "swappc_", "set_pc_", "swap_pc_", "rfe_", "endpgm"];
 const SCALAR_WAITS: &[&str] = &["wait", "nop", "sleep", "delay_alu"];
 
 /// `None` for a mnemonic that is not AMDGPU's.

@@ -116,10 +116,7 @@ fn computation(instruction: &Instruction) -> Option<String> {
     if !instruction.modifiers.is_empty() {
         return None;
     }
-    let parts = instruction
-        .operation()
-        .split('_')
-        .filter(|&part| part != "dual");
+    let parts = instruction.operation().split('_').filter(|&part| part != "dual");
     let (types, name): (Vec<_>, Vec<_>) = parts.partition(|part| is_type(part));
     let name = name.join("_");
     let operands = with_true_constants(instruction);
@@ -133,10 +130,7 @@ fn computation(instruction: &Instruction) -> Option<String> {
         return Some(format!("{destination} = exec, then exec = {mask}"));
     }
     if let ("cvt", [to, from]) = (name.as_str(), &types[..]) {
-        return Some(format!(
-            "{destination} = {} converted from {from} to {to}",
-            named.first()?
-        ));
+        return Some(format!("{destination} = {} converted from {from} to {to}", named.first()?));
     }
     let mut sources = named.to_vec();
     match name.as_str() {
@@ -171,10 +165,7 @@ fn comparison(instruction: &Instruction, relation: &str, sources: &[String]) -> 
         _ => return None,
     };
     let test = fill(test, sources)?;
-    Some(format!(
-        "{} = ({test})",
-        instruction.writes().iter().join(" = ")
-    ))
+    Some(format!("{} = ({test})", instruction.writes().iter().join(" = ")))
 }
 
 fn memory(instruction: &Instruction, access: &Access) -> Option<String> {
@@ -201,42 +192,25 @@ fn memory(instruction: &Instruction, access: &Access) -> Option<String> {
         (AccessKind::Write, _) if instruction.has("lds") => return None,
         (AccessKind::Write, _) => format!("store {size} of {data} to {place}"),
         (AccessKind::Atomic, result) => {
-            let is_noise =
-                |part: &str| is_type(part) || matches!(part, "buffer" | "atomic" | "rtn" | "x2");
-            let name = instruction
-                .operation()
-                .split('_')
-                .filter(|part| !is_noise(part))
-                .join(" ");
-            let old = result
-                .map(|to| format!(", with the old value into {to}"))
-                .unwrap_or_default();
+            let is_noise = |part: &str| is_type(part) || matches!(part, "buffer" | "atomic" | "rtn" | "x2");
+            let name = instruction.operation().split('_').filter(|part| !is_noise(part)).join(" ");
+            let old = result.map(|to| format!(", with the old value into {to}")).unwrap_or_default();
             format!("atomic {name} of {data} on {size} at {place}{old}")
         }
     };
-    Some(if access.per_lane {
-        line + ", in each active lane"
-    } else {
-        line
-    })
+    Some(if access.per_lane { line + ", in each active lane" } else { line })
 }
 
 /// What a store or an atomic sends to memory.
 fn data_operands(instruction: &Instruction, access: &Access) -> String {
-    let comes_first = !access.per_lane
-        || instruction.mnemonic.contains("buffer_")
-        || instruction.mnemonic.contains("addtid");
-    let operands = instruction
-        .operands
-        .iter()
-        .map(|operand| operand.registers());
+    let comes_first =
+        !access.per_lane || instruction.mnemonic.contains("buffer_") || instruction.mnemonic.contains("addtid");
+    let operands = instruction.operands.iter().map(|operand| operand.registers());
     if comes_first {
         return operands.take(1).flatten().join("");
     }
     let after_address = operands.skip(instruction.destination_count() + 1).flatten();
-    after_address
-        .filter(|registers| registers.bank.is_vector())
-        .join(" and ")
+    after_address.filter(|registers| registers.bank.is_vector()).join(" and ")
 }
 
 fn wait(instruction: &Instruction) -> Option<String> {
@@ -254,15 +228,8 @@ fn wait(instruction: &Instruction) -> Option<String> {
         "_kmcnt" => vec![("scalar loads", number)],
         "_dscnt" => vec![("LDS accesses", number)],
         pair @ ("_loadcnt_dscnt" | "_storecnt_dscnt") => {
-            let first = if pair.starts_with("_load") {
-                "vector loads"
-            } else {
-                "vector stores"
-            };
-            vec![
-                (first, Some(number? >> 8 & 0x3f)),
-                ("LDS accesses", Some(number? & 0x3f)),
-            ]
+            let first = if pair.starts_with("_load") { "vector loads" } else { "vector stores" };
+            vec![(first, Some(number? >> 8 & 0x3f)), ("LDS accesses", Some(number? & 0x3f))]
         }
         _ => return None,
     };
@@ -298,10 +265,7 @@ fn trap(instruction: &Instruction) -> &'static str {
 /// Whether part of a mnemonic is a type, such as `f32`. The 24-bit ones are not, since they also
 /// cut their operands short.
 fn is_type(part: &str) -> bool {
-    matches!(
-        part.strip_prefix(['b', 'i', 'u', 'f']),
-        Some("16" | "32" | "64")
-    )
+    matches!(part.strip_prefix(['b', 'i', 'u', 'f']), Some("16" | "32" | "64"))
 }
 
 /// The operands as text. The disassembler prints a float literal as its bits, and the signed 16-bit
@@ -311,9 +275,7 @@ fn with_true_constants(instruction: &Instruction) -> Vec<String> {
     let is_short = starts_with_any(mnemonic, &["s_movk", "s_addk", "s_mulk", "s_cmpk"]);
     (instruction.operands.iter())
         .map(|operand| match *operand {
-            Operand::Integer(bits) if is_short && mnemonic.ends_with("_i32") => {
-                (bits as i16).to_string()
-            }
+            Operand::Integer(bits) if is_short && mnemonic.ends_with("_i32") => (bits as i16).to_string(),
             Operand::Integer(bits @ 0x80_0000..) if mnemonic.ends_with("_f32") => {
                 format!("{:?}", f32::from_bits(bits as u32))
             }

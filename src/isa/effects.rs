@@ -82,15 +82,7 @@ const SETTING_SCC: &[&str] = &[
     "quadmask_",
     "barrier_signal_isfirst",
 ];
-const USING_SCC: &[&str] = &[
-    "cselect_",
-    "cmov",
-    "addc_",
-    "subb_",
-    "add_co_ci_",
-    "sub_co_ci_",
-    "cbranch_scc",
-];
+const USING_SCC: &[&str] = &["cselect_", "cmov", "addc_", "subb_", "add_co_ci_", "sub_co_ci_", "cbranch_scc"];
 /// LDS operations that return a value without `_rtn` in their name.
 const LDS_WITH_RESULT: &[&str] = &[
     "read",
@@ -113,10 +105,7 @@ impl Instruction<'_> {
         let named = self.operands.iter().take(self.destination_count());
         let mut written: Vec<_> = named.filter_map(|operand| operand.registers()).collect();
         if starts_with_any(operation, &["movreld", "movrelsd", "swaprel"]) {
-            written = written
-                .iter()
-                .map(|to| Registers::new(to.bank, 0, 256))
-                .collect();
+            written = written.iter().map(|to| Registers::new(to.bank, 0, 256)).collect();
         }
         if operation == "set_gpr_idx_on" {
             // Until it is turned off, `m0` shifts the registers that vector instructions name.
@@ -138,30 +127,16 @@ impl Instruction<'_> {
         let operation = self.operation();
         let is = |prefixes| starts_with_any(operation, prefixes);
         let is_scalar = self.mnemonic.starts_with("s_");
-        let results = if self.reads_destination() {
-            0
-        } else {
-            self.destination_count()
-        };
+        let results = if self.reads_destination() { 0 } else { self.destination_count() };
         let implicit = [
             (Registers::EXEC, self.saves_exec() || is(&["cbranch_exec"])),
-            (
-                Registers::VCC,
-                is(&["cbranch_vcc", "div_fmas_", "dual_cndmask_"]),
-            ),
+            (Registers::VCC, is(&["cbranch_vcc", "div_fmas_", "dual_cndmask_"])),
             (Registers::SCC, is_scalar && is(USING_SCC)),
-            (
-                Registers::M0,
-                is(&["movrel", "swaprel"]) || self.loads_into_lds(),
-            ),
+            (Registers::M0, is(&["movrel", "swaprel"]) || self.loads_into_lds()),
         ];
         (self.operands.iter().skip(results))
             .filter_map(|operand| operand.registers())
-            .chain(
-                implicit
-                    .iter()
-                    .filter_map(|&(registers, used)| used.then_some(registers)),
-            )
+            .chain(implicit.iter().filter_map(|&(registers, used)| used.then_some(registers)))
             .chain(self.dual.iter().flat_map(|second| second.reads()))
             .unique()
             .collect()
@@ -181,9 +156,7 @@ impl Instruction<'_> {
             // From gfx10 on, `v_cmpx` writes `exec` alone.
             Class::Vector if is(&["cmpx_"]) => self.operands.len() > 2,
             Class::Vector | Class::Matrix => true,
-            Class::VectorMemory | Class::ScalarMemory if operation.contains("atomic") => {
-                self.atomic_returns()
-            }
+            Class::VectorMemory | Class::ScalarMemory if operation.contains("atomic") => self.atomic_returns(),
             Class::VectorMemory => !is(&["store", "prefetch"]) && !self.loads_into_lds(),
             Class::Scalar | Class::ScalarMemory | Class::Branch => !is(SCALAR_WITHOUT_RESULT),
             Class::Lds => is(LDS_WITH_RESULT) || operation.contains("_rtn"),
@@ -198,8 +171,7 @@ impl Instruction<'_> {
     }
 
     fn atomic_returns(&self) -> bool {
-        (self.modifiers.iter())
-            .any(|flag| matches!(*flag, "glc" | "sc0") || flag.contains("RETURN"))
+        (self.modifiers.iter()).any(|flag| matches!(*flag, "glc" | "sc0") || flag.contains("RETURN"))
     }
 
     fn reads_destination(&self) -> bool {

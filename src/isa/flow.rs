@@ -17,11 +17,7 @@ pub(super) enum Transfer {
 pub fn branch_target(address: u64, text: &str) -> Option<u64> {
     transfer(text)?;
     let (mnemonic, operands) = split_mnemonic(text);
-    if mnemonic.starts_with("s_") {
-        relative_target(address, mnemonic, operands)
-    } else {
-        host_target(operands)
-    }
+    if mnemonic.starts_with("s_") { relative_target(address, mnemonic, operands) } else { host_target(operands) }
 }
 
 pub(super) fn transfer(text: &str) -> Option<Transfer> {
@@ -39,17 +35,11 @@ pub(super) fn transfer(text: &str) -> Option<Transfer> {
 }
 
 pub(super) fn host_transfer(text: &str) -> Option<Transfer> {
-    let mnemonic = text
-        .split_ascii_whitespace()
-        .find(|word| !is_x86_prefix(word))?;
+    let mnemonic = text.split_ascii_whitespace().find(|word| !is_x86_prefix(word))?;
     match mnemonic {
         "jmp" | "jmpq" | "ret" | "retq" => Some(Transfer::Jump),
-        "b" | "br" | "braa" | "brab" | "braaz" | "brabz" | "retaa" | "retab" => {
-            Some(Transfer::Jump)
-        }
-        "call" | "callq" | "bl" | "blr" | "blraa" | "blrab" | "blraaz" | "blrabz" => {
-            Some(Transfer::Call)
-        }
+        "b" | "br" | "braa" | "brab" | "braaz" | "brabz" | "retaa" | "retab" => Some(Transfer::Jump),
+        "call" | "callq" | "bl" | "blr" | "blraa" | "blrab" | "blraaz" | "blrabz" => Some(Transfer::Call),
         "cbz" | "cbnz" | "tbz" | "tbnz" => Some(Transfer::Conditional),
         _ if starts_with_any(mnemonic, &["j", "loop", "b.", "bc."]) => Some(Transfer::Conditional),
         _ => None,
@@ -58,20 +48,7 @@ pub(super) fn host_transfer(text: &str) -> Option<Transfer> {
 
 /// Whether GDB prints this word before an x86 mnemonic.
 pub(super) fn is_x86_prefix(word: &str) -> bool {
-    matches!(
-        word,
-        "bnd"
-            | "notrack"
-            | "lock"
-            | "rep"
-            | "repz"
-            | "repnz"
-            | "addr32"
-            | "data16"
-            | "rex.W"
-            | "cs"
-            | "ds"
-    )
+    matches!(word, "bnd" | "notrack" | "lock" | "rep" | "repz" | "repnz" | "addr32" | "data16" | "rex.W" | "cs" | "ds")
 }
 
 /// The operand counts words from the next instruction, and is printed unsigned: 65535 is -1.

@@ -17,18 +17,13 @@ pub fn enclosing_loop(listing: &Listing, pc: u64) -> Option<RangeInclusive<u64>>
     // Without its headers, a loop falls apart into the loops that it contains.
     while allowed[here] {
         let body = graph.between(here, here, |index| allowed[index]);
-        let Some((first, last)) = body
-            .iter()
-            .position(|&inside| inside)
-            .zip(body.iter().rposition(|&inside| inside))
+        let Some((first, last)) = body.iter().position(|&inside| inside).zip(body.iter().rposition(|&inside| inside))
         else {
             break;
         };
         innermost = Some(listing[first].0..=listing[last].0);
         let is_header = |index: usize| graph.predecessors[index].iter().any(|&from| !body[from]);
-        allowed = (0..listing.len())
-            .map(|index| body[index] && !is_header(index))
-            .collect();
+        allowed = (0..listing.len()).map(|index| body[index] && !is_header(index)).collect();
         if allowed == body {
             // Nothing in the listing enters the loop, so it starts the function.
             allowed[first] = false;
@@ -65,10 +60,7 @@ impl Graph {
                 predecessors[to].push(index);
             }
         }
-        Self {
-            successors,
-            predecessors,
-        }
+        Self { successors, predecessors }
     }
 
     /// Marks what can run after `from` and before `to`, on paths through `allowed` positions.
@@ -80,9 +72,7 @@ impl Graph {
 
 /// The position of the instruction that starts at `address`.
 pub(super) fn position(listing: &Listing, address: u64) -> Option<usize> {
-    listing
-        .binary_search_by_key(&address, |&(start, _)| start)
-        .ok()
+    listing.binary_search_by_key(&address, |&(start, _)| start).ok()
 }
 
 fn reach(edges: &[Vec<usize>], start: usize, allowed: impl Fn(usize) -> bool) -> Vec<bool> {

@@ -38,10 +38,9 @@ impl<'a> Instruction<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let code = without_comment(text);
         match code.split_once("::") {
-            Some((first, second)) => Some(Self {
-                dual: Some(Box::new(Self::parse_single(second)?)),
-                ..Self::parse_single(first)?
-            }),
+            Some((first, second)) => {
+                Some(Self { dual: Some(Box::new(Self::parse_single(second)?)), ..Self::parse_single(first)? })
+            }
             None => Self::parse_single(code),
         }
     }
@@ -76,16 +75,9 @@ impl<'a> Instruction<'a> {
                 _ => modifiers.push(word),
             }
         }
-        let mnemonic = ["_dpp", "_sdwa", "_e32", "_e64"]
-            .iter()
-            .fold(mnemonic, |name, end| name.strip_suffix(end).unwrap_or(name));
-        Some(Self {
-            mnemonic,
-            class,
-            operands,
-            modifiers,
-            dual: None,
-        })
+        let mnemonic =
+            ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(mnemonic, |name, end| name.strip_suffix(end).unwrap_or(name));
+        Some(Self { mnemonic, class, operands, modifiers, dual: None })
     }
 }
 
@@ -106,10 +98,7 @@ impl<'a> Operand<'a> {
             return Self::Integer(value);
         }
         let innermost = word.rsplit('(').next().unwrap_or(word);
-        match (
-            word,
-            Registers::parse(innermost.trim_matches(['-', '|', ')'])),
-        ) {
+        match (word, Registers::parse(innermost.trim_matches(['-', '|', ')']))) {
             (_, Some(registers)) => Self::Modified(registers, word),
             ("off", _) => Self::Off,
             ("null", _) => Self::Null,
@@ -151,11 +140,7 @@ pub(super) fn integer(text: &str) -> Option<i64> {
         Some(digits) => u64::from_str_radix(digits, 16).ok()?.cast_signed(),
         None => magnitude.parse().ok()?,
     };
-    Some(if text.starts_with('-') {
-        value.wrapping_neg()
-    } else {
-        value
-    })
+    Some(if text.starts_with('-') { value.wrapping_neg() } else { value })
 }
 
 /// An instruction without operands can have `name:value` where the first would be.

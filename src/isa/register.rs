@@ -38,12 +38,7 @@ pub struct Registers {
     pub count: u16,
 }
 
-const NUMBERED: [Bank; 4] = [
-    Bank::Vector,
-    Bank::Scalar,
-    Bank::Accumulator,
-    Bank::TrapTemporary,
-];
+const NUMBERED: [Bank; 4] = [Bank::Vector, Bank::Scalar, Bank::Accumulator, Bank::TrapTemporary];
 const HALVED: [Bank; 4] = [Bank::Vcc, Bank::Exec, Bank::FlatScratch, Bank::XnackMask];
 /// No architecture has more registers in a bank.
 const BANK_SIZE: u16 = 1024;
@@ -101,9 +96,7 @@ impl Registers {
     }
 
     fn parse_numbered(text: &str) -> Option<Self> {
-        let (bank, rest) = NUMBERED
-            .iter()
-            .find_map(|&bank| Some((bank, text.strip_prefix(bank.name())?)))?;
+        let (bank, rest) = NUMBERED.iter().find_map(|&bank| Some((bank, text.strip_prefix(bank.name())?)))?;
         let (first, last): (u16, u16) = match rest.strip_prefix('[') {
             Some(range) => {
                 let (first, last) = range.strip_suffix(']')?.split_once(':')?;
@@ -121,14 +114,12 @@ impl Registers {
         match text {
             "m0" => Some(Self::M0),
             "scc" | "src_scc" => Some(Self::SCC),
-            _ => HALVED
-                .iter()
-                .find_map(|&bank| match text.strip_prefix(bank.name())? {
-                    "" => Some(Self::new(bank, 0, 2)),
-                    "_lo" => Some(Self::new(bank, 0, 1)),
-                    "_hi" => Some(Self::new(bank, 1, 1)),
-                    _ => None,
-                }),
+            _ => HALVED.iter().find_map(|&bank| match text.strip_prefix(bank.name())? {
+                "" => Some(Self::new(bank, 0, 2)),
+                "_lo" => Some(Self::new(bank, 0, 1)),
+                "_hi" => Some(Self::new(bank, 1, 1)),
+                _ => None,
+            }),
         }
     }
 }

@@ -28,41 +28,27 @@ pub fn survives(listing: &Listing, from: u64, pc: u64, registers: &[Registers]) 
     }
     let needs_exec = class(listing[from].1) != Class::ScalarMemory;
     let mut exec_restored_at = None;
-    (0..listing.len())
-        .filter(|&index| executed[index])
-        .all(|index| {
-            let text = listing[index].1;
-            let Some(instruction) = Instruction::parse(text) else {
+    (0..listing.len()).filter(|&index| executed[index]).all(|index| {
+        let text = listing[index].1;
+        let Some(instruction) = Instruction::parse(text) else {
+            return false;
+        };
+        let written = instruction.writes();
+        if needs_exec && changes(&written, Registers::EXEC) && exec_restored_at != Some(index) {
+            exec_restored_at = restore_of_exec(listing, &graph, index, &instruction)
+                .filter(|&end| [from, pc].iter().all(|stop| !(index + 1..=end).contains(stop)));
+            if exec_restored_at.is_none() {
                 return false;
-            };
-            let written = instruction.writes();
-            if needs_exec && changes(&written, Registers::EXEC) && exec_restored_at != Some(index) {
-                exec_restored_at =
-                    restore_of_exec(listing, &graph, index, &instruction).filter(|&end| {
-                        [from, pc]
-                            .iter()
-                            .all(|stop| !(index + 1..=end).contains(stop))
-                    });
-                if exec_restored_at.is_none() {
-                    return false;
-                }
             }
-            transfer(text) != Some(Transfer::Call)
-                && !registers.iter().any(|&kept| changes(&written, kept))
-        })
+        }
+        transfer(text) != Some(Transfer::Call) && !registers.iter().any(|&kept| changes(&written, kept))
+    })
 }
 
 /// Where `exec` gets back the value that `save` puts aside, in the same straight line. Unoptimised
 /// code wraps every spill in such a pair.
-fn restore_of_exec(
-    listing: &Listing,
-    graph: &Graph,
-    start: usize,
-    save: &Instruction,
-) -> Option<usize> {
-    let saved = save
-        .registers(0)
-        .filter(|_| save.mnemonic.contains("_saveexec_"))?;
+fn restore_of_exec(listing: &Listing, graph: &Graph, start: usize, save: &Instruction) -> Option<usize> {
+    let saved = save.registers(0).filter(|_| save.mnemonic.contains("_saveexec_"))?;
     for (index, &(_, text)) in listing.iter().enumerate().skip(start + 1) {
         if graph.predecessors[index] != [index - 1] || transfer(text).is_some() {
             return None;
@@ -70,8 +56,7 @@ fn restore_of_exec(
         let instruction = Instruction::parse(text)?;
         let written = instruction.writes();
         if changes(&written, Registers::EXEC) {
-            let restores = instruction.mnemonic.starts_with("s_mov_")
-                && instruction.registers(1) == Some(saved);
+            let restores = instruction.mnemonic.starts_with("s_mov_") && instruction.registers(1) == Some(saved);
             return restores.then_some(index);
         }
         if changes(&written, saved) {

@@ -29,9 +29,7 @@ pub fn tokens(text: &str) -> Vec<(Range<usize>, Token)> {
         let mut length = 1;
         if byte == b'<' {
             // C++ names nest angle brackets and hold operators, so the last one closes.
-            length = text[start..]
-                .rfind('>')
-                .map_or(text.len() - start, |end| end + 1);
+            length = text[start..].rfind('>').map_or(text.len() - start, |end| end + 1);
             found.push((start..start + length, Token::Symbol));
         } else if starts_word(&text.as_bytes()[start..]) {
             length = word_length(&text[start..], on_gpu);
@@ -95,9 +93,7 @@ fn host_token(word: &str) -> Token {
         None => (name, false),
     };
     match family {
-        "xmm" | "ymm" | "zmm" | "mm" | "v" | "q" | "d" | "s" | "h" | "b" | "z" if numbered => {
-            Token::VectorRegister
-        }
+        "xmm" | "ymm" | "zmm" | "mm" | "v" | "q" | "d" | "s" | "h" | "b" | "z" if numbered => Token::VectorRegister,
         "r" | "x" | "w" | "k" | "p" if numbered => Token::ScalarRegister,
         "xzr" | "wzr" | "al" | "bl" | "cl" | "dl" | "sil" | "dil" => Token::ScalarRegister,
         _ if word.starts_with('%') => Token::ScalarRegister,

@@ -52,18 +52,14 @@ pub fn outstanding(listing: &Listing, pc: u64) -> Outstanding {
         let (in_flight, elsewhere) = search.run(queue, false);
         let (after_waiting, _) = search.run(queue, true);
         result.elsewhere |= elsewhere;
-        result
-            .candidates
-            .extend(in_flight.iter().map(|(&index, &distance)| Candidate {
-                address: listing[index].0,
-                distance,
-                awaited: !after_waiting.contains_key(&index),
-                routine: is_routine(listing, index),
-            }));
+        result.candidates.extend(in_flight.iter().map(|(&index, &distance)| Candidate {
+            address: listing[index].0,
+            distance,
+            awaited: !after_waiting.contains_key(&index),
+            routine: is_routine(listing, index),
+        }));
     }
-    result
-        .candidates
-        .sort_by_key(|one| (one.routine, !one.awaited, one.distance, one.address));
+    result.candidates.sort_by_key(|one| (one.routine, !one.awaited, one.distance, one.address));
     result
 }
 
@@ -95,12 +91,10 @@ impl Search<'_> {
     fn run(&self, queue: Queue, waits_complete: bool) -> (BTreeMap<usize, usize>, bool) {
         let (mut found, mut elsewhere) = (BTreeMap::new(), false);
         let mut most_room_seen = vec![[0; 2]; self.listing.len()];
-        let on_wait =
-            Instruction::parse(self.listing[self.pc].1).and_then(|wait| limit(&wait, queue));
+        let on_wait = Instruction::parse(self.listing[self.pc].1).and_then(|wait| limit(&wait, queue));
         let room = on_wait.filter(|_| waits_complete).unwrap_or(UNLIMITED);
-        let mut pending: VecDeque<_> = (self.graph.predecessors[self.pc].iter())
-            .map(|&index| (index, 1, room, !waits_complete))
-            .collect();
+        let mut pending: VecDeque<_> =
+            (self.graph.predecessors[self.pc].iter()).map(|&index| (index, 1, room, !waits_complete)).collect();
         while let Some((index, distance, mut room, just_passed)) = pending.pop_front() {
             let seen = &mut most_room_seen[index][usize::from(just_passed)];
             if room <= *seen {
@@ -124,13 +118,8 @@ impl Search<'_> {
             }
             let earlier = &self.graph.predecessors[index];
             // Only functions start with a wait: a kernel has no caller to wait for.
-            elsewhere |=
-                earlier.is_empty() && room > 0 && split_mnemonic(text).0.starts_with("s_wait");
-            pending.extend(
-                earlier
-                    .iter()
-                    .map(|&index| (index, distance + 1, room, just_passed)),
-            );
+            elsewhere |= earlier.is_empty() && room > 0 && split_mnemonic(text).0.starts_with("s_wait");
+            pending.extend(earlier.iter().map(|&index| (index, distance + 1, room, just_passed)));
         }
         let on_entry = self.graph.predecessors[self.pc].is_empty() && on_wait.is_some();
         (found, elsewhere || on_entry)
@@ -166,9 +155,7 @@ fn limit(wait: &Instruction, queue: Queue) -> Option<u8> {
         _ => return None,
     };
     // A count that a register adds to could be anything.
-    u8::try_from(count)
-        .ok()
-        .filter(|_| wait.registers(0).is_none())
+    u8::try_from(count).ok().filter(|_| wait.registers(0).is_none())
 }
 
 /// The others can overtake, so only a wait for zero says that they, or earlier ones, are done.
@@ -180,22 +167,10 @@ fn completes_in_order(access: &Instruction) -> bool {
 fn is_after_gfx9(text: &str) -> bool {
     let mnemonic = split_mnemonic(text).0;
     let is_memory = matches!(class(text), Class::VectorMemory | Class::ScalarMemory);
-    let prefixes = [
-        "s_waitcnt_",
-        "s_wait_",
-        "s_clause",
-        "s_delay_alu",
-        "s_code_end",
-        "buffer_gl",
-    ];
+    let prefixes = ["s_waitcnt_", "s_wait_", "s_clause", "s_delay_alu", "s_code_end", "buffer_gl"];
     starts_with_any(mnemonic, &prefixes)
-        || (is_memory
-            && ["_b32", "_b64", "_b128"]
-                .iter()
-                .any(|width| mnemonic.ends_with(width)))
-        || ["_nc_", "_co_ci_", "saveexec_b32"]
-            .iter()
-            .any(|part| mnemonic.contains(part))
+        || (is_memory && ["_b32", "_b64", "_b128"].iter().any(|width| mnemonic.ends_with(width)))
+        || ["_nc_", "_co_ci_", "saveexec_b32"].iter().any(|part| mnemonic.contains(part))
         || text.contains("null")
 }
 
@@ -204,18 +179,13 @@ fn is_routine(listing: &Listing, index: usize) -> bool {
     let Some(access) = Access::decode(text) else {
         return false;
     };
-    let first = access
-        .address_registers()
-        .first()
-        .and_then(|registers| registers.iter().next());
+    let first = access.address_registers().first().and_then(|registers| registers.iter().next());
     let origin = || first.and_then(|register| origin(&listing[..index], register));
     match access.space {
         Space::Local => true,
         // Unoptimised code reaches its variables through flat addresses, which it casts from stack
         // offsets with a `v_cndmask` and spills across blocks.
-        Space::Generic => {
-            origin().is_some_and(|text| text.contains("v_cndmask_") || is_spill(text))
-        }
+        Space::Generic => origin().is_some_and(|text| text.contains("v_cndmask_") || is_spill(text)),
         // A base that nothing has written came with the launch.
         Space::Global if !access.per_lane => index <= ORIGIN_WINDOW && origin().is_none(),
         Space::Global | Space::Private => is_spill(text),
@@ -226,12 +196,9 @@ fn is_routine(listing: &Listing, index: usize) -> bool {
 fn is_spill(text: &str) -> bool {
     Access::decode(text).is_some_and(|access| {
         let registers = access.address_registers();
-        let through_stack_buffer =
-            access.per_lane && registers.first() == Some(&Registers::new(Bank::Scalar, 0, 4));
+        let through_stack_buffer = access.per_lane && registers.first() == Some(&Registers::new(Bank::Scalar, 0, 4));
         (access.space == Space::Private || through_stack_buffer)
-            && registers
-                .iter()
-                .all(|registers| !registers.bank.is_vector())
+            && registers.iter().all(|registers| !registers.bank.is_vector())
     })
 }
 
@@ -239,20 +206,12 @@ fn is_spill(text: &str) -> bool {
 fn origin<'a>(earlier: &Listing<'a>, mut register: Register) -> Option<&'a str> {
     for &(_, text) in earlier.iter().rev().take(ORIGIN_WINDOW) {
         let instruction = Instruction::parse(text)?;
-        if !instruction
-            .writes()
-            .iter()
-            .any(|to| to.overlaps(register.into()))
-        {
+        if !instruction.writes().iter().any(|to| to.overlaps(register.into())) {
             continue;
         }
         let is_copy = starts_with_any(instruction.operation(), &["mov_b", "accvgpr_"]);
-        let copy = instruction
-            .registers(0)
-            .zip(instruction.registers(1))
-            .filter(|_| is_copy);
-        let source =
-            copy.and_then(|(to, from)| to.iter().zip(from.iter()).find(|&(to, _)| to == register));
+        let copy = instruction.registers(0).zip(instruction.registers(1)).filter(|_| is_copy);
+        let source = copy.and_then(|(to, from)| to.iter().zip(from.iter()).find(|&(to, _)| to == register));
         match source {
             Some((_, from)) => register = from,
             None => return Some(text),

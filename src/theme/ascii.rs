@@ -25,12 +25,8 @@ pub fn to_ascii(buffer: &mut Buffer) {
 fn look_alike(symbol: char) -> char {
     match symbol {
         '\0'..='\x7f' => symbol,
-        '─' | '━' | '┄' | '┈' | '╌' | '╴' | '╶' | '–' | '—' | '−' | '▃' | '▔' => {
-            '-'
-        }
-        '│' | '┃' | '║' | '┆' | '┊' | '╎' | '╵' | '╷' | '▌'..='▐' | '▕' | '↕' | '⏸' => {
-            '|'
-        }
+        '─' | '━' | '┄' | '┈' | '╌' | '╴' | '╶' | '–' | '—' | '−' | '▃' | '▔' => '-',
+        '│' | '┃' | '║' | '┆' | '┊' | '╎' | '╵' | '╷' | '▌'..='▐' | '▕' | '↕' | '⏸' => '|',
         '═' | '≡' | '▅' | '▄' | '▀' | '↔' => '=',
         '╱' => '/',
         '╲' => '\\',
@@ -67,14 +63,9 @@ mod tests {
 
     #[test]
     fn symbols_keep_their_columns_and_styles() {
-        let mut screen = Buffer::with_lines([
-            "╭─ a·b ─╮".into(),
-            "│▶✖●○█░…│".into(),
-            "│漢e\u{301}é 16│ ".red(),
-        ]);
+        let mut screen = Buffer::with_lines(["╭─ a·b ─╮".into(), "│▶✖●○█░…│".into(), "│漢e\u{301}é 16│ ".red()]);
         to_ascii(&mut screen);
-        let expected =
-            Buffer::with_lines(["+- a.b -+".into(), "|>X*o#.~|".into(), "|??e? 16| ".red()]);
+        let expected = Buffer::with_lines(["+- a.b -+".into(), "|>X*o#.~|".into(), "|??e? 16| ".red()]);
         assert_eq!(screen, expected);
     }
 }

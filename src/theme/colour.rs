@@ -51,10 +51,7 @@ pub(super) fn parse(word: &str) -> Option<Color> {
         };
     }
     if let Ok(index) = word.parse::<u8>() {
-        return Some(
-            ANSI.get(usize::from(index))
-                .map_or(Color::Indexed(index), |own| own.1),
-        );
+        return Some(ANSI.get(usize::from(index)).map_or(Color::Indexed(index), |own| own.1));
     }
     let own = ANSI.iter().find(|own| own.0 == word).map(|own| own.1);
     own.or((word == "default").then_some(Color::Reset))
@@ -70,9 +67,7 @@ pub(super) fn blend(from: Color, to: Color, fraction: f64) -> Color {
     let Some((start, end)) = known(from).zip(known(to)) else {
         return if fraction < 0.5 { from } else { to };
     };
-    let channel = |i: usize| {
-        (f64::from(start[i]) * (1.0 - fraction) + f64::from(end[i]) * fraction).round() as u8
-    };
+    let channel = |i: usize| (f64::from(start[i]) * (1.0 - fraction) + f64::from(end[i]) * fraction).round() as u8;
     Color::Rgb(channel(0), channel(1), channel(2))
 }
 

@@ -15,22 +15,11 @@ pub enum Depth {
 impl Depth {
     /// Decides from the `NO_COLOR`, `TERM` and `COLORTERM` environment variables.
     pub fn of(no_color: bool, term: &str, colorterm: &str) -> Depth {
-        const TRUE_COLOUR_TERMS: [&str; 7] = [
-            "direct",
-            "truecolor",
-            "kitty",
-            "alacritty",
-            "ghostty",
-            "wezterm",
-            "foot",
-        ];
+        const TRUE_COLOUR_TERMS: [&str; 7] =
+            ["direct", "truecolor", "kitty", "alacritty", "ghostty", "wezterm", "foot"];
         let term_has = |word: &str| term.split('-').any(|part| part == word);
         let promised = matches!(&*colorterm.to_ascii_lowercase(), "truecolor" | "24bit");
-        if no_color
-            || ["dumb", "mono", "vt100", "vt102", "vt220"]
-                .into_iter()
-                .any(term_has)
-        {
+        if no_color || ["dumb", "mono", "vt100", "vt102", "vt220"].into_iter().any(term_has) {
             Depth::None
         } else if promised || TRUE_COLOUR_TERMS.into_iter().any(term_has) {
             Depth::True
@@ -59,13 +48,11 @@ pub(super) fn without_colour(role: Role) -> Style {
         HeaderBrand | Match | Exception => plain.reversed().bold(),
         SelectionUnfocused | CurrentLine | FaultLine => plain.bold().not_dim(),
         LinkedLine => plain.not_dim(),
-        Accent | Error | Warning | BorderFocused | TitleFocused | Key | Prompt | WaveCount
-        | CurrentMarker | FaultMarker | Candidate | Breakpoint | WaveFaulted | LaneHit
-        | LaneFault | Changed | IsaTrap | SyntaxKeyword | SyntaxGpu | PhaseKernel | PhaseFailed => {
-            plain.bold().not_dim()
-        }
-        Dim | Stale | Border | Tab | LineNumber | BreakpointPending | LaneInactive | LaneUnused
-        | IsaWait | IsaModifier | SyntaxComment | PhaseStarting => plain.dim(),
+        Accent | Error | Warning | BorderFocused | TitleFocused | Key | Prompt | WaveCount | CurrentMarker
+        | FaultMarker | Candidate | Breakpoint | WaveFaulted | LaneHit | LaneFault | Changed | IsaTrap
+        | SyntaxKeyword | SyntaxGpu | PhaseKernel | PhaseFailed => plain.bold().not_dim(),
+        Dim | Stale | Border | Tab | LineNumber | BreakpointPending | LaneInactive | LaneUnused | IsaWait
+        | IsaModifier | SyntaxComment | PhaseStarting => plain.dim(),
         _ => plain,
     }
 }

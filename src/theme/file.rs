@@ -57,27 +57,20 @@ enum Place {
 }
 
 /// Finds a theme. It is never `heir` by name, so the user's `dark` can inherit the built-in one.
-fn find(
-    name: &str,
-    beside: &Path,
-    user_folder: Option<&Path>,
-    heir: Option<&Place>,
-) -> Result<Place> {
+fn find(name: &str, beside: &Path, user_folder: Option<&Path>, heir: Option<&Place>) -> Result<Place> {
     let path = Path::new(name);
     if name.contains('/') || has_extension(path, "toml") || has_extension(path, "tmTheme") {
         return Ok(Place::File(beside.join(path)));
     }
-    let mut users = user_folder.into_iter().flat_map(|folder| {
-        ["toml", "tmTheme"].map(|extension| folder.join(format!("{name}.{extension}")))
-    });
-    let is_heir = |path: &Path| matches!(heir, Some(Place::File(heir)) if heir.canonicalize().ok() == path.canonicalize().ok());
+    let mut users = user_folder
+        .into_iter()
+        .flat_map(|folder| ["toml", "tmTheme"].map(|extension| folder.join(format!("{name}.{extension}"))));
+    let is_heir =
+        |path: &Path| matches!(heir, Some(Place::File(heir)) if heir.canonicalize().ok() == path.canonicalize().ok());
     if let Some(path) = users.find(|path| path.exists() && !is_heir(path)) {
         return Ok(Place::File(path));
     }
-    match BUILT_IN
-        .iter()
-        .position(|own| own.eq_ignore_ascii_case(name))
-    {
+    match BUILT_IN.iter().position(|own| own.eq_ignore_ascii_case(name)) {
         Some(index) => Ok(Place::BuiltIn(index)),
         None => {
             let folder = user_folder.map(|folder| format!(" or one in {}", folder.display()));
@@ -91,8 +84,7 @@ fn find(
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension()
-        .is_some_and(|own| own.eq_ignore_ascii_case(extension))
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
 /// A theme and its ancestors, nearest first. The last is always built in, so every role has a style.
@@ -107,24 +99,15 @@ fn lineage(mut place: Place, user_folder: Option<&Path>) -> Result<Vec<Layer>> {
         let parent = match (&layer.inherits, &place) {
             (None, Place::BuiltIn(_)) => None,
             (None, Place::File(_)) => {
-                let is_light = layer
-                    .source
-                    .as_ref()
-                    .is_some_and(SourceColours::is_for_light_background);
-                Some(find(
-                    if is_light { "light" } else { "dark" },
-                    &layer.folder,
-                    None,
-                    None,
-                )?)
+                let is_light = layer.source.as_ref().is_some_and(SourceColours::is_for_light_background);
+                Some(find(if is_light { "light" } else { "dark" }, &layer.folder, None, None)?)
             }
             (Some(name), _) => {
                 // Built-in themes stay as shipped, whatever the user has done to their parents.
                 let user_folder = user_folder.filter(|_| matches!(place, Place::File(_)));
                 let parent = find(name.get_ref(), &layer.folder, user_folder, Some(&place))
                     .map_err(|error| layer.file.error(name.span(), error))?;
-                if matches!(&parent, Place::File(path) if seen.contains(&path.canonicalize().ok()))
-                {
+                if matches!(&parent, Place::File(path) if seen.contains(&path.canonicalize().ok())) {
                     let message = format!("inheriting `{name}` makes a cycle");
                     return Err(layer.file.error(name.span(), message));
                 }
@@ -158,13 +141,7 @@ impl Layer {
         let (file, folder) = match place {
             Place::BuiltIn(index) => {
                 let name = format!("built-in theme {}", BUILT_IN[*index]);
-                (
-                    UserFile {
-                        name,
-                        text: BUILT_IN_TEXTS[*index].to_owned(),
-                    },
-                    Path::new(""),
-                )
+                (UserFile { name, text: BUILT_IN_TEXTS[*index].to_owned() }, Path::new(""))
             }
             Place::File(path) => (UserFile::read(path)?, path.parent().unwrap_or(path)),
         };
@@ -232,12 +209,7 @@ impl Layer {
 
     fn unknown_role(&self, name: &str, span: Range<usize>) -> Error {
         let names = Role::ALL.map(Role::name);
-        let shared = |own: &&str| {
-            own.bytes()
-                .zip(name.bytes())
-                .take_while(|(a, b)| a == b)
-                .count()
-        };
+        let shared = |own: &&str| own.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count();
         let nearest = names.into_iter().max_set_by_key(shared);
         let advice = match nearest[..] {
             [role] if name.starts_with(&format!("{role}.")) => {
@@ -245,8 +217,7 @@ impl Layer {
             }
             _ => format!("try {}", nearest.join(", ")),
         };
-        self.file
-            .error(span, format!("unknown role `{name}`; {advice}"))
+        self.file.error(span, format!("unknown role `{name}`; {advice}"))
     }
 
     fn text(&self, value: &Spanned<DeValue>) -> Result<Text> {
@@ -259,9 +230,7 @@ impl Layer {
     fn list(&self, value: &Spanned<DeValue>) -> Result<Vec<Text>> {
         match value.get_ref().as_array() {
             Some(items) if !items.is_empty() => items.iter().map(|item| self.text(item)).collect(),
-            _ => Err(self
-                .file
-                .error(value.span(), "expected a list of one or more colours")),
+            _ => Err(self.file.error(value.span(), "expected a list of one or more colours")),
         }
     }
 
@@ -269,14 +238,9 @@ impl Layer {
         for (role, text) in &self.roles {
             theme.styles[*role as usize] = self.interpret(text, |words| palette.style(words))?;
         }
-        for (words, scale) in [
-            (&self.heat, &mut theme.heat),
-            (&self.categories, &mut theme.categories),
-        ] {
+        for (words, scale) in [(&self.heat, &mut theme.heat), (&self.categories, &mut theme.categories)] {
             if !words.is_empty() {
-                let colours = words
-                    .iter()
-                    .map(|text| self.interpret(text, |word| palette.colour(word)));
+                let colours = words.iter().map(|text| self.interpret(text, |word| palette.colour(word)));
                 *scale = colours.try_collect()?;
             }
         }
@@ -288,7 +252,6 @@ impl Layer {
 
     /// Reads a value in any letter case, and names its line if that fails.
     fn interpret<T>(&self, text: &Text, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        read(text.get_ref().to_lowercase().trim())
-            .map_err(|error| self.file.error(text.span(), error))
+        read(text.get_ref().to_lowercase().trim()).map_err(|error| self.file.error(text.span(), error))
     }
 }

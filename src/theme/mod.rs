@@ -43,10 +43,9 @@ impl Theme {
         Ok(match depth {
             Depth::None => theme.without_colour(),
             // Sixteen unknown colours cannot approximate a palette.
-            Depth::Ansi16 if !theme.colours().all(colour::is_terminals_own) => Theme {
-                name: theme.name,
-                ..file::load("ansi", None, depth)?
-            },
+            Depth::Ansi16 if !theme.colours().all(colour::is_terminals_own) => {
+                Theme { name: theme.name, ..file::load("ansi", None, depth)? }
+            }
             _ => theme,
         })
     }
@@ -61,16 +60,9 @@ impl Theme {
 
     /// The foreground for a value from 0 (cold) to 1 (hot).
     pub fn heat(&self, fraction: f64) -> Style {
-        let fraction = if fraction.is_nan() {
-            0.0
-        } else {
-            fraction.clamp(0.0, 1.0)
-        };
+        let fraction = if fraction.is_nan() { 0.0 } else { fraction.clamp(0.0, 1.0) };
         let position = fraction * (self.heat.len() - 1) as f64;
-        let (below, above) = (
-            self.heat[position as usize],
-            self.heat[position.ceil() as usize],
-        );
+        let (below, above) = (self.heat[position as usize], self.heat[position.ceil() as usize]);
         self.foreground(colour::blend(below, above, position.fract()))
     }
 
@@ -99,11 +91,7 @@ impl Theme {
 
     fn without_colour(self) -> Theme {
         let styles = Role::ALL.map(depth::without_colour);
-        Theme {
-            styles,
-            source: None,
-            ..self
-        }
+        Theme { styles, source: None, ..self }
     }
 }
 

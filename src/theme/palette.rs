@@ -13,44 +13,28 @@ pub(super) struct Palette {
 
 impl Palette {
     pub fn new(depth: Depth) -> Palette {
-        Palette {
-            colours: FxHashMap::default(),
-            depth,
-        }
+        Palette { colours: FxHashMap::default(), depth }
     }
 
     /// Names a colour. In `#402028 or 52`, the second is for terminals with 256 colours, whose
     /// nearest match to a dark or pale tint is a grey.
     pub fn define(&mut self, name: &str, value: &str) -> Result<()> {
         let literal = |word: &str| {
-            colour::parse(word.trim()).with_context(|| {
-                format!("`{word}` is not a colour; write #rrggbb, 0 to 255, or a terminal colour")
-            })
+            colour::parse(word.trim())
+                .with_context(|| format!("`{word}` is not a colour; write #rrggbb, 0 to 255, or a terminal colour"))
         };
         let (full, reduced) = value.split_once(" or ").unwrap_or((value, value));
         let (full, reduced) = (literal(full)?, literal(reduced)?);
-        let colour = if self.depth == Depth::Ansi256 {
-            reduced
-        } else {
-            full
-        };
+        let colour = if self.depth == Depth::Ansi256 { reduced } else { full };
         self.colours.insert(name.to_owned(), colour);
         Ok(())
     }
 
     pub fn colour(&self, word: &str) -> Result<Color> {
-        let colour = self
-            .colours
-            .get(word)
-            .copied()
-            .or_else(|| colour::parse(word));
+        let colour = self.colours.get(word).copied().or_else(|| colour::parse(word));
         colour
             .map(|colour| self.depth.fit(colour))
-            .with_context(|| {
-                format!(
-                    "`{word}` is not in the palette, nor #rrggbb, 0 to 255, or a terminal colour"
-                )
-            })
+            .with_context(|| format!("`{word}` is not in the palette, nor #rrggbb, 0 to 255, or a terminal colour"))
     }
 
     pub fn style(&self, words: &str) -> Result<Style> {

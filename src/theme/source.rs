@@ -26,10 +26,7 @@ impl SourceColours {
     pub fn load(path: &Path) -> Result<SourceColours> {
         let rules = ThemeSet::load_from_reader(&mut Cursor::new(read_text(path)?))
             .with_context(|| format!("{} is not a valid .tmTheme file", path.display()))?;
-        Ok(SourceColours {
-            rules: Arc::new(rules),
-            matched: Arc::default(),
-        })
+        Ok(SourceColours { rules: Arc::new(rules), matched: Arc::default() })
     }
 
     pub fn is_for_light_background(&self) -> bool {

@@ -5,13 +5,8 @@ use ratatui::style::Modifier;
 
 use super::*;
 
-const TINTS: [Role; 5] = [
-    Role::Selection,
-    Role::SelectionUnfocused,
-    Role::CurrentLine,
-    Role::LinkedLine,
-    Role::FaultLine,
-];
+const TINTS: [Role; 5] =
+    [Role::Selection, Role::SelectionUnfocused, Role::CurrentLine, Role::LinkedLine, Role::FaultLine];
 
 fn built_in(name: &str, depth: Depth) -> Theme {
     Theme::load(name, None, depth).unwrap()
@@ -29,12 +24,10 @@ fn users(name: &str, files: &[(&str, &str)]) -> Result<Theme> {
 /// The contrast ratio as WCAG 2 defines it.
 fn contrast(a: Color, b: Color) -> f64 {
     let luminance = |colour| {
-        let [r, g, b] = rgb(colour)
-            .unwrap()
-            .map(|channel| match f64::from(channel) / 255.0 {
-                low @ ..=0.04045 => low / 12.92,
-                high => ((high + 0.055) / 1.055).powf(2.4),
-            });
+        let [r, g, b] = rgb(colour).unwrap().map(|channel| match f64::from(channel) / 255.0 {
+            low @ ..=0.04045 => low / 12.92,
+            high => ((high + 0.055) / 1.055).powf(2.4),
+        });
         0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05
     };
     let ratio = luminance(a) / luminance(b);
@@ -45,19 +38,12 @@ fn contrast(a: Color, b: Color) -> f64 {
 fn text_is_legible_on_every_background() {
     use Role::*;
     let mut failures = Vec::new();
-    for (name, on_base, on_tint) in [
-        ("dark", 4.5, 3.0),
-        ("light", 4.5, 3.0),
-        ("contrast", 7.0, 4.5),
-    ] {
+    for (name, on_base, on_tint) in [("dark", 4.5, 3.0), ("light", 4.5, 3.0), ("contrast", 7.0, 4.5)] {
         for depth in [Depth::True, Depth::Ansi256] {
             let theme = built_in(name, depth);
             let behind = |role| theme.style(role).bg.unwrap();
             for role in Role::ALL {
-                let Style {
-                    fg: Some(fg), bg, ..
-                } = theme.style(role)
-                else {
+                let Style { fg: Some(fg), bg, .. } = theme.style(role) else {
                     continue;
                 };
                 let share = match role {
@@ -73,14 +59,7 @@ fn text_is_legible_on_every_background() {
                     }
                 }
             }
-            assert!(
-                TINTS
-                    .into_iter()
-                    .chain([Background])
-                    .map(behind)
-                    .all_unique(),
-                "{name} {depth:?}"
-            );
+            assert!(TINTS.into_iter().chain([Background]).map(behind).all_unique(), "{name} {depth:?}");
         }
     }
     assert!(failures.is_empty(), "{failures:#?}");
@@ -94,17 +73,11 @@ fn every_theme_keeps_to_the_depth_and_shows_the_selection() {
             assert_eq!(theme.name(), *name);
             let heats = (0..=20).map(|step| theme.heat(f64::from(step) / 20.0));
             let styles = heats.chain(theme.styles).chain([theme.category(100)]);
-            styles
-                .flat_map(|style| [style.fg, style.bg])
-                .flatten()
-                .all(allowed)
+            styles.flat_map(|style| [style.fg, style.bg]).flatten().all(allowed)
         };
         assert!(fits(Depth::None, |_| false), "{name}");
         assert!(fits(Depth::Ansi16, colour::is_terminals_own), "{name}");
-        assert!(
-            fits(Depth::Ansi256, |colour| !matches!(colour, Color::Rgb(..))),
-            "{name}"
-        );
+        assert!(fits(Depth::Ansi256, |colour| !matches!(colour, Color::Rgb(..))), "{name}");
         for depth in [Depth::None, Depth::Ansi16] {
             let selection = built_in(name, depth).style(Role::Selection);
             assert!(selection.add_modifier.contains(Modifier::REVERSED));
@@ -112,10 +85,7 @@ fn every_theme_keeps_to_the_depth_and_shows_the_selection() {
         for depth in [Depth::Ansi16, Depth::Ansi256, Depth::True] {
             let theme = built_in(name, depth);
             assert!(!theme.styles.contains(&Style::new()), "{name} lacks a role");
-            assert!(
-                (0..7).map(|index| theme.category(index)).all_unique(),
-                "{name}"
-            );
+            assert!((0..7).map(|index| theme.category(index)).all_unique(), "{name}");
         }
     }
 }
@@ -140,14 +110,7 @@ fn each_indexed_colour_is_its_own_nearest() {
 #[test]
 fn heat_blends_and_takes_any_number() {
     let theme = users("mine", &[("mine.toml", "heat = ['#000', '#c86400']")]).unwrap();
-    for (fraction, red) in [
-        (0.0, 0),
-        (0.5, 100),
-        (1.0, 200),
-        (7.0, 200),
-        (-1.0, 0),
-        (f64::NAN, 0),
-    ] {
+    for (fraction, red) in [(0.0, 0), (0.5, 100), (1.0, 200), (7.0, 200), (-1.0, 0), (f64::NAN, 0)] {
         assert_eq!(theme.heat(fraction).fg, Some(Color::Rgb(red, red / 2, 0)));
     }
 }
@@ -159,47 +122,26 @@ fn a_users_theme_overrides_and_inherits_its_namesake() {
     let theme = users("light", &[("light.toml", text)]).unwrap();
     let red = Style::new().fg(Color::Rgb(255, 0, 0));
     assert_eq!(theme.style(Role::Error), red);
-    assert_eq!(
-        theme.style(Role::WaveRunning),
-        red.bold().bg(Color::Indexed(17))
-    );
+    assert_eq!(theme.style(Role::WaveRunning), red.bold().bg(Color::Indexed(17)));
     assert_eq!(theme.style(Role::WaveStopped).fg, Some(Color::LightBlue));
-    assert_eq!(
-        theme.style(Role::Text),
-        built_in("light", Depth::True).style(Role::Text)
-    );
+    assert_eq!(theme.style(Role::Text), built_in("light", Depth::True).style(Role::Text));
 }
 
 #[test]
 fn mistakes_are_named_by_line() {
     for (text, expected) in [
-        (
-            "[roles]\nwave.falted = 'red'",
-            "a.toml:2: unknown role `wave.falted`; try wave.faulted",
-        ),
-        (
-            "[roles]\ntext = { fg = 'red' }",
-            "a.toml:2: unknown role `text.fg`; write one string",
-        ),
-        (
-            "[roles]\n\ntext = 'bold rde'",
-            "a.toml:3: `rde` is not in the palette",
-        ),
+        ("[roles]\nwave.falted = 'red'", "a.toml:2: unknown role `wave.falted`; try wave.faulted"),
+        ("[roles]\ntext = { fg = 'red' }", "a.toml:2: unknown role `text.fg`; write one string"),
+        ("[roles]\n\ntext = 'bold rde'", "a.toml:3: `rde` is not in the palette"),
         ("[roles]\ntext = 'red on'", "a.toml:2: `on` needs a colour"),
-        (
-            "[palette]\nred = '#12é45'",
-            "a.toml:2: `#12é45` is not a colour",
-        ),
+        ("[palette]\nred = '#12é45'", "a.toml:2: `#12é45` is not a colour"),
         ("[palette]\nred = 3", "a.toml:2: expected a string"),
         ("\nheat = []", "a.toml:2: expected a list"),
         ("\n\ninherit = 'dark'", "a.toml:3: unknown key `inherit`"),
         ("\n[roles", "a.toml:2: "),
         ("inherits = 'drak'", "a.toml:1: there is no theme `drak`"),
         ("inherits = 'b'", "b.toml:1: inheriting `a` makes a cycle"),
-        (
-            "inherits = './a.toml'",
-            "a.toml:1: inheriting `./a.toml` makes a cycle",
-        ),
+        ("inherits = './a.toml'", "a.toml:1: inheriting `./a.toml` makes a cycle"),
         ("source = 'b.toml'", "b.toml is not a valid .tmTheme file"),
     ] {
         let error = users("a", &[("a.toml", text), ("b.toml", "inherits = 'a'")]).unwrap_err();
@@ -214,13 +156,7 @@ fn a_tmtheme_colours_the_source_alone_or_by_a_key() {
         <dict><key>scope</key><string>comment</string><key>settings</key><dict>\
         <key>foreground</key><string>#010203</string><key>fontStyle</key><string>bold</string>\
         </dict></dict></array></dict></plist>";
-    let files = [
-        ("Paper.tmTheme", paper),
-        (
-            "mine.toml",
-            "inherits = 'contrast'\nsource = 'Paper.tmTheme'",
-        ),
-    ];
+    let files = [("Paper.tmTheme", paper), ("mine.toml", "inherits = 'contrast'\nsource = 'Paper.tmTheme'")];
     for (name, base) in [("Paper", "light"), ("mine", "contrast")] {
         let theme = users(name, &files).unwrap();
         let comment = theme.source_style(&[Scope::new("comment.line.c").unwrap()]);

@@ -2,9 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use crate::support::{
-    Need, Outcome, Run, Signal, Trial, compile, compile_with, line_of, mark, project_file, trials,
-};
+use crate::support::{Need, Outcome, Run, Signal, Trial, compile, compile_with, line_of, mark, project_file, trials};
 
 const HOST: &str = "tests/programs/host.c";
 
@@ -46,36 +44,21 @@ fn rocgdb(source: &str, commands: &[&str]) -> Run {
 #[track_caller]
 fn assert_memory_fault(outcome: &Outcome) {
     outcome.assert_stderr("Memory access fault");
-    assert_eq!(
-        outcome.status.signal(),
-        Some(Signal::ABORT.as_raw()),
-        "{outcome}"
-    );
+    assert_eq!(outcome.status.signal(), Some(Signal::ABORT.as_raw()), "{outcome}");
 }
 
 fn samples_fit_a_narrow_pane() {
     for name in ["handoff", "reduce", "saxpy", "softmax", "stencil"] {
         let text = std::fs::read_to_string(project_file(format!("samples/{name}.hip"))).unwrap();
-        assert_eq!(
-            text.lines().find(|line| line.len() >= 70),
-            None,
-            "in {name}.hip"
-        );
+        assert_eq!(text.lines().find(|line| line.len() >= 70), None, "in {name}.hip");
     }
 }
 
 fn host_exits_and_crashes_on_request() {
-    program(HOST)
-        .run()
-        .assert_code(0)
-        .assert_stdout("volume 42\n");
+    program(HOST).run().assert_code(0).assert_stdout("volume 42\n");
     program(HOST).args(["exit", "7"]).run().assert_code(7);
     let crash = program(HOST).arg("segfault").run();
-    assert_eq!(
-        crash.status.signal(),
-        Some(Signal::SEGV.as_raw()),
-        "{crash}"
-    );
+    assert_eq!(crash.status.signal(), Some(Signal::SEGV.as_raw()), "{crash}");
     Run::new("gdb")
         .args(["-nx", "-batch", "-ex", "run segfault"])
         .arg(compile(HOST))
@@ -84,10 +67,7 @@ fn host_exits_and_crashes_on_request() {
 }
 
 fn host_shows_what_it_was_given() {
-    let shown = program(HOST)
-        .args(["show", "a b", ""])
-        .env("HOST_COLOUR", "red")
-        .run();
+    let shown = program(HOST).args(["show", "a b", ""]).env("HOST_COLOUR", "red").run();
     let folder = shown.scratch.path("").canonicalize().unwrap();
     shown
         .assert_stdout("arg 0: [a b]\narg 1: []\n")
@@ -105,11 +85,7 @@ fn host_outlasts_a_blocked_sigint() {
         if fatal != Signal::INT {
             host.signal(fatal);
         }
-        assert_eq!(
-            host.wait().status.signal(),
-            Some(fatal.as_raw()),
-            "in mode {mode}"
-        );
+        assert_eq!(host.wait().status.signal(), Some(fatal.as_raw()), "in mode {mode}");
     }
 }
 
@@ -131,30 +107,22 @@ fn stencil_faults_on_its_store_in_the_last_wave() {
 
 fn reduce_sums_512_waves() {
     let outcome = program("samples/reduce.hip").run();
-    outcome
-        .assert_code(0)
-        .assert_stdout("sum of 32768 values: 16278528\n");
+    outcome.assert_code(0).assert_stdout("sum of 32768 values: 16278528\n");
 }
 
 fn reduce_sums_9728_waves() {
     let outcome = program("samples/reduce.hip").arg("2432").run();
-    outcome
-        .assert_code(0)
-        .assert_stdout("sum of 622592 values: 310863936\n");
+    outcome.assert_code(0).assert_stdout("sum of 622592 values: 310863936\n");
 }
 
 fn softmax_gives_one_nan() {
     let outcome = program("samples/softmax.hip").run();
-    outcome
-        .assert_code(1)
-        .assert_stdout("NaN in 1 of 32768 probabilities\n");
+    outcome.assert_code(1).assert_stdout("NaN in 1 of 32768 probabilities\n");
 }
 
 fn saxpy_is_right() {
     let outcome = program("samples/saxpy.hip").run();
-    outcome
-        .assert_code(0)
-        .assert_stdout("256 of 256 results are right\n");
+    outcome.assert_code(0).assert_stdout("256 of 256 results are right\n");
 }
 
 fn saxpy_names_the_device_that_it_saw() {
@@ -162,11 +130,7 @@ fn saxpy_names_the_device_that_it_saw() {
         let saxpy = program("samples/saxpy.hip").env("SOFTGPU_AGENTS", "2");
         let outcome = saxpy.env("ROCR_VISIBLE_DEVICES", device).run();
         let label = format!("ROCR_VISIBLE_DEVICES={device} pci=");
-        outcome
-            .assert_code(0)
-            .assert_stdout(&label)
-            .stdout
-            .replace(&label, "")
+        outcome.assert_code(0).assert_stdout(&label).stdout.replace(&label, "")
     });
     assert_ne!(first, second);
 }
@@ -176,20 +140,12 @@ fn handoff_leaves_one_wave_spinning_and_three_at_the_barrier() {
     let spin = line_of(source, "while (*ready == 0)");
     let barrier = line_of(source, "__syncthreads()");
     // The other waves run, and reach the barrier, while this one is stepped round its loop.
-    let commands = [
-        "set breakpoint pending on",
-        &format!("tbreak handoff.hip:{spin}"),
-        "run",
-        "stepi 300",
-        "info threads",
-    ];
+    let commands =
+        ["set breakpoint pending on", &format!("tbreak handoff.hip:{spin}"), "run", "stepi 300", "info threads"];
     let outcome = rocgdb(source, &commands).run();
     let waves_at = |line: u32| {
         let place = format!("handoff.hip:{line}");
-        let waves = outcome
-            .stdout
-            .lines()
-            .filter(|row| row.contains("AMDGPU Wave"));
+        let waves = outcome.stdout.lines().filter(|row| row.contains("AMDGPU Wave"));
         waves.filter(|row| row.ends_with(&place)).count()
     };
     assert_eq!((waves_at(spin), waves_at(barrier)), (1, 3), "{outcome}");
@@ -202,9 +158,7 @@ fn null_scalar_load_faults() {
 fn module_churn_counts_every_visit() {
     let module = compile_with("tests/programs/churn_module.hip", &["-g", "--genco"]);
     let outcome = program("tests/programs/module_churn.hip").arg(module).run();
-    outcome
-        .assert_code(0)
-        .assert_stdout("2560 visits, 5 loads\n");
+    outcome.assert_code(0).assert_stdout("2560 visits, 5 loads\n");
 }
 
 fn stairs_reach_the_bottom() {

@@ -33,15 +33,9 @@ fn summary(text: &str) -> String {
         _ if access.is_dropped(1, &wave) => "dropped".to_owned(),
         _ => "unknown".to_owned(),
     };
-    let destination = access
-        .destination
-        .map(|to| format!(" {to}"))
-        .unwrap_or_default();
+    let destination = access.destination.map(|to| format!(" {to}")).unwrap_or_default();
     let lost = if access.overwrites_address() { "!" } else { "" };
-    format!(
-        "{:?} {:?} {} {address}{destination}{lost}",
-        access.kind, access.space, access.bytes
-    )
+    format!("{:?} {:?} {} {address}{destination}{lost}", access.kind, access.space, access.bytes)
 }
 
 pub fn table() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -72,10 +66,7 @@ fn a_vector_offset_is_unsigned_and_carries_into_the_base() {
         }
     }
     let address = |text| Access::decode(text).unwrap().address(0, &Negative);
-    assert_eq!(
-        address("global_load_dword v1, v0, s[0:1]"),
-        Some(0x7f01_0000_000c)
-    );
+    assert_eq!(address("global_load_dword v1, v0, s[0:1]"), Some(0x7f01_0000_000c));
     assert_eq!(address("ds_read_b32 v1, v0 offset:8"), Some(4));
 }
 
@@ -93,10 +84,7 @@ fn buffers_follow_their_descriptor() {
     assert_eq!(address(spill, 3, stack), Some(0x10_1000 + 2 * 256 + 3 * 4));
 
     let raw = "buffer_load_b32 v0, v1, s[8:11], null offen";
-    assert_eq!(
-        address(raw, 3, [0x10_0000, 0, 0x104, 3 << 28]),
-        Some(0x10_0103)
-    );
+    assert_eq!(address(raw, 3, [0x10_0000, 0, 0x104, 3 << 28]), Some(0x10_0103));
     assert_eq!(address(raw, 4, [0x10_0000, 0, 0x104, 3 << 28]), None);
     assert_eq!(address(raw, 4, [0x10_0000, 0, 1, 2 << 28]), Some(0x10_0104));
     assert_eq!(address(raw, 4, [0x10_0000, 0, 0, 2 << 28]), None);

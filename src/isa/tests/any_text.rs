@@ -17,10 +17,7 @@ const WORDS: &str = "s_getpc_b64 s_add_u32 s_addc_u32 s_swappc_b64 s_setpc_b64 s
 fn text() -> impl Strategy<Value = String> {
     let real = || select(table().map(|row| row.0).collect_vec());
     let word = || select(WORDS.split(' ').collect_vec());
-    let mnemonic = prop_oneof![
-        word(),
-        real().prop_map(|text| text.split(' ').next().unwrap())
-    ];
+    let mnemonic = prop_oneof![word(), real().prop_map(|text| text.split(' ').next().unwrap())];
     let operands = prop::collection::vec(word(), 0..5).prop_map(|words| words.join(", "));
     prop_oneof![
         1 => ".{0,30}",

@@ -5,10 +5,7 @@ use itertools::Itertools;
 use crate::isa::*;
 
 fn listing(code: &str) -> Vec<(u64, &str)> {
-    (0..)
-        .step_by(4)
-        .zip(code.split(';').map(str::trim))
-        .collect()
+    (0..).step_by(4).zip(code.split(';').map(str::trim)).collect()
 }
 
 /// The candidates' line numbers, for a wave on the last line.
@@ -16,15 +13,7 @@ fn listing(code: &str) -> Vec<(u64, &str)> {
 fn check_outstanding(code: &str, expected: &[u64]) {
     let listing = listing(code);
     let found = outstanding(&listing, listing.last().unwrap().0);
-    assert_eq!(
-        found
-            .candidates
-            .iter()
-            .map(|one| one.address / 4)
-            .collect_vec(),
-        expected,
-        "{code}"
-    );
+    assert_eq!(found.candidates.iter().map(|one| one.address / 4).collect_vec(), expected, "{code}");
 }
 
 const LOAD: &str = "global_load_dword v1, v[2:3], off";
@@ -34,50 +23,28 @@ const WORK: &str = "v_mov_b32_e32 v9, 0";
 
 #[test]
 fn a_wait_covers_all_but_the_newest() {
-    check_outstanding(
-        &format!("{LOAD}; {STORE}; s_waitcnt vmcnt(0); {WORK}; s_endpgm"),
-        &[],
-    );
-    check_outstanding(
-        &format!("{LOAD}; {STORE}; {LOAD}; s_waitcnt vmcnt(2); {WORK}; s_endpgm"),
-        &[2, 1],
-    );
-    check_outstanding(
-        &format!("{LOAD}; {SCALAR}; s_waitcnt lgkmcnt(0); {WORK}; s_endpgm"),
-        &[0],
-    );
+    check_outstanding(&format!("{LOAD}; {STORE}; s_waitcnt vmcnt(0); {WORK}; s_endpgm"), &[]);
+    check_outstanding(&format!("{LOAD}; {STORE}; {LOAD}; s_waitcnt vmcnt(2); {WORK}; s_endpgm"), &[2, 1]);
+    check_outstanding(&format!("{LOAD}; {SCALAR}; s_waitcnt lgkmcnt(0); {WORK}; s_endpgm"), &[0]);
     check_outstanding(&format!("{LOAD}; buffer_inv sc1; s_endpgm"), &[0]);
 }
 
 #[test]
 fn the_wait_that_delivered_the_fault_points_at_its_access() {
     check_outstanding(&format!("{LOAD}; {LOAD}; s_waitcnt vmcnt(1)"), &[0, 1]);
-    check_outstanding(
-        &format!("{LOAD}; {LOAD}; s_waitcnt vmcnt(1); s_nop 0; {WORK}"),
-        &[0, 1],
-    );
-    check_outstanding(
-        &format!("{LOAD}; s_waitcnt vmcnt(0); {LOAD}; s_waitcnt vmcnt(0); {WORK}"),
-        &[2],
-    );
+    check_outstanding(&format!("{LOAD}; {LOAD}; s_waitcnt vmcnt(1); s_nop 0; {WORK}"), &[0, 1]);
+    check_outstanding(&format!("{LOAD}; s_waitcnt vmcnt(0); {LOAD}; s_waitcnt vmcnt(0); {WORK}"), &[2]);
 }
 
 #[test]
 fn accesses_that_overtake_need_a_wait_for_zero() {
-    check_outstanding(
-        &format!("{SCALAR}; {SCALAR}; s_waitcnt lgkmcnt(1); {WORK}; s_endpgm"),
-        &[1, 0],
-    );
-    check_outstanding(
-        &format!("{LOAD}; flat_load_dword v4, v[6:7]; s_waitcnt vmcnt(1); {WORK}; s_endpgm"),
-        &[1, 0],
-    );
+    check_outstanding(&format!("{SCALAR}; {SCALAR}; s_waitcnt lgkmcnt(1); {WORK}; s_endpgm"), &[1, 0]);
+    check_outstanding(&format!("{LOAD}; flat_load_dword v4, v[6:7]; s_waitcnt vmcnt(1); {WORK}; s_endpgm"), &[1, 0]);
 }
 
 #[test]
 fn stores_have_their_own_counter_after_gfx9() {
-    let both =
-        "global_store_b32 v[2:3], v1, off; global_load_b32 v1, v[2:3], off; ds_load_b32 v4, v5";
+    let both = "global_store_b32 v[2:3], v1, off; global_load_b32 v1, v[2:3], off; ds_load_b32 v4, v5";
     for (wait, expected) in [
         ("s_waitcnt vmcnt(0)", &[0, 2][..]),
         ("s_waitcnt_vscnt null, 0x0", &[1, 2]),
@@ -94,10 +61,7 @@ fn stores_have_their_own_counter_after_gfx9() {
 
 #[test]
 fn every_path_counts() {
-    check_outstanding(
-        &format!("{LOAD}; s_cbranch_scc1 1; s_waitcnt vmcnt(0); {WORK}; s_endpgm"),
-        &[0],
-    );
+    check_outstanding(&format!("{LOAD}; s_cbranch_scc1 1; s_waitcnt vmcnt(0); {WORK}; s_endpgm"), &[0]);
     check_outstanding(&format!("s_branch 2; {STORE}; s_endpgm; {WORK}"), &[]);
     let looping = format!("{WORK}; {WORK}; {STORE}; s_cbranch_scc1 65532; s_endpgm");
     assert_eq!(outstanding(&listing(&looping), 4).candidates[0].address, 8);
@@ -114,20 +78,10 @@ fn kernel_arguments_and_spills_rank_last() {
 #[test]
 fn a_fault_can_come_from_the_caller_or_the_callee() {
     let elsewhere = |code, pc| outstanding(&listing(code), pc).elsewhere;
-    let function =
-        "s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0); v_mov_b32_e32 v0, 0; s_setpc_b64 s[30:31]";
-    assert_eq!(
-        [0, 4, 8].map(|pc| elsewhere(function, pc)),
-        [true, true, false]
-    );
-    assert!(elsewhere(
-        "s_clause 0x1; s_swappc_b64 s[30:31], s[0:1]; s_endpgm",
-        8
-    ));
-    check_outstanding(
-        &format!("{LOAD}; s_swappc_b64 s[30:31], s[0:1]; s_endpgm"),
-        &[],
-    );
+    let function = "s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0); v_mov_b32_e32 v0, 0; s_setpc_b64 s[30:31]";
+    assert_eq!([0, 4, 8].map(|pc| elsewhere(function, pc)), [true, true, false]);
+    assert!(elsewhere("s_clause 0x1; s_swappc_b64 s[30:31], s[0:1]; s_endpgm", 8));
+    check_outstanding(&format!("{LOAD}; s_swappc_b64 s[30:31], s[0:1]; s_endpgm"), &[]);
 }
 
 #[test]
@@ -150,25 +104,13 @@ fn registers_survive_only_if_no_path_changes_them() {
         (spill, false),
         (&format!("{spill}; s_mov_b64 exec, s[4:5]"), true),
         (&format!("{spill}; s_mov_b64 exec, s[6:7]"), false),
-        (
-            &format!("{spill}; s_mov_b32 s4, 0; s_mov_b64 exec, s[4:5]"),
-            false,
-        ),
+        (&format!("{spill}; s_mov_b32 s4, 0; s_mov_b64 exec, s[4:5]"), false),
     ] {
         let code = format!("{STORE}; {between}; s_endpgm");
         let listing = listing(&code);
-        assert_eq!(
-            survives(&listing, 0, listing.last().unwrap().0, &address),
-            expected,
-            "{between}"
-        );
+        assert_eq!(survives(&listing, 0, listing.last().unwrap().0, &address), expected, "{between}");
     }
-    assert!(!survives(
-        &listing("flat_load_dword v2, v[2:3]; s_endpgm"),
-        0,
-        4,
-        &address
-    ));
+    assert!(!survives(&listing("flat_load_dword v2, v[2:3]; s_endpgm"), 0, 4, &address));
 
     let step = "v_add_u32_e32 v2, 4, v2";
     let before_loop = format!("{STORE}; {WORK}; {step}; s_cbranch_scc1 65533");
@@ -181,38 +123,18 @@ fn registers_survive_only_if_no_path_changes_them() {
 fn the_innermost_loop_is_found() {
     let loops = |code| {
         let listing = listing(code);
-        let lines = |pc| {
-            enclosing_loop(&listing, pc)
-                .map(|body| format!("{}-{}", body.start() / 4, body.end() / 4))
-        };
-        listing
-            .iter()
-            .map(|line| lines(line.0).unwrap_or("no".into()))
-            .join(" ")
+        let lines = |pc| enclosing_loop(&listing, pc).map(|body| format!("{}-{}", body.start() / 4, body.end() / 4));
+        listing.iter().map(|line| lines(line.0).unwrap_or("no".into())).join(" ")
     };
-    assert_eq!(
-        loops("s_nop 0; s_nop 0; s_cbranch_scc1 65534; s_cbranch_scc1 65532; s_endpgm"),
-        "0-3 1-2 1-2 0-3 no"
-    );
+    assert_eq!(loops("s_nop 0; s_nop 0; s_cbranch_scc1 65534; s_cbranch_scc1 65532; s_endpgm"), "0-3 1-2 1-2 0-3 no");
     assert_eq!(loops("s_nop 0; s_branch 65535"), "no 1-1");
     // A block that was moved to the end and jumps back.
-    assert_eq!(
-        loops("s_cbranch_scc1 1; s_endpgm; s_branch 65534"),
-        "no no no"
-    );
-    assert_eq!(
-        loops("s_nop 0; s_cbranch_scc1 2; s_cbranch_scc0 65534; s_endpgm; s_branch 65533"),
-        "no 1-4 1-4 no 1-4"
-    );
-    assert_eq!(
-        loops("nop; pause; jne    0x4 <spin+4>; ret"),
-        "no 1-2 1-2 no"
-    );
+    assert_eq!(loops("s_cbranch_scc1 1; s_endpgm; s_branch 65534"), "no no no");
+    assert_eq!(loops("s_nop 0; s_cbranch_scc1 2; s_cbranch_scc0 65534; s_endpgm; s_branch 65533"), "no 1-4 1-4 no 1-4");
+    assert_eq!(loops("nop; pause; jne    0x4 <spin+4>; ret"), "no 1-2 1-2 no");
     // A jump too far for `s_branch`.
     assert_eq!(
-        loops(
-            "s_getpc_b64 s[0:1]; s_add_u32 s0, s0, -4; s_addc_u32 s1, s1, -1; s_setpc_b64 s[0:1]"
-        ),
+        loops("s_getpc_b64 s[0:1]; s_add_u32 s0, s0, -4; s_addc_u32 s1, s1, -1; s_setpc_b64 s[0:1]"),
         "0-3 0-3 0-3 0-3"
     );
 }
@@ -223,17 +145,9 @@ fn only_certain_callees_are_named() {
         let code = format!(
             "s_getpc_b64 s[0:1]; s_add_u32 s0, s0, 0x100; s_addc_u32 s1, s1, 0; {between}; s_swappc_b64 s[30:31], s[0:1]"
         );
-        call_targets(&listing(&code))
-            .iter()
-            .map(|call| call.1)
-            .collect_vec()
+        call_targets(&listing(&code)).iter().map(|call| call.1).collect_vec()
     };
-    assert_eq!(
-        callees(
-            "s_mov_b64 s[4:5], s[0:1]; s_mov_b64 s[0:1], 0; s_mov_b32 s0, s4; s_mov_b32 s1, s5"
-        ),
-        [0x104]
-    );
+    assert_eq!(callees("s_mov_b64 s[4:5], s[0:1]; s_mov_b64 s[0:1], 0; s_mov_b32 s0, s4; s_mov_b32 s1, s5"), [0x104]);
     assert_eq!(
         callees(
             "v_writelane_b32 v1, s0, 3; s_mov_b32 s0, 0; scratch_store_dword off, v1, s33; scratch_load_dword v2, off, s33; v_readlane_b32 s0, v2, 3"
@@ -242,10 +156,5 @@ fn only_certain_callees_are_named() {
     );
     assert!(callees("s_load_dwordx2 s[0:1], s[0:1], 0x0").is_empty());
     assert!(callees("s_cbranch_scc1 1; s_add_u32 s0, s0, 64").is_empty());
-    assert_eq!(
-        call_targets(&listing(
-            "s_call_b64 s[30:31], 3; call   0x40 <f>; call   *%rax"
-        )),
-        [(0, 16), (4, 64)]
-    );
+    assert_eq!(call_targets(&listing("s_call_b64 s[30:31], 3; call   0x40 <f>; call   *%rax")), [(0, 16), (4, 64)]);
 }

@@ -69,10 +69,7 @@ pub(super) fn reason_to_ignore(needs: &[Need], required: &str) -> Result<Option<
     for need in needs {
         let Err(why) = need.check() else { continue };
         let ring = need.ring();
-        if required
-            .split(',')
-            .any(|name| name.trim().eq_ignore_ascii_case(ring))
-        {
+        if required.split(',').any(|name| name.trim().eq_ignore_ascii_case(ring)) {
             return Err(format!("{REQUIRE} lists {ring}, but {why}").into());
         }
         reason.get_or_insert(why);
@@ -115,7 +112,5 @@ static SOFTWARE_DEVICE: LazyLock<bool> = LazyLock::new(|| {
 });
 
 fn on_path(name: &str) -> Result<(), String> {
-    which::which(name)
-        .map(drop)
-        .map_err(|_| format!("{name} is not on PATH"))
+    which::which(name).map(drop).map_err(|_| format!("{name} is not on PATH"))
 }

@@ -18,28 +18,19 @@ pub struct Outcome {
 impl Outcome {
     #[track_caller]
     pub fn assert_code(&self, code: i32) -> &Self {
-        assert!(
-            self.status.code() == Some(code),
-            "expected exit code {code}\n{self}"
-        );
+        assert!(self.status.code() == Some(code), "expected exit code {code}\n{self}");
         self
     }
 
     #[track_caller]
     pub fn assert_stdout(&self, text: &str) -> &Self {
-        assert!(
-            self.stdout.contains(text),
-            "standard output lacks {text:?}\n{self}"
-        );
+        assert!(self.stdout.contains(text), "standard output lacks {text:?}\n{self}");
         self
     }
 
     #[track_caller]
     pub fn assert_stderr(&self, text: &str) -> &Self {
-        assert!(
-            self.stderr.contains(text),
-            "standard error lacks {text:?}\n{self}"
-        );
+        assert!(self.stderr.contains(text), "standard error lacks {text:?}\n{self}");
         self
     }
 
@@ -72,28 +63,14 @@ impl Outcome {
         self.stdout
             .match_indices('{')
             .filter(|&(at, _)| at == 0 || self.stdout[..at].ends_with('\n'))
-            .filter_map(|(at, _)| {
-                serde_json::Deserializer::from_str(&self.stdout[at..])
-                    .into_iter()
-                    .next()?
-                    .ok()
-            })
+            .filter_map(|(at, _)| serde_json::Deserializer::from_str(&self.stdout[at..]).into_iter().next()?.ok())
             .collect()
     }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            command,
-            status,
-            stdout,
-            stderr,
-            ..
-        } = self;
-        write!(
-            f,
-            "{command}\n{status}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"
-        )
+        let Self { command, status, stdout, stderr, .. } = self;
+        write!(f, "{command}\n{status}\n--- stdout\n{stdout}\n--- stderr\n{stderr}")
     }
 }

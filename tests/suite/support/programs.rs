@@ -21,9 +21,7 @@ pub fn compile(source: impl AsRef<Path>) -> PathBuf {
 pub fn compile_with(source: impl AsRef<Path>, flags: &[&str]) -> PathBuf {
     let source = project_file(source);
     let compiler = compiler_for(&source);
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"))
-        .join("programs")
-        .join(fingerprint(&compiler, &source, flags));
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("programs").join(fingerprint(&compiler, &source, flags));
     let program = folder.join(source.file_stem().expect("a source file has a name"));
     fs::create_dir_all(&folder).unwrap();
 
@@ -62,10 +60,7 @@ fn only_line(source: &Path, wanted: &str, matches: impl Fn(&str) -> bool) -> u32
         .zip(String::from_utf8_lossy(&text).lines())
         .filter_map(|(number, line)| matches(line).then_some(number))
         .collect();
-    assert!(
-        found.len() == 1,
-        "{wanted:?} must be on one line of {source:?}, not on {found:?}"
-    );
+    assert!(found.len() == 1, "{wanted:?} must be on one line of {source:?}, not on {found:?}");
     found[0]
 }
 

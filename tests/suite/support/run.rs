@@ -93,34 +93,19 @@ impl Run {
         stdin.write_all(&self.stdin).unwrap();
         // Unlike pipes, files neither fill up nor wait for a leftover process to close them.
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        let appending = |file: &NamedTempFile| -> Stdio {
-            File::options().append(true).open(file).unwrap().into()
-        };
-        command
-            .stdin(File::open(&stdin).unwrap())
-            .stdout(appending(&stdout))
-            .stderr(appending(&stderr));
+        let appending = |file: &NamedTempFile| -> Stdio { File::options().append(true).open(file).unwrap().into() };
+        command.stdin(File::open(&stdin).unwrap()).stdout(appending(&stdout)).stderr(appending(&stderr));
         let words: Vec<_> = command.get_args().collect();
         let description = format!("{:?} {words:?}", self.program);
         let child = command.spawn();
         let child = child.unwrap_or_else(|error| panic!("cannot start {description}: {error}"));
         let child = OwnedChild(child);
-        Running {
-            child,
-            stdout,
-            stderr,
-            description,
-            scratch,
-            deadline: self.deadline,
-        }
+        Running { child, stdout, stderr, description, scratch, deadline: self.deadline }
     }
 
     /// Starts the program on a terminal of its own.
     pub fn terminal(self, columns: u16, rows: u16) -> Terminal {
-        assert!(
-            self.stdin.is_empty(),
-            "on a terminal, input is typed with `send`"
-        );
+        assert!(self.stdin.is_empty(), "on a terminal, input is typed with `send`");
         let (command, scratch) = self.command(&[]);
         Terminal::start(command, scratch, self.deadline, columns, rows)
     }
@@ -138,9 +123,7 @@ impl Run {
         }
         let mut command = Command::new(&self.program);
         scratch.isolate(&mut command);
-        command
-            .args(arguments)
-            .envs(self.environment.iter().cloned());
+        command.args(arguments).envs(self.environment.iter().cloned());
         (command, scratch)
     }
 }
@@ -202,13 +185,7 @@ impl Running {
         let status = self.child.end();
         let [stdout, stderr] = self.output();
         let (scratch, command) = (self.scratch.clone(), self.description.clone());
-        Outcome {
-            status,
-            stdout,
-            stderr,
-            scratch,
-            command,
-        }
+        Outcome { status, stdout, stderr, scratch, command }
     }
 
     fn output(&self) -> [String; 2] {

@@ -70,14 +70,7 @@ impl Scratch {
         fs::set_permissions(&draft, fs::Permissions::from_mode(0o755)).unwrap();
         // A file that we wrote could be "text busy": another test's fork may still hold it open.
         let path = self.path(name);
-        assert!(
-            Command::new("cp")
-                .arg(&draft)
-                .arg(&path)
-                .status()
-                .unwrap()
-                .success()
-        );
+        assert!(Command::new("cp").arg(&draft).arg(&path).status().unwrap().success());
         fs::remove_file(draft).unwrap();
         path
     }
@@ -121,27 +114,16 @@ impl Scratch {
 
 impl Folder {
     fn processes(&self) -> Vec<Process> {
-        let marker = [
-            MARKER.as_bytes(),
-            b"=",
-            self.0.path().as_os_str().as_bytes(),
-        ]
-        .concat();
+        let marker = [MARKER.as_bytes(), b"=", self.0.path().as_os_str().as_bytes()].concat();
         let marked = |entry: fs::DirEntry| {
             let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
             let environment = fs::read(entry.path().join("environ")).ok()?;
-            environment
-                .split(|&byte| byte == 0)
-                .find(|entry| *entry == marker)?;
+            environment.split(|&byte| byte == 0).find(|entry| *entry == marker)?;
             let arguments = fs::read(entry.path().join("cmdline")).ok()?;
             let command = String::from_utf8_lossy(&arguments).replace('\0', " ");
             Some(Process { pid, command })
         };
-        fs::read_dir("/proc")
-            .unwrap()
-            .flatten()
-            .filter_map(marked)
-            .collect()
+        fs::read_dir("/proc").unwrap().flatten().filter_map(marked).collect()
     }
 }
 

@@ -27,34 +27,18 @@ fn shell(script: &str) -> Run {
 }
 
 fn a_missing_ring_is_ignored_unless_required() {
-    let needs = [
-        Need::Program("sh"),
-        Need::Data("WAVEBREAK_NO_DATA"),
-        Need::Program("no-tool"),
-    ];
+    let needs = [Need::Program("sh"), Need::Data("WAVEBREAK_NO_DATA"), Need::Program("no-tool")];
     assert_eq!(reason_to_ignore(&needs[..1], "sh").unwrap(), None);
     let reason = reason_to_ignore(&needs, "sh,gpu").unwrap();
     assert_eq!(reason.as_deref(), Some("WAVEBREAK_NO_DATA is not set"));
     let failure = reason_to_ignore(&needs, "host, no-tool").unwrap_err();
-    assert!(
-        failure
-            .message()
-            .unwrap()
-            .ends_with("no-tool is not on PATH")
-    );
+    assert!(failure.message().unwrap().ends_with("no-tool is not on PATH"));
 }
 
 fn a_script_goes_before_the_program_and_after_a_subcommand() {
     let scratch = Scratch::new();
     let echo = scratch.stand_in("echo", r#"echo "$*"; cat test.script"#);
-    let run = |first| {
-        Run::new(&echo)
-            .within(&scratch)
-            .arg(first)
-            .script("next")
-            .run()
-            .stdout
-    };
+    let run = |first| Run::new(&echo).within(&scratch).arg(first).script("next").run().stdout;
     assert_eq!(run("./app"), "--headless --script test.script ./app\nnext");
     assert_eq!(run("demo"), "demo --headless --script test.script\nnext");
 }
@@ -67,22 +51,14 @@ fn reports_are_found_among_other_output() {
 }
 
 fn a_run_past_its_deadline_fails_with_its_output() {
-    let mut run = shell("echo $((6 * 7)); exec sleep 600")
-        .deadline(Duration::ZERO)
-        .spawn();
+    let mut run = shell("echo $((6 * 7)); exec sleep 600").deadline(Duration::ZERO).spawn();
     wait_until("the shell is replaced", || {
-        run.scratch
-            .processes()
-            .iter()
-            .any(|process| process.command.starts_with("sleep"))
+        run.scratch.processes().iter().any(|process| process.command.starts_with("sleep"))
     });
     assert!(run.is_running());
     let scratch = run.scratch.clone();
     let message = run.wait_or_kill().err().expect("the run is still asleep");
-    assert!(
-        message.contains("killed after") && message.contains("stdout\n42"),
-        "{message}"
-    );
+    assert!(message.contains("killed after") && message.contains("stdout\n42"), "{message}");
     scratch.assert_no_leftovers();
 }
 
@@ -90,29 +66,17 @@ fn an_orphan_is_found_and_ends_with_its_folder() {
     let outcome = shell("sleep 600 & echo $!").run();
     let pid = outcome.stdout.trim().to_owned();
     wait_until("the orphan is listed", || {
-        outcome
-            .scratch
-            .processes()
-            .iter()
-            .any(|process| process.pid.to_string() == pid)
+        outcome.scratch.processes().iter().any(|process| process.pid.to_string() == pid)
     });
     assert!(Scratch::new().processes().is_empty());
     drop(outcome);
-    wait_until("the orphan ends", || {
-        std::fs::read(format!("/proc/{pid}/cmdline"))
-            .unwrap_or_default()
-            .is_empty()
-    });
+    wait_until("the orphan ends", || std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default().is_empty());
 }
 
 fn a_terminal_carries_keys_sizes_and_signals() {
     let script = r#"stty size; read -r line; stty size; echo "got $line"; exec sleep 600"#;
     let mut terminal: Terminal = shell(script).terminal(80, 24);
-    terminal
-        .wait_for("24 80")
-        .resize(100, 30)
-        .send("hi")
-        .keys("space x backspace y enter");
+    terminal.wait_for("24 80").resize(100, 30).send("hi").keys("space x backspace y enter");
     terminal.wait_for_match(r"30 100\ngot hi y");
     assert_eq!(terminal.rows().len(), 30);
     assert!(terminal.received().starts_with(b"24 80\r\n"));
@@ -133,10 +97,7 @@ fn a_terminal_left_raw_is_noticed() {
 
 fn a_program_is_compiled_again_only_when_it_changes() {
     let scratch = Scratch::new();
-    let source = scratch.write(
-        "code.c",
-        "#include \"code.h\"\nint main() { return CODE; }\n",
-    );
+    let source = scratch.write("code.c", "#include \"code.h\"\nint main() { return CODE; }\n");
     assert_eq!(line_of(&source, "main"), 2);
     for code in [3, 4] {
         scratch.write("code.h", format!("#define CODE {code}\n"));

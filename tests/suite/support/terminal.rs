@@ -29,29 +29,14 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub(super) fn start(
-        command: Command,
-        scratch: Scratch,
-        deadline: Duration,
-        columns: u16,
-        rows: u16,
-    ) -> Self {
+    pub(super) fn start(command: Command, scratch: Scratch, deadline: Duration, columns: u16, rows: u16) -> Self {
         let (pty, pts) = pty_process::blocking::open().unwrap();
         pty.resize(Size::new(rows, columns)).unwrap();
         fcntl_setfl(&pty, OFlags::NONBLOCK).unwrap();
         let termios_before = termios(&pty);
-        let child = OwnedChild(
-            pty_process::blocking::Command::from(command)
-                .spawn(pts)
-                .unwrap(),
-        );
-        let parser =
-            vt100::Parser::new_with_callbacks(cells(rows), cells(columns), 0, Input::default());
-        let emulator = Arc::new(Mutex::new(Emulator {
-            pty,
-            parser,
-            received: Vec::new(),
-        }));
+        let child = OwnedChild(pty_process::blocking::Command::from(command).spawn(pts).unwrap());
+        let parser = vt100::Parser::new_with_callbacks(cells(rows), cells(columns), 0, Input::default());
+        let emulator = Arc::new(Mutex::new(Emulator { pty, parser, received: Vec::new() }));
 
         // The program must not block on its output while the test looks elsewhere.
         let background = Arc::downgrade(&emulator);
@@ -61,22 +46,12 @@ impl Terminal {
                 thread::sleep(POLL_INTERVAL);
             }
         });
-        Self {
-            child,
-            emulator,
-            deadline,
-            termios_before,
-            scratch,
-        }
+        Self { child, emulator, deadline, termios_before, scratch }
     }
 
     /// Types text or raw bytes.
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
-        self.emulator()
-            .parser
-            .callbacks_mut()
-            .0
-            .extend(bytes.as_ref());
+        self.emulator().parser.callbacks_mut().0.extend(bytes.as_ref());
         self.emulator().exchange();
         self
     }
@@ -84,12 +59,7 @@ impl Terminal {
     /// Presses keys by name: `"F10 ctrl-c enter j"`. After `esc`, wait for its effect, since a key
     /// straight after it reads as Alt with that key.
     pub fn keys(&mut self, names: &str) -> &mut Self {
-        self.send(
-            names
-                .split_whitespace()
-                .map(key_sequence)
-                .collect::<String>(),
-        )
+        self.send(names.split_whitespace().map(key_sequence).collect::<String>())
     }
 
     pub fn resize(&mut self, columns: u16, rows: u16) -> &mut Self {
@@ -107,17 +77,13 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> &mut Self {
-        self.wait_until(&format!("the screen holds {text:?}"), |screen| {
-            screen.contains(text)
-        })
+        self.wait_until(&format!("the screen holds {text:?}"), |screen| screen.contains(text))
     }
 
     #[track_caller]
     pub fn wait_for_match(&mut self, pattern: &str) -> &mut Self {
         let regex = Regex::new(pattern).unwrap();
-        self.wait_until(&format!("the screen matches {pattern}"), |screen| {
-            regex.is_match(screen)
-        })
+        self.wait_until(&format!("the screen matches {pattern}"), |screen| regex.is_match(screen))
     }
 
     /// Waits for a condition on the screen's text. Fails at once if the program ends without it.
@@ -130,11 +96,7 @@ impl Terminal {
             met || status.is_some()
         });
         let state = status.map_or("still running".to_owned(), |status| status.to_string());
-        assert!(
-            met,
-            "waited in vain until {what} ({state}):\n{}",
-            self.text()
-        );
+        assert!(met, "waited in vain until {what} ({state}):\n{}", self.text());
         self
     }
 
@@ -174,23 +136,13 @@ impl Terminal {
     /// The terminal is fit for a shell again.
     #[track_caller]
     pub fn assert_restored(&self) {
-        assert_eq!(
-            self.termios(),
-            self.termios_before,
-            "the line settings differ"
-        );
+        assert_eq!(self.termios(), self.termios_before, "the line settings differ");
         let screen = self.screen();
-        assert!(
-            !screen.alternate_screen(),
-            "the alternate screen is still on"
-        );
+        assert!(!screen.alternate_screen(), "the alternate screen is still on");
         assert!(!screen.hide_cursor(), "the cursor is still hidden");
         assert!(!screen.bracketed_paste(), "bracketed paste is still on");
         let mouse = screen.mouse_protocol_mode();
-        assert!(
-            mouse == vt100::MouseProtocolMode::None,
-            "the mouse is still captured"
-        );
+        assert!(mouse == vt100::MouseProtocolMode::None, "the mouse is still captured");
     }
 
     /// The emulator, having seen all that the program has written so far.
@@ -260,9 +212,8 @@ fn cells(count: u16) -> NonZeroU16 {
 
 /// What xterm sends for a key.
 fn key_sequence(name: &str) -> String {
-    const FUNCTION_KEYS: [&str; 12] = [
-        "OP", "OQ", "OR", "OS", "[15~", "[17~", "[18~", "[19~", "[20~", "[21~", "[23~", "[24~",
-    ];
+    const FUNCTION_KEYS: [&str; 12] =
+        ["OP", "OQ", "OR", "OS", "[15~", "[17~", "[18~", "[19~", "[20~", "[21~", "[23~", "[24~"];
     if name.chars().count() == 1 {
         return name.to_owned();
     }

@@ -8,10 +8,7 @@ pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 #[track_caller]
 pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
-    assert!(
-        holds_within(DEADLINE, condition),
-        "waited {DEADLINE:?} in vain until {what}"
-    );
+    assert!(holds_within(DEADLINE, condition), "waited {DEADLINE:?} in vain until {what}");
 }
 
 pub(super) fn holds_within(deadline: Duration, mut condition: impl FnMut() -> bool) -> bool {
