@@ -1,0 +1,93 @@
+//! A stack frame, which is also the place where a thread stands.
+
+use std::fmt;
+
+use super::{Address, OsText};
+use crate::mi::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    pub file: OsText,
+    pub line: u32,
+}
+
+impl SourceLine {
+    pub fn read(tuple: Value) -> Option<Self> {
+        let file = OsText::read(tuple.get("fullname")).or_else(|| OsText::read(tuple.get("file")))?;
+        // Line 0 is the compiler's word for code that belongs to no line.
+        Some(Self { file, line: tuple.get("line").parse().filter(|&line| line > 0)? })
+    }
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}", self.file.file_name(), self.line)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub address: Address,
+    pub function: Option<String>,
+    pub source: Option<SourceLine>,
+    /// The library or code object, given where there is no debug information.
+    pub library: Option<String>,
+    /// `gfx942`, for device code only.
+    pub gpu_architecture: Option<String>,
+}
+
+impl Frame {
+    pub fn read(tuple: Value) -> Option<Self> {
+        tuple.exists().then(|| Self {
+            address: tuple.get("addr").parse().unwrap_or_default(),
+            function: tuple.get("func").string().filter(|name| name != "??"),
+            source: SourceLine::read(tuple),
+            library: tuple.get("from").string(),
+            gpu_architecture: tuple.get("arch").text().strip_prefix("amdgcn:").map(str::to_owned),
+        })
+    }
+
+    pub fn on_gpu(&self) -> bool {
+        self.gpu_architecture.is_some()
+    }
+
+    /// The function without its parameters.
+    pub fn name(&self) -> &str {
+        self.function.as_deref().map_or("??", without_parameters)
+    }
+
+    /// `stencil.hip:23`, or the function and address where there is no line.
+    pub fn place(&self) -> String {
+        match (&self.source, &self.function) {
+            (Some(source), _) => source.to_string(),
+            (None, Some(_)) => format!("{} {}", self.name(), self.address),
+            (None, None) => self.address.to_string(),
+        }
+    }
+}
+
+/// Drops the parameter list that GDB adds to C++ names in some replies.
+pub fn without_parameters(function: &str) -> &str {
+    let Some(inside) = function.trim_end_matches(" const").strip_suffix(')') else { return function };
+    let mut depth = 1;
+    let start = inside.rfind(|character| {
+        depth += i32::from(character == ')') - i32::from(character == '(');
+        depth == 0
+    });
+    match start.map(|start| &function[..start]) {
+        Some(name) if !name.is_empty() && !name.ends_with("operator") => name,
+        _ => function,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn drops_parameters_only() {
+        assert_eq!(without_parameters("sum(int const*, void (*)(int))"), "sum");
+        assert_eq!(without_parameters("(anonymous namespace)::f<int>(int) const"), "(anonymous namespace)::f<int>");
+        assert_eq!(without_parameters("Tile::operator()"), "Tile::operator()");
+    }
+}

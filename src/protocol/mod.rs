@@ -1,0 +1,37 @@
+//! Typed commands, replies and identifiers of GDB and ROCgdb. It does no I/O.
+//!
+//! To ask GDB something new, write a [`Question`] and name it in `query.rs`.
+
+mod breakpoint;
+mod code;
+mod console;
+mod control;
+mod frame;
+mod gpu;
+mod ids;
+mod lanes;
+mod notice;
+mod query;
+mod question;
+mod setup;
+mod stop;
+mod threads;
+mod wave_id;
+mod xnack;
+
+pub use breakpoint::*;
+pub use code::*;
+pub use console::*;
+pub use control::*;
+pub use frame::*;
+pub use gpu::*;
+pub use ids::*;
+pub use lanes::*;
+pub use notice::*;
+pub use query::*;
+pub use question::*;
+pub use setup::*;
+pub use stop::*;
+pub use threads::*;
+pub use wave_id::*;
+pub use xnack::*;

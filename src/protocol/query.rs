@@ -1,0 +1,96 @@
+//! The list of all questions, as one type that can be journalled and used as a key.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+/// The answer to a [`Query`]: the `Answer` of the question inside it.
+pub type AnyAnswer = Arc<dyn Any + Send + Sync>;
+
+pub fn downcast<'a, Q: Question>(_question: &Q, answer: &'a AnyAnswer) -> &'a Q::Answer {
+    answer.downcast_ref().expect("an answer is stored under the question that read it")
+}
+
+macro_rules! queries {
+    ($($name:ident,)*) => {
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum Query {
+            $($name($name),)*
+        }
+
+        $(impl From<$name> for Query {
+            fn from(question: $name) -> Self {
+                Self::$name(question)
+            }
+        })*
+
+        impl Query {
+            pub fn commands(&self, can: &Capabilities) -> Vec<String> {
+                match self { $(Self::$name(question) => question.commands(can),)* }
+            }
+
+            pub fn read(&self, replies: &[Reply]) -> Fact<AnyAnswer> {
+                match self { $(Self::$name(question) => Ok(Arc::new(question.read(replies)?)),)* }
+            }
+
+            pub fn scope(&self) -> Scope {
+                match self { $(Self::$name(question) => question.scope(),)* }
+            }
+
+            pub fn captures_output(&self) -> bool {
+                match self { $(Self::$name(question) => question.captures_output(),)* }
+            }
+
+            pub fn disturbs_selection(&self) -> bool {
+                match self { $(Self::$name(question) => question.disturbs_selection(),)* }
+            }
+        }
+    };
+}
+
+queries! {
+    // Starting and ending.
+    Configure,
+    Probe,
+    Set,
+    AddInferior,
+    LoadProgram,
+    Prepare,
+    Attach,
+    OpenCore,
+    Kill,
+    // Running.
+    Run,
+    Resume,
+    Interrupt,
+    SetLocking,
+    SendSignal,
+    // Threads and the GPU.
+    ListThreads,
+    Backtrace,
+    StackDepth,
+    Select,
+    CurrentInferior,
+    ExecMask,
+    Evaluate,
+    Topology,
+    PreciseMemory,
+    ProbeXnack,
+    // Code.
+    MeasureFunction,
+    Disassemble,
+    MainSource,
+    SourceFiles,
+    Functions,
+    ListSource,
+    // Breakpoints.
+    InsertBreakpoint,
+    ChangeBreakpoints,
+    ListBreakpoints,
+    // The console.
+    Console,
+    Complete,
+}
