@@ -1,0 +1,14 @@
+//! Timed entries for all that happens in a session, and their file format. It must not know the model.
+
+mod entry;
+mod format;
+mod history;
+mod note;
+mod reader;
+mod writer;
+
+pub use entry::{DebuggerId, Entry, Event, Sent, SourceFile};
+pub use history::{newest_recording, next_recording};
+pub use note::*;
+pub use reader::Recording;
+pub use writer::{Encoder, Writer};

@@ -1,0 +1,84 @@
+//! What wavebreak itself learnt, did or said. Recordings store these by name, so they can only be added to.
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{InferiorId, Lane, Locking, OsText, ThreadId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Note {
+    /// The first entry of a session.
+    Opened(About),
+    /// The last. A recording without it was cut off.
+    Closed,
+    DebuggerStarted {
+        command: String,
+        remote: bool,
+    },
+    /// Set-up is over: commands can be given.
+    DebuggerReady,
+    DebuggerEnded {
+        reason: String,
+    },
+    /// A line for the console, as the user typed it.
+    Typed(String),
+    Said(Tone, String),
+    /// Stays on the screen for as long as the debugger lives.
+    Warned(String),
+    Focused(Focus),
+    /// The user's own choice of who moves in a step. `None` leaves it to wavebreak.
+    Locked(Option<Locking>),
+    /// GDB's `layout` or `focus` command, which the panes follow.
+    Layout(String),
+    /// The stops from here on are steps of a manoeuvre, and are not shown.
+    Hide,
+    /// The manoeuvre is over. Its last stop is shown, as one of this thread if named.
+    Reveal(Option<ThreadId>),
+    /// The source map changed, so files that were missing are looked for again.
+    SourcesMoved,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct About {
+    pub wavebreak: String,
+    /// `debug`, `triage`, `stress` or `log`.
+    pub mode: String,
+    pub program: Option<OsText>,
+    /// The kernel's name, release and machine. The debugger and the GPU name themselves later.
+    pub system: String,
+    /// Seconds since 1970.
+    pub started: u64,
+    /// Free text on where the recording was made.
+    pub remark: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Typed,
+    /// GDB's log stream and standard error.
+    Log,
+    /// From wavebreak.
+    Notice,
+    Error,
+}
+
+/// What the panes show, and what console commands apply to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Focus {
+    pub inferior: InferiorId,
+    pub thread: Option<ThreadId>,
+    pub frame: u32,
+    /// `None` for a host thread.
+    pub lane: Option<Lane>,
+}
+
+impl Focus {
+    pub fn on_inferior(inferior: InferiorId) -> Self {
+        Self { inferior, thread: None, frame: 0, lane: None }
+    }
+
+    pub fn context(&self) -> Option<crate::protocol::Context> {
+        Some(crate::protocol::Context { thread: self.thread?, frame: self.frame, lane: self.lane })
+    }
+}

@@ -1,0 +1,93 @@
+//! Reads a recording, which stays compressed in memory and is decoded a frame at a time.
+
+use std::io::Read;
+use std::ops::Range;
+
+use anyhow::{Result, bail, ensure};
+use bstr::ByteSlice;
+
+use super::{Entry, format};
+
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+/// Twice the longest MI line. Our own frames are this large only if one entry is.
+const LARGEST_FRAME: usize = 256 << 20;
+
+pub struct Recording {
+    compressed: Vec<u8>,
+    frames: Vec<Range<usize>>,
+}
+
+/// The entries of one frame.
+pub struct Part {
+    pub entries: Vec<Entry>,
+    pub text_size: usize,
+    /// Lines that are damaged, or of a kind that only a later release knows.
+    pub unreadable: usize,
+}
+
+impl Recording {
+    /// Whether these bytes are a recording, or the start of one, and so not a raw MI log.
+    pub fn recognises(bytes: &[u8]) -> bool {
+        bytes.starts_with(&ZSTD_MAGIC) || ZSTD_MAGIC.starts_with(bytes) || bytes.starts_with(format::HEADER.as_bytes())
+    }
+
+    pub fn new(bytes: Vec<u8>) -> Result<Self> {
+        let was_unpacked = bytes.starts_with(format::HEADER.as_bytes());
+        let compressed = if was_unpacked { zstd::bulk::compress(&bytes, 1)? } else { bytes };
+        let mut frames = Vec::new();
+        let mut start = 0;
+        while start < compressed.len() {
+            // A frame that was cut off has no size, and takes the rest.
+            let size =
+                zstd::zstd_safe::find_frame_compressed_size(&compressed[start..]).unwrap_or(compressed.len() - start);
+            frames.push(start..start + size);
+            start += size;
+        }
+        let recording = Self { compressed, frames };
+        recording.check_header()?;
+        Ok(recording)
+    }
+
+    pub fn parts(&self) -> usize {
+        self.frames.len()
+    }
+
+    pub fn part(&self, index: usize) -> Result<Part> {
+        let text = self.decode(index, LARGEST_FRAME + 1);
+        ensure!(text.len() <= LARGEST_FRAME, "a part of it unpacks to over {} MiB, the limit", LARGEST_FRAME >> 20);
+        let whole_lines = &text[..text.rfind_byte(b'\n').map_or(0, |last| last + 1)];
+        let mut part = Part { entries: Vec::new(), text_size: text.len(), unreadable: 0 };
+        for line in whole_lines.lines_with_terminator().skip(usize::from(index == 0)) {
+            match format::read(&line[..line.len() - 1]) {
+                Some(entry) => part.entries.push(entry),
+                None => part.unreadable += 1,
+            }
+        }
+        Ok(part)
+    }
+
+    /// Gives all that can be decoded: an error only means that the frame ends early.
+    fn decode(&self, index: usize, limit: usize) -> Vec<u8> {
+        let frame = self.frames.get(index).map_or(&[][..], |range| &self.compressed[range.clone()]);
+        let mut text = Vec::new();
+        zstd::Decoder::with_buffer(frame).and_then(|decoder| decoder.take(limit as u64).read_to_end(&mut text)).ok();
+        text
+    }
+
+    fn check_header(&self) -> Result<()> {
+        let start = self.decode(0, 64);
+        ensure!(!start.is_empty(), "it is empty, or was cut off before its first entry");
+        let version = start
+            .strip_prefix(format::HEADER.as_bytes())
+            .and_then(|rest| rest.lines().next()?.to_str().ok()?.parse::<u32>().ok());
+        match version {
+            Some(format::VERSION) => Ok(()),
+            Some(newer) => bail!(
+                "it has format {newer}, and wavebreak {} reads up to format {}; upgrade wavebreak",
+                env!("CARGO_PKG_VERSION"),
+                format::VERSION
+            ),
+            None => bail!("it is compressed, but is not a wavebreak recording"),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! What the answer to each query changes in the model.
+
+use std::sync::Arc;
+
+use super::target::Origin;
+use super::{Fault, Target};
+use crate::journal::Focus;
+use crate::protocol::*;
+
+impl Target {
+    /// What must be known before the notices that a command brings.
+    pub(super) fn anticipate(&mut self, query: &Query) {
+        match query {
+            Query::Configure(configure) => self.non_stop = configure.non_stop,
+            Query::Attach(_) => self.origin = Origin::Attached,
+            Query::OpenCore(_) => self.origin = Origin::Core,
+            Query::Run(_) => self.origin = Origin::Launched,
+            Query::SetLocking(SetLocking(locking)) => self.locking = *locking,
+            _ => {}
+        }
+    }
+
+    pub(super) fn absorb(&mut self, query: &Query, answer: &Fact<AnyAnswer>, clock: u64) {
+        let mut kept = answer.clone();
+        if let Ok(answer) = answer {
+            match query {
+                Query::Probe(probe) => self.probed = downcast(probe, answer).clone(),
+                Query::LoadProgram(load) => {
+                    self.inferior_mut(load.inferior).program = Some(load.path.clone());
+                    self.clock.code = self.clock.now;
+                }
+                Query::MainSource(main) => self.main_source = Some(downcast(main, answer).clone()),
+                Query::OpenCore(_) => self.core_opened(),
+                Query::Select(_) => self.selection_is_focus = *query == self.selection().into(),
+                Query::CurrentInferior(current) => self.follow_inferior(*downcast(current, answer)),
+                Query::ListThreads(list) => {
+                    self.place_threads(downcast(list, answer));
+                    kept = Ok(Arc::new(ThreadList::default()));
+                }
+                Query::Backtrace(backtrace) => {
+                    self.correct_place(backtrace.thread, downcast(backtrace, answer).first())
+                }
+                Query::Disassemble(disassemble) => {
+                    if let Some(inferior) = self.threads.get(disassemble.thread).map(|thread| thread.inferior) {
+                        self.inferior_mut(inferior).keep_listing(downcast(disassemble, answer).clone());
+                    }
+                }
+                Query::InsertBreakpoint(insert) => {
+                    let breakpoint = downcast(insert, answer);
+                    if insert.internal {
+                        self.internal_breakpoints.insert(breakpoint.id);
+                    }
+                    self.breakpoint_changed(breakpoint.clone());
+                }
+                Query::ChangeBreakpoints(changes) => self.change_breakpoints(changes),
+                Query::ListBreakpoints(list) => {
+                    self.breakpoints.clear();
+                    downcast(list, answer).iter().for_each(|breakpoint| self.breakpoint_changed(breakpoint.clone()));
+                }
+                _ => {}
+            }
+        }
+        match query.scope() {
+            Scope::Once => {}
+            Scope::Write => self.clock.write = self.clock.now,
+            _ => self.keep(query.clone(), kept, clock),
+        }
+    }
+
+    /// The command that makes GDB's selection the focus.
+    pub fn selection(&self) -> Select {
+        self.focused_thread().and(self.focus.context()).map_or(Select::Inferior(self.focus.inferior), Select::Thread)
+    }
+
+    /// GDB announces `inferior N` only if that inferior has a thread.
+    fn follow_inferior(&mut self, current: InferiorId) {
+        if self.selection_is_focus && current != self.focus.inferior {
+            self.focus = Focus::on_inferior(current);
+        }
+    }
+
+    fn place_threads(&mut self, list: &ThreadList) {
+        for listed in &list.threads {
+            if self.threads.get(listed.id).is_none() {
+                self.threads.create(listed.id, self.focus.inferior);
+            }
+            self.threads.update(listed.id, |thread| {
+                (thread.identity, thread.name) = (Some(listed.identity.clone()), listed.name.clone());
+                (thread.running, thread.frame) = (listed.running, listed.frame.clone());
+                thread.moved_at = thread.moved_at.max(1);
+            });
+        }
+        if self.in_manoeuvre() {
+            return;
+        }
+        let odd_wave =
+            std::mem::take(&mut self.hints.seek_odd_wave).then(|| self.threads.census().odd_wave()).flatten();
+        let lacks_thread = self.focused_thread().is_none()
+            && self.inferior(self.focus.inferior).is_some_and(|inferior| inferior.is_live);
+        let fallback = || list.current.or_else(|| self.threads.of(self.focus.inferior).next().map(|thread| thread.id));
+        if let Some(thread) = odd_wave.or_else(|| lacks_thread.then(fallback)?).and_then(|id| self.threads.get(id)) {
+            self.focus = self.focus_on(thread);
+            self.selection_is_focus = false;
+        }
+        if self.origin == Origin::Core {
+            self.blame_core_signal(list.current);
+        }
+    }
+
+    /// `jump`, `return` and `set $pc` move a thread without a stop.
+    fn correct_place(&mut self, id: ThreadId, innermost: Option<&Frame>) {
+        if let Some(frame) = innermost
+            && self.threads.get(id).is_some_and(|thread| !thread.running && thread.frame.as_deref() != Some(frame))
+        {
+            self.threads.update(id, |thread| thread.frame = Some(Arc::new(frame.clone())));
+        }
+    }
+
+    /// No `*stopped` follows a core file.
+    fn core_opened(&mut self) {
+        let faulted_wave = self.threads.iter().rfind(|thread| thread.fault.is_some());
+        let signal = faulted_wave
+            .and_then(|thread| Some(thread.fault.as_ref()?.signal.clone()))
+            .or_else(|| self.hints.core_signal.clone());
+        self.stop = Some(Stop::without_thread(signal.map_or(Reason::Attached, Reason::Signal)));
+        self.hints.seek_odd_wave = true;
+        self.stops += 1;
+    }
+
+    /// A core's own signal is that of the thread which GDB selects, unless a wave brought the process down.
+    fn blame_core_signal(&mut self, selected: Option<ThreadId>) {
+        if let (Some(signal), Some(id)) = (self.hints.core_signal.take().filter(Signal::is_fault), selected)
+            && self.threads.iter().all(|thread| thread.fault.is_none())
+        {
+            self.threads.update(id, |thread| thread.fault = Some(Arc::new(Fault { signal, imprecise: true })));
+        }
+    }
+
+    pub(super) fn breakpoint_changed(&mut self, breakpoint: Breakpoint) {
+        if !self.internal_breakpoints.contains(&breakpoint.id) {
+            self.breakpoints.insert(breakpoint.id, Arc::new(breakpoint));
+        }
+    }
+
+    /// MI commands raise no notice for their own change.
+    fn change_breakpoints(&mut self, changes: &ChangeBreakpoints) {
+        for id in &changes.ids {
+            match (&changes.change, self.breakpoints.get_mut(id).map(Arc::make_mut)) {
+                (Change::Delete, _) => {
+                    self.breakpoints.remove(id);
+                    self.internal_breakpoints.remove(id);
+                }
+                (Change::Enable, Some(breakpoint)) => breakpoint.enabled = true,
+                (Change::Disable, Some(breakpoint)) => breakpoint.enabled = false,
+                (Change::Condition(condition), Some(breakpoint)) => {
+                    breakpoint.condition = Some(condition.clone()).filter(|text| !text.is_empty())
+                }
+                (_, None) => {}
+            }
+        }
+    }
+}

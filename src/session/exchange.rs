@@ -1,0 +1,186 @@
+//! Pairs GDB's results with the queries that they answer, and routes its console text.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+
+use super::{Scrollback, Target};
+use crate::journal::{Sent, Tone};
+use crate::mi::{self, Record, Results, Stream};
+use crate::protocol::{AnyAnswer, Fact, Notice, Query, Remark, Reply};
+
+/// A query is complete. `token` is that of its first command.
+pub struct Answered {
+    pub token: u64,
+    pub answer: Fact<AnyAnswer>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Exchange {
+    pending: VecDeque<Pending>,
+    /// Console text that goes with the next result.
+    captured: Vec<u8>,
+    /// Console text since the last hidden stop, and before it.
+    held: Vec<u8>,
+    pub held_at_stop: Vec<u8>,
+    /// The console's unfinished line, to look for remarks in.
+    line: Vec<u8>,
+    /// The last token answered with `^running`. An `^error` can still follow it.
+    resumed: Option<u64>,
+}
+
+#[derive(Clone)]
+struct Pending {
+    sent: Arc<Sent>,
+    at: Duration,
+    replies: Vec<Arc<RawReply>>,
+    /// The clock at the first reply: the answer is no newer than that.
+    clock: u64,
+}
+
+struct RawReply {
+    failed: bool,
+    results: Vec<u8>,
+    output: Vec<u8>,
+}
+
+impl Pending {
+    fn token(&self) -> u64 {
+        self.sent.token.wrapping_add(self.replies.len() as u64)
+    }
+}
+
+impl Exchange {
+    pub fn oldest(&self) -> Option<(&str, Duration)> {
+        let pending = self.pending.front()?;
+        Some((pending.sent.commands.get(pending.replies.len())?, pending.at))
+    }
+
+    pub fn awaits(&self, is_it: impl Fn(&Query) -> bool) -> bool {
+        self.pending.iter().any(|pending| is_it(&pending.sent.query))
+    }
+
+    fn is_capturing(&self) -> bool {
+        self.pending.front().is_some_and(|pending| pending.sent.query.captures_output())
+    }
+}
+
+impl Target {
+    pub(super) fn sent(&mut self, sent: &Sent, at: Duration) {
+        if !sent.commands.is_empty() {
+            self.exchange.pending.push_back(Pending {
+                sent: Arc::new(sent.clone()),
+                at,
+                replies: Vec::new(),
+                clock: 0,
+            });
+        }
+        self.selection_is_focus &= !sent.query.disturbs_selection();
+        self.anticipate(&sent.query);
+    }
+
+    pub(super) fn receive(&mut self, line: &[u8], console: &mut Scrollback) -> Option<Answered> {
+        match Record::parse(line) {
+            Record::Result { token: Some(token), class, results } => {
+                return self.result(token, class, results, console);
+            }
+            Record::Async { class, results } => match Results::parse(results) {
+                Some(results) => self.asynchronous(Notice::read(class, results.root()), console),
+                None => self.text(Tone::Log, &[line, b"\n"].concat(), console),
+            },
+            Record::Stream(stream, text) => {
+                self.text(if stream == Stream::Log { Tone::Log } else { Tone::Plain }, &mi::unescape(text), console)
+            }
+            Record::Text(text) => {
+                let glued =
+                    self.exchange.pending.front().and_then(|pending| mi::find_glued_result(text, pending.token()));
+                let Some((before, record)) = glued.map(|start| text.split_at(start)) else {
+                    self.text(Tone::Plain, &[text, b"\n"].concat(), console);
+                    return None;
+                };
+                // GDB 18 prompts for each line of a block, as in `>>6^done`.
+                self.text(Tone::Plain, before.trim_end_with(|character| matches!(character, '>' | ' ')), console);
+                return self.receive(record, console);
+            }
+            Record::Result { token: None, .. } | Record::Prompt => {}
+        }
+        None
+    }
+
+    fn asynchronous(&mut self, notice: Option<Notice>, console: &mut Scrollback) {
+        let Some(notice) = notice else { return };
+        if let Notice::Stopped(_) = notice {
+            // GDB reports a stop between commands, so the text so far is the stop's, not a reply's.
+            let text = std::mem::take(&mut self.exchange.captured);
+            self.show(Tone::Plain, &text, console);
+            self.exchange.held_at_stop = std::mem::take(&mut self.exchange.held);
+        }
+        self.notice(notice);
+    }
+
+    fn text(&mut self, tone: Tone, text: &[u8], console: &mut Scrollback) {
+        for piece in text.lines_with_terminator() {
+            let room = 1024usize.saturating_sub(self.exchange.line.len());
+            self.exchange.line.extend(piece.iter().take(room));
+            if piece.ends_with(b"\n")
+                && let Some(remark) = Remark::read(&std::mem::take(&mut self.exchange.line).to_str_lossy())
+            {
+                self.remark(remark);
+            }
+        }
+        if self.exchange.is_capturing() {
+            self.exchange.captured.extend(text);
+        } else {
+            self.show(tone, text, console);
+        }
+    }
+
+    fn show(&mut self, tone: Tone, text: &[u8], console: &mut Scrollback) {
+        if self.in_manoeuvre() {
+            self.exchange.held.extend(text);
+        } else {
+            console.write(tone, text);
+        }
+    }
+
+    fn result(&mut self, token: u64, class: &[u8], results: &[u8], console: &mut Scrollback) -> Option<Answered> {
+        let failed = class == b"error";
+        let Some(index) = self.exchange.pending.iter().position(|pending| pending.token() == token) else {
+            if failed && self.exchange.resumed.take_if(|resumed| *resumed == token).is_some() {
+                let message = Results::parse(results).map(|results| results.get("msg").text()).unwrap_or_default();
+                self.resume_failed(message, console);
+            }
+            return None;
+        };
+        if class == b"running" {
+            self.exchange.resumed = Some(token);
+        }
+        self.exchange.line.clear();
+        let output = std::mem::take(&mut self.exchange.captured);
+        let pending = &mut self.exchange.pending[index];
+        if pending.replies.is_empty() {
+            pending.clock = self.clock.now;
+        }
+        pending.replies.push(Arc::new(RawReply { failed, results: results.into(), output }));
+        if pending.replies.len() < pending.sent.commands.len() {
+            return None;
+        }
+
+        let Pending { sent, replies, clock, .. } = self.exchange.pending.remove(index)?;
+        let answer = sent.query.read(&replies.iter().map(|reply| reply.parse()).collect::<Vec<_>>());
+        drop(replies);
+        self.absorb(&sent.query, &answer, clock);
+        Some(Answered { token: sent.token, answer })
+    }
+}
+
+impl RawReply {
+    fn parse(&self) -> Reply<'_> {
+        const UNREADABLE: &[u8] = br#",msg="GDB's reply is not valid MI, or is past the limit of size or nesting""#;
+        let (failed, results) = Results::parse(&self.results)
+            .map_or_else(|| (true, Results::parse(UNREADABLE)), |results| (self.failed, Some(results)));
+        Reply { failed, results: results.unwrap_or_else(Results::empty), output: &self.output }
+    }
+}

@@ -1,0 +1,47 @@
+//! The bounded cache of answers, each stamped so that it can be told from a stale one.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::protocol::{AnyAnswer, Fact, Query};
+
+/// Stale answers are swept out when the cache has grown by this much.
+const GROWTH: usize = 256;
+
+#[derive(Clone, Default)]
+pub(super) struct Facts {
+    answers: Arc<FxHashMap<Query, Stamped>>,
+    sweep_at: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Stamped {
+    pub answer: Fact<AnyAnswer>,
+    /// The target's clock, and its count of stops, when GDB answered.
+    pub clock: u64,
+    pub stop: usize,
+    /// The answer at the stop before, for showing what changed.
+    pub before: Option<AnyAnswer>,
+}
+
+impl Facts {
+    pub fn get(&self, query: &Query) -> Option<&Stamped> {
+        self.answers.get(query)
+    }
+
+    pub fn insert(&mut self, query: Query, answer: Fact<AnyAnswer>, clock: u64, stop: usize) {
+        let answers = Arc::make_mut(&mut self.answers);
+        let before = answers.remove(&query).and_then(|old| if old.stop == stop { old.before } else { old.answer.ok() });
+        answers.insert(query, Stamped { answer, clock, stop, before });
+    }
+
+    pub fn needs_sweeping(&self) -> bool {
+        self.answers.len() > self.sweep_at + GROWTH
+    }
+
+    pub fn sweep(&mut self, mut keep: impl FnMut(&Query, &Stamped) -> bool) {
+        Arc::make_mut(&mut self.answers).retain(|query, stamped| keep(query, stamped));
+        self.sweep_at = self.answers.len() * 3 / 2;
+    }
+}

@@ -1,0 +1,70 @@
+//! One inferior, and its present or latest process.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Scrollback;
+use crate::protocol::{Address, Listing, OsText, Signal};
+
+/// Disassembled functions are kept until they hold this many instructions.
+const MOST_INSTRUCTIONS: usize = 60_000;
+
+#[derive(Clone, Default)]
+pub struct Inferior {
+    pub program: Option<OsText>,
+    /// Set while there is a process.
+    pub pid: Option<u32>,
+    pub is_live: bool,
+    pub ending: Option<Ending>,
+    pub output: Scrollback,
+    /// The address ranges of loaded GPU code, by GDB's id for each code object.
+    pub(super) code_objects: BTreeMap<String, Vec<Range<Address>>>,
+    pub(super) listings: VecDeque<Arc<Listing>>,
+    /// Where waves stood when precise memory was switched. A fault there may date from before.
+    pub(super) places_at_switch: Vec<Address>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    Exited(i32),
+    Terminated(Signal),
+    /// Killed or detached by the debugger.
+    Released,
+}
+
+impl Inferior {
+    pub fn is_gpu_code(&self, address: Address) -> bool {
+        self.code_objects.values().flatten().any(|range| range.contains(&address))
+    }
+
+    pub fn has_gpu_code(&self) -> bool {
+        !self.code_objects.is_empty()
+    }
+
+    pub(super) fn keep_listing(&mut self, listing: Arc<Listing>) {
+        self.listings.push_front(listing);
+        let mut total = 0;
+        self.listings.retain(|listing| {
+            let fits = total < MOST_INSTRUCTIONS;
+            total += listing.instructions.len();
+            fits
+        });
+    }
+
+    pub(super) fn forget_process(&mut self) {
+        self.code_objects.clear();
+        self.listings.clear();
+        self.places_at_switch.clear();
+    }
+}
+
+impl std::fmt::Display for Ending {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Exited(code) => write!(formatter, "exited with code {code}"),
+            Self::Terminated(signal) => write!(formatter, "died of {}", signal.name),
+            Self::Released => formatter.write_str("killed or detached"),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Reads facts, and notes those that are lacking so that they can be fetched.
+//!
+//! Panes, diagnoses and reports are plain functions of a [`Lookup`]. Whoever drives a live debugger calls one,
+//! fetches its wants, and calls it again. On a recording, what was never fetched is [`Lack::NotRecorded`].
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::{Life, Session, SourceText, Target, Thread};
+use crate::journal::DebuggerId;
+use crate::protocol::*;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Want {
+    Answer(Query),
+    Source(OsText),
+}
+
+pub struct Lookup<'a> {
+    pub session: &'a Session,
+    pub target: &'a Target,
+    live: bool,
+    wants: RefCell<(Vec<Want>, FxHashSet<Want>)>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(session: &'a Session, debugger: DebuggerId, live: bool) -> Self {
+        Self { session, target: session.target(debugger), live, wants: RefCell::default() }
+    }
+
+    /// Whether a debugger can be asked, as it cannot in a recording or in the past.
+    pub fn is_live(&self) -> bool {
+        self.live
+    }
+
+    /// What was lacking, in the order of first asking.
+    pub fn into_wants(self) -> Vec<Want> {
+        self.wants.into_inner().0
+    }
+
+    pub fn get<Q: Question>(&self, question: Q) -> Fact<&'a Q::Answer> {
+        let query = question.clone().into();
+        match self.target.fresh(&query) {
+            Some(answer) => answer.as_ref().map(|answer| downcast(&question, answer)).map_err(Lack::clone),
+            None => {
+                self.check_askable(query.scope())?;
+                Err(self.want(Want::Answer(query)))
+            }
+        }
+    }
+
+    /// Like [`Self::get`], but it never causes a command.
+    pub fn peek<Q: Question>(&self, question: Q) -> Option<&'a Q::Answer> {
+        Some(downcast(&question, self.target.fresh(&question.clone().into())?.as_ref().ok()?))
+    }
+
+    /// Like [`Self::get`], but while an answer is on its way or the program runs, it gives the one before.
+    /// The flag says that it is stale, and the pane must then make it look so.
+    pub fn latest<Q: Question>(&self, question: Q) -> Fact<(&'a Q::Answer, bool)> {
+        self.get(question.clone()).map(|answer| (answer, false)).or_else(|lack| {
+            let stamped = self
+                .target
+                .facts
+                .get(&question.clone().into())
+                .filter(|_| matches!(lack, Lack::Pending | Lack::Running | Lack::Ended));
+            Ok((downcast(&question, stamped.and_then(|stamped| stamped.answer.as_ref().ok()).ok_or(lack)?), true))
+        })
+    }
+
+    /// The answer at the last earlier stop at which it was asked.
+    pub fn before<Q: Question>(&self, question: Q) -> Option<&'a Q::Answer> {
+        Some(downcast(&question, self.target.facts.get(&question.clone().into())?.before.as_ref()?))
+    }
+
+    /// Succeeds once every stopped thread has its identity and place.
+    pub fn placed(&self) -> Fact<()> {
+        if self.target.threads.unplaced() == 0 && !self.target.hints.seek_odd_wave {
+            return Ok(());
+        }
+        self.get(self.target.list_threads()).map(drop)
+    }
+
+    pub fn thread(&self, id: ThreadId) -> Fact<&'a Thread> {
+        self.target.threads.get(id).ok_or_else(|| Lack::because(format!("thread {id} has ended")))
+    }
+
+    /// One frame of a thread. The innermost needs no backtrace.
+    pub fn frame(&self, thread: ThreadId, level: u32) -> Fact<&'a Frame> {
+        match &self.thread(thread)?.frame {
+            Some(frame) if level == 0 => Ok(frame),
+            _ => self
+                .get(Backtrace { thread })?
+                .get(level as usize)
+                .ok_or_else(|| Lack::because(format!("there is no frame {level}"))),
+        }
+    }
+
+    /// Agents, queues and dispatches. They are asked for after the list, which may bring new ones.
+    pub fn devices(&self) -> Fact<&'a Devices> {
+        if !self.target.can().topology {
+            return Err(Lack::because("this debugger does not list dispatches"));
+        }
+        self.placed()?;
+        self.get(Topology)
+    }
+
+    /// The instructions around an address, as this thread's architecture decodes them.
+    pub fn listing(&self, thread: ThreadId, address: Address) -> Fact<&'a Arc<Listing>> {
+        let inferior = self.target.inferior(self.thread(thread)?.inferior);
+        if let Some(listing) =
+            inferior.into_iter().flat_map(|inferior| &inferior.listings).find(|listing| listing.covers(address))
+        {
+            return Ok(listing);
+        }
+        let extent = *self.get(MeasureFunction { thread, address })?;
+        self.get(Disassemble { thread, address, extent })
+    }
+
+    pub fn source(&self, file: &OsText) -> Fact<&'a Arc<SourceText>> {
+        match self.session.sources.get(file) {
+            Some(text) => text.as_ref().map_err(|reason| Lack::Refused(reason.clone())),
+            None if !self.live => Err(Lack::NotRecorded),
+            None if self.target.remote && self.target.has_ended() => Err(Lack::Ended),
+            None => Err(self.want(Want::Source(file.clone()))),
+        }
+    }
+
+    fn check_askable(&self, scope: Scope) -> Fact<()> {
+        let threads = &self.target.threads;
+        let is_running = match scope {
+            _ if !self.target.non_stop => threads.running() > 0,
+            Scope::Thread(thread) | Scope::Stop(Some(thread)) => self.thread(thread)?.running,
+            _ => threads.running() > 0 && threads.running() == threads.len(),
+        };
+        match &self.target.life {
+            Life::Ended(_) if self.live => Err(Lack::Ended),
+            _ if is_running => Err(Lack::Running),
+            _ if !self.live => Err(Lack::NotRecorded),
+            Life::Starting => Err(Lack::Pending),
+            _ => Ok(()),
+        }
+    }
+
+    fn want(&self, want: Want) -> Lack {
+        let (ordered, seen) = &mut *self.wants.borrow_mut();
+        if seen.insert(want.clone()) {
+            ordered.push(want);
+        }
+        Lack::Pending
+    }
+}
+
+impl Target {
+    /// Whether asking would be of use: the answer is neither known nor on its way.
+    pub fn lacks(&self, query: &Query) -> bool {
+        self.fresh(query).is_none() && !self.exchange.awaits(|pending| pending == query)
+    }
+}

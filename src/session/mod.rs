@@ -1,0 +1,148 @@
+//! What is known, as a fold over the journal. It reads no clock or file, and draws nothing.
+
+mod answers;
+mod breakpoints;
+mod census;
+mod exchange;
+mod facts;
+mod inferior;
+mod lookup;
+mod notices;
+mod scrollback;
+mod source;
+mod target;
+mod threads;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use rustc_hash::FxHashMap;
+
+pub use census::{Census, PlaceGroup};
+pub use exchange::Answered;
+pub use inferior::{Ending, Inferior};
+pub use lookup::{Lookup, Want};
+pub use scrollback::{Ink, Line, Scrollback};
+pub use source::SourceText;
+pub use target::{Life, Origin, Target};
+pub use threads::{Fault, Thread};
+
+use crate::journal::{About, DebuggerId, Entry, Event, Note, Tone};
+use crate::protocol::OsText;
+
+const TRAFFIC_LINES: usize = 2000;
+const TRAFFIC_WIDTH: usize = 500;
+/// More debuggers than any stress run uses. A damaged recording must not allocate at will.
+const MOST_DEBUGGERS: usize = 8192;
+
+/// Cloning is cheap, and a clone shares what neither side changes: replay keeps clones as checkpoints.
+#[derive(Clone, Default)]
+pub struct Session {
+    pub about: About,
+    /// The time of the latest entry.
+    pub now: Duration,
+    pub closed: bool,
+    targets: Vec<Arc<Target>>,
+    /// The debugger that the panes show.
+    pub current: DebuggerId,
+    pub console: Scrollback,
+    /// The latest MI lines, each cut short.
+    pub traffic: VecDeque<Traffic>,
+    sources: FxHashMap<OsText, Result<Arc<SourceText>, Arc<str>>>,
+    /// How many stops were shown, and how often the program then moved on.
+    pub stops: usize,
+    pub departures: usize,
+    /// The last thing that wavebreak said, and how many it has.
+    pub said: Option<(Tone, Arc<str>)>,
+    pub sayings: usize,
+    /// The last `layout` command, and how many there were.
+    pub layout: (usize, String),
+}
+
+#[derive(Clone)]
+pub struct Traffic {
+    pub at: Duration,
+    pub sent: bool,
+    pub text: Arc<str>,
+}
+
+impl Session {
+    /// The only way in which a session changes. Yields the answer, if the entry completes one.
+    pub fn apply(&mut self, entry: &Entry) -> Option<Answered> {
+        let index = usize::from(entry.debugger.0);
+        if index >= MOST_DEBUGGERS {
+            return None;
+        }
+        if self.targets.len() <= index {
+            self.targets.resize_with(index + 1, Arc::default);
+        }
+        self.now = entry.at;
+        self.log_traffic(entry);
+        let target = Arc::make_mut(&mut self.targets[index]);
+        let (stops, departures) = (target.stops, target.departures);
+        let answered = target.apply(entry, &mut self.console);
+        self.stops += target.stops - stops;
+        self.departures += target.departures - departures;
+        match &entry.event {
+            Event::Source(source) => {
+                let text =
+                    source.text.as_ref().map(|text| Arc::new(SourceText::new(text.clone(), source.newer_than_program)));
+                self.sources.insert(source.file.clone(), text.map_err(|reason| reason.as_str().into()));
+            }
+            Event::Note(note) => self.apply_note(entry.debugger, note),
+            _ => {}
+        }
+        answered
+    }
+
+    /// A debugger that has not started yet knows nothing.
+    pub fn target(&self, debugger: DebuggerId) -> &Target {
+        static UNSTARTED: std::sync::LazyLock<Target> = std::sync::LazyLock::new(Target::default);
+        self.targets.get(usize::from(debugger.0)).map_or(&UNSTARTED, |target| target)
+    }
+
+    pub fn current_target(&self) -> &Target {
+        self.target(self.current)
+    }
+
+    fn apply_note(&mut self, debugger: DebuggerId, note: &Note) {
+        match note {
+            Note::Opened(about) => self.about = about.clone(),
+            Note::Closed => self.closed = true,
+            Note::Focused(_) => self.current = debugger,
+            Note::DebuggerStarted { .. } if matches!(self.current_target().life, Life::Ended(_)) => {
+                self.current = debugger
+            }
+            Note::Said(tone, text) => {
+                self.console.say(*tone, text);
+                self.said = Some((*tone, text.as_str().into()));
+                self.sayings += 1;
+            }
+            Note::Layout(layout) => self.layout = (self.layout.0 + 1, layout.clone()),
+            Note::SourcesMoved => self.sources.retain(|_, text| text.is_ok()),
+            _ => {}
+        }
+    }
+
+    fn log_traffic(&mut self, entry: &Entry) {
+        let mut log = |sent, line: &[u8]| {
+            if self.traffic.len() == TRAFFIC_LINES {
+                self.traffic.pop_front();
+            }
+            let text = match line.split_at_checked(TRAFFIC_WIDTH) {
+                Some((start, _)) => format!("{}… ({} bytes)", start.as_bstr(), line.len()).into(),
+                None => line.to_str_lossy().into(),
+            };
+            self.traffic.push_back(Traffic { at: entry.at, sent, text });
+        };
+        match &entry.event {
+            Event::Received(line) if !line.starts_with(b"(gdb)") => log(false, line),
+            Event::Sent(sent) => (0..).zip(&sent.commands).for_each(|(index, command)| {
+                log(true, format!("{}{command}", sent.token.wrapping_add(index)).as_bytes())
+            }),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! What GDB's asynchronous records change in the model, and where the focus goes at a stop.
+
+use std::sync::Arc;
+
+use super::target::Origin;
+use super::{Ending, Fault, Scrollback, Target, Thread};
+use crate::journal::{Focus, Tone};
+use crate::protocol::*;
+
+impl Target {
+    pub(super) fn notice(&mut self, notice: Notice) {
+        let now = self.clock.now;
+        match notice {
+            Notice::Running(thread) => self.resumed(thread),
+            Notice::Stopped(stop) => self.stopped(stop),
+            Notice::InferiorAdded(inferior) => drop(self.inferior_mut(inferior)),
+            Notice::InferiorRemoved(inferior) => drop(self.inferiors.remove(&inferior)),
+            Notice::ProcessStarted { inferior, pid } => {
+                let inferior = self.inferior_mut(inferior);
+                inferior.forget_process();
+                (inferior.pid, inferior.is_live, inferior.ending) = (pid, true, None);
+                self.clock.run = now;
+            }
+            Notice::ProcessEnded { inferior, code } => self.process_ended(inferior, code),
+            Notice::ThreadCreated { thread, inferior } => {
+                self.threads.create(thread, inferior);
+                self.clock.population = now;
+            }
+            Notice::ThreadExited(id) => {
+                let thread = self.threads.remove(id);
+                if let Some(wave) =
+                    thread.filter(|thread| self.focus.thread == Some(id) && thread.running && self.focus.lane.is_some())
+                {
+                    self.hints.ended_wave = Some((id, wave.label()));
+                }
+                self.clock.population = now;
+            }
+            Notice::Selected(context) => {
+                if let Some(thread) = self.threads.get(context.thread) {
+                    let focus = self.focus_on(thread);
+                    self.focus = Focus { frame: context.frame, lane: context.lane.or(focus.lane), ..focus };
+                    self.selection_is_focus = true;
+                    self.hints.seek_odd_wave = false;
+                }
+            }
+            Notice::LibraryLoaded { inferior, id, on_gpu, ranges } => {
+                if on_gpu {
+                    self.inferior_mut(inferior.unwrap_or(self.focus.inferior)).code_objects.insert(id, ranges);
+                }
+                self.clock.code = now;
+            }
+            Notice::LibraryUnloaded { inferior, id } => {
+                let inferior = self.inferior_mut(inferior.unwrap_or(self.focus.inferior));
+                inferior.code_objects.remove(&id);
+                inferior.listings.clear();
+                self.clock.code = now;
+            }
+            Notice::BreakpointChanged(breakpoint) => self.breakpoint_changed(breakpoint),
+            Notice::BreakpointDeleted(id) => drop(self.breakpoints.remove(&id)),
+            Notice::SettingChanged { name, value } => self.setting_changed(&name, value),
+            Notice::MemoryChanged => self.clock.write = now,
+        }
+    }
+
+    pub(super) fn remark(&mut self, remark: Remark) {
+        match remark {
+            Remark::ImpreciseFault => self.hints.fault_is_imprecise = true,
+            Remark::Warning(warning) => self.warn(warning),
+            Remark::CoreSignal(signal) if self.origin == Origin::Core => self.hints.core_signal = Some(signal),
+            Remark::CoreSignal(_) => {}
+            // A core file does not say whether precise memory was on, and the runtime's never had it.
+            Remark::CoreWave { thread, signal } => {
+                self.threads.update(thread, |thread| thread.fault = Some(Arc::new(Fault { signal, imprecise: true })))
+            }
+        }
+    }
+
+    /// `^running`, then `^error` and no `*stopped`: a breakpoint could not be inserted.
+    pub(super) fn resume_failed(&mut self, message: String, console: &mut Scrollback) {
+        console.say(Tone::Error, &message);
+        // In non-stop mode the next list tells which threads do run.
+        self.stopped(Stop::without_thread(Reason::Other(message)));
+    }
+
+    /// Shows the last stop of a manoeuvre, if it had any.
+    pub(super) fn reveal(&mut self, subject: Option<ThreadId>, console: &mut Scrollback) {
+        let (Some(since), Some(mut stop)) = (self.hidden_since.take(), self.raw_stop.clone()) else { return };
+        let is_ours = matches!(stop.reason, Reason::Breakpoint(id) if !self.breakpoints.contains_key(&id));
+        match subject.and_then(|id| self.threads.get(id)) {
+            _ if since == self.raw_stops => return,
+            Some(thread)
+                if is_ours
+                    || matches!(stop.reason, Reason::Other(_) | Reason::Finished { .. }) && stop.thread != subject =>
+            {
+                stop = Stop {
+                    thread: subject,
+                    lane: self.focus.lane,
+                    frame: thread.frame.clone(),
+                    ..Stop::without_thread(Reason::Stepped)
+                };
+            }
+            _ => console.write(Tone::Plain, &std::mem::take(&mut self.exchange.held_at_stop)),
+        }
+        self.show_stop(stop);
+        self.selection_is_focus = false;
+    }
+
+    fn resumed(&mut self, id: Option<ThreadId>) {
+        let now = self.clock.now;
+        let run = |thread: &mut Thread| {
+            (thread.running, thread.frame, thread.fault, thread.hit_lanes, thread.moved_at) =
+                (true, None, None, None, now)
+        };
+        // A wave is announced as running when it is found, even in the middle of a list in all-stop mode.
+        if let Some(id) =
+            id.filter(|&id| self.threads.get(id).is_some_and(|thread| thread.moved_at == 0 && thread.frame.is_none()))
+        {
+            let is_first = self
+                .threads
+                .get(id)
+                .is_some_and(|thread| self.threads.of(thread.inferior).next().is_some_and(|first| first.id == id));
+            if self.non_stop || self.threads.running() > 0 || is_first {
+                self.threads.update(id, run);
+            }
+            if !is_first {
+                return;
+            }
+        }
+        let leaves_stop = !self.non_stop
+            || id.is_none()
+            || self.stop.as_ref().is_some_and(|stop| stop.thread == id || stop.thread.is_none());
+        match id {
+            Some(id) => self.threads.update(id, run),
+            None => self.threads.update_all(run),
+        }
+        self.clock.motion = now;
+        self.hints.ended_wave = None;
+        if leaves_stop {
+            self.stop = None;
+            self.hints.seek_odd_wave = false;
+        }
+        self.departures += 1;
+    }
+
+    fn stopped(&mut self, mut stop: Stop) {
+        let now = self.clock.now;
+        self.clock.motion = now;
+        let halt = |thread: &mut Thread| {
+            if thread.running || thread.moved_at == 0 {
+                (thread.running, thread.moved_at) = (false, now);
+            }
+        };
+        let is_bare = stop.thread.is_none() && stop.reason == Reason::Other(String::new());
+        match &stop.only {
+            Some(threads) => threads.iter().for_each(|&id| self.threads.update(id, halt)),
+            None if self.non_stop && (stop.ends_process() || is_bare) => {}
+            None => self.threads.update_all(halt),
+        }
+        match (&stop.reason, self.hints.ended_wave.clone()) {
+            (_, Some((_, wave))) if is_bare || stop.reason == Reason::Other("no-resumed".into()) => {
+                stop.reason = Reason::WaveEnded(wave)
+            }
+            (Reason::Other(reason), _) if reason.is_empty() && self.origin == Origin::Attached && self.stops == 0 => {
+                stop.reason = Reason::Attached
+            }
+            (Reason::Terminated(signal), _) => {
+                if let Some(inferior) = self.hints.last_ended {
+                    self.inferior_mut(inferior).ending = Some(Ending::Terminated(signal.clone()));
+                }
+            }
+            _ => {}
+        }
+        let imprecise = std::mem::take(&mut self.hints.fault_is_imprecise);
+        if let Some(id) = stop.thread {
+            let fault = self.fault_of(&stop, imprecise);
+            self.threads.update(id, |thread| {
+                (thread.running, thread.moved_at) = (false, now);
+                (thread.frame, thread.fault, thread.hit_lanes) = (stop.frame.clone(), fault, stop.hit_lanes);
+            });
+        }
+        self.raw_stops += 1;
+        self.raw_stop = Some(stop.clone());
+        if !self.in_manoeuvre() {
+            self.show_stop(stop);
+        }
+    }
+
+    fn fault_of(&mut self, stop: &Stop, imprecise: bool) -> Option<Arc<Fault>> {
+        let Reason::Signal(signal) = &stop.reason else { return None };
+        let inferior = self.inferior(self.threads.get(stop.thread?)?.inferior)?;
+        let predates_switch =
+            stop.frame.as_ref().is_some_and(|frame| inferior.places_at_switch.contains(&frame.address));
+        signal.is_fault().then(|| Arc::new(Fault { signal: signal.clone(), imprecise: imprecise || predates_switch }))
+    }
+
+    fn show_stop(&mut self, stop: Stop) {
+        self.stops += 1;
+        let stopped = stop.thread.and_then(|id| self.threads.get(id));
+        // In non-stop mode, other threads' stops must not pull the focus away from what is being read.
+        let is_held = self.non_stop
+            && self.focused_thread().is_some_and(|focused| {
+                let outranks = stopped.is_some_and(|thread| thread.fault.is_some() && focused.fault.is_none());
+                !focused.running && stop.thread != Some(focused.id) && !outranks && self.stop.is_some()
+            });
+        if is_held {
+            return;
+        }
+        let next_wave =
+            || self.threads.after(self.hints.ended_wave.as_ref()?.0).find(|thread| thread.is_wave() && !thread.running);
+        if let Some(thread) = stopped.or_else(next_wave) {
+            let focus = self.focus_on(thread);
+            let keeps_lane = self.focus.thread == Some(thread.id) && stop.reason == Reason::Stepped;
+            self.focus = Focus { lane: if keeps_lane { focus.lane } else { stop.lane.or(focus.lane) }, ..focus };
+            self.selection_is_focus =
+                !self.non_stop && stop.thread.is_some() && (stop.lane == self.focus.lane || !self.can().lanes);
+        }
+        self.hints.seek_odd_wave = match &stop.reason {
+            Reason::Signal(signal) => signal.is_interrupt() && self.focus.lane.is_none(),
+            reason => *reason == Reason::Attached,
+        };
+        self.stop = Some(stop);
+    }
+
+    fn process_ended(&mut self, id: InferiorId, code: Option<i32>) {
+        let leftovers: Vec<_> = self.threads.of(id).map(|thread| thread.id).collect();
+        leftovers.into_iter().for_each(|thread| drop(self.threads.remove(thread)));
+        let inferior = self.inferior_mut(id);
+        inferior.forget_process();
+        (inferior.pid, inferior.is_live, inferior.ending) =
+            (None, false, Some(code.map_or(Ending::Released, Ending::Exited)));
+        if self.focus.inferior == id {
+            (self.focus, self.stop, self.hints.ended_wave) = (Focus::on_inferior(id), None, None);
+        }
+        self.hints.last_ended = Some(id);
+        self.clock.run = self.clock.now;
+        self.departures += 1;
+    }
+
+    fn setting_changed(&mut self, name: &str, value: String) {
+        self.clock.write = self.clock.now;
+        match name {
+            "scheduler-locking" => {
+                self.chosen_locking = Locking::parse(&value);
+                self.locking = self.chosen_locking.unwrap_or_default();
+            }
+            "non-stop" => self.non_stop = value == "on",
+            "print frame-arguments" => self.probed.frame_arguments = value,
+            "amdgpu precise-memory" => {
+                for (inferior, address) in self.threads.census().clone().at_address.keys() {
+                    self.inferior_mut(*inferior).places_at_switch.push(*address);
+                }
+            }
+            _ => {}
+        }
+    }
+}

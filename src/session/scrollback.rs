@@ -1,0 +1,183 @@
+//! Bounded lines of text from GDB or a program. Colours are kept, and every other control is dropped.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
+
+use crate::journal::Tone;
+
+const MOST_LINES: usize = 10_000;
+const MOST_BYTES: usize = 2 << 20;
+/// A longer line is continued on the next.
+const LONGEST_LINE: usize = 4096;
+
+#[derive(Clone, Default)]
+pub struct Scrollback {
+    parser: Parser<DefaultCharAccumulator>,
+    screen: Screen,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Line {
+    pub text: String,
+    pub tone: Tone,
+    /// Where in the text each change of colour begins.
+    pub inks: Vec<(usize, Ink)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Ink {
+    /// One of the terminal's 256 colours.
+    pub color: Option<u8>,
+    pub bold: bool,
+}
+
+#[derive(Clone, Default)]
+struct Screen {
+    lines: VecDeque<Arc<Line>>,
+    open: Line,
+    bytes: usize,
+    tone: Tone,
+    ink: Ink,
+    /// A carriage return was seen: more text replaces the line, as a progress bar expects.
+    returned: bool,
+}
+
+impl Scrollback {
+    pub fn write(&mut self, tone: Tone, bytes: &[u8]) {
+        self.screen.tone = tone;
+        for &byte in bytes {
+            self.parser.advance(&mut self.screen, byte);
+            // A string sequence that never ends would hide, and hoard, all later output.
+            if byte == b'\n' {
+                self.parser = Parser::default();
+            }
+        }
+    }
+
+    /// Adds whole lines. GDB's errors come twice, on its log stream and in the result, and are kept once.
+    pub fn say(&mut self, tone: Tone, text: &str) {
+        if !self.screen.open.text.is_empty() {
+            self.screen.end_line();
+        }
+        let count = text.lines().count();
+        let latest = self.screen.lines.iter_mut().rev().take(count);
+        let repeated: Vec<_> = latest
+            .zip(text.lines().rev())
+            .filter(|(line, text)| line.tone == Tone::Log && line.text == *text)
+            .collect();
+        if repeated.len() == count && count > 0 {
+            repeated.into_iter().for_each(|(line, _)| Arc::make_mut(line).tone = tone);
+        } else {
+            self.write(tone, format!("{text}\n").as_bytes());
+        }
+    }
+
+    /// Oldest first, with the unfinished line last.
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &Line> {
+        let open = Some(&self.screen.open).filter(|line| !line.text.is_empty());
+        self.screen.lines.iter().map(|line| &**line).chain(open)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines().next().is_none()
+    }
+
+    /// The last lines that are not blank, oldest first.
+    pub fn tail(&self, count: usize) -> Vec<&str> {
+        let mut lines: Vec<_> =
+            self.lines().rev().map(|line| &*line.text).filter(|text| !text.trim().is_empty()).take(count).collect();
+        lines.reverse();
+        lines
+    }
+}
+
+impl Screen {
+    fn end_line(&mut self) {
+        self.bytes += self.open.text.len();
+        self.lines.push_back(Arc::new(std::mem::take(&mut self.open)));
+        self.returned = false;
+        while self.lines.len() > MOST_LINES || self.bytes > MOST_BYTES {
+            self.bytes -= self.lines.pop_front().map_or(0, |line| line.text.len());
+        }
+    }
+}
+
+impl Perform for Screen {
+    fn print(&mut self, character: char) {
+        if std::mem::take(&mut self.returned) {
+            self.open = Line::default();
+        }
+        if self.open.text.len() >= LONGEST_LINE {
+            self.end_line();
+        }
+        if self.open.inks.last().map_or(Ink::default(), |&(_, ink)| ink) != self.ink {
+            self.open.inks.push((self.open.text.len(), self.ink));
+        }
+        self.open.tone = self.tone;
+        if character == '\t' || !character.is_control() {
+            self.open.text.push(character);
+        }
+    }
+
+    fn execute(&mut self, control: u8) {
+        match control {
+            b'\n' => self.end_line(),
+            b'\r' => self.returned = true,
+            b'\t' => self.print('\t'),
+            _ => {}
+        }
+    }
+
+    fn csi_dispatch(&mut self, parameters: &Params, intermediates: &[u8], _ignored: bool, action: u8) {
+        if action != b'm' || !intermediates.is_empty() {
+            return;
+        }
+        let mut codes = parameters.iter().flatten().map(|&code| code.min(255) as u8);
+        while let Some(code) = codes.next() {
+            match code {
+                0 => self.ink = Ink::default(),
+                1 | 22 => self.ink.bold = code == 1,
+                30..=37 => self.ink.color = Some(code - 30),
+                90..=97 => self.ink.color = Some(code - 90 + 8),
+                39 => self.ink.color = None,
+                38 | 48 => {
+                    let color = if codes.next() == Some(5) { codes.next() } else { codes.nth(2).and(None) };
+                    if code == 38 {
+                        self.ink.color = color;
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(pieces: &[&[u8]]) -> Vec<String> {
+        let mut scrollback = Scrollback::default();
+        pieces.iter().for_each(|piece| scrollback.write(Tone::Plain, piece));
+        scrollback.lines().map(|line| line.text.clone()).collect()
+    }
+
+    #[test]
+    fn joins_a_character_that_is_split_over_records() {
+        assert_eq!(shown(&[b"a\xe2\x86", b"\x92b\n"]), ["a→b"]);
+    }
+
+    #[test]
+    fn drops_controls_and_keeps_text() {
+        assert_eq!(shown(&[b"\x1b[2J\x1b]0;title\x07\x1b[31mred\x1b[0m\r\n10%\r99%"]), ["red", "99%"]);
+        assert_eq!(shown(&[b"\x1b]0;never ends\nnext\n"]), ["next"]);
+    }
+
+    #[test]
+    fn an_endless_line_is_bounded() {
+        let lines = shown(&[&vec![b'x'; 3 * MOST_BYTES]]);
+        assert_eq!(lines.concat().len(), MOST_BYTES + LONGEST_LINE);
+    }
+}

@@ -1,0 +1,266 @@
+//! All that is known of one debugger: its inferiors, threads, breakpoints and answers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::exchange::{Answered, Exchange};
+use super::facts::{Facts, Stamped};
+use super::threads::Threads;
+use super::{Inferior, Scrollback, Thread};
+use crate::journal::{Entry, Event, Focus, Note, Tone};
+use crate::protocol::*;
+
+#[derive(Clone)]
+pub struct Target {
+    pub life: Life,
+    /// The debugger's command line.
+    pub command: String,
+    pub remote: bool,
+    pub probed: Probed,
+    pub non_stop: bool,
+    pub origin: Origin,
+    pub inferiors: BTreeMap<InferiorId, Arc<Inferior>>,
+    pub threads: Threads,
+    pub breakpoints: BTreeMap<BreakpointId, Arc<Breakpoint>>,
+    /// Where `main` is, to show before the program runs.
+    pub main_source: Option<SourceLine>,
+    pub focus: Focus,
+    /// The latest stop that was shown, until the program moves on from it.
+    pub stop: Option<Stop>,
+    pub stops: usize,
+    pub departures: usize,
+    /// When the program was last set going.
+    pub resumed_at: Duration,
+    pub warnings: Vec<String>,
+    /// What `scheduler-locking` is in GDB, and what the user chose, if anything.
+    pub locking: Locking,
+    pub chosen_locking: Option<Locking>,
+    /// Whether GDB's own selection is the focus.
+    pub selection_is_focus: bool,
+    /// Every stop, hidden ones too: how many, and the latest.
+    pub raw_stops: usize,
+    pub raw_stop: Option<Stop>,
+    /// The count of raw stops when a manoeuvre began, while it lasts.
+    pub(super) hidden_since: Option<usize>,
+    pub(super) internal_breakpoints: BTreeSet<BreakpointId>,
+    pub(super) exchange: Exchange,
+    pub(super) facts: Facts,
+    pub(super) clock: Clock,
+    pub(super) hints: Hints,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Life {
+    #[default]
+    Starting,
+    Ready,
+    Ended(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Origin {
+    #[default]
+    Launched,
+    Attached,
+    Core,
+}
+
+/// `now` ticks with each entry. The others hold the tick of the latest event of their kind.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Clock {
+    pub now: u64,
+    pub motion: u64,
+    pub write: u64,
+    pub population: u64,
+    pub code: u64,
+    pub run: u64,
+}
+
+/// What one record tells about another that is still to come.
+#[derive(Clone, Default)]
+pub(super) struct Hints {
+    pub fault_is_imprecise: bool,
+    /// The focused wave that has ended: its number and its name.
+    pub ended_wave: Option<(ThreadId, String)>,
+    pub last_ended: Option<InferiorId>,
+    pub core_signal: Option<Signal>,
+    /// The next list moves the focus to the odd wave.
+    pub seek_odd_wave: bool,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self {
+            life: Life::default(),
+            command: String::new(),
+            remote: false,
+            probed: Probed::default(),
+            non_stop: false,
+            origin: Origin::default(),
+            inferiors: BTreeMap::new(),
+            threads: Threads::default(),
+            breakpoints: BTreeMap::new(),
+            main_source: None,
+            focus: Focus::on_inferior(InferiorId::FIRST),
+            stop: None,
+            stops: 0,
+            departures: 0,
+            resumed_at: Duration::ZERO,
+            warnings: Vec::new(),
+            locking: Locking::Off,
+            chosen_locking: None,
+            selection_is_focus: true,
+            raw_stops: 0,
+            raw_stop: None,
+            hidden_since: None,
+            internal_breakpoints: BTreeSet::new(),
+            exchange: Exchange::default(),
+            facts: Facts::default(),
+            clock: Clock::default(),
+            hints: Hints::default(),
+        }
+    }
+}
+
+impl Target {
+    pub fn can(&self) -> &Capabilities {
+        &self.probed.can
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.life, Life::Ended(_))
+    }
+
+    /// Whether any thread runs, or a manoeuvre is under way.
+    pub fn is_running(&self) -> bool {
+        !self.has_ended() && (self.threads.running() > 0 || self.in_manoeuvre())
+    }
+
+    pub fn in_manoeuvre(&self) -> bool {
+        self.hidden_since.is_some()
+    }
+
+    pub fn has_process(&self) -> bool {
+        self.inferiors.values().any(|inferior| inferior.is_live)
+    }
+
+    pub fn inferior(&self, id: InferiorId) -> Option<&Inferior> {
+        self.inferiors.get(&id).map(|inferior| &**inferior)
+    }
+
+    pub fn focused_thread(&self) -> Option<&Thread> {
+        self.threads.get(self.focus.thread?)
+    }
+
+    /// The focus for a thread's innermost frame. A wave keeps the lane that is in focus now.
+    pub fn focus_on(&self, thread: &Thread) -> Focus {
+        let lane = thread.is_wave().then(|| self.focus.lane.unwrap_or(0));
+        Focus { inferior: thread.inferior, thread: Some(thread.id), frame: 0, lane }
+    }
+
+    /// The debugger's name as a prompt shows it.
+    pub fn name(&self) -> &'static str {
+        if self.can().lanes { "rocgdb" } else { "gdb" }
+    }
+
+    /// The oldest command that GDB has not answered, and when it was sent.
+    pub fn unanswered(&self) -> Option<(&str, Duration)> {
+        self.exchange.oldest()
+    }
+
+    /// Whether no command is under way that is about to move or end the program.
+    pub fn is_settled(&self) -> bool {
+        !self.exchange.awaits(|query| query.scope() == Scope::Once || query.scope() == Scope::Write)
+    }
+
+    pub fn list_threads(&self) -> ListThreads {
+        ListThreads { frame_arguments: self.probed.frame_arguments.clone() }
+    }
+
+    /// The answer to a query, if it still holds.
+    pub fn fresh(&self, query: &Query) -> Option<&Fact<AnyAnswer>> {
+        self.facts
+            .get(query)
+            .filter(|stamped| is_fresh(&self.clock, &self.threads, query, stamped))
+            .map(|stamped| &stamped.answer)
+    }
+
+    pub(super) fn apply(&mut self, entry: &Entry, console: &mut Scrollback) -> Option<Answered> {
+        self.clock.now += 1;
+        let departures = self.departures;
+        let mut answered = None;
+        match &entry.event {
+            Event::Sent(sent) => self.sent(sent, entry.at),
+            Event::Received(line) => answered = self.receive(line, console),
+            Event::Stderr(bytes) => console.write(Tone::Log, bytes),
+            Event::Output(inferior, bytes) => self.inferior_mut(*inferior).output.write(Tone::Plain, bytes),
+            Event::Note(note) => self.apply_note(note, console),
+            Event::Source(_) => {}
+        }
+        if self.departures > departures {
+            self.resumed_at = entry.at;
+        }
+        answered
+    }
+
+    pub(super) fn inferior_mut(&mut self, id: InferiorId) -> &mut Inferior {
+        Arc::make_mut(self.inferiors.entry(id).or_default())
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) && self.warnings.len() < 8 {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub(super) fn keep(&mut self, query: Query, answer: Fact<AnyAnswer>, clock: u64) {
+        self.facts.insert(query, answer, clock, self.stops);
+        if self.facts.needs_sweeping() {
+            // A step outdates what the panes show, but they still compare with it.
+            let is_recent = |stamped: &Stamped| stamped.stop + 1 >= self.stops;
+            self.facts
+                .sweep(|query, stamped| is_recent(stamped) || is_fresh(&self.clock, &self.threads, query, stamped));
+        }
+    }
+
+    fn apply_note(&mut self, note: &Note, console: &mut Scrollback) {
+        match note {
+            Note::DebuggerStarted { command, remote } => (self.command, self.remote) = (command.clone(), *remote),
+            Note::DebuggerReady if !self.has_ended() => self.life = Life::Ready,
+            Note::DebuggerEnded { reason } if !self.has_ended() => {
+                self.life = Life::Ended(reason.clone());
+                self.hidden_since = None;
+                self.exchange = Exchange::default();
+            }
+            Note::Typed(line) => console.say(Tone::Typed, &format!("({}) {line}", self.name())),
+            Note::Warned(warning) => self.warn(warning.clone()),
+            Note::Focused(focus) => {
+                self.selection_is_focus &= self.focus == *focus;
+                self.focus = *focus;
+                self.hints.seek_odd_wave = false;
+            }
+            Note::Locked(locking) => self.chosen_locking = *locking,
+            Note::Hide => {
+                self.hidden_since = Some(self.raw_stops);
+                self.departures += 1;
+            }
+            Note::Reveal(thread) => self.reveal(*thread, console),
+            _ => {}
+        }
+    }
+}
+
+fn is_fresh(clock: &Clock, threads: &Threads, query: &Query, stamped: &Stamped) -> bool {
+    // A refusal may only mean that something was running.
+    let refused_until = if stamped.answer.is_err() { clock.motion } else { 0 };
+    let outdated = match query.scope() {
+        Scope::Once | Scope::Write => return false,
+        Scope::Thread(thread) => threads.get(thread).map_or(u64::MAX, |thread| thread.moved_at).max(clock.write),
+        Scope::Stop(_) => clock.motion.max(clock.write).max(clock.run),
+        Scope::Population => clock.population.max(clock.run),
+        Scope::Process => clock.code.max(clock.write).max(clock.run),
+        Scope::Run => clock.run,
+    };
+    stamped.clock >= outdated.max(refused_until)
+}

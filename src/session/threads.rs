@@ -1,0 +1,161 @@
+//! Every host thread and wave of one debugger, and whether each one's place is up to date.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use super::Census;
+use crate::protocol::{Frame, Identity, InferiorId, LaneSet, Signal, ThreadId, WaveId};
+
+#[derive(Clone, Debug)]
+pub struct Thread {
+    pub id: ThreadId,
+    pub inferior: InferiorId,
+    /// GDB announces a thread by number alone. Only a list tells what it is.
+    pub identity: Option<Identity>,
+    pub name: Option<Arc<str>>,
+    pub running: bool,
+    /// Where it stands, if it is stopped and GDB has said.
+    pub frame: Option<Arc<Frame>>,
+    pub fault: Option<Arc<Fault>>,
+    /// The lanes for which it reported the breakpoint where it stands.
+    pub hit_lanes: Option<LaneSet>,
+    /// The target's clock when it last ran or stopped. 0 until GDB first says either.
+    pub(super) moved_at: u64,
+}
+
+/// A signal that GDB reported for this thread. Resuming the thread passes it on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub signal: Signal,
+    /// Precise memory was not, or may not have been, in effect for the access.
+    pub imprecise: bool,
+}
+
+impl Thread {
+    pub fn wave(&self) -> Option<&WaveId> {
+        match &self.identity {
+            Some(Identity::Wave(wave)) => Some(wave),
+            _ => None,
+        }
+    }
+
+    pub fn is_wave(&self) -> bool {
+        self.wave().is_some() || self.frame.as_ref().is_some_and(|frame| frame.on_gpu())
+    }
+
+    pub fn is_host(&self) -> bool {
+        !self.is_wave() && (self.identity.is_some() || self.frame.is_some())
+    }
+
+    /// `(15,0,0)/3` for a wave, else `thread 2`.
+    pub fn label(&self) -> String {
+        self.wave().map_or_else(|| format!("thread {}", self.id), WaveId::to_string)
+    }
+
+    fn is_unplaced(&self) -> bool {
+        !self.running && (self.identity.is_none() || self.frame.is_none())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Threads {
+    all: Arc<BTreeMap<ThreadId, Thread>>,
+    running: usize,
+    unplaced: usize,
+    /// Counts changes, so that a view can tell when its rows are out of date.
+    version: u64,
+    census: OnceLock<Arc<Census>>,
+}
+
+impl Threads {
+    pub fn get(&self, id: ThreadId) -> Option<&Thread> {
+        self.all.get(&id)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Thread> {
+        self.all.values()
+    }
+
+    /// The threads after this one, going round to those before it.
+    pub fn after(&self, id: ThreadId) -> impl DoubleEndedIterator<Item = &Thread> {
+        self.all.range(id..).chain(self.all.range(..id)).map(|(_, thread)| thread).filter(move |thread| thread.id != id)
+    }
+
+    pub fn of(&self, inferior: InferiorId) -> impl Iterator<Item = &Thread> {
+        self.iter().filter(move |thread| thread.inferior == inferior)
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn running(&self) -> usize {
+        self.running
+    }
+
+    /// How many stopped threads only a new list can place.
+    pub fn unplaced(&self) -> usize {
+        self.unplaced
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn census(&self) -> &Arc<Census> {
+        self.census.get_or_init(|| Arc::new(Census::take(self.iter())))
+    }
+
+    pub(super) fn create(&mut self, id: ThreadId, inferior: InferiorId) {
+        self.remove(id);
+        let thread = Thread {
+            id,
+            inferior,
+            identity: None,
+            name: None,
+            running: false,
+            frame: None,
+            fault: None,
+            hit_lanes: None,
+            moved_at: 0,
+        };
+        self.changing().insert(id, thread);
+        self.unplaced += 1;
+    }
+
+    pub(super) fn remove(&mut self, id: ThreadId) -> Option<Thread> {
+        let thread = self.changing().remove(&id)?;
+        self.running -= usize::from(thread.running);
+        self.unplaced -= usize::from(thread.is_unplaced());
+        Some(thread)
+    }
+
+    pub(super) fn update(&mut self, id: ThreadId, change: impl FnOnce(&mut Thread)) {
+        let Some(thread) = self.changing().get_mut(&id) else { return };
+        let before = (thread.running, thread.is_unplaced());
+        change(thread);
+        let after = (thread.running, thread.is_unplaced());
+        self.running = self.running + usize::from(after.0) - usize::from(before.0);
+        self.unplaced = self.unplaced + usize::from(after.1) - usize::from(before.1);
+    }
+
+    pub(super) fn update_all(&mut self, mut change: impl FnMut(&mut Thread)) {
+        let (mut running, mut unplaced) = (0, 0);
+        for thread in self.changing().values_mut() {
+            change(thread);
+            running += usize::from(thread.running);
+            unplaced += usize::from(thread.is_unplaced());
+        }
+        (self.running, self.unplaced) = (running, unplaced);
+    }
+
+    fn changing(&mut self) -> &mut BTreeMap<ThreadId, Thread> {
+        self.version += 1;
+        self.census.take();
+        Arc::make_mut(&mut self.all)
+    }
+}
