@@ -1,0 +1,69 @@
+//! Which debugger to run, and with what words.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    /// The debugger and any arguments that the user gave it.
+    pub words: Vec<String>,
+    /// Empty when the debugger runs here.
+    pub launcher: Vec<String>,
+    /// No `rocgdb` was found, so this is plain `gdb`.
+    pub is_fallback: bool,
+}
+
+impl Invocation {
+    pub fn new(gdb: Option<&str>, launcher: Option<&str>, skip_init_files: bool) -> Result<Self> {
+        let launcher = launcher.map(|text| split("--launcher", text)).transpose()?.unwrap_or_default();
+        let chosen = match gdb {
+            Some(text) => Some(split("--gdb", text)?),
+            None if launcher.is_empty() => find_rocgdb().map(|path| vec![path]),
+            None => Some(vec!["rocgdb".into()]),
+        };
+        let is_fallback = chosen.is_none();
+        let mut words = chosen.unwrap_or_else(|| vec!["gdb".into()]);
+        // Some launchers split words again and some do not, so only words that need no quoting are safe.
+        let is_plain = |word: &&String| {
+            word.chars().all(|character| character.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(character))
+        };
+        if let Some(word) = words.iter().find(|word| !launcher.is_empty() && !is_plain(word)) {
+            anyhow::bail!(
+                "`{word}` in --gdb needs quoting, which launchers treat differently; put it in a wrapper script on that machine"
+            );
+        }
+        words.extend(skip_init_files.then(|| "-nx".into()));
+        Ok(Self { words, launcher, is_fallback })
+    }
+
+    pub fn is_remote(&self) -> bool {
+        !self.launcher.is_empty()
+    }
+
+    /// The command as the user knows it.
+    pub fn name(&self) -> String {
+        [&self.launcher[..], &self.words].concat().join(" ")
+    }
+
+    pub(super) fn command_line(&self) -> Vec<String> {
+        // GDB 18 colours its start-up errors even on a pipe.
+        let early: &[&str] = if self.is_remote() { &[] } else { &["-iex", "set style enabled off"] };
+        let ours = ["-q", "-i=mi3"].iter().chain(early).map(|&word| word.to_owned());
+        self.launcher.iter().chain(&self.words).cloned().chain(ours).collect()
+    }
+}
+
+fn split(option: &str, text: &str) -> Result<Vec<String>> {
+    let words = shlex::split(text).with_context(|| format!("{option} has an unclosed quote: {text}"))?;
+    ensure!(!words.is_empty(), "{option} names no command");
+    Ok(words)
+}
+
+fn find_rocgdb() -> Option<String> {
+    if which::which("rocgdb").is_ok() {
+        return Some("rocgdb".into());
+    }
+    let roots = std::env::var_os("ROCM_PATH").map(PathBuf::from).into_iter().chain(["/opt/rocm".into()]);
+    roots.map(|root| root.join("bin/rocgdb")).find(|path| path.is_file())?.to_str().map(str::to_owned)
+}

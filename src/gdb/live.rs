@@ -1,0 +1,134 @@
+//! A session as it happens: each event is timed, folded into the session and written to the recording.
+
+use std::cell::{Cell, RefCell};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::Debugger;
+use crate::journal::{About, DebuggerId, Entry, Event, Note, Tone, Writer};
+use crate::session::{Answered, Session};
+
+#[derive(Clone)]
+pub struct Live(Rc<Inner>);
+
+struct Inner {
+    session: RefCell<Rc<Session>>,
+    began: Instant,
+    file: File,
+    writer: RefCell<Option<Writer>>,
+    failure_was_told: Cell<bool>,
+    changes: Cell<u64>,
+    changed: Notify,
+    debuggers: RefCell<Vec<Debugger>>,
+}
+
+impl Live {
+    /// `file` is empty, and open for reading too: the past is folded again from it.
+    pub fn open(file: File, about: About) -> std::io::Result<Self> {
+        let live = Self(Rc::new(Inner {
+            session: RefCell::default(),
+            began: Instant::now(),
+            writer: RefCell::new(Some(Writer::new(file.try_clone()?))),
+            file,
+            failure_was_told: Cell::new(false),
+            changes: Cell::new(0),
+            changed: Notify::new(),
+            debuggers: RefCell::default(),
+        }));
+        live.note(Note::Opened(about));
+        Ok(live)
+    }
+
+    /// What is known now. It does not change afterwards, so ask again after an `await`.
+    pub fn session(&self) -> Rc<Session> {
+        self.0.session.borrow().clone()
+    }
+
+    pub fn now(&self) -> Duration {
+        self.0.began.elapsed()
+    }
+
+    /// Journals a note under the debugger that the panes show.
+    pub fn note(&self, note: Note) {
+        let current = self.0.session.borrow().current;
+        self.record(current, note.into());
+    }
+
+    pub fn say(&self, tone: Tone, text: impl Into<String>) {
+        self.note(Note::Said(tone, text.into()));
+    }
+
+    pub fn record(&self, debugger: DebuggerId, event: Event) -> Option<Answered> {
+        let entry = Entry { at: Duration::from_micros(self.now().as_micros() as u64), debugger, event };
+        let answered = Rc::make_mut(&mut self.0.session.borrow_mut()).apply(&entry);
+        let failure = self.0.writer.borrow().as_ref().and_then(|writer| {
+            writer.push(entry);
+            writer.failure().filter(|_| !self.0.failure_was_told.replace(true)).map(str::to_owned)
+        });
+        if let Some(failure) = failure {
+            self.note(Note::Warned(format!("The session goes on, but its recording has stopped: {failure}")));
+        }
+        self.touch();
+        answered
+    }
+
+    /// Wakes those who wait, for a change that is not journalled.
+    pub fn touch(&self) {
+        self.0.changes.set(self.0.changes.get() + 1);
+        self.0.changed.notify_waiters();
+    }
+
+    pub fn changes(&self) -> u64 {
+        self.0.changes.get()
+    }
+
+    /// Waits until [`Self::changes`] is no longer `seen`.
+    pub async fn changed_since(&self, seen: u64) {
+        while self.changes() == seen {
+            self.0.changed.notified().await;
+        }
+    }
+
+    pub async fn until(&self, mut holds: impl FnMut(&Session) -> bool) {
+        while !holds(&self.session()) {
+            self.changed_since(self.changes()).await;
+        }
+    }
+
+    /// The debugger that the panes show, if one was started.
+    pub fn current(&self) -> Option<Debugger> {
+        self.debugger(self.session().current)
+    }
+
+    pub fn debugger(&self, id: DebuggerId) -> Option<Debugger> {
+        self.0.debuggers.borrow().get(usize::from(id.0)).cloned()
+    }
+
+    pub(super) fn enrol(&self, make: impl FnOnce(DebuggerId) -> Debugger) -> Debugger {
+        let debugger = make(DebuggerId(self.0.debuggers.borrow().len() as u16));
+        self.0.debuggers.borrow_mut().push(debugger.clone());
+        debugger
+    }
+
+    /// The recording so far.
+    pub fn recorded_bytes(&self) -> std::io::Result<Vec<u8>> {
+        self.0.writer.borrow().iter().for_each(Writer::flush);
+        let mut bytes = vec![0; self.0.file.metadata()?.len() as usize];
+        self.0.file.read_exact_at(&mut bytes, 0)?;
+        Ok(bytes)
+    }
+
+    /// Ends the recording at the present state, then every debugger. Gives the reason if the recording is incomplete.
+    pub async fn close(&self) -> Option<String> {
+        self.note(Note::Closed);
+        let failure = self.0.writer.take().and_then(Writer::close);
+        let debuggers = self.0.debuggers.take();
+        futures_util::future::join_all(debuggers.iter().map(Debugger::quit)).await;
+        failure
+    }
+}

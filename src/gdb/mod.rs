@@ -1,0 +1,14 @@
+//! The debugger's process, the programs' terminals and the live journal. It must not know the panes.
+//!
+//! Everything here runs on one thread, inside a tokio `LocalSet`.
+
+mod debugger;
+mod invocation;
+mod live;
+mod process;
+mod sources;
+mod terminal;
+
+pub use debugger::Debugger;
+pub use invocation::Invocation;
+pub use live::Live;

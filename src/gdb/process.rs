@@ -1,0 +1,93 @@
+//! Starts GDB in a session of its own, and turns its three pipes into channels.
+
+use std::io::{self, Read};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use rustix::process::Signal;
+use tokio::process::{Child, Command};
+use tokio::sync::mpsc;
+
+use super::Invocation;
+
+/// Forty times the list of a full GPU's waves. The rest of a longer line is dropped.
+const LONGEST_LINE: usize = 128 << 20;
+/// Lines are handed over in slices of this many, so that a key never waits behind a burst.
+const SLICE: usize = 256;
+
+pub struct Process {
+    pub child: Child,
+    pub lines: mpsc::Receiver<Vec<Vec<u8>>>,
+}
+
+pub fn spawn(invocation: &Invocation, customise: impl FnOnce(&mut Command)) -> Result<Process> {
+    let words = invocation.command_line();
+    let (output, output_end) = io::pipe()?;
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).stdin(Stdio::piped()).stdout(output_end).stderr(Stdio::piped());
+    // SAFETY: both calls are single system calls, which are safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            // Its own session keeps the terminal's signals from it. SIGTERM makes it kill or detach, even if we are killed.
+            rustix::process::setsid()?;
+            Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)
+        });
+    }
+    customise(&mut command);
+    let child = command.spawn().map_err(|error| {
+        let reason = if error.kind() == io::ErrorKind::NotFound && !words[0].contains('/') {
+            "not on PATH".into()
+        } else {
+            error.to_string()
+        };
+        let (name, remedy) = match invocation {
+            Invocation { is_fallback: true, .. } => ("rocgdb` or `gdb", "install ROCm or pass --gdb PATH"),
+            _ if invocation.is_remote() => (&*words[0], "check --launcher"),
+            _ => (&*words[0], "install ROCm or pass --gdb PATH"),
+        };
+        anyhow!("cannot start `{name}`: {reason}; {remedy}")
+    })?;
+    let (sender, lines) = mpsc::channel(16);
+    std::thread::Builder::new().stack_size(128 << 10).spawn(move || read_lines(output, &sender))?;
+    Ok(Process { child, lines })
+}
+
+pub fn describe(status: io::Result<ExitStatus>) -> String {
+    status.map_or_else(|error| error.to_string(), |status| status.to_string())
+}
+
+fn read_lines(mut output: impl Read, slices: &mpsc::Sender<Vec<Vec<u8>>>) -> Option<()> {
+    let mut buffer = vec![0; 64 << 10];
+    let mut line = Vec::new();
+    let mut short_reads = 0u32;
+    loop {
+        let length = match output.read(&mut buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Ok(0) | Err(_) => return slices.blocking_send(Vec::from_iter((!line.is_empty()).then_some(line))).ok(),
+            Ok(length) => length,
+        };
+        let mut slice = Vec::new();
+        let mut is_lull = false;
+        for piece in bstr::ByteSlice::lines_with_terminator(&buffer[..length]) {
+            let text = piece.strip_suffix(b"\n");
+            let wanted = text.unwrap_or(piece);
+            line.extend_from_slice(&wanted[..wanted.len().min(LONGEST_LINE - line.len())]);
+            is_lull = text.is_some() && (line.starts_with(b"(gdb)") || line.starts_with(b"*stopped"));
+            if text.is_some() {
+                slice.push(std::mem::take(&mut line));
+            }
+            if slice.len() == SLICE {
+                slices.blocking_send(std::mem::take(&mut slice)).ok()?;
+            }
+        }
+        if !slice.is_empty() {
+            slices.blocking_send(slice).ok()?;
+        }
+        // GDB 13 to 18 write notices one byte at a time, and waking for each byte slows GDB itself.
+        short_reads = if is_lull { 0 } else { short_reads.saturating_add(1) };
+        if length < 4096 && !is_lull {
+            std::thread::sleep(Duration::from_micros(if short_reads > 200 { 1000 } else { 20 }));
+        }
+    }
+}

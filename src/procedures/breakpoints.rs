@@ -1,0 +1,85 @@
+//! Sets and changes breakpoints for the gutters and the list, and carries them to a new debugger.
+
+use anyhow::Result;
+
+use crate::config::SavedBreakpoint;
+use crate::gdb::Debugger;
+use crate::journal::Tone;
+use crate::protocol::*;
+use crate::session::Target;
+
+pub async fn insert(gdb: &Debugger, breakpoint: InsertBreakpoint) -> Result<()> {
+    let set = gdb.ask(breakpoint).await?;
+    let state = if set.locations.is_empty() { ", pending until its code loads" } else { "" };
+    let place = set
+        .requested_line()
+        .map_or_else(|| set.requested.clone(), |(file, line)| format!("{}:{line}", OsText::new(file).file_name()));
+    gdb.say(Tone::Notice, format!("Breakpoint {} at {place}{state}.", set.id));
+    Ok(())
+}
+
+pub async fn change(gdb: &Debugger, ids: Vec<BreakpointId>, change: Change) -> Result<()> {
+    gdb.ask(ChangeBreakpoints { ids, change }).await?;
+    Ok(())
+}
+
+/// Removes the breakpoints at a place, or sets one if there is none.
+pub async fn toggle(gdb: &Debugger, place: Place) -> Result<()> {
+    let ids = at(&gdb.target(), &place);
+    if ids.is_empty() { insert(gdb, InsertBreakpoint::at(place)).await } else { change(gdb, ids, Change::Delete).await }
+}
+
+/// The breakpoints that a gutter shows at this place.
+pub fn at(target: &Target, place: &Place) -> Vec<BreakpointId> {
+    let is_here = |breakpoint: &&std::sync::Arc<Breakpoint>| match place {
+        Place::Line { file, line } => target.lines_of(breakpoint, file).any(|(shown, _)| shown == *line),
+        Place::Address(address) => breakpoint.locations.iter().any(|location| location.address == *address),
+        Place::Location(location) => breakpoint.requested == *location,
+    };
+    target.breakpoints.values().filter(is_here).map(|breakpoint| breakpoint.id).collect()
+}
+
+/// The breakpoints that mean the same in another run: not those at an address or for one thread.
+pub fn saved(target: &Target) -> Vec<SavedBreakpoint> {
+    let lasting = target.breakpoints.values().filter(|breakpoint| {
+        breakpoint.kind == "breakpoint"
+            && !breakpoint.temporary
+            && breakpoint.thread.is_none()
+            && !breakpoint.requested.starts_with('*')
+    });
+    lasting
+        .map(|breakpoint| SavedBreakpoint {
+            location: breakpoint.requested.clone(),
+            condition: breakpoint.condition.clone(),
+            enabled: breakpoint.enabled,
+        })
+        .collect()
+}
+
+/// Sets those that are not set already.
+pub async fn restore(gdb: &Debugger, saved: &[SavedBreakpoint]) -> usize {
+    let mut restored = 0;
+    for SavedBreakpoint { location, condition, enabled } in saved {
+        if !at(&gdb.target(), &Place::Location(location.clone())).is_empty() {
+            continue;
+        }
+        let explicit = location.strip_prefix("-source ").and_then(|rest| rest.rsplit_once(" -line "));
+        let place =
+            explicit.and_then(|(file, line)| Some(Place::Line { file: OsText::new(file), line: line.parse().ok()? }));
+        let insert = InsertBreakpoint {
+            condition: condition.clone(),
+            ..InsertBreakpoint::at(place.unwrap_or_else(|| Place::Location(location.clone())))
+        };
+        match gdb.ask(insert).await {
+            Ok(set) => {
+                gdb.tell(ChangeBreakpoints {
+                    ids: Vec::from_iter((!enabled).then_some(set.id)),
+                    change: Change::Disable,
+                });
+                restored += 1;
+            }
+            Err(lack) => gdb.say(Tone::Error, format!("cannot set the breakpoint at {location} again: {lack}")),
+        }
+    }
+    restored
+}

@@ -1,0 +1,202 @@
+//! Reads the user's console lines: which form a block, and which would block GDB or swallow MI commands.
+
+use crate::protocol::Motion;
+
+/// What a line asks for. GDB takes any unambiguous start of a command, and so does this.
+#[derive(Debug, PartialEq)]
+pub enum Command<'a> {
+    /// `run`, `start` or `starti`, with its arguments.
+    Run {
+        arguments: &'a str,
+    },
+    Step {
+        motion: Motion,
+        count: u32,
+    },
+    /// Any other command that sets the program going.
+    Resume,
+    Interrupt,
+    Shell(String),
+    Pipe,
+    Layout(&'a str),
+    Locking(&'a str),
+    Quit,
+    Refused(&'static str),
+    Plain {
+        read_only: bool,
+    },
+}
+
+/// A command's full name, and the fewest letters that GDB takes for it.
+type Name = (&'static str, usize);
+
+const MOTIONS: [(Name, &str, Motion); 6] = [
+    (("next", 4), "n", Motion::Next),
+    (("step", 4), "s", Motion::Step),
+    (("nexti", 5), "ni", Motion::NextInstruction),
+    (("stepi", 5), "si", Motion::StepInstruction),
+    (("finish", 4), "fin", Motion::Finish),
+    (("until", 3), "u", Motion::Until),
+];
+const RESUMES: [Name; 8] =
+    [("continue", 4), ("c", 1), ("fg", 2), ("advance", 3), ("jump", 1), ("signal", 3), ("until", 3), ("u", 1)];
+const READ_ONLY: [Name; 19] = [
+    ("info", 1),
+    ("backtrace", 2),
+    ("bt", 2),
+    ("where", 3),
+    ("list", 1),
+    ("help", 1),
+    ("show", 3),
+    ("up", 2),
+    ("down", 3),
+    ("frame", 1),
+    ("ptype", 2),
+    ("whatis", 3),
+    ("disassemble", 5),
+    ("echo", 2),
+    ("break", 1),
+    ("tbreak", 2),
+    ("delete", 1),
+    ("enable", 2),
+    ("disable", 3),
+];
+const PRINTS: [Name; 4] = [("print", 1), ("output", 3), ("x", 1), ("printf", 6)];
+
+impl<'a> Command<'a> {
+    /// `line` has no trailing `&`.
+    pub fn read(line: &'a str) -> Self {
+        let (word, rest) = split_word(line);
+        let is = |name| abbreviates(word, name);
+        let motion = MOTIONS.iter().find(|&&(name, alias, _)| is(name) || word == alias).map(|&(_, _, motion)| motion);
+        let count = if rest.is_empty() { Some(1) } else { rest.parse().ok().filter(|_| motion != Some(Motion::Until)) };
+        match (motion, count) {
+            (Some(motion), Some(count)) => return Self::Step { motion, count },
+            (Some(_), None) => return Self::Resume,
+            _ => {}
+        }
+        let (second, value) = split_word(rest);
+        match word {
+            _ if is(("run", 1)) || word == "start" || word == "starti" => Self::Run { arguments: rest },
+            _ if RESUMES.into_iter().any(is) => Self::Resume,
+            _ if is(("interrupt", 6)) => Self::Interrupt,
+            _ if is(("quit", 1)) || word == "exit" => Self::Quit,
+            _ if (is(("shell", 3)) || word == "!") && rest.is_empty() => {
+                Self::Refused("an interactive shell would take over the debugger's input; press ctrl-z instead")
+            }
+            _ if is(("shell", 3)) || word == "!" => Self::Shell(rest.to_owned()),
+            "make" => Self::Shell(line.to_owned()),
+            "|" | "pipe" => Self::Pipe,
+            "layout" | "focus" | "fs" => Self::Layout(rest),
+            "tui" if second == "layout" || second == "focus" => Self::Layout(value),
+            "tui" if second == "reg" => Self::Layout("regs"),
+            "tui" | "winheight" | "refresh" => Self::Layout(""),
+            "set" if abbreviates(second, ("scheduler-locking", 8)) => Self::Locking(value),
+            "set" if second == "mi-async" || second == "target-async" => Self::Refused("wavebreak needs mi-async on"),
+            "pi" | "python-interactive" if rest.is_empty() => {
+                Self::Refused("an interactive Python would take over the debugger's input; use `python … end`")
+            }
+            "gr" | "guile-repl" | "explore" | "actions" => {
+                Self::Refused("that command would take over the debugger's input")
+            }
+            "edit" => Self::Refused("use :edit, or the key e, to open the current line in $EDITOR"),
+            _ => {
+                let only_prints = PRINTS.into_iter().any(is)
+                    && !rest.contains(['=', '('])
+                    && !rest.contains("++")
+                    && !rest.contains("--");
+                let only_selects = (is(("thread", 1)) || word == "lane") && value.is_empty();
+                Self::Plain {
+                    read_only: only_prints || only_selects || READ_ONLY.into_iter().any(is) && second != "apply",
+                }
+            }
+        }
+    }
+}
+
+fn split_word(line: &str) -> (&str, &str) {
+    let line = line.trim();
+    let end = if line.starts_with(['!', '|']) {
+        Some(1)
+    } else {
+        line.find(|character: char| !character.is_ascii_alphanumeric() && !"-_.".contains(character))
+    };
+    let (word, rest) = line.split_at(end.unwrap_or(line.len()));
+    (word, rest.trim())
+}
+
+fn abbreviates(word: &str, (name, shortest): Name) -> bool {
+    word.len() >= shortest && name.starts_with(word)
+}
+
+/// Gathers lines into whole commands: one line, or a block up to its `end`.
+#[derive(Default)]
+pub struct Blocks {
+    lines: Vec<String>,
+    /// For each open block, whether its body is text in which only `end` counts.
+    open: Vec<bool>,
+    continued: String,
+}
+
+impl Blocks {
+    pub fn push(&mut self, line: &str) -> Option<Vec<String>> {
+        if let Some(start) = line.strip_suffix('\\') {
+            self.continued += start;
+            return None;
+        }
+        let line = std::mem::take(&mut self.continued) + line;
+        let (word, rest) = split_word(&line);
+        let is = |name| abbreviates(word, name);
+        if line.trim() == "end" {
+            self.open.pop();
+        } else if self.open.last() != Some(&true) {
+            let is_script = (is(("python", 2)) || is(("guile", 2))) && rest.is_empty();
+            let is_code = (is(("compile", 5)) || word == "expression") && matches!(rest, "" | "code");
+            if is_script || is_code || is(("document", 3)) {
+                self.open.push(true);
+            } else if word == "if" || is(("while", 3)) || is(("define", 3)) || is(("commands", 4)) {
+                self.open.push(false);
+            }
+        }
+        self.lines.push(line);
+        self.open.is_empty().then(|| std::mem::take(&mut self.lines))
+    }
+
+    /// Whether a command has begun and not ended.
+    pub fn is_open(&self) -> bool {
+        !self.open.is_empty() || !self.continued.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn knows_what_would_block_gdb() {
+        assert_eq!(Command::read("n"), Command::Step { motion: Motion::Next, count: 1 });
+        assert_eq!(Command::read(" si 3"), Command::Step { motion: Motion::StepInstruction, count: 3 });
+        assert_eq!(Command::read("r a b"), Command::Run { arguments: "a b" });
+        for resume in ["c", "cont 3", "until 12", "advance f", "next n+1"] {
+            assert_eq!(Command::read(resume), Command::Resume, "{resume}");
+        }
+        assert_eq!(Command::read("!ls -l"), Command::Shell("ls -l".into()));
+        assert!(matches!(Command::read("pi"), Command::Refused(_)));
+    }
+
+    #[test]
+    fn an_assignment_is_not_read_only() {
+        assert_eq!(Command::read("p/x i"), Command::Plain { read_only: true });
+        for write in ["p i = 1", "p f(1)", "p i++", "set var i = 1", "thread apply all p $v0[0] = 1", "return"] {
+            assert_eq!(Command::read(write), Command::Plain { read_only: false }, "{write}");
+        }
+    }
+
+    #[test]
+    fn gathers_nested_blocks_but_not_those_of_python() {
+        let mut blocks = Blocks::default();
+        let lines = ["define f", "if $argc", "python", "if x:", "end", "end", "end", "p \\", "1"];
+        let commands: Vec<_> = lines.iter().filter_map(|line| blocks.push(line)).collect();
+        assert_eq!(commands, [&lines[..7], &["p 1"]]);
+    }
+}

@@ -1,0 +1,121 @@
+//! Runs the user's console commands so that none can block GDB, and the panes follow them.
+
+use anyhow::{Result, bail, ensure};
+use bstr::ByteSlice;
+
+use super::command::{Blocks, Command};
+use super::{interrupt, launch, motion};
+use crate::gdb::Debugger;
+use crate::journal::{Note, Tone};
+use crate::protocol::*;
+use crate::session::Target;
+
+/// The user typed `quit`.
+#[derive(Debug, thiserror::Error)]
+#[error("quit")]
+pub struct Quit;
+
+/// Runs one command or block. With `wait`, a command that resumes the program returns at the next stop, unless it ends in `&`.
+pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<()> {
+    let first = lines.first().map_or("", |line| line.trim());
+    if first.is_empty() || first.starts_with('#') {
+        return Ok(());
+    }
+    lines.iter().for_each(|line| gdb.note(Note::Typed(line.clone())));
+    let stops = gdb.target().stops;
+    let line = first.strip_suffix('&').unwrap_or(first).trim_end();
+    let mut wait = wait && line == first;
+    match if lines.len() > 1 { Command::Plain { read_only: false } } else { Command::read(line) } {
+        Command::Step { motion, count } => steps(gdb, motion, count).await?,
+        Command::Run { arguments } => {
+            let (inferior, is_remote) = (gdb.target().focus.inferior, gdb.target().remote);
+            motion::ready_to_run(gdb, inferior).await?;
+            // Arguments here replace ours, and with them the redirection.
+            let redirection = if is_remote && !arguments.is_empty() { launch::REMOTE_REDIRECTION } else { "" };
+            send(gdb, vec![format!("{line} {redirection}&")], true).await?;
+        }
+        Command::Resume => {
+            motion::unlock(gdb);
+            send(gdb, vec![format!("{line}&")], true).await?;
+        }
+        Command::Interrupt => interrupt::halt(gdb).await?,
+        Command::Shell(_) => shell(gdb, first).await?,
+        Command::Pipe => send(gdb, lines, false).await?,
+        Command::Layout(layout) => gdb.note(Note::Layout(layout.to_owned())),
+        // GDB refuses the setting until there is a process, and each resume makes it anyway.
+        Command::Locking(word) => {
+            let Some(locking) = Locking::parse(word) else { bail!("scheduler-locking is off, step or on") };
+            gdb.note(Note::Locked(Some(locking)));
+            motion::lock(gdb, locking);
+        }
+        Command::Quit => return Err(Quit.into()),
+        Command::Refused(why) => bail!(why),
+        Command::Plain { read_only } => {
+            send(gdb, lines, read_only).await?;
+            // GDB reads on only when a foreground run is over, and the reply above came after that.
+            wait = false;
+        }
+    }
+    if wait {
+        gdb.until(|target| has_come_to_rest(target, stops)).await?;
+    }
+    Ok(())
+}
+
+/// Whether a run that began after `stops` stops is over.
+pub fn has_come_to_rest(target: &Target, stops: usize) -> bool {
+    !target.is_running() || (target.non_stop && target.stops > stops)
+}
+
+/// Runs what `-ex` and `-x` gave. As in GDB, an error ends its file and the next one still runs.
+pub async fn execute_files(gdb: &Debugger, files: &[Vec<String>]) -> Result<()> {
+    for lines in files {
+        let mut blocks = Blocks::default();
+        let executed = async {
+            for command in lines.iter().filter_map(|line| blocks.push(line)) {
+                execute(gdb, command, true).await?;
+            }
+            ensure!(!blocks.is_open(), "a block has no `end`, so it was not run");
+            Ok(())
+        };
+        match executed.await {
+            Err(error) if error.is::<Quit>() || gdb.target().has_ended() => return Err(error),
+            Err(error) => gdb.say(Tone::Error, format!("{error:#}")),
+            Ok(()) => {}
+        }
+    }
+    Ok(())
+}
+
+async fn steps(gdb: &Debugger, motion: Motion, count: u32) -> Result<()> {
+    let interrupts = gdb.interrupts();
+    for _ in 0..count {
+        motion::step(gdb, motion).await?;
+        if gdb.interrupts() != interrupts
+            || !gdb.target().stop.as_ref().is_some_and(|stop| stop.reason == Reason::Stepped)
+        {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The shell gets no input, which would be MI's, and writes to standard error, where it can forge no record.
+async fn shell(gdb: &Debugger, line: &str) -> Result<()> {
+    let Command::Shell(command) = Command::read(line) else { return Ok(()) };
+    let script = [br#"exec "${SHELL:-sh}" -c "#, &shell_word(command)[..], b" >&2"].concat();
+    gdb.ask(Console { lines: vec![posix_shell(script).to_str_lossy().into()], read_only: true }).await?;
+    Ok(())
+}
+
+/// Sends a command with GDB's selection on the focus, and learns where the command left it.
+async fn send(gdb: &Debugger, lines: Vec<String>, read_only: bool) -> Result<()> {
+    if !gdb.target().selection_is_focus {
+        let selection = gdb.target().selection();
+        gdb.tell(selection);
+    }
+    let (done, current) = (gdb.ask(Console { lines, read_only }), gdb.ask(CurrentInferior));
+    let done = done.await;
+    current.await.ok();
+    Ok(done.map(drop)?)
+}

@@ -1,0 +1,197 @@
+//! Works for the screen, which never waits: runs the user's requests in order, and fetches what the panes lack.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::task::spawn_local;
+
+use super::console::{self, Quit};
+use super::{Launch, breakpoints, interrupt, launch};
+use crate::config::SavedBreakpoint;
+use crate::gdb::{Debugger, Live};
+use crate::journal::Tone;
+use crate::session::Want;
+
+/// A repeatable key that has waited this long is dropped, so that holding one leaves no backlog.
+const SHELF_LIFE: Duration = Duration::from_millis(250);
+/// The most queries sent before the user gets a turn.
+const BATCH: usize = 96;
+
+type Work = Box<dyn FnOnce(Debugger) -> Pin<Box<dyn Future<Output = Result<()>>>>>;
+
+#[derive(Clone)]
+pub struct Driver(Rc<Inner>);
+
+struct Inner {
+    live: Live,
+    launch: Launch,
+    queue: RefCell<VecDeque<Job>>,
+    /// The job under way, and when it began.
+    current: Cell<Option<(&'static str, Duration)>>,
+    /// Fetches and interrupts under way.
+    errands: Cell<usize>,
+    failure: RefCell<Option<anyhow::Error>>,
+    wants_to_quit: Cell<bool>,
+}
+
+struct Job {
+    label: &'static str,
+    work: Work,
+    expires: Option<Duration>,
+}
+
+impl Driver {
+    pub fn new(live: Live, launch: Launch) -> Self {
+        Self(Rc::new(Inner {
+            live,
+            launch,
+            queue: RefCell::default(),
+            current: Cell::new(None),
+            errands: Cell::new(0),
+            failure: RefCell::default(),
+            wants_to_quit: Cell::new(false),
+        }))
+    }
+
+    pub fn live(&self) -> &Live {
+        &self.0.live
+    }
+
+    pub fn launch(&self) -> &Launch {
+        &self.0.launch
+    }
+
+    /// Starts a debugger on the program, sets these breakpoints, and runs the commands of `-ex` and `-x`.
+    pub fn start(&self, saved: Vec<SavedBreakpoint>, commands: Vec<Vec<String>>) -> Result<()> {
+        launch::spawn(&self.0.live, &self.0.launch)?;
+        let launch = self.0.launch.clone();
+        self.queue("starting the debugger", async move |gdb| {
+            launch::open(&gdb, &launch).await?;
+            launch::inspect_program(&gdb, &launch).await;
+            if let count @ 1.. = breakpoints::restore(&gdb, &saved).await {
+                gdb.say(
+                    Tone::Notice,
+                    format!("Set {count} breakpoint{} from before.", if count == 1 { "" } else { "s" }),
+                );
+            }
+            Ok(())
+        });
+        if !commands.is_empty() {
+            self.queue("running -ex and -x", async move |gdb| console::execute_files(&gdb, &commands).await);
+        }
+        Ok(())
+    }
+
+    /// Runs `work` on the shown debugger after all earlier requests. Its error goes to the console and the status line.
+    pub fn queue(&self, label: &'static str, work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static) {
+        self.push(Job { label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires: None });
+    }
+
+    /// Like [`Self::queue`], for a key that people hold down.
+    pub fn queue_repeatable(&self, label: &'static str, work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static) {
+        let is_repeat =
+            self.0.queue.borrow().back().map(|job| job.label).or(self.0.current.get().map(|(label, _)| label))
+                == Some(label);
+        let expires = is_repeat.then(|| self.0.live.now() + SHELF_LIFE);
+        self.push(Job { label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires });
+    }
+
+    /// Goes past the queue, and empties it.
+    pub fn interrupt(&self) {
+        self.0.queue.borrow_mut().clear();
+        self.errand(async |gdb| interrupt::interrupt(&gdb).await);
+    }
+
+    /// Fetches what the panes lack, if GDB has nothing of the user's to do. Source files need no GDB.
+    pub fn supply(&self, wants: Vec<Want>) {
+        let Some(gdb) = self.0.live.current() else { return };
+        let is_free = {
+            let target = gdb.target();
+            // A job that only waits for a thread to stop leaves GDB free, in non-stop mode.
+            let job_waits = target.non_stop && target.is_running() && !target.in_manoeuvre();
+            self.0.errands.get() == 0 && target.unanswered().is_none() && (self.0.current.get().is_none() || job_waits)
+        };
+        let (files, mut queries): (Vec<_>, Vec<_>) =
+            wants.into_iter().partition(|want| matches!(want, Want::Source(_)));
+        if !files.is_empty() {
+            let gdb = gdb.clone();
+            spawn_local(async move { gdb.fetch(files).await });
+        }
+        queries.truncate(BATCH);
+        if is_free && !queries.is_empty() {
+            self.errand(async |gdb| {
+                gdb.fetch(queries).await;
+                Ok(())
+            });
+        }
+    }
+
+    /// The job under way, and when it began.
+    pub fn activity(&self) -> Option<(&'static str, Duration)> {
+        self.0.current.get()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.0.current.get().is_none() && self.0.errands.get() == 0
+    }
+
+    /// The first error since the last call. A script fails on it.
+    pub fn take_failure(&self) -> Option<anyhow::Error> {
+        self.0.failure.take()
+    }
+
+    pub fn wants_to_quit(&self) -> bool {
+        self.0.wants_to_quit.get()
+    }
+
+    fn push(&self, job: Job) {
+        let label = job.label;
+        self.0.queue.borrow_mut().push_back(job);
+        if self.0.current.get().is_none() {
+            self.0.current.set(Some((label, self.0.live.now())));
+            spawn_local(self.clone().work_through_queue());
+        }
+    }
+
+    async fn work_through_queue(self) {
+        while let Some(job) = self.next_job() {
+            self.0.current.set(Some((job.label, self.0.live.now())));
+            self.attempt(job.work).await;
+        }
+        self.0.current.set(None);
+        self.0.live.touch();
+    }
+
+    fn next_job(&self) -> Option<Job> {
+        let mut queue = self.0.queue.borrow_mut();
+        std::iter::from_fn(|| queue.pop_front())
+            .find(|job| job.expires.is_none_or(|expires| self.0.live.now() < expires))
+    }
+
+    fn errand(&self, work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static) {
+        let driver = self.clone();
+        self.0.errands.set(self.0.errands.get() + 1);
+        spawn_local(async move {
+            driver.attempt(Box::new(move |gdb| Box::pin(work(gdb)))).await;
+            driver.0.errands.set(driver.0.errands.get() - 1);
+            driver.0.live.touch();
+        });
+    }
+
+    async fn attempt(&self, work: Work) {
+        let Some(gdb) = self.0.live.current() else { return };
+        match work(gdb.clone()).await {
+            Ok(()) => {}
+            Err(error) if error.is::<Quit>() => self.0.wants_to_quit.set(true),
+            Err(error) => {
+                let error = launch::explain(&gdb, error);
+                gdb.say(Tone::Error, format!("{error:#}"));
+                self.0.failure.borrow_mut().get_or_insert(error);
+            }
+        }
+    }
+}

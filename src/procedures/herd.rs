@@ -1,0 +1,243 @@
+//! Moves chosen waves, and no others, to chosen addresses. Its stops and breakpoints are hidden from the user.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use super::interrupt::halt;
+use super::motion::{advance, lock, unlock};
+use crate::gdb::Debugger;
+use crate::journal::{Note, Tone};
+use crate::protocol::*;
+use crate::session::Target;
+
+/// After this long with no stop, the waves under way are taken to be waiting for those that are not.
+const BARRIER_PATIENCE: Duration = Duration::from_millis(500);
+const LINE_PATIENCE: Duration = Duration::from_secs(3);
+/// Up to this many waves are placed one by one, which is quicker than listing thousands.
+const FEW: usize = 32;
+
+/// Several resumes that the user sees as one.
+pub struct Manoeuvre<'a> {
+    gdb: &'a Debugger,
+    interrupts: u64,
+}
+
+impl<'a> Manoeuvre<'a> {
+    pub fn begin(gdb: &'a Debugger) -> Self {
+        gdb.note(Note::Hide);
+        Self { gdb, interrupts: gdb.interrupts() }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.gdb.interrupts() == self.interrupts, "interrupted");
+        Ok(())
+    }
+
+    pub async fn end(self, subject: ThreadId) {
+        locate(self.gdb, &[subject]).await;
+        self.gdb.note(Note::Reveal(Some(subject)));
+    }
+}
+
+/// Takes a workgroup over a barrier. Gives false if something else, such as a fault, stopped it.
+pub async fn across(manoeuvre: &Manoeuvre<'_>, waves: &[ThreadId], landings: &[Address]) -> Result<bool> {
+    let gdb = manoeuvre.gdb;
+    let traps = Traps::set(gdb, landings, waves).await;
+    let crossed = async {
+        let mut moving = waves.to_vec();
+        while !moving.is_empty() {
+            manoeuvre.check()?;
+            release(gdb, &moving).await?;
+            while timeout(BARRIER_PATIENCE, still(gdb, waves)).await.is_err() && manoeuvre.check().is_ok() {
+                release(gdb, waves).await?;
+            }
+            still(gdb, waves).await?;
+            if !traps.explain_last_stop(gdb) {
+                return Ok(false);
+            }
+            moving = stragglers(gdb, waves, landings).await;
+        }
+        Ok(true)
+    };
+    let outcome = crossed.await;
+    traps.clear(gdb);
+    outcome
+}
+
+/// Brings every resident wave of this wave's dispatch to a place.
+pub async fn all_to(gdb: &Debugger, subject: ThreadId, place: Place) -> Result<()> {
+    let goal = gdb.ask(InsertBreakpoint { internal: true, ..InsertBreakpoint::at(place) }).await?;
+    gdb.tell(ChangeBreakpoints { ids: vec![goal.id], change: Change::Delete });
+    ensure_on_gpu(gdb, subject, &goal)?;
+    let addresses: Vec<_> = goal.locations.iter().map(|location| location.address).collect();
+    let waves = gdb.gather(|lookup| lookup.placed().map(|()| dispatch_of(lookup.target, subject))).await?;
+
+    let manoeuvre = Manoeuvre::begin(gdb);
+    let traps = Traps::set(gdb, &addresses, &waves).await;
+    let gathered = async {
+        let mut moving = stragglers(gdb, &waves, &addresses).await;
+        // One continue starts them all at once. Each that is late then needs a command of its own.
+        let has_fault = gdb.target().threads.iter().any(|thread| thread.fault.is_some());
+        if moving.len() == waves.len() && waves.len() > FEW && !gdb.target().non_stop && !has_fault {
+            lock(gdb, Locking::Off);
+            advance(gdb, Context::of(subject), Motion::Continue).await?;
+            lock(gdb, Locking::On);
+            moving = if traps.explain_last_stop(gdb) { stragglers(gdb, &waves, &addresses).await } else { Vec::new() };
+        }
+        while !moving.is_empty() {
+            manoeuvre.check()?;
+            release(gdb, &moving).await?;
+            if timeout(LINE_PATIENCE, still(gdb, &moving)).await.is_err() {
+                return halt(gdb).await;
+            }
+            moving = if traps.explain_last_stop(gdb) { stragglers(gdb, &moving, &addresses).await } else { Vec::new() };
+        }
+        Ok(())
+    };
+    let outcome = gathered.await;
+    traps.clear(gdb);
+    unlock(gdb);
+    let late = stragglers(gdb, &waves, &addresses).await.len();
+    let left = waves.iter().filter(|&&wave| gdb.target().threads.get(wave).is_some()).count();
+    manoeuvre.end(subject).await;
+    gdb.say(Tone::Notice, format!("{} of {} waves arrived.", left - late, waves.len()));
+    outcome
+}
+
+pub fn ensure_on_gpu(gdb: &Debugger, wave: ThreadId, goal: &Breakpoint) -> Result<()> {
+    let target = gdb.target();
+    let inferior = target.threads.get(wave).and_then(|wave| target.inferior(wave.inferior));
+    let is_on_gpu = |location: &Location| inferior.is_some_and(|inferior| inferior.is_gpu_code(location.address));
+    ensure!(
+        goal.locations.iter().any(is_on_gpu),
+        "there is no device code there, so a wave cannot reach it; set a breakpoint and continue"
+    );
+    Ok(())
+}
+
+/// Sends hidden breakpoints, one for each address and owner, and later gives their numbers.
+pub fn plant<A: Iterator<Item = Address>>(
+    gdb: &Debugger,
+    addresses: A,
+    owners: &[Option<ThreadId>],
+) -> impl Future<Output = Vec<BreakpointId>> + use<A> {
+    let hidden = |(address, &thread)| {
+        gdb.ask(InsertBreakpoint { thread, internal: true, ..InsertBreakpoint::at(Place::Address(address)) })
+    };
+    let planted: Vec<_> = itertools::iproduct!(addresses, owners).map(hidden).collect();
+    async move { join_all(planted).await.into_iter().flatten().map(|breakpoint| breakpoint.id).collect() }
+}
+
+/// GDB has already deleted the breakpoints of a wave that ended.
+pub fn remove_hidden(gdb: &Debugger, owner: ThreadId, ids: Vec<BreakpointId>) {
+    if gdb.target().threads.get(owner).is_some() {
+        gdb.tell(ChangeBreakpoints { ids, change: Change::Delete });
+    }
+}
+
+/// Hidden breakpoints at the goal, with the user's own switched off: their pending hits would end each run at once.
+struct Traps {
+    hidden: Vec<BreakpointId>,
+    disabled: Vec<BreakpointId>,
+}
+
+impl Traps {
+    async fn set(gdb: &Debugger, addresses: &[Address], waves: &[ThreadId]) -> Self {
+        let (disabled, owners): (Vec<_>, Vec<_>) = {
+            let target = gdb.target();
+            let users = target.breakpoints.values().filter(|breakpoint| breakpoint.enabled && breakpoint.is_in_code());
+            // In non-stop mode other waves may be running, and must not be caught.
+            let is_shared = !target.non_stop || waves.len() > FEW;
+            (
+                users.map(|breakpoint| breakpoint.id).collect(),
+                if is_shared { vec![None] } else { waves.iter().copied().map(Some).collect() },
+            )
+        };
+        gdb.tell(ChangeBreakpoints { ids: disabled.clone(), change: Change::Disable });
+        lock(gdb, Locking::On);
+        Self { hidden: plant(gdb, addresses.iter().copied(), &owners).await, disabled }
+    }
+
+    /// Whether the last stop is a wave arriving or ending, and no news for the user.
+    fn explain_last_stop(&self, gdb: &Debugger) -> bool {
+        gdb.target().raw_stop.as_ref().is_some_and(|stop| match &stop.reason {
+            Reason::Breakpoint(id) => self.hidden.contains(id),
+            reason => {
+                matches!(reason, Reason::WaveEnded(_))
+                    || matches!(reason, Reason::Other(why) if why.is_empty() || why == "no-resumed")
+            }
+        })
+    }
+
+    fn clear(self, gdb: &Debugger) {
+        gdb.tell(ChangeBreakpoints { ids: self.hidden, change: Change::Delete });
+        gdb.tell(ChangeBreakpoints { ids: self.disabled, change: Change::Enable });
+    }
+}
+
+/// Resumes these waves one by one, which all-stop mode accepts under `scheduler-locking on`, until one stops.
+async fn release(gdb: &Debugger, waves: &[ThreadId]) -> Result<()> {
+    let stops = gdb.target().raw_stops;
+    for &wave in waves {
+        let (is_stopped, is_over) = {
+            let target = gdb.target();
+            (
+                target.threads.get(wave).is_some_and(|thread| !thread.running),
+                !target.non_stop && target.raw_stops > stops,
+            )
+        };
+        if is_over {
+            break;
+        }
+        if is_stopped {
+            gdb.ask(Resume::continuing(wave)).await?;
+            // `*running` follows `^running`, and the caller must not take the wave for stopped meanwhile.
+            gdb.until(|target| {
+                target.raw_stops > stops || target.threads.get(wave).is_none_or(|thread| thread.running)
+            })
+            .await?;
+        }
+    }
+    Ok(())
+}
+
+async fn still(gdb: &Debugger, waves: &[ThreadId]) -> Fact<()> {
+    gdb.until(|target| {
+        target.threads.running() == 0
+            || waves.iter().all(|&wave| !target.threads.get(wave).is_some_and(|thread| thread.running))
+    })
+    .await
+}
+
+/// The waves that still exist, have not faulted and stand at none of the addresses.
+async fn stragglers(gdb: &Debugger, waves: &[ThreadId], addresses: &[Address]) -> Vec<ThreadId> {
+    locate(gdb, waves).await;
+    let target = gdb.target();
+    let threads = waves.iter().filter_map(|&wave| target.threads.get(wave)).filter(|thread| thread.fault.is_none());
+    threads
+        .filter(|thread| thread.frame.as_ref().is_some_and(|frame| !addresses.contains(&frame.address)))
+        .map(|thread| thread.id)
+        .collect()
+}
+
+async fn locate(gdb: &Debugger, waves: &[ThreadId]) {
+    gdb.gather(|lookup| {
+        let lost: Vec<_> =
+            waves.iter().filter(|&&wave| lookup.thread(wave).is_ok_and(|thread| thread.frame.is_none())).collect();
+        if lost.len() > FEW {
+            lookup.placed().ok();
+        } else {
+            lost.into_iter().for_each(|&thread| drop(lookup.get(Backtrace { thread })));
+        }
+    })
+    .await;
+}
+
+fn dispatch_of(target: &Target, subject: ThreadId) -> Vec<ThreadId> {
+    let key = |thread: &crate::session::Thread| thread.wave().map(|wave| (wave.queue, wave.dispatch));
+    let wanted = target.threads.get(subject).and_then(key);
+    target.threads.iter().filter(|thread| thread.is_wave() && key(thread) == wanted).map(|thread| thread.id).collect()
+}

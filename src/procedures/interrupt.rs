@@ -1,0 +1,94 @@
+//! Stops the program by whichever means works, or says what is left to do.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::time::timeout;
+
+use super::motion::{lock, unlock};
+use crate::gdb::Debugger;
+use crate::journal::Tone;
+use crate::protocol::*;
+use crate::session::Target;
+
+/// How long each means is given before the next is tried.
+const PATIENCE: Duration = Duration::from_millis(700);
+const LAST_PATIENCE: Duration = Duration::from_secs(5);
+
+/// What ctrl-c does: ends a manoeuvre, a run or a slow command.
+pub async fn interrupt(gdb: &Debugger) -> Result<()> {
+    gdb.count_interrupt();
+    let (is_running, is_busy) = (gdb.target().threads.running() > 0, gdb.target().unanswered().is_some());
+    if is_running {
+        return halt(gdb).await;
+    }
+    if is_busy {
+        gdb.break_in();
+        // The command may have been about to start the program.
+        timeout(PATIENCE, gdb.until(|target| target.unanswered().is_none())).await.ok();
+        if gdb.target().threads.running() > 0 {
+            return halt(gdb).await;
+        }
+    }
+    Ok(())
+}
+
+/// Stops every running thread.
+pub async fn halt(gdb: &Debugger) -> Result<()> {
+    let (inferiors, idle_host) = plan(&gdb.target());
+    let asked =
+        futures_util::future::join_all(inferiors.iter().map(|&(inferior, _)| gdb.ask(Interrupt::Inferior(inferior))));
+    // The interrupt is a SIGINT, which only a host thread can take. With only waves running, one must be resumed.
+    if let Some(host) = idle_host {
+        lock(gdb, Locking::On);
+        gdb.tell(Resume::continuing(host));
+    }
+    let was_heard = timeout(PATIENCE, asked).await.is_ok();
+    if !was_heard {
+        // GDB runs the program in the foreground, and reads no command until it stops.
+        gdb.break_in();
+    }
+    let mut has_stopped = stops_before_silence(gdb, PATIENCE).await?;
+    if !has_stopped && was_heard && !gdb.target().non_stop {
+        gdb.say(Tone::Notice, "The program ignores SIGINT, so it is sent SIGSTOP.");
+        gdb.tell(Console { lines: vec!["handle SIGSTOP nopass".into()], read_only: true });
+        inferiors
+            .iter()
+            .filter_map(|&(_, pid)| pid)
+            .for_each(|pid| gdb.tell(SendSignal { pid, signal: "STOP".into() }));
+    }
+    has_stopped = has_stopped || stops_before_silence(gdb, LAST_PATIENCE).await?;
+    if !has_stopped {
+        bail!("the program does not stop. Press ctrl-c to try again, or q to end it together with the debugger");
+    }
+    if idle_host.is_some() {
+        unlock(gdb);
+    }
+    Ok(())
+}
+
+/// The inferiors to interrupt, with their pids, and a host thread if none of them has one running.
+fn plan(target: &Target) -> (Vec<(InferiorId, Option<u32>)>, Option<ThreadId>) {
+    let running = || target.threads.iter().filter(|thread| thread.running);
+    let mut inferiors: Vec<_> = itertools::Itertools::unique(running().map(|thread| thread.inferior)).collect();
+    if !target.non_stop {
+        inferiors.truncate(1);
+    }
+    let first_thread = inferiors.first().and_then(|&inferior| target.threads.of(inferior).next());
+    let only_waves_run = !target.non_stop
+        && running().all(|thread| thread.is_wave() || (thread.identity.is_none() && target.focus.lane.is_some()));
+    let idle_host = first_thread.filter(|thread| only_waves_run && !thread.running).map(|thread| thread.id);
+    (inferiors.into_iter().map(|id| (id, target.inferior(id).and_then(|inferior| inferior.pid))).collect(), idle_host)
+}
+
+/// Waits for the stop for as long as GDB keeps finding threads: thousands of waves take seconds to report.
+async fn stops_before_silence(gdb: &Debugger, silence: Duration) -> Fact<bool> {
+    loop {
+        let version = gdb.target().threads.version();
+        match timeout(silence, gdb.until(|target| target.threads.running() == 0)).await {
+            Ok(stopped) => return stopped.map(|()| true),
+            Err(_) if gdb.target().threads.version() == version => return Ok(false),
+            Err(_) => {}
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Things that take several commands, as `async fn`s that read like their steps. It must not know the panes.
+
+pub mod barrier;
+pub mod breakpoints;
+pub mod capture;
+pub mod command;
+pub mod console;
+mod driver;
+mod herd;
+pub mod interrupt;
+pub mod launch;
+pub mod motion;
+
+pub use driver::Driver;
+pub use launch::{Launch, Subject};

@@ -1,0 +1,194 @@
+//! Runs, continues and steps. A step moves the selected wave alone; host threads step as in GDB.
+
+use anyhow::{Result, bail, ensure};
+
+use super::{barrier, herd};
+use crate::gdb::Debugger;
+use crate::journal::{Note, Tone};
+use crate::protocol::*;
+use crate::session::{Origin, Target};
+
+/// Starts the focused inferior, from the beginning if it was under way.
+pub async fn run(gdb: &Debugger) -> Result<()> {
+    let inferior = gdb.target().focus.inferior;
+    ready_to_run(gdb, inferior).await?;
+    gdb.ask(Run { inferior, start: false }).await?;
+    Ok(())
+}
+
+/// Ends the inferior's process, and gives it a terminal if it has none.
+pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
+    let (is_live, origin, is_remote) = {
+        let target = gdb.target();
+        (target.inferior(inferior).is_some_and(|inferior| inferior.is_live), target.origin, target.remote)
+    };
+    ensure!(
+        !is_live || origin != Origin::Attached,
+        "running again would kill the attached process; `kill` or `detach` it first"
+    );
+    if is_live && origin == Origin::Launched {
+        lock(gdb, Locking::Off);
+        gdb.ask(Kill { inferior }).await?;
+    }
+    if !is_remote && !gdb.has_terminal(inferior) {
+        let setting = [b"inferior-tty ", gdb.open_terminal(inferior)?.bytes()].concat();
+        gdb.ask(Set { inferior: Some(inferior), setting: setting[..].into() }).await?;
+    }
+    Ok(())
+}
+
+pub async fn rerun_precise(gdb: &Debugger) -> Result<()> {
+    ensure!(gdb.target().can().gpu, "this debugger has no GPU support, and so no precise memory");
+    let inferior = gdb.target().focus.inferior;
+    ready_to_run(gdb, inferior).await?;
+    gdb.ask(Set::precise_memory(inferior, true)).await?;
+    run(gdb).await
+}
+
+/// In all-stop mode everything goes on. In non-stop mode the focused thread does, or with `all` every thread.
+pub async fn resume(gdb: &Debugger, all: bool) -> Result<()> {
+    let (thread, motion) = {
+        let target = gdb.target();
+        ensure_movable(&target)?;
+        let wants_any = all || !target.non_stop;
+        let stopped = target
+            .focused_thread()
+            .into_iter()
+            .chain(target.threads.iter().filter(|_| wants_any))
+            .find(|thread| !thread.running);
+        let Some(thread) = stopped.filter(|_| target.non_stop || !target.is_running()) else {
+            bail!("the program is running already")
+        };
+        (thread.id, if all && target.non_stop { Motion::ContinueAll } else { Motion::Continue })
+    };
+    unlock(gdb);
+    gdb.ask(Resume { context: Context::of(thread), motion }).await?;
+    Ok(())
+}
+
+/// Continues with the breakpoint off until the next stop, which drops the hits that other waves have yet to report.
+pub async fn resume_past_breakpoint(gdb: &Debugger) -> Result<()> {
+    let (ids, stops) = {
+        let target = gdb.target();
+        let places = &target.threads.census().at_address;
+        let holds_waves = |location: &Location| places.keys().any(|(_, address)| *address == location.address);
+        let was_hit = |id| target.stop.as_ref().is_some_and(|stop| stop.reason == Reason::Breakpoint(id));
+        let held = target.breakpoints.values().filter(|breakpoint| {
+            breakpoint.enabled && (was_hit(breakpoint.id) || breakpoint.locations.iter().any(holds_waves))
+        });
+        (held.map(|breakpoint| breakpoint.id).collect::<Vec<_>>(), target.raw_stops)
+    };
+    ensure!(!ids.is_empty(), "no wave stands at a breakpoint");
+    gdb.ask(ChangeBreakpoints { ids: ids.clone(), change: Change::Disable }).await?;
+    let resumed = resume(gdb, true).await;
+    let (gdb, has_resumed) = (gdb.clone(), resumed.is_ok());
+    if has_resumed {
+        gdb.say(
+            Tone::Notice,
+            format!("Breakpoint {} is off until the next stop.", ranges(ids.iter().map(|id| id.0.into()))),
+        );
+    }
+    tokio::task::spawn_local(async move {
+        gdb.until(|target| !has_resumed || target.raw_stops > stops || !target.has_process()).await.ok();
+        let ids = ids.into_iter().filter(|id| gdb.target().breakpoints.contains_key(id)).collect();
+        gdb.tell(ChangeBreakpoints { ids, change: Change::Enable });
+    });
+    resumed
+}
+
+/// Steps the focused thread, and returns when it has stopped again.
+pub async fn step(gdb: &Debugger, motion: Motion) -> Result<()> {
+    let context = stopped_focus(&gdb.target())?;
+    let (is_wave, chosen, non_stop) = {
+        let target = gdb.target();
+        (context.lane.is_some(), target.chosen_locking, target.non_stop)
+    };
+    if !is_wave || (chosen == Some(Locking::Off) && !non_stop) {
+        lock(gdb, chosen.unwrap_or(Locking::Off));
+        return advance(gdb, context, motion).await.map(drop);
+    }
+    let barriers = barrier::in_the_way(gdb, context, motion).await;
+    // To GDB, `finish` is a continue, which only `on` keeps to one thread.
+    lock(gdb, if motion == Motion::Finish || chosen == Some(Locking::On) { Locking::On } else { Locking::Step });
+    let stepped = if barriers.is_empty() {
+        advance(gdb, context, motion).await.map(drop)
+    } else {
+        barrier::step(gdb, context, motion, &barriers).await
+    };
+    if gdb.target().locking == Locking::On {
+        unlock(gdb);
+    }
+    if let Some(Reason::WaveEnded(wave)) = gdb.target().stop.as_ref().map(|stop| &stop.reason) {
+        gdb.say(Tone::Notice, format!("Wave {wave} ran to the end of its kernel."));
+    }
+    stepped
+}
+
+/// Runs to a place: the focused wave alone, every wave of its dispatch, or on the host the whole program.
+pub async fn run_to(gdb: &Debugger, place: Place, all_waves: bool) -> Result<()> {
+    let is_on_wave = gdb.target().focused_thread().is_some_and(|thread| thread.is_wave());
+    if is_on_wave {
+        let context = stopped_focus(&gdb.target())?;
+        return if all_waves {
+            herd::all_to(gdb, context.thread, place).await
+        } else {
+            barrier::run_to(gdb, context, place).await
+        };
+    }
+    gdb.ask(InsertBreakpoint { temporary: true, ..InsertBreakpoint::at(place) }).await?;
+    if gdb.target().has_process() { resume(gdb, false).await } else { run(gdb).await }
+}
+
+/// Resumes one thread and gives the stop that ends its motion.
+pub(super) async fn advance(gdb: &Debugger, context: Context, motion: Motion) -> Result<Stop> {
+    let stops = gdb.target().raw_stops;
+    gdb.ask(Resume { context, motion }).await?;
+    let is_still = |target: &Target| !target.threads.get(context.thread).is_some_and(|thread| thread.running);
+    gdb.until(|target| (target.raw_stops > stops && is_still(target)) || !target.has_process()).await?;
+    Ok(gdb.target().raw_stop.clone().unwrap_or(Stop::without_thread(Reason::Other(String::new()))))
+}
+
+/// Sets GDB's scheduler locking, without waiting: the command that needs it follows in the same round trip.
+pub(super) fn lock(gdb: &Debugger, locking: Locking) {
+    let is_needed = {
+        let target = gdb.target();
+        target.locking != locking && !target.non_stop && target.has_process() && target.origin != Origin::Core
+    };
+    if is_needed {
+        gdb.tell(SetLocking(locking));
+    }
+}
+
+/// Makes a continue move everything, unless the user chose otherwise.
+pub(super) fn unlock(gdb: &Debugger) {
+    let (now, chosen) = (gdb.target().locking, gdb.target().chosen_locking);
+    lock(gdb, chosen.unwrap_or(if now == Locking::On { Locking::Step } else { now }));
+}
+
+/// Switches between steps that move one wave and steps that let everything run.
+pub fn toggle_locking(gdb: &Debugger) {
+    let chosen = if gdb.target().chosen_locking == Some(Locking::Off) { None } else { Some(Locking::Off) };
+    gdb.note(Note::Locked(chosen));
+    gdb.say(
+        Tone::Notice,
+        if chosen.is_some() { "A step now lets every wave run." } else { "A step now moves the selected wave alone." },
+    );
+}
+
+fn stopped_focus(target: &Target) -> Result<Context> {
+    ensure_movable(target)?;
+    let (Some(thread), Some(context)) = (target.focused_thread(), target.focus.context()) else {
+        bail!("no thread is selected")
+    };
+    ensure!(
+        !thread.running && (target.non_stop || !target.is_running()),
+        "the program is running; ctrl-c interrupts it"
+    );
+    Ok(context)
+}
+
+fn ensure_movable(target: &Target) -> Result<()> {
+    ensure!(target.origin != Origin::Core, "a core file cannot run");
+    ensure!(target.has_process(), "the program is not running; r starts it");
+    Ok(())
+}

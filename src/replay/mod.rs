@@ -1,0 +1,6 @@
+//! Folds a recording, or another tool's MI log, to any point. It runs nothing and reads no other file.
+
+mod player;
+mod raw_log;
+
+pub use player::{Landmark, Player, Position};

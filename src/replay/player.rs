@@ -1,0 +1,252 @@
+//! A position in a recording. Seeking is a checkpoint plus a short fold.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::raw_log;
+use crate::journal::{Entry, Note, Recording};
+use crate::protocol::Reason;
+use crate::session::Session;
+
+const MOST_CHECKPOINTS: usize = 48;
+const LARGEST_TEXT: usize = 2 << 30;
+/// In playback, a pause in the recording lasts no longer than this.
+const LONGEST_PAUSE: Duration = Duration::from_millis(1200);
+
+pub struct Player {
+    recording: Recording,
+    /// For each part, how many entries come before it.
+    part_starts: Vec<usize>,
+    /// Sessions at the start of a part, by that part.
+    checkpoints: Vec<(usize, Session)>,
+    landmarks: Vec<Landmark>,
+    length: usize,
+    duration: Duration,
+    /// Why the recording may be incomplete.
+    pub notice: Option<String>,
+    session: Rc<Session>,
+    /// How many entries are folded into `session`, and whether the viewer has added any of their own.
+    position: usize,
+    is_annotated: bool,
+    decoded: (usize, Rc<[Entry]>),
+    /// Playback's time, which may be past the last entry's.
+    clock: Duration,
+}
+
+/// A stop, at its fullest: just before the program moves on, with all that was fetched there.
+#[derive(Clone, Copy, Debug)]
+pub struct Landmark {
+    position: usize,
+    pub at: Duration,
+    pub is_fault: bool,
+    pub has_process: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Position {
+    Start,
+    End,
+    /// Stops count from 1.
+    Stop(usize),
+    Next,
+    Previous,
+}
+
+impl std::str::FromStr for Position {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(match &*text.to_ascii_lowercase() {
+            "start" => Self::Start,
+            "end" => Self::End,
+            "next" => Self::Next,
+            "previous" => Self::Previous,
+            number => Self::Stop(number.parse().map_err(|_| {
+                anyhow::anyhow!("expected a stop's number, start, end, next or previous, not `{text}`")
+            })?),
+        })
+    }
+}
+
+impl Player {
+    /// Folds the whole file once to index it, and stands at its end.
+    pub fn open(bytes: Vec<u8>) -> Result<Self> {
+        let bytes = if Recording::recognises(&bytes) { bytes } else { raw_log::convert(&bytes)? };
+        let mut player = Self {
+            recording: Recording::new(bytes)?,
+            part_starts: Vec::new(),
+            checkpoints: Vec::new(),
+            landmarks: Vec::new(),
+            length: 0,
+            duration: Duration::ZERO,
+            notice: None,
+            session: Rc::default(),
+            position: 0,
+            is_annotated: false,
+            decoded: (usize::MAX, Rc::new([])),
+            clock: Duration::ZERO,
+        };
+        player.index()?;
+        Ok(player)
+    }
+
+    pub fn session(&self) -> Rc<Session> {
+        self.session.clone()
+    }
+
+    pub fn landmarks(&self) -> &[Landmark] {
+        &self.landmarks
+    }
+
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+
+    pub fn clock(&self) -> Duration {
+        self.clock
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.position == self.length
+    }
+
+    /// Where a viewer most likely wants to begin: at the first fault, else at the last stop of a live process.
+    pub fn highlight(&self) -> Position {
+        let fault = self.landmarks.iter().position(|landmark| landmark.is_fault);
+        let stop = fault.or_else(|| self.landmarks.iter().rposition(|landmark| landmark.has_process));
+        stop.filter(|_| self.session.about.mode != "stress").map_or(Position::End, |index| Position::Stop(index + 1))
+    }
+
+    pub fn seek(&mut self, to: Position) -> Result<()> {
+        let (here, count) = (self.session.stops, self.landmarks.len());
+        let stop = |number: usize| self.landmarks.get(number.checked_sub(1)?).map(|landmark| landmark.position);
+        let position = match to {
+            Position::Start => Some(self.length.min(1)),
+            Position::End => Some(self.length),
+            Position::Stop(number) => stop(number),
+            Position::Next => stop(here + 1),
+            Position::Previous if self.session.current_target().stop.is_none() => stop(here),
+            Position::Previous => stop(here.saturating_sub(1)),
+        };
+        match (position, to) {
+            (Some(position), _) => self.go(position),
+            (None, Position::Next) => bail!("there is no later stop"),
+            (None, Position::Previous) => bail!("there is no earlier stop"),
+            (None, _) => bail!("there is no such stop: there are {count}"),
+        }
+        self.clock = self.session.now;
+        Ok(())
+    }
+
+    /// Goes to the state at a time.
+    pub fn seek_time(&mut self, time: Duration) {
+        if time < self.session.now || self.is_annotated {
+            let checkpoint = self.checkpoints.iter().rfind(|(_, session)| session.now <= time);
+            self.go(checkpoint.map_or(0, |(part, _)| self.part_starts[*part]));
+        }
+        self.fold_while(|_, entry| entry.at <= time);
+        self.clock = time.min(self.duration);
+    }
+
+    /// Plays on for this much recorded time, cutting long pauses short.
+    pub fn play(&mut self, elapsed: Duration) {
+        let next = self.entries_at(self.position).and_then(|(entries, index)| entries.get(index).map(|entry| entry.at));
+        let skips =
+            self.clock.saturating_sub(self.session.now) > LONGEST_PAUSE && !self.session.current_target().is_running();
+        self.seek_time(next.filter(|_| skips).unwrap_or(Duration::ZERO).max(self.clock + elapsed));
+    }
+
+    /// Applies the viewer's own note, such as a change of focus. It lasts until the next seek.
+    pub fn annotate(&mut self, debugger: crate::journal::DebuggerId, note: Note) {
+        let entry = Entry { at: self.session.now, debugger, event: note.into() };
+        Rc::make_mut(&mut self.session).apply(&entry);
+        self.is_annotated = true;
+    }
+
+    fn index(&mut self) -> Result<()> {
+        let mut session = Session::default();
+        let (mut text, mut unreadable) = (0, 0);
+        let mut is_at_stop = false;
+        let spacing = self.recording.parts().div_ceil(MOST_CHECKPOINTS).max(1);
+        for index in 0..self.recording.parts() {
+            let part = self.recording.part(index)?;
+            (text, unreadable) = (text + part.text_size, unreadable + part.unreadable);
+            ensure!(text <= LARGEST_TEXT, "it unpacks to over {} GiB, the limit", LARGEST_TEXT >> 30);
+            self.part_starts.push(self.length);
+            if index % spacing == 0 {
+                self.checkpoints.push((index, session.clone()));
+            }
+            for entry in &part.entries {
+                let (stops, departures) = (session.stops, session.departures);
+                session.apply(entry);
+                self.length += 1;
+                is_at_stop &= session.departures == departures;
+                if session.stops > stops {
+                    let target = session.target(entry.debugger);
+                    let is_fault = matches!(target.raw_stop.as_ref().or(target.stop.as_ref()).map(|stop| &stop.reason), Some(Reason::Signal(signal)) if signal.is_fault());
+                    self.landmarks.push(Landmark {
+                        position: self.length,
+                        at: entry.at,
+                        is_fault,
+                        has_process: target.has_process(),
+                    });
+                    is_at_stop = true;
+                }
+                // A command that moves the program on is typed while it still stands here.
+                if let Some(landmark) =
+                    self.landmarks.last_mut().filter(|_| is_at_stop && session.target(entry.debugger).is_settled())
+                {
+                    landmark.position = self.length;
+                }
+            }
+        }
+        ensure!(self.length > 0, "it was cut off before its first entry");
+        self.notice = match (session.closed, unreadable) {
+            (false, _) => Some("This recording was cut off; it is shown up to its last whole entry.".into()),
+            (_, 1..) => Some(format!(
+                "{unreadable} entries of this recording are damaged or from a later release, and were skipped."
+            )),
+            _ => None,
+        };
+        (self.duration, self.clock, self.position) = (session.now, session.now, self.length);
+        self.session = Rc::new(session);
+        Ok(())
+    }
+
+    fn go(&mut self, position: usize) {
+        if let Some((part, session)) = self.checkpoints.iter().rfind(|(part, _)| self.part_starts[*part] <= position) {
+            let start = self.part_starts[*part];
+            if self.is_annotated || !(start..=position).contains(&self.position) {
+                (self.session, self.position, self.is_annotated) = (Rc::new(session.clone()), start, false);
+            }
+        }
+        self.fold_while(|folded, _| folded < position);
+    }
+
+    fn fold_while(&mut self, mut wanted: impl FnMut(usize, &Entry) -> bool) {
+        while let Some((entries, first)) = self.entries_at(self.position) {
+            for entry in &entries[first..] {
+                if !wanted(self.position, entry) {
+                    return;
+                }
+                Rc::make_mut(&mut self.session).apply(entry);
+                self.position += 1;
+            }
+        }
+    }
+
+    /// The part that holds an entry, and the entry's index in it.
+    fn entries_at(&mut self, position: usize) -> Option<(Rc<[Entry]>, usize)> {
+        let part = self
+            .part_starts
+            .partition_point(|&start| start <= position)
+            .checked_sub(1)
+            .filter(|_| position < self.length)?;
+        if self.decoded.0 != part {
+            self.decoded = (part, self.recording.part(part).ok()?.entries.into());
+        }
+        Some((self.decoded.1.clone(), position - self.part_starts[part]))
+    }
+}
