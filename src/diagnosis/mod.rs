@@ -2,6 +2,10 @@
 
 mod marks;
 mod report;
+mod report_faults;
+mod report_groups;
 
 pub use marks::{Certainty, Marks, marks, xnack};
-pub use report::report;
+pub use report::{Outcome, Report, report};
+pub use report_faults::*;
+pub use report_groups::GroupReport;

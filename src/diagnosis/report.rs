@@ -2,71 +2,53 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Certainty, marks, xnack};
+use super::report_faults::{self, CrashReport, FaultReport, HipErrorReport, HostCall};
+use super::report_groups::{self, GroupReport};
+use super::xnack;
 use crate::protocol::*;
-use crate::session::{Ending, Lookup, PlaceGroup};
+use crate::session::{Ending, Lookup};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub format: u32,
     pub outcome: Outcome,
+    /// `SIGSEGV`: the first faulted wave's, else the host thread's, else the one that ended the process.
     pub signal: Option<String>,
     pub exit_code: Option<i32>,
+    /// Whether it is in effect, not whether it was asked for.
     pub precise_memory: Option<bool>,
+    /// `on` or `off`.
     pub xnack: Option<String>,
+    /// All the waves on the GPU.
     pub waves: usize,
+    /// One for each instruction at which waves faulted. The one that GDB reported comes first.
     pub faults: Vec<FaultReport>,
     pub groups: Vec<GroupReport>,
+    /// A host thread's signal, explained. Set when the outcome is `signal` and the process still exists.
+    pub crash: Option<CrashReport>,
+    /// The program's call into HIP in which a host thread stands, while there are waves: also at a hang.
+    pub host_call: Option<HostCall>,
+    /// The failed HIP call at which the program stands, if it was told to stop on those.
+    pub hip_error: Option<HipErrorReport>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
+    /// A wave's signal.
     Fault,
+    /// A host thread's.
     Signal,
+    Hang,
     Stopped,
     Running,
     Exited,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FaultReport {
-    pub inferior: InferiorId,
-    pub kernel: Option<String>,
-    pub waves: usize,
-    pub certainty: Certainty,
-    pub pc: Address,
-    pub instructions: Vec<InstructionReport>,
-    pub wave: Option<String>,
-    pub lanes: Option<LaneSet>,
-    pub address: Option<Address>,
-    pub access: Option<String>,
-    pub bytes: Option<u32>,
-    pub explanation: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct InstructionReport {
-    pub address: Address,
-    pub text: String,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GroupReport {
-    pub function: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    pub waves: usize,
-    pub example: Option<String>,
 }
 
 /// As complete as the facts allow. Call it again while the lookup has wants.
 pub fn report(lookup: &Lookup) -> Report {
     let target = lookup.target;
     lookup.placed().ok();
-    let census = target.threads.census();
     let faulted = target.threads.iter().filter(|thread| thread.fault.is_some()).max_by_key(|thread| thread.is_wave());
     let ending = target.inferior(target.focus.inferior).and_then(|inferior| inferior.ending.as_ref());
     let (outcome, signal) = match (faulted.and_then(|thread| Some((thread.is_wave(), thread.fault.as_ref()?))), ending)
@@ -74,6 +56,7 @@ pub fn report(lookup: &Lookup) -> Report {
         (Some((is_wave, fault)), _) => {
             (if is_wave { Outcome::Fault } else { Outcome::Signal }, Some(fault.signal.name.clone()))
         }
+        _ if report_groups::is_hang(lookup) => (Outcome::Hang, None),
         _ if target.is_running() => (Outcome::Running, None),
         (_, Some(Ending::Terminated(signal))) => (Outcome::Signal, Some(signal.name.clone())),
         (_, Some(_)) => (Outcome::Exited, None),
@@ -91,56 +74,11 @@ pub fn report(lookup: &Lookup) -> Report {
             .flatten()
             .map(|precision| precision.in_effect),
         xnack: wave.and_then(|wave| xnack(lookup, wave).ok().flatten()).map(|on| if on { "on" } else { "off" }.into()),
-        waves: census.waves,
-        faults: census
-            .groups
-            .iter()
-            .filter(|group| group.faulted)
-            .filter_map(|group| fault_report(lookup, group))
-            .collect(),
-        groups: census.groups.iter().map(|group| group_report(lookup, group)).collect(),
-    }
-}
-
-fn fault_report(lookup: &Lookup, group: &PlaceGroup) -> Option<FaultReport> {
-    let thread = lookup.thread(group.threads[0]).ok()?;
-    let marks = marks(lookup, thread);
-    let kernel = lookup.get(Backtrace { thread: thread.id }).ok().and_then(|stack| stack.last());
-    Some(FaultReport {
-        inferior: group.inferior,
-        kernel: kernel.filter(|frame| frame.function.is_some()).map(|frame| frame.name().to_owned()),
-        waves: group.threads.len(),
-        certainty: marks.as_ref().map_or(Certainty::Unknown, |marks| marks.certainty),
-        pc: group.frame.address,
-        instructions: marks.iter().flat_map(|marks| &marks.instructions).map(InstructionReport::of).collect(),
-        wave: thread.wave().and_then(|wave| wave.position).map(|position| position.to_string()),
-        lanes: None,
-        address: None,
-        access: None,
-        bytes: None,
-        explanation: marks.map_or_else(|lack| format!("The instruction is unknown: {lack}"), |marks| marks.why),
-    })
-}
-
-fn group_report(lookup: &Lookup, group: &PlaceGroup) -> GroupReport {
-    let source = group.frame.source.as_ref();
-    GroupReport {
-        function: group.frame.function.is_some().then(|| group.frame.name().to_owned()),
-        file: source.map(|source| source.file.to_string()),
-        line: source.map(|source| source.line),
-        waves: group.threads.len(),
-        example: lookup.thread(group.threads[0]).ok().and_then(|thread| Some(thread.wave()?.position?.to_string())),
-    }
-}
-
-impl InstructionReport {
-    fn of(instruction: &Instruction) -> Self {
-        let source = instruction.source.as_ref();
-        Self {
-            address: instruction.address,
-            text: instruction.text.to_string(),
-            file: source.map(|source| source.file.to_string()),
-            line: source.map(|source| source.line),
-        }
+        waves: target.threads.census().waves,
+        faults: report_faults::faults(lookup),
+        groups: report_groups::groups(lookup),
+        crash: None,
+        host_call: None,
+        hip_error: None,
     }
 }
