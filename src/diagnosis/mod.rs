@@ -1,11 +1,14 @@
 //! Pure rules from facts to verdicts. It does no I/O and draws nothing: what it lacks, it asks of the `Lookup`.
 
 mod marks;
+pub mod pattern;
 mod report;
 mod report_faults;
 mod report_groups;
+mod scalar;
 
 pub use marks::{Certainty, Marks, marks, xnack};
 pub use report::{Outcome, Report, report};
 pub use report_faults::*;
 pub use report_groups::GroupReport;
+pub use scalar::Scalar;
