@@ -35,6 +35,7 @@ pub enum Note {
     Reveal(Option<ThreadId>),
     /// The source map changed, so files that were missing are looked for again.
     SourcesMoved,
+    Shared(SharingStep),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -81,4 +82,13 @@ impl Focus {
     pub fn context(&self) -> Option<crate::protocol::Context> {
         Some(crate::protocol::Context { thread: self.thread?, frame: self.frame, lane: self.lane })
     }
+}
+
+/// A step in sharing the GPU with other jobs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SharingStep {
+    Waiting { file: String },
+    Locked { file: String },
+    Recovering { command: String },
+    Recovered { exit_code: Option<i32>, output: String },
 }

@@ -10,6 +10,7 @@ mod herd;
 pub mod interrupt;
 pub mod launch;
 pub mod motion;
+pub mod sharing;
 
 pub use driver::Driver;
 pub use launch::{Launch, Subject};

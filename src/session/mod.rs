@@ -9,6 +9,7 @@ mod inferior;
 mod lookup;
 mod notices;
 mod scrollback;
+mod sharing;
 mod source;
 mod target;
 mod threads;
@@ -25,6 +26,7 @@ pub use exchange::Answered;
 pub use inferior::{Ending, Inferior};
 pub use lookup::{Lookup, Want};
 pub use scrollback::{Ink, Line, Scrollback};
+pub use sharing::{LockReport, RecoveryReport, Shared, is_out_of_resources};
 pub use source::SourceText;
 pub use target::{Life, Origin, Target};
 pub use threads::{Fault, Thread};
@@ -59,6 +61,7 @@ pub struct Session {
     pub sayings: usize,
     /// The last `layout` command, and how many there were.
     pub layout: (usize, String),
+    pub shared: Shared,
 }
 
 #[derive(Clone)]
@@ -121,6 +124,7 @@ impl Session {
                 self.sayings += 1;
             }
             Note::Layout(layout) => self.layout = (self.layout.0 + 1, layout.clone()),
+            Note::Shared(step) => self.shared.apply(step, self.now),
             Note::SourcesMoved => self.sources.retain(|_, text| text.is_ok()),
             _ => {}
         }
