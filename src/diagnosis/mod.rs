@@ -1,5 +1,7 @@
 //! Pure rules from facts to verdicts. It does no I/O and draws nothing: what it lacks, it asks of the `Lookup`.
 
+pub mod hang;
+pub mod host_stand;
 mod marks;
 pub mod pattern;
 mod report;

@@ -30,6 +30,10 @@ pub struct Report {
     pub host_call: Option<HostCall>,
     /// The failed HIP call at which the program stands, if it was told to stop on those.
     pub hip_error: Option<HipErrorReport>,
+    /// A hang, in words.
+    pub hang: Option<super::hang::Story>,
+    /// Where the first host thread stands, at a hang or a plain stop.
+    pub host: Option<super::host_stand::HostStand>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,6 +81,10 @@ pub fn report(lookup: &Lookup) -> Report {
         waves: target.threads.census().waves,
         faults: report_faults::faults(lookup),
         groups: report_groups::groups(lookup),
+        hang: super::hang::story(lookup),
+        host: matches!(outcome, Outcome::Hang | Outcome::Stopped)
+            .then(|| super::host_stand::host_stand(lookup))
+            .flatten(),
         crash: None,
         host_call: None,
         hip_error: None,

@@ -1,8 +1,11 @@
-//! The `groups` part of the report: where the waves stand.
+//! The `groups` part of the report: where the waves stand and, after a hang, what they are doing.
 
 use serde::{Deserialize, Serialize};
 
-use crate::session::{Lookup, PlaceGroup};
+use super::hang::{self, Activity, Group};
+use crate::journal::Site;
+use crate::protocol::*;
+use crate::session::Lookup;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GroupReport {
@@ -11,24 +14,66 @@ pub struct GroupReport {
     pub line: Option<u32>,
     pub waves: usize,
     pub example: Option<String>,
+    pub activity: Option<Activity>,
+    /// What the example wave reads, turn after turn.
+    pub polls: Option<PollReport>,
+    /// The waves that hold up a barrier.
+    pub waits_for: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PollReport {
+    /// In LDS, it begins with `local#`.
+    pub address: String,
+    pub value: Option<u64>,
+    pub bytes: u32,
+    pub lanes: LaneSet,
 }
 
 pub(super) fn groups(lookup: &Lookup) -> Vec<GroupReport> {
-    lookup.target.threads.census().groups.iter().map(|group| group_report(lookup, group)).collect()
+    match hang::verdict(lookup.target) {
+        Some(verdict) => verdict.groups.iter().map(|group| after_hang(lookup, group)).collect(),
+        None => {
+            let groups = lookup.target.threads.census().groups.iter();
+            groups.map(|group| at_site(lookup, (&*group.frame).into(), &group.threads)).collect()
+        }
+    }
 }
 
 /// Whether the program was found to hang at this stop. A fault outranks it.
-pub(super) fn is_hang(_lookup: &Lookup) -> bool {
-    false
+pub(super) fn is_hang(lookup: &Lookup) -> bool {
+    lookup.target.sampled().is_some()
 }
 
-fn group_report(lookup: &Lookup, group: &PlaceGroup) -> GroupReport {
-    let source = group.frame.source.as_ref();
+fn at_site(lookup: &Lookup, site: Site, waves: &[ThreadId]) -> GroupReport {
     GroupReport {
-        function: group.frame.function.is_some().then(|| group.frame.name().to_owned()),
-        file: source.map(|source| source.file.to_string()),
-        line: source.map(|source| source.line),
-        waves: group.threads.len(),
-        example: lookup.thread(group.threads[0]).ok().and_then(|thread| Some(thread.wave()?.position?.to_string())),
+        function: site.function,
+        file: site.file.map(|file| file.to_string()),
+        line: site.line,
+        waves: waves.len(),
+        example: position(lookup, waves[0]),
+        activity: None,
+        polls: None,
+        waits_for: None,
     }
+}
+
+fn after_hang(lookup: &Lookup, group: &Group) -> GroupReport {
+    let waits_for = || group.waits_for.iter().filter_map(|&wave| position(lookup, wave)).collect();
+    GroupReport {
+        activity: group.activity,
+        polls: group.turn.as_ref().and_then(|turn| turn.poll).map(|poll| PollReport {
+            address: poll.location(),
+            value: poll.value,
+            bytes: poll.bytes,
+            lanes: poll.lanes,
+        }),
+        waits_for: (group.activity == Some(Activity::Barrier) && position(lookup, group.waves[0]).is_some())
+            .then(waits_for),
+        ..at_site(lookup, group.site(lookup), &group.waves)
+    }
+}
+
+fn position(lookup: &Lookup, wave: ThreadId) -> Option<String> {
+    Some(lookup.thread(wave).ok()?.wave()?.position?.to_string())
 }

@@ -5,10 +5,12 @@ mod format;
 mod history;
 mod note;
 mod reader;
+mod sampling;
 mod writer;
 
 pub use entry::{DebuggerId, Entry, Event, Sent, SourceFile};
 pub use history::{newest_recording, next_recording};
 pub use note::*;
 pub use reader::Recording;
+pub use sampling::*;
 pub use writer::{Encoder, Writer};

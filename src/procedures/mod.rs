@@ -6,11 +6,13 @@ pub mod capture;
 pub mod command;
 pub mod console;
 mod driver;
+pub mod hang;
 mod herd;
 pub mod interrupt;
 pub mod launch;
 pub mod motion;
 pub mod sharing;
+mod trace;
 
 pub use driver::Driver;
 pub use launch::{Launch, Subject};

@@ -8,6 +8,7 @@ mod facts;
 mod inferior;
 mod lookup;
 mod notices;
+mod sampled;
 mod scrollback;
 mod sharing;
 mod source;

@@ -48,6 +48,7 @@ pub struct Target {
     pub(super) facts: Facts,
     pub(super) clock: Clock,
     pub(super) hints: Hints,
+    pub(super) sampled: Option<Arc<super::sampled::Sampled>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -119,6 +120,7 @@ impl Default for Target {
             facts: Facts::default(),
             clock: Clock::default(),
             hints: Hints::default(),
+            sampled: None,
         }
     }
 }
@@ -245,6 +247,7 @@ impl Target {
                 self.hidden_since = Some(self.raw_stops);
                 self.departures += 1;
             }
+            Note::Sampled(sampling) => self.keep_samples(sampling),
             Note::Reveal(thread) => self.reveal(*thread, console),
             _ => {}
         }

@@ -1,0 +1,165 @@
+//! A hang in words, for the Fault pane and the triage page.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::{Activity, Group, Verdict, verdict, workgroup};
+use crate::diagnosis::host_stand::host_stand;
+use crate::protocol::*;
+use crate::session::Lookup;
+
+const MOST_GROUPS: usize = 4;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Story {
+    /// One line with no address in it, so that it is equal between runs and ranks.
+    pub headline: String,
+    /// Whole sentences, most telling first.
+    pub sentences: Vec<String>,
+    /// What the verdict rests on.
+    pub evidence: String,
+    pub next: Vec<String>,
+}
+
+pub fn story(lookup: &Lookup) -> Option<Story> {
+    let verdict = verdict(lookup.target)?;
+    let host = host_stand(lookup);
+    let Some(odd) = verdict.odd_group() else {
+        let call = host.as_ref().map_or("is at an unknown place".into(), |host| host.summary());
+        return Some(Story {
+            headline: format!("No wave is on the GPU, and the host {call}"),
+            sentences: host.iter().map(|host| host.sentence()).collect(),
+            evidence: format!("None of {} samples found a wave that lasted to the end.", verdict.samples),
+            next: vec![match verdict.ended {
+                0 => "Look at what the host waits for: another process, input, a lock or a stream.".into(),
+                _ => "Kernels did run between the samples, so the program may only need more time.".into(),
+            }],
+        });
+    };
+    let site = odd.site(lookup);
+    let place = match (&site.function, site.line) {
+        (Some(function), Some(_)) => format!("in {function} at {site}"),
+        _ => format!("in {site}"),
+    };
+    let headline = match odd.activity {
+        Some(Activity::Spinning) => format!("A wait that does not end {place}"),
+        Some(Activity::Stuck) => format!("Stuck {place}"),
+        Some(Activity::Barrier) => format!("A barrier that does not open {place}"),
+        Some(Activity::Progressing) => format!("Slow, not stuck: still working {place}"),
+        None => format!("Still running {place}"),
+    };
+    let mut sentences = Vec::from_iter(tell_workgroup(lookup, verdict, odd));
+    sentences.extend(tell_loop(lookup, odd));
+    let in_workgroup = odd_workgroup(lookup, odd).len();
+    if verdict.groups.iter().map(|group| group.waves.len()).sum::<usize>() > in_workgroup || in_workgroup == 0 {
+        let all = verdict.groups.iter().take(MOST_GROUPS).map(|group| {
+            let count = group.waves.len();
+            format!("{} {}", count_waves(count), predicate(lookup, group, count, false))
+        });
+        let more = (verdict.groups.len() > MOST_GROUPS).then(|| "others are elsewhere".to_owned());
+        sentences.push(format!("On the whole GPU, {}.", all.chain(more).join("; ")));
+    }
+    if verdict.ended > 0 {
+        sentences.push(format!("{} ended between the samples, so work is getting done.", count_waves(verdict.ended)));
+    }
+    sentences.extend(host.map(|host| host.sentence()));
+    let evidence = format!(
+        "Likely, from {} samples and from stepping one wave of each loop. No sample can prove that a wait never ends.",
+        verdict.samples
+    );
+    Some(Story { headline, sentences, evidence, next: advise(lookup, verdict, odd) })
+}
+
+fn count_waves(count: usize) -> String {
+    format!("{count} wave{}", if count == 1 { "" } else { "s" })
+}
+
+/// The waves of the odd wave's workgroup, each with its number in it.
+fn odd_workgroup(lookup: &Lookup, odd: &Group) -> Vec<(ThreadId, u8)> {
+    let Some(key) = lookup.thread(odd.waves[0]).ok().and_then(workgroup) else { return Vec::new() };
+    // A workgroup's waves are announced together, and it has at most 32.
+    let near = || lookup.target.threads.after(odd.waves[0]);
+    let siblings = near().take(64).chain(near().rev().take(64)).chain(lookup.thread(odd.waves[0]));
+    let siblings = siblings.filter(|wave| workgroup(wave) == Some(key));
+    siblings.filter_map(|wave| Some((wave.id, wave.wave()?.position?.wave))).unique().collect()
+}
+
+/// `In workgroup (0,0,0), 3 of 4 waves wait at the barrier at a.hip:41; wave 2 spins at a.hip:37, polling 0x10 = 0.`
+fn tell_workgroup(lookup: &Lookup, verdict: &Verdict, odd: &Group) -> Option<String> {
+    let siblings = odd_workgroup(lookup, odd);
+    let (_, _, position) = workgroup(lookup.thread(odd.waves[0]).ok()?)?;
+    let clause = |group: &Group| {
+        let members = siblings.iter().filter(|(id, _)| group.waves.contains(id));
+        let numbers: Vec<_> = members.map(|&(_, number)| u64::from(number)).sorted().collect();
+        let subject = match numbers[..] {
+            [] => return None,
+            _ if group.activity == Some(Activity::Barrier) => {
+                format!("{} of {}", numbers.len(), count_waves(siblings.len()))
+            }
+            [only] => format!("wave {only}"),
+            _ => format!("waves {}", ranges(numbers.iter().copied())),
+        };
+        Some(format!("{subject} {}", predicate(lookup, group, numbers.len(), std::ptr::eq(group, odd))))
+    };
+    let barriers_first = verdict.groups.iter().sorted_by_key(|group| group.activity != Some(Activity::Barrier));
+    Some(format!("In workgroup {position}, {}.", barriers_first.filter_map(clause).take(MOST_GROUPS).join("; ")))
+}
+
+fn predicate(lookup: &Lookup, group: &Group, count: usize, with_poll: bool) -> String {
+    let site = group.site(lookup);
+    let place = site.line.map_or_else(|| format!("in {site}"), |line| format!("on line {line}"));
+    let (one, many) = match group.activity {
+        Some(Activity::Spinning) => ("spins", "spin"),
+        Some(Activity::Stuck) => ("is stuck", "are stuck"),
+        Some(Activity::Barrier) => ("waits at the barrier", "wait at the barrier"),
+        Some(Activity::Progressing) => ("makes progress", "make progress"),
+        None => ("was not followed", "were not followed"),
+    };
+    let poll = group.turn.as_ref().and_then(|turn| turn.poll).filter(|_| with_poll).map(|poll| {
+        let value = poll.value.map(|value| format!(" = {value}")).unwrap_or_default();
+        format!(", polling {}{value}", poll.location())
+    });
+    format!("{} {place}{}", if count == 1 { one } else { many }, poll.unwrap_or_default())
+}
+
+fn tell_loop(lookup: &Lookup, odd: &Group) -> Option<String> {
+    let (turn, wave) = (odd.turn.as_ref()?, lookup.thread(odd.waves[0]).ok()?.label());
+    Some(match (odd.activity?, turn.poll) {
+        (Activity::Spinning, Some(poll)) => {
+            let (lanes, read) = if poll.lanes.len() == 1 { ("Lane", "reads") } else { ("Lanes", "read") };
+            let limit =
+                if turn.may_give_up { " The loop also tests a counter or a clock, so it may give up." } else { "" };
+            format!("{lanes} {} of wave {wave} {read} the same value each turn.{limit}", poll.lanes)
+        }
+        (Activity::Stuck, _) => {
+            format!("Nothing changes in wave {wave}, and it tests no memory that another could change.")
+        }
+        (Activity::Progressing, _) => format!("The values in wave {wave} change from turn to turn."),
+        _ => return None,
+    })
+}
+
+fn advise(lookup: &Lookup, verdict: &Verdict, odd: &Group) -> Vec<String> {
+    let holds_up_a_barrier = verdict.groups.iter().any(|group| group.waits_for.contains(&odd.waves[0]));
+    let mut advice = Vec::new();
+    match (odd.activity, odd.turn.as_ref().and_then(|turn| turn.poll)) {
+        (Some(Activity::Spinning), Some(poll)) => {
+            let wave_size = lookup.get(ExecMask { thread: odd.waves[0] }).map_or(0, |exec| exec.wave_size);
+            advice.push("Find the code that should write the polled address, and check that it is reached.");
+            advice.extend(holds_up_a_barrier.then_some(
+                "If that write comes after the barrier, it never happens: the barrier waits for the spinning wave.",
+            ));
+            advice.extend((poll.is_atomic && poll.lanes.len() > 1 && poll.lanes.len() < wave_size).then_some(
+                "If an inactive lane of this wave holds the lock, it cannot release it until the other lanes leave the loop.",
+            ));
+        }
+        (Some(Activity::Stuck), _) => advice.push(
+            "If the loop should wait for a flag, make the flag volatile or atomic, or the compiler reads it only once.",
+        ),
+        (Some(Activity::Barrier), _) => {
+            advice.push("Check that every wave of the workgroup reaches the same barriers.")
+        }
+        _ => advice.push("Check the loop's bound, or allow more time."),
+    }
+    advice.into_iter().map(str::to_owned).collect()
+}

@@ -1,0 +1,99 @@
+//! Where the host stands when nothing has faulted: the library call that it is in, and the line that made it.
+
+use serde::{Deserialize, Serialize};
+
+use super::PlaceReport;
+use super::hang::is_own_code;
+use crate::journal::Site;
+use crate::protocol::*;
+use crate::session::Lookup;
+
+/// Calls that mean more to the user than whatever wraps them or implements them.
+const INTERFACES: [&str; 7] = ["MPI_", "PMPI_", "mpi_", "hip", "nccl", "hsa_", "shmem_"];
+/// With debug information for the C library, its frames look like the program's but for their files.
+const MOST_FILES: usize = 24;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostStand {
+    /// `MPI_Allreduce`. `None` when the thread is in the program's own code.
+    pub call: Option<String>,
+    pub place: Option<PlaceReport>,
+    /// Host threads in the process. The rest describes the first.
+    pub threads: usize,
+}
+
+pub fn host_stand(lookup: &Lookup) -> Option<HostStand> {
+    let hosts = || lookup.target.threads.of(lookup.target.focus.inferior).filter(|thread| thread.is_host());
+    let stack = lookup.get(Backtrace { thread: hosts().next()?.id }).ok()?;
+    let is_own = |frame: &Frame| {
+        is_own_code(&frame.into()) && frame.source.as_ref().is_some_and(|source| lookup.source(&source.file).is_ok())
+    };
+    let is_interface = |frame: &Frame| INTERFACES.iter().any(|start| frame.name().starts_with(start));
+    let interface = stack.iter().rposition(is_interface);
+    let outside = interface.map_or(0, |index| index + 1);
+    let own = (outside..stack.len()).filter(|&index| stack[index].source.is_some()).take(MOST_FILES);
+    let own = own.into_iter().find(|&index| is_own(&stack[index]));
+    let own = own.or_else(|| stack.iter().position(|frame| frame.name() == "main"));
+    let call = interface.or(own.map_or(Some(0), |own| own.checked_sub(1))).and_then(|index| stack.get(index));
+    Some(HostStand {
+        call: call.map(|frame| public_name(frame.name()).to_owned()),
+        place: own.map(|own| Site::from(&stack[own]).into()),
+        threads: hosts().count(),
+    })
+}
+
+/// MPI and the C library export their functions under aliases.
+fn public_name(name: &str) -> &str {
+    let name = name.strip_prefix('P').filter(|rest| rest.starts_with("MPI_")).unwrap_or(name);
+    ["__GI_", "__libc_", "_"].iter().fold(name, |name, prefix| name.trim_start_matches(prefix))
+}
+
+impl HostStand {
+    /// `waits in MPI_Allreduce`, or `runs in solve`.
+    pub fn summary(&self) -> String {
+        let function = self.place.as_ref().and_then(|place| place.function.as_deref());
+        match &self.call {
+            Some(call) if is_waiting(call) => format!("waits in {call}"),
+            Some(call) => format!("is in {call}"),
+            None => format!("runs in {}", function.unwrap_or("an unknown function")),
+        }
+    }
+
+    /// `app.c:12`.
+    pub fn line(&self) -> Option<String> {
+        let place = self.place.as_ref()?;
+        Some(format!("{}:{}", place.file.as_ref()?.rsplit('/').next()?, place.line?))
+    }
+
+    pub fn sentence(&self) -> String {
+        let link = if self.call.is_some() { ", called at" } else { " at" };
+        format!("The host {}{}.", self.summary(), self.line().map(|line| format!("{link} {line}")).unwrap_or_default())
+    }
+}
+
+fn is_waiting(call: &str) -> bool {
+    const WORDS: [&str; 15] = [
+        "mpi_",
+        "nccl",
+        "synchronize",
+        "hipmemcpy",
+        "hipfree",
+        "wait",
+        "sleep",
+        "pause",
+        "lock",
+        "join",
+        "read",
+        "recv",
+        "poll",
+        "select",
+        "accept",
+    ];
+    WORDS.iter().any(|word| call.to_ascii_lowercase().replace("thread", "").contains(word))
+}
+
+impl From<Site> for PlaceReport {
+    fn from(site: Site) -> Self {
+        Self { function: site.function, file: site.file.map(|file| file.to_string()), line: site.line }
+    }
+}

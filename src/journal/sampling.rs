@@ -1,0 +1,111 @@
+//! What was seen of a program that seemed to hang. It holds observations only: the verdict is computed from them.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{Address, Frame, LaneSet, OsText, ThreadId};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sampling {
+    /// In order. Everything ran freely between two samples.
+    pub samples: Vec<Sample>,
+    /// Taken at the last sample but one.
+    pub traces: Vec<Trace>,
+    /// The places where a wave stood at a barrier, or just past one.
+    pub barriers: Vec<Address>,
+}
+
+/// The threads that stood at each address.
+pub type Sample = BTreeMap<Address, Vec<ThreadId>>;
+
+/// One wave, followed instruction by instruction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    pub wave: ThreadId,
+    pub steps: Vec<Step>,
+    pub code: BTreeMap<Address, Code>,
+    /// The loops that it went through, with the branches that it did not take.
+    pub loops: Vec<RangeInclusive<Address>>,
+    pub end: TraceEnd,
+    /// What the polled address held at the last sample.
+    pub polled_later: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub pc: Address,
+    /// A hash of `exec` and of the registers that the instruction reads.
+    pub inputs: u64,
+    pub lanes: LaneSet,
+    /// For a memory access, the first active lane's address and the first eight bytes that it received.
+    pub address: Option<u64>,
+    pub value: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Code {
+    pub text: String,
+    /// Innermost first. It is kept only for instructions that a loop may be named by.
+    pub stack: Vec<Site>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    pub function: Option<String>,
+    pub file: Option<OsText>,
+    pub line: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TraceEnd {
+    /// It went round a loop often enough, or ran for as many steps as are allowed.
+    Enough,
+    KernelEnd,
+    /// The last instruction did not finish.
+    Blocked,
+    /// Time ran out, or the debugger could not go on.
+    CutShort,
+}
+
+impl From<&Frame> for Site {
+    fn from(frame: &Frame) -> Self {
+        Self {
+            function: frame.function.is_some().then(|| frame.name().to_owned()),
+            file: frame.source.as_ref().map(|source| source.file.clone()),
+            line: frame.source.as_ref().map(|source| source.line),
+        }
+    }
+}
+
+impl std::fmt::Display for Site {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(formatter, "{}:{line}", file.file_name()),
+            _ => formatter.write_str(self.function.as_deref().unwrap_or("an unknown place")),
+        }
+    }
+}
+
+impl Trace {
+    pub fn new(wave: ThreadId) -> Self {
+        let (steps, code, loops) = Default::default();
+        Self { wave, steps, code, loops, end: TraceEnd::CutShort, polled_later: None }
+    }
+
+    pub fn text(&self, pc: Address) -> &str {
+        self.code.get(&pc).map_or("", |code| &code.text)
+    }
+
+    pub fn covers(&self, pc: Address) -> bool {
+        self.code.contains_key(&pc) || self.loops.iter().any(|range| range.contains(&pc))
+    }
+
+    /// The length of a turn, if the last two ran the same instructions on the same values.
+    pub fn period(&self) -> Option<usize> {
+        let latest_first = || self.steps.iter().rev().map(|step| (step.pc, step.inputs));
+        (1..=self.steps.len() / 2)
+            .find(|&period| latest_first().take(period).eq(latest_first().skip(period).take(period)))
+    }
+}

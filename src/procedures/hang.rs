@@ -1,0 +1,182 @@
+//! Samples a program that seems to hang. The stops are hidden, and what they saw goes into the journal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+use tokio::time::{Instant, timeout};
+
+use super::herd::Manoeuvre;
+use super::interrupt::halt;
+use super::motion::{lock, unlock};
+use super::trace::{self, Overtaken};
+use crate::diagnosis::hang::{self, Activity, turn};
+use crate::gdb::Debugger;
+use crate::isa::{self, Space};
+use crate::journal::{Focus, Note, Sample, Sampling, Tone, Trace};
+use crate::protocol::*;
+use crate::session::{Lookup, Origin, Target, Thread};
+
+/// How long the program runs between two samples.
+const FREE_RUN: Duration = Duration::from_millis(150);
+const MOST_TRACES: usize = 8;
+/// No new trace begins after this long.
+const TRACING_TIME: Duration = Duration::from_secs(10);
+/// The most places that are checked for a barrier, the most crowded first.
+const MOST_PLACES: usize = 64;
+
+/// Leaves the program stopped, with the verdict in the session and the odd wave in focus.
+/// If the program faults, ends or reaches a breakpoint meanwhile, that stop is shown and there is no verdict.
+pub async fn diagnose(gdb: &Debugger) -> Result<()> {
+    {
+        let target = gdb.target();
+        ensure!(target.has_process(), "the program is not running; r starts it");
+        ensure!(target.origin != Origin::Core, "a core file cannot run, so it cannot be sampled");
+        let has_fault = target.threads.iter().any(|thread| thread.fault.is_some());
+        ensure!(!has_fault, "the program stands at a fault, and sampling would pass the signal on");
+    }
+    let manoeuvre = Manoeuvre::begin(gdb);
+    let sampled = sample(gdb, &manoeuvre).await;
+    unlock(gdb);
+    gdb.note(Note::Reveal(None));
+    match sampled {
+        Ok(sampling) => gdb.note(Note::Sampled(Arc::new(sampling))),
+        Err(error) if error.is::<Overtaken>() => {
+            gdb.say(Tone::Notice, "The program stopped or ended by itself while it was being sampled.");
+            return Ok(());
+        }
+        Err(error) => return Err(error),
+    }
+    let odd_focus = |target: &Target| {
+        let group = hang::verdict(target)?.odd_group()?;
+        let lane = group.turn.as_ref().and_then(|turn| turn.poll?.lanes.first()).or(Some(0));
+        Some(Focus { lane, ..target.focus_on(target.threads.get(group.waves[0])?) })
+    };
+    let focus = odd_focus(&gdb.target());
+    focus.into_iter().for_each(|focus| gdb.note(Note::Focused(focus)));
+    if let Some(story) = gdb.gather(hang::story).await {
+        gdb.say(Tone::Notice, format!("{}.", story.headline));
+    }
+    Ok(())
+}
+
+async fn sample(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>) -> Result<Sampling> {
+    let mut sampling = Sampling::default();
+    if gdb.target().threads.running() > 0 {
+        stop(gdb).await?;
+    } else {
+        run_briefly(gdb).await?;
+    }
+    look(gdb, &mut sampling).await?;
+    manoeuvre.check()?;
+    run_briefly(gdb).await?;
+    look(gdb, &mut sampling).await?;
+
+    let began = Instant::now();
+    while sampling.traces.len() < MOST_TRACES
+        && began.elapsed() < TRACING_TIME
+        && let Some(wave) = gdb.gather(|lookup| next_to_trace(lookup, &sampling)).await
+    {
+        sampling.traces.push(trace::follow(gdb, manoeuvre, wave).await?);
+    }
+    manoeuvre.check()?;
+
+    // A traced wave ran alone, so it may have waited for one that would have released it.
+    run_briefly(gdb).await?;
+    look(gdb, &mut sampling).await?;
+    for trace in &mut sampling.traces {
+        trace.polled_later = read_polled(gdb, trace).await;
+    }
+    Ok(sampling)
+}
+
+async fn run_briefly(gdb: &Debugger) -> Result<()> {
+    let (thread, non_stop, stops) = {
+        let target = gdb.target();
+        (target.threads.iter().next().map(|thread| thread.id), target.non_stop, target.raw_stops)
+    };
+    let Some(thread) = thread else { bail!(Overtaken) };
+    lock(gdb, Locking::Off);
+    let motion = if non_stop { Motion::ContinueAll } else { Motion::Continue };
+    gdb.ask(Resume { context: Context::of(thread), motion }).await?;
+    gdb.until(|target| target.threads.running() > 0 || target.raw_stops > stops).await?;
+    if timeout(FREE_RUN, gdb.until(|target| target.raw_stops > stops)).await.is_ok() {
+        return trace::ensure_interrupted(gdb);
+    }
+    stop(gdb).await
+}
+
+async fn stop(gdb: &Debugger) -> Result<()> {
+    halt(gdb).await?;
+    trace::ensure_interrupted(gdb)
+}
+
+async fn look(gdb: &Debugger, sampling: &mut Sampling) -> Result<()> {
+    gdb.gather(|lookup| lookup.placed()).await?;
+    let mut sample = Sample::new();
+    for thread in gdb.target().threads.iter().filter(|thread| thread.is_wave()) {
+        thread.frame.iter().for_each(|frame| sample.entry(frame.address).or_default().push(thread.id));
+    }
+    let crowded = sample.iter().sorted_by_key(|(_, waves)| std::cmp::Reverse(waves.len())).take(MOST_PLACES);
+    let places: Vec<_> = crowded.map(|(&pc, waves)| (pc, waves[0])).collect();
+    let barriers = |lookup: &Lookup| {
+        places.iter().filter(|&&(pc, wave)| is_at_barrier(lookup, wave, pc)).map(|&(pc, _)| pc).collect::<Vec<_>>()
+    };
+    sampling.barriers = sampling.barriers.iter().copied().chain(gdb.gather(barriers).await).unique().collect();
+    sampling.samples.push(sample);
+    Ok(())
+}
+
+fn is_at_barrier(lookup: &Lookup, wave: ThreadId, pc: Address) -> bool {
+    let status = lookup.get(Evaluate { context: Context::of(wave), expression: "$status".into() });
+    let by_code = lookup.listing(wave, pc).is_ok_and(|listing| trace::is_near_barrier(listing, pc));
+    by_code || status.is_ok_and(|flags| flags.contains("IN_BARRIER"))
+}
+
+/// A wave that no trace explains yet, from the smallest group.
+fn next_to_trace(lookup: &Lookup, sampling: &Sampling) -> Option<ThreadId> {
+    let [first, second] = [0, 1].map(|index| hang::by_thread(&sampling.samples[index]));
+    let waves = sampling.samples[1].values().sorted_by_key(|waves| waves.len()).flatten();
+    let waves: Vec<_> = waves.filter(|id| first.contains_key(id)).filter_map(|&id| lookup.thread(id).ok()).collect();
+    let is_parked = |wave: &Thread| sampling.barriers.contains(&second[&wave.id]);
+    let with_stragglers: FxHashSet<_> =
+        waves.iter().filter(|wave| !is_parked(wave)).map(|wave| hang::workgroup(wave)).collect();
+    let activities: Vec<_> = sampling.traces.iter().map(|trace| turn::read(trace).activity).collect();
+    let mut polling_loops = rustc_hash::FxHashMap::default();
+    let mut is_explained = |wave: &Thread| {
+        let pc = second[&wave.id];
+        sampling.traces.iter().zip(&activities).any(|(trace, &activity)| {
+            let is_kin = lookup.thread(trace.wave).is_ok_and(|traced| hang::is_same_dispatch(traced, wave));
+            // A working wave may pass quickly through the very loop in which another waits.
+            let mut may_differ = || {
+                let inner = polling_loops.entry(pc).or_insert_with(|| polling_loop(lookup, wave.id, pc));
+                let began_there = |range: &std::ops::RangeInclusive<u64>| range.contains(&second[&trace.wave].0);
+                activity == Some(Activity::Progressing) && inner.as_ref().is_some_and(|range| !began_there(range))
+            };
+            trace.wave == wave.id || (is_kin && trace.covers(pc) && !may_differ())
+        })
+    };
+    let can_move = |wave: &Thread| !is_parked(wave) || !with_stragglers.contains(&hang::workgroup(wave));
+    waves.into_iter().find(|wave| can_move(wave) && !is_explained(wave)).map(|wave| wave.id)
+}
+
+/// The innermost loop at `pc`, if it has a volatile or atomic read.
+fn polling_loop(lookup: &Lookup, wave: ThreadId, pc: Address) -> Option<std::ops::RangeInclusive<u64>> {
+    let texts = lookup.listing(wave, pc).ok()?.texts();
+    isa::enclosing_loop(&texts, pc.0)
+        .filter(|range| texts.iter().any(|(address, text)| range.contains(address) && turn::is_coherent_read(text)))
+}
+
+async fn read_polled(gdb: &Debugger, trace: &Trace) -> Option<u64> {
+    let poll = turn::read(trace).poll.filter(|poll| poll.space == Space::Global || gdb.target().can().lanes)?;
+    let kind = match poll.bytes {
+        1 => "char",
+        2 => "short",
+        4 => "int",
+        _ => "long long",
+    };
+    let expression = format!("(unsigned long long) *(unsigned {kind} *) {}", poll.location());
+    parse_integer(&gdb.ask(Evaluate { context: Context::of(trace.wave), expression }).await.ok()?)
+}

@@ -1,0 +1,258 @@
+//! Steps one wave round its loop, noting what each instruction reads. It judges nothing.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures_util::future::join_all;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use tokio::time::{Instant, timeout};
+
+use super::herd::{self, Manoeuvre};
+use super::interrupt::halt;
+use super::motion::{advance, lock};
+use crate::diagnosis::hang::turn::is_comparison;
+use crate::gdb::Debugger;
+use crate::isa::{self, Access, Bank, Register, RegisterFile, Registers, Space};
+use crate::journal::{Code, Site, Step, Trace, TraceEnd};
+use crate::protocol::*;
+
+const MOST_STEPS: usize = 1500;
+/// A loop in which something changes is followed for this many turns, or for [`USUAL_TIME`] once it has made three.
+const MOST_TURNS: usize = 24;
+const USUAL_TIME: Duration = Duration::from_secs(1);
+const LONGEST_TIME: Duration = Duration::from_secs(30);
+/// A step that GDB has had no news of for this long is blocked.
+const STEP_PATIENCE: Duration = Duration::from_secs(2);
+/// After this many turns in a loop that only lets time pass, the wave is run to the loop's end.
+const DELAY_TURNS: usize = 4;
+
+/// The program stopped for a reason of its own, which is more news than a sample.
+#[derive(Debug, thiserror::Error)]
+#[error("the program stopped by itself")]
+pub struct Overtaken;
+
+pub fn ensure_interrupted(gdb: &Debugger) -> Result<()> {
+    let target = gdb.target();
+    let is_ours = |stop: &Stop| matches!(&stop.reason, Reason::Signal(signal) if signal.is_interrupt());
+    let has_fault = target.threads.iter().any(|thread| thread.fault.is_some());
+    ensure!(target.has_process() && !has_fault && target.raw_stop.as_ref().is_some_and(is_ours), Overtaken);
+    Ok(())
+}
+
+/// Hardware leaves a waiting wave's PC after the barrier.
+pub fn is_near_barrier(listing: &Listing, pc: Address) -> bool {
+    let near = listing.index_of(pc).map(|index| &listing.instructions[index.saturating_sub(1)..=index]);
+    near.into_iter().flatten().any(|instruction| isa::is_barrier(&instruction.text))
+}
+
+pub async fn follow(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>, wave: ThreadId) -> Result<Trace> {
+    let mut tracer = Tracer { gdb, wave, trace: Trace::new(wave) };
+    let mut visits = FxHashMap::<Address, usize>::default();
+    let mut has_turned = false;
+    let began = Instant::now();
+    tracer.trace.end = loop {
+        manoeuvre.check()?;
+        let Ok((pc, listing)) = tracer.place().await else { break TraceEnd::CutShort };
+        let Some(text) = listing.at(pc).map(|instruction| &*instruction.text) else { break TraceEnd::CutShort };
+        if text.starts_with("s_endpgm") || text.contains("DEALLOC_VGPRS") {
+            tracer.trace.code.entry(pc).or_default();
+            break TraceEnd::KernelEnd;
+        }
+        if tracer.observe(pc, text, &listing).await.is_err() {
+            break TraceEnd::CutShort;
+        }
+        let turns = *visits.entry(pc).and_modify(|count| *count += 1).or_insert(1);
+        has_turned |= turns > 3;
+        let is_long = turns > MOST_TURNS || (has_turned && began.elapsed() > USUAL_TIME && tracer.is_in_outermost(pc));
+        if is_long || tracer.trace.steps.len() >= MOST_STEPS || tracer.trace.period().is_some() {
+            break TraceEnd::Enough;
+        }
+        if began.elapsed() > LONGEST_TIME {
+            break TraceEnd::CutShort;
+        }
+        if turns % DELAY_TURNS == 0
+            && let Some(exits) = tracer.exits_of_delay(pc, &listing)
+        {
+            match tracer.leap(exits).await? {
+                true => continue,
+                false => break TraceEnd::Enough,
+            }
+        }
+        // A wave passes a barrier only together with its workgroup.
+        let needs_others = is_near_barrier(&listing, pc);
+        if needs_others && gdb.target().non_stop {
+            break TraceEnd::CutShort;
+        }
+        lock(gdb, if needs_others { Locking::Off } else { Locking::On });
+        match tracer.go(Motion::StepInstruction).await? {
+            Some(Reason::Stepped) => tracer.note_result().await,
+            Some(Reason::WaveEnded(_)) => break TraceEnd::KernelEnd,
+            Some(_) => return Err(Overtaken.into()),
+            None => break TraceEnd::Blocked,
+        }
+    };
+    Ok(tracer.trace)
+}
+
+struct Tracer<'a> {
+    gdb: &'a Debugger,
+    wave: ThreadId,
+    trace: Trace,
+}
+
+impl Tracer<'_> {
+    async fn place(&self) -> Fact<(Address, Arc<Listing>)> {
+        let place = |lookup: &crate::session::Lookup| {
+            let pc = lookup.frame(self.wave, 0)?.address;
+            Ok((pc, lookup.listing(self.wave, pc)?.clone()))
+        };
+        self.gdb.gather(place).await
+    }
+
+    /// Adds the instruction that the wave is about to run.
+    async fn observe(&mut self, pc: Address, text: &str, listing: &Listing) -> Fact<()> {
+        let inputs = isa::Instruction::parse(text).map(|instruction| instruction.reads()).unwrap_or_default();
+        let values = self.read(inputs.into_iter().chain([Registers::EXEC])).await;
+        let lanes = values.exec().ok_or(Lack::because("`exec` cannot be read"))?;
+        let access = Access::decode(text);
+        let lane = |access: &Access| lanes.first().or((!access.per_lane).then_some(0));
+        let address = access.as_ref().and_then(|access| access.address(lane(access)?.into(), &values));
+
+        let has_jumped_back = self.trace.steps.last().is_none_or(|last| last.pc >= pc);
+        if has_jumped_back
+            && !self.trace.loops.iter().any(|range| *range.start() == pc)
+            && let Some(range) = isa::enclosing_loop(&listing.texts(), pc.0)
+            && let range = (Address(*range.start())..=Address(*range.end()))
+            && !self.trace.loops.contains(&range)
+        {
+            self.trace.loops.push(range);
+        }
+        if !self.trace.code.contains_key(&pc) {
+            let is_shared =
+                access.zip(address).is_some_and(|(access, at)| access.space.resolve(at).0 != Space::Private);
+            let names_loop = is_shared || is_comparison(text) || isa::class(text) == isa::Class::Branch;
+            let mut stack = Vec::new();
+            if names_loop || self.trace.code.is_empty() {
+                let frames = self.gdb.ask(Backtrace { thread: self.wave }).await;
+                stack.extend(frames.iter().flat_map(|frames| frames.iter().map(Site::from)));
+            }
+            self.trace.code.insert(pc, Code { text: text.into(), stack });
+        }
+        self.trace.steps.push(Step { pc, inputs: FxBuildHasher.hash_one(&values.0), lanes, address, value: None });
+        Ok(())
+    }
+
+    /// Keeps what the last instruction loaded from shared memory.
+    async fn note_result(&mut self) {
+        let Some(&step) = self.trace.steps.last() else { return };
+        let Some((access, address)) = Access::decode(self.trace.text(step.pc)).zip(step.address) else { return };
+        let Some(to) = access.destination.filter(|_| access.space.resolve(address).0 != Space::Private) else { return };
+        let bytes = access.bytes.min(8);
+        let to = Registers { count: to.count.min(bytes.div_ceil(4) as u16), ..to };
+        let (values, lane) = (self.read([to]).await, step.lanes.first().unwrap_or(0).into());
+        let words =
+            to.iter().zip([0, 32]).map(|(register, shift)| Some(u64::from(values.vector(register, lane)?) << shift));
+        let value = words.sum::<Option<u64>>().map(|value| value & u64::MAX >> (64 - 8 * bytes));
+        self.trace.steps.last_mut().into_iter().for_each(|step| step.value = value);
+    }
+
+    async fn read(&self, registers: impl IntoIterator<Item = Registers>) -> Values {
+        let named = registers.into_iter().flat_map(Registers::iter).filter_map(gdb_name);
+        let names: Vec<_> = itertools::Itertools::unique(named).collect();
+        let ask = |name: &String| self.gdb.ask(Evaluate { context: Context::of(self.wave), expression: name.clone() });
+        let texts = join_all(names.iter().map(ask)).await;
+        Values(names.into_iter().zip(texts).filter_map(|(name, text)| Some((name, text.ok()?.to_string()))).collect())
+    }
+
+    /// Whether no known loop is wider than the one at `pc`, so that the turns seen are whole ones.
+    fn is_in_outermost(&self, pc: Address) -> bool {
+        self.trace.loops.iter().filter(|range| range.contains(&pc)).count() <= 1
+    }
+
+    /// Where the loop at `pc` can be left, if its last turn slept and touched no shared memory: a back-off.
+    fn exits_of_delay(&self, pc: Address, listing: &Listing) -> Option<Vec<Address>> {
+        let last_turn = || self.trace.steps.iter().rev().skip(1).take_while(|step| step.pc != pc);
+        let is_shared = |step: &Step| {
+            Access::decode(self.trace.text(step.pc))
+                .is_some_and(|access| access.space.resolve(step.address.unwrap_or(0)).0 != Space::Private)
+        };
+        if !last_turn().any(|step| self.trace.text(step.pc).starts_with("s_sleep")) || last_turn().any(is_shared) {
+            return None;
+        }
+        let texts = listing.texts();
+        let range = isa::enclosing_loop(&texts, pc.0)?;
+        let targets =
+            texts.iter().filter(|(at, _)| range.contains(at)).filter_map(|&(at, text)| isa::branch_target(at, text));
+        let after = texts.iter().map(|&(at, _)| at).find(|at| at > range.end());
+        Some(targets.chain(after).filter(|target| !range.contains(target)).map(Address).collect())
+    }
+
+    /// Runs the wave alone to one of these addresses. Says whether it got there.
+    async fn leap(&self, goals: Vec<Address>) -> Result<bool> {
+        let traps = herd::plant(self.gdb, goals.into_iter(), &[Some(self.wave)]).await;
+        lock(self.gdb, Locking::On);
+        let reason = self.go(Motion::Continue).await;
+        let has_arrived = matches!(&reason, Ok(Some(Reason::Breakpoint(id))) if traps.contains(id));
+        herd::remove_hidden(self.gdb, self.wave, traps);
+        ensure!(matches!(reason?, None | Some(Reason::WaveEnded(_))) || has_arrived, Overtaken);
+        Ok(has_arrived)
+    }
+
+    /// Gives why the wave stopped, or `None` if it had to be interrupted.
+    async fn go(&self, motion: Motion) -> Result<Option<Reason>> {
+        let mut moving = std::pin::pin!(advance(self.gdb, Context::of(self.wave), motion));
+        loop {
+            let version = self.gdb.target().threads.version();
+            match timeout(STEP_PATIENCE, &mut moving).await {
+                Ok(stop) => return Ok(Some(stop?.reason)),
+                Err(_) if self.gdb.target().threads.version() == version => break,
+                Err(_) => {}
+            }
+        }
+        halt(self.gdb).await?;
+        ensure_interrupted(self.gdb).map(|()| None)
+    }
+}
+
+/// GDB's text for some registers, by their names.
+struct Values(Vec<(String, String)>);
+
+fn gdb_name(register: Register) -> Option<String> {
+    match register.bank {
+        Bank::Exec => Some("$exec".into()),
+        Bank::Vcc => Some("$vcc".into()),
+        Bank::Scc | Bank::FlatScratch | Bank::XnackMask => None,
+        _ => Some(format!("${register}")),
+    }
+}
+
+impl Values {
+    fn text(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, text)| &**text)
+    }
+
+    fn exec(&self) -> Option<LaneSet> {
+        parse_integer(self.text("$exec")?).map(LaneSet)
+    }
+}
+
+impl RegisterFile for Values {
+    fn scalar(&self, register: Register) -> Option<u32> {
+        let shift = if matches!(register.bank, Bank::Exec | Bank::Vcc) { 32 * register.index.min(1) } else { 0 };
+        Some((parse_integer(self.text(&gdb_name(register)?)?)? >> shift) as u32)
+    }
+
+    /// Reads `{1, 7 <repeats 63 times>}`.
+    fn vector(&self, register: Register, lane: usize) -> Option<u32> {
+        if !register.bank.is_vector() {
+            return self.scalar(register);
+        }
+        let runs = self.text(&gdb_name(register)?)?.trim_matches(['{', '}']).split(',').map(|run| {
+            let mut words = run.split_whitespace();
+            std::iter::repeat_n(words.next(), words.nth(1).and_then(|count| count.parse().ok()).unwrap_or(1))
+        });
+        Some(parse_integer(runs.flatten().nth(lane)??)? as u32)
+    }
+}
