@@ -90,6 +90,18 @@ queries! {
     InsertBreakpoint,
     ChangeBreakpoints,
     ListBreakpoints,
+    // Registers and memory.
+    RegisterNames,
+    RegisterValues,
+    RegisterLanes,
+    WriteRegisters,
+    TypeOf,
+    AddressOf,
+    ReadBytes,
+    WriteBytes,
+    // The machine and the program's file.
+    Survey,
+    Sections,
     // The console.
     Console,
     Complete,
