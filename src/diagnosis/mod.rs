@@ -8,6 +8,7 @@ mod report;
 mod report_faults;
 mod report_groups;
 mod scalar;
+pub mod stress;
 
 pub use marks::{Certainty, Marks, marks, xnack};
 pub use report::{Outcome, Report, report};

@@ -6,6 +6,7 @@ mod history;
 mod note;
 mod reader;
 mod sampling;
+mod stress;
 mod writer;
 
 pub use entry::{DebuggerId, Entry, Event, Sent, SourceFile};
@@ -13,4 +14,5 @@ pub use history::{newest_recording, next_recording};
 pub use note::*;
 pub use reader::Recording;
 pub use sampling::*;
+pub use stress::*;
 pub use writer::{Encoder, Writer};

@@ -38,6 +38,7 @@ pub enum Note {
     /// The program seemed to hang and was sampled. This follows the `Reveal` of the last sample.
     Sampled(std::sync::Arc<super::Sampling>),
     Shared(SharingStep),
+    Stress(super::StressStep),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

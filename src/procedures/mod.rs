@@ -6,12 +6,14 @@ pub mod capture;
 pub mod command;
 pub mod console;
 mod driver;
+pub mod gcn;
 pub mod hang;
 mod herd;
 pub mod interrupt;
 pub mod launch;
 pub mod motion;
 pub mod sharing;
+pub mod stress;
 mod trace;
 
 pub use driver::Driver;

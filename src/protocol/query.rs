@@ -59,6 +59,7 @@ queries! {
     AddInferior,
     LoadProgram,
     Prepare,
+    Environment,
     Attach,
     OpenCore,
     Kill,
@@ -86,6 +87,7 @@ queries! {
     SourceFiles,
     Functions,
     ListSource,
+    Kernels,
     // Breakpoints.
     InsertBreakpoint,
     ChangeBreakpoints,

@@ -12,6 +12,7 @@ mod sampled;
 mod scrollback;
 mod sharing;
 mod source;
+pub mod stress;
 mod target;
 mod threads;
 
@@ -38,7 +39,7 @@ use crate::protocol::OsText;
 const TRAFFIC_LINES: usize = 2000;
 const TRAFFIC_WIDTH: usize = 500;
 /// More debuggers than any stress run uses. A damaged recording must not allocate at will.
-const MOST_DEBUGGERS: usize = 8192;
+pub const MOST_DEBUGGERS: usize = 8192;
 
 /// Cloning is cheap, and a clone shares what neither side changes: replay keeps clones as checkpoints.
 #[derive(Clone, Default)]
@@ -63,6 +64,7 @@ pub struct Session {
     /// The last `layout` command, and how many there were.
     pub layout: (usize, String),
     pub shared: Shared,
+    pub stress: Option<Arc<stress::Stress>>,
 }
 
 #[derive(Clone)]
@@ -98,6 +100,9 @@ impl Session {
             Event::Note(note) => self.apply_note(entry.debugger, note),
             _ => {}
         }
+        if let Some(stress) = &mut self.stress {
+            Arc::make_mut(stress).apply(entry, &self.targets[index]);
+        }
         answered
     }
 
@@ -125,6 +130,7 @@ impl Session {
                 self.sayings += 1;
             }
             Note::Layout(layout) => self.layout = (self.layout.0 + 1, layout.clone()),
+            Note::Stress(_) => _ = self.stress.get_or_insert_default(),
             Note::Shared(step) => self.shared.apply(step, self.now),
             Note::SourcesMoved => self.sources.retain(|_, text| text.is_ok()),
             _ => {}

@@ -1,0 +1,111 @@
+//! How long each leg of a stress round took, who straggled, and how many stood in the kernel at once.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::session::stress::{Phase, Round, Row};
+
+/// A difference smaller than this makes no straggler.
+const NOISE: Duration = Duration::from_millis(250);
+
+/// A stretch in which an inferior runs, and does not wait for the others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Leg {
+    ToMain,
+    ToKernel,
+    ToExit,
+}
+
+/// In seconds, by nearest rank.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Percentiles {
+    pub p50: f64,
+    pub p90: f64,
+    pub p99: f64,
+    pub max: f64,
+}
+
+impl Leg {
+    pub const ALL: [Self; 3] = [Self::ToMain, Self::ToKernel, Self::ToExit];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ToMain => "to main",
+            Self::ToKernel => "to kernel",
+            Self::ToExit => "to exit",
+        }
+    }
+
+    pub fn phases(self) -> (Phase, Phase) {
+        match self {
+            Self::ToMain => (Phase::Starting, Phase::Main),
+            Self::ToKernel => (Phase::Running, Phase::Kernel),
+            Self::ToExit => (Phase::Finishing, Phase::Exited),
+        }
+    }
+
+    /// How long a row took. A leg with a pause in it was not measured.
+    pub fn time(self, round: &Round, row: &Row) -> Option<Duration> {
+        self.time_until(round, row, row.entered(self.phases().1)?)
+    }
+
+    pub fn percentiles<'a>(self, rounds: impl IntoIterator<Item = &'a Round>) -> Option<Percentiles> {
+        let times = self.sorted_times(rounds);
+        let at = |percent| Some(seconds(rank(&times, percent)?));
+        Some(Percentiles { p50: at(50)?, p90: at(90)?, p99: at(99)?, max: at(100)? })
+    }
+
+    fn time_until(self, round: &Round, row: &Row, end: Duration) -> Option<Duration> {
+        let start = row.entered(self.phases().0)?;
+        round.pauses.iter().all(|pause| !(start..=end).contains(pause)).then(|| end.saturating_sub(start))
+    }
+
+    fn sorted_times<'a>(self, rounds: impl IntoIterator<Item = &'a Round>) -> Vec<Duration> {
+        let times = rounds.into_iter().flat_map(|round| round.members().filter_map(move |row| self.time(round, row)));
+        times.sorted().collect()
+    }
+}
+
+/// The rows that took, or are taking, far longer over a leg than the rest. Taking turns is not straggling.
+pub fn stragglers(round: &Round, clock: Duration) -> Vec<(usize, Leg)> {
+    let of_leg = |leg: Leg| {
+        let times = leg.sorted_times([round]);
+        let [low, median, high] = [25, 50, 75].map(|percent| rank(&times, percent).unwrap_or_default());
+        // Tukey's far fence, once three quarters have arrived.
+        let fence = (times.len() >= 3 && times.len() * 4 >= round.inferiors * 3)
+            .then(|| (high + (high - low) * 3).max(median * 2).max(median + NOISE));
+        let is_late = move |row: &Row| {
+            let is_under_way = row.phase == leg.phases().0 && row.failure.is_none() && !row.is_parent;
+            let time = if is_under_way { leg.time_until(round, row, clock) } else { leg.time(round, row) };
+            time.zip(fence).is_some_and(|(time, fence)| time > fence)
+        };
+        round.rows.iter().positions(is_late).map(move |row| (row, leg))
+    };
+    Leg::ALL.into_iter().flat_map(of_leg).unique_by(|&(row, _)| row).collect()
+}
+
+/// How many inferiors stand in the kernel, from each time at which that changes.
+pub fn stopped_at_once(round: &Round) -> Vec<(Duration, usize)> {
+    let stays = round.members().flat_map(Row::spans).filter(|&(phase, ..)| phase == Phase::Kernel);
+    let changes = stays.flat_map(|(_, start, end)| [Some((start, false)), end.map(|end| (end, true))]).flatten();
+    let counts = changes.sorted().scan(0usize, |count, (at, leaves)| {
+        *count = if leaves { count.saturating_sub(1) } else { *count + 1 };
+        Some((at, *count))
+    });
+    counts.collect()
+}
+
+pub fn most_stopped(round: &Round) -> usize {
+    stopped_at_once(round).into_iter().map(|(_, count)| count).max().unwrap_or(0)
+}
+
+/// To the millisecond.
+pub fn seconds(time: Duration) -> f64 {
+    (time.as_secs_f64() * 1e3).round() / 1e3
+}
+
+fn rank(sorted: &[Duration], percent: usize) -> Option<Duration> {
+    sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+}

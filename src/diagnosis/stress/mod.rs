@@ -1,0 +1,215 @@
+//! The verdict and report of a stress run. The JSON names are a contract; unknown is `null`.
+
+mod latency;
+mod summary;
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use latency::seconds;
+pub use latency::{Leg, Percentiles, most_stopped, stopped_at_once, stragglers};
+use serde::Serialize;
+pub use summary::{brief_time, evidence, failures, name_rows, summary};
+
+use crate::journal::{Cause, Finish, Order, Spawn, Stack};
+use crate::session::stress::{Phase, Round, Row, Stress};
+use crate::session::{LockReport, RecoveryReport, Session};
+
+/// How many of an inferior's last lines a report holds.
+const OUTPUT_LINES: usize = 20;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StressReport {
+    pub format: u32,
+    pub verdict: Verdict,
+    /// Why the run was skipped, or could not be done.
+    pub reason: Option<String>,
+    pub kernel: Option<String>,
+    pub spawn: Spawn,
+    pub rounds: Vec<RoundReport>,
+    /// Over all rounds of each size.
+    pub sizes: Vec<SizeReport>,
+    /// The round that failed before the recovery.
+    pub retried: Option<RoundReport>,
+    pub lock: Option<LockReport>,
+    pub recovery: Option<RecoveryReport>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Skip,
+    Error,
+    Interrupted,
+    Running,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RoundReport {
+    pub inferiors: usize,
+    pub kernel_stops: usize,
+    pub clean_exits: usize,
+    pub seconds: f64,
+    pub passed: bool,
+    pub failure: Option<String>,
+    pub order: Option<Order>,
+    pub most_stopped: usize,
+    pub paused_seconds: f64,
+    pub latency: Legs<Option<Percentiles>>,
+    pub stragglers: Vec<u32>,
+    /// The process that forked the others.
+    pub parent: Option<InferiorReport>,
+    pub results: Vec<InferiorReport>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SizeReport {
+    pub inferiors: usize,
+    /// Those that ran to their end.
+    pub rounds: usize,
+    pub failed_rounds: usize,
+    pub latency: Legs<Option<Percentiles>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct InferiorReport {
+    pub inferior: u32,
+    pub device: Option<String>,
+    pub passed: bool,
+    /// For a failure, the phase in which it happened.
+    pub phase: Phase,
+    pub hits: u64,
+    pub exit_code: Option<i32>,
+    /// Since the round began.
+    pub seconds: Legs<Option<f64>>,
+    pub failure: Option<String>,
+    pub cause: Option<Cause>,
+    pub output: String,
+    pub stacks: Vec<Stack>,
+    pub last_commands: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Legs<T> {
+    pub main: T,
+    pub kernel: T,
+    pub exit: T,
+}
+
+impl<T> Legs<T> {
+    fn from_fn(value: impl FnMut(Leg) -> T) -> Self {
+        let [main, kernel, exit] = Leg::ALL.map(value);
+        Self { main, kernel, exit }
+    }
+}
+
+pub fn verdict(stress: &Stress) -> Verdict {
+    match stress.finish {
+        None => Verdict::Running,
+        Some(Finish::Skipped(_)) => Verdict::Skip,
+        Some(Finish::Error(_)) => Verdict::Error,
+        _ if stress.counted_rounds().any(Round::has_failed) => Verdict::Fail,
+        Some(Finish::Interrupted) => Verdict::Interrupted,
+        Some(Finish::Completed) => Verdict::Pass,
+    }
+}
+
+/// `None` unless the session is a stress run.
+pub fn stress_report(session: &Session) -> Option<StressReport> {
+    let stress = session.stress.as_deref()?;
+    let of_round = |round| round_report(session, stress, round);
+    let sizes = stress.counted_rounds().map(|round| round.inferiors).unique();
+    Some(StressReport {
+        format: 1,
+        verdict: verdict(stress),
+        reason: match &stress.finish {
+            Some(Finish::Skipped(reason) | Finish::Error(reason)) => Some(reason.clone()),
+            _ => None,
+        },
+        kernel: stress.aim.location.clone(),
+        spawn: stress.plan.spawn,
+        rounds: stress.counted_rounds().map(of_round).collect(),
+        sizes: sizes.map(|inferiors| size_report(stress, inferiors)).collect(),
+        retried: stress.rounds.iter().find(|round| round.was_retried).map(|round| of_round(round)),
+        lock: session.shared.lock.clone(),
+        recovery: session.shared.recovery.clone(),
+        warnings: warnings(session, stress),
+    })
+}
+
+/// What GDB warned of, and whether the breakpoint may be misspelt.
+pub fn warnings(session: &Session, stress: &Stress) -> Vec<String> {
+    let debuggers = stress.rounds.iter().flat_map(|round| round.debuggers.keys());
+    let warned = debuggers.flat_map(|&debugger| &session.target(debugger).warnings).unique().cloned();
+    let missed = |row: &Row| {
+        row.exit_code == Some(0) && row.failure.as_ref().is_some_and(|failure| failure.cause == Cause::NoKernel)
+    };
+    let is_never_hit = stress.rounds.iter().all(|round| round.reached(Phase::Kernel) == 0)
+        && stress.rounds.iter().any(|round| round.is_complete && round.members().any(missed));
+    let kernels = &stress.aim.kernels;
+    let hint =
+        stress.aim.location.as_ref().filter(|location| is_never_hit && !kernels.contains(location)).map(|location| {
+            let known = if kernels.is_empty() {
+                String::new()
+            } else {
+                format!(" The program's kernels: {}.", kernels.iter().take(10).join(", "))
+            };
+            format!("No inferior stopped at {location}: is it misspelt?{known}")
+        });
+    hint.into_iter().chain(warned).collect()
+}
+
+fn round_report(session: &Session, stress: &Stress, round: &Round) -> RoundReport {
+    let clock = round.clock(session.now);
+    let of_row = |row| inferior_report(session, stress, round, row);
+    RoundReport {
+        inferiors: round.inferiors,
+        kernel_stops: round.reached(Phase::Kernel),
+        clean_exits: round.members().filter(|row| row.exit_code == Some(0)).count(),
+        seconds: seconds(clock),
+        passed: round.is_complete && !round.has_failed(),
+        failure: round.surplus(),
+        order: round.order,
+        most_stopped: most_stopped(round),
+        paused_seconds: seconds(round.time_paused),
+        latency: Legs::from_fn(|leg| leg.percentiles([round])),
+        stragglers: stragglers(round, clock).into_iter().map(|(row, _)| round.rows[row].number).sorted().collect(),
+        parent: round.rows.iter().find(|row| row.is_parent).map(of_row),
+        results: round.members().map(of_row).collect(),
+    }
+}
+
+fn size_report(stress: &Stress, inferiors: usize) -> SizeReport {
+    let rounds = || stress.counted_rounds().filter(|round| round.inferiors == inferiors && round.is_complete);
+    SizeReport {
+        inferiors,
+        rounds: rounds().count(),
+        failed_rounds: rounds().filter(|round| round.has_failed()).count(),
+        latency: Legs::from_fn(|leg| leg.percentiles(rounds())),
+    }
+}
+
+fn inferior_report(session: &Session, stress: &Stress, round: &Round, row: &Row) -> InferiorReport {
+    let failure = row.failure.as_ref();
+    let reached = |leg: Leg| -> Option<Duration> {
+        if leg == Leg::ToExit { row.exit_code.and(row.ended()) } else { row.entered(leg.phases().1) }
+    };
+    InferiorReport {
+        inferior: row.number,
+        device: row.device.clone(),
+        passed: row.has_passed(),
+        phase: row.phase,
+        // How many other waves report before the breakpoint goes is a matter of chance.
+        hits: if stress.plan.expect_hits.is_some() { row.hits } else { row.hits.min(1) },
+        exit_code: row.exit_code,
+        seconds: Legs::from_fn(|leg| reached(leg).map(seconds)),
+        failure: failure.map(|failure| failure.message.clone()),
+        cause: failure.map(|failure| failure.cause),
+        output: session.output_of(round, row).map(|output| output.tail(OUTPUT_LINES).join("\n")).unwrap_or_default(),
+        stacks: failure.and_then(|failure| failure.stacks.clone()).unwrap_or_default(),
+        last_commands: failure.map(|failure| failure.commands.clone()).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,128 @@
+//! A stress run in a few lines of text, with like failures grouped.
+
+use itertools::Itertools;
+
+use super::{Leg, Verdict, most_stopped, stragglers, verdict, warnings};
+use crate::journal::Finish;
+use crate::session::Session;
+use crate::session::stress::{Phase, Round, Row};
+
+const OUTPUT_LINES: usize = 5;
+
+/// Failed rows, grouped by what went wrong. The rarest comes first.
+pub fn failures(round: &Round) -> Vec<(&str, Vec<&Row>)> {
+    let groups = round.failed().filter_map(|row| Some((&*row.failure.as_ref()?.message, row))).into_group_map();
+    groups.into_iter().sorted_by_key(|(_, rows)| (rows.len(), rows[0].number)).collect()
+}
+
+/// `inferior 3`, or `inferiors 1-4, 7`.
+pub fn name_rows(rows: &[&Row]) -> String {
+    let numbers = rows.iter().map(|row| (row.number, row.number)).sorted();
+    let runs = numbers.coalesce(|run, next| if run.1 + 1 == next.0 { Ok((run.0, next.1)) } else { Err((run, next)) });
+    let ranges =
+        runs.map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") }).join(", ");
+    match rows {
+        [row] if row.is_parent => format!("inferior {ranges} (the parent)"),
+        [_] => format!("inferior {ranges}"),
+        _ => format!("inferiors {ranges}"),
+    }
+}
+
+/// Headed lists of a row's stacks, its last output, and GDB's last commands if it was GDB that failed.
+pub fn evidence(session: &Session, round: &Round, row: &Row) -> Vec<(String, Vec<String>)> {
+    let stacks = row.failure.iter().flat_map(|failure| failure.stacks.iter().flatten()).map(|stack| {
+        let frames = stack.frames.iter().enumerate().map(|(level, frame)| format!("#{level} {frame}"));
+        (format!("stack of {}", stack.thread), frames.collect())
+    });
+    let commands = row.failure.iter().map(|failure| ("GDB's last commands".to_owned(), failure.commands.clone()));
+    let is_shared = round.rows.first().is_some_and(|first| first.is_parent);
+    let heading = if is_shared { "last output of the parent and all children" } else { "last output" };
+    let lines = session.output_of(round, row).map(|output| output.tail(OUTPUT_LINES)).unwrap_or_default();
+    let output = (heading.to_owned(), lines.into_iter().map(String::from).collect());
+    stacks.chain(commands).chain([output]).filter(|(_, lines): &(_, Vec<_>)| !lines.is_empty()).collect()
+}
+
+/// `42 ms`, `1.25 s`, `130 s`.
+pub fn brief_time(seconds: f64) -> String {
+    match seconds {
+        ..0.9995 => format!("{:.0} ms", seconds * 1e3),
+        ..9.995 => format!("{seconds:.2} s"),
+        ..99.95 => format!("{seconds:.1} s"),
+        _ => format!("{seconds:.0} s"),
+    }
+}
+
+pub fn summary(session: &Session) -> String {
+    let Some(stress) = session.stress.as_deref() else { return String::new() };
+    let mut lines = Vec::new();
+    let was_run = |round: &&Round| round.is_complete || matches!(stress.finish, None | Some(Finish::Interrupted));
+    let rounds: Vec<_> = stress.counted_rounds().filter(was_run).collect();
+    for (index, round) in rounds.iter().enumerate() {
+        lines.push(round_line(session, round, index));
+        lines.extend(round.surplus().map(|surplus| format!("  ✖ {surplus}")));
+        for (message, rows) in failures(round) {
+            lines.push(format!("  ✖ {}: {message}", name_rows(&rows)));
+            let whose = if rows.len() > 1 { format!(" (inferior {})", rows[0].number) } else { String::new() };
+            for (heading, items) in evidence(session, round, rows[0]) {
+                lines.push(format!("    {heading}{whose}:"));
+                lines.extend(items.iter().map(|item| format!("      {item:.200}")));
+            }
+        }
+        for (leg, late) in stragglers(round, round.clock(session.now)).into_iter().chunk_by(|&(_, leg)| leg).into_iter()
+        {
+            let rows: Vec<_> = late.map(|(row, _)| &round.rows[row]).collect();
+            lines.push(format!("  slow {}: {}", leg.name(), name_rows(&rows)));
+        }
+    }
+    lines.extend(latency_table(&rounds));
+    lines.extend(session.shared.remarks());
+    lines.extend(warnings(session, stress));
+    let (failed, planned) = (rounds.iter().filter(|round| round.has_failed()).count(), stress.plan.rounds.len());
+    let location = stress.aim.location.as_deref().unwrap_or_default();
+    lines.extend(match (verdict(stress), &stress.finish) {
+        (_, Some(Finish::Skipped(reason))) => Some(format!("SKIP: {reason}")),
+        (Verdict::Pass, _) => Some(format!("PASS: every inferior stopped at {location} and exited cleanly")),
+        (Verdict::Fail, _) => {
+            Some(format!("FAIL: {failed} of {planned} round{} failed", if planned == 1 { "" } else { "s" }))
+        }
+        (Verdict::Interrupted, _) => Some("INTERRUPTED".into()),
+        _ => None,
+    });
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+fn round_line(session: &Session, round: &Round, index: usize) -> String {
+    let mark = match (round.has_failed(), round.is_complete) {
+        (true, _) => '✖',
+        (false, true) => '✔',
+        (false, false) => '…',
+    };
+    format!(
+        "{mark} round {}: {} inferiors, {} kernel stops ({} at once), {} clean exits, {}",
+        index + 1,
+        round.inferiors,
+        round.reached(Phase::Kernel),
+        most_stopped(round),
+        round.members().filter(|row| row.exit_code == Some(0)).count(),
+        brief_time(round.clock(session.now).as_secs_f64()),
+    )
+}
+
+fn latency_table(rounds: &[&Round]) -> Vec<String> {
+    let row =
+        |label: &str, cells: [String; 4]| format!("  {label:<18}{}", cells.map(|cell| format!("{cell:>9}")).concat());
+    let mut lines = Vec::new();
+    for size in rounds.iter().map(|round| round.inferiors).unique() {
+        for leg in Leg::ALL {
+            let Some(times) = leg.percentiles(rounds.iter().copied().filter(|round| round.inferiors == size)) else {
+                continue;
+            };
+            lines.push(row(
+                &format!("{size:>4} {}", leg.name()),
+                [times.p50, times.p90, times.p99, times.max].map(brief_time),
+            ));
+        }
+    }
+    let heading = (!lines.is_empty()).then(|| row("   N latency", ["p50", "p90", "p99", "max"].map(String::from)));
+    heading.into_iter().chain(lines).collect()
+}

@@ -1,0 +1,131 @@
+//! Chooses each inferior's GPU, and tells whether that GPU can be debugged in several processes at once.
+
+use anyhow::{Result, ensure};
+
+use super::Settings;
+use crate::gdb::Debugger;
+use crate::protocol::*;
+
+const RUNTIME_LIST: &str = "ROCR_VISIBLE_DEVICES";
+const HIP_LIST: &str = "HIP_VISIBLE_DEVICES";
+
+/// The GPUs that the run may use, as `ROCR_VISIBLE_DEVICES` names them.
+#[derive(Debug, PartialEq)]
+pub struct Choice {
+    /// Never empty.
+    pub devices: Vec<String>,
+    /// Only a live process can tell how many more there are.
+    is_open: bool,
+    /// HIP's list counts among the runtime's, of which an inferior sees only one.
+    overrides_hip: bool,
+}
+
+impl Choice {
+    /// Reads GDB's environment and not ours: behind `srun`, only that one names the job's GPUs.
+    pub async fn make(gdb: &Debugger, settings: &Settings) -> Result<Self> {
+        let variable = |name: &'static str| {
+            let given = settings.launch.environment.iter().rfind(|(key, _)| key.bytes() == name.as_bytes());
+            let inherited = gdb.ask(Environment { name: name.into() });
+            async move { Fact::Ok(given.map(|(_, value)| value.to_string()).or((*inherited.await?).clone())) }
+        };
+        let (runtime, hip) = tokio::try_join!(variable(RUNTIME_LIST), variable(HIP_LIST))?;
+        Self::among(settings.device.as_deref(), runtime.as_deref(), hip.as_deref(), settings.spread)
+    }
+
+    fn among(device: Option<&str>, runtime: Option<&str>, hip: Option<&str>, spread: bool) -> Result<Self> {
+        let entries = |list: &str| -> Vec<String> {
+            list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(String::from).collect()
+        };
+        let (runtime, hip) = (runtime.map(entries), hip.map(entries));
+        let mut devices = match (device, &runtime, &hip) {
+            (Some(device), ..) => vec![device.to_owned()],
+            (None, Some(runtime), Some(hip)) => {
+                let picked: Vec<_> =
+                    hip.iter().map_while(|index| runtime.get(index.parse::<usize>().ok()?).cloned()).collect();
+                // Schedulers set both lists to the same absolute numbers.
+                if picked.is_empty() { runtime.clone() } else { picked }
+            }
+            (None, Some(list), None) | (None, None, Some(list)) => list.clone(),
+            (None, None, None) => vec!["0".into()],
+        };
+        let name = if runtime.is_some() { RUNTIME_LIST } else { HIP_LIST };
+        ensure!(!devices.is_empty(), "{name} is empty, which hides every GPU; unset it, or pass --device");
+        devices.truncate(if spread { usize::MAX } else { 1 });
+        Ok(Self { devices, is_open: spread && runtime.is_none() && hip.is_none(), overrides_hip: hip.is_some() })
+    }
+
+    /// Takes in the machine's GPUs, by architecture.
+    pub fn widen(&mut self, gpus: &[String]) {
+        if self.is_open && !gpus.is_empty() {
+            self.devices = (0..gpus.len()).map(|index| index.to_string()).collect();
+        }
+    }
+
+    pub fn device(&self, row: usize) -> &str {
+        &self.devices[row % self.devices.len()]
+    }
+
+    pub fn environment(&self, row: usize) -> Vec<(OsText, OsText)> {
+        let pairs = [(RUNTIME_LIST, self.device(row))].into_iter().chain(self.overrides_hip.then_some((HIP_LIST, "0")));
+        pairs.map(|(name, value)| (OsText::new(name), OsText::new(value))).collect()
+    }
+
+    /// The architecture of a chosen GPU that takes only one debugged process, if it would get more.
+    pub fn obstacle<'a>(&self, gpus: &'a [String], inferiors: usize) -> Option<&'a str> {
+        let is_alone = |architecture: &&String| takes_one_process(architecture);
+        let shared = self.devices.iter().take(inferiors.saturating_sub(self.devices.len()));
+        let found = shared.filter_map(|device| match device.parse().ok().and_then(|index: usize| gpus.get(index)) {
+            Some(architecture) => Some(architecture).filter(is_alone),
+            // GDB does not give UUIDs.
+            None => gpus.first().filter(|_| gpus.iter().all(|gpu| is_alone(&gpu))),
+        });
+        found.map(String::as_str).next()
+    }
+}
+
+/// The architecture of each GPU, in the runtime's order. GDB lists them once a process has started.
+pub async fn survey(gdb: &Debugger, inferior: InferiorId) -> Vec<String> {
+    if !gdb.target().can().topology {
+        return Vec::new();
+    }
+    let Ok(devices) = gdb.ask(Topology).await else { return Vec::new() };
+    devices.agents.iter().filter(|agent| agent.inferior == inferior).map(|agent| agent.architecture.clone()).collect()
+}
+
+/// These keep the debugger's settings in registers of the whole device, not of each process.
+fn takes_one_process(architecture: &str) -> bool {
+    ["gfx900", "gfx906", "gfx908", "gfx101", "gfx103"].iter().any(|family| architecture.starts_with(family))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn devices(runtime: Option<&str>, hip: Option<&str>, spread: bool) -> String {
+        Choice::among(None, runtime, hip, spread)
+            .map_or_else(|error| error.to_string(), |choice| choice.devices.join(" "))
+    }
+
+    #[test]
+    fn keeps_to_the_gpus_that_the_job_was_given() {
+        assert_eq!(devices(None, None, false), "0");
+        assert_eq!(devices(Some(" 3, 5"), None, false), "3");
+        assert_eq!(devices(Some("GPU-ab,5"), None, true), "GPU-ab 5");
+        assert_eq!(devices(Some("3,5"), Some("1"), true), "5");
+        assert_eq!(devices(Some("3,5"), Some("3,5"), true), "3 5");
+        assert_eq!(devices(None, Some("2"), false), "2");
+        assert!(devices(Some(""), None, false).contains("hides every GPU"));
+    }
+
+    #[test]
+    fn only_a_shared_gpu_of_an_old_kind_is_an_obstacle() {
+        let gpus = ["gfx942", "gfx1030"].map(String::from);
+        let obstacle =
+            |list, inferiors| Choice::among(None, Some(list), None, true).unwrap().obstacle(&gpus, inferiors);
+        assert_eq!(obstacle("0", 16), None);
+        assert_eq!(obstacle("1", 16), Some("gfx1030"));
+        assert_eq!(obstacle("1", 1), None);
+        assert_eq!((obstacle("0,1", 3), obstacle("0,1", 4)), (None, Some("gfx1030")));
+        assert_eq!(obstacle("GPU-ab", 16), None);
+    }
+}

@@ -1,0 +1,159 @@
+//! Stress: many inferiors on one GPU, each run to `main`, to one kernel stop and to a clean exit.
+//!
+//! This only acts. What became of each inferior is folded from the journal by `session::stress`.
+
+mod aim;
+mod conductor;
+mod devices;
+mod round;
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures_util::future::join_all;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::Launch;
+use super::sharing::{Sharing, Turn};
+use crate::gdb::{Debugger, Live};
+use crate::journal::{Finish, Note, Order, Spawn, StressPlan, StressStep};
+use crate::session::stress::MOST_INFERIORS;
+use crate::session::{MOST_DEBUGGERS, is_out_of_resources};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub plan: StressPlan,
+    pub launch: Launch,
+    pub sharing: Sharing,
+    pub kernel: Option<String>,
+    /// The program is an amdgcn ELF file behind its runner.
+    pub is_device_program: bool,
+    pub device: Option<String>,
+    pub spread: bool,
+    /// `None` leaves it to a probe of GDB.
+    pub order: Option<Order>,
+    /// How long a round may go without any inferior advancing.
+    pub timeout: Option<Duration>,
+    /// The failed inferiors of the last round stay alive, to be debugged.
+    pub keep_failures: bool,
+}
+
+/// The GPU cannot take the test.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Skip(String);
+
+impl Settings {
+    /// Refuses a run that is past a limit, and raises the limit on open files to what the run needs.
+    pub fn make_room(&self) -> Result<()> {
+        let rounds = &self.plan.rounds;
+        let largest = rounds.iter().copied().max().unwrap_or(0);
+        ensure!(largest <= MOST_INFERIORS, "a round of {largest} inferiors is past the limit of {MOST_INFERIORS}");
+        let is_separate = self.plan.spawn == Spawn::SeparateGdb;
+        // A recovery repeats one round.
+        let debuggers = if is_separate { rounds.iter().sum::<usize>() + largest } else { rounds.len() + 1 };
+        ensure!(
+            debuggers <= MOST_DEBUGGERS,
+            "this run could start {debuggers} GDBs, past the limit of {MOST_DEBUGGERS}"
+        );
+
+        // Each inferior has a terminal, and each GDB three pipes and a pidfd. GDB inherits the limit, and needs more.
+        let needed = largest as u64 * if is_separate { 6 } else { 2 } + 32;
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let most = maximum.unwrap_or(u64::MAX);
+        ensure!(
+            needed <= most,
+            "{largest} inferiors need {needed} open files, but the hard limit is {most}: see `ulimit -Hn`"
+        );
+        let wanted = most.min(largest as u64 * 16 + 256);
+        if current.is_some_and(|current| current < wanted) {
+            setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })?;
+        }
+        Ok(())
+    }
+
+    /// Bring-up on one GPU is serialised, so the first kernel stop may come only after all of it.
+    fn patience(&self, inferiors: usize) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(30 + 2 * inferiors as u64))
+    }
+}
+
+/// Journals the plan, so that the first frame is already a timeline.
+pub fn announce(live: &Live, settings: &Settings) {
+    note(live, StressStep::Planned(settings.plan.clone()));
+}
+
+/// Runs every round and journals how the run finished. While failed inferiors are kept, so is the turn on the GPU.
+pub async fn run(live: &Live, settings: &Settings) -> Option<Turn> {
+    let outcome = run_rounds(live, settings).await;
+    note(live, StressStep::Finished(outcome.as_ref().map_or_else(finish_after, |_| Finish::Completed)));
+    outcome.ok().flatten()
+}
+
+pub fn pause(live: &Live, is_paused: bool) {
+    note(live, StressStep::Paused(is_paused));
+}
+
+async fn run_rounds(live: &Live, settings: &Settings) -> Result<Option<Turn>> {
+    let mut turn = settings.sharing.take_turn(live).await?;
+    for (index, &inferiors) in settings.plan.rounds.iter().enumerate() {
+        let mut debuggers = attempt(live, settings, inferiors).await?;
+        if settings.sharing.recover.is_some() && live.session().shared.recovery.is_none() && was_starved(live) {
+            quit(&debuggers).await;
+            if turn.recover(live).await? {
+                note(live, StressStep::Retried);
+                debuggers = attempt(live, settings, inferiors).await?;
+            }
+        }
+        let is_last = index + 1 == settings.plan.rounds.len();
+        if is_last
+            && settings.keep_failures
+            && debuggers.iter().any(|gdb| gdb.target().has_process() && !gdb.target().has_ended())
+        {
+            return Ok(Some(turn));
+        }
+        quit(&debuggers).await;
+    }
+    Ok(None)
+}
+
+/// Each round has fresh debuggers, so that none inherits the damage of the one before.
+async fn attempt(live: &Live, settings: &Settings, inferiors: usize) -> Result<Vec<Debugger>> {
+    live.until(|session| session.stress.as_ref().is_some_and(|stress| !stress.is_paused)).await;
+    note(live, StressStep::RoundBegan { inferiors });
+    let count = if settings.plan.spawn == Spawn::SeparateGdb { inferiors } else { 1 };
+    let mut debuggers = Vec::new();
+    let outcome = async {
+        for _ in 0..count {
+            debuggers.push(super::launch::spawn(live, &settings.launch)?);
+            tokio::task::yield_now().await;
+        }
+        round::run(live, settings, &debuggers, inferiors).await
+    };
+    if let Err(error) = outcome.await {
+        // The round must end first, or the debuggers' end would count against its inferiors.
+        note(live, StressStep::Finished(finish_after(&error)));
+        quit(&debuggers).await;
+        return Err(error);
+    }
+    note(live, StressStep::RoundEnded);
+    Ok(debuggers)
+}
+
+fn finish_after(error: &anyhow::Error) -> Finish {
+    if error.is::<Skip>() { Finish::Skipped(error.to_string()) } else { Finish::Error(format!("{error:#}")) }
+}
+
+fn was_starved(live: &Live) -> bool {
+    let session = live.session();
+    let Some(round) = session.stress.as_ref().and_then(|stress| stress.round()) else { return false };
+    round.failed().any(|row| session.output_of(round, row).is_some_and(is_out_of_resources))
+}
+
+async fn quit(debuggers: &[Debugger]) {
+    join_all(debuggers.iter().map(Debugger::quit)).await;
+}
+
+fn note(live: &Live, step: StressStep) {
+    live.note(Note::Stress(step));
+}

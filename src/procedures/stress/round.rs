@@ -1,0 +1,165 @@
+//! The steps of one round.
+
+use anyhow::{Context as _, Result};
+use futures_util::future::{join_all, try_join_all};
+
+use super::conductor::Conductor;
+use super::devices::{self, Choice};
+use super::{Settings, Skip, aim, note};
+use crate::gdb::{Debugger, Live};
+use crate::journal::{HostStops, Note, Order, Spawn, StressStep, Tone};
+use crate::procedures::{console, launch};
+use crate::protocol::*;
+use crate::session::stress::Phase;
+
+/// An error means that the round could not be set up. What the inferiors or GDB then do wrong is in the journal.
+pub async fn run(live: &Live, settings: &Settings, debuggers: &[Debugger], inferiors: usize) -> Result<()> {
+    let conductor = Conductor::new(live, settings, settings.patience(inferiors));
+    let steps = Steps { live, settings, debuggers, inferiors, conductor: &conductor };
+    let watchdogs = join_all(debuggers.iter().map(|gdb| conductor.watch(gdb)));
+    let all_steps = steps.all();
+    tokio::pin!(all_steps);
+    let outcome = tokio::select! {
+        outcome = &mut all_steps => outcome,
+        _ = watchdogs => all_steps.await,
+    };
+    // A debugger that died has already failed its inferiors.
+    let is_decided = || conductor.read(|round| round.rows.iter().all(|row| row.ended().is_some()));
+    outcome.or_else(|error| {
+        if error.is::<Lack>() && is_decided() { Ok(()) } else { Err(launch::explain(&debuggers[0], error)) }
+    })
+}
+
+struct Steps<'a> {
+    live: &'a Live,
+    settings: &'a Settings,
+    debuggers: &'a [Debugger],
+    inferiors: usize,
+    conductor: &'a Conductor<'a>,
+}
+
+impl Steps<'_> {
+    async fn all(&self) -> Result<()> {
+        let Self { conductor, settings, .. } = self;
+        try_join_all(self.debuggers.iter().map(|gdb| self.configure(gdb))).await?;
+        let mut choice = Choice::make(&self.debuggers[0], settings).await?;
+        let places = self.load().await?;
+        if self.location().is_none() {
+            aim::choose(&self.debuggers[0], settings).await?;
+        }
+
+        // The first goes ahead, because only a live process tells what GPUs there are.
+        self.prepare(&places, 0, &choice).await?;
+        conductor.start(0..1, Order::Serial).await;
+        self.check_gpus(&places[0], &mut choice).await?;
+        try_join_all((1..places.len()).map(|row| self.prepare(&places, row, &choice))).await?;
+        let order = self.order();
+        note(self.live, StressStep::Ordered(order));
+        conductor.start(1..places.len(), order).await;
+
+        try_join_all(self.debuggers.iter().map(|gdb| self.plant(gdb))).await?;
+        let counts_hits = settings.plan.expect_hits.is_some();
+        if !counts_hits || settings.plan.hold {
+            conductor.drive_all(Phase::Kernel).await;
+        }
+        if settings.plan.hold && conductor.read(|round| round.reached(Phase::Kernel) > 0) {
+            super::pause(self.live, true);
+            conductor.unpaused().await;
+        }
+        if !counts_hits {
+            self.debuggers.iter().for_each(|gdb| self.remove_breakpoint(gdb));
+        }
+        conductor.finish(order).await;
+        Ok(())
+    }
+
+    async fn configure(&self, gdb: &Debugger) -> Result<()> {
+        launch::configure(gdb, &self.settings.launch).await.map_err(|error| launch::explain(gdb, error))?;
+        if self.settings.plan.spawn == Spawn::Fork {
+            gdb.ask(Set::global("detach-on-fork off")).await?;
+            gdb.ask(Set::global("follow-fork-mode parent")).await?;
+        }
+        gdb.note(Note::DebuggerReady);
+        Ok(())
+    }
+
+    /// Gives the debugger and inferior of each row that wavebreak starts itself.
+    async fn load(&self) -> Result<Vec<(Debugger, InferiorId)>> {
+        let mut places: Vec<_> = self.debuggers.iter().map(|gdb| (gdb.clone(), InferiorId::FIRST)).collect();
+        if self.settings.plan.spawn == Spawn::AddInferior {
+            let gdb = &self.debuggers[0];
+            let added = try_join_all((1..self.inferiors).map(|_| gdb.ask(AddInferior))).await?;
+            places.extend(added.iter().map(|inferior| (gdb.clone(), **inferior)));
+        }
+        let launch = &self.settings.launch;
+        try_join_all(places.iter().map(|(gdb, inferior)| launch::load(gdb, launch, *inferior))).await?;
+        try_join_all(self.debuggers.iter().map(|gdb| console::execute_files(gdb, &launch.commands))).await?;
+        Ok(places)
+    }
+
+    async fn prepare(&self, places: &[(Debugger, InferiorId)], row: usize, choice: &Choice) -> Result<()> {
+        let (gdb, inferior) = (&places[row].0, places[row].1);
+        gdb.note(Note::Stress(StressStep::Enrolled { row, inferior, device: choice.device(row).into() }));
+        let prepared = launch::prepare(gdb, &self.settings.launch, inferior, &choice.environment(row)).await;
+        // The row of a dead debugger fails when it is started.
+        prepared.or_else(|error| if gdb.target().has_ended() { Ok(()) } else { Err(error) })
+    }
+
+    async fn check_gpus(&self, (gdb, inferior): &(Debugger, InferiorId), choice: &mut Choice) -> Result<()> {
+        let gpus = devices::survey(gdb, *inferior).await;
+        choice.widen(&gpus);
+        if self.settings.spread && gpus.is_empty() && choice.devices.len() == 1 {
+            gdb.note(Note::Warned("GDB lists no GPUs, so --spread uses one; name them in ROCR_VISIBLE_DEVICES".into()));
+        }
+        match choice.obstacle(&gpus, self.inferiors) {
+            Some(architecture) if self.needs_gpu(gdb).await => {
+                Err(Skip(format!("{architecture} cannot debug several processes at once")).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A program with no kernel of its own may have one in a library, which GDB cannot find yet.
+    async fn needs_gpu(&self, gdb: &Debugger) -> bool {
+        let aim = self.conductor.read_run(|stress| stress.aim.clone());
+        if aim.host_stops != HostStops::Anywhere || !aim.kernels.is_empty() {
+            return true;
+        }
+        let Ok(breakpoint) = gdb.ask(self.breakpoint()).await else { return true };
+        gdb.tell(ChangeBreakpoints { ids: vec![breakpoint.id], change: Change::Delete });
+        breakpoint.locations.is_empty()
+    }
+
+    fn order(&self) -> Order {
+        self.settings.order.unwrap_or_else(|| {
+            if !self.conductor.read(|round| round.starts_are_shared) {
+                return Order::Overlapped;
+            }
+            self.live.say(Tone::Notice, "This GDB is slow at overlapped starts, so the inferiors go one at a time.");
+            Order::Serial
+        })
+    }
+
+    async fn plant(&self, gdb: &Debugger) -> Result<()> {
+        match gdb.ask(self.breakpoint()).await {
+            Ok(breakpoint) => gdb.note(Note::Stress(StressStep::Planted(breakpoint.id))),
+            Err(Lack::Ended) => {}
+            Err(lack) => Err(lack).context(format!("cannot break at {}", self.location().unwrap_or_default()))?,
+        }
+        Ok(())
+    }
+
+    /// This also drops the hits that other waves have pending.
+    fn remove_breakpoint(&self, gdb: &Debugger) {
+        let planted = self.conductor.read(|round| round.debuggers.get(&gdb.id())?.breakpoint);
+        gdb.tell(ChangeBreakpoints { ids: Vec::from_iter(planted), change: Change::Delete });
+    }
+
+    fn breakpoint(&self) -> InsertBreakpoint {
+        InsertBreakpoint::at(Place::Location(self.location().unwrap_or_default()))
+    }
+
+    fn location(&self) -> Option<String> {
+        self.conductor.read_run(|stress| stress.aim.location.clone())
+    }
+}
