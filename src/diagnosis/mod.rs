@@ -1,9 +1,17 @@
 //! Pure rules from facts to verdicts. It does no I/O and draws nothing: what it lacks, it asks of the `Lookup`.
 
+pub mod checkup;
+pub mod device_code;
+pub mod element;
 pub mod hang;
+pub mod heat;
 pub mod host_stand;
 mod marks;
+pub mod operands;
+pub mod pages;
 pub mod pattern;
+pub mod region;
+pub mod registers;
 mod report;
 mod report_faults;
 mod report_groups;

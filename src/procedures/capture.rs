@@ -1,23 +1,23 @@
 //! What is fetched at a stop for the recording's sake, so that replay has more than the panes happened to show.
 
+use crate::diagnosis::registers::RegisterSet;
 use crate::protocol::*;
 use crate::session::Lookup;
 
 /// How many places the bundle covers.
 const PLACES: usize = 8;
 const FRAMES: usize = 4;
+const VECTOR_REGISTERS: usize = 32;
+/// A wave's registers can be 400 kB of text.
+const THREADS_WITH_REGISTERS: usize = 64;
 
 /// One wave in each of a few places, and the focused thread.
 pub fn bundle(lookup: &Lookup) {
     if lookup.placed().is_ok() {
-        let examples = lookup.target.threads.census().groups.iter().take(PLACES).map(|group| group.threads[0]);
-        lookup
-            .target
-            .focus
-            .thread
-            .into_iter()
-            .chain(examples)
-            .for_each(|thread| drop(thread_facts(lookup, thread, false)));
+        for thread in examples(lookup) {
+            thread_facts(lookup, thread, false).ok();
+            RegisterSet::of(lookup, thread).inspect(|set| set.capture(VECTOR_REGISTERS)).ok();
+        }
         lookup.devices().ok();
     }
 }
@@ -26,8 +26,17 @@ pub fn bundle(lookup: &Lookup) {
 pub fn everything(lookup: &Lookup) {
     bundle(lookup);
     if lookup.placed().is_ok() {
-        lookup.target.threads.iter().for_each(|thread| drop(thread_facts(lookup, thread.id, true)));
+        let threads = || lookup.target.threads.iter().map(|thread| thread.id);
+        threads().for_each(|thread| drop(thread_facts(lookup, thread, true)));
+        for thread in examples(lookup).chain(threads().take(THREADS_WITH_REGISTERS)) {
+            RegisterSet::of(lookup, thread).inspect(|set| set.capture(usize::MAX)).ok();
+        }
     }
+}
+
+fn examples(lookup: &Lookup) -> impl Iterator<Item = ThreadId> {
+    let places = lookup.target.threads.census().groups.iter().take(PLACES);
+    lookup.target.focus.thread.into_iter().chain(places.map(|group| group.threads[0]))
 }
 
 fn thread_facts(lookup: &Lookup, thread: ThreadId, all_frames: bool) -> Fact<()> {

@@ -1,0 +1,77 @@
+//! Reads elements of memory from the pages that hold them, and asks for no other page.
+
+use std::sync::Arc;
+
+use super::element::bits_of;
+use crate::protocol::*;
+use crate::session::Lookup;
+
+pub struct Pages<'l, 'a> {
+    lookup: &'l Lookup<'a>,
+    context: Context,
+    /// Neighbours are read one after another, so the last page is nearly always the one.
+    last: Option<(Pointer, Fact<Page<'a>>)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Page<'a> {
+    pub now: &'a Arc<Readable>,
+    before: Option<&'a Arc<Readable>>,
+    pub stale: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cell {
+    /// `None` if the memory cannot be read.
+    pub bits: Option<u64>,
+    pub changed: bool,
+    pub stale: bool,
+}
+
+/// The least that must be named to reach this space, so that other lanes and frames share its pages.
+pub fn context_for(context: Context, space: AddressSpace) -> Context {
+    Context { frame: 0, lane: context.lane.filter(|_| space.depends_on_lane()), ..context }
+}
+
+pub fn page_start(pointer: Pointer) -> Pointer {
+    Pointer { address: Address(pointer.address.0 / PAGE * PAGE), ..pointer }
+}
+
+impl<'l, 'a> Pages<'l, 'a> {
+    pub fn new(lookup: &'l Lookup<'a>, context: Context) -> Self {
+        Self { lookup, context, last: None }
+    }
+
+    /// The page that holds this byte.
+    pub fn page(&mut self, pointer: Pointer) -> Fact<Page<'a>> {
+        let start = page_start(pointer);
+        if let Some((_, page)) = self.last.as_ref().filter(|(last, _)| *last == start) {
+            return page.clone();
+        }
+        let context = Some(context_for(self.context, start.space));
+        let question = ReadBytes { context, start, length: PAGE, keep: true };
+        let before = self.lookup.before(question.clone());
+        let page = self.lookup.latest(question).map(|(now, stale)| Page { now, before, stale });
+        self.last = Some((start, page.clone()));
+        page
+    }
+
+    /// Up to eight bytes, which may lie on two pages.
+    pub fn cell(&mut self, pointer: Pointer, bytes: u64) -> Fact<Cell> {
+        let offset = pointer.address.0 % PAGE;
+        let here = bytes.min(PAGE - offset);
+        let page = self.page(pointer)?;
+        let read = |page: &Arc<Readable>| page.from(offset).get(..here as usize).map(bits_of);
+        let bits = read(page.now);
+        let changed = page.before.and_then(read).is_some_and(|before| Some(before) != bits);
+        if here == bytes {
+            return Ok(Cell { bits, changed, stale: page.stale });
+        }
+        let rest = self.cell(pointer.plus(here), bytes - here)?;
+        Ok(Cell {
+            bits: bits.zip(rest.bits).map(|(low, high)| low | high << (8 * here)),
+            changed: changed || rest.changed,
+            stale: page.stale || rest.stale,
+        })
+    }
+}

@@ -1,0 +1,242 @@
+//! What `:memory` was asked to show, and where and what that is at this stop.
+
+use std::str::FromStr;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use itertools::Itertools;
+
+use super::element::Element;
+use crate::protocol::*;
+use crate::session::Lookup;
+
+/// More than any address space holds, and small enough that no product of ours overflows.
+pub const MOST_ELEMENTS: u64 = 1 << 56;
+
+/// `EXPRESSION [as TYPE COUNT|ROWSxCOLUMNS LOOK]`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Request {
+    pub expression: String,
+    pub element: Option<Element>,
+    pub count: Option<u64>,
+    pub columns: Option<u64>,
+    pub look: Option<Look>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Look {
+    Hex,
+    Array,
+    Heat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Region {
+    pub start: Pointer,
+    pub element: Element,
+    /// Nothing tells where the memory behind a pointer ends.
+    pub count: Option<u64>,
+    /// Of a matrix, whose rows follow one another.
+    pub columns: Option<u64>,
+}
+
+impl FromStr for Request {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim().replace('\t', " ");
+        let keyword = text.to_ascii_lowercase().rfind(" as ");
+        let (expression, words) = keyword.map_or((&*text, ""), |at| (&text[..at], &text[at + 4..]));
+        ensure!(!expression.is_empty(), "name an expression or an address, as in `:memory out as f32 16x64`");
+        let comparisons_gone = ["==", "!=", "<=", ">="]
+            .iter()
+            .fold(expression.to_owned(), |text, sign| text.replace("<<=", "=").replace(">>=", "=").replace(sign, ""));
+        ensure!(
+            !["=", "++", "--"].iter().any(|change| comparisons_gone.contains(change)),
+            "`{expression}` would change the program at every stop"
+        );
+        let mut request = Self { expression: expression.trim().to_owned(), ..Self::default() };
+        for word in words.to_ascii_lowercase().split_whitespace() {
+            match word {
+                "hex" => request.look = Some(Look::Hex),
+                "array" => request.look = Some(Look::Array),
+                "heat" => request.look = Some(Look::Heat),
+                _ if word.starts_with(|first: char| first.is_ascii_digit()) => request.read_shape(word)?,
+                _ => request.element = Some(word.parse()?),
+            }
+        }
+        Ok(request)
+    }
+}
+
+impl Request {
+    fn read_shape(&mut self, word: &str) -> Result<()> {
+        let sizes = word.split(['x', '×']).map(|size| size.parse::<u64>().ok().filter(|size| *size > 0));
+        let (count, columns) = match sizes.collect::<Option<Vec<_>>>().as_deref() {
+            Some(&[count]) => (Some(count), None),
+            Some(&[rows, columns]) => (rows.checked_mul(columns), Some(columns)),
+            _ => bail!("`{word}` is neither a count such as 1024 nor a shape such as 16x64"),
+        };
+        let count = count.filter(|count| *count <= MOST_ELEMENTS);
+        (self.count, self.columns) = (Some(count.with_context(|| format!("{word} is more than any memory"))?), columns);
+        Ok(())
+    }
+
+    /// A pointer shows what it points to, any other object shows itself, and a mere number is an address.
+    /// The flag says that the answer is from an earlier stop.
+    pub fn locate(&self, lookup: &Lookup, context: Context) -> Fact<(Region, bool)> {
+        let mut stale = false;
+        let mut number = |expression: String| {
+            lookup.latest(AddressOf { context, expression }).map(|(pointer, is_stale)| {
+                stale |= is_stale;
+                *pointer
+            })
+        };
+        // GDB itself refuses `first@count` of more than 64 KiB.
+        let repeated = self.expression.rsplit_once('@').filter(|(_, count)| is_balanced(count));
+        let subject = repeated.map_or(&*self.expression, |(first, _)| first).to_owned();
+        let declared = Declared::read(lookup.latest(TypeOf { context, expression: subject.clone() })?.0);
+        let (start, bytes, element) = if declared.is_pointer && repeated.is_none() {
+            (number(format!("&*({subject})"))?, None, declared.element)
+        } else {
+            let times = repeated.map_or(Ok(1), |(_, count)| number(count.into()).map(|count| count.address.0));
+            match (number(format!("&({subject})")), number(format!("sizeof({subject})"))) {
+                (Ok(start), size) => {
+                    let bytes = size?.address.0.saturating_mul(times?);
+                    let element = if declared.is_pointer { Some(Element::ADDRESS) } else { declared.element };
+                    // An array declared without a size has none for GDB.
+                    (start, Some(bytes).filter(|bytes| *bytes > 0), element)
+                }
+                (Err(Lack::Refused(why)), _)
+                    if repeated.is_none() && declared.is_integer() && !why.contains("optimized") =>
+                {
+                    (number(subject)?, None, None)
+                }
+                (Err(lack), _) => return Err(lack),
+            }
+        };
+        let natural = element.unwrap_or(Element::BYTE);
+        let element = self.element.unwrap_or(natural);
+        let row = declared.columns.map(|columns| columns.saturating_mul(natural.bytes) / element.bytes);
+        let region = Region {
+            start,
+            element,
+            count: self.count.or(bytes.map(|bytes| bytes.div_ceil(element.bytes).min(MOST_ELEMENTS))),
+            columns: self.columns.or(row.filter(|row| (1..=MOST_ELEMENTS).contains(row) && self.count.is_none())),
+        };
+        Ok((region, stale))
+    }
+}
+
+fn is_balanced(text: &str) -> bool {
+    text.matches(['(', '[']).count() == text.matches([')', ']']).count()
+}
+
+impl Region {
+    pub fn len(&self) -> u64 {
+        self.count.unwrap_or(MOST_ELEMENTS)
+    }
+
+    pub fn pointer(&self, index: u64) -> Pointer {
+        self.start.plus(index * self.element.bytes)
+    }
+
+    /// `[3][37]` in a matrix, else `[229]`.
+    pub fn subscript(&self, index: u64) -> String {
+        self.columns.map_or(format!("[{index}]"), |columns| format!("[{}][{}]", index / columns, index % columns))
+    }
+
+    /// `16×64 f32`, `1024 f32` or `f32`.
+    pub fn shape(&self) -> String {
+        match (self.count, self.columns) {
+            (Some(count), Some(columns)) => format!("{}×{columns} {}", count.div_ceil(columns), self.element),
+            (Some(count), None) => format!("{count} {}", self.element),
+            (None, _) => self.element.to_string(),
+        }
+    }
+}
+
+/// What a type, as `ptype` prints it, says about memory.
+#[derive(Debug, PartialEq)]
+struct Declared {
+    is_pointer: bool,
+    is_array: bool,
+    element: Option<Element>,
+    columns: Option<u64>,
+}
+
+impl Declared {
+    fn read(text: &str) -> Self {
+        let text = text.split(" __attribute__").next().unwrap_or(text);
+        let (base, declarator) = match text.split_once('{').zip(text.rsplit_once('}')) {
+            Some(((head, _), (_, tail))) => (head.split(" : ").next().unwrap_or(head), tail),
+            None => text.split_at(text.find(['*', '[', '(', '&']).unwrap_or(text.len())),
+        };
+        // HIP's `float4` is a row of floats.
+        let base = base.split_once("HIP_vector_type<").and_then(|(_, rest)| rest.split(',').next()).unwrap_or(base);
+        let base =
+            base.split_whitespace().filter(|word| !["const", "volatile", "struct", "class"].contains(word)).join(" ");
+        let marks: String =
+            declarator.chars().filter(|mark| mark.is_ascii_digit() || "*[]()".contains(*mark)).collect();
+        let sizes = marks.split('[').skip(1).map(|size| size.trim_end_matches(']').parse::<u64>().ok()).collect_vec();
+        let is_pointer = marks.contains("(*)") || marks.ends_with('*');
+        let holds_pointers = marks.matches('*').count() > usize::from(is_pointer);
+        Self {
+            is_pointer,
+            is_array: !is_pointer && !sizes.is_empty(),
+            element: if holds_pointers { Some(Element::ADDRESS) } else { Element::of_c_type(&base) },
+            columns: Element::of_c_type(&base)
+                .and(sizes.iter().skip(usize::from(!is_pointer)).last().copied().flatten()),
+        }
+    }
+
+    fn is_integer(&self) -> bool {
+        !self.is_array && self.element.is_some_and(|element| !element.is_float())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_a_request_in_any_order_and_letter_case() {
+        let request: Request = " out + 4\tAS 16X64  F32 heat".parse().unwrap();
+        let element = "f32".parse().ok();
+        let expected = Request {
+            expression: "out + 4".into(),
+            element,
+            count: Some(1024),
+            columns: Some(64),
+            look: Some(Look::Heat),
+        };
+        assert_eq!(request, expected);
+        assert!("i <= 3 ? a : b".parse::<Request>().is_ok());
+        for bad in ["", "p++", "p = q", "p <<= 1", "p as f33", "p as 0", "p as 1x2x3", "p as 9999999999x9999999999"] {
+            assert!(bad.parse::<Request>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn reads_types() {
+        for (text, is_pointer, element, columns) in [
+            ("const float * restrict", true, "f32", None),
+            ("unsigned long [256]", false, "u64", None),
+            ("double [2][4][8]", false, "f64", Some(8)),
+            ("short (*)[8]", true, "i16", Some(8)),
+            ("float (&)[4]", false, "f32", None),
+            ("int **", true, "x64", None),
+            ("int *[4]", false, "x64", None),
+            ("struct __half {\n    _Float16 data;\n} *", true, "f16", None),
+            ("struct HIP_vector_type<float, 4u> : public base<float, 4u> {\n} *", true, "f32", None),
+            ("struct box {\n    int sides[3];\n} [2][2]", false, "", None),
+            ("void *", true, "", None),
+        ] {
+            let declared = Declared::read(text);
+            assert_eq!(
+                (declared.is_pointer, declared.element, declared.columns),
+                (is_pointer, element.parse().ok(), columns),
+                "{text}"
+            );
+        }
+    }
+}
