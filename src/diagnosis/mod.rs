@@ -7,7 +7,9 @@ pub mod hang;
 pub mod heat;
 pub mod host_stand;
 mod marks;
+pub mod merge;
 pub mod operands;
+pub mod page;
 pub mod pages;
 pub mod pattern;
 pub mod region;
@@ -16,6 +18,7 @@ mod report;
 mod report_faults;
 mod report_groups;
 mod scalar;
+pub mod stacks;
 pub mod stress;
 
 pub use marks::{Certainty, Marks, marks, xnack};

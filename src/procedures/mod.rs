@@ -17,6 +17,7 @@ pub mod motion;
 pub mod sharing;
 pub mod stress;
 mod trace;
+pub mod triage;
 
 pub use driver::Driver;
 pub use launch::{Launch, Subject};

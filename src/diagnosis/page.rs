@@ -1,0 +1,229 @@
+//! A report as one page of text: the verdict, the source, the instruction, the waves and what to try next.
+
+use itertools::Itertools;
+
+use super::hang::Activity;
+use super::{Certainty, FaultReport, GroupReport, Outcome, PlaceReport, Report};
+use crate::protocol::{LaneSet, OsText};
+use crate::session::Lookup;
+
+const WIDTH: usize = 100;
+const MOST_LINES: usize = 52;
+const MOST_GROUPS: usize = 6;
+const MOST_OTHER_FAULTS: usize = 3;
+const CONTEXT: u32 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Emphasis {
+    Plain,
+    Verdict,
+    Heading,
+    Culprit,
+    Faint,
+}
+
+#[derive(Default)]
+pub struct Page(pub Vec<(Emphasis, String)>);
+
+/// One line with no address in it.
+pub fn headline(report: &Report) -> String {
+    let told = (report.faults.first().map(|fault| &fault.headline))
+        .or(report.crash.as_ref().map(|crash| &crash.headline))
+        .or(report.hang.as_ref().map(|hang| &hang.headline))
+        .or(report.hip_error.as_ref().map(|error| &error.headline));
+    told.cloned().unwrap_or_else(|| match (&report.signal, report.exit_code, report.groups.first(), &report.host) {
+        (Some(signal), ..) => format!("Killed by {signal}"),
+        (_, Some(code), ..) => format!("Exited with code {code}"),
+        (_, _, Some(group), _) => format!("Stopped with waves in {}", place(&group.function, &group.file, group.line)),
+        (_, _, _, Some(host)) => format!("Stopped while the host {}", host.summary()),
+        _ if report.outcome == Outcome::Exited => "Ended with no exit code".into(),
+        _ => "Stopped".into(),
+    })
+}
+
+/// `notes` are lines about the run as a whole, which close the page.
+pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> Page {
+    let mut page = Page::default();
+    let mut next = &[][..];
+    page.wrap(Emphasis::Verdict, "✖ ", &headline(report));
+    if let Some(fault) = report.faults.first() {
+        page.sentences(&fault.sentences);
+        page.fault(lookup, fault);
+        next = &fault.next;
+    } else if let Some(crash) = &report.crash {
+        page.sentences(&crash.sentences);
+        crash.place.iter().for_each(|place| page.source(lookup, &place.file, place.line));
+        page.heading("Stack");
+        page.stack(&crash.stack);
+        next = &crash.next;
+    } else {
+        if let Some(hang) = &report.hang {
+            page.sentences(&hang.sentences);
+            page.wrap(Emphasis::Faint, "  ", &hang.evidence);
+            next = &hang.next;
+        } else {
+            page.sentences(&Vec::from_iter(report.host.iter().map(|host| host.sentence())));
+        }
+        let is_odd = |group: &&GroupReport| matches!(group.activity, Some(Activity::Spinning | Activity::Stuck));
+        match report.groups.iter().find(is_odd).or(report.groups.first()) {
+            Some(group) => page.source(lookup, &group.file, group.line),
+            None => {
+                report.host.iter().flat_map(|host| &host.place).for_each(|at| page.source(lookup, &at.file, at.line))
+            }
+        }
+    }
+    if report.faults.len() > 1 {
+        page.heading(&format!("Other faults ({})", report.faults.len() - 1));
+        for fault in report.faults.iter().skip(1).take(MOST_OTHER_FAULTS) {
+            page.line(Emphasis::Plain, &format!("  {:>6}  {}", fault.waves, fault.headline));
+        }
+    }
+    page.groups(report);
+    if let Some(call) = report.host_call.as_ref().filter(|_| report.host.is_none()) {
+        page.wrap(Emphasis::Plain, "  ", &call.sentence);
+    }
+    if !next.is_empty() {
+        page.heading("Try next");
+        next.iter().take(3).for_each(|advice| page.wrap(Emphasis::Plain, "  - ", advice));
+    }
+    page.0.truncate(MOST_LINES);
+    page.line(Emphasis::Plain, "");
+    // Not wrapped, so that a command can be copied.
+    page.0.extend(notes.iter().take(6).map(|note| (Emphasis::Faint, printable(note))));
+    page
+}
+
+impl Page {
+    pub fn plain(&self) -> String {
+        self.0.iter().map(|(_, line)| format!("{line}\n")).collect()
+    }
+
+    fn fault(&mut self, lookup: &Lookup, fault: &FaultReport) {
+        fault.instructions.first().into_iter().for_each(|first| self.source(lookup, &first.file, first.line));
+        let certainty = match fault.certainty {
+            Certainty::Exact => "exact",
+            Certainty::Likely => "likely",
+            Certainty::Unknown => "unknown",
+        };
+        self.heading(&format!("Instruction ({certainty})"));
+        for instruction in fault.instructions.iter().take(4) {
+            let mark = if fault.certainty == Certainty::Exact { '✖' } else { '?' };
+            let line = instruction.line.map(|line| format!("  (line {line})")).unwrap_or_default();
+            self.line(Emphasis::Culprit, &format!("  {mark} {}  {}{line}", instruction.address, instruction.text));
+        }
+        self.wrap(Emphasis::Faint, "  ", &fault.explanation);
+        let wave = fault.wave.as_deref().unwrap_or("(?,?,?)/?");
+        self.heading(&match fault.lanes {
+            Some(lanes) => format!("Wave {wave}, {} {lanes}", if lanes.len() == 1 { "lane" } else { "lanes" }),
+            None => format!("Wave {wave}, lanes unknown"),
+        });
+        if let (Some(bad), Some(active), Some(size)) = (fault.lanes, fault.active_lanes, fault.wave_size) {
+            self.line(Emphasis::Plain, &format!("  {}", strip(bad, active, size)));
+        }
+        if let Some(address) = fault.address {
+            let access = fault.access.as_ref().zip(fault.bytes).map(|(kind, bytes)| format!(", {bytes}-byte {kind}"));
+            self.line(Emphasis::Plain, &format!("  address {address}{}", access.unwrap_or_default()));
+        }
+    }
+
+    fn groups(&mut self, report: &Report) {
+        if report.groups.is_empty() {
+            return;
+        }
+        self.heading(&format!("Waves ({})", report.waves));
+        let shown = || report.groups.iter().take(MOST_GROUPS);
+        let places: Vec<_> = shown().map(|group| place(&group.function, &group.file, group.line)).collect();
+        let width = places.iter().map(|place| place.chars().count()).max().unwrap_or(0).min(50);
+        for (group, place) in shown().zip(places) {
+            let activity = match group.activity {
+                Some(Activity::Spinning) => "spinning     ",
+                Some(Activity::Stuck) => "stuck        ",
+                Some(Activity::Barrier) => "barrier      ",
+                Some(Activity::Progressing) => "progressing  ",
+                None if report.outcome == Outcome::Hang => "unknown      ",
+                None => "",
+            };
+            let mut line =
+                format!("  {:>6}  {activity}{place:width$}  {}", group.waves, group.example.as_deref().unwrap_or(""));
+            line += if group.waves > 1 { " …" } else { "" };
+            if let Some([first, more @ ..]) = group.waits_for.as_deref() {
+                line += &format!("  waiting for {first}");
+                line += &if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+            }
+            self.line(Emphasis::Plain, &line);
+        }
+        if let Some(rest @ [_, ..]) = report.groups.get(MOST_GROUPS..) {
+            let waves: usize = rest.iter().map(|group| group.waves).sum();
+            self.line(Emphasis::Faint, &format!("  {waves:>6}  elsewhere"));
+        }
+    }
+
+    fn stack(&mut self, stack: &[PlaceReport]) {
+        for (level, frame) in stack.iter().enumerate() {
+            self.line(Emphasis::Plain, &format!("  #{level:<2} {}", place(&frame.function, &frame.file, frame.line)));
+        }
+    }
+
+    fn source(&mut self, lookup: &Lookup, file: &Option<String>, line: Option<u32>) {
+        let Some((file, line)) = file.as_ref().zip(line) else { return };
+        let Ok(source) = lookup.source(&OsText::new(file)) else { return };
+        self.heading(&format!(
+            "{file}:{line}{}",
+            if source.newer_than_program { " (newer than the program)" } else { "" }
+        ));
+        for number in line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT) {
+            let (emphasis, mark) = if number == line { (Emphasis::Culprit, '▶') } else { (Emphasis::Plain, ' ') };
+            if let Some(text) = source.line(number) {
+                self.line(emphasis, &format!("  {mark} {number:>4}  {}", text.replace('\t', "    ")));
+            }
+        }
+    }
+
+    fn sentences(&mut self, sentences: &[String]) {
+        sentences.iter().take(5).for_each(|sentence| self.wrap(Emphasis::Plain, "  ", sentence));
+    }
+
+    fn heading(&mut self, text: &str) {
+        self.line(Emphasis::Plain, "");
+        self.0.push((Emphasis::Heading, printable(text)));
+    }
+
+    fn wrap(&mut self, emphasis: Emphasis, bullet: &str, text: &str) {
+        let (text, indent) = (printable(text), " ".repeat(bullet.chars().count()));
+        let options = textwrap::Options::new(WIDTH).initial_indent(bullet).subsequent_indent(&indent);
+        let lines = textwrap::wrap(&text, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+        self.0.extend(lines.into_iter().take(4).map(|line| (emphasis, line.into_owned())));
+    }
+
+    fn line(&mut self, emphasis: Emphasis, text: &str) {
+        let text = printable(text.trim_end());
+        let is_long = text.chars().count() > WIDTH + 20;
+        self.0.push((emphasis, if is_long { format!("{text:.WIDTH$}…") } else { text }));
+    }
+}
+
+/// Source files and symbols must not drive the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "�")
+}
+
+fn place(function: &Option<String>, file: &Option<String>, line: Option<u32>) -> String {
+    let function = function.as_deref().unwrap_or("??");
+    match file.as_ref().and_then(|file| file.rsplit('/').next()).zip(line) {
+        Some((file, line)) => format!("{function} at {file}:{line}"),
+        None => function.into(),
+    }
+}
+
+fn strip(bad: LaneSet, active: LaneSet, size: u32) -> String {
+    let glyph = |lane| {
+        if bad.contains(lane) {
+            '✖'
+        } else if active.contains(lane) {
+            '█'
+        } else {
+            '·'
+        }
+    };
+    LaneSet::first_n(size).iter().map(glyph).chunks(8).into_iter().map(String::from_iter).join(" ")
+}

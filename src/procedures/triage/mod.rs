@@ -1,0 +1,240 @@
+//! Runs a program unattended, up to its end or its first finding, and gathers the evidence.
+
+mod job;
+mod streams;
+
+use std::cell::Cell;
+use std::io;
+use std::os::fd::AsFd;
+use std::process::Stdio;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::spawn_local;
+use tokio::time::{Instant, sleep_until};
+
+pub use job::{Job, Rank, rank_of_report};
+pub use streams::ErrorWatch;
+use streams::Streams;
+
+use super::command::Command;
+use super::{Launch, Subject, capture, console, hang, interrupt, launch, motion};
+use crate::gdb::{Debugger, Live};
+use crate::protocol::*;
+
+/// Timers, pipes, children and MPI use signals in normal life. GDB leaves SIGINT and SIGTRAP out of `all`.
+const SIGNAL_RULES: [&str; 3] = [
+    "handle all nostop noprint pass",
+    "handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGSYS stop print",
+    "handle SIGSTOP stop print nopass",
+];
+
+/// Why the evidence was taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Occasion {
+    /// The program faulted, stopped or ended, or it is a core file.
+    ByItself,
+    Timeout,
+    /// Ctrl-c, or an attach with no timeout.
+    Request,
+    /// SIGTERM or SIGHUP, as from a launcher.
+    Termination,
+    /// Another rank has a finding. The program then runs on.
+    Alarm,
+}
+
+pub struct Triage<'a> {
+    pub launch: &'a Launch,
+    pub timeout: Option<Duration>,
+    /// The program's standard output goes to standard error, to leave ours to the report.
+    pub reserves_output: bool,
+    pub job: Option<&'a Job>,
+    pub signals: Signals,
+}
+
+/// The signals sent to wavebreak itself. The program is in another session, and gets none of them directly.
+#[derive(Clone, Default)]
+pub struct Signals(Rc<Cell<Option<Occasion>>>);
+
+impl Signals {
+    pub fn listen(live: &Live) -> Result<Self> {
+        let signals = Self::default();
+        let kinds = [
+            (SignalKind::interrupt(), Ok(Occasion::Request)),
+            (SignalKind::terminate(), Ok(Occasion::Termination)),
+            (SignalKind::hangup(), Ok(Occasion::Termination)),
+            // Launchers pass these on, as a warning to write a checkpoint.
+            (SignalKind::user_defined1(), Err("USR1")),
+            (SignalKind::user_defined2(), Err("USR2")),
+        ];
+        for (kind, meaning) in kinds {
+            let (mut arrivals, signals, live) = (signal(kind)?, signals.clone(), live.clone());
+            spawn_local(async move {
+                while arrivals.recv().await.is_some() {
+                    let gdb = live.current();
+                    match meaning {
+                        Ok(occasion) => {
+                            signals.0.set(Some(occasion));
+                            gdb.iter().for_each(Debugger::count_interrupt);
+                            live.touch();
+                        }
+                        Err(name) => gdb.iter().for_each(|gdb| forward(gdb, name)),
+                    }
+                }
+            });
+        }
+        Ok(signals)
+    }
+
+    pub async fn arrival(&self, live: &Live) -> Occasion {
+        live.until(|_| self.0.get().is_some()).await;
+        self.0.get().unwrap_or(Occasion::Request)
+    }
+}
+
+fn forward(gdb: &Debugger, name: &str) {
+    let pid = gdb.target().inferior(InferiorId::FIRST).and_then(|inferior| inferior.pid);
+    pid.into_iter().for_each(|pid| gdb.tell(SendSignal { pid, signal: name.into() }));
+}
+
+impl Triage<'_> {
+    /// Starts GDB and gives it the program, which does not run yet. `errors` replaces our standard error.
+    pub async fn open(&self, live: &Live, errors: Option<io::PipeWriter>) -> Result<Debugger> {
+        let launch = self.launch;
+        let gives_arguments = |line: &String| matches!(Command::read(line.trim_end_matches([' ', '&'])), Command::Run { arguments } if !arguments.is_empty());
+        ensure!(
+            !launch.commands.iter().flatten().any(gives_arguments),
+            "in triage, the program's arguments follow its name; `run` with arguments would cut off its input and output"
+        );
+        let errors = errors.map_or_else(|| io::stderr().as_fd().try_clone_to_owned(), |pipe| Ok(pipe.into()))?;
+        let stdout = io::stdout();
+        let output = if self.reserves_output { errors.as_fd() } else { stdout.as_fd() };
+        let runs_here = launch.subject == Subject::Program && !launch.invocation.is_remote();
+        let streams = runs_here.then(|| Streams::new(output, errors.as_fd())).transpose()?;
+        let remote_errors = launch.invocation.is_remote().then(|| errors.try_clone()).transpose()?;
+        let gdb = Debugger::spawn(live, &launch.invocation, |command| {
+            streams.iter().for_each(|streams| streams.lend_to(command));
+            remote_errors.map(|errors| command.stderr(Stdio::from(errors)));
+        })?;
+
+        let opened = async {
+            launch::configure(&gdb, launch).await?;
+            SIGNAL_RULES.into_iter().for_each(|rule| gdb.tell(Console { lines: vec![rule.into()], read_only: true }));
+            launch::load(&gdb, launch, InferiorId::FIRST).await?;
+            if launch.subject == Subject::Program {
+                streams.iter().for_each(|_| Streams::restore_environment(&gdb));
+                let redirection = streams.as_ref().map_or(launch::REMOTE_REDIRECTION.into(), Streams::redirection);
+                gdb.ask(Prepare { redirection, ..launch::preparation(launch, InferiorId::FIRST) }).await?;
+                launch::request_precision(&gdb, launch, InferiorId::FIRST).await?;
+            }
+            launch::connect(&gdb, launch).await
+        };
+        let outcome = opened.await;
+        gdb.note(crate::journal::Note::DebuggerReady);
+        outcome.map_err(|error| launch::explain(&gdb, error))?;
+        Ok(gdb)
+    }
+
+    /// Returns with the program stopped or ended. `save` is called if another rank raises the alarm meanwhile.
+    pub async fn watch(&self, gdb: &Debugger, save: impl AsyncFn(Occasion)) -> Result<Occasion> {
+        let is_at_once = matches!(self.launch.subject, Subject::Process(_)) && self.timeout.is_none();
+        let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut job = self.job;
+        let mut commands = &self.launch.commands[..];
+        let occasion = loop {
+            let run = async {
+                console::execute_files(gdb, std::mem::take(&mut commands)).await?;
+                match &self.launch.subject {
+                    Subject::Core(_) => Ok(Occasion::ByItself),
+                    _ if is_at_once => Ok(Occasion::Request),
+                    _ => run_to_news(gdb, job.is_none() && self.job.is_some()).await.map(|()| Occasion::ByItself),
+                }
+            };
+            let alarm = async { Some(job?.alarm().await) };
+            let timeout = async {
+                sleep_until(deadline?).await;
+                Some(())
+            };
+            let others_hang = tokio::select! {
+                occasion = run => break occasion?,
+                Some(()) = timeout => break Occasion::Timeout,
+                occasion = self.signals.arrival(gdb.live()) => break occasion,
+                Some(is_hang) = alarm => is_hang,
+            };
+            job = None;
+            self.stop(gdb, others_hang).await?;
+            if !is_interrupted(gdb) {
+                break Occasion::ByItself;
+            }
+            save(Occasion::Alarm).await;
+        };
+        if occasion != Occasion::ByItself {
+            self.stop(gdb, occasion != Occasion::Termination).await?;
+        }
+        Ok(if is_interrupted(gdb) { occasion } else { Occasion::ByItself })
+    }
+
+    async fn stop(&self, gdb: &Debugger, samples: bool) -> Result<()> {
+        // The command that starts the program may still be under way.
+        gdb.until(|target| target.is_settled()).await?;
+        let interrupts = gdb.interrupts();
+        let can_sample = gdb.target().has_process() && (gdb.target().is_running() || is_interrupted(gdb));
+        if samples && can_sample {
+            // A second signal cuts the sampling short, and where the waves stand is then all that is told.
+            hang::diagnose(gdb)
+                .await
+                .or_else(|error| if gdb.interrupts() > interrupts { Ok(()) } else { Err(error) })?;
+        }
+        if gdb.target().is_running() {
+            interrupt::halt(gdb).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether the program stands where we stopped it.
+fn is_interrupted(gdb: &Debugger) -> bool {
+    gdb.target().stop.as_ref().is_some_and(|stop| match &stop.reason {
+        Reason::Signal(signal) => signal.is_interrupt(),
+        reason => *reason == Reason::Attached,
+    })
+}
+
+/// Runs until the program faults, ends or reaches a breakpoint. `was_halted` says that the present stop is ours.
+async fn run_to_news(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
+    loop {
+        let stops = gdb.target().raw_stops;
+        let reason = gdb.target().stop.as_ref().map(|stop| stop.reason.clone());
+        let has_process = gdb.target().has_process();
+        match reason {
+            _ if gdb.target().is_running() => {}
+            _ if !has_process && stops > 0 => return Ok(()),
+            _ if !has_process => {
+                gdb.ask(Run { inferior: InferiorId::FIRST, start: false }).await.context("cannot start the program")?;
+            }
+            // GDB keeps SIGINT from the program, but this one was meant for it.
+            Some(Reason::Signal(signal)) if signal.name == "SIGINT" && !was_halted => {
+                console::execute(gdb, vec!["signal SIGINT".into()], false).await?
+            }
+            _ if is_interrupted(gdb) => motion::resume(gdb, true).await?,
+            _ => return Ok(()),
+        }
+        was_halted = false;
+        gdb.until(|target| target.raw_stops > stops).await?;
+        // A breakpoint's commands may continue at once. GDB answers only after it has run them.
+        gdb.ask(CurrentInferior).await.ok();
+        if gdb.target().non_stop && gdb.target().threads.iter().any(|thread| thread.fault.is_some()) {
+            return interrupt::halt(gdb).await;
+        }
+    }
+}
+
+/// Fetches what replay needs beyond the report.
+pub async fn capture(gdb: &Debugger, launch: &Launch) {
+    if gdb.target().has_process() {
+        launch::inspect_program(gdb, launch).await;
+        gdb.gather(capture::bundle).await;
+    }
+}

@@ -1,0 +1,115 @@
+//! Hands our own input and output to the program, past GDB, whose three streams carry MI.
+//!
+//! The program gets the very descriptors that we got, so a file, pipe or terminal behaves as without a debugger.
+
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_getfd};
+use tokio::process::Command;
+
+use crate::gdb::Debugger;
+use crate::protocol::Console;
+
+/// A POSIX shell need not take a higher number in a redirection.
+const HIGHEST_PORTABLE: RawFd = 9;
+const OUT_OF_RESOURCES: &str = "HSA_STATUS_ERROR_OUT_OF_RESOURCES";
+
+pub struct Streams {
+    /// The program's three streams, each with the number that it has inside GDB.
+    lent: Vec<(OwnedFd, RawFd)>,
+    /// Keeps those numbers from being given to one of the pipes that starting GDB makes.
+    _reserved: Vec<OwnedFd>,
+}
+
+impl Streams {
+    pub fn new(output: BorrowedFd, errors: BorrowedFd) -> io::Result<Self> {
+        let (mut numbers, mut reserved) = (Vec::new(), Vec::new());
+        // A descriptor that we inherited, such as MPI's, must reach the program under its own number.
+        for number in 3.. {
+            let free = fcntl_dupfd_cloexec(io::stdin(), number)?;
+            // SAFETY: if the copy did not get this number, it is open, and only its flags are read.
+            if fcntl_getfd(unsafe { BorrowedFd::borrow_raw(number) })?.contains(FdFlags::CLOEXEC) {
+                numbers.push(number);
+            }
+            reserved.push(free);
+            if numbers.len() == 3 {
+                break;
+            }
+        }
+        let lend = |(stream, &number)| Ok((fcntl_dupfd_cloexec(stream, numbers[2] + 1)?, number));
+        let lent =
+            [io::stdin().as_fd(), output, errors].into_iter().zip(&numbers).map(lend).collect::<io::Result<_>>()?;
+        Ok(Self { lent, _reserved: reserved })
+    }
+
+    /// `self` must live until the command is spawned.
+    pub fn lend_to(&self, gdb: &mut Command) {
+        let moves: Vec<_> = self.lent.iter().map(|(stream, number)| (stream.as_raw_fd(), *number)).collect();
+        // GDB starts the program through $SHELL, and csh and fish would not read the redirection.
+        gdb.env("SHELL", if moves[2].1 > HIGHEST_PORTABLE { "bash" } else { "/bin/sh" });
+        // SAFETY: `dup2` is safe between fork and exec, and both descriptors of each pair are open.
+        unsafe {
+            gdb.pre_exec(move || {
+                moves.iter().try_for_each(|&(from, to)| {
+                    Ok(rustix::io::dup2(
+                        BorrowedFd::borrow_raw(from),
+                        &mut ManuallyDrop::new(OwnedFd::from_raw_fd(to)),
+                    )?)
+                })
+            });
+        }
+    }
+
+    pub fn redirection(&self) -> String {
+        let [input, output, errors] = [0, 1, 2].map(|index| self.lent[index].1);
+        format!("<&{input} >&{output} 2>&{errors} {input}<&- {output}>&- {errors}>&-")
+    }
+
+    /// Gives the program our values of the variables that we or GDB changed.
+    pub fn restore_environment(gdb: &Debugger) {
+        for name in ["SHELL", "LINES", "COLUMNS"] {
+            let line = match std::env::var(name) {
+                Ok(value) => format!("set environment {name}={value}"),
+                Err(_) => format!("unset environment {name}"),
+            };
+            gdb.tell(Console { lines: vec![line], read_only: true });
+        }
+    }
+}
+
+/// Copies the program's standard error to ours, watching for the runtime's complaint that the GPU is full.
+pub struct ErrorWatch {
+    seen: Arc<AtomicBool>,
+    ended: tokio::sync::oneshot::Receiver<()>,
+}
+
+impl ErrorWatch {
+    pub fn start() -> io::Result<(Self, io::PipeWriter)> {
+        let (mut reader, writer) = io::pipe()?;
+        let (seen, (end, ended)) = (Arc::new(AtomicBool::new(false)), tokio::sync::oneshot::channel());
+        let watch = Self { seen: seen.clone(), ended };
+        std::thread::Builder::new().spawn(move || {
+            let (mut buffer, mut recent) = ([0; 8 << 10], Vec::new());
+            while let Ok(length @ 1..) = io::Read::read(&mut reader, &mut buffer) {
+                io::stderr().write_all(&buffer[..length]).ok();
+                recent.drain(..recent.len().saturating_sub(OUT_OF_RESOURCES.len()));
+                recent.extend(&buffer[..length]);
+                seen.fetch_or(recent.contains_str(OUT_OF_RESOURCES), Ordering::Relaxed);
+            }
+            end.send(()).ok();
+        })?;
+        Ok((watch, writer))
+    }
+
+    /// Call once GDB has ended. A child of the program may hold the pipe open for ever.
+    pub async fn saw_exhaustion(self) -> bool {
+        tokio::time::timeout(Duration::from_secs(1), self.ended).await.ok();
+        self.seen.load(Ordering::Relaxed)
+    }
+}
