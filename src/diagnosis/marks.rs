@@ -1,12 +1,18 @@
 //! Which instruction a wave's fault is blamed on. The PC itself is never corrected.
 
+use std::rc::Rc;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::fault::{Memo, weigh};
 use crate::isa;
 use crate::protocol::*;
 use crate::session::{Lookup, Origin, Thread};
 
-const MOST_CANDIDATES: usize = 6;
+pub(super) const MOST_CANDIDATES: usize = 6;
+/// How many accesses in flight have their addresses checked, those to the stack included.
+const MOST_IN_FLIGHT: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,8 +33,18 @@ pub struct Marks {
     pub is_late: bool,
 }
 
-/// The marks for a thread that stands at a reported fault.
+/// The marks for a thread that stands at a fault.
 pub fn marks(lookup: &Lookup, thread: &Thread) -> Fact<Marks> {
+    let marks = placed_marks(lookup, thread)?;
+    let is_memory_fault = thread.is_wave() && thread.fault.as_ref().is_some_and(|fault| fault.signal.is_memory_fault());
+    if is_memory_fault && marks.certainty != Certainty::Exact {
+        return Ok(weigh(lookup, thread, marks.clone()).map_or(marks, |(weighed, _)| weighed));
+    }
+    Ok(marks)
+}
+
+/// What the PC and the code alone tell.
+pub(super) fn placed_marks(lookup: &Lookup, thread: &Thread) -> Fact<Marks> {
     let (Some(fault), Some(frame)) = (&thread.fault, &thread.frame) else {
         return Err(Lack::because("this thread has not faulted"));
     };
@@ -52,7 +68,7 @@ pub fn marks(lookup: &Lookup, thread: &Thread) -> Fact<Marks> {
                 Err(_) if !fault.imprecise => "Whether precise memory was on is unknown",
                 _ => "Precise memory was off",
             };
-            Ok(late(listing, pc, cause))
+            Ok(late(listing, frame.address, cause))
         }
     }
 }
@@ -112,15 +128,45 @@ fn precise(listing: &Listing, pc: usize, xnack: Option<bool>) -> Marks {
     Marks { certainty, instructions: instructions.into_iter().cloned().collect(), why: why.into(), is_late: false }
 }
 
-fn late(listing: &Listing, pc: usize, cause: &str) -> Marks {
-    let outstanding = isa::outstanding(&listing.texts(), listing.instructions[pc].address.0);
-    let suspects = outstanding.candidates.iter().filter(|candidate| !candidate.routine).count();
-    let candidates = outstanding.candidates.iter().filter(|candidate| !candidate.routine || suspects == 0);
-    let instructions: Vec<_> = candidates
-        .filter_map(|candidate| listing.at(Address(candidate.address)))
-        .take(MOST_CANDIDATES)
-        .cloned()
-        .collect();
+/// The accesses that no wait has covered at a PC, best first.
+pub(super) struct InFlight {
+    pub accesses: Vec<Unawaited>,
+    /// Whether one by a caller or a callee can be in flight too.
+    elsewhere: bool,
+}
+
+pub(super) struct Unawaited {
+    pub address: Address,
+    is_routine: bool,
+    /// Whether its address registers and `exec` are as it saw them.
+    pub is_intact: bool,
+}
+
+pub(super) fn in_flight(listing: &Arc<Listing>, pc: Address) -> Rc<InFlight> {
+    thread_local!(static IN_FLIGHT: Memo<Listing, Address, InFlight> = const { Memo::new() });
+    let compute = || {
+        let texts = listing.texts();
+        let outstanding = isa::outstanding(&texts, pc.0);
+        let unawaited = |candidate: &isa::Candidate| {
+            let address = Address(candidate.address);
+            let access = listing.at(address).and_then(|instruction| isa::Access::decode(&instruction.text));
+            // In a loop, the access at the PC is in flight from the round before.
+            let is_intact = address != pc
+                && access.is_some_and(|access| isa::survives(&texts, address.0, pc.0, &access.address_registers()));
+            Unawaited { address, is_routine: candidate.routine, is_intact }
+        };
+        let accesses = outstanding.candidates.iter().take(MOST_IN_FLIGHT).map(unawaited).collect();
+        InFlight { accesses, elsewhere: outstanding.elsewhere }
+    };
+    IN_FLIGHT.with(|memo| memo.get(listing, pc, compute))
+}
+
+fn late(listing: &Arc<Listing>, pc: Address, cause: &str) -> Marks {
+    let outstanding = in_flight(listing, pc);
+    let suspects = outstanding.accesses.iter().filter(|access| !access.is_routine).count();
+    let candidates = outstanding.accesses.iter().filter(|access| !access.is_routine || suspects == 0);
+    let instructions: Vec<_> =
+        candidates.filter_map(|access| listing.at(access.address)).take(MOST_CANDIDATES).cloned().collect();
     let detail = match (instructions.len(), outstanding.elsewhere) {
         (0, _) => "No access in this function can still be outstanding; it was probably made by a caller or a callee.",
         (_, true) => "The marked accesses can still be outstanding, and so can one by a caller or a callee.",

@@ -3,6 +3,7 @@
 pub mod checkup;
 pub mod device_code;
 pub mod element;
+pub mod fault;
 pub mod hang;
 pub mod heat;
 pub mod host_stand;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::report_faults::{self, CrashReport, FaultReport, HipErrorReport, HostCall};
 use super::report_groups::{self, GroupReport};
-use super::xnack;
+use super::{fault, xnack};
 use crate::protocol::*;
 use crate::session::{Ending, Lookup};
 
@@ -26,7 +26,7 @@ pub struct Report {
     pub groups: Vec<GroupReport>,
     /// A host thread's signal, explained. Set when the outcome is `signal` and the process still exists.
     pub crash: Option<CrashReport>,
-    /// The program's call into HIP in which a host thread stands, while there are waves: also at a hang.
+    /// The program's call into HIP in which a host thread stands, at a fault.
     pub host_call: Option<HostCall>,
     /// The failed HIP call at which the program stands, if it was told to stop on those.
     pub hip_error: Option<HipErrorReport>,
@@ -53,7 +53,8 @@ pub enum Outcome {
 pub fn report(lookup: &Lookup) -> Report {
     let target = lookup.target;
     lookup.placed().ok();
-    let faulted = target.threads.iter().filter(|thread| thread.fault.is_some()).max_by_key(|thread| thread.is_wave());
+    let first_wave = fault::findings(lookup).first().and_then(|finding| target.threads.get(finding.example));
+    let faulted = first_wave.or_else(|| target.threads.iter().find(|thread| thread.fault.is_some()));
     let ending = target.inferior(target.focus.inferior).and_then(|inferior| inferior.ending.as_ref());
     let (outcome, signal) = match (faulted.and_then(|thread| Some((thread.is_wave(), thread.fault.as_ref()?))), ending)
     {
@@ -85,8 +86,8 @@ pub fn report(lookup: &Lookup) -> Report {
         host: matches!(outcome, Outcome::Hang | Outcome::Stopped)
             .then(|| super::host_stand::host_stand(lookup))
             .flatten(),
-        crash: None,
-        host_call: None,
-        hip_error: None,
+        crash: faulted.filter(|thread| !thread.is_wave()).and_then(|thread| fault::crash(lookup, thread).ok()),
+        host_call: wave.and_then(|wave| fault::host_call(lookup, wave).ok().flatten()),
+        hip_error: fault::hip_error(lookup).ok().flatten(),
     }
 }

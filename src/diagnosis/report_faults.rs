@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Certainty, marks};
+use super::Certainty;
+use super::fault::{explain, findings};
+pub use crate::protocol::PlaceReport;
 use crate::protocol::*;
-use crate::session::{Lookup, PlaceGroup};
+use crate::session::Lookup;
 
 /// The waves that faulted at one instruction, told through one of them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,7 +19,7 @@ pub struct FaultReport {
     pub certainty: Certainty,
     /// Where the wave stands, which is seldom the instruction that faulted.
     pub pc: Address,
-    /// Best first; one, if exact. For an assert or a trap, `file` and `line` are those of the program's own code.
+    /// Best first; one, if exact. For code from a header, `file` and `line` are those of the program's own call.
     pub instructions: Vec<InstructionReport>,
     /// The wave that the rest describes: `(15,0,0)/3`.
     pub wave: Option<String>,
@@ -36,10 +38,10 @@ pub struct FaultReport {
     pub signal: String,
     pub cause: Cause,
     /// One line with no address in it, so that it is equal between runs and ranks:
-    /// `Out-of-bounds write to out in blur at stencil.hip:23`.
+    /// `Out-of-bounds write to `out` in blur at stencil.hip:23`.
     pub headline: String,
     /// What happened in the program's own terms, most telling first. Whole sentences, not wrapped:
-    /// `Lanes 40-63 of workgroup (15,0,0), work-items 232-255, write out[4096…4119].`
+    /// `Lanes 40-63 of workgroup (15,0,0), work-items 232-255, write …`; names from the source stand in backticks.
     pub sentences: Vec<String>,
     /// What to try next, best first. Whole sentences that name command-line options, never keys.
     pub next: Vec<String>,
@@ -93,14 +95,6 @@ pub struct InstructionReport {
     pub line: Option<u32>,
 }
 
-/// A frame, or the place of a call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PlaceReport {
-    pub function: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-}
-
 /// A host thread's fatal signal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CrashReport {
@@ -141,45 +135,24 @@ pub struct HipErrorReport {
     pub headline: String,
 }
 
-pub(super) fn faults(lookup: &Lookup) -> Vec<FaultReport> {
-    let groups = &lookup.target.threads.census().groups;
-    groups.iter().filter(|group| group.faulted).filter_map(|group| fault_report(lookup, group)).collect()
-}
+/// More findings than this are seldom more than one mistake, and each costs a few dozen commands.
+const MOST_FINDINGS: usize = 12;
 
-fn fault_report(lookup: &Lookup, group: &PlaceGroup) -> Option<FaultReport> {
-    let thread = lookup.thread(group.threads[0]).ok()?;
-    let marks = marks(lookup, thread);
-    let kernel = lookup.get(Backtrace { thread: thread.id }).ok().and_then(|stack| stack.last());
-    let signal = thread.fault.as_ref()?.signal.name.clone();
-    Some(FaultReport {
-        inferior: group.inferior,
-        kernel: kernel.filter(|frame| frame.function.is_some()).map(|frame| frame.name().to_owned()),
-        waves: group.threads.len(),
-        certainty: marks.as_ref().map_or(Certainty::Unknown, |marks| marks.certainty),
-        pc: group.frame.address,
-        instructions: marks.iter().flat_map(|marks| &marks.instructions).map(InstructionReport::of).collect(),
-        wave: thread.wave().and_then(|wave| wave.position).map(|position| position.to_string()),
-        lanes: None,
-        address: None,
-        access: None,
-        bytes: None,
-        buffer: None,
-        explanation: marks.map_or_else(|lack| format!("The instruction is unknown: {lack}"), |marks| marks.why),
-        headline: format!("{signal} in {}", group.frame.name()),
-        signal,
-        cause: Cause::Unknown,
-        sentences: Vec::new(),
-        next: Vec::new(),
-        lanes_certainty: Certainty::Unknown,
-        active_lanes: None,
-        wave_size: None,
-        address_range: None,
-    })
+pub(super) fn faults(lookup: &Lookup) -> Vec<FaultReport> {
+    let findings = findings(lookup);
+    let explained = findings.iter().take(MOST_FINDINGS);
+    let explained: Vec<_> =
+        explained.filter_map(|finding| explain(lookup, lookup.thread(finding.example).ok()?, finding.waves)).collect();
+    // Counting waits for the first answer.
+    if explained.first().is_some_and(|(_, is_complete)| *is_complete) {
+        lookup.examined().ok();
+    }
+    explained.into_iter().map(|(report, _)| report).collect()
 }
 
 impl InstructionReport {
-    fn of(instruction: &Instruction) -> Self {
-        let source = instruction.source.as_ref();
+    pub(super) fn of(instruction: &Instruction, own_line: Option<&SourceLine>) -> Self {
+        let source = own_line.or(instruction.source.as_ref());
         Self {
             address: instruction.address,
             text: instruction.text.to_string(),

@@ -19,6 +19,7 @@ pub struct Launch {
     pub source_map: Vec<(OsText, OsText)>,
     pub non_stop: bool,
     pub precise_memory: bool,
+    pub track_allocations: bool,
     /// From `-ex` and `-x`, in order. Each inner list ends at its first error, as a command file does.
     pub commands: Vec<Vec<String>>,
 }
@@ -79,6 +80,11 @@ pub async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     }
     for (from, to) in &launch.source_map {
         gdb.ask(Set::substitute_path(from, to)).await?;
+    }
+    if launch.track_allocations
+        && let Err(Lack::Refused(why)) = gdb.ask(TrackAllocations).await
+    {
+        gdb.note(Note::Warned(format!("Allocations are not tracked, for which GDB needs Python: {why}")));
     }
     Ok(())
 }

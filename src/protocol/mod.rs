@@ -2,10 +2,12 @@
 //!
 //! To ask GDB something new, write a [`Question`] and name it in `query.rs`.
 
+mod address_map;
 mod breakpoint;
 mod code;
 mod console;
 mod control;
+mod fault;
 mod frame;
 mod gpu;
 mod ids;
@@ -23,10 +25,12 @@ mod threads;
 mod wave_id;
 mod xnack;
 
+pub use address_map::*;
 pub use breakpoint::*;
 pub use code::*;
 pub use console::*;
 pub use control::*;
+pub use fault::*;
 pub use frame::*;
 pub use gpu::*;
 pub use ids::*;

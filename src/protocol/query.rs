@@ -88,6 +88,16 @@ queries! {
     Functions,
     ListSource,
     Kernels,
+    // Faults.
+    DispatchMemory,
+    ParameterNames,
+    SymbolAt,
+    InlinedCalls,
+    ExamineWaves,
+    ListMappings,
+    TrackAllocations,
+    ListAllocations,
+    CatchHipErrors,
     // Breakpoints.
     InsertBreakpoint,
     ChangeBreakpoints,

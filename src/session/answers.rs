@@ -52,6 +52,8 @@ impl Target {
                     }
                     self.breakpoint_changed(breakpoint.clone());
                 }
+                Query::ExamineWaves(examine) => self.mark_faults(examine, downcast(examine, answer)),
+                Query::TrackAllocations(_) => self.tracks_allocations = true,
                 Query::ChangeBreakpoints(changes) => self.change_breakpoints(changes),
                 Query::ListBreakpoints(list) => {
                     self.breakpoints.clear();
@@ -132,7 +134,8 @@ impl Target {
         if let (Some(signal), Some(id)) = (self.hints.core_signal.take().filter(Signal::is_fault), selected)
             && self.threads.iter().all(|thread| thread.fault.is_none())
         {
-            self.threads.update(id, |thread| thread.fault = Some(Arc::new(Fault { signal, imprecise: true })));
+            self.threads
+                .update(id, |thread| thread.fault = Some(Arc::new(Fault { signal, imprecise: true, reported: true })));
         }
     }
 

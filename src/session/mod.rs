@@ -3,6 +3,7 @@
 mod answers;
 mod breakpoints;
 mod census;
+mod examination;
 mod exchange;
 mod facts;
 mod inferior;

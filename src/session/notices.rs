@@ -69,9 +69,9 @@ impl Target {
             Remark::CoreSignal(signal) if self.origin == Origin::Core => self.hints.core_signal = Some(signal),
             Remark::CoreSignal(_) => {}
             // A core file does not say whether precise memory was on, and the runtime's never had it.
-            Remark::CoreWave { thread, signal } => {
-                self.threads.update(thread, |thread| thread.fault = Some(Arc::new(Fault { signal, imprecise: true })))
-            }
+            Remark::CoreWave { thread, signal } => self.threads.update(thread, |thread| {
+                thread.fault = Some(Arc::new(Fault { signal, imprecise: true, reported: true }))
+            }),
         }
     }
 
@@ -109,7 +109,8 @@ impl Target {
         let now = self.clock.now;
         let run = |thread: &mut Thread| {
             (thread.running, thread.frame, thread.fault, thread.hit_lanes, thread.moved_at) =
-                (true, None, None, None, now)
+                (true, None, None, None, now);
+            thread.examined = false;
         };
         // A wave is announced as running when it is found, even in the middle of a list in all-stop mode.
         if let Some(id) =
@@ -190,7 +191,9 @@ impl Target {
         let inferior = self.inferior(self.threads.get(stop.thread?)?.inferior)?;
         let predates_switch =
             stop.frame.as_ref().is_some_and(|frame| inferior.places_at_switch.contains(&frame.address));
-        signal.is_fault().then(|| Arc::new(Fault { signal: signal.clone(), imprecise: imprecise || predates_switch }))
+        signal.is_fault().then(|| {
+            Arc::new(Fault { signal: signal.clone(), imprecise: imprecise || predates_switch, reported: true })
+        })
     }
 
     fn show_stop(&mut self, stop: Stop) {

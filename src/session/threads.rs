@@ -21,14 +21,18 @@ pub struct Thread {
     pub hit_lanes: Option<LaneSet>,
     /// The target's clock when it last ran or stopped. 0 until GDB first says either.
     pub(super) moved_at: u64,
+    /// Whether it was searched for an unreported fault since it last ran.
+    pub(super) examined: bool,
 }
 
-/// A signal that GDB reported for this thread. Resuming the thread passes it on.
+/// A signal that this thread has raised.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
     pub signal: Signal,
     /// Precise memory was not, or may not have been, in effect for the access.
     pub imprecise: bool,
+    /// If so, resuming the thread passes the signal on. If not, GDB holds it back for a later stop.
+    pub reported: bool,
 }
 
 impl Thread {
@@ -52,6 +56,10 @@ impl Thread {
         self.wave().map_or_else(|| format!("thread {}", self.id), WaveId::to_string)
     }
 
+    pub(super) fn is_unexamined(&self) -> bool {
+        !self.examined && self.fault.is_none() && self.frame.as_ref().is_some_and(|frame| frame.on_gpu())
+    }
+
     fn is_unplaced(&self) -> bool {
         !self.running && (self.identity.is_none() || self.frame.is_none())
     }
@@ -62,6 +70,7 @@ pub struct Threads {
     all: Arc<BTreeMap<ThreadId, Thread>>,
     running: usize,
     unplaced: usize,
+    unexamined: usize,
     /// Counts changes, so that a view can tell when its rows are out of date.
     version: u64,
     census: OnceLock<Arc<Census>>,
@@ -102,6 +111,10 @@ impl Threads {
         self.unplaced
     }
 
+    pub(super) fn unexamined(&self) -> usize {
+        self.unexamined
+    }
+
     pub fn version(&self) -> u64 {
         self.version
     }
@@ -122,6 +135,7 @@ impl Threads {
             fault: None,
             hit_lanes: None,
             moved_at: 0,
+            examined: false,
         };
         self.changing().insert(id, thread);
         self.unplaced += 1;
@@ -131,26 +145,29 @@ impl Threads {
         let thread = self.changing().remove(&id)?;
         self.running -= usize::from(thread.running);
         self.unplaced -= usize::from(thread.is_unplaced());
+        self.unexamined -= usize::from(thread.is_unexamined());
         Some(thread)
     }
 
     pub(super) fn update(&mut self, id: ThreadId, change: impl FnOnce(&mut Thread)) {
         let Some(thread) = self.changing().get_mut(&id) else { return };
-        let before = (thread.running, thread.is_unplaced());
+        let before = (thread.running, thread.is_unplaced(), thread.is_unexamined());
         change(thread);
-        let after = (thread.running, thread.is_unplaced());
+        let after = (thread.running, thread.is_unplaced(), thread.is_unexamined());
         self.running = self.running + usize::from(after.0) - usize::from(before.0);
         self.unplaced = self.unplaced + usize::from(after.1) - usize::from(before.1);
+        self.unexamined = self.unexamined + usize::from(after.2) - usize::from(before.2);
     }
 
     pub(super) fn update_all(&mut self, mut change: impl FnMut(&mut Thread)) {
-        let (mut running, mut unplaced) = (0, 0);
+        let (mut running, mut unplaced, mut unexamined) = (0, 0, 0);
         for thread in self.changing().values_mut() {
             change(thread);
             running += usize::from(thread.running);
             unplaced += usize::from(thread.is_unplaced());
+            unexamined += usize::from(thread.is_unexamined());
         }
-        (self.running, self.unplaced) = (running, unplaced);
+        (self.running, self.unplaced, self.unexamined) = (running, unplaced, unexamined);
     }
 
     fn changing(&mut self) -> &mut BTreeMap<ThreadId, Thread> {

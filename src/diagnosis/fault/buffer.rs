@@ -1,0 +1,153 @@
+//! Which of a kernel's pointers a bad address was reached from. The nearest one is often not it: a wrong index can
+//! leap over other buffers.
+
+use super::arguments::Argument;
+use super::ground::{Ground, LOWEST_MAPPING, Memory};
+use super::reach::Reach;
+use crate::isa::{AccessKind, Space};
+
+/// An index has 32 bits, and an element seldom has more than 16 bytes.
+const FURTHEST_INDEX: u64 = 1 << 36;
+/// Within this of a buffer's edge, an address has run off that buffer.
+const NEAR: u64 = 4096;
+
+/// `lines` are the source of the access and of the calls that led to it, innermost first. The flag tells whether the
+/// addresses prove it, and not only the wording of the source.
+pub fn origin<'a>(
+    pointers: &'a [Argument],
+    reach: &Reach,
+    memory: &Memory,
+    lines: &[&str],
+) -> Option<(&'a Argument, bool)> {
+    let bad = reach.touches(true).next().filter(|touch| touch.space == Space::Global)?.address;
+    let plausible: Vec<_> = pointers.iter().filter(|pointer| is_plausible(pointer, bad)).collect();
+    let named = named_in(&plausible, lines, reach.access.kind);
+    // Of pointers with one value, the source decides.
+    let with_value = |value: u64| {
+        let mut alike = named.iter().chain(plausible.iter().filter(|_| value != 0));
+        alike.find(|pointer| pointer.value == value).copied()
+    };
+    let start_of = |inside: u64| {
+        let range = extent(memory, inside)?;
+        let starts = plausible.iter().map(|pointer| pointer.value);
+        with_value(starts.filter(|value| range.contains(value) && *value <= inside).max()?)
+    };
+    let good = reach.touches(false).filter(|touch| touch.space == Space::Global).map(|touch| touch.address).min();
+    let is_beside = |pointer: &&&Argument| {
+        extent(memory, pointer.value)
+            .is_some_and(|range| (range.start.saturating_sub(NEAR)..range.end.saturating_add(NEAR)).contains(&bad))
+    };
+    let nearest = |among: Vec<&&'a Argument>| among.into_iter().min_by_key(|pointer| distance(pointer, bad)).copied();
+    if let Some(pointer) = reach.base.and_then(with_value).or_else(|| start_of(good?)) {
+        return Some((pointer, true));
+    }
+    if let Some(pointer) = nearest(named.iter().filter(is_beside).collect()) {
+        return Some((pointer, true));
+    }
+    // Every lane is bad. A pointer that is bad itself explains that better than an index does.
+    let is_bad = |pointer: &&&Argument| memory.ground(pointer.value, AccessKind::Read) < Ground::Unallocated;
+    let broken: Vec<_> = named.iter().filter(is_bad).filter(|pointer| pointer.value <= bad).collect();
+    let is_sure = broken.len() == 1;
+    let by_name = nearest(broken).or_else(|| nearest(named.iter().collect()));
+    by_name.or_else(|| nearest(plausible.iter().filter(is_beside).collect())).map(|pointer| (pointer, is_sure))
+}
+
+fn is_plausible(pointer: &Argument, bad: u64) -> bool {
+    let offset = bad.wrapping_sub(pointer.value).cast_signed().unsigned_abs();
+    // An address in the first pages comes from a null pointer, not from a large negative index.
+    offset < FURTHEST_INDEX && (bad >= LOWEST_MAPPING || pointer.value < LOWEST_MAPPING)
+}
+
+/// Overruns are commoner than negative indices.
+fn distance(pointer: &Argument, bad: u64) -> (bool, u64) {
+    (pointer.value > bad.saturating_add(NEAR), pointer.value.abs_diff(bad))
+}
+
+/// The allocation or else the mapping around a good address.
+fn extent(memory: &Memory, address: u64) -> Option<std::ops::Range<u64>> {
+    match memory.allocation(address) {
+        Some(allocation) => Some(allocation.start..allocation.end()),
+        None if memory.ground(address, AccessKind::Read) < Ground::Host => None,
+        None => Some(memory.mapping(address)?.range.clone()),
+    }
+}
+
+/// The pointers on the first line that has any. In an assignment, only the side that makes this access counts.
+fn named_in<'a>(pointers: &[&'a Argument], lines: &[&str], kind: AccessKind) -> Vec<&'a Argument> {
+    let code = |line: &&str| line.split("//").next().unwrap_or_default().to_owned();
+    let mut texts: Vec<_> = lines.iter().map(code).collect();
+    if let Some((left, right)) = texts.first().and_then(|line| line.split_once(" = ")) {
+        let sides = match kind {
+            AccessKind::Write => vec![left.to_owned()],
+            _ => vec![right.to_owned(), left.to_owned()],
+        };
+        texts.splice(..1, sides);
+    }
+    let on = |text: &String| pointers.iter().copied().filter(|pointer| mentions(text, pointer)).collect::<Vec<_>>();
+    texts.iter().map(on).find(|named| !named.is_empty()).unwrap_or_default()
+}
+
+/// By the last part of its name, as a lambda or a method spells it. `view(i)` counts for `view.data`.
+fn mentions(text: &str, pointer: &Argument) -> bool {
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut parts = pointer.name.rsplit('.').map(|part| part.split('[').next().unwrap_or(part));
+    let followers = |word| {
+        let starts = text.match_indices(word).filter(|(at, _)| !text[..*at].ends_with(is_word));
+        starts.map(|(at, word): (usize, &str)| text[at + word.len()..].chars().next().unwrap_or(' '))
+    };
+    parts.next().is_some_and(|last| followers(last).any(|next| !is_word(next)))
+        || parts.any(|owner| followers(owner).any(|next| matches!(next, '(' | '[')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::ground::Touch;
+    use super::*;
+    use crate::isa::Access;
+    use crate::protocol::*;
+
+    const TABLE: u64 = 0x7f00_0000_0000;
+    const TOKENS: u64 = TABLE + 0x10_0000;
+    const LOAD: &str = "global_load_dword v4, v[2:3], off";
+    const STORE: &str = "global_store_dword v[2:3], v4, off";
+
+    fn check(text: &str, addresses: &[u64], line: &str) -> Option<(String, bool)> {
+        let mappings = Mappings::parse(
+            "0x7f0000000000 0x7f0000001000 0x1000 0x0 ---s /dev/dri/renderD128
+             0x7f0000100000 0x7f0000101000 0x1000 0x0 ---s /dev/dri/renderD128",
+        );
+        let memory = Memory { mappings: Some(&mappings), ..Memory::default() };
+        let pointers = [("table", TABLE), ("tokens", TOKENS), ("bias", 0), ("p.mass", 0)]
+            .map(|(name, value)| Argument { name: name.into(), value });
+        let access = Access::decode(text).unwrap();
+        let touches: Vec<_> =
+            (0..).zip(addresses).map(|(lane, &address)| Touch { lane, space: Space::Global, address }).collect();
+        let exec = Exec { active: LaneSet::first_n(touches.len() as u32), wave_size: 64 };
+        let reach = Reach {
+            blame: memory.blame(&access, &touches),
+            access,
+            exec,
+            touches,
+            base: None,
+            is_on_known_ground: true,
+        };
+        origin(&pointers, &reach, &memory, &[line]).map(|(pointer, is_sure)| (pointer.name.clone(), is_sure))
+    }
+
+    #[test]
+    fn the_good_lanes_name_the_buffer_when_an_index_leaps_over_another() {
+        assert_eq!(check(LOAD, &[TABLE + 8, TOKENS + 0x1000], "x = table[tokens[i]];"), Some(("table".into(), true)));
+    }
+
+    #[test]
+    fn with_no_good_lane_the_source_makes_it_likely() {
+        assert_eq!(check(STORE, &[TOKENS + 0x9000], "table[i] = tokens[i];"), Some(("table".into(), false)));
+        assert_eq!(check(LOAD, &[TOKENS + 0x9000], "x = row[i];"), None);
+    }
+
+    #[test]
+    fn a_null_argument_is_named_only_if_the_line_uses_it() {
+        assert_eq!(check(LOAD, &[8], "float m = p.mass[i]; // not bias"), Some(("p.mass".into(), true)));
+        assert_eq!(check(STORE, &[8], "node->value = bias ? 1 : 2;"), None);
+    }
+}

@@ -1,0 +1,208 @@
+//! From a signal to its explanation: which waves, which lanes, which address, and what the program calls it.
+
+mod arguments;
+mod buffer;
+mod crash;
+mod ground;
+mod host;
+mod memo;
+mod memory_fault;
+mod own_code;
+mod reach;
+mod trap;
+mod weigh;
+mod words;
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+pub use crash::crash;
+pub use host::{hip_error, host_call};
+pub(super) use memo::Memo;
+pub(super) use weigh::weigh;
+
+use super::marks::{Certainty, marks, placed_marks};
+use super::report_faults::{Cause, FaultReport, InstructionReport};
+use crate::protocol::*;
+use crate::session::{Census, Lookup, Thread};
+
+/// Places beyond these, which only a run without precise memory has, are counted with their line's first.
+const MOST_PLACES: usize = 24;
+
+/// The waves that faulted at one instruction.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    /// The wave that GDB reported, else the first in the grid.
+    pub example: ThreadId,
+    pub waves: usize,
+    /// Where they stand, which without precise memory can be several places.
+    pub places: Vec<(InferiorId, Address)>,
+}
+
+/// The reported finding first, then the commonest. The counts are final once [`Lookup::examined`] succeeds.
+pub fn findings(lookup: &Lookup) -> Vec<Finding> {
+    let mut findings: Vec<(_, Finding)> = Vec::new();
+    for (index, place) in faulted_places(lookup).iter().enumerate() {
+        let Ok(thread) = lookup.thread(place.example) else { continue };
+        let blamed = (index < MOST_PLACES).then(|| marks(lookup, thread).ok()?.instructions.into_iter().next());
+        let line = thread.frame.as_ref().and_then(|frame| frame.source.clone());
+        let key = (thread.inferior, blamed.flatten().map_or(place.places[0].1, |blamed| blamed.address), line);
+        let is_same =
+            |other: &(_, _, _)| other.0 == key.0 && (other.1 == key.1 || index >= MOST_PLACES && other.2 == key.2);
+        match findings.iter_mut().find(|(other, _)| is_same(other)) {
+            Some((_, finding)) => {
+                finding.waves += place.waves;
+                finding.places.extend(&place.places);
+            }
+            None => findings.push((key, place.clone())),
+        }
+    }
+    findings.into_iter().map(|(_, finding)| finding).collect()
+}
+
+/// One finding for each PC.
+fn faulted_places(lookup: &Lookup) -> Rc<Vec<Finding>> {
+    thread_local!(static PLACES: Memo<Census, (), Vec<Finding>> = const { Memo::new() });
+    let threads = &lookup.target.threads;
+    let compute = || {
+        let groups = threads.census().groups.iter().filter(|group| group.faulted);
+        let waves = groups.flat_map(|group| &group.threads).filter_map(|&id| threads.get(id));
+        let is_held_back = |wave: &Thread| !wave.fault.as_ref().is_some_and(|fault| fault.reported);
+        let by_place = waves.filter_map(|wave| Some(((wave.inferior, wave.frame.as_ref()?.address), wave)));
+        let places = by_place.into_group_map().into_iter().filter_map(|(place, waves)| {
+            let example = waves.iter().min_by_key(|wave| is_held_back(wave))?;
+            let finding = Finding { example: example.id, waves: waves.len(), places: vec![place] };
+            Some(((is_held_back(example), std::cmp::Reverse(waves.len()), place), finding))
+        });
+        places.sorted_by_key(|(order, _)| *order).map(|(_, finding)| finding).collect()
+    };
+    PLACES.with(|places| places.get(threads.census(), (), compute))
+}
+
+/// The fault of one wave, standing for `waves`. The flag says that nothing more is on its way.
+pub fn explain(lookup: &Lookup, thread: &Thread, waves: usize) -> Option<(FaultReport, bool)> {
+    let (fault, frame) = (thread.fault.as_ref()?, thread.frame.as_ref()?);
+    let mut report = FaultReport {
+        inferior: thread.inferior,
+        kernel: None,
+        waves,
+        certainty: Certainty::Unknown,
+        pc: frame.address,
+        instructions: Vec::new(),
+        wave: thread.wave().and_then(|wave| wave.position).map(|position| position.to_string()),
+        lanes: None,
+        address: None,
+        access: None,
+        bytes: None,
+        buffer: None,
+        explanation: String::new(),
+        signal: fault.signal.name.clone(),
+        cause: if fault.signal.is_memory_fault() { Cause::Memory } else { Cause::Unknown },
+        headline: format!("{} in {}", fault.signal.name, frame.name()),
+        sentences: Vec::new(),
+        next: Vec::new(),
+        lanes_certainty: Certainty::Unknown,
+        active_lanes: None,
+        wave_size: None,
+        address_range: None,
+    };
+    let is_complete = fill(lookup, thread, &mut report).is_ok();
+    Some((report, is_complete))
+}
+
+/// What every kind of fault is told from.
+struct Scene<'a> {
+    lookup: &'a Lookup<'a>,
+    thread: &'a Thread,
+    stack: &'a [Frame],
+    dispatch: Option<&'a Dispatch>,
+    /// The program's own lines that led here, innermost first.
+    lines: Vec<SourceLine>,
+}
+
+fn fill(lookup: &Lookup, thread: &Thread, report: &mut FaultReport) -> Fact<()> {
+    let (stack, exec) = (lookup.get(Backtrace { thread: thread.id }), lookup.get(ExecMask { thread: thread.id }));
+    let (devices, placed) = (lookup.devices(), lookup.placed());
+    let (marks, reach) = match placed_marks(lookup, thread) {
+        Ok(marks) if report.cause == Cause::Memory => {
+            weigh(lookup, thread, marks).map(|(marks, reach)| (Ok(marks), reach))?
+        }
+        Err(Lack::Pending) => return Err(Lack::Pending),
+        marks => (marks, None),
+    };
+    known(placed)?;
+    let stack = known(stack)?.map_or(&[][..], |stack| stack);
+    let outermost = stack.last().filter(|frame| frame.function.is_some() && stack.len() < DEEPEST_STACK);
+    report.kernel = outermost.map(|frame| frame.name().to_owned());
+    report.wave_size = known(exec)?.map(|exec| exec.wave_size);
+    let dispatch = known(devices)?.and_then(|devices| devices.dispatch(thread.wave()?.dispatch));
+    let mut scene = Scene { lookup, thread, stack, dispatch, lines: Vec::new() };
+    match &marks {
+        Ok(marks) => {
+            (report.certainty, report.explanation) = (marks.certainty, marks.why.clone());
+            for instruction in &marks.instructions {
+                let lines = own_code::lines_of(lookup, thread.id, instruction, stack)?;
+                report.instructions.push(InstructionReport::of(instruction, lines.first()));
+                if report.instructions.len() == 1 {
+                    scene.lines = lines;
+                }
+            }
+        }
+        Err(lack) => report.explanation = format!("The instruction is unknown: {lack}."),
+    }
+    let what = match report.cause {
+        Cause::Memory => memory_fault::tell(&scene, marks.as_ref().ok(), reach.as_ref(), report)?,
+        _ => trap::tell(&scene, report)?,
+    };
+    report.headline = scene.headline(&what, report);
+    if let more @ 1.. = report.waves.saturating_sub(1) {
+        let place = if report.certainty == Certainty::Exact { "at this instruction" } else { "in the same way" };
+        report.sentences.push(format!("{} faulted {place}.", words::count(more as u64, "more wave")));
+    }
+    if scene.lines.len() > 1 {
+        report.sentences.push(format!("Called from {}.", scene.lines[1..].iter().take(3).join(", from ")));
+    }
+    if thread.frame.as_ref().is_some_and(|frame| frame.function.is_some())
+        && stack.iter().all(|frame| frame.source.is_none())
+    {
+        report.next.push("Build with -g to see the line and the names.".into());
+    }
+    Ok(())
+}
+
+impl Scene<'_> {
+    fn headline(&self, what: &str, report: &FaultReport) -> String {
+        let function = report
+            .kernel
+            .as_deref()
+            .or(self.stack.iter().find_map(|frame| frame.function.as_ref().map(|_| frame.name())));
+        let function = function.map(|name| format!(" in {}", words::short_name(name))).unwrap_or_default();
+        let place = match (self.lines.first(), report.certainty) {
+            (Some(line), Certainty::Exact) => format!(" at {line}"),
+            (Some(line), Certainty::Likely) => format!(", likely at {line}"),
+            (Some(line), Certainty::Unknown) => format!(", perhaps at {line}"),
+            (None, _) => String::new(),
+        };
+        format!("{what}{function}{place}")
+    }
+
+    /// The text of those of [`Self::lines`] that can be read.
+    fn texts(&self) -> Fact<Vec<&str>> {
+        let text = |line: &SourceLine| Ok(known(self.lookup.source(&line.file))?.and_then(|text| text.line(line.line)));
+        self.lines.iter().take(8).map(text).flatten_ok().collect()
+    }
+
+    /// `Lanes 40-63 of workgroup (15,0,0), work-items 232-255,`
+    fn who(&self, lanes: LaneSet, wave_size: u32) -> String {
+        words::lanes(lanes, self.thread.wave().and_then(|wave| wave.position), self.dispatch, wave_size)
+    }
+}
+
+/// Waits for what is on its way, and does without what cannot be had.
+fn known<T>(fact: Fact<T>) -> Fact<Option<T>> {
+    match fact {
+        Err(Lack::Pending) => Err(Lack::Pending),
+        fact => Ok(fact.ok()),
+    }
+}

@@ -1,0 +1,71 @@
+//! Tells the program's own code from that of headers and libraries, so that an explanation names the user's line.
+
+use itertools::Itertools;
+
+use super::known;
+use crate::protocol::*;
+use crate::session::Lookup;
+
+const SYSTEM_FOLDERS: &[&str] =
+    &["/usr/include/", "/include/c++/", "/include/hip/", "/lib/clang/", "/opt/rocm", "/sysdeps/", "/nptl/", "/glibc"];
+const SYSTEM_FUNCTIONS: &[&str] = &["__", "std::", "abort", "raise"];
+
+fn is_own_file(file: &str) -> bool {
+    !SYSTEM_FOLDERS.iter().any(|folder| file.contains(folder))
+}
+
+pub fn is_own(place: &PlaceReport) -> bool {
+    let is_system = |function: &str| {
+        SYSTEM_FUNCTIONS
+            .iter()
+            .any(|name| function == *name || name.ends_with(['_', ':']) && function.starts_with(name))
+    };
+    place.file.as_deref().is_some_and(is_own_file) && !place.function.as_deref().is_some_and(is_system)
+}
+
+pub fn place_of(frame: &Frame) -> PlaceReport {
+    PlaceReport {
+        function: frame.function.is_some().then(|| frame.name().to_owned()),
+        file: frame.source.as_ref().map(|source| source.file.to_string()),
+        line: frame.source.as_ref().map(|source| source.line),
+    }
+}
+
+/// The innermost place in the program's own code.
+pub fn first_own<'a>(frames: impl IntoIterator<Item = &'a Frame>) -> Option<PlaceReport> {
+    frames.into_iter().map(place_of).find(is_own)
+}
+
+/// The program's own lines that led to an instruction in a stopped thread's innermost function, innermost first.
+pub fn lines_of(
+    lookup: &Lookup,
+    thread: ThreadId,
+    instruction: &Instruction,
+    stack: &[Frame],
+) -> Fact<Vec<SourceLine>> {
+    // The stack is that of the PC, which may have left the inlined functions that hold the instruction, or entered
+    // others. Inlined frames share their address with the frame that holds them.
+    let inlined = known(lookup.get(InlinedCalls { thread, address: instruction.address }))?;
+    let pc = stack.first().map(|frame| frame.address);
+    let stands_there = pc == Some(instruction.address);
+    let callers = stack.iter().skip(1).filter(|frame| Some(frame.address) != pc || stands_there && inlined.is_none());
+    let callers = callers.filter(|frame| is_own(&place_of(frame))).filter_map(|frame| frame.source.as_ref());
+    let lines = instruction.source.iter().chain(inlined.into_iter().flatten()).chain(callers);
+    let own: Vec<_> = lines.filter(|line| is_own_file(&line.file.to_string())).dedup().take(8).cloned().collect();
+    Ok(if own.is_empty() { instruction.source.iter().cloned().collect() } else { own })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_and_the_c_library_are_not_the_programs() {
+        let own = |function: &str, file: &str| {
+            is_own(&PlaceReport { function: Some(function.into()), file: Some(file.into()), line: Some(1) })
+        };
+        assert!(own("abort_if_empty", "/home/me/hip/app.hip"));
+        assert!(!own("atomicAdd", "/opt/rocm-7.0/include/hip/amd_detail/amd_hip_atomic.h"));
+        assert!(!own("abort", "./stdlib/abort.c") && !own("__GI_abort", "./stdlib/abort.c"));
+    }
+}

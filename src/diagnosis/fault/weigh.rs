@@ -1,0 +1,136 @@
+//! Tests each suspect of a memory fault against the addresses in the wave's registers.
+
+use super::ground::{Ground, Memory};
+use super::reach::{Reach, reach};
+use super::{Certainty, known};
+use crate::diagnosis::marks::{MOST_CANDIDATES, Marks, in_flight, xnack};
+use crate::isa::Access;
+use crate::protocol::*;
+use crate::session::{Lookup, Thread};
+
+struct Suspect {
+    instruction: Instruction,
+    /// `None` where its registers or `exec` may have changed since.
+    reach: Option<Reach>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Guilt {
+    BadAddress,
+    HostAddress,
+    Unknown,
+    Cleared,
+}
+
+/// The marks in their new order, and where the first of them reached. Nothing becomes exact here.
+pub fn weigh(lookup: &Lookup, wave: &Thread, marks: Marks) -> Fact<(Marks, Option<Reach>)> {
+    let pc = wave.frame.as_ref().ok_or(Lack::Running)?.address;
+    let memory = Memory::of(lookup, wave, known(xnack(lookup, wave))?.flatten())?;
+    let listing = lookup.listing(wave.id, pc)?;
+    let candidates: Vec<_> = if marks.is_late {
+        let in_flight = in_flight(listing, pc);
+        in_flight.accesses.iter().filter_map(|access| Some((listing.at(access.address)?, access.is_intact))).collect()
+    } else {
+        let keeps_address = |text| Access::decode(text).is_some_and(|access| !access.overwrites_address());
+        marks.instructions.iter().map(|one| (one, one.address == pc || keeps_address(&one.text))).collect()
+    };
+    let examine = |&(instruction, is_intact): &(&Instruction, bool)| {
+        let access = Access::decode(&instruction.text).filter(|_| is_intact);
+        let reach = access.map(|access| reach(lookup, wave.id, &access, &memory)).transpose()?.flatten();
+        Ok(Suspect { instruction: instruction.clone(), reach })
+    };
+    let suspects: Vec<Fact<_>> = candidates.iter().map(examine).collect();
+    Ok(rank(marks, suspects.into_iter().collect::<Fact<_>>()?))
+}
+
+fn rank(mut marks: Marks, mut suspects: Vec<Suspect>) -> (Marks, Option<Reach>) {
+    if marks.certainty != Certainty::Exact {
+        // An access to the stack or the arguments joins the marks only if its address is bad.
+        suspects.retain(|one| one.guilt() == Guilt::BadAddress || marks.instructions.contains(&one.instruction));
+        // Of two bad accesses, the earlier faults first.
+        suspects
+            .sort_by_key(|one| (one.guilt(), (one.guilt() == Guilt::BadAddress).then_some(one.instruction.address)));
+        suspects.truncate(MOST_CANDIDATES);
+        let guilts: Vec<_> = suspects.iter().map(Suspect::guilt).collect();
+        let reason = match guilts[..] {
+            [Guilt::BadAddress] => Some("Its registers still hold a bad address."),
+            [Guilt::BadAddress, Guilt::BadAddress, ..] => {
+                Some("More than one has a bad address; the earliest is first.")
+            }
+            [Guilt::BadAddress, ..] => Some("The registers of the first still hold a bad address."),
+            [Guilt::HostAddress | Guilt::Unknown, Guilt::Cleared, ..] => Some("All but the first have good addresses."),
+            _ => None,
+        };
+        if let Some(reason) = reason {
+            (marks.certainty, marks.why) = (Certainty::Likely, format!("{} {reason}", marks.why));
+        }
+        marks.instructions = suspects.iter().map(|suspect| suspect.instruction.clone()).collect();
+    }
+    let reach = suspects.into_iter().next().and_then(|first| first.reach);
+    let is_named = marks.certainty != Certainty::Unknown;
+    (marks, reach.filter(|_| is_named))
+}
+
+impl Suspect {
+    fn guilt(&self) -> Guilt {
+        match self
+            .reach
+            .as_ref()
+            .map(|reach| (reach.blame.as_ref().map(|blame| blame.ground), reach.is_on_known_ground))
+        {
+            Some((Some(ground), _)) if ground <= Ground::Beyond => Guilt::BadAddress,
+            Some((Some(Ground::Host), _)) => Guilt::HostAddress,
+            Some((None, true)) => Guilt::Cleared,
+            _ => Guilt::Unknown,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::ground::Blame;
+    use super::*;
+
+    /// Ranks suspects at addresses 0, 1, 2…, of which `marked` are not routine.
+    fn ranked(guilts: &[Guilt], marked: usize) -> (Certainty, Vec<u64>) {
+        let text = "global_store_dword v[2:3], v4, off";
+        let suspect = |(address, &guilt)| {
+            let ground = if guilt == Guilt::HostAddress { Ground::Host } else { Ground::Unmapped };
+            let reach = (guilt != Guilt::Unknown).then(|| Reach {
+                access: Access::decode(text).unwrap(),
+                exec: Exec { active: LaneSet(1), wave_size: 64 },
+                touches: Vec::new(),
+                base: None,
+                blame: (guilt != Guilt::Cleared).then_some(Blame {
+                    lanes: LaneSet(1),
+                    ground,
+                    certainty: Certainty::Exact,
+                }),
+                is_on_known_ground: true,
+            });
+            Suspect {
+                instruction: Instruction { address: Address(address), offset: None, text: text.into(), source: None },
+                reach,
+            }
+        };
+        let suspects: Vec<_> = (0..).zip(guilts).map(suspect).collect();
+        let instructions = suspects[..marked].iter().map(|suspect| suspect.instruction.clone()).collect();
+        let (marks, _) =
+            rank(Marks { certainty: Certainty::Unknown, instructions, why: String::new(), is_late: true }, suspects);
+        (marks.certainty, marks.instructions.iter().map(|instruction| instruction.address.0).collect())
+    }
+
+    #[test]
+    fn a_bad_address_makes_a_late_suspect_likely_and_no_more() {
+        use Guilt::*;
+        assert_eq!(ranked(&[Cleared, Unknown, BadAddress], 3), (Certainty::Likely, vec![2, 1, 0]));
+        assert_eq!(ranked(&[Cleared, Unknown], 2), (Certainty::Likely, vec![1, 0]));
+        assert_eq!(ranked(&[Unknown, HostAddress], 2), (Certainty::Unknown, vec![1, 0]));
+    }
+
+    #[test]
+    fn a_routine_access_is_marked_only_with_a_bad_address() {
+        use Guilt::*;
+        assert_eq!(ranked(&[Unknown, Unknown, Unknown, BadAddress], 2), (Certainty::Likely, vec![3, 0, 1]));
+    }
+}

@@ -1,0 +1,85 @@
+//! Phrases that the explanations share.
+
+use itertools::Itertools;
+
+use crate::protocol::*;
+
+/// `1 byte`, `4 bytes`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A function without its template arguments, which can fill a screen.
+pub fn short_name(function: &str) -> String {
+    let name = function.strip_prefix("void ").unwrap_or(function);
+    match name.split_once('<') {
+        Some((template, _)) if name.len() > 32 && !template.ends_with("operator") => format!("{template}<…>"),
+        _ => name.to_owned(),
+    }
+}
+
+/// `main at app.hip:12`.
+pub fn place(place: &PlaceReport) -> String {
+    let file = place.file.as_deref().map(|file| file.rsplit('/').next().unwrap_or(file));
+    let line = file.zip(place.line).map(|(file, line)| format!("{file}:{line}"));
+    place.function.as_deref().map(|name| short_name(without_parameters(name))).into_iter().chain(line).join(" at ")
+}
+
+/// The subject of a sentence: `Lanes 40-63 of workgroup (15,0,0), work-items 232-255,`.
+pub fn lanes(lanes: LaneSet, position: Option<Position>, dispatch: Option<&Dispatch>, wave_size: u32) -> String {
+    let plural = if lanes.len() == 1 { "" } else { "s" };
+    let Some(position) = position else { return format!("Lane{plural} {lanes}") };
+    let Some(dispatch) = dispatch else { return format!("Lane{plural} {lanes} of wave {position}") };
+    let items: Vec<_> = lanes.iter().filter_map(|lane| dispatch.work_item(position, lane, wave_size)).collect();
+    let is_row = dispatch.workgroup.volume() == u64::from(dispatch.workgroup.x);
+    let is_run = !lanes.to_string().contains(',');
+    let items = match &items[..] {
+        _ if is_row => ranges(items.iter().map(|item| item.x.into())),
+        [first, _, .., last] if is_run => format!("{first} to {last}"),
+        [first, second, _, _, .., last] => format!("{first}, {second} … {last}"),
+        few => few.iter().join(", "),
+    };
+    format!("Lane{plural} {lanes} of workgroup {}, work-item{plural} {items},", dispatch.block_index(position))
+}
+
+/// `` `out[4096…4119]` ``, or a few scattered elements by name, or else their number and their ends.
+pub fn elements(name: &str, indices: impl IntoIterator<Item = i64>) -> String {
+    let indices: Vec<_> = indices.into_iter().sorted().dedup().collect();
+    let one = |index: &i64| format!("`{name}[{index}]`");
+    match &indices[..] {
+        [first, .., last] if first.abs_diff(*last) < indices.len() as u64 => format!("`{name}[{first}…{last}]`"),
+        [first, _, _, .., last] => format!("{} elements from {} to {}", indices.len(), one(first), one(last)),
+        few => few.iter().map(one).join(", "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn subject(set: &str, workgroup: &str) -> String {
+        let size = |text| Dim3::parse(text, 1).unwrap();
+        let dispatch = Dispatch {
+            number: 1,
+            grid: size("[4096,64]"),
+            workgroup: size(workgroup),
+            cluster: None,
+            kernel: Address(0),
+        };
+        lanes(set.parse().unwrap(), "(15,0,0)/3".parse().ok(), Some(&dispatch), 32)
+    }
+
+    #[test]
+    fn names_work_items_in_the_shape_of_their_workgroup() {
+        assert_eq!(subject("3, 17-19", "[256]"), "Lanes 3, 17-19 of workgroup (15,0,0), work-items 99, 113-115,");
+        assert_eq!(subject("5", "[16,16]"), "Lane 5 of workgroup (15,0,0), work-item (5,6,0),");
+        assert_eq!(subject("8-31", "[16,16]"), "Lanes 8-31 of workgroup (15,0,0), work-items (8,6,0) to (15,7,0),");
+    }
+
+    #[test]
+    fn folds_elements_only_where_they_are_adjacent() {
+        assert_eq!(elements("a", [-1, -3, -2]), "`a[-3…-1]`");
+        assert_eq!(elements("a", [7, 7, 9]), "`a[7]`, `a[9]`");
+        assert_eq!(elements("a", [0, 2, 4, 6]), "4 elements from `a[0]` to `a[6]`");
+    }
+}
