@@ -135,11 +135,12 @@ fn is_at_barrier(lookup: &Lookup, wave: ThreadId, pc: Address) -> bool {
     by_code || status.is_ok_and(|flags| flags.contains("IN_BARRIER"))
 }
 
-/// A wave that no trace explains yet, from the smallest group.
+/// The first wave that no trace explains yet.
 fn next_to_trace(lookup: &Lookup, sampling: &Sampling) -> Option<ThreadId> {
     let [first, second] = [0, 1].map(|index| hang::by_thread(&sampling.samples[index]));
-    let waves = sampling.samples[1].values().sorted_by_key(|waves| waves.len()).flatten();
-    let waves: Vec<_> = waves.filter(|id| first.contains_key(id)).filter_map(|&id| lookup.thread(id).ok()).collect();
+    let has_lasted = |wave: &&Thread| first.contains_key(&wave.id) && second.contains_key(&wave.id);
+    let waves = lookup.target.threads.iter().filter(has_lasted);
+    let waves: Vec<_> = waves.sorted_by_key(|wave| (wave.inferior, wave.wave().map(|wave| wave.position))).collect();
     let is_parked = |wave: &Thread| sampling.barriers.contains(&second[&wave.id]);
     let with_stragglers: FxHashSet<_> =
         waves.iter().filter(|wave| !is_parked(wave)).map(|wave| hang::workgroup(wave)).collect();

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 use super::herd::{self, Manoeuvre};
 use super::interrupt::halt;
 use super::motion::{advance, lock};
-use crate::diagnosis::hang::turn::is_comparison;
+use crate::diagnosis::hang::turn::{is_coherent_read, is_comparison};
 use crate::gdb::Debugger;
 use crate::isa::{self, Access, Bank, Register, RegisterFile, Registers, Space};
 use crate::journal::{Code, Site, Step, Trace, TraceEnd};
@@ -26,7 +26,7 @@ const LONGEST_TIME: Duration = Duration::from_secs(30);
 /// A step that GDB has had no news of for this long is blocked.
 const STEP_PATIENCE: Duration = Duration::from_secs(2);
 /// After this many turns in a loop that only lets time pass, the wave is run to the loop's end.
-const DELAY_TURNS: usize = 4;
+const DELAY_TURNS: usize = 3;
 
 /// The program stopped for a reason of its own, which is more news than a sample.
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +50,6 @@ pub fn is_near_barrier(listing: &Listing, pc: Address) -> bool {
 pub async fn follow(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>, wave: ThreadId) -> Result<Trace> {
     let mut tracer = Tracer { gdb, wave, trace: Trace::new(wave) };
     let mut visits = FxHashMap::<Address, usize>::default();
-    let mut has_turned = false;
     let began = Instant::now();
     tracer.trace.end = loop {
         manoeuvre.check()?;
@@ -64,21 +63,21 @@ pub async fn follow(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>, wave: ThreadId) -
             break TraceEnd::CutShort;
         }
         let turns = *visits.entry(pc).and_modify(|count| *count += 1).or_insert(1);
-        has_turned |= turns > 3;
-        let is_long = turns > MOST_TURNS || (has_turned && began.elapsed() > USUAL_TIME && tracer.is_in_outermost(pc));
+        let is_long = turns > MOST_TURNS || (turns > 3 && began.elapsed() > USUAL_TIME && tracer.is_in_outermost(pc));
         if is_long || tracer.trace.steps.len() >= MOST_STEPS || tracer.trace.period().is_some() {
             break TraceEnd::Enough;
         }
         if began.elapsed() > LONGEST_TIME {
             break TraceEnd::CutShort;
         }
-        if turns % DELAY_TURNS == 0
+        if turns >= DELAY_TURNS
             && let Some(exits) = tracer.exits_of_delay(pc, &listing)
         {
-            match tracer.leap(exits).await? {
-                true => continue,
-                false => break TraceEnd::Enough,
+            if !tracer.leap(exits).await? {
+                break TraceEnd::Enough;
             }
+            visits.clear();
+            continue;
         }
         // A wave passes a barrier only together with its workgroup.
         let needs_others = is_near_barrier(&listing, pc);
@@ -186,7 +185,11 @@ impl Tracer<'_> {
         let targets =
             texts.iter().filter(|(at, _)| range.contains(at)).filter_map(|&(at, text)| isa::branch_target(at, text));
         let after = texts.iter().map(|&(at, _)| at).find(|at| at > range.end());
-        Some(targets.chain(after).filter(|target| !range.contains(target)).map(Address).collect())
+        // Unoptimised code mixes the outer loop's blocks in among the inner one's.
+        let may_poll = |text: &str| is_coherent_read(text) || text.starts_with("s_swap");
+        let is_elsewhere = |at: u64| at != pc.0 && last_turn().all(|step| step.pc.0 != at);
+        let polls = texts.iter().filter(|&&(at, text)| may_poll(text) && is_elsewhere(at)).map(|&(at, _)| at);
+        Some(targets.chain(after).filter(|target| !range.contains(target)).chain(polls).map(Address).collect())
     }
 
     /// Runs the wave alone to one of these addresses. Says whether it got there.
