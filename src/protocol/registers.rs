@@ -152,7 +152,8 @@ impl Question for RegisterLanes {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Arc<[u32]>> {
-        let words = read_words(nth(replies, 0)?.text().lines().last().unwrap_or_default());
+        // A warning that C is not the frame's language can come before or after the numbers.
+        let words = nth(replies, 0)?.text().lines().find_map(read_words);
         words.map(Arc::from).ok_or_else(|| Lack::because(format!("{} cannot be read", self.name)))
     }
 
