@@ -1,6 +1,7 @@
 //! A terminal front end for ROCgdb. The product is the `wavebreak` program; this library is its body.
 
 mod capture;
+mod cli;
 mod config;
 mod diagnosis;
 mod gdb;
@@ -11,8 +12,13 @@ mod mi;
 mod procedures;
 mod protocol;
 mod replay;
+mod script;
 mod session;
+mod terminal;
 mod theme;
+mod ui;
+
+pub use cli::main;
 
 /// Property tests always try the same cases.
 #[cfg(test)]

@@ -135,18 +135,21 @@ impl Debugger {
     /// Calls `read` again and again, fetching what it lacked, until it lacks nothing that can be had.
     pub async fn gather<T>(&self, mut read: impl FnMut(&Lookup) -> T) -> T {
         loop {
-            let wants = {
-                let session = self.0.live.session();
-                let lookup = Lookup::new(&session, self.0.id, true);
-                let result = read(&lookup);
-                let wants = lookup.into_wants();
-                if wants.is_empty() {
-                    return result;
-                }
-                wants
-            };
+            let mut result = None;
+            let wants = self.wants_of(|lookup| result = Some(read(lookup)));
+            if let Some(result) = result.filter(|_| wants.is_empty()) {
+                return result;
+            }
             self.fetch(wants).await;
         }
+    }
+
+    /// What one call of `read` finds lacking.
+    pub fn wants_of(&self, read: impl FnOnce(&Lookup)) -> Vec<Want> {
+        let session = self.0.live.session();
+        let lookup = Lookup::new(&session, self.0.id, true);
+        read(&lookup);
+        lookup.into_wants()
     }
 
     /// Asks for all of these at once, and waits for them.
@@ -163,7 +166,10 @@ impl Debugger {
         // GDB answers in order, and nothing should wait behind the list of all waves.
         queries.sort_by_key(|query| matches!(query, Query::ListThreads(_)));
         if queries.is_empty() && files.is_empty() {
-            return self.0.live.changed_since(self.0.live.changes()).await;
+            // Someone else has asked already.
+            let answered =
+                self.target().unanswered().is_some().then(|| self.0.live.changed_since(self.0.live.changes()));
+            return futures_util::future::OptionFuture::from(answered).await.unwrap_or_default();
         }
         let answers: Vec<_> = queries.into_iter().map(|query| self.send(query)).collect();
         tokio::join!(join_all(files), join_all(answers));

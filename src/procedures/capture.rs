@@ -1,9 +1,19 @@
 //! What is fetched at a stop for the recording's sake, so that replay has more than the panes happened to show.
 
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
 use crate::diagnosis::registers::RegisterSet;
+use crate::gdb::Debugger;
+use crate::journal::Tone;
 use crate::protocol::*;
 use crate::session::Lookup;
 
+/// The bundle is fetched once nothing has happened at a stop for this long.
+pub const QUIET: Duration = Duration::from_millis(200);
+/// The queries between two looks at whether the user has interrupted.
+const BATCH: usize = 512;
 /// How many places the bundle covers.
 const PLACES: usize = 8;
 const FRAMES: usize = 4;
@@ -19,7 +29,28 @@ pub fn bundle(lookup: &Lookup) {
             RegisterSet::of(lookup, thread).inspect(|set| set.capture(VECTOR_REGISTERS)).ok();
         }
         lookup.devices().ok();
+        crate::diagnosis::report(lookup);
     }
+}
+
+/// What `:capture` does.
+pub async fn fetch_everything(gdb: &Debugger) -> Result<()> {
+    ensure!(
+        gdb.target().has_process() && gdb.target().threads.running() < gdb.target().threads.len(),
+        "nothing is stopped, so there is nothing to capture"
+    );
+    let interrupts = gdb.interrupts();
+    while let wants @ [_, ..] = &gdb.wants_of(everything)[..] {
+        for batch in wants.chunks(BATCH) {
+            ensure!(
+                gdb.interrupts() == interrupts,
+                "the capture was interrupted; what it had fetched is in the recording"
+            );
+            gdb.fetch(batch.to_vec()).await;
+        }
+    }
+    gdb.say(Tone::Notice, "This stop is now in the recording.");
+    Ok(())
 }
 
 /// Every stopped thread.

@@ -10,7 +10,7 @@ use anyhow::Result;
 use tokio::task::spawn_local;
 
 use super::console::{self, Quit};
-use super::{Launch, breakpoints, interrupt, launch};
+use super::{Launch, breakpoints, capture, interrupt, launch};
 use crate::config::SavedBreakpoint;
 use crate::gdb::{Debugger, Live};
 use crate::journal::Tone;
@@ -36,6 +36,12 @@ struct Inner {
     errands: Cell<usize>,
     failure: RefCell<Option<anyhow::Error>>,
     wants_to_quit: Cell<bool>,
+    finished: Cell<u64>,
+    /// Counts the user's requests and the panes' wants, to which the recording's bundle gives way.
+    demands: Cell<u64>,
+    is_gathering: Cell<bool>,
+    /// How the latest debugger's set-up went, once it is over.
+    start: RefCell<Option<Result<(), String>>>,
 }
 
 struct Job {
@@ -54,6 +60,10 @@ impl Driver {
             errands: Cell::new(0),
             failure: RefCell::default(),
             wants_to_quit: Cell::new(false),
+            finished: Cell::new(0),
+            demands: Cell::new(0),
+            is_gathering: Cell::new(false),
+            start: RefCell::default(),
         }))
     }
 
@@ -68,9 +78,11 @@ impl Driver {
     /// Starts a debugger on the program, sets these breakpoints, and runs the commands of `-ex` and `-x`.
     pub fn start(&self, saved: Vec<SavedBreakpoint>, commands: Vec<Vec<String>>) -> Result<()> {
         launch::spawn(&self.0.live, &self.0.launch)?;
-        let launch = self.0.launch.clone();
+        let (launch, driver) = (self.0.launch.clone(), self.clone());
         self.queue("starting the debugger", async move |gdb| {
-            launch::open(&gdb, &launch).await?;
+            let opened = launch::open(&gdb, &launch).await;
+            driver.0.start.replace(Some(opened.as_ref().map_err(|error| format!("{error:#}")).copied()));
+            opened?;
             launch::inspect_program(&gdb, &launch).await;
             if let count @ 1.. = breakpoints::restore(&gdb, &saved).await {
                 gdb.say(
@@ -113,21 +125,58 @@ impl Driver {
             let target = gdb.target();
             // A job that only waits for a thread to stop leaves GDB free, in non-stop mode.
             let job_waits = target.non_stop && target.is_running() && !target.in_manoeuvre();
-            self.0.errands.get() == 0 && target.unanswered().is_none() && (self.0.current.get().is_none() || job_waits)
+            let is_quiet = target.unanswered().is_none() || self.0.is_gathering.get();
+            self.0.errands.get() == 0 && is_quiet && (self.0.current.get().is_none() || job_waits)
         };
         let (files, mut queries): (Vec<_>, Vec<_>) =
             wants.into_iter().partition(|want| matches!(want, Want::Source(_)));
         if !files.is_empty() {
-            let gdb = gdb.clone();
-            spawn_local(async move { gdb.fetch(files).await });
+            let (gdb, driver) = (gdb.clone(), self.clone());
+            spawn_local(async move {
+                gdb.fetch(files).await;
+                driver.0.finished.set(driver.finished() + 1);
+                driver.0.live.touch();
+            });
         }
         queries.truncate(BATCH);
+        self.0.demands.set(self.0.demands.get() + u64::from(!queries.is_empty()));
         if is_free && !queries.is_empty() {
             self.errand(async |gdb| {
                 gdb.fetch(queries).await;
                 Ok(())
             });
         }
+    }
+
+    /// Fetches the recording's bundle one query at a time, and gives up as soon as anything else is asked.
+    pub fn gather_bundle(&self) {
+        let Some(gdb) = self.0.live.current().filter(|_| !self.0.is_gathering.replace(true)) else { return };
+        let (driver, demands) = (self.clone(), self.0.demands.get());
+        spawn_local(async move {
+            'gathering: while let wants @ [_, ..] = &gdb.wants_of(capture::bundle)[..] {
+                for want in wants {
+                    if driver.0.demands.get() != demands || !driver.is_idle() {
+                        break 'gathering;
+                    }
+                    gdb.fetch(vec![want.clone()]).await;
+                }
+            }
+            driver.0.is_gathering.set(false);
+        });
+    }
+
+    /// How many jobs and fetches have ended. Each may have brought something to show.
+    pub fn finished(&self) -> u64 {
+        self.0.finished.get()
+    }
+
+    pub fn has_started(&self) -> bool {
+        *self.0.start.borrow() == Some(Ok(()))
+    }
+
+    /// Why the debugger could not be given its program, process or core file.
+    pub fn start_failure(&self) -> Option<String> {
+        self.0.start.borrow().clone()?.err()
     }
 
     /// The job under way, and when it began.
@@ -150,6 +199,7 @@ impl Driver {
 
     fn push(&self, job: Job) {
         let label = job.label;
+        self.0.demands.set(self.0.demands.get() + 1);
         self.0.queue.borrow_mut().push_back(job);
         if self.0.current.get().is_none() {
             self.0.current.set(Some((label, self.0.live.now())));
@@ -184,7 +234,9 @@ impl Driver {
 
     async fn attempt(&self, work: Work) {
         let Some(gdb) = self.0.live.current() else { return };
-        match work(gdb.clone()).await {
+        let outcome = work(gdb.clone()).await;
+        self.0.finished.set(self.0.finished.get() + 1);
+        match outcome {
             Ok(()) => {}
             Err(error) if error.is::<Quit>() => self.0.wants_to_quit.set(true),
             Err(error) => {

@@ -27,6 +27,9 @@ pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
         "running again would kill the attached process; `kill` or `detach` it first"
     );
     if is_live && origin == Origin::Launched {
+        if gdb.target().threads.running() > 0 && !gdb.target().non_stop {
+            super::interrupt::halt(gdb).await?;
+        }
         lock(gdb, Locking::Off);
         gdb.ask(Kill { inferior }).await?;
     }

@@ -3,6 +3,7 @@
 mod answers;
 mod breakpoints;
 mod census;
+mod destination;
 mod examination;
 mod exchange;
 mod facts;
@@ -25,6 +26,7 @@ use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
 pub use census::{Census, PlaceGroup};
+pub use destination::Destination;
 pub use exchange::Answered;
 pub use inferior::{Ending, Inferior};
 pub use lookup::{Lookup, Want};
@@ -62,6 +64,8 @@ pub struct Session {
     /// The last thing that wavebreak said, and how many it has.
     pub said: Option<(Tone, Arc<str>)>,
     pub sayings: usize,
+    /// The count of departures when it was said: it is no news once the program has moved on.
+    pub said_at_departure: usize,
     /// The last `layout` command, and how many there were.
     pub layout: (usize, String),
     pub shared: Shared,
@@ -117,6 +121,11 @@ impl Session {
         self.target(self.current)
     }
 
+    /// The files whose text is held, in order.
+    pub fn source_files(&self) -> Vec<OsText> {
+        itertools::sorted(self.sources.iter().filter(|(_, text)| text.is_ok()).map(|(file, _)| file.clone())).collect()
+    }
+
     fn apply_note(&mut self, debugger: DebuggerId, note: &Note) {
         match note {
             Note::Opened(about) => self.about = about.clone(),
@@ -128,7 +137,7 @@ impl Session {
             Note::Said(tone, text) => {
                 self.console.say(*tone, text);
                 self.said = Some((*tone, text.as_str().into()));
-                self.sayings += 1;
+                (self.sayings, self.said_at_departure) = (self.sayings + 1, self.departures);
             }
             Note::Layout(layout) => self.layout = (self.layout.0 + 1, layout.clone()),
             Note::Stress(_) => _ = self.stress.get_or_insert_default(),

@@ -38,6 +38,8 @@ struct Screen {
     lines: VecDeque<Arc<Line>>,
     open: Line,
     bytes: usize,
+    /// How many lines have ended, dropped ones too.
+    ended: usize,
     tone: Tone,
     ink: Ink,
     /// A carriage return was seen: more text replaces the line, as a progress bar expects.
@@ -80,6 +82,12 @@ impl Scrollback {
         self.screen.lines.iter().map(|line| &**line).chain(open)
     }
 
+    /// The whole lines after the first `count`, and how many there have been.
+    pub fn since(&self, count: usize) -> (impl Iterator<Item = &Line>, usize) {
+        let Screen { lines, ended, .. } = &self.screen;
+        (lines.range(lines.len().saturating_sub(ended.saturating_sub(count))..).map(|line| &**line), *ended)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lines().next().is_none()
     }
@@ -95,6 +103,7 @@ impl Scrollback {
 
 impl Screen {
     fn end_line(&mut self) {
+        self.ended += 1;
         self.bytes += self.open.text.len();
         self.lines.push_back(Arc::new(std::mem::take(&mut self.open)));
         self.returned = false;

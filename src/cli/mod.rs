@@ -1,0 +1,132 @@
+//! The command line, its exit codes, and what each subcommand does.
+
+mod debug;
+mod gdb_style;
+mod options;
+mod recording;
+mod replay;
+mod screen;
+mod target;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::{config, theme, ui};
+
+/// A terminal front end for ROCgdb that finds the line, lane and address of a GPU fault.
+#[derive(Parser)]
+#[command(name = "wavebreak", version, args_conflicts_with_subcommands = true, max_term_width = 110)]
+#[command(after_help = "Exit codes: 0 all well, 1 a finding, 2 wavebreak could not do the job, 77 skipped.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    debug: debug::Debug,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Explore a recording, or another tool's GDB/MI log
+    Replay(replay::Replay),
+    /// List the themes
+    Themes,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+    /// Print a reference page in Markdown
+    Reference { page: Page },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Page {
+    Actions,
+    Config,
+}
+
+/// How a job that could be done turned out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Exit {
+    Well = 0,
+    Finding = 1,
+}
+
+const COULD_NOT: u8 = 2;
+
+/// Runs wavebreak with this process's arguments.
+pub fn main() -> ExitCode {
+    let (cli, order) = gdb_style::parse::<Cli>(std::env::args_os().collect());
+    let outcome =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(anyhow::Error::from).and_then(
+            |runtime| {
+                let outcome = tokio::task::LocalSet::new().block_on(&runtime, dispatch(cli, order));
+                // A read of a source file on a dead network mount must not keep us from leaving.
+                runtime.shutdown_background();
+                outcome
+            },
+        );
+    match outcome {
+        Ok(exit) => ExitCode::from(exit as u8),
+        // Whoever read our output has seen enough.
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            complain(format_args!("{error:#}"));
+            ExitCode::from(COULD_NOT)
+        }
+    }
+}
+
+async fn dispatch(cli: Cli, order: gdb_style::Order) -> Result<Exit> {
+    match cli.command {
+        None => debug::run(cli.debug, &order).await,
+        Some(Command::Replay(replay)) => replay::run(replay).await,
+        Some(Command::Themes) => print(themes()),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "wavebreak", &mut script);
+            print(script)
+        }
+        Some(Command::Man) => {
+            let mut page = Vec::new();
+            clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+            print(page)
+        }
+        Some(Command::Reference { page: Page::Actions }) => print(ui::reference()),
+        Some(Command::Reference { page: Page::Config }) => print(config::reference()),
+    }
+}
+
+fn print(text: impl AsRef<[u8]>) -> Result<Exit> {
+    std::io::stdout().write_all(text.as_ref())?;
+    Ok(Exit::Well)
+}
+
+/// Writes a message on standard error. Names in it come from outside, so their control characters do not.
+fn complain(message: impl std::fmt::Display) {
+    let text = message.to_string().replace(|character: char| character.is_control() && character != '\n', "\u{fffd}");
+    writeln!(std::io::stderr(), "wavebreak: {text}").ok();
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .root_cause()
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+fn themes() -> String {
+    let folder = config::Folders::find().ok().and_then(|folders| folders.config.join("themes").read_dir().ok());
+    let files = folder
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|file| file.path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "toml"));
+    let own = itertools::sorted(files.filter_map(|path| Some(path.file_stem()?.to_string_lossy().into_owned())));
+    itertools::Itertools::unique(theme::BUILT_IN.iter().map(|&name| name.to_owned()).chain(own))
+        .map(|name| name + "\n")
+        .collect()
+}

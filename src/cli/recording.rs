@@ -1,0 +1,102 @@
+//! Where a session is recorded, and the opening and closing of its journal.
+
+use std::fs::{File, OpenOptions};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+
+use super::complain;
+use super::options::Setup;
+use crate::gdb::Live;
+use crate::journal::{self, About, Note};
+use crate::procedures::Launch;
+
+#[derive(Args)]
+pub struct RecordOptions {
+    /// Record to this new file, not to the state folder
+    #[arg(long, value_name = "FILE", help_heading = "Recording", conflicts_with = "no_record")]
+    pub record: Option<PathBuf>,
+    /// Keep no recording
+    #[arg(long, help_heading = "Recording")]
+    pub no_record: bool,
+    /// Keep this text in the recording, to say where it was made
+    #[arg(long, value_name = "TEXT", help_heading = "Recording")]
+    remark: Option<String>,
+}
+
+pub struct Recorded {
+    pub live: Live,
+    /// `None` if nothing is kept.
+    pub path: Option<PathBuf>,
+}
+
+impl RecordOptions {
+    /// `mode` is the subcommand. A state folder that cannot be written does not keep anyone from debugging.
+    pub fn open(&self, setup: &Setup, mode: &str, launch: &Launch) -> Result<Recorded> {
+        let started = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let mut warning = None;
+        let kept = match &self.record {
+            Some(path) => Some((create(path)?, path.clone())),
+            None if self.no_record || setup.config.recordings_kept == 0 => None,
+            None => {
+                let path = journal::next_recording(&setup.folders.state, started, setup.config.recordings_kept)
+                    .map_err(anyhow::Error::from);
+                let opened = path.and_then(|path| Ok((create(&path)?, path)));
+                opened
+                    .inspect_err(|error| {
+                        warning =
+                            Some(format!("This session is not recorded: {}: {error:#}", setup.folders.state.display()))
+                    })
+                    .ok()
+            }
+        };
+        let (file, path) = match kept {
+            Some((file, path)) => (file, Some(path)),
+            None => (tempfile::tempfile().context("cannot make a temporary file for the session's past")?, None),
+        };
+        let system = rustix::system::uname();
+        let about = About {
+            wavebreak: env!("CARGO_PKG_VERSION").into(),
+            mode: mode.into(),
+            program: launch.program.clone(),
+            system: [system.sysname(), system.release(), system.machine()].map(|word| word.to_string_lossy()).join(" "),
+            started: started.as_secs(),
+            remark: self.remark.clone(),
+        };
+        let live = Live::open(file, about)?;
+        warning.into_iter().for_each(|warning| live.note(Note::Warned(warning)));
+        Ok(Recorded { live, path })
+    }
+}
+
+impl Recorded {
+    /// Ends the recording and every debugger.
+    pub async fn close(&self) {
+        if let (Some(failure), Some(path)) = (self.live.close().await, &self.path) {
+            complain(format_args!("the recording {} is incomplete: {failure}", path.display()));
+        }
+    }
+
+    /// For a session that never began: its recording would only hide the last real one.
+    pub async fn discard(&self) {
+        self.live.close().await;
+        self.path.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    }
+}
+
+fn create(path: &Path) -> Result<File> {
+    match OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+            bail!("{} exists already; remove it, or record to another file", path.display())
+        }
+        opened => {
+            let file = opened.with_context(|| format!("cannot record to {}", path.display()))?;
+            // The lock keeps the history from removing the file. Not every file system has locks.
+            file.try_lock().ok();
+            Ok(file)
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Shows an app on the terminal, or plays its script off screen.
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use ratatui::layout::Size;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::options::Setup;
+use super::{Exit, complain, is_closed_pipe};
+use crate::capture::{self, Film};
+use crate::config::read_text;
+use crate::script::{Runner, Script, Stage};
+use crate::terminal::{self, Playing};
+use crate::theme::Depth;
+use crate::ui::{App, Engine, LARGEST_SCREEN, Settings};
+
+const HEADLESS_SIZE: Size = Size::new(120, 40);
+
+#[derive(Args)]
+pub struct ScreenOptions {
+    /// Run GDB commands and :actions from this file
+    #[arg(long, value_name = "FILE", help_heading = "Scripts")]
+    script: Option<PathBuf>,
+    /// Use no terminal; implied when standard output is not one
+    #[arg(long, help_heading = "Scripts")]
+    headless: bool,
+    /// The size of the headless screen [default: 120x40]
+    #[arg(long, value_name = "COLUMNSxROWS", help_heading = "Scripts", value_parser = size)]
+    size: Option<Size>,
+    /// Film the screen: asciicast, or an animated picture if FILE ends in .png
+    #[arg(long, value_name = "FILE", help_heading = "Scripts")]
+    cast: Option<PathBuf>,
+}
+
+impl ScreenOptions {
+    pub fn is_headless(&self) -> bool {
+        self.headless || !std::io::stdout().is_terminal()
+    }
+
+    /// Read this before any debugger starts, so that a bad script costs nothing.
+    pub fn script(&self) -> Result<Option<Playing>> {
+        let read = |path: &PathBuf| {
+            Ok(Playing { script: Script::parse(&path.display().to_string(), &read_text(path)?)?, is_tour: false })
+        };
+        self.script.as_ref().map(read).transpose()
+    }
+
+    pub fn stage(&self, engine: Engine, setup: &Setup) -> Result<Rc<Stage>> {
+        let variable = |name| std::env::var(name).unwrap_or_default();
+        // Pictures made off screen must not depend on the terminal of whoever made them.
+        let (term, colorterm) = if self.is_headless() {
+            (String::new(), "truecolor".into())
+        } else {
+            (variable("TERM"), variable("COLORTERM"))
+        };
+        let depth = Depth::of(!variable("NO_COLOR").is_empty(), &term, &colorterm);
+        let app = App::new(
+            engine,
+            Settings { config: setup.config.clone(), depth, themes: Some(setup.folders.config.join("themes")) },
+        )?;
+        let size =
+            if self.is_headless() { self.size.unwrap_or(HEADLESS_SIZE) } else { crossterm::terminal::size()?.into() };
+        let film = self.cast.as_ref().map(|path| Film::create(path, size.width, size.height)).transpose()?;
+        Ok(Stage::new(app, size, self.is_headless(), film))
+    }
+}
+
+/// Returns when the user quits or, off screen, when the script ends.
+pub async fn show(stage: &Rc<Stage>, playing: Option<Playing>, setup: &Setup) -> Result<Exit> {
+    let failure = if stage.is_headless {
+        tokio::select! {
+            failure = play_off_screen(stage, playing) => failure?,
+            name = ending_signal() => anyhow::bail!("ended by {}", name?),
+        }
+    } else {
+        terminal::run(stage.clone(), playing, setup.config.mouse).await?
+    };
+    std::io::stdout().write_all(stage.held_output.take().as_bytes())?;
+    let Some(failure) = failure else { return Ok(Exit::Well) };
+    if is_closed_pipe(&failure) {
+        return Err(failure);
+    }
+    complain(format_args!("{failure:#}\n{}", capture::text(&stage.render().0).trim_end()));
+    Ok(Exit::Finding)
+}
+
+/// Gives the error of a script line. With no script of the user's, the last screen is printed.
+async fn play_off_screen(stage: &Rc<Stage>, playing: Option<Playing>) -> Result<Option<anyhow::Error>> {
+    let mut runner = Runner::new(stage.clone());
+    runner.prepare().await?;
+    let failure = match &playing {
+        Some(playing) => runner.run(&playing.script).await.err(),
+        None => None,
+    };
+    stage.linger(std::time::Duration::from_secs(1)).await?;
+    if playing.is_none_or(|playing| playing.is_tour) {
+        std::io::stdout().write_all(capture::text(&stage.settle(false).await).as_bytes())?;
+    }
+    stage.film.take().map(|film| film.finish(stage.clock())).transpose()?;
+    Ok(failure)
+}
+
+/// Waits for a signal that asks us to end, and gives its name.
+pub async fn ending_signal() -> std::io::Result<&'static str> {
+    let (mut interrupt, mut terminate, mut hangup) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    Ok(tokio::select! {
+        _ = interrupt.recv() => "SIGINT",
+        _ = terminate.recv() => "SIGTERM",
+        _ = hangup.recv() => "SIGHUP",
+    })
+}
+
+fn size(text: &str) -> Result<Size> {
+    let number = |text: &str, most: u16| text.trim().parse().ok().filter(|number| (1..=most).contains(number));
+    let size = text.split_once(['x', 'X', '×']).and_then(|(width, height)| {
+        Some(Size::new(number(width, LARGEST_SCREEN.width)?, number(height, LARGEST_SCREEN.height)?))
+    });
+    size.with_context(|| format!("expected columns and rows, such as 120x40, up to {LARGEST_SCREEN}"))
+}

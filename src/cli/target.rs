@@ -1,0 +1,154 @@
+//! The options that say what to debug and with which debugger, and their checks.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use bstr::ByteSlice;
+use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
+use clap::{Args, ValueHint};
+
+use super::gdb_style::Order;
+use crate::config::{Config, read_text};
+use crate::gdb::Invocation;
+use crate::procedures::{Launch, Subject};
+use crate::protocol::OsText;
+
+#[derive(Args)]
+pub struct DebuggerOptions {
+    /// The debugger, split as shell words [default: rocgdb, else gdb]
+    #[arg(long, value_name = "CMD", help_heading = "The debugger", allow_hyphen_values = true)]
+    gdb: Option<String>,
+    /// Run the debugger behind `ssh node7`, `srun -N1` or `docker exec -i box`
+    #[arg(long, value_name = "CMD", help_heading = "The debugger")]
+    launcher: Option<String>,
+    /// Read no .gdbinit file; also -nx
+    #[arg(long, help_heading = "The debugger")]
+    nx: bool,
+}
+
+#[derive(Args)]
+pub struct TargetOptions {
+    #[command(flatten)]
+    debugger: DebuggerOptions,
+    /// Run a GDB command at the start; also -ex
+    #[arg(long, alias = "eval-command", value_name = "CMD", help_heading = "The debugger", allow_hyphen_values = true)]
+    ex: Vec<String>,
+    /// Run a file of GDB commands at the start
+    #[arg(short, long = "command", value_name = "FILE", help_heading = "The debugger")]
+    x: Vec<PathBuf>,
+    /// Stop threads one by one, not all together
+    #[arg(long, help_heading = "The debugger")]
+    non_stop: bool,
+    /// Make the GPU report the very instruction that faults. It slows the GPU, and can stall a desktop's
+    #[arg(long, value_name = "on|off", help_heading = "The debugger", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "on", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    precise_memory: Option<bool>,
+    /// Note each GPU allocation, to tell how far past which one a fault lies
+    #[arg(long, help_heading = "The debugger")]
+    track_allocations: bool,
+
+    /// Attach to this process; quitting detaches
+    #[arg(short, long, help_heading = "The program", conflicts_with = "core")]
+    pid: Option<u32>,
+    /// Open this core file of PROGRAM
+    #[arg(short, long, value_name = "FILE", help_heading = "The program")]
+    core: Option<PathBuf>,
+    /// Set a variable in the program's environment
+    #[arg(long, value_name = "K=V", help_heading = "The program", value_parser = OsStringValueParser::new().try_map(pair))]
+    env: Vec<(OsText, OsText)>,
+    /// Run the program in this folder
+    #[arg(long, value_name = "DIR", help_heading = "The program", value_hint = ValueHint::DirPath)]
+    cwd: Option<PathBuf>,
+    /// Ask for this XNACK mode, by setting HSA_XNACK
+    #[arg(long, value_name = "on|off", help_heading = "The program", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    xnack: Option<bool>,
+    /// Look for source files under TO, where the program says FROM
+    #[arg(long, value_name = "FROM=TO", help_heading = "The program", value_parser = OsStringValueParser::new().try_map(pair))]
+    source_map: Vec<(OsText, OsText)>,
+    /// Accepted as in GDB: all that follows PROGRAM is its arguments anyway
+    #[arg(long, help_heading = "The program")]
+    args: bool,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    command_line: Vec<OsString>,
+}
+
+impl DebuggerOptions {
+    pub fn invocation(&self, config: &Config) -> Result<Invocation> {
+        Invocation::new(self.gdb.as_deref().or(config.gdb.as_deref()), self.launcher.as_deref(), self.nx)
+    }
+}
+
+impl TargetOptions {
+    pub fn is_empty(&self) -> bool {
+        self.command_line.is_empty()
+            && self.pid.is_none()
+            && self.core.is_none()
+            && self.ex.is_empty()
+            && self.x.is_empty()
+    }
+
+    /// Checks what GDB would only report as "During startup program exited".
+    pub fn launch(&self, config: &Config, order: &Order, is_usually_precise: bool) -> Result<Launch> {
+        let invocation = self.debugger.invocation(config)?;
+        let is_local = !invocation.is_remote();
+        let program = self.command_line.first().map(Path::new);
+        if is_local {
+            program.map(check_program).transpose()?;
+            if let Some(folder) = &self.cwd {
+                ensure!(folder.is_dir(), "--cwd {}: there is no such folder", folder.display());
+            }
+            if let Some(core) = &self.core {
+                std::fs::File::open(core).with_context(|| format!("cannot open the core file {}", core.display()))?;
+            }
+        }
+        let xnack = self.xnack.map(|on| (OsText::new("HSA_XNACK"), OsText::new(if on { "1" } else { "0" })));
+        let configured_map = config.source_map.iter().map(|(from, to)| (OsText::new(from), OsText::new(to)));
+        let arguments = self.command_line.get(1..).unwrap_or_default();
+        Ok(Launch {
+            invocation,
+            program: program.map(OsText::new),
+            subject: self
+                .pid
+                .map(Subject::Process)
+                .or(self.core.as_ref().map(|core| Subject::Core(OsText::new(core))))
+                .unwrap_or(Subject::Program),
+            arguments: arguments.iter().map(OsText::new).collect(),
+            environment: self.env.iter().cloned().chain(xnack).collect(),
+            directory: self.cwd.as_ref().map(OsText::new),
+            source_map: configured_map.chain(self.source_map.iter().cloned()).collect(),
+            non_stop: self.non_stop,
+            precise_memory: self.precise_memory.unwrap_or(is_usually_precise),
+            track_allocations: self.track_allocations,
+            commands: self.commands(order)?,
+        })
+    }
+
+    fn commands(&self, order: &Order) -> Result<Vec<Vec<String>>> {
+        let (mut lines, mut files) = (self.ex.iter(), self.x.iter());
+        let next = |&is_file: &bool| match is_file.then(|| files.next()).flatten() {
+            Some(file) if file.extension().is_some_and(|extension| extension == "py") => {
+                Ok(vec![format!("source {}", file.display())])
+            }
+            Some(file) => Ok(read_text(file)?.lines().map(String::from).collect()),
+            None => Ok(lines.next().into_iter().flat_map(|line| line.lines()).map(String::from).collect()),
+        };
+        order.0.iter().map(next).collect()
+    }
+}
+
+fn check_program(program: &Path) -> Result<()> {
+    match program.metadata() {
+        Ok(metadata) if metadata.is_dir() => bail!("cannot debug {}: it is a folder", program.display()),
+        Err(error) if which::which(program).is_err() => bail!("cannot debug {}: {error}", program.display()),
+        _ => Ok(()),
+    }
+}
+
+fn pair(text: OsString) -> Result<(OsText, OsText), &'static str> {
+    let (name, value) =
+        text.as_bytes().split_once_str("=").filter(|(name, _)| !name.is_empty()).ok_or("it needs a name, then =")?;
+    Ok((name.into(), value.into()))
+}

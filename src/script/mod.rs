@@ -1,0 +1,10 @@
+//! The script language: GDB's commands and the actions, run on the screen or on an off-screen one.
+
+mod checks;
+mod parse;
+mod runner;
+mod stage;
+
+pub use parse::Script;
+pub use runner::Runner;
+pub use stage::Stage;

@@ -1,0 +1,251 @@
+//! Runs a script's steps, each to its end before the next begins.
+
+use std::io::Write;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use crossterm::event::{Event, KeyCode, KeyEvent};
+use tokio::time::{Instant, timeout};
+
+use super::parse::{Kind, Script, duration};
+use super::{Stage, checks};
+use crate::capture;
+use crate::config::parse_key;
+use crate::replay::Position;
+use crate::session::Session;
+use crate::ui::Effect;
+
+const USUAL_LIMIT: Duration = Duration::from_secs(60);
+/// A program's output travels apart from GDB's, and may come a moment later.
+const GRACE: Duration = Duration::from_millis(300);
+/// How long a viewer gets to see a key, a typed letter and a command.
+const KEY_TIME: Duration = Duration::from_millis(450);
+const LETTER_TIME: Duration = Duration::from_millis(45);
+const COMMAND_TIME: Duration = Duration::from_millis(300);
+
+pub struct Runner {
+    stage: Rc<Stage>,
+    limit: Duration,
+    /// How many of the console's lines have been copied to standard error.
+    echoed: usize,
+}
+
+impl Runner {
+    pub fn new(stage: Rc<Stage>) -> Self {
+        Self { stage, limit: USUAL_LIMIT, echoed: 0 }
+    }
+
+    /// Waits for the debugger's start and the commands of `-ex`. An error here is no script's fault.
+    pub async fn prepare(&mut self) -> Result<()> {
+        let Some(driver) = self.stage.driver() else { return Ok(()) };
+        while !driver.is_idle() {
+            self.stage.next_change(&driver).await;
+            self.echo_console();
+        }
+        driver.take_failure().map_or(Ok(()), Err)
+    }
+
+    /// The error names the line as `FILE:LINE`.
+    pub async fn run(&mut self, script: &Script) -> Result<()> {
+        for step in &script.steps {
+            let outcome = self.step(&step.kind).await;
+            self.echo_console();
+            self.stage.touched.notify_one();
+            if self.has_quit() {
+                break;
+            }
+            outcome.with_context(|| format!("{}:{}: {}", script.name, step.line, step.kind))?;
+        }
+        Ok(())
+    }
+
+    fn has_quit(&self) -> bool {
+        self.stage.app.borrow().effects.contains(&Effect::Quit)
+            || self.stage.driver().is_some_and(|driver| driver.wants_to_quit())
+    }
+
+    async fn step(&mut self, kind: &Kind) -> Result<()> {
+        let (name, argument) = match kind {
+            Kind::Action(line) => {
+                line.split_once(char::is_whitespace).map_or((&**line, ""), |(name, argument)| (name, argument.trim()))
+            }
+            Kind::Gdb(_) => ("", ""),
+        };
+        match &*name.to_ascii_lowercase() {
+            "timeout" => self.limit = duration(argument)?,
+            "sleep" => self.stage.pass(duration(argument)?).await?,
+            "quit" => self.stage.app.borrow_mut().effects.push(Effect::Quit),
+            name => {
+                let outcome = timeout(self.limit, self.limited_step(kind, name, argument)).await;
+                outcome.map_err(|_| anyhow!("still waiting after {:?}; `:timeout` sets this limit", self.limit))??;
+            }
+        }
+        Ok(())
+    }
+
+    async fn limited_step(&self, kind: &Kind, name: &str, argument: &str) -> Result<()> {
+        let stage = &self.stage;
+        let needs = |what| if argument.is_empty() { Err(anyhow!("`:{name}` needs {what}")) } else { Ok(argument) };
+        match (name, kind) {
+            ("key", _) => {
+                for name in needs("keys")?.split_whitespace() {
+                    self.press(parse_key(name)?.into(), Some(name), KEY_TIME).await?;
+                }
+            }
+            ("type", _) => {
+                for letter in needs("text")?.chars() {
+                    self.press(KeyCode::Char(letter).into(), None, LETTER_TIME).await?;
+                }
+            }
+            ("caption", _) => {
+                stage.app.borrow_mut().caption = Some(argument.to_owned()).filter(|text| !text.is_empty())
+            }
+            ("wait", _) => self.wait(needs("stop, exit or text")?).await?,
+            ("expect", _) => self.expect(needs("text")?).await?,
+            ("expect-not", _) => {
+                ensure!(!self.screen().await.contains(needs("text")?), "expected the screen not to hold `{argument}`")
+            }
+            ("assert", _) => checks::assert(&self.report().await, needs("a claim")?)?,
+            ("screen", _) => self.print(&self.screen().await)?,
+            ("screenshot", _) => capture::save(&stage.picture().await, needs("a file")?.as_ref())?,
+            ("report", _) => {
+                let json = format!("{:#}\n", self.report().await);
+                if argument.is_empty() {
+                    self.print(&json)?
+                } else {
+                    std::fs::write(argument, json).with_context(|| format!("cannot write {argument}"))?
+                }
+            }
+            (_, Kind::Gdb(lines)) => self.command(|app| app.command(lines.clone())).await?,
+            (_, Kind::Action(line)) => self.command(|app| app.perform(line)).await?,
+        }
+        Ok(())
+    }
+
+    /// Runs a GDB command or an action to its end, and fails if it does.
+    async fn command(&self, begin: impl FnOnce(&mut crate::ui::App) -> Result<()>) -> Result<()> {
+        self.take_failure();
+        begin(&mut self.stage.app.borrow_mut())?;
+        if let Some(driver) = self.stage.driver() {
+            driver.live().until(|_| driver.is_idle()).await;
+        }
+        self.stage.settle(false).await;
+        self.take_failure().map_or(Ok(()), Err)?;
+        self.stage.linger(if self.stage.is_headless { COMMAND_TIME } else { Duration::ZERO }).await
+    }
+
+    fn take_failure(&self) -> Option<anyhow::Error> {
+        let of_app = self.stage.app.borrow_mut().failure.take();
+        self.stage.driver().and_then(|driver| driver.take_failure()).or(of_app)
+    }
+
+    async fn press(&self, key: KeyEvent, shown: Option<&str>, time: Duration) -> Result<()> {
+        let is_watched = !self.stage.is_headless || self.stage.film.borrow().is_some();
+        self.stage.app.borrow_mut().handle(Event::Key(key));
+        // A line typed into the palette may be one of ours.
+        let lines: Vec<_> =
+            self.stage.app.borrow_mut().effects.extract_if(.., |effect| matches!(effect, Effect::Script(_))).collect();
+        for line in lines {
+            if let Effect::Script(line) = line {
+                Box::pin(Runner { stage: self.stage.clone(), ..*self }.run(&Script::parse("the palette", &line)?))
+                    .await?;
+            }
+        }
+        self.stage.settle(false).await;
+        self.stage.app.borrow_mut().pressed = shown.filter(|_| is_watched).map(str::to_owned);
+        let shown = self.stage.linger(time).await;
+        self.stage.app.borrow_mut().pressed = None;
+        shown
+    }
+
+    async fn screen(&self) -> String {
+        capture::text(&self.stage.settle(false).await)
+    }
+
+    async fn report(&self) -> serde_json::Value {
+        self.stage.settle(true).await;
+        self.stage.app.borrow().report().0
+    }
+
+    async fn expect(&self, text: &str) -> Result<()> {
+        let deadline = Instant::now() + GRACE;
+        while !self.screen().await.contains(text) {
+            match self.stage.driver() {
+                Some(driver)
+                    if tokio::time::timeout_at(deadline, self.stage.next_change(&driver)).await.is_ok()
+                        && Instant::now() < deadline => {}
+                _ => bail!("expected the screen to hold `{text}`"),
+            }
+        }
+        Ok(())
+    }
+
+    async fn wait(&self, what: &str) -> Result<()> {
+        let stops = self.stage.app.borrow().session().stops;
+        loop {
+            let screen = self.screen().await;
+            let session = self.stage.app.borrow().session();
+            let has_come = match &*what.to_ascii_lowercase() {
+                "stop" => has_stopped(&session, stops),
+                "exit" => has_exited(&session),
+                _ => screen.contains(what),
+            };
+            if has_come {
+                return self.stage.linger(Duration::ZERO).await;
+            }
+            ensure!(
+                !session.current_target().has_ended() || session.about.mode == "stress",
+                "the debugger has ended, so `{what}` cannot come"
+            );
+            drop(session);
+            self.advance(what).await?;
+        }
+    }
+
+    /// Lets the session go on: live by waiting, in a recording by playing or by going to the next stop.
+    async fn advance(&self, what: &str) -> Result<()> {
+        let (is_live, is_playing) =
+            (self.stage.app.borrow().engine.is_live(), self.stage.app.borrow().engine.is_playing);
+        if let Some(driver) = self.stage.driver().filter(|_| is_live) {
+            timeout(Duration::from_secs(1), self.stage.next_change(&driver)).await.ok();
+            return self.stage.linger(if self.stage.is_headless { LETTER_TIME } else { Duration::ZERO }).await;
+        }
+        if is_playing {
+            return self.stage.pass(Duration::from_millis(100)).await;
+        }
+        let engine = &mut self.stage.app.borrow_mut().engine;
+        ensure!(!engine.player().is_some_and(|player| player.is_at_end()), "the recording ends before `{what}`");
+        engine.seek(Position::Next).or_else(|_| engine.seek(Position::End))
+    }
+
+    fn print(&self, text: &str) -> Result<()> {
+        if self.stage.is_headless {
+            std::io::stdout().write_all(text.as_bytes())?;
+        } else {
+            self.stage.held_output.borrow_mut().push_str(text);
+        }
+        Ok(())
+    }
+
+    /// Off screen, the console goes to standard error, as it would go to the terminal with `gdb -batch`.
+    fn echo_console(&mut self) {
+        let Some(driver) = self.stage.driver().filter(|_| self.stage.is_headless) else { return };
+        let session = driver.live().session();
+        let (lines, count) = session.console.since(self.echoed);
+        self.echoed = count;
+        let text: String = lines.flat_map(|line| [&*line.text, "\n"]).collect();
+        std::io::stderr().write_all(text.as_bytes()).ok();
+    }
+}
+
+fn has_stopped(session: &Session, stops_before: usize) -> bool {
+    let target = session.current_target();
+    let is_at_stop = target.stop.is_some() || (session.stops > 0 && !target.has_process());
+    is_at_stop && (!target.is_running() || target.non_stop) || (target.non_stop && session.stops > stops_before)
+}
+
+fn has_exited(session: &Session) -> bool {
+    let target = session.current_target();
+    !target.has_process() && target.inferiors.values().any(|inferior| inferior.ending.is_some())
+}

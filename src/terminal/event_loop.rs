@@ -1,0 +1,273 @@
+//! Waits for keys, signals and news, and draws when it is worth it. Input always comes first.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use crossterm::event::{Event, EventStream, KeyCode};
+use futures_util::{FutureExt, StreamExt};
+use ratatui::layout::Size;
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::{JoinHandle, spawn_local};
+use tokio::time::{Instant, sleep_until};
+
+use super::modes::{self, Screen};
+use crate::procedures::{Driver, capture};
+use crate::protocol::SourceLine;
+use crate::script::{Runner, Script, Stage};
+use crate::ui::{Effect, LARGEST_SCREEN};
+
+/// News that is not a stop or an answer waits this long for more. A step that ends sooner is drawn once.
+const PATIENCE: Duration = Duration::from_millis(60);
+const ANIMATION: Duration = Duration::from_millis(80);
+/// The header counts the seconds of a run or of slow work.
+const BUSY_TICK: Duration = Duration::from_millis(500);
+
+/// A script that plays while the user watches.
+pub struct Playing {
+    pub script: Script,
+    /// A tour gives way to any key. The user's own script gives way to Esc.
+    pub is_tour: bool,
+}
+
+struct Loop {
+    stage: Rc<Stage>,
+    driver: Option<Driver>,
+    screen: Screen,
+    began: Instant,
+    drawn: Instant,
+    /// When to draw next, if anything is waiting to be shown.
+    due: Option<Instant>,
+    /// When to fetch more of the recording's bundle.
+    quiet: Option<Instant>,
+    seen_changes: u64,
+    seen_progress: Progress,
+    script: Option<(JoinHandle<Result<()>>, bool)>,
+    script_failure: Option<anyhow::Error>,
+}
+
+/// What is drawn at once when it changes.
+#[derive(Default, PartialEq)]
+struct Progress {
+    stops: usize,
+    finished: u64,
+}
+
+/// Runs until the user or a signal ends it. Gives the error of a script that failed.
+pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -> Result<Option<anyhow::Error>> {
+    let mut endings = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()]
+        .map(signal)
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()?;
+    let mut suspensions = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
+    let mut continuations = signal(SignalKind::from_raw(Signal::CONT.as_raw()))?;
+    let wake = stage.app.borrow().wake.clone();
+    let mut state = Loop::new(
+        stage.clone(),
+        Screen::take(uses_mouse).context("cannot use this terminal; pass --headless")?,
+        playing,
+    );
+    state.draw()?;
+    let mut events = EventStream::new();
+    loop {
+        let (driver, seen) = (state.driver.clone(), state.seen_changes);
+        let news = async { driver?.live().changed_since(seen).await.into() };
+        let ending = futures_util::future::select_all(endings.iter_mut().map(|ending| ending.recv().boxed()));
+        tokio::select! {
+            biased;
+            _ = ending => break,
+            event = events.next() => {
+                let Some(Ok(event)) = event else { break };
+                state.input(event);
+                // Keys that are already waiting are all handled before one frame is drawn.
+                while crossterm::event::poll(Duration::ZERO).unwrap_or(false) && state.stage.app.borrow().effects.is_empty() {
+                    state.input(crossterm::event::read()?);
+                }
+            }
+            _ = suspensions.recv() => stage.app.borrow_mut().effects.push(Effect::Suspend),
+            _ = continuations.recv() => state.reenter()?,
+            Some(outcome) = async { Some((&mut state.script.as_mut()?.0).await) } => state.script_ended(outcome.unwrap_or(Ok(()))),
+            () = stage.touched.notified() => state.draw_by(Instant::now()),
+            () = wake.notified() => state.draw_by(Instant::now()),
+            Some(()) = async { sleep_until(state.due?).await.into() } => {}
+            Some(()) = news => state.news(),
+            Some(()) = async { sleep_until(state.quiet?).await.into() } => state.gather(),
+        }
+        let effects = std::mem::take(&mut stage.app.borrow_mut().effects);
+        if effects.contains(&Effect::Quit) || state.driver.as_ref().is_some_and(Driver::wants_to_quit) {
+            break;
+        }
+        for effect in effects {
+            // An editor or a shell must get the keys meanwhile.
+            drop(events);
+            if let Err(error) = state.carry_out(effect).await {
+                stage.app.borrow_mut().complain(error);
+            }
+            events = EventStream::new();
+            state.draw_by(Instant::now());
+        }
+        if state.due.is_some_and(|due| due <= Instant::now()) {
+            state.draw()?;
+        }
+    }
+    state.script.take().inspect(|(script, _)| script.abort());
+    stage.film.take().map(|film| film.finish(state.began.elapsed())).transpose()?;
+    Ok(state.script_failure)
+}
+
+impl Loop {
+    fn new(stage: Rc<Stage>, screen: Screen, playing: Option<Playing>) -> Self {
+        let script = playing.map(|Playing { script, is_tour }| {
+            let mut runner = Runner::new(stage.clone());
+            let played = async move {
+                runner.prepare().await?;
+                runner.run(&script).await
+            };
+            (spawn_local(played), is_tour)
+        });
+        let now = Instant::now();
+        Self {
+            driver: stage.driver(),
+            stage,
+            screen,
+            began: now,
+            drawn: now,
+            due: None,
+            quiet: None,
+            seen_changes: 0,
+            seen_progress: Progress::default(),
+            script,
+            script_failure: None,
+        }
+    }
+
+    fn input(&mut self, event: Event) {
+        let is_key = matches!(event, Event::Key(_));
+        let is_escape = matches!(event, Event::Key(key) if key.code == KeyCode::Esc);
+        if let Some((script, is_tour)) = self.script.take_if(|(_, is_tour)| is_escape || (is_key && *is_tour)) {
+            script.abort();
+            let mut app = self.stage.app.borrow_mut();
+            (app.caption, app.pressed, app.engine.is_playing) = (None, None, false);
+            app.handle(event);
+            app.inform(if is_tour {
+                "You left the tour. The recording is yours to explore."
+            } else {
+                "The script was stopped."
+            });
+        } else {
+            self.stage.app.borrow_mut().handle(event);
+        }
+        self.quiet = self.quiet.map(|_| Instant::now() + capture::QUIET);
+        self.draw_by(Instant::now());
+    }
+
+    fn news(&mut self) {
+        let Some(driver) = &self.driver else { return };
+        self.seen_changes = driver.live().changes();
+        let session = driver.live().session();
+        let target = session.current_target();
+        let progress = Progress { stops: session.stops, finished: driver.finished() };
+        // In non-stop mode thousands of stops may come, and only the first is urgent.
+        let is_flood = target.non_stop && target.is_running() && self.drawn.elapsed() < PATIENCE;
+        let is_urgent = progress != self.seen_progress && !is_flood;
+        self.seen_progress = progress;
+        self.draw_by(Instant::now() + if is_urgent { Duration::ZERO } else { PATIENCE });
+    }
+
+    fn draw_by(&mut self, time: Instant) {
+        self.due = Some(self.due.map_or(time, |due| due.min(time)));
+    }
+
+    fn draw(&mut self) -> Result<()> {
+        let (width, height) = crossterm::terminal::size()?;
+        self.stage.size.set(Size::new(width.min(LARGEST_SCREEN.width), height.min(LARGEST_SCREEN.height)));
+        self.stage.app.borrow_mut().engine.tick(self.drawn.elapsed().min(ANIMATION * 2));
+        self.drawn = Instant::now();
+        let (frame, wants) = self.stage.render();
+        self.stage.film.borrow_mut().iter_mut().try_for_each(|film| film.frame(self.began.elapsed(), &frame))?;
+        self.screen.show(frame)?;
+
+        let mut is_busy = false;
+        if let Some(driver) = &self.driver {
+            let session = driver.live().session();
+            let target = session.current_target();
+            is_busy = !driver.is_idle() || target.is_running() || target.unanswered().is_some();
+            let is_at_rest = wants.is_empty() && target.stop.is_some() && !is_busy;
+            self.quiet = is_at_rest.then(|| self.quiet.unwrap_or(Instant::now() + capture::QUIET));
+            drop(session);
+            driver.supply(wants);
+        }
+        let tick = if self.stage.app.borrow().is_animated() { Some(ANIMATION) } else { is_busy.then_some(BUSY_TICK) };
+        self.due = tick.map(|tick| Instant::now() + tick);
+        Ok(())
+    }
+
+    fn gather(&mut self) {
+        self.quiet = None;
+        self.driver.iter().for_each(Driver::gather_bundle);
+    }
+
+    fn script_ended(&mut self, outcome: Result<()>) {
+        self.script = None;
+        if let Err(error) = outcome {
+            self.stage.app.borrow_mut().complain(anyhow::anyhow!("{error:#}"));
+            self.script_failure = Some(error);
+        }
+        self.draw_by(Instant::now());
+    }
+
+    fn reenter(&mut self) -> Result<()> {
+        self.draw_by(Instant::now());
+        Ok(self.screen.enter()?)
+    }
+
+    async fn carry_out(&mut self, effect: Effect) -> Result<()> {
+        match effect {
+            Effect::Quit => {}
+            Effect::Redraw => self.screen.forget(),
+            Effect::Copy(text) => self.screen.copy(&text)?,
+            Effect::Suspend => {
+                modes::release();
+                rustix::process::kill_process(rustix::process::getpid(), Signal::STOP)?;
+                self.reenter()?;
+            }
+            Effect::Edit(place) => {
+                modes::release();
+                let edited = edit(&place).await;
+                self.reenter()?;
+                edited?;
+            }
+            Effect::Script(line) => {
+                let (stage, script) = (self.stage.clone(), Script::parse("the palette", &line)?);
+                spawn_local(async move {
+                    match Runner::new(stage.clone()).run(&script).await {
+                        Ok(()) if stage.held_output.borrow().is_empty() => {
+                            stage.app.borrow_mut().inform(format!("Done: {line}"))
+                        }
+                        Ok(()) => {
+                            stage.app.borrow_mut().inform(format!("Done: {line}. Output is printed when you quit."))
+                        }
+                        Err(error) => stage.app.borrow_mut().complain(anyhow::anyhow!("{}", error.root_cause())),
+                    }
+                    stage.touched.notify_one();
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn edit(place: &SourceLine) -> Result<()> {
+    let editor = ["VISUAL", "EDITOR"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+        .unwrap_or("vi".into());
+    let words = shlex::split(&editor).unwrap_or_default();
+    let (program, arguments) = words.split_first().with_context(|| format!("$EDITOR names no command: {editor}"))?;
+    let mut command = tokio::process::Command::new(program);
+    command.args(arguments).arg(format!("+{}", place.line)).arg(std::path::absolute(place.file.path())?);
+    let status = command.status().await.with_context(|| format!("cannot start `{editor}`; set $EDITOR"))?;
+    ensure!(status.success(), "`{editor}` ended with {status}");
+    Ok(())
+}

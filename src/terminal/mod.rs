@@ -1,0 +1,6 @@
+//! The real terminal: its modes, its events and signals, and when a frame is drawn.
+
+mod event_loop;
+mod modes;
+
+pub use event_loop::{Playing, run};

@@ -1,0 +1,54 @@
+//! Actions that set breakpoints from the source and ISA panes.
+
+use anyhow::{Context, Result};
+
+use super::{Action, Group};
+use crate::procedures::breakpoints;
+use crate::protocol::{Change, InsertBreakpoint, Place};
+use crate::ui::{App, PaneId};
+
+pub const ACTIONS: Group = Group {
+    title: "Breakpoints",
+    pane: None,
+    actions: &[
+        Action::new("break", "Set or remove a breakpoint, at the cursor unless a location is given", toggle)
+            .takes("[LOCATION]")
+            .keys(&["space", "f9"]),
+        Action::new("break-if", "Stop at the cursor only in lanes where the condition holds", conditional)
+            .takes("CONDITION")
+            .keys(&["b"]),
+        Action::new("temporary-break", "Stop at the cursor once", |app, _| {
+            let breakpoint = InsertBreakpoint { temporary: true, ..InsertBreakpoint::at(cursor_place(app)?) };
+            app.request("setting a breakpoint", async |gdb| breakpoints::insert(&gdb, breakpoint).await)
+        })
+        .keys(&["t"]),
+    ],
+};
+
+/// The line or instruction under the cursor of the code pane that was used last.
+pub fn cursor_place(app: &App) -> Result<Place> {
+    let line = || app.panes.source.cursor_line().map(|source| Place::Line { file: source.file, line: source.line });
+    let address = || app.panes.isa.cursor_instruction().map(|instruction| Place::Address(instruction.address));
+    let place = if app.layout.code_pane() == PaneId::Isa { address() } else { line().or_else(address) };
+    place.context("there is no code under the cursor; press o to open a file or function")
+}
+
+fn toggle(app: &mut App, location: &str) -> Result<()> {
+    let place = if location.is_empty() { cursor_place(app)? } else { Place::Location(location.into()) };
+    app.request("setting a breakpoint", async |gdb| breakpoints::toggle(&gdb, place).await)
+}
+
+fn conditional(app: &mut App, condition: &str) -> Result<()> {
+    let (place, condition) = (cursor_place(app)?, condition.to_owned());
+    app.request("setting a breakpoint", async |gdb| {
+        let ids = breakpoints::at(&gdb.target(), &place);
+        if ids.is_empty() {
+            return breakpoints::insert(
+                &gdb,
+                InsertBreakpoint { condition: Some(condition), ..InsertBreakpoint::at(place) },
+            )
+            .await;
+        }
+        breakpoints::change(&gdb, ids, Change::Condition(condition)).await
+    })
+}

@@ -1,0 +1,198 @@
+//! Actions on the screen itself: panes, cursors, search, themes and leaving.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Action, Group};
+use crate::protocol::{Lack, OsText, Set};
+use crate::theme::BUILT_IN;
+use crate::ui::layout::Divider;
+use crate::ui::overlays::{Overlay, Picker};
+use crate::ui::panes::Slot;
+use crate::ui::widgets::Move;
+use crate::ui::{App, Effect, PaneId};
+
+pub const ACTIONS: Group = Group {
+    title: "The screen",
+    pane: None,
+    actions: &[
+        Action::new("palette", "List and run actions, or a GDB command", |app, _| open(app, |app| app.prompt("")))
+            .keys(&[":"]),
+        Action::new("help", "Show the keys", |app, _| open(app, |app| app.overlay = Some(Overlay::help())))
+            .keys(&["?", "f1"]),
+        Action::new("console", "Type GDB commands; esc returns to single keys", |app, _| {
+            open(app, |app| app.show(PaneId::Console))
+        })
+        .keys(&["i"]),
+        Action::new("pane", "Go to a pane, by its title", pane).takes("NAME").keys(&[
+            "1=waves",
+            "2=stack",
+            "3=source",
+            "4=isa",
+            "5=fault",
+            "6=values",
+            "7=registers",
+            "8=memory",
+            "9=breakpoints",
+            "0=grid",
+            "I=program",
+        ]),
+        Action::new("next-pane", "Go to the next pane or tab", |app, _| cycle(app, 1)).keys(&["tab"]),
+        Action::new("previous-pane", "Go to the previous pane or tab", |app, _| cycle(app, -1)).keys(&["shift-tab"]),
+        Action::new("back", "Undo the zoom, and go back to the code", |app, _| {
+            app.layout.is_zoomed = false;
+            open(app, |app| app.show(app.layout.code_pane()))
+        })
+        .keys(&["esc"]),
+        Action::new("zoom", "Let this pane fill the screen, or put it back", |app, _| {
+            open(app, |app| app.layout.is_zoomed ^= true)
+        })
+        .keys(&["z"]),
+        Action::new("layout", "Choose source, ISA or both, or show the registers", |app, name| app.choose_layout(name))
+            .takes("src|asm|split|regs|next")
+            .keys(&["v=next"]),
+        Action::new("taller", "Make this pane taller", |app, _| resize(app, false, 1)).keys(&["+"]),
+        Action::new("shorter", "Make this pane shorter", |app, _| resize(app, false, -1)).keys(&["-"]),
+        Action::new("wider", "Make this pane wider", |app, _| resize(app, true, 2)).keys(&["shift-right"]),
+        Action::new("narrower", "Make this pane narrower", |app, _| resize(app, true, -2)).keys(&["shift-left"]),
+        Action::new("open", "Pick a file or function to show", |app, text| {
+            open(app, |app| app.overlay = Some(Overlay::Picker(Picker::new(text))))
+        })
+        .takes("[NAME]")
+        .keys(&["o"]),
+        Action::new("search", "Search this pane; in the tree, filter it", |app, text| search(app, Some(text), false))
+            .takes("[TEXT]")
+            .keys(&["/=…"]),
+        Action::new("search-next", "Go to the next match", |app, _| search(app, None, false)).keys(&["ctrl-n", "f3"]),
+        Action::new("search-previous", "Go to the previous match", |app, _| search(app, None, true)).keys(&["ctrl-p"]),
+        Action::new("remap", "Say where missing source files are now", remap).takes("FROM=TO|FOLDER").keys(&["M"]),
+        Action::new("edit", "Open the cursor's line in $EDITOR", |app, _| {
+            let line = app.panes.source.cursor_line().context("there is no source line to open")?;
+            ensure!(
+                app.engine.background().is_some_and(|driver| !driver.launch().invocation.is_remote()),
+                "this source is not a file on this machine"
+            );
+            effect(app, Effect::Edit(line))
+        })
+        .keys(&["e"]),
+        Action::new("copy", "Copy what is under the cursor to the clipboard, over ssh too", copy).keys(&["y"]),
+        Action::new("theme", "Switch to a theme, or to the next one", theme).takes("[NAME|FILE]").keys(&["ctrl-t"]),
+        Action::new("redraw", "Draw the whole screen again", |app, _| effect(app, Effect::Redraw)).keys(&["ctrl-l"]),
+        Action::new("suspend", "Go back to the shell; `fg` returns", |app, _| effect(app, Effect::Suspend))
+            .keys(&["ctrl-z"]),
+        Action::new("quit", "Leave; a launched program is killed, an attached one lives on", quit).keys(&["q"]),
+    ],
+};
+
+pub const MOVES: Group = Group {
+    title: "Cursors",
+    pane: None,
+    actions: &[
+        Action::new("cursor-up", "Move up", |app, _| go(app, Move::Up)).keys(&["k", "up"]),
+        Action::new("cursor-down", "Move down", |app, _| go(app, Move::Down)).keys(&["j", "down"]),
+        Action::new("cursor-left", "Move left, or collapse", |app, _| go(app, Move::Left)).keys(&["h", "left"]),
+        Action::new("cursor-right", "Move right, or expand", |app, _| go(app, Move::Right)).keys(&["l", "right"]),
+        Action::new("page-up", "Move up a page", |app, _| go(app, Move::PageUp)).keys(&["pageup", "ctrl-u"]),
+        Action::new("page-down", "Move down a page", |app, _| go(app, Move::PageDown)).keys(&["pagedown", "ctrl-d"]),
+        Action::new("top", "Move to the top", |app, _| go(app, Move::Top)).keys(&["home"]),
+        Action::new("bottom", "Move to the bottom", |app, _| go(app, Move::Bottom)).keys(&["end", "G"]),
+    ],
+};
+
+fn open(app: &mut App, change: impl FnOnce(&mut App)) -> Result<()> {
+    change(app);
+    Ok(())
+}
+
+fn effect(app: &mut App, effect: Effect) -> Result<()> {
+    open(app, |app| app.effects.push(effect))
+}
+
+fn go(app: &mut App, motion: Move) -> Result<()> {
+    open(app, |app| app.panes.get_mut(app.layout.focused).go(motion))
+}
+
+fn pane(app: &mut App, name: &str) -> Result<()> {
+    let is_file =
+        app.panes.source.cursor_line().is_some_and(|source| source.file.file_name().eq_ignore_ascii_case(name));
+    let Some(pane) = PaneId::named(name).or(is_file.then_some(PaneId::Source)) else {
+        bail!(
+            "there is no pane `{name}`; there are {}",
+            itertools::join(PaneId::ALL.iter().map(|pane| pane.title().to_lowercase()), ", ")
+        );
+    };
+    open(app, |app| app.show(pane))
+}
+
+fn cycle(app: &mut App, step: isize) -> Result<()> {
+    let panes: Vec<_> = PaneId::ALL.iter().copied().filter(|pane| pane.slot() != Slot::Whole).collect();
+    let index = panes.iter().position(|&pane| pane == app.layout.focused).unwrap_or(0);
+    open(app, |app| app.show(panes[(index + panes.len()).wrapping_add_signed(step) % panes.len()]))
+}
+
+fn resize(app: &mut App, in_width: bool, cells: i16) -> Result<()> {
+    let (divider, direction) = Divider::growing(app.layout.focused, in_width);
+    // A small screen has one divider, between its two areas.
+    let is_compact = app.arrangement.areas.len() <= 3;
+    let is_lower = app.arrangement.areas.last().is_some_and(|area| area.pane == app.layout.focused);
+    let (divider, direction) = if is_compact && !in_width {
+        (Divider::Inspector, if is_lower { -1 } else { 1 })
+    } else {
+        (divider, direction)
+    };
+    open(app, |app| app.layout.shift(divider, direction * cells))
+}
+
+fn search(app: &mut App, pattern: Option<&str>, backwards: bool) -> Result<()> {
+    app.panes.get_mut(app.layout.focused).search(pattern, backwards)
+}
+
+fn copy(app: &mut App, _: &str) -> Result<()> {
+    app.when_known(|app, lookup| {
+        let text = app.panes.get(app.layout.focused).copy(lookup)?;
+        app.inform(format!(
+            "Sent to the clipboard, if the terminal allows it: {:.60}",
+            text.lines().next().unwrap_or_default()
+        ));
+        app.effects.push(Effect::Copy(text));
+        Ok::<_, Lack>(())
+    })
+}
+
+fn remap(app: &mut App, rule: &str) -> Result<()> {
+    let folder = || Some(OsText::new(app.panes.source.shown_file()?.path().parent()?));
+    let (from, to) = match rule.split_once('=') {
+        Some((from, to)) => (OsText::new(from.trim()), OsText::new(to.trim())),
+        None => (folder().context("no source file is shown; give FROM=TO")?, OsText::new(rule)),
+    };
+    app.request("remapping", async |gdb| {
+        if gdb.target().remote {
+            gdb.ask(Set::substitute_path(&from, &to)).await?;
+        }
+        gdb.map_source(from, to);
+        Ok(())
+    })
+}
+
+fn theme(app: &mut App, name: &str) -> Result<()> {
+    let current = app.settings.config.theme.as_deref().unwrap_or(BUILT_IN[0]);
+    let next =
+        BUILT_IN[BUILT_IN.iter().position(|&name| name == current).map_or(0, |index| (index + 1) % BUILT_IN.len())];
+    let name = if name.is_empty() { next } else { name };
+    app.theme = app.settings.theme(name)?;
+    app.settings.config.theme = Some(name.to_owned());
+    Ok(())
+}
+
+fn quit(app: &mut App, _: &str) -> Result<()> {
+    let session = app.engine.background().map(|driver| driver.live().session());
+    match session
+        .as_deref()
+        .map(|session| session.current_target())
+        .filter(|target| target.has_process() && !target.has_ended())
+    {
+        Some(target) if target.origin != crate::session::Origin::Core => {
+            open(app, |app| app.overlay = Some(Overlay::Quit(target.origin)))
+        }
+        _ => effect(app, Effect::Quit),
+    }
+}

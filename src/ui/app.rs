@@ -1,0 +1,295 @@
+//! The state of the screen, and what actions can do with it.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::sync::Notify;
+
+use super::actions;
+use super::keymap::Keymap;
+use super::layout::{Arrangement, Code, Layout};
+use super::overlays::{Overlay, Palette};
+use super::panes::Panes;
+use super::scene::Link;
+use super::{Engine, PaneId};
+use crate::config::{Config, Remembered};
+use crate::diagnosis;
+use crate::gdb::Debugger;
+use crate::highlight::Highlighter;
+use crate::journal::{DebuggerId, Focus, Tone};
+use crate::procedures::breakpoints;
+use crate::protocol::{Fact, Lack, SourceLine, ThreadId};
+use crate::session::{Lookup, Session, Want};
+use crate::theme::{Depth, Theme};
+
+pub struct App {
+    pub engine: Engine,
+    pub(super) settings: Settings,
+    pub(super) theme: Theme,
+    pub(super) keymap: Keymap,
+    pub(super) panes: Panes,
+    pub(super) layout: Layout,
+    /// Where everything was in the last frame, for the mouse.
+    pub(super) arrangement: Arrangement,
+    pub(super) overlay: Option<Overlay>,
+    pub(super) status: Option<(Tone, String)>,
+    pub(super) highlighter: RefCell<Highlighter>,
+    pub(super) link: RefCell<Link>,
+    pub(super) intents: Vec<Intent>,
+    pub(super) animates: bool,
+    seen: Seen,
+    /// A demo's caption, and the key that it has just pressed.
+    pub caption: Option<String>,
+    pub pressed: Option<String>,
+    /// What only the terminal or a script can carry out.
+    pub effects: Vec<Effect>,
+    /// The first error of an action since a script last looked.
+    pub failure: Option<anyhow::Error>,
+    /// Signalled when colours have arrived.
+    pub wake: Arc<Notify>,
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub config: Config,
+    pub depth: Depth,
+    /// Where the user's own themes are.
+    pub themes: Option<PathBuf>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Redraw,
+    Copy(String),
+    Edit(SourceLine),
+    /// A line of the script language that waits or writes.
+    Script(String),
+}
+
+/// An action that needs facts. It is tried at each frame for as long as it gives [`Lack::Pending`].
+pub(super) type Intent = Box<dyn FnMut(&mut App, &Lookup) -> Fact<()>>;
+
+/// The counts in the session that the view has caught up with.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Seen {
+    stops: usize,
+    sayings: usize,
+    layouts: usize,
+    departures: usize,
+    has_fault: bool,
+}
+
+impl App {
+    pub fn new(engine: Engine, settings: Settings) -> Result<Self> {
+        let wake = Arc::new(Notify::new());
+        let waker = wake.clone();
+        let session = engine.session();
+        Ok(Self {
+            theme: settings.theme(settings.config.theme.as_deref().unwrap_or("dark"))?,
+            keymap: Keymap::new(&settings.config)?,
+            panes: Panes::default(),
+            layout: Layout::default(),
+            arrangement: Arrangement::default(),
+            overlay: None,
+            status: engine.player().and_then(|player| player.notice.clone()).map(|notice| (Tone::Error, notice)),
+            highlighter: RefCell::new(Highlighter::new(move || waker.notify_one())),
+            link: RefCell::default(),
+            intents: Vec::new(),
+            animates: false,
+            seen: Seen { sayings: if engine.is_live() { 0 } else { session.sayings }, ..Seen::default() },
+            caption: None,
+            pressed: None,
+            effects: Vec::new(),
+            failure: None,
+            wake,
+            engine,
+            settings,
+        })
+    }
+
+    pub fn session(&self) -> Rc<Session> {
+        self.engine.session()
+    }
+
+    /// Runs one line of the action language, without its colon.
+    pub fn perform(&mut self, line: &str) -> Result<()> {
+        let (name, argument) = actions::split(line);
+        let action = actions::find(name, self.layout.focused).with_context(|| actions::unknown(name))?;
+        anyhow::ensure!(
+            !action.needs_argument() || !argument.is_empty(),
+            "`:{}` needs {}",
+            action.name,
+            action.argument
+        );
+        anyhow::ensure!(!action.argument.is_empty() || argument.is_empty(), "`:{}` takes no argument", action.name);
+        match action.run {
+            Some(run) => run(self, argument),
+            None => {
+                self.effects.push(Effect::Script(format!(":{line}")));
+                Ok(())
+            }
+        }
+    }
+
+    /// Runs a GDB command or block. One that resumes the program lasts until the next stop.
+    pub fn command(&mut self, lines: Vec<String>) -> Result<()> {
+        super::panes::console::submit(self, lines, true)
+    }
+
+    /// Gives the keyboard to a pane, and brings it into view.
+    pub fn show(&mut self, pane: PaneId) {
+        self.layout.focus(pane);
+    }
+
+    pub fn inform(&mut self, text: impl Into<String>) {
+        self.status = Some((Tone::Notice, text.into()));
+    }
+
+    pub fn complain(&mut self, error: anyhow::Error) {
+        self.status = Some((Tone::Error, format!("{error:#}")));
+        self.failure.get_or_insert(error);
+    }
+
+    /// The JSON report, and what it still lacks.
+    pub fn report(&self) -> (serde_json::Value, Vec<Want>) {
+        let session = self.session();
+        let lookup = Lookup::new(&session, session.current, self.engine.is_live());
+        let report = serde_json::json!(diagnosis::report(&lookup));
+        (report, lookup.into_wants())
+    }
+
+    /// Whether the last frame lacked colours that are on their way.
+    pub fn is_colouring(&self) -> bool {
+        self.highlighter.borrow().is_busy()
+    }
+
+    /// Whether the picture changes with time alone.
+    pub fn is_animated(&self) -> bool {
+        self.animates || self.engine.is_playing
+    }
+
+    pub fn recall(&mut self, remembered: &Remembered) {
+        self.panes.console.editor.history = remembered.history.clone();
+        self.layout.recall(&remembered.layout);
+    }
+
+    /// Updates what is kept for this program's next session.
+    pub fn remember(&self, remembered: &mut Remembered) {
+        if let Some(driver) = self.engine.background() {
+            remembered.breakpoints = breakpoints::saved(driver.live().session().current_target());
+        }
+        remembered.history = self.panes.console.editor.history.clone();
+        remembered.layout = self.layout.remembered();
+    }
+
+    /// Queues work for the debugger. Its error reaches the status line and the console.
+    pub(super) fn request(
+        &self,
+        label: &'static str,
+        work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static,
+    ) -> Result<()> {
+        self.engine.driver()?.queue(label, work);
+        Ok(())
+    }
+
+    /// Does something once the facts that it needs are known.
+    pub(super) fn when_known(&mut self, intent: impl FnMut(&mut App, &Lookup) -> Fact<()> + 'static) -> Result<()> {
+        self.intents.push(Box::new(intent));
+        Ok(())
+    }
+
+    /// Opens the palette with a line begun.
+    pub(super) fn prompt(&mut self, start: &str) {
+        self.overlay = Some(Overlay::Palette(Palette::new(start, self.layout.focused)));
+    }
+
+    pub(super) fn set_focus(&mut self, focus: Focus) {
+        let debugger: DebuggerId = self.session().current;
+        self.engine.focus(debugger, focus);
+    }
+
+    pub(super) fn focus_thread(&mut self, id: ThreadId) -> Result<()> {
+        let focus = {
+            let session = self.session();
+            let target = session.current_target();
+            target.focus_on(target.threads.get(id).with_context(|| format!("there is no thread {id}"))?)
+        };
+        self.set_focus(focus);
+        Ok(())
+    }
+
+    /// Tries the actions that wait for facts. Gives what they still lack.
+    pub(super) fn pursue_intents(&mut self) -> Vec<Want> {
+        let mut wants = Vec::new();
+        for mut intent in std::mem::take(&mut self.intents) {
+            let session = self.session();
+            let lookup = Lookup::new(&session, session.current, self.engine.is_live());
+            match intent(self, &lookup) {
+                Ok(()) => {}
+                Err(Lack::Pending) => self.intents.push(intent),
+                Err(lack) => self.complain(lack.into()),
+            }
+            wants.extend(lookup.into_wants());
+        }
+        wants
+    }
+
+    /// Lets the view catch up with the session: messages, `layout` commands and stops.
+    pub(super) fn follow(&mut self, session: &Session) {
+        let target = session.current_target();
+        let has_fault = target.threads.iter().any(|thread| thread.fault.is_some());
+        let now = Seen {
+            stops: session.stops,
+            sayings: session.sayings,
+            layouts: session.layout.0,
+            departures: session.departures,
+            has_fault,
+        };
+        let before = std::mem::replace(&mut self.seen, now);
+        if now.departures != before.departures && before.departures > 0 {
+            self.status = None;
+        }
+        if now.sayings > before.sayings && session.said_at_departure == now.departures {
+            self.status = session.said.as_ref().map(|(tone, text)| (*tone, text.to_string()));
+        }
+        if now.layouts != before.layouts
+            && let Err(error) = self.choose_layout(&session.layout.1)
+        {
+            self.complain(error);
+        }
+        if now.stops != before.stops {
+            self.layout.show_code();
+        }
+        if now.has_fault && (now.stops != before.stops || !before.has_fault) {
+            self.layout.reveal(PaneId::Fault);
+        } else if before.has_fault && !now.has_fault {
+            self.layout.dismiss(PaneId::Fault);
+        }
+    }
+
+    /// Follows GDB's `layout` and `focus` commands, which AMD's guide teaches.
+    pub(super) fn choose_layout(&mut self, name: &str) -> Result<()> {
+        match name {
+            "src" => self.layout.choose_code(Code::Source),
+            "asm" => self.layout.choose_code(Code::Isa),
+            "split" => self.layout.choose_code(Code::Both),
+            "next" | "prev" => self.layout.choose_code(self.layout.code.next()),
+            "cmd" => self.show(PaneId::Console),
+            "" => {}
+            "regs" | "reg" => self.layout.reveal(PaneId::named("registers").context("there is no registers pane")?),
+            _ => anyhow::bail!("there is no layout `{name}`; use src, asm, split or regs"),
+        }
+        Ok(())
+    }
+}
+
+impl Settings {
+    pub(super) fn theme(&self, name: &str) -> Result<Theme> {
+        Theme::load(name, self.themes.as_deref(), self.depth)
+    }
+}

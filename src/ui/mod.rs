@@ -1,0 +1,28 @@
+//! View state, the action table and the panes. It never awaits, and must not know MI.
+//!
+//! To add a pane, write its file in `panes/` and name it in `panes/mod.rs`. To add an action, put it in a
+//! [`Group`]: keys, the palette, help, scripts and the reference page all read that one table.
+
+mod actions;
+mod app;
+mod engine;
+mod footer;
+mod frame;
+mod header;
+mod input;
+mod keymap;
+mod layout;
+mod overlays;
+mod panes;
+mod scene;
+mod timeline;
+mod widgets;
+
+pub use actions::{Action, Group, reference};
+pub use app::{App, Effect, Settings};
+pub use engine::Engine;
+pub use panes::PaneId;
+use scene::Scene;
+
+/// A larger terminal is used up to this size.
+pub const LARGEST_SCREEN: ratatui::layout::Size = ratatui::layout::Size::new(1000, 500);

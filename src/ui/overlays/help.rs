@@ -1,0 +1,100 @@
+//! The keys, from the action table and as the user has bound them.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Line;
+
+use super::{centred, popup};
+use crate::theme::Role;
+use crate::ui::widgets::{Move, put, rows, wrap};
+use crate::ui::{Scene, actions};
+
+const COLUMN: u16 = 92;
+/// The keys and the name, before an action's help.
+const LEAD: u16 = 33;
+const LEGEND: [(Role, &str, &str); 7] = [
+    (Role::CurrentMarker, "▶", "where the selected wave stands"),
+    (Role::FaultMarker, "✖", "the instruction that faulted, exactly"),
+    (Role::Candidate, "?", "an instruction that may have faulted"),
+    (Role::WaveCount, "63", "how many waves stand on this line"),
+    (Role::Breakpoint, "● ◌ ○", "a breakpoint: set, pending, disabled"),
+    (Role::LaneActive, "■ □ ·", "a lane: active, inactive, unused"),
+    (Role::LaneHit, "◆ ●", "the selected lane; a lane that hit the breakpoint"),
+];
+
+#[derive(Default)]
+pub struct Help {
+    top: usize,
+    page: usize,
+}
+
+impl Help {
+    pub fn go(&mut self, motion: Move) {
+        self.top = self.top.saturating_add_signed(match motion {
+            Move::Up => -1,
+            Move::PageUp => -(self.page as isize),
+            Move::PageDown => self.page as isize,
+            Move::Scroll(rows) => rows,
+            _ => 1,
+        });
+    }
+
+    pub fn draw(&mut self, scene: &Scene, screen: Rect, buf: &mut Buffer) {
+        let count = (screen.width / COLUMN).clamp(1, 2);
+        let inside = popup(
+            scene,
+            "Help · any action also runs as :name",
+            centred(screen, COLUMN * count + 2, screen.height.saturating_sub(1)),
+            buf,
+        );
+        let columns = Layout::horizontal(vec![Constraint::Fill(1); count.into()]).split(inside);
+        let lines = lines(scene, inside.width / count);
+        self.page = usize::from(inside.height * count);
+        self.top = self.top.min(lines.len().saturating_sub(self.page));
+        for (row, line) in columns.iter().copied().flat_map(rows).zip(&lines[self.top..]) {
+            put(buf, row, line);
+        }
+    }
+}
+
+/// The focused pane's own keys come first.
+fn lines<'a>(scene: &Scene, width: u16) -> Vec<Line<'a>> {
+    let mut groups: Vec<_> = actions::groups().collect();
+    groups.sort_by_key(|group| group.pane != Some(scene.focused));
+    let mut lines = Vec::new();
+    for group in groups {
+        let mut bound = group
+            .actions
+            .iter()
+            .map(|action| (action, scene.keymap.keys_of(action.name, group.pane)))
+            .filter(|(_, keys)| !keys.is_empty())
+            .peekable();
+        if bound.peek().is_none() {
+            continue;
+        }
+        lines.push(Line::from(scene.span(Role::TitleFocused, format!(" {}", group.title))));
+        for (action, keys) in bound {
+            let keys = if keys.len() > 4 {
+                format!("{} … {}", keys[0], keys[keys.len() - 2..].join(" "))
+            } else {
+                keys.join(" ")
+            };
+            let mut lead = vec![
+                scene.span(Role::Key, format!("  {keys:14.14} ")),
+                scene.span(Role::Function, format!("{:16}", action.name)),
+            ];
+            for part in wrap(action.help, width.saturating_sub(LEAD + 1).max(20)) {
+                let indent = vec![scene.span(Role::Text, " ".repeat(LEAD.into()))];
+                lines.push(Line::from_iter(
+                    std::mem::replace(&mut lead, indent).into_iter().chain([scene.span(Role::Text, part)]),
+                ));
+            }
+        }
+        lines.push(Line::default());
+    }
+    lines.push(Line::from(scene.span(Role::TitleFocused, " Marks")));
+    lines.extend(LEGEND.map(|(role, glyph, meaning)| {
+        Line::from(vec![scene.span(role, format!("  {glyph:15}")), scene.span(Role::Text, meaning)])
+    }));
+    lines
+}

@@ -1,0 +1,128 @@
+//! What opens over the panes and takes the keyboard: the palette, the picker, help and the question on quitting.
+
+mod help;
+mod palette;
+mod picker;
+
+use anyhow::Result;
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui::widgets::{Block, BorderType, Clear, Widget};
+
+pub use palette::Palette;
+pub use picker::Picker;
+
+use super::widgets::{Move, put};
+use super::{App, Effect, Scene};
+use crate::session::Origin;
+use crate::theme::Role;
+
+pub enum Overlay {
+    Palette(Palette),
+    Picker(Picker),
+    Help(help::Help),
+    Quit(Origin),
+}
+
+impl Overlay {
+    pub fn help() -> Self {
+        Self::Help(help::Help::default())
+    }
+
+    pub fn takes_text(&self) -> bool {
+        matches!(self, Self::Palette(_) | Self::Picker(_))
+    }
+
+    pub fn hints(&self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Palette(_) => &[("enter", "run"), ("tab", "complete"), ("↑ ↓", "choose"), ("esc", "close")],
+            Self::Picker(_) => &[("enter", "open"), ("↑ ↓", "choose"), ("esc", "close")],
+            Self::Help(_) => &[("j k", "scroll"), ("esc", "close")],
+            Self::Quit(_) => &[("y", "quit"), ("n", "stay")],
+        }
+    }
+
+    pub fn draw(&mut self, scene: &Scene, screen: Rect, buf: &mut Buffer) {
+        match self {
+            Self::Palette(palette) => palette.draw(scene, screen, buf),
+            Self::Picker(picker) => picker.draw(scene, screen, buf),
+            Self::Help(help) => help.draw(scene, screen, buf),
+            Self::Quit(origin) => {
+                let question = if *origin == Origin::Attached {
+                    " Detach from the process and quit? y/n"
+                } else {
+                    " Kill the program and quit? y/n"
+                };
+                let inside = popup(scene, "Quit", centred(screen, question.len() as u16 + 3, 3), buf);
+                put(buf, inside, &Line::from(question));
+            }
+        }
+    }
+
+    pub fn scroll(&mut self, rows: isize) {
+        self.go(Move::Scroll(rows));
+    }
+
+    fn go(&mut self, motion: Move) {
+        match self {
+            Self::Palette(Palette { cursor, .. }) | Self::Picker(Picker { cursor, .. }) => cursor.go(motion),
+            Self::Help(help) => help.go(motion),
+            Self::Quit(_) => {}
+        }
+    }
+}
+
+/// The overlay has been taken from the app, and is put back if it stays open.
+pub fn key(app: &mut App, mut overlay: Overlay, key: KeyEvent) -> Result<()> {
+    let has_control = key.modifiers.contains(KeyModifiers::CONTROL);
+    match (key.code, &mut overlay) {
+        (KeyCode::Char('y' | 'Y' | 'q') | KeyCode::Enter, Overlay::Quit(_)) => {
+            app.effects.push(Effect::Quit);
+            return Ok(());
+        }
+        (KeyCode::Esc, _) | (_, Overlay::Quit(_)) => return Ok(()),
+        (KeyCode::Char('c'), _) if has_control => return Ok(()),
+        (KeyCode::Up, _) | (KeyCode::Char('k'), Overlay::Help(_)) => overlay.go(Move::Up),
+        (KeyCode::Down, _) | (KeyCode::Char('j'), Overlay::Help(_)) => overlay.go(Move::Down),
+        (KeyCode::PageUp, _) => overlay.go(Move::PageUp),
+        (KeyCode::PageDown, _) | (KeyCode::Char(' '), Overlay::Help(_)) => overlay.go(Move::PageDown),
+        (_, Overlay::Help(_)) => return Ok(()),
+        (KeyCode::Enter, Overlay::Palette(palette)) => return palette.accept(app),
+        (KeyCode::Enter, Overlay::Picker(picker)) => return picker.accept(app),
+        (_, Overlay::Palette(palette)) => palette.key(key),
+        (_, Overlay::Picker(picker)) => picker.key(key),
+    }
+    app.overlay = Some(overlay);
+    Ok(())
+}
+
+/// The indices of the names that match, best first.
+pub fn fuzzy(pattern: &str, names: &[impl AsRef<str>], typos: u16) -> Vec<usize> {
+    if pattern.is_empty() {
+        return (0..names.len()).collect();
+    }
+    let mut matcher = frizbee::Matcher::new(
+        &pattern[..pattern.floor_char_boundary(64)],
+        &frizbee::Config::default().max_typos(Some(typos)),
+    );
+    matcher.match_list(names).iter().map(|found| found.index as usize).collect()
+}
+
+fn centred(screen: Rect, width: u16, height: u16) -> Rect {
+    let (width, height) = (width.min(screen.width), height.min(screen.height));
+    Rect::new(screen.x + (screen.width - width) / 2, screen.y + (screen.height - height) / 2, width, height)
+}
+
+/// Clears and frames an area, and gives its inside.
+fn popup(scene: &Scene, title: &str, area: Rect, buf: &mut Buffer) -> Rect {
+    let block = Block::bordered().border_type(BorderType::Rounded).border_style(scene.style(Role::BorderFocused));
+    let block = block
+        .style(scene.style(Role::Background).patch(scene.style(Role::Popup)))
+        .title(scene.span(Role::TitleFocused, format!(" {title} ")));
+    let inside = block.inner(area);
+    Clear.render(area, buf);
+    block.render(area, buf);
+    inside
+}

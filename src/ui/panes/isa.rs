@@ -1,0 +1,261 @@
+//! The instructions around the focused frame's PC, linked to the source pane's line.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::{Line, Span};
+
+use super::{Pane, PaneId};
+use crate::isa::{self, Class, Token};
+use crate::protocol::{Address, Fact, Instruction, Lack, Listing};
+use crate::session::Lookup;
+use crate::theme::Role;
+use crate::ui::widgets::{Cursor, Gutter, Move, draw_hint, occurrences, put, rows, styled};
+use crate::ui::{Action, Group, Scene};
+
+pub const ACTIONS: Group = Group {
+    title: "ISA pane",
+    pane: Some(PaneId::Isa),
+    actions: &[Action::new("follow-branch", "Go to the target of the branch under the cursor", |app, _| {
+        app.panes.isa.follow_branch()
+    })
+    .keys(&["enter"])
+    .hint("follow")],
+};
+
+#[derive(Default)]
+pub struct IsaPane {
+    listing: Option<Arc<Listing>>,
+    function: Option<String>,
+    cursor: Cursor,
+    column: usize,
+    /// The PC that was last followed, and for which stop.
+    anchor: Option<(Address, usize)>,
+    /// An address to show in place of the PC's surroundings, where the user went further than they reach.
+    detour: Option<Address>,
+    has_moved: bool,
+    followed_moves: u64,
+    pattern: String,
+    gutter_width: u16,
+}
+
+impl IsaPane {
+    pub fn cursor_instruction(&self) -> Option<&Instruction> {
+        self.listing.as_ref()?.instructions.get(self.cursor.index)
+    }
+
+    fn follow_branch(&mut self) -> Result<()> {
+        let instruction = self.cursor_instruction().context("there is no instruction under the cursor")?;
+        let target = Address(
+            isa::branch_target(instruction.address.0, &instruction.text).context("this instruction names no target")?,
+        );
+        match self.listing.as_ref().and_then(|listing| listing.index_of(target)) {
+            Some(index) => self.cursor.jump(index),
+            None => self.detour = Some(target),
+        }
+        self.has_moved = true;
+        Ok(())
+    }
+
+    /// Finds the listing to show, and goes to a new PC.
+    fn follow_pc(&mut self, scene: &Scene) -> Fact<()> {
+        let frame = scene.frame()?;
+        let anchor = (frame.address, scene.lookup.session.stops);
+        let is_new = self.anchor != Some(anchor);
+        if is_new {
+            self.detour = None;
+        }
+        let centre = self.detour.unwrap_or(frame.address);
+        let listing = scene.lookup.listing(scene.target.focus.thread.ok_or(Lack::Running)?, centre)?;
+        if is_new || !self.listing.as_ref().is_some_and(|shown| Arc::ptr_eq(shown, listing)) {
+            self.cursor.jump(listing.index_of(centre).unwrap_or(0));
+        }
+        self.function = (self.detour.is_none() || listing.at(frame.address).is_some()).then(|| frame.name().to_owned());
+        (self.anchor, self.listing) = (Some(anchor), Some(listing.clone()));
+        Ok(())
+    }
+
+    fn follow_link(&mut self, scene: &Scene, listing: &Listing) {
+        let mut link = scene.link.borrow_mut();
+        if std::mem::take(&mut self.has_moved) {
+            (link.line, link.moves) =
+                (self.cursor_instruction().and_then(|instruction| instruction.source.clone()), link.moves + 1);
+        } else if link.moves != self.followed_moves
+            && let Some(index) = listing
+                .instructions
+                .iter()
+                .position(|instruction| instruction.source.is_some() && instruction.source == link.line)
+        {
+            self.cursor.jump(index);
+        }
+        self.followed_moves = link.moves;
+    }
+
+    fn draw_rows(&mut self, scene: &Scene, listing: &Listing, is_stale: bool, area: Rect, buf: &mut Buffer) {
+        let (target, inferior) = (scene.target, scene.target.focus.inferior);
+        let pc = scene.frame().ok().filter(|_| !is_stale).map(|frame| frame.address);
+        let linked = scene.link.borrow().line.clone();
+        let branch_target = self
+            .cursor_instruction()
+            .and_then(|instruction| isa::branch_target(instruction.address.0, &instruction.text));
+        let label_width = listing.instructions.last().map_or(0, |last| label(last).len());
+        self.gutter_width = (Gutter::width(scene) + label_width + 1) as u16;
+        let shows_lines = area.width >= 64;
+
+        let window = self.cursor.window(listing.instructions.len(), area.height);
+        for (row, index) in rows(area).zip(window.clone()) {
+            let instruction = &listing.instructions[index];
+            let address = instruction.address;
+            let here = target
+                .breakpoints
+                .values()
+                .filter(|breakpoint| breakpoint.locations.iter().any(|location| location.address == address));
+            let gutter = Gutter {
+                breakpoint: here.map(|breakpoint| (breakpoint.enabled, true)).max(),
+                fault: scene
+                    .marked()
+                    .filter(|(own, marked, _)| *own == inferior && marked.address == address)
+                    .map(|(.., certainty)| certainty)
+                    .min(),
+                is_current: pc == Some(address),
+                waves: target.threads.census().at_address.get(&(inferior, address)).copied().unwrap_or(0),
+                is_linked: linked.is_some() && instruction.source == linked,
+                has_cursor: index == self.cursor.index,
+            };
+            let mut spans = gutter.spans(scene);
+            let is_target = branch_target == Some(address.0);
+            let role = if is_target || gutter.has_cursor { Role::Accent } else { Role::LineNumber };
+            spans.push(
+                scene.span(role, format!("{:>label_width$}{}", label(instruction), if is_target { '›' } else { ' ' })),
+            );
+            spans.extend(self.instruction_spans(scene, listing, instruction, is_stale, area.width));
+            gutter.shade(scene, PaneId::Isa, row, buf);
+            let starts_line = index == window.start || listing.instructions[index - 1].source != instruction.source;
+            let source =
+                instruction.source.as_ref().filter(|_| shows_lines && starts_line).map(|source| format!(" {source} "));
+            let used = put(buf, row, &Line::from(spans));
+            if let Some(source) = source.filter(|source| usize::from(used) + source.len() <= area.width.into()) {
+                crate::ui::widgets::put_right(buf, row, &Line::from(scene.span(Role::LineNumber, source)));
+            }
+        }
+    }
+
+    fn instruction_spans<'a>(
+        &self,
+        scene: &Scene,
+        listing: &Listing,
+        instruction: &Instruction,
+        is_stale: bool,
+        width: u16,
+    ) -> Vec<Span<'a>> {
+        // A target in this function reads better as its offset than as a word count and a mangled name.
+        let target =
+            isa::branch_target(instruction.address.0, &instruction.text).and_then(|target| listing.at(Address(target)));
+        let text =
+            if target.is_some() { instruction.text.split(' ').next().unwrap_or_default() } else { &instruction.text };
+        let class = isa::class(text);
+        let mut styles: Vec<_> =
+            isa::tokens(text).into_iter().map(|(range, token)| (range, scene.style(role_of(token, class)))).collect();
+        styles.extend(occurrences(text, &self.pattern).into_iter().map(|range| (range, scene.style(Role::Match))));
+        if is_stale {
+            styles = vec![(0..text.len(), scene.style(Role::Stale))];
+        }
+        let mut spans = styled(text, &styles, 1, self.column..self.column + usize::from(width));
+        spans.extend(target.map(|target| {
+            scene.span(
+                Role::IsaBranch,
+                format!(" {} {}", if target.address <= instruction.address { '↑' } else { '↓' }, label(target)),
+            )
+        }));
+        spans
+    }
+}
+
+impl Pane for IsaPane {
+    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
+        let followed = self.follow_pc(scene);
+        let is_stale = matches!(followed, Err(Lack::Running | Lack::Pending));
+        match (followed, self.listing.clone()) {
+            (Err(lack), listing) if !is_stale || listing.is_none() => {
+                (self.listing, self.function, self.anchor, self.detour) = (None, None, None, None);
+                draw_hint(scene, lack, area, buf);
+            }
+            (_, Some(listing)) => {
+                self.follow_link(scene, &listing);
+                self.draw_rows(scene, &listing, is_stale, area, buf);
+            }
+            (_, None) => {}
+        }
+    }
+
+    fn title(&self, _: &Scene) -> Option<String> {
+        self.function.as_ref().map(|function| format!("ISA · {function:.40}"))
+    }
+
+    fn go(&mut self, motion: Move) {
+        match motion {
+            Move::Left => self.column = self.column.saturating_sub(8),
+            Move::Right => self.column += 8,
+            _ => {
+                self.cursor.go(motion);
+                self.has_moved = true;
+                // A long function is read in windows. Near the edge of one, the next is fetched.
+                if let (Some(listing), Some(instruction)) = (&self.listing, self.cursor_instruction())
+                    && !listing.covers(instruction.address)
+                {
+                    self.detour = Some(instruction.address);
+                }
+            }
+        }
+    }
+
+    fn click(&mut self, at: Position) -> Option<&'static str> {
+        self.has_moved = self.cursor.click(at.y);
+        (self.has_moved && at.x < self.gutter_width).then_some("break")
+    }
+
+    fn search(&mut self, pattern: Option<&str>, backwards: bool) -> Result<()> {
+        self.pattern = pattern.map_or(std::mem::take(&mut self.pattern), str::to_owned);
+        let instructions = &self.listing.as_ref().context("there are no instructions to search")?.instructions;
+        if !self.pattern.is_empty() {
+            let found = self
+                .cursor
+                .search_order(instructions.len(), backwards)
+                .find(|&index| !occurrences(&instructions[index].text, &self.pattern).is_empty());
+            self.cursor.jump(found.with_context(|| format!("`{}` is not among these instructions", self.pattern))?);
+            self.has_moved = true;
+        }
+        Ok(())
+    }
+
+    fn copy(&self, _: &Lookup) -> Fact<String> {
+        let instruction = self.cursor_instruction().ok_or(Lack::because("there is no instruction to copy"))?;
+        Ok(format!("{} {}", instruction.address, instruction.text))
+    }
+}
+
+fn label(instruction: &Instruction) -> String {
+    instruction.offset.map_or_else(|| instruction.address.to_string(), |offset| format!("+{offset}"))
+}
+
+fn role_of(token: Token, class: Class) -> Role {
+    match (token, class) {
+        (Token::VectorRegister, _) => Role::IsaVectorRegister,
+        (Token::ScalarRegister, _) => Role::IsaScalarRegister,
+        (Token::Number, _) => Role::SyntaxNumber,
+        (Token::Modifier, _) => Role::IsaModifier,
+        (Token::Symbol, _) => Role::Function,
+        (Token::Mnemonic, Class::Scalar | Class::Other) => Role::IsaScalar,
+        (Token::Mnemonic, Class::Vector) => Role::IsaVector,
+        (Token::Mnemonic, Class::Matrix) => Role::IsaMatrix,
+        (Token::Mnemonic, Class::ScalarMemory) => Role::IsaScalarMemory,
+        (Token::Mnemonic, Class::VectorMemory) => Role::IsaVectorMemory,
+        (Token::Mnemonic, Class::Lds) => Role::IsaLds,
+        (Token::Mnemonic, Class::Branch) => Role::IsaBranch,
+        (Token::Mnemonic, Class::Wait) => Role::IsaWait,
+        (Token::Mnemonic, Class::Barrier) => Role::IsaBarrier,
+        (Token::Mnemonic, Class::Trap) => Role::IsaTrap,
+    }
+}

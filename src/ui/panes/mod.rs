@@ -1,0 +1,128 @@
+//! The panes, one file each, and the list that gives each its title and its place.
+
+mod breakpoints;
+pub mod console;
+mod fault;
+mod isa;
+mod log;
+pub mod program;
+mod scrollback;
+mod source;
+mod stack;
+mod waves;
+
+use anyhow::{Result, bail};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+pub use source::source_is_missing;
+
+use super::widgets::Move;
+use super::{Group, Scene};
+use crate::protocol::{Fact, Lack};
+use crate::session::Lookup;
+
+/// A pane holds view state only. It draws the rows in view from what is known, and names what it lacks.
+pub trait Pane {
+    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer);
+
+    /// A title that says more than the pane's name. It is asked for after `draw`.
+    fn title(&self, _scene: &Scene) -> Option<String> {
+        None
+    }
+
+    fn go(&mut self, motion: Move);
+
+    /// `at` counts from the pane's top left corner. It may name an action to run.
+    fn click(&mut self, _at: Position) -> Option<&'static str> {
+        None
+    }
+
+    /// Looks for a new pattern, or again for the last.
+    fn search(&mut self, _pattern: Option<&str>, _backwards: bool) -> Result<()> {
+        bail!("this pane cannot be searched")
+    }
+
+    /// What is under the cursor, for the clipboard.
+    fn copy(&self, _lookup: &Lookup) -> Fact<String> {
+        Err(Lack::because("this pane has nothing to copy"))
+    }
+}
+
+/// The part of the screen in which a pane is a tab.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Slot {
+    Tree,
+    Stack,
+    Source,
+    Isa,
+    Inspector,
+    Output,
+    /// It replaces all others while it has the keyboard.
+    Whole,
+}
+
+macro_rules! panes {
+    ($($id:ident $title:literal in $slot:ident, $field:ident: $state:ty;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum PaneId { $($id,)* }
+
+        #[derive(Default)]
+        pub struct Panes { $(pub $field: $state,)* }
+
+        impl PaneId {
+            pub const ALL: &[Self] = &[$(Self::$id,)*];
+
+            pub fn title(self) -> &'static str {
+                match self { $(Self::$id => $title,)* }
+            }
+
+            pub fn slot(self) -> Slot {
+                match self { $(Self::$id => Slot::$slot,)* }
+            }
+        }
+
+        impl Panes {
+            pub fn get(&self, pane: PaneId) -> &dyn Pane {
+                match pane { $(PaneId::$id => &self.$field,)* }
+            }
+
+            pub fn get_mut(&mut self, pane: PaneId) -> &mut dyn Pane {
+                match pane { $(PaneId::$id => &mut self.$field,)* }
+            }
+        }
+    };
+}
+
+// In the order of the tabs and of the Tab key. Each area opens on its first pane, Fault apart.
+panes! {
+    Source "Source" in Source, source: source::SourcePane;
+    Isa "ISA" in Isa, isa: isa::IsaPane;
+    Waves "Waves" in Tree, waves: waves::WavesPane;
+    Stack "Stack" in Stack, stack: stack::StackPane;
+    Fault "Fault" in Inspector, fault: fault::FaultPane;
+    Breakpoints "Breakpoints" in Inspector, breakpoints: breakpoints::BreakpointsPane;
+    Console "Console" in Output, console: console::ConsolePane;
+    Program "Program" in Output, program: program::ProgramPane;
+    Log "MI log" in Output, log: log::LogPane;
+}
+
+/// The panes' own parts of the action table.
+pub const ACTIONS: &[&Group] = &[
+    &isa::ACTIONS,
+    &waves::ACTIONS,
+    &stack::ACTIONS,
+    &breakpoints::ACTIONS,
+    // Each pane with actions adds a line here.
+];
+
+impl PaneId {
+    /// By its title in any letter case, or by the last word of it.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = name.trim().replace(['-', '_'], " ");
+        let fits = |title: &str| {
+            title.eq_ignore_ascii_case(&name) || title.split(' ').any(|word| word.eq_ignore_ascii_case(&name))
+        };
+        Self::ALL.iter().copied().find(|pane| fits(pane.title()))
+    }
+}

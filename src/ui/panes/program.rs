@@ -1,0 +1,63 @@
+//! The focused inferior's output, and a line for its input.
+
+use anyhow::{Context, Result};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::scrollback::Tail;
+use super::{Pane, PaneId};
+use crate::theme::Role;
+use crate::ui::widgets::{Editor, Move, draw_hint, take_bottom};
+use crate::ui::{App, Scene};
+
+const END_OF_INPUT: u8 = 4;
+
+#[derive(Default)]
+pub struct ProgramPane {
+    editor: Editor,
+    tail: Tail,
+}
+
+/// Gives false for a key that is left to the actions. With no program running to read them, all are.
+pub fn key(app: &mut App, key: KeyEvent) -> Result<bool> {
+    if !app.session().current_target().is_running() {
+        return Ok(false);
+    }
+    let editor = &mut app.panes.program.editor;
+    let ending = match key.code {
+        KeyCode::Enter => b'\n',
+        KeyCode::Char('d') if key.modifiers == KeyModifiers::CONTROL => END_OF_INPUT,
+        KeyCode::Up | KeyCode::Down | KeyCode::Tab => return Ok(false),
+        _ => return Ok(editor.key(key)),
+    };
+    let bytes = editor.submit().bytes().chain([ending]).collect();
+    let gdb = app.engine.driver()?.live().current().context("there is no program")?;
+    gdb.type_into(gdb.target().focus.inferior, bytes)?;
+    Ok(true)
+}
+
+impl Pane for ProgramPane {
+    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
+        if scene.focused == PaneId::Program && scene.lookup.is_live() && scene.target.is_running() {
+            self.editor.draw(scene.span(Role::Prompt, "input › "), true, take_bottom(&mut area, 1), buf);
+        }
+        match scene.target.inferior(scene.target.focus.inferior).filter(|inferior| !inferior.output.is_empty()) {
+            Some(inferior) => drop(self.tail.draw_lines(scene, inferior.output.lines(), area, buf)),
+            None => draw_hint(
+                scene,
+                "The program has printed nothing. While it runs, what you type here is its input.",
+                area,
+                buf,
+            ),
+        }
+    }
+
+    fn title(&self, scene: &Scene) -> Option<String> {
+        (scene.target.inferiors.len() > 1).then(|| format!("Program · inferior {}", scene.target.focus.inferior))
+    }
+
+    fn go(&mut self, motion: Move) {
+        self.tail.go(motion);
+    }
+}

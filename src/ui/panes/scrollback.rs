@@ -1,0 +1,107 @@
+//! A view of lines that arrive at the bottom: the console, the program's output and the MI log share it.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Style};
+use ratatui::text::Line as Row;
+use unicode_width::UnicodeWidthChar;
+
+use crate::journal::Tone;
+use crate::session::{Ink, Line};
+use crate::theme::Role;
+use crate::ui::Scene;
+use crate::ui::widgets::{Move, put, put_right, rows, styled};
+
+const TAB_WIDTH: usize = 8;
+
+#[derive(Default)]
+pub struct Tail {
+    /// How many rows above the newest the view ends.
+    back: usize,
+    height: usize,
+}
+
+impl Tail {
+    pub fn go(&mut self, motion: Move) {
+        let page = self.height.saturating_sub(1).max(1);
+        self.back = match motion {
+            Move::Up => self.back + 1,
+            Move::Down => self.back.saturating_sub(1),
+            Move::PageUp => self.back + page,
+            Move::PageDown => self.back.saturating_sub(page),
+            Move::Top => usize::MAX / 2,
+            Move::Bottom => 0,
+            Move::Scroll(rows) => self.back.saturating_add_signed(-rows),
+            Move::Left | Move::Right => self.back,
+        };
+    }
+
+    /// Draws from the top while there is room, and gives the number of rows used. `newest_first` is read lazily.
+    pub fn draw<T>(
+        &mut self,
+        scene: &Scene,
+        newest_first: impl Iterator<Item = T>,
+        render: impl Fn(&T) -> Row<'static>,
+        area: Rect,
+        buf: &mut Buffer,
+    ) -> u16 {
+        self.height = area.height.into();
+        let items: Vec<_> = newest_first.take(self.back + self.height).collect();
+        self.back = items.len().saturating_sub(self.height);
+        for (row, item) in rows(area).zip(items[self.back..].iter().rev()) {
+            put(buf, row, &render(item));
+        }
+        if let Some(last) = rows(area).next_back().filter(|_| self.back > 0) {
+            put_right(buf, last, &Row::from(scene.span(Role::Match, format!(" ↓ {} more ", self.back))));
+        }
+        (items.len() - self.back) as u16
+    }
+
+    /// Draws lines of text, folding those that are too long.
+    pub fn draw_lines<'a>(
+        &mut self,
+        scene: &Scene,
+        lines: impl DoubleEndedIterator<Item = &'a Line>,
+        area: Rect,
+        buf: &mut Buffer,
+    ) -> u16 {
+        let width = usize::from(area.width).max(1);
+        let pieces = lines.rev().flat_map(|line| {
+            (0..columns(&line.text).div_ceil(width).max(1)).rev().map(move |piece| (line, piece * width))
+        });
+        self.draw(
+            scene,
+            pieces,
+            |&(line, start)| Row::from(styled(&line.text, &styles(scene, line), TAB_WIDTH, start..start + width)),
+            area,
+            buf,
+        )
+    }
+}
+
+fn columns(text: &str) -> usize {
+    text.chars().fold(0, |column, character| {
+        column + if character == '\t' { TAB_WIDTH - column % TAB_WIDTH } else { character.width().unwrap_or(1) }
+    })
+}
+
+fn styles(scene: &Scene, line: &Line) -> Vec<(std::ops::Range<usize>, Style)> {
+    let base = scene.style(match line.tone {
+        Tone::Plain => Role::Text,
+        Tone::Typed => Role::Prompt,
+        Tone::Log => Role::Warning,
+        Tone::Notice => Role::Accent,
+        Tone::Error => Role::Error,
+    });
+    // A theme with no colour for errors has none at all, and then the program gets none either.
+    let has_colour = scene.style(Role::Error).fg.is_some();
+    let style = |ink: Ink| Style {
+        fg: ink.color.filter(|_| has_colour).map(Color::Indexed),
+        ..if ink.bold { Style::new().bold() } else { Style::new() }
+    };
+    let ends = line.inks.iter().skip(1).map(|&(start, _)| start).chain([line.text.len()]);
+    [(0..line.text.len(), base)]
+        .into_iter()
+        .chain(line.inks.iter().zip(ends).map(|(&(start, ink), end)| (start..end, style(ink))))
+        .collect()
+}

@@ -1,0 +1,111 @@
+//! The frames of the focused thread.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::Line;
+
+use super::{Pane, PaneId};
+use crate::journal::Focus;
+use crate::protocol::{Backtrace, DEEPEST_STACK, Fact, Lack};
+use crate::session::Lookup;
+use crate::theme::Role;
+use crate::ui::widgets::{Cursor, Move, draw_hint, put, put_right, rows};
+use crate::ui::{Action, Group, Scene};
+
+pub const ACTIONS: Group = Group {
+    title: "Stack pane",
+    pane: Some(PaneId::Stack),
+    actions: &[Action::new("select-frame", "Select the frame under the cursor", |app, _| {
+        app.perform(&format!("frame {}", app.panes.stack.cursor.index))
+    })
+    .keys(&["enter"])
+    .hint("select")],
+};
+
+#[derive(Default)]
+pub struct StackPane {
+    cursor: Cursor,
+    followed: Option<Focus>,
+}
+
+impl Pane for StackPane {
+    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
+        let focus = scene.target.focus;
+        if self.followed.replace(focus) != Some(focus) {
+            self.cursor.jump(focus.frame as usize);
+        }
+        let Some(thread) = scene.target.focused_thread() else {
+            return draw_hint(scene, scene.frame().err().unwrap_or(Lack::Pending), area, buf);
+        };
+        let (frames, is_stale) = match (scene.lookup.latest(Backtrace { thread: thread.id }), &thread.frame) {
+            (Ok((frames, is_stale)), _) => (&frames[..], is_stale),
+            (Err(lack), None) => return draw_hint(scene, lack, area, buf),
+            (Err(lack), Some(frame)) => {
+                draw_hint(
+                    scene,
+                    format!("callers: {lack}"),
+                    Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area },
+                    buf,
+                );
+                (std::slice::from_ref(&**frame), false)
+            }
+        };
+        for (row, level) in rows(area).zip(self.cursor.window(frames.len(), area.height)) {
+            // The innermost frame is known from the stop itself.
+            let fresh = thread.frame.as_deref().filter(|_| level == 0);
+            let frame = fresh.unwrap_or(&frames[level]);
+            let role = |role| if is_stale && fresh.is_none() { Role::Stale } else { role };
+            if level == self.cursor.index {
+                buf.set_style(row, scene.selection(PaneId::Stack));
+            }
+            let library = || Some(frame.library.as_ref()?.rsplit('/').next()?.split(['#', '?']).next()?.to_owned());
+            let place = frame
+                .source
+                .as_ref()
+                .map(ToString::to_string)
+                .or_else(library)
+                .unwrap_or_else(|| frame.address.to_string());
+            let name_room = (frame.name().len() as u16).saturating_add(5).min(row.width / 2);
+            let place_area = Rect { x: row.x + name_room, width: row.width - name_room, ..row };
+            let used = put_right(buf, place_area, &Line::from(scene.span(role(Role::Path), format!(" {place} "))));
+            let number = scene.span(
+                if level == focus.frame as usize { Role::CurrentMarker } else { Role::Dim },
+                format!("#{level} "),
+            );
+            put(
+                buf,
+                Rect { width: row.width - used, ..row },
+                &Line::from(vec![number, scene.span(role(Role::Function), frame.name())]),
+            );
+        }
+    }
+
+    fn title(&self, scene: &Scene) -> Option<String> {
+        let thread = scene.target.focused_thread()?;
+        let is_cut =
+            scene.lookup.peek(Backtrace { thread: thread.id }).is_some_and(|frames| frames.len() == DEEPEST_STACK);
+        Some(format!(
+            "Stack · thread {}{}",
+            thread.id,
+            if is_cut { format!(" · first {DEEPEST_STACK}") } else { String::new() }
+        ))
+    }
+
+    fn go(&mut self, motion: Move) {
+        self.cursor.go(motion);
+    }
+
+    fn click(&mut self, at: Position) -> Option<&'static str> {
+        self.cursor.click(at.y).then_some("select-frame")
+    }
+
+    fn copy(&self, lookup: &Lookup) -> Fact<String> {
+        let frames = lookup
+            .get(Backtrace { thread: lookup.target.focus.thread.ok_or(Lack::because("no thread is selected"))? })?;
+        Ok(frames
+            .iter()
+            .enumerate()
+            .map(|(level, frame)| format!("#{level} {} {}\n", frame.name(), frame.place()))
+            .collect())
+    }
+}

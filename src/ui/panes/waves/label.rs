@@ -1,0 +1,179 @@
+//! The text of one row of the tree.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::tree::{Heading, Node, Row, State, WaveGroup};
+use crate::protocol::*;
+use crate::theme::Role;
+use crate::ui::Scene;
+use crate::ui::widgets::{counted, put};
+
+/// The workgroups of a group are summed up in no more ranges than fit any pane.
+const LONGEST_EXTENT: usize = 120;
+
+pub fn draw(scene: &Scene, row: &Row, area: Rect, buf: &mut Buffer) {
+    let fold = match (&row.key, row.is_open) {
+        (None, _) => "  ",
+        (_, true) => "▾ ",
+        (_, false) => "▸ ",
+    };
+    let (mut spans, detail) = describe(scene, &row.node);
+    spans.insert(0, scene.span(Role::Dim, format!("{:1$}{fold}", "", row.depth.into())));
+    let used = put(buf, area, &Line::from(spans));
+    // A detail is left out rather than cut to a stump.
+    if usize::from(area.width - used) >= (detail.chars().count() + 2).min(14) {
+        put(
+            buf,
+            Rect { x: area.x + used, width: area.width - used, ..area },
+            &Line::from(scene.span(Role::Dim, format!("  {detail}"))),
+        );
+    }
+}
+
+/// A row's main words, and a detail for where there is room.
+fn describe<'a>(scene: &Scene, node: &Node) -> (Vec<Span<'a>>, String) {
+    let (lookup, target) = (scene.lookup, scene.target);
+    let plain = |text: String| vec![scene.span(Role::Text, text)];
+    match *node {
+        Node::Inferior(id) => {
+            let inferior = target.inferior(id);
+            let program =
+                inferior.and_then(|inferior| inferior.program.as_ref()).or(lookup.session.about.program.as_ref());
+            let state = inferior.and_then(|inferior| {
+                inferior.pid.map(|pid| format!("pid {pid}")).or(inferior.ending.as_ref().map(ToString::to_string))
+            });
+            let name = program.map_or("inferior".into(), |program| program.file_name());
+            (vec![scene.span(Role::Title, format!("{id} {name}"))], state.unwrap_or("not started".into()))
+        }
+        Node::Gpu { agent, waves, example } => {
+            let device = lookup.devices().ok().and_then(|devices| devices.agent(agent));
+            let of_wave = || target.threads.get(example)?.frame.as_ref()?.gpu_architecture.clone();
+            let architecture = device.map(|device| device.architecture.clone()).or_else(of_wave).unwrap_or_default();
+            (plain(format!("GPU {} {architecture}", number_or_unknown(agent))), counted(waves, "wave"))
+        }
+        Node::Dispatch { number, waves, example } => {
+            match lookup.devices().ok().and_then(|devices| devices.dispatch(number)) {
+                Some(dispatch) => {
+                    let name = lookup.latest(SymbolAt { thread: example, address: dispatch.kernel }).ok();
+                    let name = name.map_or_else(
+                        || format!("dispatch {}", dispatch.number),
+                        |(name, _)| without_parameters(name).to_owned(),
+                    );
+                    (
+                        vec![scene.span(Role::Function, name)],
+                        format!("{}×{}", size(dispatch.workgroups()), size(dispatch.workgroup)),
+                    )
+                }
+                None => (
+                    vec![scene.span(Role::Function, format!("dispatch {}", number_or_unknown(number)))],
+                    counted(waves, "wave"),
+                ),
+            }
+        }
+        Node::Residency { number, waves, example } => {
+            let dispatch = lookup.devices().ok().and_then(|devices| devices.dispatch(number));
+            let focused =
+                target.focused_thread().filter(|thread| thread.wave().is_some_and(|wave| wave.dispatch == number));
+            let total = dispatch.and_then(|dispatch| {
+                Some(dispatch.waves(
+                    lookup.latest(ExecMask { thread: focused.map_or(example, |wave| wave.id) }).ok()?.0.wave_size,
+                ))
+            });
+            let text = match total {
+                Some(total) if total != waves as u64 => {
+                    format!("{} of {}", indicatif::HumanCount(waves as u64), counted(total, "wave"))
+                }
+                Some(total) if total > 1 => format!("all {}", counted(total, "wave")),
+                _ => counted(waves, "wave"),
+            };
+            (vec![scene.span(Role::Dim, format!("{text} on the GPU"))], String::new())
+        }
+        Node::Group(ref group) => describe_group(scene, group),
+        Node::Host(ref threads) => (plain("host".into()), counted(threads.len(), "thread")),
+        Node::Thread(id) => {
+            let Some(thread) = target.threads.get(id) else { return Default::default() };
+            let role = if target.focus.thread == Some(id) { Role::CurrentMarker } else { Role::Text };
+            let place = thread.frame.as_ref().map(|frame| {
+                if frame.source.is_some() || frame.function.is_none() { frame.place() } else { frame.name().into() }
+            });
+            let name = if thread.is_wave() {
+                thread.label()
+            } else {
+                format!("{id} {}", thread.name.as_deref().unwrap_or_default())
+            };
+            (vec![glyph(scene, State::of(target, thread)), scene.span(role, name)], place.unwrap_or_default())
+        }
+    }
+}
+
+fn describe_group<'a>(scene: &Scene, group: &WaveGroup) -> (Vec<Span<'a>>, String) {
+    let heading = match &group.heading {
+        Heading::Place(frame) => scene.span(Role::Path, frame.place()),
+        Heading::Workgroup(Some((None, workgroup))) => scene.span(Role::Text, workgroup.to_string()),
+        Heading::Workgroup(Some((Some(cluster), workgroup))) => {
+            scene.span(Role::Text, format!("{cluster}/{workgroup}"))
+        }
+        Heading::Workgroup(None) => scene.span(Role::Text, "(?,?,?)"),
+        Heading::Queue(number) => {
+            let queue = scene
+                .lookup
+                .devices()
+                .ok()
+                .and_then(|devices| devices.queues.iter().find(|queue| Some(queue.number) == *number));
+            scene.span(
+                Role::Text,
+                format!("queue {} {}", number_or_unknown(*number), queue.map_or("", |queue| &queue.kind)),
+            )
+        }
+        Heading::State(state) => scene.span(Role::Text, state.word()),
+    };
+    let width = scene.target.threads.census().waves.max(1).ilog10() as usize + 1;
+    let count = scene.span(Role::WaveCount, format!("{:>width$} ", group.threads.len()));
+    (vec![glyph(scene, group.state), count, heading], group.extent.get_or_init(|| extent(scene, group)).clone())
+}
+
+/// One wave's name; else the workgroups as ranges, or under a workgroup the places.
+fn extent(scene: &Scene, group: &WaveGroup) -> String {
+    let threads = || group.threads.iter().filter_map(|&id| scene.target.threads.get(id));
+    if let Heading::Workgroup(_) = group.heading {
+        return itertools::Itertools::join(
+            &mut itertools::Itertools::unique(threads().filter_map(|thread| Some(thread.frame.as_ref()?.place()))),
+            ", ",
+        );
+    }
+    let mut workgroups: Vec<_> = threads().filter_map(|thread| Some(thread.wave()?.position?.workgroup)).collect();
+    workgroups.sort_unstable();
+    workgroups.dedup();
+    match &workgroups[..] {
+        _ if group.threads.len() == 1 => threads().map(|thread| thread.label()).collect(),
+        [] => String::new(),
+        [only] => {
+            format!("{only}/{}", ranges(threads().filter_map(|thread| Some(thread.wave()?.position?.wave.into()))))
+        }
+        [first, .., last] if last.y > 0 || last.z > 0 => format!("{first} … {last}"),
+        _ => format!("groups {:.LONGEST_EXTENT$}", ranges(workgroups.iter().map(|workgroup| workgroup.x.into()))),
+    }
+}
+
+fn glyph<'a>(scene: &Scene, state: State) -> Span<'a> {
+    match state {
+        State::Faulted => scene.span(Role::WaveFaulted, "✖ "),
+        State::AtBreakpoint | State::Stopped => scene.span(Role::WaveStopped, "■ "),
+        State::Running => scene.span(Role::WaveRunning, "● "),
+    }
+}
+
+fn number_or_unknown(number: Option<u32>) -> String {
+    number.map_or("?".into(), |number| number.to_string())
+}
+
+/// `16`, `(4,4)` or `(4,4,2)`.
+fn size(size: Dim3) -> String {
+    match size {
+        Dim3 { x, y: 1, z: 1 } => x.to_string(),
+        Dim3 { x, y, z: 1 } => format!("({x},{y})"),
+        _ => size.to_string(),
+    }
+}

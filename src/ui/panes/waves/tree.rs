@@ -1,0 +1,323 @@
+//! Builds the tree's rows as one flat vector. Rows hold no text: that is made for those in view.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::protocol::{Dim3, Frame, InferiorId, ThreadId};
+use crate::session::{Target, Thread};
+
+/// With more inferiors than this, only the focused one starts open.
+const FEW_INFERIORS: usize = 4;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Grouping {
+    #[default]
+    Place,
+    Workgroup,
+    Queue,
+    State,
+}
+
+pub struct Shape<'a> {
+    pub grouping: Grouping,
+    pub filter: &'a str,
+    pub folds: &'a FxHashMap<Key, bool>,
+}
+
+pub struct Row {
+    pub depth: u8,
+    pub node: Node,
+    /// Set for a row that can fold.
+    pub key: Option<Key>,
+    pub is_open: bool,
+}
+
+pub enum Node {
+    Inferior(InferiorId),
+    Gpu {
+        agent: Option<u32>,
+        waves: usize,
+        example: ThreadId,
+    },
+    Dispatch {
+        number: Option<u32>,
+        waves: usize,
+        example: ThreadId,
+    },
+    /// How many of the dispatch's waves are on the GPU.
+    Residency {
+        number: Option<u32>,
+        waves: usize,
+        example: ThreadId,
+    },
+    Group(Box<WaveGroup>),
+    Host(Vec<ThreadId>),
+    Thread(ThreadId),
+}
+
+pub struct WaveGroup {
+    pub heading: Heading,
+    pub state: State,
+    pub threads: Vec<ThreadId>,
+    /// Its workgroups as ranges, made when first drawn.
+    pub extent: OnceCell<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Heading {
+    Place(Arc<Frame>),
+    Workgroup(Option<(Option<Dim3>, Dim3)>),
+    Queue(Option<u32>),
+    State(State),
+}
+
+/// Most urgent first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum State {
+    Faulted,
+    AtBreakpoint,
+    Stopped,
+    Running,
+}
+
+/// What identifies a row from one stop to the next.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Key {
+    Inferior(InferiorId),
+    Host(InferiorId),
+    Gpu(InferiorId, Option<u32>),
+    Dispatch(Home),
+    Group(Home, Heading),
+}
+
+/// An inferior, an agent and a dispatch.
+type Home = (InferiorId, Option<u32>, Option<u32>);
+
+impl Grouping {
+    pub const ALL: &[Self] = &[Self::Place, Self::Workgroup, Self::Queue, Self::State];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Place => "place",
+            Self::Workgroup => "workgroup",
+            Self::Queue => "queue",
+            Self::State => "state",
+        }
+    }
+}
+
+impl State {
+    pub fn of(target: &Target, thread: &Thread) -> Self {
+        let is_at_breakpoint = |frame: &Frame| {
+            let mut enabled = target.breakpoints.values().filter(|breakpoint| breakpoint.enabled);
+            enabled.any(|breakpoint| breakpoint.locations.iter().any(|location| location.address == frame.address))
+        };
+        match thread {
+            Thread { running: true, .. } => Self::Running,
+            Thread { fault: Some(_), .. } => Self::Faulted,
+            Thread { frame: Some(frame), .. } if is_at_breakpoint(frame) => Self::AtBreakpoint,
+            _ => Self::Stopped,
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Faulted => "faulted",
+            Self::AtBreakpoint => "at a breakpoint",
+            Self::Stopped => "stopped",
+            Self::Running => "running",
+        }
+    }
+}
+
+impl Row {
+    pub fn first_thread(&self) -> Option<ThreadId> {
+        self.threads().first().copied()
+    }
+
+    pub fn holds(&self, thread: Option<ThreadId>) -> bool {
+        thread.is_some_and(|thread| self.threads().contains(&thread))
+    }
+
+    fn threads(&self) -> &[ThreadId] {
+        match &self.node {
+            Node::Thread(thread) => std::slice::from_ref(thread),
+            Node::Group(group) => &group.threads,
+            Node::Host(threads) => threads,
+            _ => &[],
+        }
+    }
+}
+
+pub fn build(target: &Target, shape: &Shape) -> Vec<Row> {
+    let mut filter = Filter {
+        target,
+        words: shape.filter.split_whitespace().collect(),
+        places: FxHashMap::default(),
+        text: String::new(),
+    };
+    let mut groups = group_waves(target, shape.grouping, &mut filter);
+    let mut hosts = BTreeMap::<InferiorId, Vec<ThreadId>>::new();
+    for thread in target.threads.iter().filter(|thread| thread.is_host() && filter.admits(thread)) {
+        hosts.entry(thread.inferior).or_default().push(thread.id);
+    }
+
+    let mut builder = Builder { rows: Vec::new(), folds: shape.folds };
+    for &inferior in target.inferiors.keys() {
+        let later = groups.split_off(&(InferiorId(inferior.0.saturating_add(1)), None, None));
+        let own = std::mem::replace(&mut groups, later);
+        let is_usually_open = target.inferiors.len() <= FEW_INFERIORS || inferior == target.focus.inferior;
+        if !builder.branch(0, Node::Inferior(inferior), Key::Inferior(inferior), is_usually_open) {
+            continue;
+        }
+        let has_waves = !own.is_empty();
+        builder.gpus(own, shape);
+        if let Some(threads) = hosts.remove(&inferior)
+            && builder.branch(1, Node::Host(threads.clone()), Key::Host(inferior), !has_waves)
+        {
+            builder.leaves(2, &threads);
+        }
+    }
+    builder.rows
+}
+
+fn group_waves(target: &Target, grouping: Grouping, filter: &mut Filter) -> BTreeMap<Home, Vec<WaveGroup>> {
+    let mut homes = BTreeMap::<Home, Vec<WaveGroup>>::new();
+    let group = |heading, state, threads| WaveGroup { heading, state, threads, extent: OnceCell::new() };
+    if grouping == Grouping::Place {
+        for place in &target.threads.census().groups {
+            let mut threads = place.threads.clone();
+            threads.retain(|&id| {
+                filter.words.is_empty() || target.threads.get(id).is_some_and(|thread| filter.admits(thread))
+            });
+            let state = if place.faulted { State::Faulted } else { State::Stopped };
+            if !threads.is_empty() {
+                homes.entry((place.inferior, place.agent, place.dispatch)).or_default().push(group(
+                    Heading::Place(place.frame.clone()),
+                    state,
+                    threads,
+                ));
+            }
+        }
+        if target.threads.running() == 0 {
+            return homes;
+        }
+    }
+
+    let mut waves = Vec::new();
+    for thread in
+        target.threads.iter().filter(|thread| (grouping != Grouping::Place || thread.running) && filter.admits(thread))
+    {
+        let Some(wave) = thread.wave() else { continue };
+        let state = State::of(target, thread);
+        let home = (thread.inferior, wave.agent, wave.dispatch.filter(|_| grouping != Grouping::Queue));
+        let key = match grouping {
+            Grouping::Workgroup => (None, None, wave.position.map(|position| (position.cluster, position.workgroup))),
+            Grouping::Queue => (None, Some(wave.queue), None),
+            Grouping::Place | Grouping::State => (Some(state), None, None),
+        };
+        waves.push((home, key, state, thread.id));
+    }
+    // Waves are mostly numbered in this order already, which makes the sort cheap.
+    waves.sort_by_key(|&(home, key, ..)| (home, key));
+    for members in waves.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+        let (home, (state, queue, workgroup), ..) = members[0];
+        let heading = state.map(Heading::State).or(queue.map(Heading::Queue)).unwrap_or(Heading::Workgroup(workgroup));
+        let state = members.iter().map(|member| member.2).min().unwrap_or(State::Stopped);
+        homes.entry(home).or_default().push(group(heading, state, members.iter().map(|member| member.3).collect()));
+    }
+    homes.values_mut().for_each(|groups| groups.sort_by_key(|group| group.state != State::Faulted));
+    homes
+}
+
+struct Builder<'a> {
+    rows: Vec<Row>,
+    folds: &'a FxHashMap<Key, bool>,
+}
+
+impl Builder<'_> {
+    /// Gives whether the row is open.
+    fn branch(&mut self, depth: u8, node: Node, key: Key, is_usually_open: bool) -> bool {
+        let is_open = self.folds.get(&key).copied().unwrap_or(is_usually_open);
+        self.rows.push(Row { depth, node, key: Some(key), is_open });
+        is_open
+    }
+
+    fn leaves(&mut self, depth: u8, threads: &[ThreadId]) {
+        self.rows.extend(threads.iter().map(|&thread| Row {
+            depth,
+            node: Node::Thread(thread),
+            key: None,
+            is_open: false,
+        }));
+    }
+
+    fn gpus(&mut self, homes: BTreeMap<Home, Vec<WaveGroup>>, shape: &Shape) {
+        let count = |groups: &[WaveGroup]| groups.iter().map(|group| group.threads.len()).sum::<usize>();
+        let mut per_agent = BTreeMap::<_, usize>::new();
+        homes.iter().for_each(|(home, groups)| *per_agent.entry(home.1).or_default() += count(groups));
+        let mut is_gpu_open = false;
+        for (home @ (inferior, agent, number), groups) in homes {
+            let (waves, example) = (count(&groups), groups[0].threads[0]);
+            if let Some(waves) = per_agent.remove(&agent) {
+                is_gpu_open = self.branch(1, Node::Gpu { agent, waves, example }, Key::Gpu(inferior, agent), true);
+            }
+            let has_dispatches = shape.grouping != Grouping::Queue;
+            if !is_gpu_open
+                || (has_dispatches
+                    && !self.branch(2, Node::Dispatch { number, waves, example }, Key::Dispatch(home), true))
+            {
+                continue;
+            }
+            let depth = 2 + u8::from(has_dispatches);
+            for group in groups {
+                let (key, threads) = (Key::Group(home, group.heading.clone()), group.threads.clone());
+                if self.branch(depth, Node::Group(Box::new(group)), key, !shape.filter.is_empty()) {
+                    self.leaves(depth + 1, &threads);
+                }
+            }
+            if has_dispatches && shape.filter.is_empty() {
+                self.rows.push(Row {
+                    depth,
+                    node: Node::Residency { number, waves, example },
+                    key: None,
+                    is_open: false,
+                });
+            }
+        }
+    }
+}
+
+struct Filter<'a> {
+    target: &'a Target,
+    words: Vec<&'a str>,
+    /// The lower-case text of each frame, which thousands of waves share.
+    places: FxHashMap<*const Frame, String>,
+    text: String,
+}
+
+impl Filter<'_> {
+    fn admits(&mut self, thread: &Thread) -> bool {
+        self.words.iter().all(|word| {
+            let place = thread.frame.as_ref().map(|frame| {
+                &*self
+                    .places
+                    .entry(Arc::as_ptr(frame))
+                    .or_insert_with(|| format!("{} {}", frame.name(), frame.place()).to_lowercase())
+            });
+            let in_label = |text: &mut String| {
+                text.clear();
+                thread.wave().is_some_and(|wave| write!(text, "{wave}").is_ok()) && text.contains(word)
+            };
+            place.is_some_and(|place| place.contains(word))
+                || State::of(self.target, thread).word().contains(word)
+                || (word.bytes().all(|byte| byte.is_ascii_digit() || b"(),/?".contains(&byte))
+                    && in_label(&mut self.text))
+                || thread.name.as_deref().is_some_and(|name| name.contains(word))
+        })
+    }
+}

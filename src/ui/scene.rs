@@ -1,0 +1,87 @@
+//! What a pane has to hand while it draws one frame.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::time::Duration;
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::PaneId;
+use super::keymap::Keymap;
+use crate::diagnosis::{self, Certainty, Marks};
+use crate::highlight::Highlighter;
+use crate::protocol::{Fact, Frame, InferiorId, Instruction, Lack, SourceLine};
+use crate::session::{Lookup, Target};
+use crate::theme::{Role, Theme};
+
+/// The gutters mark this many groups of faulted waves, besides the focused thread.
+const MARKED_GROUPS: usize = 4;
+
+pub struct Scene<'a> {
+    pub lookup: &'a Lookup<'a>,
+    pub target: &'a Target,
+    pub theme: &'a Theme,
+    pub keymap: &'a Keymap,
+    pub highlighter: &'a RefCell<Highlighter>,
+    pub link: &'a RefCell<Link>,
+    /// The pane that has the keyboard.
+    pub focused: PaneId,
+    /// The session's time.
+    pub now: Duration,
+    pub tab_width: usize,
+    /// Set by a pane whose picture changes with time alone, to be drawn again soon.
+    pub animates: Cell<bool>,
+    pub(super) marks: OnceCell<Vec<(InferiorId, Marks)>>,
+}
+
+/// The line under the cursor of the source or ISA pane, which the other one follows.
+#[derive(Default)]
+pub struct Link {
+    pub line: Option<SourceLine>,
+    /// Counts the user's moves, so that each is followed once.
+    pub moves: u64,
+}
+
+impl<'a> Scene<'a> {
+    pub fn style(&self, role: Role) -> Style {
+        self.theme.style(role)
+    }
+
+    pub fn span<'t>(&self, role: Role, text: impl Into<std::borrow::Cow<'t, str>>) -> Span<'t> {
+        Span::styled(text, self.style(role))
+    }
+
+    /// The background of a pane's cursor row.
+    pub fn selection(&self, pane: PaneId) -> Style {
+        self.style(if self.focused == pane { Role::Selection } else { Role::SelectionUnfocused })
+    }
+
+    /// The key for an action as the user has bound it, else its name for the palette.
+    pub fn key(&self, action: &str) -> String {
+        self.keymap.key_for(action).unwrap_or_else(|| format!(":{action}"))
+    }
+
+    /// The focused frame, or in the user's words why there is none.
+    pub fn frame(&self) -> Fact<&'a Frame> {
+        match self.target.focused_thread() {
+            Some(thread) if thread.running || self.target.in_manoeuvre() => Err(Lack::Running),
+            Some(thread) => self.lookup.frame(thread.id, self.target.focus.frame),
+            None if self.target.is_running() => Err(Lack::Running),
+            None if self.target.has_process() => self.lookup.placed().and(Err(Lack::because("no thread is selected"))),
+            None => Err(Lack::because("the program is not running")),
+        }
+    }
+
+    /// The instructions that faults are blamed on, the focused thread's first.
+    pub fn marked(&self) -> impl Iterator<Item = (InferiorId, &Instruction, Certainty)> {
+        let marks = self.marks.get_or_init(|| {
+            let groups = self.target.threads.census().groups.iter().take(MARKED_GROUPS).filter(|group| group.faulted);
+            let threads = self.target.focus.thread.into_iter().chain(groups.map(|group| group.threads[0]));
+            let threads = itertools::Itertools::unique(threads).filter_map(|id| self.target.threads.get(id));
+            threads.filter_map(|thread| Some((thread.inferior, diagnosis::marks(self.lookup, thread).ok()?))).collect()
+        });
+        marks.iter().flat_map(|(inferior, marks)| {
+            marks.instructions.iter().map(|instruction| (*inferior, instruction, marks.certainty))
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! The bar of a recording: where its stops are, and where the viewer is.
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::widgets::{put, put_right, take_bottom};
+use super::{Engine, Scene};
+use crate::theme::Role;
+
+/// Takes a row from `area` if a recording is shown. Gives the place of the bar, for the mouse.
+pub fn draw(scene: &Scene, engine: &Engine, area: &mut Rect, buf: &mut Buffer) -> Rect {
+    let Some(player) = engine.player() else { return Rect::ZERO };
+    let row = take_bottom(area, 1);
+    let mode = if engine.is_playing { format!("playing {}×", engine.speed) } else { "paused".into() };
+    let count = player.landmarks().len().to_string();
+    let left = format!(" {mode:<12} stop {:>width$} of {count} ", scene.lookup.session.stops, width = count.len());
+    let used = put(buf, row, &Line::from(scene.span(Role::Accent, left)));
+    let rest = Rect { x: row.x + used, width: row.width - used, ..row };
+    let total = clock(player.duration());
+    let times = Line::from(
+        scene.span(Role::Dim, format!(" {:>width$} / {total} ", clock(player.clock()), width = total.len())),
+    );
+    let bar = Rect { width: rest.width - put_right(buf, rest, &times), ..rest };
+    if bar.is_empty() {
+        return Rect::ZERO;
+    }
+
+    let column = |at: Duration| {
+        let fraction = if player.duration().is_zero() { 1.0 } else { at.div_duration_f64(player.duration()).min(1.0) };
+        bar.x + (fraction * f64::from(bar.width - 1)) as u16
+    };
+    let mut mark = |x, glyph, role| {
+        buf[(x, bar.y)].set_char(glyph).set_style(scene.style(role));
+    };
+    let here = column(player.clock());
+    (bar.x..bar.right()).for_each(|x| if x <= here { mark(x, '━', Role::Accent) } else { mark(x, '─', Role::Border) });
+    player.landmarks().iter().for_each(|stop| mark(column(stop.at), '•', Role::WaveStopped));
+    player
+        .landmarks()
+        .iter()
+        .filter(|stop| stop.is_fault)
+        .for_each(|stop| mark(column(stop.at), '×', Role::WaveFaulted));
+    mark(here, '◆', Role::Key);
+    bar
+}
+
+fn clock(time: Duration) -> String {
+    format!("{}:{:02}.{}", time.as_secs() / 60, time.as_secs() % 60, time.subsec_millis() / 100)
+}

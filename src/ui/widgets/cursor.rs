@@ -1,0 +1,86 @@
+//! A cursor in a list of rows, and the window that scrolls with it.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Move {
+    Up,
+    Down,
+    Left,
+    Right,
+    PageUp,
+    PageDown,
+    Top,
+    Bottom,
+    /// The wheel: the window moves, and drags the cursor only at its edge.
+    Scroll(isize),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cursor {
+    pub index: usize,
+    top: usize,
+    /// As last drawn.
+    height: usize,
+    length: usize,
+    has_jumped: bool,
+}
+
+impl Cursor {
+    pub fn go(&mut self, motion: Move) {
+        let page = self.height.saturating_sub(1).max(1);
+        self.has_jumped = false;
+        self.index = match motion {
+            Move::Up => self.index.saturating_sub(1),
+            Move::Down => self.index + 1,
+            Move::PageUp => self.index.saturating_sub(page),
+            Move::PageDown => self.index + page,
+            Move::Top => 0,
+            Move::Bottom => usize::MAX,
+            Move::Left | Move::Right => self.index,
+            Move::Scroll(rows) => {
+                self.top = self.top.saturating_add_signed(rows).min(self.length.saturating_sub(self.height));
+                self.index.clamp(self.top, self.top + self.height.saturating_sub(1))
+            }
+        }
+        .min(self.length.saturating_sub(1));
+    }
+
+    /// Goes to a row and shows it with its surroundings.
+    pub fn jump(&mut self, index: usize) {
+        (self.index, self.has_jumped) = (index, true);
+    }
+
+    /// Goes to a row of the window, if it has one there.
+    pub fn click(&mut self, row: u16) -> bool {
+        let index = self.top + usize::from(row);
+        if index < self.length {
+            (self.index, self.has_jumped) = (index, false);
+        }
+        index < self.length
+    }
+
+    /// The rows to draw. Call it once a frame.
+    pub fn window(&mut self, length: usize, height: u16) -> Range<usize> {
+        let height = usize::from(height);
+        self.index = self.index.min(length.saturating_sub(1));
+        // After a jump the window depends on the row alone and turns by half pages: a step then redraws
+        // little, and a replay looks as the live session did.
+        if self.has_jumped {
+            let half = (height / 2).max(1);
+            self.top = self.index.saturating_sub(height / 4) / half * half;
+        }
+        self.top = self
+            .top
+            .clamp((self.index + 1).saturating_sub(height.max(1)), self.index)
+            .min(length.saturating_sub(height));
+        (self.length, self.height) = (length, height);
+        self.top..length.min(self.top + height)
+    }
+
+    /// The rows after the cursor, or before it, going round.
+    pub fn search_order(&self, length: usize, backwards: bool) -> impl Iterator<Item = usize> + use<> {
+        let start = self.index.min(length);
+        (1..=length).map(move |step| (if backwards { start + length - step } else { start + step }) % length)
+    }
+}

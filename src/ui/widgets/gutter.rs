@@ -1,0 +1,65 @@
+//! The left edge of the source and ISA panes: breakpoint, fault, PC and the number of waves standing there.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+
+use crate::diagnosis::Certainty;
+use crate::theme::Role;
+use crate::ui::{PaneId, Scene};
+
+#[derive(Default)]
+pub struct Gutter {
+    /// Whether a breakpoint is enabled, and whether it is really here rather than pending.
+    pub breakpoint: Option<(bool, bool)>,
+    pub fault: Option<Certainty>,
+    pub is_current: bool,
+    pub waves: usize,
+    pub is_linked: bool,
+    pub has_cursor: bool,
+}
+
+impl Gutter {
+    pub fn width(scene: &Scene) -> usize {
+        3 + Self::count_width(scene)
+    }
+
+    pub fn spans<'a>(&self, scene: &Scene) -> Vec<Span<'a>> {
+        let breakpoint = match self.breakpoint {
+            Some((false, _)) => scene.span(Role::Dim, "○"),
+            Some((true, false)) => scene.span(Role::BreakpointPending, "◌"),
+            Some((true, true)) => scene.span(Role::Breakpoint, "●"),
+            None => Span::raw(" "),
+        };
+        let fault = match self.fault {
+            Some(Certainty::Exact) => scene.span(Role::FaultMarker, "✖"),
+            Some(_) => scene.span(Role::Candidate, "?"),
+            None => Span::raw(" "),
+        };
+        let count = if self.waves > 0 { self.waves.to_string() } else { String::new() };
+        let width = Self::count_width(scene);
+        let count = if width > 0 { format!("{count:>0$} ", width - 1) } else { String::new() };
+        vec![
+            breakpoint,
+            fault,
+            scene.span(Role::CurrentMarker, if self.is_current { "▶" } else { " " }),
+            scene.span(Role::WaveCount, count),
+        ]
+    }
+
+    /// Lays the row's background over what was drawn.
+    pub fn shade(&self, scene: &Scene, pane: PaneId, row: Rect, buf: &mut Buffer) {
+        let role = match self {
+            Self { fault: Some(Certainty::Exact), .. } => Role::FaultLine,
+            Self { is_current: true, .. } => Role::CurrentLine,
+            Self { has_cursor: true, .. } if scene.focused == pane => Role::Selection,
+            Self { is_linked: true, .. } => Role::LinkedLine,
+            _ => return,
+        };
+        buf.set_style(row, scene.style(role));
+    }
+
+    fn count_width(scene: &Scene) -> usize {
+        scene.target.threads.census().waves.checked_ilog10().map_or(0, |digits| digits as usize + 2)
+    }
+}

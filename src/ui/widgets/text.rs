@@ -1,0 +1,145 @@
+//! Puts text on the screen. Control characters never get through, and what does not fit ends in an ellipsis.
+
+use std::ops::Range;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthChar;
+
+use crate::theme::Role;
+use crate::ui::Scene;
+
+/// Draws on the first row of `area`, and gives the columns used.
+pub fn put(buf: &mut Buffer, area: Rect, line: &Line) -> u16 {
+    let area = area.intersection(buf.area);
+    if area.is_empty() {
+        return 0;
+    }
+    let mut x = area.x;
+    for span in &line.spans {
+        let room = usize::from(area.right() - x);
+        x = buf.set_stringn(x, area.y, &span.content, room, line.style.patch(span.style)).0;
+        if span.content.len() > room
+            && span.content.trim_end().chars().filter_map(char::width).take(4 * room + 4).sum::<usize>() > room
+        {
+            buf[(area.right() - 1, area.y)].set_char('…');
+            return area.width;
+        }
+    }
+    x - area.x
+}
+
+pub fn put_right(buf: &mut Buffer, area: Rect, line: &Line) -> u16 {
+    let width = line.width().min(area.width.into()) as u16;
+    put(buf, Rect { x: area.right() - width, width, ..area }, line)
+}
+
+/// Each row of an area, top first.
+pub fn rows(area: Rect) -> impl DoubleEndedIterator<Item = Rect> + ExactSizeIterator {
+    (area.y..area.bottom()).map(move |y| Rect { y, height: 1, ..area })
+}
+
+/// Cuts rows off an area, as many as it has.
+pub fn take_top(area: &mut Rect, height: u16) -> Rect {
+    let taken = Rect { height: height.min(area.height), ..*area };
+    *area = Rect { y: taken.bottom(), height: area.height - taken.height, ..*area };
+    taken
+}
+
+pub fn take_bottom(area: &mut Rect, height: u16) -> Rect {
+    let height = height.min(area.height);
+    area.height -= height;
+    Rect { y: area.bottom(), height, ..*area }
+}
+
+/// Breaks prose into rows.
+pub fn wrap(text: &str, width: u16) -> Vec<String> {
+    let options =
+        textwrap::Options::new(usize::from(width).max(1)).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&text[..text.floor_char_boundary(8192)], options).into_iter().map(String::from).collect()
+}
+
+/// What a pane says in place of content that it lacks.
+pub fn draw_hint(scene: &Scene, text: impl std::fmt::Display, area: Rect, buf: &mut Buffer) {
+    let area = area.inner(Margin::new(1, 0));
+    for (row, line) in rows(area).zip(wrap(&text.to_string(), area.width)) {
+        put(buf, row, &Line::from(scene.span(Role::Dim, line)));
+    }
+}
+
+/// The columns `columns` of a line with tabs expanded. Later styles are laid over earlier ones.
+pub fn styled<'a>(
+    text: &str,
+    styles: &[(Range<usize>, Style)],
+    tab_width: usize,
+    columns: Range<usize>,
+) -> Vec<Span<'a>> {
+    let mut spans: Vec<Span> = Vec::new();
+    let mut column = 0;
+    for (offset, character) in text.char_indices() {
+        if column >= columns.end {
+            break;
+        }
+        let width = if character == '\t' { tab_width - column % tab_width } else { character.width().unwrap_or(1) };
+        let shown = (column + width).saturating_sub(column.max(columns.start));
+        let is_hidden = column < columns.start && shown == 0;
+        column += width;
+        if is_hidden {
+            continue;
+        }
+        let style = styles
+            .iter()
+            .filter(|(range, _)| range.contains(&offset))
+            .fold(Style::new(), |all, (_, style)| all.patch(*style));
+        if spans.last().is_none_or(|span| span.style != style) {
+            spans.push(Span::styled(String::new(), style));
+        }
+        let content = spans.last_mut().expect("a span was just added").content.to_mut();
+        match character {
+            _ if character == '\t' || shown < width => content.extend(std::iter::repeat_n(' ', shown)),
+            _ if character.is_control() => content.push('\u{fffd}'),
+            _ => content.push(character),
+        }
+    }
+    spans
+}
+
+/// Where `pattern` occurs in `text`. Letter case counts only if the pattern has a capital.
+pub fn occurrences(text: &str, pattern: &str) -> Vec<Range<usize>> {
+    let folded = (!pattern.chars().any(char::is_uppercase)).then(|| text.to_ascii_lowercase());
+    let found = folded.as_deref().unwrap_or(text).match_indices(pattern).filter(|_| !pattern.is_empty());
+    found.take(64).map(|(start, _)| start..start + pattern.len()).collect()
+}
+
+/// `1 wave`, `9,728 waves`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(0);
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(text: &str, columns: Range<usize>) -> String {
+        styled(text, &[], 4, columns).iter().map(|span| &*span.content).collect()
+    }
+
+    #[test]
+    fn expands_tabs_and_cuts_by_column() {
+        assert_eq!(shown("a\tb漢c", 0..20), "a   b漢c");
+        assert_eq!(shown("a\tb漢c", 2..20), "  b漢c");
+        assert_eq!(shown("a\tb漢c", 6..20), " c");
+        assert_eq!(shown("\x1b[2J", 0..20), "\u{fffd}[2J");
+    }
+
+    #[test]
+    fn marks_a_cut_and_lets_no_control_through() {
+        let mut buf = Buffer::empty(Rect::new(0, 0, 6, 2));
+        put(&mut buf, Rect::new(0, 0, 6, 1), &Line::from("abcdefgh"));
+        put(&mut buf, Rect::new(0, 1, 6, 1), &Line::from("a\x1b\u{9b}b"));
+        assert_eq!(buf, Buffer::with_lines(["abcde…", "ab    "]));
+    }
+}
