@@ -2,11 +2,15 @@
 
 mod debug;
 mod gdb_style;
+mod merge;
 mod options;
 mod recording;
 mod replay;
 mod screen;
 mod target;
+mod triage;
+mod triage_output;
+mod unattended;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -29,6 +33,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a program unattended, and explain its fault or hang on one page
+    ///
+    /// Precise memory is on unless --precise-memory=off is given.
+    Triage(Box<triage::TriageOptions>),
+    /// Fold the triage reports of a job's ranks into one
+    Merge(merge::Merge),
     /// Explore a recording, or another tool's GDB/MI log
     Replay(replay::Replay),
     /// List the themes
@@ -82,6 +92,8 @@ pub fn main() -> ExitCode {
 async fn dispatch(cli: Cli, order: gdb_style::Order) -> Result<Exit> {
     match cli.command {
         None => debug::run(cli.debug, &order).await,
+        Some(Command::Triage(options)) => triage::run(*options, &order).await,
+        Some(Command::Merge(options)) => merge::run(&options),
         Some(Command::Replay(replay)) => replay::run(replay).await,
         Some(Command::Themes) => print(themes()),
         Some(Command::Completions { shell }) => {

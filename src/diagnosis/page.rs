@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::fault::words;
 use super::hang::Activity;
 use super::{Certainty, FaultReport, GroupReport, Outcome, PlaceReport, Report};
 use crate::protocol::{LaneSet, OsText};
@@ -208,11 +209,7 @@ pub fn printable(text: &str) -> String {
 }
 
 fn place(function: &Option<String>, file: &Option<String>, line: Option<u32>) -> String {
-    let function = function.as_deref().unwrap_or("??");
-    match file.as_ref().and_then(|file| file.rsplit('/').next()).zip(line) {
-        Some((file, line)) => format!("{function} at {file}:{line}"),
-        None => function.into(),
-    }
+    words::place(&PlaceReport { function: function.clone().or(Some("??".into())), file: file.clone(), line })
 }
 
 fn strip(bad: LaneSet, active: LaneSet, size: u32) -> String {

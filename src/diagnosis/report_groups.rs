@@ -42,7 +42,7 @@ pub(super) fn groups(lookup: &Lookup) -> Vec<GroupReport> {
 
 /// Whether the program was found to hang at this stop. A fault outranks it.
 pub(super) fn is_hang(lookup: &Lookup) -> bool {
-    lookup.target.sampled().is_some()
+    lookup.target.sampling().is_some()
 }
 
 fn at_site(lookup: &Lookup, site: Site, waves: &[ThreadId]) -> GroupReport {

@@ -11,6 +11,8 @@ use crate::protocol::{Address, Frame, LaneSet, OsText, ThreadId};
 pub struct Sampling {
     /// In order. Everything ran freely between two samples.
     pub samples: Vec<Sample>,
+    /// At each sample, how many packets the queues had read, if the debugger tells.
+    pub packets: Vec<u64>,
     /// Taken at the last sample but one.
     pub traces: Vec<Trace>,
     /// The places where a wave stood at a barrier, or just past one.

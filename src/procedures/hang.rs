@@ -50,7 +50,8 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
         Err(error) => return Err(error),
     }
     let odd_focus = |target: &Target| {
-        let group = hang::verdict(target)?.odd_group()?;
+        let verdict = hang::verdict(target)?;
+        let group = verdict.odd_group()?;
         let lane = group.turn.as_ref().and_then(|turn| turn.poll?.lanes.first()).or(Some(0));
         Some(Focus { lane, ..target.focus_on(target.threads.get(group.waves[0])?) })
     };
@@ -126,6 +127,9 @@ async fn look(gdb: &Debugger, sampling: &mut Sampling) -> Result<()> {
     };
     sampling.barriers = sampling.barriers.iter().copied().chain(gdb.gather(barriers).await).unique().collect();
     sampling.samples.push(sample);
+    if gdb.target().can().topology {
+        sampling.packets.extend(gdb.ask(PacketsRead).await.as_deref());
+    }
     Ok(())
 }
 

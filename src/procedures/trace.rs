@@ -21,7 +21,7 @@ use crate::protocol::*;
 const MOST_STEPS: usize = 1500;
 /// A loop in which something changes is followed for this many turns, or for [`USUAL_TIME`] once it has made three.
 const MOST_TURNS: usize = 24;
-const USUAL_TIME: Duration = Duration::from_secs(1);
+const USUAL_TIME: Duration = Duration::from_secs(3);
 const LONGEST_TIME: Duration = Duration::from_secs(30);
 /// A step that GDB has had no news of for this long is blocked.
 const STEP_PATIENCE: Duration = Duration::from_secs(2);
@@ -247,15 +247,11 @@ impl RegisterFile for Values {
         Some((parse_integer(self.text(&gdb_name(register)?)?)? >> shift) as u32)
     }
 
-    /// Reads `{1, 7 <repeats 63 times>}`.
     fn vector(&self, register: Register, lane: usize) -> Option<u32> {
         if !register.bank.is_vector() {
             return self.scalar(register);
         }
-        let runs = self.text(&gdb_name(register)?)?.trim_matches(['{', '}']).split(',').map(|run| {
-            let mut words = run.split_whitespace();
-            std::iter::repeat_n(words.next(), words.nth(1).and_then(|count| count.parse().ok()).unwrap_or(1))
-        });
-        Some(parse_integer(runs.flatten().nth(lane)??)? as u32)
+        let Contents::Words(words) = Contents::read(self.text(&gdb_name(register)?)?.into()) else { return None };
+        words.get(lane).copied()
     }
 }

@@ -78,6 +78,7 @@ queries! {
     ExecMask,
     Evaluate,
     Topology,
+    PacketsRead,
     PreciseMemory,
     ProbeXnack,
     // Code.

@@ -113,7 +113,7 @@ impl Question for RegisterValues {
 }
 
 impl Contents {
-    fn read(text: String) -> Self {
+    pub fn read(text: String) -> Self {
         // An x86 SIMD register is a union of arrays.
         let list = text.split_once("_int32 = ").map_or(&*text, |(_, rest)| rest);
         let words = || read_words(list.strip_prefix('{')?.split_once('}')?.0);
@@ -122,6 +122,11 @@ impl Contents {
             None => words().map_or(Self::Text(text.split_whitespace().join(" ")), |words| Self::Words(words.into())),
         }
     }
+}
+
+/// In decimal, GDB prints a lane as a signed number.
+fn word_of(number: u64) -> Option<u32> {
+    u32::try_from(number).ok().or_else(|| i32::try_from(number.cast_signed()).ok().map(i32::cast_unsigned))
 }
 
 /// `0x0, 0x7 <repeats 63 times>`, perhaps with `[0] = ` before each. A list that ends in `...` is none.
@@ -136,7 +141,7 @@ fn read_words(list: &str) -> Option<Vec<u32>> {
         if count > MOST_WORDS - words.len() {
             return None;
         }
-        words.extend(std::iter::repeat_n(u32::try_from(parse_integer(word)?).ok()?, count));
+        words.extend(std::iter::repeat_n(word_of(parse_integer(word)?)?, count));
     }
     Some(words)
 }

@@ -10,7 +10,6 @@ mod facts;
 mod inferior;
 mod lookup;
 mod notices;
-mod sampled;
 mod scrollback;
 mod sharing;
 mod source;

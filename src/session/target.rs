@@ -8,7 +8,7 @@ use super::exchange::{Answered, Exchange};
 use super::facts::{Facts, Stamped};
 use super::threads::Threads;
 use super::{Inferior, Scrollback, Thread};
-use crate::journal::{Entry, Event, Focus, Note, Tone};
+use crate::journal::{Entry, Event, Focus, Note, Sampling, Tone};
 use crate::protocol::*;
 
 #[derive(Clone)]
@@ -49,7 +49,8 @@ pub struct Target {
     pub(super) facts: Facts,
     pub(super) clock: Clock,
     pub(super) hints: Hints,
-    pub(super) sampled: Option<Arc<super::sampled::Sampled>>,
+    /// A hang's samples, and the count of departures when they were taken.
+    sampled: Option<(Arc<Sampling>, usize)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -143,6 +144,11 @@ impl Target {
 
     pub fn in_manoeuvre(&self) -> bool {
         self.hidden_since.is_some()
+    }
+
+    /// A hang's samples, for as long as the program stands where the last one left it.
+    pub fn sampling(&self) -> Option<&Arc<Sampling>> {
+        self.sampled.as_ref().filter(|(_, departures)| *departures == self.departures).map(|(sampling, _)| sampling)
     }
 
     pub fn has_process(&self) -> bool {
@@ -249,7 +255,7 @@ impl Target {
                 self.hidden_since = Some(self.raw_stops);
                 self.departures += 1;
             }
-            Note::Sampled(sampling) => self.keep_samples(sampling),
+            Note::Sampled(sampling) => self.sampled = Some((sampling.clone(), self.departures)),
             Note::Reveal(thread) => self.reveal(*thread, console),
             _ => {}
         }

@@ -3,21 +3,23 @@
 mod arguments;
 mod buffer;
 mod crash;
+mod element;
 mod ground;
 mod host;
 mod memo;
 mod memory_fault;
-mod own_code;
+pub(super) mod own_code;
 mod reach;
 mod trap;
 mod weigh;
-mod words;
+pub(super) mod words;
 
 use std::rc::Rc;
 
 use itertools::Itertools;
 
 pub use crash::crash;
+pub(super) use element::element_at;
 pub use host::{hip_error, host_call};
 pub(super) use memo::Memo;
 pub(super) use weigh::weigh;

@@ -3,6 +3,8 @@
 mod story;
 pub mod turn;
 
+use std::rc::Rc;
+
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -10,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use story::{Story, story};
 use turn::Turn;
 
+use super::fault::{Memo, own_code};
 use crate::journal::{Sample, Sampling, Site, Trace};
 use crate::protocol::*;
 use crate::session::{Lookup, Target, Thread};
@@ -29,6 +32,8 @@ pub struct Verdict {
     pub samples: usize,
     /// How many waves of the first sample were gone by the last.
     pub ended: usize,
+    /// How many packets, such as kernels and copies, the queues took meanwhile.
+    pub packets: u64,
 }
 
 pub struct Group {
@@ -43,9 +48,10 @@ pub struct Group {
 }
 
 /// `None` unless the program stands where a sampling left it.
-pub fn verdict(target: &Target) -> Option<&Verdict> {
-    let sampled = target.sampled()?;
-    sampled.verdict.get_or_init(|| Box::new(Verdict::reach(target, &sampled.sampling))).downcast_ref()
+pub fn verdict(target: &Target) -> Option<Rc<Verdict>> {
+    thread_local!(static VERDICTS: Memo<Sampling, (), Verdict> = const { Memo::new() });
+    let sampling = target.sampling()?;
+    Some(VERDICTS.with(|verdicts| verdicts.get(sampling, (), || Verdict::reach(target, sampling))))
 }
 
 /// Waves that share a key are one group.
@@ -128,6 +134,11 @@ impl Verdict {
         Self {
             groups: groups.sorted_by_key(|group| (group.waves.len(), group.activity, group.waves[0])).collect(),
             samples: samples.len(),
+            packets: sampling
+                .packets
+                .last()
+                .zip(sampling.packets.first())
+                .map_or(0, |(last, first)| last.saturating_sub(*first)),
             ended: samples.first().map_or(0, |first| first.keys().filter(is_gone).count()),
         }
     }
@@ -166,9 +177,7 @@ impl Group {
 
 /// Whether a frame is in the program's sources, and not in a header such as the one that defines `atomicCAS`.
 pub fn is_own_code(site: &Site) -> bool {
-    const FOREIGN: [&str; 7] =
-        ["/include/hip/", "/usr/include/", "/include/c++/", "/lib/clang/", "/device-libs/", "/sysdeps/", "/nptl/"];
-    site.file.as_ref().is_some_and(|file| !FOREIGN.iter().any(|part| file.to_string().contains(part)))
+    own_code::is_own(&site.clone().into())
 }
 
 pub fn is_same_dispatch(one: &Thread, other: &Thread) -> bool {

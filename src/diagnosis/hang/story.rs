@@ -4,7 +4,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Activity, Group, Verdict, verdict, workgroup};
-use crate::diagnosis::host_stand::host_stand;
+use crate::diagnosis::fault::{element_at, words};
+use crate::diagnosis::host_stand::{HostStand, host_stand};
+use crate::isa::Space;
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -22,26 +24,18 @@ pub struct Story {
 }
 
 pub fn story(lookup: &Lookup) -> Option<Story> {
-    let verdict = verdict(lookup.target)?;
+    let verdict = &*verdict(lookup.target)?;
     let host = host_stand(lookup);
-    let Some(odd) = verdict.odd_group() else {
-        let call = host.as_ref().map_or("is at an unknown place".into(), |host| host.summary());
-        return Some(Story {
-            headline: format!("No wave is on the GPU, and the host {call}"),
-            sentences: host.iter().map(|host| host.sentence()).collect(),
-            evidence: format!("None of {} samples found a wave that lasted to the end.", verdict.samples),
-            next: vec![match verdict.ended {
-                0 => "Look at what the host waits for: another process, input, a lock or a stream.".into(),
-                _ => "Kernels did run between the samples, so the program may only need more time.".into(),
-            }],
-        });
-    };
+    let Some(odd) = verdict.odd_group() else { return Some(without_waves(verdict, host)) };
     let site = odd.site(lookup);
     let place = match (&site.function, site.line) {
-        (Some(function), Some(_)) => format!("in {function} at {site}"),
+        (Some(function), Some(_)) => format!("in {} at {site}", words::short_name(function)),
         _ => format!("in {site}"),
     };
+    let others_work =
+        verdict.ended > 0 || verdict.groups.iter().any(|group| group.activity == Some(Activity::Progressing));
     let headline = match odd.activity {
+        Some(Activity::Spinning) if others_work => format!("A long wait {place}, while other waves work"),
         Some(Activity::Spinning) => format!("A wait that does not end {place}"),
         Some(Activity::Stuck) => format!("Stuck {place}"),
         Some(Activity::Barrier) => format!("A barrier that does not open {place}"),
@@ -70,8 +64,23 @@ pub fn story(lookup: &Lookup) -> Option<Story> {
     Some(Story { headline, sentences, evidence, next: advise(lookup, verdict, odd) })
 }
 
+fn without_waves(verdict: &Verdict, host: Option<HostStand>) -> Story {
+    let doing = host.as_ref().map_or("is at an unknown place".into(), HostStand::summary);
+    let mut sentences = Vec::from_iter(host.map(|host| host.sentence()));
+    let (headline, next) = if verdict.packets > 0 || verdict.ended > 0 {
+        sentences.insert(0, "Kernels or copies ran between the samples, though no wave was left at the last.".into());
+        ("Slow, not stuck: the GPU keeps taking new work".into(), "Check the host's loop, or allow more time.")
+    } else {
+        (
+            format!("No wave is on the GPU, and the host {doing}"),
+            "Look at what the host waits for: another process, input, a lock or a stream.",
+        )
+    };
+    Story { headline, sentences, evidence: format!("From {} samples.", verdict.samples), next: vec![next.into()] }
+}
+
 fn count_waves(count: usize) -> String {
-    format!("{count} wave{}", if count == 1 { "" } else { "s" })
+    words::count(count as u64, "wave")
 }
 
 /// The waves of the odd wave's workgroup, each with its number in it.
@@ -129,7 +138,10 @@ fn tell_loop(lookup: &Lookup, odd: &Group) -> Option<String> {
             let (lanes, read) = if poll.lanes.len() == 1 { ("Lane", "reads") } else { ("Lanes", "read") };
             let limit =
                 if turn.may_give_up { " The loop also tests a counter or a clock, so it may give up." } else { "" };
-            format!("{lanes} {} of wave {wave} {read} the same value each turn.{limit}", poll.lanes)
+            let thread = lookup.thread(odd.waves[0]).ok().filter(|_| poll.space == Space::Global);
+            let element = thread.and_then(|thread| element_at(lookup, thread, poll.address));
+            let element = element.map(|element| format!(", probably {element}")).unwrap_or_default();
+            format!("{lanes} {} of wave {wave} {read} the same value each turn{element}.{limit}", poll.lanes)
         }
         (Activity::Stuck, _) => {
             format!("Nothing changes in wave {wave}, and it tests no memory that another could change.")

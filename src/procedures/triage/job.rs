@@ -39,6 +39,12 @@ impl Rank {
             LAUNCHERS.iter().find_map(|(rank, size)| Some(Self { number: Some(number(rank)?), of: number(size) }));
         found.unwrap_or_default()
     }
+
+    /// `out.xml` becomes `out.rank-7.xml` where other ranks were given the same name.
+    pub fn own_file(self, path: PathBuf) -> PathBuf {
+        let Some(number) = self.number.filter(|_| self.of != Some(1)) else { return path };
+        path.with_extension(format!("rank-{number}")).with_added_extension(path.extension().unwrap_or_default())
+    }
 }
 
 pub struct Job {
@@ -53,7 +59,7 @@ impl Job {
     pub fn join(folder: &Path, rank: Rank) -> Result<Self> {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
         let job = Self { folder: folder.into(), rank, old_alarm: std::fs::read_to_string(folder.join(ALARM)).ok() };
-        ["json", "txt"].into_iter().for_each(|kind| drop(std::fs::remove_file(job.file(kind))));
+        ["json", "txt", "wbr"].into_iter().for_each(|kind| drop(std::fs::remove_file(job.file(kind))));
         Ok(job)
     }
 

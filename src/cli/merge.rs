@@ -1,0 +1,65 @@
+//! `wavebreak merge`: reads the reports that triage left in a folder, and prints them as one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Exit, print};
+use crate::diagnosis::merge::{RankReport, merge};
+use crate::procedures::triage::rank_of_report;
+
+/// A report of a full GPU is about a megabyte.
+const LARGEST_REPORT: u64 = 64 << 20;
+const MOST_COMPLAINTS: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Merge {
+    /// The folder that `wavebreak triage --out` wrote to
+    #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    folder: PathBuf,
+    /// Print the merged report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: &Merge) -> Result<Exit> {
+    let folder = arguments.folder.display();
+    let files = arguments.folder.read_dir().with_context(|| format!("cannot read the folder {folder}"))?;
+    let mut files: Vec<_> =
+        files.flatten().filter_map(|file| Some((rank_of_report(&file.path())?, file.path()))).collect();
+    ensure!(!files.is_empty(), "{folder} holds no rank-N.json; `wavebreak triage --out {folder} PROGRAM` writes them");
+    files.sort();
+    files.dedup_by_key(|(rank, _)| *rank);
+
+    let (mut reports, mut complaints) = (Vec::new(), Vec::new());
+    for (rank, path) in files {
+        match read(&path) {
+            Ok(report) => reports.push((rank, report)),
+            Err(error) => complaints.push(format!("cannot read {}: {error:#}", path.display())),
+        }
+    }
+    ensure!(!reports.is_empty(), "{}", complaints[0]);
+    let (is_whole, unlisted) = (complaints.is_empty(), complaints.len().saturating_sub(MOST_COMPLAINTS));
+    complaints.truncate(MOST_COMPLAINTS);
+    complaints.extend((unlisted > 0).then(|| format!("{unlisted} more reports cannot be read")));
+
+    let merged = merge(&reports, complaints);
+    let text = if arguments.json { serde_json::to_string_pretty(&merged)? + "\n" } else { merged.text() };
+    print(text)?;
+    Ok(if is_whole && merged.is_clean() { Exit::Well } else { Exit::Finding })
+}
+
+fn read(path: &Path) -> Result<RankReport> {
+    let metadata = path.metadata()?;
+    ensure!(metadata.is_file(), "not a regular file");
+    ensure!(metadata.len() <= LARGEST_REPORT, "larger than {} MiB, the limit for a report", LARGEST_REPORT >> 20);
+    let text = std::fs::read_to_string(path)?;
+    let mut report: RankReport = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+    ensure!(report.format == 1, "its format is {}, and this release reads format 1", report.format);
+    // The folder may have been copied from the cluster.
+    let beside = path.with_extension("wbr");
+    if report.recording.is_some() && beside.exists() {
+        report.recording = Some(beside.display().to_string());
+    }
+    Ok(report)
+}
