@@ -7,6 +7,7 @@ mod options;
 mod recording;
 mod replay;
 mod screen;
+mod sharing;
 mod target;
 mod triage;
 mod triage_output;

@@ -12,7 +12,7 @@ use clap::{Args, ValueHint};
 use super::gdb_style::Order;
 use crate::config::{Config, read_text};
 use crate::gdb::Invocation;
-use crate::procedures::{Launch, Subject};
+use crate::procedures::{Launch, Subject, gcn};
 use crate::protocol::OsText;
 
 #[derive(Args)]
@@ -107,7 +107,7 @@ impl TargetOptions {
         let xnack = self.xnack.map(|on| (OsText::new("HSA_XNACK"), OsText::new(if on { "1" } else { "0" })));
         let configured_map = config.source_map.iter().map(|(from, to)| (OsText::new(from), OsText::new(to)));
         let arguments = self.command_line.get(1..).unwrap_or_default();
-        Ok(Launch {
+        gcn::through_runner(Launch {
             invocation,
             program: program.map(OsText::new),
             subject: self
