@@ -52,6 +52,9 @@ pub struct FaultReport {
     pub wave_size: Option<u32>,
     /// The lowest and highest address of the bad lanes or, where no lane is singled out, of all active ones.
     pub address_range: Option<[Address; 2]>,
+    /// Of every active lane, for the screen.
+    #[serde(skip)]
+    pub lane_addresses: Vec<(Lane, Address)>,
 }
 
 /// The kind of mistake, as far as it is known.

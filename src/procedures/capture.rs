@@ -23,6 +23,10 @@ const THREADS_WITH_REGISTERS: usize = 64;
 
 /// One wave in each of a few places, and the focused thread.
 pub fn bundle(lookup: &Lookup) {
+    // This also finds the faults that GDB holds back, for the tree and the gutters.
+    if lookup.target.threads.iter().any(|thread| thread.fault.is_some()) {
+        crate::diagnosis::report(lookup);
+    }
     if lookup.placed().is_ok() {
         for thread in examples(lookup) {
             thread_facts(lookup, thread, false).ok();

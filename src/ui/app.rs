@@ -21,7 +21,7 @@ use crate::gdb::Debugger;
 use crate::highlight::Highlighter;
 use crate::journal::{DebuggerId, Focus, Tone};
 use crate::procedures::breakpoints;
-use crate::protocol::{Fact, Lack, SourceLine, ThreadId};
+use crate::protocol::{Fact, Lack, Reason, SourceLine, Stop, ThreadId};
 use crate::session::{Lookup, Session, Want};
 use crate::theme::{Depth, Theme};
 
@@ -242,7 +242,8 @@ impl App {
     /// Lets the view catch up with the session: messages, `layout` commands and stops.
     pub(super) fn follow(&mut self, session: &Session) {
         let target = session.current_target();
-        let has_fault = target.threads.iter().any(|thread| thread.fault.is_some());
+        let is_hip_error = matches!(target.stop, Some(Stop { reason: Reason::HipError { .. }, .. }));
+        let has_fault = is_hip_error || target.threads.iter().any(|thread| thread.fault.is_some());
         let now = Seen {
             stops: session.stops,
             sayings: session.sayings,
@@ -267,6 +268,7 @@ impl App {
         }
         if now.has_fault && (now.stops != before.stops || !before.has_fault) {
             self.layout.reveal(PaneId::Fault);
+            super::panes::fault::follow_fault(self);
         } else if before.has_fault && !now.has_fault {
             self.layout.dismiss(PaneId::Fault);
         }

@@ -17,9 +17,9 @@ use crate::theme::{self, Role};
 impl App {
     /// Draws what is known, and gives what the panes in view still lack.
     pub fn draw(&mut self, buf: &mut Buffer) -> Vec<Want> {
+        self.follow(&self.session());
         let mut wants = self.pursue_intents();
         let session = self.session();
-        self.follow(&session);
         let lookup = Lookup::new(&session, session.current, self.engine.is_live());
         let mut scene = Scene {
             lookup: &lookup,

@@ -1,6 +1,7 @@
 // One planted fault for each name given as the argument. Buffers that are overrun end on a page.
 #include "check.h"
 
+#include <algorithm>
 #include <cassert>
 #include <cstring>
 #include <stdexcept>
@@ -78,6 +79,11 @@ __global__ void split(float *low, float *high) {
   else if (blockIdx.x < 8) high[i] = 2;      // mark: high
 }
 
+__global__ void header(float *out) {
+  float least = std::min(out[threadIdx.x + kCount], out[0]); // mark: header
+  out[threadIdx.x] = least;
+}
+
 __global__ void checked(int limit) {
   assert(threadIdx.x % 64 < limit); // mark: checked
 }
@@ -124,6 +130,7 @@ int main(int argc, char **argv) {
     });
   }
   if (is("split")) split<<<10, 256>>>(nullptr, nullptr);
+  if (is("header")) header<<<1, 64>>>(out);
   if (is("assert")) checked<<<2, 128>>>(62);
   if (is("trap")) trapped<<<1, 64>>>();
   if (is("illegal")) illegal<<<1, 128>>>();

@@ -54,7 +54,9 @@ fn number(lookup: &Lookup, context: Context, expression: String) -> Fact<Option<
 
 /// The address of each parameter, as far as their types are known.
 fn lay_out(lookup: &Lookup, kernel: Context, names: &[String], block: Address) -> Fact<Vec<u64>> {
-    let measure = |name| ["sizeof", "_Alignof"].map(|of| number(lookup, kernel, format!("{of}(__typeof__({name}))")));
+    let measure = |name| {
+        [format!("sizeof({name})"), format!("_Alignof(__typeof__({name}))")].map(|ask| number(lookup, kernel, ask))
+    };
     let (mut places, mut offset) = (Vec::new(), 0_u64);
     for [size, alignment] in names.iter().map(measure).collect::<Vec<_>>() {
         let (Some(size), Some(start)) = (size?, alignment?.and_then(|to| offset.checked_next_multiple_of(to))) else {

@@ -73,7 +73,7 @@ fn extent(memory: &Memory, address: u64) -> Option<std::ops::Range<u64>> {
 }
 
 /// The pointers on the first line that has any. In an assignment, only the side that makes this access counts.
-fn named_in<'a>(pointers: &[&'a Argument], lines: &[&str], kind: AccessKind) -> Vec<&'a Argument> {
+pub fn named_in<'a>(pointers: &[&'a Argument], lines: &[&str], kind: AccessKind) -> Vec<&'a Argument> {
     let code = |line: &&str| line.split("//").next().unwrap_or_default().to_owned();
     let mut texts: Vec<_> = lines.iter().map(code).collect();
     if let Some((left, right)) = texts.first().and_then(|line| line.split_once(" = ")) {

@@ -44,9 +44,12 @@ pub fn tell(scene: &Scene, marks: Option<&Marks>, reach: Option<&Reach>, report:
     }
     let vague = access.as_ref().map_or("Memory fault".into(), |access| format!("Bad {}", noun(access.kind)));
     let Some(reach) = reach else {
-        return Ok(without_addresses(scene, access.as_ref(), is_late, &memory, report).unwrap_or(vague));
+        let broken = access.as_ref().map(|access| broken_argument(scene, access, &memory, report)).transpose()?;
+        let jump = without_addresses(scene, access.as_ref(), is_late, &memory, report);
+        return Ok(broken.flatten().or(jump).unwrap_or(vague));
     };
     report.active_lanes = Some(reach.exec.active);
+    report.lane_addresses = reach.touches.iter().map(|touch| (touch.lane, Address(touch.address))).collect();
     let range = reach.touches(reach.blame.is_some()).map(|touch| touch.address).minmax().into_option();
     report.address_range = range.map(|(low, high)| [Address(low), Address(high)]);
     match (&reach.blame, report.address_range) {
@@ -66,6 +69,34 @@ pub fn tell(scene: &Scene, marks: Option<&Marks>, reach: Option<&Reach>, report:
         (None, None) => report.sentences.push("No lane is active, so the bad lanes are unknown.".into()),
     }
     Ok(vague)
+}
+
+/// With the address lost, a pointer on the line may still be bad in itself. Gives the headline if it is the only one.
+fn broken_argument(scene: &Scene, access: &Access, memory: &Memory, report: &mut FaultReport) -> Fact<Option<String>> {
+    let (pointers, texts) = (arguments::pointers(scene.lookup, scene.kernel(), &memory.launch), scene.texts());
+    let (pointers, texts) = (pointers?, texts?);
+    let named = buffer::named_in(&Vec::from_iter(&pointers), &texts, access.kind);
+    let flaw = |pointer: &Argument| {
+        let is_freed = memory.allocation(pointer.value).is_some_and(|allocation| allocation.freed_by.is_some());
+        Some(match memory.ground(pointer.value, AccessKind::Read) {
+            _ if pointer.value == 0 => (Cause::NullPointer, "null pointer", "is a null pointer"),
+            _ if is_freed => (Cause::UseAfterFree, "use after free", "points to memory that was freed"),
+            Ground::Unmapped | Ground::Reserved => (Cause::WildPointer, "wild pointer", "points to no memory"),
+            Ground::Host => (Cause::HostPointer, "host pointer", "points to what looks like the host's memory"),
+            _ => return None,
+        })
+    };
+    let Some((pointer, (cause, what, how))) = named.iter().find_map(|pointer| Some((pointer, flaw(pointer)?))) else {
+        return Ok(None);
+    };
+    let name = &pointer.name;
+    report.sentences.push(format!("`{name}`, which the line uses, {how}."));
+    // Pinned memory looks the same, so only an address makes a host pointer likely.
+    if named.len() > 1 || cause == Cause::HostPointer {
+        return Ok(None);
+    }
+    report.cause = cause;
+    Ok(Some(format!("Likely {what}: {} {} `{name}`", noun(access.kind), toward(access.kind))))
 }
 
 fn without_addresses(
@@ -90,7 +121,7 @@ fn without_addresses(
             report.next.extend((memory.xnack != Some(true) && scene.can_replay()).then(|| advice.into()));
             "The instruction put its result in the registers that held its address"
         }
-        Some(_) if is_late => "The wave has run on, and may have changed the address registers or the active lanes",
+        Some(_) if is_late => "The wave may have changed its registers or its active lanes since",
         Some(_) => "The address registers cannot be read",
         None if report.certainty == Certainty::Unknown => "No one instruction stands out",
         None => "This kind of access is not decoded",
@@ -100,6 +131,10 @@ fn without_addresses(
 }
 
 impl Scene<'_> {
+    fn kernel(&self) -> Context {
+        Context { frame: self.stack.len().saturating_sub(1) as u32, ..Context::of(self.thread.id) }
+    }
+
     /// RDNA 2 and later cannot replay an access.
     fn can_replay(&self) -> bool {
         let architecture = self.thread.frame.as_ref().and_then(|frame| frame.gpu_architecture.as_deref());
@@ -128,8 +163,7 @@ struct Origin {
 impl<'a> Blamed<'a> {
     fn of(scene: &'a Scene, reach: &'a Reach, blame: &'a Blame, memory: Memory<'a>) -> Fact<Self> {
         let first = reach.touches(true).next().ok_or(Lack::because("no lane is to blame"))?;
-        let frame = scene.stack.len().saturating_sub(1) as u32;
-        let kernel = Context { thread: scene.thread.id, frame, lane: None };
+        let kernel = scene.kernel();
         let (pointers, texts) = (arguments::pointers(scene.lookup, kernel, &memory.launch), scene.texts());
         let origin =
             match buffer::origin(&pointers?, reach, &memory, &texts?) {
@@ -209,7 +243,7 @@ impl<'a> Blamed<'a> {
 
     fn headline(&self, cause: Cause) -> String {
         let kind = self.reach.access.kind;
-        let (access, toward) = (noun(kind), ["from", "to", "on"][kind as usize]);
+        let (access, toward) = (noun(kind), toward(kind));
         let name = self.origin.as_ref().filter(|origin| origin.is_sure).map(|origin| &origin.pointer.name);
         let target = match (name, self.space) {
             (Some(name), _) => format!(" {toward} `{name}`"),
@@ -304,8 +338,7 @@ impl<'a> Blamed<'a> {
                     "{subject} itself, {:#x}, points to no memory: it was never set, or its memory was freed.",
                     pointer.value
                 ),
-                None => "No argument of the kernel leads there: a pointer was never set, was overwritten or was freed."
-                    .into(),
+                None => "The pointer was never set, was overwritten or was freed, or the index is far out.".into(),
             },
             (Cause::HostPointer, _) => format!(
                 "{subject} likely points to ordinary host memory, which the debugger can read but a GPU without XNACK cannot."
@@ -402,6 +435,14 @@ fn noun(kind: AccessKind) -> &'static str {
         AccessKind::Read => "read",
         AccessKind::Write => "write",
         AccessKind::Atomic => "atomic",
+    }
+}
+
+fn toward(kind: AccessKind) -> &'static str {
+    match kind {
+        AccessKind::Read => "from",
+        AccessKind::Write => "to",
+        AccessKind::Atomic => "on",
     }
 }
 

@@ -42,6 +42,13 @@ pub struct Finding {
     pub places: Vec<(InferiorId, Address)>,
 }
 
+impl Finding {
+    pub fn holds(&self, wave: &Thread) -> bool {
+        let place = wave.frame.as_ref().map(|frame| (wave.inferior, frame.address));
+        wave.fault.is_some() && place.is_some_and(|place| self.places.contains(&place))
+    }
+}
+
 /// The reported finding first, then the commonest. The counts are final once [`Lookup::examined`] succeeds.
 pub fn findings(lookup: &Lookup) -> Vec<Finding> {
     let mut findings: Vec<(_, Finding)> = Vec::new();
@@ -108,8 +115,9 @@ pub fn explain(lookup: &Lookup, thread: &Thread, waves: usize) -> Option<(FaultR
         active_lanes: None,
         wave_size: None,
         address_range: None,
+        lane_addresses: Vec::new(),
     };
-    let is_complete = fill(lookup, thread, &mut report).is_ok();
+    let is_complete = fill(lookup, thread, &mut report) != Err(Lack::Pending);
     Some((report, is_complete))
 }
 

@@ -13,7 +13,9 @@ pub fn count(number: u64, noun: &str) -> String {
 pub fn short_name(function: &str) -> String {
     let name = function.strip_prefix("void ").unwrap_or(function);
     match name.split_once('<') {
-        Some((template, _)) if name.len() > 32 && !template.ends_with("operator") => format!("{template}<…>"),
+        Some((template, _)) if (name.len() > 32 || name.contains('{')) && !template.ends_with("operator") => {
+            format!("{template}<…>")
+        }
         _ => name.to_owned(),
     }
 }

@@ -240,7 +240,7 @@ fn label(instruction: &Instruction) -> String {
     instruction.offset.map_or_else(|| instruction.address.to_string(), |offset| format!("+{offset}"))
 }
 
-fn role_of(token: Token, class: Class) -> Role {
+pub(super) fn role_of(token: Token, class: Class) -> Role {
     match (token, class) {
         (Token::VectorRegister, _) => Role::IsaVectorRegister,
         (Token::ScalarRegister, _) => Role::IsaScalarRegister,

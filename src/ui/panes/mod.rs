@@ -2,7 +2,7 @@
 
 mod breakpoints;
 pub mod console;
-mod fault;
+pub mod fault;
 mod isa;
 mod log;
 pub mod program;
@@ -109,6 +109,8 @@ panes! {
 
 /// The panes' own parts of the action table.
 pub const ACTIONS: &[&Group] = &[
+    &fault::ACTIONS,
+    &fault::OWN_ACTIONS,
     &isa::ACTIONS,
     &waves::ACTIONS,
     &stack::ACTIONS,

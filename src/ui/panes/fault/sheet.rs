@@ -1,0 +1,137 @@
+//! The rows of the Fault pane, laid out for a width.
+
+use itertools::Itertools;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::diagnosis::{Certainty, InstructionReport};
+use crate::isa;
+use crate::protocol::Lane;
+use crate::theme::Role;
+use crate::ui::Scene;
+use crate::ui::panes::isa::role_of;
+use crate::ui::widgets::{styled, wrap};
+
+/// The spans of a strip for each eight lanes: the lanes, and a gap.
+const CELLS_OF_EIGHT: usize = 9;
+
+pub struct Sheet<'a> {
+    scene: &'a Scene<'a>,
+    width: u16,
+    pub rows: Vec<Line<'static>>,
+    pub strips: Vec<StripRow>,
+}
+
+/// Where a run of lanes starts.
+pub struct StripRow {
+    pub row: usize,
+    pub column: u16,
+    pub first_lane: Lane,
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(scene: &'a Scene<'a>, width: u16) -> Self {
+        Self { scene, width, rows: Vec::new(), strips: Vec::new() }
+    }
+
+    pub fn headline(&mut self, text: &str, certainty: Option<Certainty>) {
+        let style = self.scene.style(Role::Error).bold();
+        self.hanging(Span::styled("✖ ", style), style, style, text);
+        let (role, word) = match certainty {
+            Some(Certainty::Exact) => (Role::Success, "exact"),
+            Some(Certainty::Likely) => (Role::Warning, "likely"),
+            Some(Certainty::Unknown) => (Role::Warning, "unknown"),
+            None => return,
+        };
+        self.append_right(Span::styled(format!(" {word} "), self.scene.style(role).reversed()));
+    }
+
+    pub fn prose(&mut self, role: Role, text: &str) {
+        self.hanging(Span::raw("  "), self.scene.style(role), self.code(), text);
+    }
+
+    pub fn item(&mut self, text: &str) {
+        self.hanging(self.scene.span(Role::Dim, "  - "), self.scene.style(Role::Text), self.code(), text);
+    }
+
+    pub fn heading(&mut self, text: &str) {
+        self.gap();
+        self.rows.push(Line::from(self.scene.span(Role::Title, format!("  {text}"))));
+    }
+
+    pub fn gap(&mut self) {
+        self.rows.push(Line::default());
+    }
+
+    pub fn advice<'t>(&mut self, advice: impl IntoIterator<Item = &'t String>) {
+        for (index, text) in advice.into_iter().enumerate() {
+            if index == 0 {
+                self.heading("Try next");
+            }
+            self.item(text);
+        }
+    }
+
+    /// A key, and what it would do.
+    pub fn offer(&mut self, action: &str, text: &str) {
+        let key = self.scene.span(Role::Key, format!("  {} ", self.scene.key(action)));
+        self.hanging(key, self.scene.style(Role::Accent), self.code(), text);
+    }
+
+    /// The lanes on one row if they fit, else in halves or quarters.
+    pub fn strip(&mut self, strip: Line<'static>, note: Option<String>) {
+        let indent = if self.width > 72 { 2 } else { 0 };
+        let fits = |eights: &usize| eights * CELLS_OF_EIGHT - 1 + indent <= self.width.into();
+        let eights = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
+        for (part, spans) in strip.spans.chunks(eights * CELLS_OF_EIGHT).enumerate() {
+            let first_lane = (part * eights * 8) as Lane;
+            self.strips.push(StripRow { row: self.rows.len(), column: indent as u16, first_lane });
+            let spans = spans.iter().take(eights * CELLS_OF_EIGHT - 1).cloned();
+            self.rows.push([Span::raw(" ".repeat(indent))].into_iter().chain(spans).collect());
+        }
+        if let (Some(note), Some(last)) = (note, self.rows.last_mut())
+            && last.width() + note.chars().count() + 2 <= self.width.into()
+        {
+            last.push_span(self.scene.span(Role::Address, format!("  {note}")));
+        }
+    }
+
+    pub fn instruction(&mut self, instruction: &InstructionReport, certainty: Certainty) {
+        let (text, scene) = (&instruction.text, self.scene);
+        let mark = match certainty {
+            Certainty::Exact => scene.span(Role::FaultMarker, "✖ "),
+            _ => scene.span(Role::Candidate, "? "),
+        };
+        let style = |(range, token)| (range, scene.style(role_of(token, isa::class(text))));
+        let styles = isa::tokens(text).into_iter().map(style).collect_vec();
+        let file = instruction.file.as_deref().and_then(|file| file.rsplit('/').next());
+        let place = file.zip(instruction.line).map(|(file, line)| scene.span(Role::Path, format!("  {file}:{line}")));
+        let code = styled(text, &styles, 1, 0..self.width.into());
+        self.rows.push([mark].into_iter().chain(code).chain(place).collect());
+    }
+
+    fn code(&self) -> Style {
+        self.scene.style(Role::Accent).bold()
+    }
+
+    fn append_right(&mut self, span: Span<'static>) {
+        let Some(last) = self.rows.last_mut() else { return };
+        if let Some(gap @ 1..) = usize::from(self.width).checked_sub(last.width() + span.width()) {
+            last.spans.extend([Span::raw(" ".repeat(gap)), span]);
+        }
+    }
+
+    /// Wraps text beside a bullet. What stands in backticks is drawn as code, without them.
+    fn hanging(&mut self, bullet: Span<'static>, plain: Style, code: Style, text: &str) {
+        let indent = bullet.width();
+        let (mut bullet, mut is_code) = (Some(bullet), false);
+        for row in wrap(text, self.width.saturating_sub(indent as u16)) {
+            let mut line = Line::from(bullet.take().unwrap_or_else(|| Span::raw(" ".repeat(indent))));
+            for (index, piece) in row.split('`').enumerate() {
+                is_code ^= index > 0;
+                line.push_span(Span::styled(piece.to_owned(), if is_code { code } else { plain }));
+            }
+            self.rows.push(line);
+        }
+    }
+}
