@@ -136,14 +136,8 @@ impl Page {
         let places: Vec<_> = shown().map(|group| place(&group.function, &group.file, group.line)).collect();
         let width = places.iter().map(|place| place.chars().count()).max().unwrap_or(0).min(50);
         for (group, place) in shown().zip(places) {
-            let activity = match group.activity {
-                Some(Activity::Spinning) => "spinning     ",
-                Some(Activity::Stuck) => "stuck        ",
-                Some(Activity::Barrier) => "barrier      ",
-                Some(Activity::Progressing) => "progressing  ",
-                None if report.outcome == Outcome::Hang => "unknown      ",
-                None => "",
-            };
+            let activity = (report.outcome == Outcome::Hang).then(|| format!("{:13}", Activity::word(group.activity)));
+            let activity = activity.unwrap_or_default();
             let mut line =
                 format!("  {:>6}  {activity}{place:width$}  {}", group.waves, group.example.as_deref().unwrap_or(""));
             line += if group.waves > 1 { " …" } else { "" };

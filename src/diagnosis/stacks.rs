@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::journal::Site;
 use crate::protocol::{Backtrace, ThreadId};
-use crate::session::Lookup;
+use crate::session::{Lookup, Thread};
 
 /// The threads whose stacks agree from the outermost frame down to this one.
 #[derive(Debug, PartialEq)]
@@ -12,6 +12,8 @@ pub struct Branch {
     /// Frames with no fork between them, outermost first. Never empty.
     pub frames: Vec<Site>,
     pub threads: Vec<ThreadId>,
+    /// Those of them whose stacks end here.
+    pub ending: Vec<ThreadId>,
     /// Smallest first.
     pub children: Vec<Branch>,
 }
@@ -23,8 +25,9 @@ pub struct Stacks {
 }
 
 /// Merges the stacks that are known. It asks for none: there is one command for each thread.
-pub fn merged(lookup: &Lookup) -> Stacks {
-    let stopped = lookup.target.threads.iter().filter(|thread| !thread.running).map(|thread| thread.id);
+pub fn merged(lookup: &Lookup, mut admits: impl FnMut(&Thread) -> bool) -> Stacks {
+    let stopped =
+        lookup.target.threads.iter().filter(|thread| !thread.running && admits(thread)).map(|thread| thread.id);
     let (mut known, mut unknown) = (Vec::new(), Vec::new());
     for thread in stopped {
         match lookup.peek(Backtrace { thread }).filter(|stack| !stack.is_empty()) {
@@ -44,6 +47,7 @@ fn fork(stacks: &[(ThreadId, &[Site])]) -> Vec<Branch> {
         Branch {
             frames: first[..shared].to_vec(),
             threads: members.iter().map(|(thread, _)| *thread).collect(),
+            ending: members.iter().filter(|(_, stack)| stack.len() == shared).map(|(thread, _)| *thread).collect(),
             children: fork(&members.iter().map(|(thread, stack)| (*thread, &stack[shared..])).collect_vec()),
         }
     });

@@ -26,6 +26,18 @@ pub enum Activity {
     Progressing,
 }
 
+impl Activity {
+    pub fn word(activity: Option<Self>) -> &'static str {
+        match activity {
+            Some(Self::Spinning) => "spinning",
+            Some(Self::Stuck) => "stuck",
+            Some(Self::Barrier) => "barrier",
+            Some(Self::Progressing) => "progressing",
+            None => "unknown",
+        }
+    }
+}
+
 pub struct Verdict {
     /// Smallest first.
     pub groups: Vec<Group>,

@@ -1,5 +1,6 @@
 //! The explanation of a fault: the answer first, then the lanes, the evidence and what to try.
 
+pub(super) mod hang;
 mod sheet;
 
 use anyhow::{Result, ensure};
@@ -39,6 +40,10 @@ pub const ACTIONS: Group = Group {
                 })
             },
         ),
+        Action::new("diagnose", "Sample a program that seems to hang, and say what its waves do", |app, _| {
+            app.request("sampling", async |gdb| crate::procedures::hang::diagnose(&gdb).await)
+        })
+        .keys(&["D"]),
         Action::new("hip-errors", "Stop at each HIP call that fails", catch_hip_errors),
     ],
 };
@@ -186,6 +191,10 @@ fn bad_lanes(lookup: &Lookup, wave: &Thread) -> Fact<LaneSet> {
 
 fn compose(scene: &Scene, sheet: &mut Sheet) -> Fact<()> {
     let (lookup, target) = (scene.lookup, scene.target);
+    if let Some(story) = diagnosis::hang::story(lookup) {
+        hang::compose(&story, sheet);
+        return Ok(());
+    }
     let focused = target.focused_thread().filter(|thread| thread.fault.is_some());
     let faulted = focused.or_else(|| shown_wave(lookup));
     match faulted.or_else(|| target.threads.get(target.stop.as_ref()?.thread?).filter(|thread| thread.fault.is_some()))

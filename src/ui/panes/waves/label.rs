@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::tree::{Heading, Node, Row, State, WaveGroup};
+use crate::diagnosis::hang::{self, Activity};
 use crate::protocol::*;
 use crate::theme::Role;
 use crate::ui::Scene;
@@ -91,6 +92,16 @@ fn describe<'a>(scene: &Scene, node: &Node) -> (Vec<Span<'a>>, String) {
             (vec![scene.span(Role::Dim, format!("{text} on the GPU"))], String::new())
         }
         Node::Group(ref group) => describe_group(scene, group),
+        Node::Frame { ref site, ref threads, is_first } => {
+            let count = format!("{} ", threads.len());
+            let count = if is_first { count } else { " ".repeat(count.len()) };
+            let name = site.as_ref().map_or("not known", |site| site.function.as_deref().unwrap_or("??"));
+            let line = site.as_ref().filter(|site| site.line.is_some()).map(ToString::to_string);
+            (
+                vec![scene.span(Role::WaveCount, count), scene.span(Role::Function, name.to_owned())],
+                line.unwrap_or_default(),
+            )
+        }
         Node::Host(ref threads) => (plain("host".into()), counted(threads.len(), "thread")),
         Node::Thread(id) => {
             let Some(thread) = target.threads.get(id) else { return Default::default() };
@@ -109,7 +120,16 @@ fn describe<'a>(scene: &Scene, node: &Node) -> (Vec<Span<'a>>, String) {
 }
 
 fn describe_group<'a>(scene: &Scene, group: &WaveGroup) -> (Vec<Span<'a>>, String) {
+    let mut mark = glyph(scene, group.state);
     let heading = match &group.heading {
+        &Heading::Hang(index) => {
+            let verdict = hang::verdict(scene.target);
+            let Some(members) = verdict.as_ref().and_then(|verdict| verdict.groups.get(index)) else {
+                return Default::default();
+            };
+            mark = crate::ui::panes::fault::hang::glyph(scene, members.activity);
+            scene.span(Role::Text, format!("{} {}", Activity::word(members.activity), members.site(scene.lookup)))
+        }
         Heading::Place(frame) => scene.span(Role::Path, frame.place()),
         Heading::Workgroup(Some((None, workgroup))) => scene.span(Role::Text, workgroup.to_string()),
         Heading::Workgroup(Some((Some(cluster), workgroup))) => {
@@ -131,7 +151,7 @@ fn describe_group<'a>(scene: &Scene, group: &WaveGroup) -> (Vec<Span<'a>>, Strin
     };
     let width = scene.target.threads.census().waves.max(1).ilog10() as usize + 1;
     let count = scene.span(Role::WaveCount, format!("{:>width$} ", group.threads.len()));
-    (vec![glyph(scene, group.state), count, heading], group.extent.get_or_init(|| extent(scene, group)).clone())
+    (vec![mark, count, heading], group.extent.get_or_init(|| extent(scene, group)).clone())
 }
 
 /// One wave's name; else the workgroups as ranges, or under a workgroup the places.

@@ -1,6 +1,7 @@
 //! The tree of inferiors, GPUs, dispatches and waves, with the host threads beside them.
 
 mod label;
+mod stacks;
 mod tree;
 
 use anyhow::{Context, Result, bail};
@@ -30,7 +31,7 @@ pub const ACTIONS: Group = Group {
         .keys(&["space"])
         .hint("fold"),
         Action::new("group", "Group the waves another way", group)
-            .takes("[place|workgroup|queue|state]")
+            .takes("[place|workgroup|queue|state|stack]")
             .keys(&["b"])
             .hint("group by"),
         Action::new("filter", "Show only waves whose name, place or state holds every word", |app, text| {
@@ -47,6 +48,7 @@ pub struct WavesPane {
     /// The rows that the user opened or closed.
     folds: FxHashMap<Key, bool>,
     rows: Vec<Row>,
+    stacks: stacks::Fetch,
     /// What the rows were built from. Without it they are built again.
     built: Option<(DebuggerId, u64, usize, crate::protocol::InferiorId)>,
     cursor: Cursor,
@@ -75,12 +77,15 @@ impl WavesPane {
 
     fn refresh(&mut self, scene: &Scene) {
         let target = scene.target;
-        let source =
-            (scene.lookup.session.current, target.threads.version(), target.inferiors.len(), target.focus.inferior);
+        let version = match self.grouping {
+            Grouping::Stack => self.stacks.advance(scene.lookup),
+            _ => 2 * target.threads.version() + u64::from(target.sampling().is_some()),
+        };
+        let source = (scene.lookup.session.current, version, target.inferiors.len(), target.focus.inferior);
         let is_new = self.built.replace(source) != Some(source);
         if is_new {
             self.rows =
-                tree::build(target, &Shape { grouping: self.grouping, filter: &self.filter, folds: &self.folds });
+                tree::build(scene.lookup, &Shape { grouping: self.grouping, filter: &self.filter, folds: &self.folds });
         }
         let focus = (target.focus.thread, scene.lookup.session.stops);
         let has_moved = self.followed.replace(focus) != Some(focus);
@@ -105,6 +110,9 @@ impl Pane for WavesPane {
                 format!("{}: {lack}", counted(unplaced, "thread"))
             };
             draw_hint(scene, hint, take_bottom(&mut area, 1), buf);
+        }
+        if let Some(progress) = self.stacks.progress().filter(|_| self.grouping == Grouping::Stack) {
+            draw_hint(scene, progress, take_bottom(&mut area, 1), buf);
         }
         for (row, index) in rows(area).zip(self.cursor.window(self.rows.len(), area.height)) {
             if index == self.cursor.index {

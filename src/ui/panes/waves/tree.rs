@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::diagnosis::hang;
+use crate::journal::Site;
 use crate::protocol::{Dim3, Frame, InferiorId, ThreadId};
-use crate::session::{Target, Thread};
+use crate::session::{Lookup, Target, Thread};
 
 /// With more inferiors than this, only the focused one starts open.
 const FEW_INFERIORS: usize = 4;
@@ -20,6 +22,7 @@ pub enum Grouping {
     Workgroup,
     Queue,
     State,
+    Stack,
 }
 
 pub struct Shape<'a> {
@@ -57,6 +60,13 @@ pub enum Node {
     Group(Box<WaveGroup>),
     Host(Vec<ThreadId>),
     Thread(ThreadId),
+    /// A frame that these threads' stacks share, or `None` for stacks that are not known.
+    Frame {
+        site: Option<Site>,
+        threads: Vec<ThreadId>,
+        /// The outermost frame after a fork.
+        is_first: bool,
+    },
 }
 
 pub struct WaveGroup {
@@ -73,6 +83,8 @@ pub enum Heading {
     Workgroup(Option<(Option<Dim3>, Dim3)>),
     Queue(Option<u32>),
     State(State),
+    /// One of a hang's groups, by its index.
+    Hang(usize),
 }
 
 /// Most urgent first.
@@ -92,13 +104,15 @@ pub enum Key {
     Gpu(InferiorId, Option<u32>),
     Dispatch(Home),
     Group(Home, Heading),
+    /// A hash of the frames from the outermost on.
+    Stack(u64),
 }
 
 /// An inferior, an agent and a dispatch.
 type Home = (InferiorId, Option<u32>, Option<u32>);
 
 impl Grouping {
-    pub const ALL: &[Self] = &[Self::Place, Self::Workgroup, Self::Queue, Self::State];
+    pub const ALL: &[Self] = &[Self::Place, Self::Workgroup, Self::Queue, Self::State, Self::Stack];
 
     pub fn word(self) -> &'static str {
         match self {
@@ -106,6 +120,7 @@ impl Grouping {
             Self::Workgroup => "workgroup",
             Self::Queue => "queue",
             Self::State => "state",
+            Self::Stack => "stack",
         }
     }
 }
@@ -147,19 +162,23 @@ impl Row {
         match &self.node {
             Node::Thread(thread) => std::slice::from_ref(thread),
             Node::Group(group) => &group.threads,
-            Node::Host(threads) => threads,
+            Node::Host(threads) | Node::Frame { threads, .. } => threads,
             _ => &[],
         }
     }
 }
 
-pub fn build(target: &Target, shape: &Shape) -> Vec<Row> {
+pub fn build(lookup: &Lookup, shape: &Shape) -> Vec<Row> {
+    let target = lookup.target;
     let mut filter = Filter {
         target,
         words: shape.filter.split_whitespace().collect(),
         places: FxHashMap::default(),
         text: String::new(),
     };
+    if shape.grouping == Grouping::Stack {
+        return super::stacks::build(lookup, shape.folds, |thread| filter.admits(thread));
+    }
     let mut groups = group_waves(target, shape.grouping, &mut filter);
     let mut hosts = BTreeMap::<InferiorId, Vec<ThreadId>>::new();
     for thread in target.threads.iter().filter(|thread| thread.is_host() && filter.admits(thread)) {
@@ -188,6 +207,19 @@ pub fn build(target: &Target, shape: &Shape) -> Vec<Row> {
 fn group_waves(target: &Target, grouping: Grouping, filter: &mut Filter) -> BTreeMap<Home, Vec<WaveGroup>> {
     let mut homes = BTreeMap::<Home, Vec<WaveGroup>>::new();
     let group = |heading, state, threads| WaveGroup { heading, state, threads, extent: OnceCell::new() };
+    // A spinning wave changes line, so after a hang its place is its loop.
+    if let Some(verdict) = hang::verdict(target).filter(|_| grouping == Grouping::Place) {
+        for (index, members) in verdict.groups.iter().enumerate() {
+            let waves =
+                members.waves.iter().filter_map(|&id| target.threads.get(id)).filter(|wave| filter.admits(wave));
+            let waves =
+                waves.filter_map(|wave| Some(((wave.inferior, wave.wave()?.agent, wave.wave()?.dispatch), wave.id)));
+            for (home, threads) in itertools::Itertools::into_group_map(waves) {
+                homes.entry(home).or_default().push(group(Heading::Hang(index), State::Stopped, threads));
+            }
+        }
+        return homes;
+    }
     if grouping == Grouping::Place {
         for place in &target.threads.census().groups {
             let mut threads = place.threads.clone();
@@ -218,7 +250,7 @@ fn group_waves(target: &Target, grouping: Grouping, filter: &mut Filter) -> BTre
         let key = match grouping {
             Grouping::Workgroup => (None, None, wave.position.map(|position| (position.cluster, position.workgroup))),
             Grouping::Queue => (None, Some(wave.queue), None),
-            Grouping::Place | Grouping::State => (Some(state), None, None),
+            Grouping::Place | Grouping::State | Grouping::Stack => (Some(state), None, None),
         };
         waves.push((home, key, state, thread.id));
     }
