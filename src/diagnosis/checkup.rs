@@ -217,7 +217,7 @@ impl Evidence {
         match modes.collect::<Option<Vec<_>>>().as_deref() {
             Some([]) => check(Verdict::Unknown, "there is no GPU to ask".into()),
             Some(modes) => {
-                check(Verdict::Ok, modes.iter().map(|(name, on)| format!("{} on {name}", on_or_off(*on))).join(", "))
+                check(Verdict::Ok, modes.iter().map(|(name, on)| format!("{} for {name}", on_or_off(*on))).join(", "))
             }
             None => {
                 check(Verdict::Unknown, "rocminfo does not tell, so a fault may be either of two instructions".into())
