@@ -29,6 +29,8 @@ pub enum Note {
     Locked(Option<Locking>),
     /// GDB's `layout` or `focus` command, which the panes follow.
     Layout(String),
+    /// What the Memory pane shows, as `:memory` takes it.
+    Examined(String),
     /// The stops from here on are steps of a manoeuvre, and are not shown.
     Hide,
     /// The manoeuvre is over. Its last stop is shown, as one of this thread if named.

@@ -67,6 +67,8 @@ pub struct Session {
     pub said_at_departure: usize,
     /// The last `layout` command, and how many there were.
     pub layout: (usize, String),
+    /// What the Memory pane was last asked to show.
+    pub examined: Option<String>,
     pub shared: Shared,
     pub stress: Option<Arc<stress::Stress>>,
 }
@@ -138,6 +140,7 @@ impl Session {
                 self.said = Some((*tone, text.as_str().into()));
                 (self.sayings, self.said_at_departure) = (self.sayings + 1, self.departures);
             }
+            Note::Examined(request) => self.examined = Some(request.clone()),
             Note::Layout(layout) => self.layout = (self.layout.0 + 1, layout.clone()),
             Note::Stress(_) => _ = self.stress.get_or_insert_default(),
             Note::Shared(step) => self.shared.apply(step, self.now),
