@@ -1,6 +1,7 @@
 //! The command line, its exit codes, and what each subcommand does.
 
 mod debug;
+mod doctor;
 mod gdb_style;
 mod merge;
 mod options;
@@ -42,6 +43,8 @@ enum Command {
     Merge(merge::Merge),
     /// Explore a recording, or another tool's GDB/MI log
     Replay(replay::Replay),
+    /// Check the debugger, the GPUs, permissions and a program, and say what to do
+    Doctor(doctor::Doctor),
     /// List the themes
     Themes,
     /// Print completions for a shell
@@ -96,6 +99,7 @@ async fn dispatch(cli: Cli, order: gdb_style::Order) -> Result<Exit> {
         Some(Command::Triage(options)) => triage::run(*options, &order).await,
         Some(Command::Merge(options)) => merge::run(&options),
         Some(Command::Replay(replay)) => replay::run(replay).await,
+        Some(Command::Doctor(options)) => doctor::run(&options).await,
         Some(Command::Themes) => print(themes()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -94,7 +94,7 @@ impl Evidence {
 
     fn abilities(&self) -> Check {
         let check = |verdict, finding: &str| Check::new("abilities", verdict, finding);
-        let remedy = "Install ROCm's rocgdb package, or name it with --gdb PATH.";
+        let remedy = "Install ROCgdb, which is ROCm's rocm-gdb package, or name it with --gdb PATH.";
         match self.probed.can {
             Capabilities { gpu: false, .. } => {
                 check(Verdict::Failed, "this GDB has no AMD GPU support, so it debugs host code only").remedy(remedy)

@@ -9,13 +9,13 @@ use itertools::Itertools;
 
 use super::Scalar;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Element {
     pub kind: Kind,
     pub bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Hex,
     Signed,
@@ -105,6 +105,16 @@ impl Element {
         }
     }
 
+    /// Room for any value's cell, in a table whose columns must not move.
+    pub fn width(self) -> usize {
+        match self.kind {
+            Kind::Hex | Kind::Unsigned => self.cell(u64::MAX).len(),
+            Kind::Signed => self.cell(self.mask() / 2 + 1).len(),
+            _ if self.bytes == 8 => 24,
+            _ => 15,
+        }
+    }
+
     /// The bits of a number that the user typed. `0x…` gives the bits themselves, in any type.
     pub fn parse_value(self, text: &str) -> Result<u64> {
         let text = text.trim().to_ascii_lowercase();
@@ -143,6 +153,12 @@ impl Element {
 /// Little-endian, as AMD's GPUs and their hosts are.
 pub fn bits_of(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte))
+}
+
+impl Default for Element {
+    fn default() -> Self {
+        Self::WORD
+    }
 }
 
 impl fmt::Display for Element {
@@ -218,6 +234,7 @@ mod tests {
         #[test]
         fn what_is_shown_can_be_typed_back(element in prop::sample::select(&Element::ALL[..]), bits: u64) {
             let value = element.value(bits);
+            prop_assert!(element.cell(bits).len() <= element.width());
             prop_assert_eq!(element.value(element.parse_value(&value.to_string()).unwrap()), value);
         }
     }

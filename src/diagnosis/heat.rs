@@ -64,7 +64,7 @@ impl Tile {
         let rows = match region.count {
             None => USUAL_COLUMNS.min(most / columns),
             // Each row of a wide matrix costs a page or two of its own.
-            Some(_) if columns < width => (most / columns).min(MOST_BYTES / PAGE),
+            Some(_) if columns < width => (most / columns).min(MOST_BYTES / MEMORY_PAGE),
             Some(_) => most.div_ceil(columns),
         };
         let span = |at: u64, size: u64, end: u64| at / size * size..(at / size * size + size).min(end);
@@ -86,8 +86,8 @@ impl Tile {
         };
         for run in runs.into_iter().filter(|run| !run.is_empty()) {
             let first = self.region.pointer(run.start);
-            let bytes = first.address.0 % PAGE + (run.end - run.start) * self.region.element.bytes;
-            starts.extend((0..bytes.div_ceil(PAGE)).map(|page| page_start(first).plus(page * PAGE)));
+            let bytes = first.address.0 % MEMORY_PAGE + (run.end - run.start) * self.region.element.bytes;
+            starts.extend((0..bytes.div_ceil(MEMORY_PAGE)).map(|page| page_start(first).plus(page * MEMORY_PAGE)));
         }
         let read: Vec<_> = starts.into_iter().map(|start| pages.page(start)).collect();
         let read = read.into_iter().collect::<Fact<Vec<_>>>()?;

@@ -9,6 +9,7 @@ use crate::session::Lookup;
 pub struct Pages<'l, 'a> {
     lookup: &'l Lookup<'a>,
     context: Context,
+    is_stale: bool,
     /// Neighbours are read one after another, so the last page is nearly always the one.
     last: Option<(Pointer, Fact<Page<'a>>)>,
 }
@@ -34,12 +35,17 @@ pub fn context_for(context: Context, space: AddressSpace) -> Context {
 }
 
 pub fn page_start(pointer: Pointer) -> Pointer {
-    Pointer { address: Address(pointer.address.0 / PAGE * PAGE), ..pointer }
+    Pointer { address: Address(pointer.address.0 / MEMORY_PAGE * MEMORY_PAGE), ..pointer }
 }
 
 impl<'l, 'a> Pages<'l, 'a> {
     pub fn new(lookup: &'l Lookup<'a>, context: Context) -> Self {
-        Self { lookup, context, last: None }
+        Self { lookup, context, is_stale: false, last: None }
+    }
+
+    /// Fresh bytes at an address from an earlier stop are stale too.
+    pub fn stale_if(self, is_stale: bool) -> Self {
+        Self { is_stale, ..self }
     }
 
     /// The page that holds this byte.
@@ -49,17 +55,17 @@ impl<'l, 'a> Pages<'l, 'a> {
             return page.clone();
         }
         let context = Some(context_for(self.context, start.space));
-        let question = ReadBytes { context, start, length: PAGE, keep: true };
+        let question = ReadBytes { context, start, length: MEMORY_PAGE, keep: true };
         let before = self.lookup.before(question.clone());
-        let page = self.lookup.latest(question).map(|(now, stale)| Page { now, before, stale });
+        let page = self.lookup.latest(question).map(|(now, stale)| Page { now, before, stale: stale || self.is_stale });
         self.last = Some((start, page.clone()));
         page
     }
 
     /// Up to eight bytes, which may lie on two pages.
     pub fn cell(&mut self, pointer: Pointer, bytes: u64) -> Fact<Cell> {
-        let offset = pointer.address.0 % PAGE;
-        let here = bytes.min(PAGE - offset);
+        let offset = pointer.address.0 % MEMORY_PAGE;
+        let here = bytes.min(MEMORY_PAGE - offset);
         let page = self.page(pointer)?;
         let read = |page: &Arc<Readable>| page.from(offset).get(..here as usize).map(bits_of);
         let bits = read(page.now);

@@ -1,5 +1,6 @@
 //! What `:memory` was asked to show, and where and what that is at this stop.
 
+use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -55,20 +56,47 @@ impl FromStr for Request {
             "`{expression}` would change the program at every stop"
         );
         let mut request = Self { expression: expression.trim().to_owned(), ..Self::default() };
-        for word in words.to_ascii_lowercase().split_whitespace() {
-            match word {
-                "hex" => request.look = Some(Look::Hex),
-                "array" => request.look = Some(Look::Array),
-                "heat" => request.look = Some(Look::Heat),
-                _ if word.starts_with(|first: char| first.is_ascii_digit()) => request.read_shape(word)?,
-                _ => request.element = Some(word.parse()?),
-            }
-        }
+        request.amend(words)?;
         Ok(request)
     }
 }
 
+impl fmt::Display for Request {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let shape = self
+            .count
+            .map(|count| self.columns.map_or(count.to_string(), |columns| format!("{}x{columns}", count / columns)));
+        let look = self.look.map(|look| look.word().to_owned());
+        let words = [self.element.map(|element| element.to_string()), shape, look].into_iter().flatten().join(" ");
+        write!(formatter, "{}{}{words}", self.expression, if words.is_empty() { "" } else { " as " })
+    }
+}
+
+impl Look {
+    pub const ALL: [Self; 3] = [Self::Array, Self::Heat, Self::Hex];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Hex => "hex",
+            Self::Array => "array",
+            Self::Heat => "heat",
+        }
+    }
+}
+
 impl Request {
+    /// Takes the words that follow `as`.
+    pub fn amend(&mut self, words: &str) -> Result<()> {
+        for word in words.to_ascii_lowercase().split_whitespace() {
+            match Look::ALL.into_iter().find(|look| look.word() == word) {
+                Some(look) => self.look = Some(look),
+                None if word.starts_with(|first: char| first.is_ascii_digit()) => self.read_shape(word)?,
+                None => self.element = Some(word.parse()?),
+            }
+        }
+        Ok(())
+    }
+
     fn read_shape(&mut self, word: &str) -> Result<()> {
         let sizes = word.split(['x', '×']).map(|size| size.parse::<u64>().ok().filter(|size| *size > 0));
         let (count, columns) = match sizes.collect::<Option<Vec<_>>>().as_deref() {
@@ -210,6 +238,7 @@ mod tests {
             look: Some(Look::Heat),
         };
         assert_eq!(request, expected);
+        assert_eq!(request.to_string(), "out + 4 as f32 16x64 heat");
         assert!("i <= 3 ? a : b".parse::<Request>().is_ok());
         for bad in ["", "p++", "p = q", "p <<= 1", "p as f33", "p as 0", "p as 1x2x3", "p as 9999999999x9999999999"] {
             assert!(bad.parse::<Request>().is_err(), "{bad}");

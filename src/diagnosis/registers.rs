@@ -26,7 +26,7 @@ pub enum Group {
 
 pub struct RegisterSet<'l, 'a> {
     lookup: &'l Lookup<'a>,
-    pub thread: ThreadId,
+    thread: ThreadId,
     pub is_wave: bool,
     /// In the order of their groups.
     pub registers: Vec<(Group, &'a NamedRegister)>,
@@ -101,11 +101,11 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
         Ok(Self { lookup, thread, is_wave, registers })
     }
 
-    pub fn index_of(&self, name: &str) -> Option<usize> {
+    fn index_of(&self, name: &str) -> Option<usize> {
         self.registers.iter().position(|(_, register)| *register.name == *name)
     }
 
-    pub fn read(&self, index: usize) -> Fact<Reading<'a>> {
+    fn read(&self, index: usize) -> Fact<Reading<'a>> {
         let (group, register) = self.registers[index];
         let in_group = index - self.registers.partition_point(|(other, _)| *other < group);
         let in_block = in_group % group.block_size();
@@ -138,10 +138,10 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
     }
 
     /// The register that holds the upper half of a 64-bit value which begins in this one.
-    pub fn upper_half(&self, index: usize) -> Option<usize> {
+    pub fn upper_half(&self, index: usize) -> Option<&'a str> {
         let low = isa::Registers::parse(&self.registers[index].1.name).filter(|_| self.is_wave)?;
         let high = isa::Registers::new(low.bank, low.first + 1, 1).to_string();
-        self.registers.get(index + 1).filter(|(_, register)| *register.name == high).map(|_| index + 1)
+        self.registers.get(index + 1).map(|(_, register)| &*register.name).filter(|name| **name == high)
     }
 
     /// The scalar condition, which is a flag of `status`, or of `state_priv` from gfx12 on.

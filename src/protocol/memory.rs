@@ -11,7 +11,7 @@ use super::*;
 use crate::mi;
 
 /// Memory is shown from aligned pages of this size, so that one unmapped page hides no other.
-pub const PAGE: u64 = 4096;
+pub const MEMORY_PAGE: u64 = 4096;
 
 /// An address with its space: `0x7f00`, `local#0x10`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -31,7 +31,7 @@ fn names_a_debugger_that_is_missing_or_is_none() {
     let outcome = doctor().args(["--gdb", "no-such-gdb"]).run();
     assert_says(outcome.assert_code(2), "FAILED debugger cannot start `no-such-gdb`: not on PATH");
     let outcome = doctor().args(["--gdb", "false"]).run();
-    assert_says(outcome.assert_code(2), "FAILED debugger `false -nx` ended (exit status: 1)");
+    assert_says(outcome.assert_code(2), "FAILED debugger `false` ended (exit status: 1)");
 }
 
 fn reads_a_host_program_and_does_not_run_it() {

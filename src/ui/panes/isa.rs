@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{Pane, PaneId};
+use super::{Pane, PaneId, operands};
 use crate::isa::{self, Class, Token};
 use crate::protocol::{Address, Fact, Instruction, Lack, Listing};
 use crate::session::Lookup;
@@ -174,7 +174,7 @@ impl IsaPane {
 }
 
 impl Pane for IsaPane {
-    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
+    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
         let followed = self.follow_pc(scene);
         let is_stale = matches!(followed, Err(Lack::Running | Lack::Pending));
         match (followed, self.listing.clone()) {
@@ -184,7 +184,11 @@ impl Pane for IsaPane {
             }
             (_, Some(listing)) => {
                 self.follow_link(scene, &listing);
+                let footer = operands::reserve(scene, &mut area);
                 self.draw_rows(scene, &listing, is_stale, area, buf);
+                if let Some(instruction) = self.cursor_instruction() {
+                    operands::draw(scene, instruction, footer, buf);
+                }
             }
             (_, None) => {}
         }

@@ -5,7 +5,10 @@ pub mod console;
 pub mod fault;
 mod isa;
 mod log;
+mod memory;
+mod operands;
 pub mod program;
+mod registers;
 mod scrollback;
 mod source;
 mod stack;
@@ -101,6 +104,8 @@ panes! {
     Waves "Waves" in Tree, waves: waves::WavesPane;
     Stack "Stack" in Stack, stack: stack::StackPane;
     Fault "Fault" in Inspector, fault: fault::FaultPane;
+    Registers "Registers" in Inspector, registers: registers::RegistersPane;
+    Memory "Memory" in Inspector, memory: memory::MemoryPane;
     Breakpoints "Breakpoints" in Inspector, breakpoints: breakpoints::BreakpointsPane;
     Console "Console" in Output, console: console::ConsolePane;
     Program "Program" in Output, program: program::ProgramPane;
@@ -114,6 +119,9 @@ pub const ACTIONS: &[&Group] = &[
     &isa::ACTIONS,
     &waves::ACTIONS,
     &stack::ACTIONS,
+    &registers::ACTIONS,
+    &memory::GENERAL_ACTIONS,
+    &memory::ACTIONS,
     &breakpoints::ACTIONS,
     // Each pane with actions adds a line here.
 ];

@@ -1,0 +1,159 @@
+//! Memory as rows of numbers, or of bytes with their characters. Only the rows in view are read.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Modifier;
+use ratatui::text::{Line, Span};
+
+use crate::diagnosis::pages::{Cell, Pages};
+use crate::diagnosis::region::{Look, Region};
+use crate::protocol::{Fact, Lack};
+use crate::theme::Role;
+use crate::ui::Scene;
+use crate::ui::widgets::{Cursor, Move, put, rows, take_top};
+
+/// As last drawn.
+#[derive(Default)]
+pub struct TableView {
+    rows: Cursor,
+    first_row: u64,
+    /// The elements in a row, of which a matrix shows only some.
+    per_row: u64,
+    first_column: u64,
+    label_width: u16,
+    cell_width: u16,
+    heading_rows: u16,
+}
+
+impl TableView {
+    pub fn draw(
+        &mut self,
+        scene: &Scene,
+        pages: &mut Pages,
+        (region, look): (Region, Look),
+        index: u64,
+        mut area: Rect,
+        buf: &mut Buffer,
+    ) {
+        let element = region.element;
+        // A row's label must not grow, and move the columns, while the rows scroll by.
+        let last = region.count.unwrap_or((index + 1).max(1000) * 10) - 1;
+        let label = |first: u64| match (look, region.columns) {
+            (Look::Hex, _) => region.pointer(first).address.to_string(),
+            (_, Some(columns)) => format!("[{}]", first / columns),
+            (_, None) => format!("[{first}]"),
+        };
+        let label_width = label(last).len() + 1;
+        let cell_width = element
+            .width()
+            .min(if element.bytes == 8 { 24 } else { 13 })
+            .max(region.columns.map_or(0, |columns| columns.to_string().len()))
+            + 1;
+        let room = usize::from(area.width).saturating_sub(label_width + 3);
+        let fitting = (room / (cell_width + usize::from(look == Look::Hex))).clamp(1, 64) as u64;
+        let per_row = region.columns.unwrap_or(1 << fitting.ilog2());
+        let (row, column) = (index / per_row, index % per_row);
+        let shown = fitting.min(per_row);
+        self.first_column = self.first_column.clamp((column + 1).saturating_sub(shown), column).min(per_row - shown);
+        let columns = self.first_column..self.first_column + shown;
+
+        let heading = take_top(&mut area, region.columns.is_some().into());
+        let numbers = columns
+            .clone()
+            .map(|at| scene.span(if at == column { Role::Accent } else { Role::Dim }, format!("{at:>cell_width$}")));
+        put(buf, heading, &Line::from_iter([Span::raw(" ".repeat(label_width + 1))].into_iter().chain(numbers)));
+        if self.rows.index != row as usize {
+            self.rows.jump(row as usize);
+        }
+        let window = self.rows.window(region.len().div_ceil(per_row) as usize, area.height);
+        (self.first_row, self.per_row, self.heading_rows) = (window.start as u64, per_row, heading.height);
+        (self.label_width, self.cell_width) = (label_width as u16 + 1, cell_width as u16);
+
+        for (place, first) in rows(area).zip(window.map(|row| row as u64 * per_row)) {
+            let indices = first + columns.start..(first + columns.end).min(region.len());
+            let cells: Vec<_> = indices.clone().map(|at| pages.cell(region.pointer(at), element.bytes)).collect();
+            let mut line = Line::from(scene.span(Role::Address, format!("{:>label_width$} ", label(first))));
+            match cells
+                .iter()
+                .map(|cell| cell.as_ref().map(|cell| cell.bits))
+                .reduce(|one, other| if one == other { one } else { Ok(Some(0)) })
+            {
+                Some(Ok(None)) => line.push_span(scene.span(Role::Warning, " unreadable")),
+                Some(Err(lack)) => line.push_span(scene.span(
+                    Role::Dim,
+                    format!(" {}", if *lack == Lack::Pending { "…".into() } else { lack.to_string() }),
+                )),
+                _ => {
+                    for (at, cell) in indices.zip(&cells) {
+                        let (text, role) = show(region, cell, cell_width - 1);
+                        let style = if at == index {
+                            scene.style(role).add_modifier(Modifier::REVERSED)
+                        } else {
+                            scene.style(role)
+                        };
+                        let mark = if cell.as_ref().is_ok_and(|cell| cell.changed) { "*" } else { " " };
+                        line.push_span(Span::raw(" ".repeat(cell_width - 1 - text.chars().count())));
+                        line.extend([scene.span(Role::Changed, mark), Span::styled(text, style)]);
+                    }
+                    if look == Look::Hex {
+                        let padding = (shown as usize - cells.len()) * cell_width + 2;
+                        line.push_span(
+                            scene.span(
+                                Role::Dim,
+                                " ".repeat(padding) + &cells.iter().map(character).collect::<String>(),
+                            ),
+                        );
+                    }
+                }
+            }
+            put(buf, place, &line);
+        }
+    }
+
+    /// Gives the element that the cursor moves to.
+    pub fn go(&mut self, index: u64, motion: Move) -> u64 {
+        let per_row = self.per_row.max(1);
+        let index = match motion {
+            Move::Left => index.saturating_sub(1),
+            Move::Right => index + 1,
+            _ => {
+                self.rows.go(motion);
+                return self.rows.index as u64 * per_row + index % per_row;
+            }
+        };
+        match (index / per_row).cmp(&(self.rows.index as u64)) {
+            std::cmp::Ordering::Less => self.rows.go(Move::Up),
+            std::cmp::Ordering::Greater => self.rows.go(Move::Down),
+            std::cmp::Ordering::Equal => {}
+        }
+        index
+    }
+
+    pub fn element_at(&mut self, at: Position) -> Option<u64> {
+        let row = at.y.checked_sub(self.heading_rows).filter(|row| self.rows.click(*row))?;
+        let column = self.first_column + u64::from(at.x.saturating_sub(self.label_width) / self.cell_width.max(1));
+        Some((self.first_row + u64::from(row)) * self.per_row + column.min(self.per_row.saturating_sub(1)))
+    }
+}
+
+/// The few floats that are wider than a column are rounded. The line above the table has the cursor's in full.
+fn show(region: Region, cell: &Fact<Cell>, width: usize) -> (String, Role) {
+    let Ok(Cell { bits, changed, stale }) = cell else { return ("…".into(), Role::Dim) };
+    let Some(bits) = *bits else { return ("??".into(), Role::Warning) };
+    let (text, magnitude) = (region.element.cell(bits), region.element.value(bits).magnitude());
+    let role = match (stale, changed, magnitude) {
+        (true, ..) => Role::Stale,
+        (_, true, _) => Role::Changed,
+        (.., None) => Role::Exception,
+        _ => Role::Text,
+    };
+    (magnitude.filter(|_| text.len() > width).map_or(text, |value| format!("{value:.6e}")), role)
+}
+
+fn character(cell: &Fact<Cell>) -> char {
+    match cell {
+        Ok(Cell { bits: Some(byte @ 0x20..0x7f), .. }) => char::from(*byte as u8),
+        Ok(Cell { bits: Some(_), .. }) => '·',
+        _ => ' ',
+    }
+}

@@ -1,0 +1,74 @@
+//! The ISA pane's footer: what the instruction under the cursor does, and what its registers hold now.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use crate::diagnosis::operands::operand_values;
+use crate::diagnosis::registers::RegisterSet;
+use crate::isa;
+use crate::protocol::{Instruction, Lack};
+use crate::theme::Role;
+use crate::ui::Scene;
+use crate::ui::widgets::{put, rows, take_bottom, take_top, wrap};
+
+/// A pane with fewer rows has none to spare.
+const FEWEST_ROWS: u16 = 8;
+
+/// Takes the footer's rows off the pane. Their number does not depend on the instruction, so the listing stays put.
+pub fn reserve(scene: &Scene, area: &mut Rect) -> Rect {
+    let is_on_wave =
+        scene.target.focused_thread().is_some_and(|thread| thread.is_wave()) || scene.target.focus.lane.is_some();
+    let height = match area.height {
+        _ if !is_on_wave || area.height < FEWEST_ROWS => 0,
+        14.. if area.width < 72 => 5,
+        _ => 3,
+    };
+    take_bottom(area, height)
+}
+
+pub fn draw(scene: &Scene, instruction: &Instruction, mut area: Rect, buf: &mut Buffer) {
+    let Some(thread) = scene.target.focused_thread().filter(|_| !area.is_empty()) else { return };
+    let lane = scene.target.focus.lane.unwrap_or(0);
+    let is_at_pc = thread.frame.as_ref().is_some_and(|frame| frame.address == instruction.address);
+    let title = format!("─ lane {lane}{} ", if is_at_pc { "" } else { ", as registers are now" });
+    let rule = "─".repeat(usize::from(area.width).saturating_sub(title.chars().count()));
+    let title = Line::from(vec![scene.span(Role::Dim, title), scene.span(Role::Border, rule)]);
+    put(buf, take_top(&mut area, 1), &title);
+
+    let half = area.height / 2;
+    let description = take_top(&mut area, half);
+    let text = isa::describe(&instruction.text).unwrap_or_default();
+    let mut lines = wrap(&text, description.width.saturating_sub(1));
+    // The last row takes the rest, and ends in an ellipsis.
+    let rest = lines.split_off(lines.len().min(usize::from(half).saturating_sub(1))).join(" ");
+    for (row, line) in rows(description).zip(lines.into_iter().chain([rest])) {
+        put(buf, row, &Line::from(scene.span(Role::Text, format!(" {line}"))));
+    }
+
+    let values = RegisterSet::of(scene.lookup, thread.id)
+        .map_or_else(|lack| vec![Err(lack)], |set| operand_values(&set, &instruction.text, lane));
+    let mut lines = vec![Line::default()];
+    for value in itertools::Itertools::dedup(values.into_iter()) {
+        let spans = match value {
+            Ok(value) => {
+                let name =
+                    if value.registers.bank.is_vector() { Role::IsaVectorRegister } else { Role::IsaScalarRegister };
+                let role = if value.stale { Role::Stale } else { Role::Text };
+                vec![scene.span(name, format!(" {}", value.registers)), scene.span(role, format!(" = {} ", value.text))]
+            }
+            Err(Lack::Pending | Lack::Running) => continue,
+            Err(lack) => vec![scene.span(Role::Dim, format!(" {lack} "))],
+        };
+        let (has_row, width) = (lines.len() < area.height.into(), spans.iter().map(|span| span.width()).sum::<usize>());
+        match lines.last_mut() {
+            Some(line) if !has_row || line.width() == 0 || line.width() + width <= area.width.into() => {
+                line.extend(spans)
+            }
+            _ => lines.push(Line::from(spans)),
+        }
+    }
+    for (row, line) in rows(area).zip(&lines) {
+        put(buf, row, line);
+    }
+}

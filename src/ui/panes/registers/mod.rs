@@ -1,0 +1,267 @@
+//! The registers of the focused thread's innermost frame: the cursor, and what can be done at it.
+
+mod item;
+mod rows;
+
+use anyhow::{Context as _, Result, ensure};
+use itertools::Itertools;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use self::item::Item;
+use self::rows::{Patterns, Row, Table};
+use super::{Pane, PaneId};
+use crate::diagnosis::element::Element;
+use crate::diagnosis::registers::RegisterSet;
+use crate::journal::Tone;
+use crate::protocol::*;
+use crate::session::Lookup;
+use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, rows, take_top};
+use crate::ui::{Action, App, Group, Scene};
+
+pub const ACTIONS: Group = Group {
+    title: "Registers pane",
+    pane: Some(PaneId::Registers),
+    actions: &[
+        Action::new("open-register", "Show all its lanes or flags, or hide them", |app, _| {
+            app.panes.registers.toggle();
+            Ok(())
+        })
+        .keys(&["enter"])
+        .hint("open"),
+        Action::new("view-as", "Show the next type, or one of x32 i32 u32 f32 f16 bf16 x64 i64 u64 f64", view_as)
+            .takes("[TYPE]")
+            .keys(&["x"])
+            .hint("type"),
+        Action::new("next-bank", "Go to the vector, accumulation, scalar or special registers", |app, _| {
+            app.panes.registers.next_bank();
+            Ok(())
+        })
+        .keys(&["b"])
+        .hint("bank"),
+        Action::new("register", "Go to a register", go_to).takes("NAME"),
+        Action::new("edit-value", "Change the register, in the cursor's lane", |app, text| edit(app, text, false))
+            .takes("NUMBER")
+            .keys(&["="])
+            .hint("change"),
+        Action::new("edit-all-lanes", "Change the register in all active lanes", |app, text| edit(app, text, true))
+            .takes("NUMBER")
+            .keys(&["E"]),
+    ],
+};
+
+/// Registers have no bytes to show.
+const TYPES: &[Element] = Element::ALL.split_at(10).0;
+
+#[derive(Default)]
+pub struct RegistersPane {
+    element: Element,
+    cursor: Cursor,
+    /// The cursor's place in a row of scalars, and in a vector.
+    column: usize,
+    lane: usize,
+    /// The first lane of the table's columns.
+    first_lane: usize,
+    followed_lane: Option<Lane>,
+    /// The label of the item whose lanes or flags have rows of their own.
+    opened: Option<String>,
+    /// As last drawn.
+    items: Vec<Item>,
+    rows: Vec<Row>,
+    /// For each row in view, the screen column at which each of its cells begins, with its lane or place.
+    cells: Vec<Vec<(u16, usize)>>,
+    wave_size: Option<u32>,
+    patterns: Patterns,
+    pattern: String,
+}
+
+impl RegistersPane {
+    fn selected_index(&self) -> Option<usize> {
+        Some(match self.rows.get(self.cursor.index)? {
+            Row::Scalars(items) => (items.start + self.column).min(items.end - 1),
+            Row::One(item) | Row::Lanes(item, _) | Row::Flag(item, _) => *item,
+        })
+    }
+
+    fn selected(&self) -> Option<&Item> {
+        self.items.get(self.selected_index()?)
+    }
+
+    fn select(&mut self, item: usize) {
+        if let Some(row) = self.rows.iter().position(|row| row.items().contains(&item)) {
+            self.cursor.jump(row);
+            self.column = item - self.rows[row].items().start;
+        }
+    }
+
+    /// Lays the rows out anew. The cursor stays on its register.
+    fn arrange(&mut self, set: &RegisterSet, width: u16) {
+        let items = item::items(set, self.element);
+        let rows = rows::arrange(set, &items, self.opened.as_deref(), width);
+        if (&items, &rows) != (&self.items, &self.rows) {
+            let was = self.selected().map(|item| (item.label.clone(), item.name.clone()));
+            let row = self.cursor.index;
+            (self.items, self.rows) = (items, rows);
+            let same = was.and_then(|(label, name)| {
+                let by_label = self.items.iter().position(|item| item.label == label);
+                by_label.or(self.items.iter().position(|item| item.name == name))
+            });
+            if let Some(item) =
+                same.filter(|item| self.rows.get(row).is_none_or(|row| row.items() != (*item..item + 1)))
+            {
+                self.select(item);
+            }
+        }
+    }
+
+    fn toggle(&mut self) {
+        let label = self.selected().map(|item| item.label.clone());
+        self.opened = label.filter(|label| Some(label) != self.opened.as_ref());
+        if let Some(item) = self.selected_index() {
+            self.select(item);
+        }
+    }
+
+    fn next_bank(&mut self) {
+        let bank = self.selected().map(|item| item.group);
+        self.select(self.items.iter().position(|item| Some(item.group) > bank).unwrap_or(0));
+    }
+
+    fn draw_table(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) -> Fact<()> {
+        let thread = scene.target.focus.thread.map_or_else(|| scene.frame().and(Err(Lack::Running)), Ok)?;
+        let set = RegisterSet::of(scene.lookup, thread)?;
+        let exec = if set.is_wave { Some(set.exec()?) } else { None };
+        self.wave_size = exec.map(|exec| exec.wave_size);
+        if std::mem::replace(&mut self.followed_lane, scene.target.focus.lane) != scene.target.focus.lane {
+            self.lane = scene.target.focus.lane.unwrap_or(0).into();
+        }
+        self.arrange(&set, area.width);
+        if let Some(Row::Lanes(_, lanes)) = self.rows.get(self.cursor.index) {
+            self.lane = lanes.start + self.lane % lanes.len();
+        }
+
+        let header = take_top(&mut area, 1);
+        let window = self.cursor.window(self.rows.len(), area.height);
+        let selected = self.selected_index();
+        let mut table = Table::new(scene, &set, exec, &self.items, &self.rows[window.clone()], area.width);
+        (self.lane, self.first_lane) = table.scroll_to(self.lane, self.first_lane);
+        put(buf, header, &table.header(self.selected().map(|item| item.group), self.element));
+        self.cells.clear();
+        for (place, index) in rows(area).zip(window) {
+            let cursor = selected.filter(|_| index == self.cursor.index);
+            let (line, cells) = table.line(&self.rows[index], cursor, &mut self.patterns);
+            if cursor.is_some() {
+                buf.set_style(place, scene.selection(PaneId::Registers));
+            }
+            put(buf, place, &line);
+            self.cells.push(cells);
+        }
+        Ok(())
+    }
+}
+
+impl Pane for RegistersPane {
+    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
+        if let Err(lack) = self.draw_table(scene, area, buf) {
+            self.wave_size = None;
+            draw_hint(scene, lack, area, buf);
+        }
+    }
+
+    fn title(&self, scene: &Scene) -> Option<String> {
+        let size = self.wave_size.map(|size| format!("wave{size}"));
+        let frame = (scene.target.focus.frame > 0).then(|| "of frame 0".to_owned());
+        Some([Some("Registers".to_owned()), size, frame].into_iter().flatten().join(" · "))
+    }
+
+    fn go(&mut self, motion: Move) {
+        let is_scalars = matches!(self.rows.get(self.cursor.index), Some(Row::Scalars(_)));
+        let place = if is_scalars { &mut self.column } else { &mut self.lane };
+        match motion {
+            Move::Left => *place = place.saturating_sub(1),
+            Move::Right => *place += 1,
+            _ => self.cursor.go(motion),
+        }
+        if let Some(Row::Scalars(items)) = self.rows.get(self.cursor.index) {
+            self.column = self.column.min(items.len() - 1);
+        }
+    }
+
+    fn click(&mut self, at: Position) -> Option<&'static str> {
+        let row = at.y.checked_sub(1).filter(|row| self.cursor.click(*row))?;
+        let Some(&(_, place)) = self.cells.get(usize::from(row))?.iter().rfind(|(x, _)| *x <= at.x) else {
+            return Some("open-register");
+        };
+        *(if matches!(self.rows[self.cursor.index], Row::Scalars(_)) { &mut self.column } else { &mut self.lane }) =
+            place;
+        None
+    }
+
+    fn search(&mut self, pattern: Option<&str>, backwards: bool) -> Result<()> {
+        self.pattern = pattern.map_or(std::mem::take(&mut self.pattern), str::to_owned);
+        let mut order = Cursor::default();
+        order.index = self.selected_index().unwrap_or(0);
+        let matches = |&item: &usize| !occurrences(&self.items[item].label, &self.pattern).is_empty();
+        let found = order.search_order(self.items.len(), backwards).find(matches);
+        self.select(found.with_context(|| format!("no register is named like `{}`", self.pattern))?);
+        Ok(())
+    }
+
+    fn copy(&self, lookup: &Lookup) -> Fact<String> {
+        let (item, thread) =
+            self.selected().zip(lookup.target.focus.thread).ok_or(Lack::because("no register is selected"))?;
+        let held = item.read(&RegisterSet::of(lookup, thread)?)?;
+        let bits = held.now.get(if item.is_vector() { self.lane } else { 0 });
+        Ok(item.element.value(*bits.ok_or(Lack::because("there is no such lane"))?).to_string())
+    }
+}
+
+fn view_as(app: &mut App, name: &str) -> Result<()> {
+    let pane = &mut app.panes.registers;
+    let element = match &*name.to_ascii_lowercase() {
+        "" => pane.element.next_of(TYPES),
+        "hex" => Element::WORD,
+        name => name.parse()?,
+    };
+    ensure!(TYPES.contains(&element), "registers are shown as {}", TYPES.iter().join(", "));
+    pane.element = element;
+    Ok(())
+}
+
+fn go_to(app: &mut App, name: &str) -> Result<()> {
+    let name = name.trim_start_matches('$').to_ascii_lowercase();
+    app.show(PaneId::Registers);
+    app.when_known(move |app, lookup| {
+        let set = RegisterSet::of(lookup, lookup.target.focus.thread.ok_or(Lack::because("no thread is selected"))?)?;
+        let pane = &mut app.panes.registers;
+        pane.arrange(&set, 0);
+        let item = pane.items.iter().position(|item| item.label == name || item.name == name);
+        let item = item.ok_or_else(|| Lack::because(format!("there is no register {name} here")))?;
+        pane.select(item);
+        Ok(())
+    })
+}
+
+fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
+    let pane = &app.panes.registers;
+    let (item, lane, text) =
+        (pane.selected().context("no register is selected")?.clone(), pane.lane as Lane, text.to_owned());
+    let thread = app.session().current_target().focus.thread.context("no thread is selected")?;
+    app.request("changing a register", async move |gdb| {
+        let plan = |lookup: &Lookup| {
+            let set = RegisterSet::of(lookup, thread)?;
+            let lanes = if in_all_lanes && set.is_wave { set.exec()?.active } else { LaneSet::from_iter([lane]) };
+            anyhow::Ok((item.writes(&set, lanes, &text)?, lanes))
+        };
+        let (writes, lanes) = gdb.gather(plan).await?;
+        ensure!(!writes.is_empty(), "no lane is active");
+        gdb.ask(WriteRegisters { thread, writes }).await?;
+        let place = if item.is_vector() {
+            format!(" in lane{} {lanes}", if lanes.len() == 1 { "" } else { "s" })
+        } else {
+            String::new()
+        };
+        gdb.say(Tone::Notice, format!("Set {} to {text}{place}.", item.label));
+        Ok(())
+    })
+}
