@@ -21,6 +21,7 @@ use crate::session::{Lookup, Origin, Target, Thread};
 
 /// How long the program runs between two samples.
 const FREE_RUN: Duration = Duration::from_millis(150);
+const MOST_SETTLINGS: usize = 5;
 const MOST_TRACES: usize = 8;
 /// No new trace begins after this long.
 const TRACING_TIME: Duration = Duration::from_secs(10);
@@ -71,9 +72,16 @@ async fn sample(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>) -> Result<Sampling> {
         run_briefly(gdb).await?;
     }
     look(gdb, &mut sampling).await?;
-    manoeuvre.check()?;
-    run_briefly(gdb).await?;
-    look(gdb, &mut sampling).await?;
+    // A kernel that is only just starting would seem to make progress.
+    for _ in 0..MOST_SETTLINGS {
+        manoeuvre.check()?;
+        run_briefly(gdb).await?;
+        look(gdb, &mut sampling).await?;
+        let waves = |back| sampling.samples.iter().nth_back(back).into_iter().flat_map(Sample::values).flatten().count();
+        if waves(0) <= waves(1) {
+            break;
+        }
+    }
 
     let began = Instant::now();
     while sampling.traces.len() < MOST_TRACES
@@ -141,7 +149,7 @@ fn is_at_barrier(lookup: &Lookup, wave: ThreadId, pc: Address) -> bool {
 
 /// The first wave that no trace explains yet.
 fn next_to_trace(lookup: &Lookup, sampling: &Sampling) -> Option<ThreadId> {
-    let [first, second] = [0, 1].map(|index| hang::by_thread(&sampling.samples[index]));
+    let [first, second] = sampling.samples.last_chunk::<2>()?.each_ref().map(hang::by_thread);
     let has_lasted = |wave: &&Thread| first.contains_key(&wave.id) && second.contains_key(&wave.id);
     let waves = lookup.target.threads.iter().filter(has_lasted);
     let waves: Vec<_> = waves.sorted_by_key(|wave| (wave.inferior, wave.wave().map(|wave| wave.position))).collect();

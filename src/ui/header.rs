@@ -118,6 +118,7 @@ fn state<'a>(scene: &Scene) -> Span<'a> {
             if *ending == crate::session::Ending::Exited(0) { Role::Success } else { Role::Warning },
             format!("○ {ending}"),
         ),
+        _ if target.sampling().is_some() => (Role::Warning, "■ sampled".into()),
         (.., Some(Reason::Signal(signal))) if signal.is_fault() => (Role::WaveFaulted, format!("✖ {}", signal.name)),
         (.., Some(reason)) => (Role::WaveStopped, format!("■ {}", stop_word(reason))),
         _ if target.has_process() => (Role::WaveStopped, "■ stopped".into()),

@@ -42,7 +42,7 @@ pub struct Verdict {
     /// Smallest first.
     pub groups: Vec<Group>,
     pub samples: usize,
-    /// How many waves of the first sample were gone by the last.
+    /// How many waves that a sample saw were gone by the last.
     pub ended: usize,
     /// How many packets, such as kernels and copies, the queues took meanwhile.
     pub packets: u64,
@@ -117,7 +117,7 @@ impl Verdict {
                     let has_left_a_trace = |trace: &Trace| {
                         !places.iter().rev().take(2).map(|pc| pc.is_some_and(|pc| trace.covers(pc))).all_equal()
                     };
-                    let has_moved_on = places.contains(&None) || sampling.traces.iter().any(has_left_a_trace);
+                    let has_moved_on = places.iter().rev().take(3).any(Option::is_none) || sampling.traces.iter().any(has_left_a_trace);
                     let place = wave.frame.as_ref().map(|frame| frame.source.clone().ok_or(frame.address));
                     Key::Elsewhere(has_moved_on.then_some(Activity::Progressing), place.unwrap_or(Err(Address(0))))
                 }
@@ -151,7 +151,7 @@ impl Verdict {
                 .last()
                 .zip(sampling.packets.first())
                 .map_or(0, |(last, first)| last.saturating_sub(*first)),
-            ended: samples.first().map_or(0, |first| first.keys().filter(is_gone).count()),
+            ended: samples.iter().flat_map(FxHashMap::keys).filter(is_gone).unique().count(),
         }
     }
 
