@@ -14,8 +14,8 @@ use crate::protocol::{Fact, Frame, InferiorId, Instruction, Lack, SourceLine};
 use crate::session::{Lookup, Target};
 use crate::theme::{Role, Theme};
 
-/// The gutters mark this many groups of faulted waves, besides the focused thread.
-const MARKED_GROUPS: usize = 4;
+/// The gutters mark this many findings, besides the focused thread.
+const MARKED_FINDINGS: usize = 8;
 
 pub struct Scene<'a> {
     pub lookup: &'a Lookup<'a>,
@@ -75,8 +75,8 @@ impl<'a> Scene<'a> {
     /// The instructions that faults are blamed on, the focused thread's first.
     pub fn marked(&self) -> impl Iterator<Item = (InferiorId, &Instruction, Certainty)> {
         let marks = self.marks.get_or_init(|| {
-            let groups = self.target.threads.census().groups.iter().take(MARKED_GROUPS).filter(|group| group.faulted);
-            let threads = self.target.focus.thread.into_iter().chain(groups.map(|group| group.threads[0]));
+            let findings = diagnosis::fault::findings(self.lookup).into_iter().take(MARKED_FINDINGS);
+            let threads = self.target.focus.thread.into_iter().chain(findings.map(|finding| finding.example));
             let threads = itertools::Itertools::unique(threads).filter_map(|id| self.target.threads.get(id));
             threads.filter_map(|thread| Some((thread.inferior, diagnosis::marks(self.lookup, thread).ok()?))).collect()
         });

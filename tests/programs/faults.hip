@@ -84,6 +84,10 @@ __global__ void header(float *out) {
   out[threadIdx.x] = least;
 }
 
+__device__ int depth_of(int n) { return n ? depth_of(n - 1) + 1 : 0; }
+
+__global__ void descend(float *out, int n) { *out = depth_of(n); }
+
 __global__ void checked(int limit) {
   assert(threadIdx.x % 64 < limit); // mark: checked
 }
@@ -131,6 +135,7 @@ int main(int argc, char **argv) {
   }
   if (is("split")) split<<<10, 256>>>(nullptr, nullptr);
   if (is("header")) header<<<1, 64>>>(out);
+  if (is("recursion")) descend<<<1, 1>>>(out, 1 << 20);
   if (is("assert")) checked<<<2, 128>>>(62);
   if (is("trap")) trapped<<<1, 64>>>();
   if (is("illegal")) illegal<<<1, 128>>>();

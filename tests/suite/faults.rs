@@ -14,12 +14,14 @@ const PRECISE: [&str; 3] = ["--precise-memory", "--xnack", "off"];
 
 pub fn tests() -> Vec<Trial> {
     let mut tests = trials![
-        Need::Gpu => two_instructions_are_two_findings, a_host_pointer_is_only_likely, a_scalar_load_is_the_whole_waves,
-            tracking_sizes_an_overrun, tracking_finds_the_free, tracking_does_not_disturb_a_step,
-            a_late_fault_is_likely_at_most, an_overwritten_address_is_unknown, asserts_and_traps_name_their_lanes, an_illegal_instruction_is_counted,
-            code_from_a_header_is_blamed_on_its_caller, host_crashes_are_explained, a_failed_hip_call_is_explained;
-        Need::Gpu, Need::Data(CASES) => cases_give_their_answers, cases_are_never_exact_without_precise_memory
-    ];
+           Need::Gpu => two_instructions_are_two_findings, a_host_pointer_is_only_likely, a_scalar_load_is_the_whole_waves,
+               tracking_sizes_an_overrun, tracking_finds_the_free, tracking_does_not_disturb_a_step,
+               a_late_fault_is_likely_at_most, an_overwritten_address_is_unknown, asserts_and_traps_name_their_lanes, an_illegal_instruction_is_counted,
+               code_from_a_header_is_blamed_on_its_caller, host_crashes_are_explained, a_failed_hip_call_is_explained,
+    the_pane_answers_and_selects_the_first_bad_lane, a_key_runs_again_precisely, held_back_faults_reach_the_tree,
+    a_runaway_recursion_overflows_the_stack, tracking_starts_afresh_with_each_run;
+           Need::Gpu, Need::Data(CASES) => cases_give_their_answers, cases_are_never_exact_without_precise_memory
+       ];
     for (kind, line, expected) in memory_faults() {
         let test = move || {
             // Each level and each mode is tried for every kind, though not every pair of them.
@@ -74,7 +76,7 @@ fn live_and_replayed(program: &Path, arguments: &[&str], options: &[&str]) -> Va
     let report = |run: Run| run.within(&scratch).run().assert_code(0).reports().pop().expect("a report is printed");
     let live = wavebreak().script("run\n:report").args(["--record", "run.wbr"]).args(options);
     let live = report(live.arg(program).args(arguments));
-    assert_eq!(report(wavebreak().script(":seek next\n:report").args(["replay", "run.wbr"])), live);
+    assert_eq!(report(wavebreak().script(":report").args(["replay", "run.wbr"])), live);
     live
 }
 
@@ -183,6 +185,38 @@ fn a_failed_hip_call_is_explained() {
     let expected =
         json!({"/call": "hipMalloc", "/name": "hipErrorOutOfMemory", "/place/line": mark(PROGRAM, "hip_error")});
     check(&outcome.assert_code(0).reports()[0]["hip_error"], &expected);
+}
+
+fn a_runaway_recursion_overflows_the_stack() {
+    let expected = json!({"/cause": "stack-overflow", "/lanes": null, "/kernel": "descend"});
+    check(&report_of("recursion", "-O0", &PRECISE)["faults"][0], &expected);
+}
+
+fn tracking_starts_afresh_with_each_run() {
+    let run = wavebreak()
+        .script("run\n:rerun-precise\n:assert /faults/0/cause = use-after-free\n:assert /faults/0/certainty = exact");
+    run.arg("--track-allocations").arg(compile(PROGRAM)).arg("freed").run().assert_code(0);
+}
+
+fn the_pane_answers_and_selects_the_first_bad_lane() {
+    let script = "run\n:expect Out-of-bounds write to out\n:expect ■■■■■■■■ ✖✖✖✖✖✖✖✖\n:expect (15,0,0)/3 · lane 40\n\
+                  :pane fault\n:key enter\n:expect (15,0,0)/3 · lane 41";
+    for size in ["80x24", "200x50"] {
+        let run = wavebreak().script(script).args(["--size", size]).args(PRECISE);
+        run.arg(compile("samples/stencil.hip")).run().assert_code(0);
+    }
+}
+
+fn a_key_runs_again_precisely() {
+    let script = "run\n:expect P runs again with precise memory\n:key P\n:expect :rerun-xnack runs again\n\
+                  :assert /faults/0/lanes = null\n:rerun-xnack\n:assert /faults/0/lanes = 6, 11";
+    wavebreak().script(script).args(["--xnack", "off"]).arg(compile(PROGRAM)).arg("atomic").run().assert_code(0);
+}
+
+fn held_back_faults_reach_the_tree() {
+    let script = "run\n:expect ✖ 12 faults.hip\n:expect ✖ 20 faults.hip\n:expect F goes on\n:key F\n:expect is a null pointer\n:key F";
+    let run = wavebreak().script(script).args(["--size", "200x50", "--precise-memory", "--xnack", "on"]);
+    run.arg(compile(PROGRAM)).arg("split").run().assert_code(0);
 }
 
 /// Runs each outside case that ends in a fault, in both XNACK modes. `judge` gets the report and the answers.

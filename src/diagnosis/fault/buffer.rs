@@ -8,7 +8,7 @@ use crate::isa::{AccessKind, Space};
 
 /// An index has 32 bits, and an element seldom has more than 16 bytes.
 const FURTHEST_INDEX: u64 = 1 << 36;
-/// Within this of a buffer's edge, an address has run off that buffer.
+/// Within this of a buffer's end, an address has run off that buffer.
 const NEAR: u64 = 4096;
 
 /// `lines` are the source of the access and of the calls that led to it, innermost first. The flag tells whether the
@@ -33,23 +33,23 @@ pub fn origin<'a>(
         with_value(starts.filter(|value| range.contains(value) && *value <= inside).max()?)
     };
     let good = reach.touches(false).filter(|touch| touch.space == Space::Global).map(|touch| touch.address).min();
-    let is_beside = |pointer: &&&Argument| {
-        extent(memory, pointer.value)
-            .is_some_and(|range| (range.start.saturating_sub(NEAR)..range.end.saturating_add(NEAR)).contains(&bad))
+    let is_past = |pointer: &&&Argument| {
+        extent(memory, pointer.value).is_some_and(|range| (range.start..range.end.saturating_add(NEAR)).contains(&bad))
     };
     let nearest = |among: Vec<&&'a Argument>| among.into_iter().min_by_key(|pointer| distance(pointer, bad)).copied();
     if let Some(pointer) = reach.base.and_then(with_value).or_else(|| start_of(good?)) {
         return Some((pointer, true));
     }
-    if let Some(pointer) = nearest(named.iter().filter(is_beside).collect()) {
+    if let Some(pointer) = nearest(named.iter().filter(is_past).collect()) {
         return Some((pointer, true));
     }
     // Every lane is bad. A pointer that is bad itself explains that better than an index does.
     let is_bad = |pointer: &&&Argument| memory.ground(pointer.value, AccessKind::Read) < Ground::Unallocated;
     let broken: Vec<_> = named.iter().filter(is_bad).filter(|pointer| pointer.value <= bad).collect();
     let is_sure = broken.len() == 1;
-    let by_name = nearest(broken).or_else(|| nearest(named.iter().collect()));
-    by_name.or_else(|| nearest(plausible.iter().filter(is_beside).collect())).map(|pointer| (pointer, is_sure))
+    // The line may reach a buffer through a local pointer, and so not name it.
+    let choices = [broken, plausible.iter().filter(is_past).collect(), named.iter().collect()];
+    choices.into_iter().find_map(nearest).map(|pointer| (pointer, is_sure))
 }
 
 fn is_plausible(pointer: &Argument, bad: u64) -> bool {
@@ -76,15 +76,28 @@ fn extent(memory: &Memory, address: u64) -> Option<std::ops::Range<u64>> {
 pub fn named_in<'a>(pointers: &[&'a Argument], lines: &[&str], kind: AccessKind) -> Vec<&'a Argument> {
     let code = |line: &&str| line.split("//").next().unwrap_or_default().to_owned();
     let mut texts: Vec<_> = lines.iter().map(code).collect();
-    if let Some((left, right)) = texts.first().and_then(|line| line.split_once(" = ")) {
-        let sides = match kind {
-            AccessKind::Write => vec![left.to_owned()],
-            _ => vec![right.to_owned(), left.to_owned()],
-        };
-        texts.splice(..1, sides);
+    if let Some((left, right)) = texts.first().and_then(|line| sides_of_assignments(line)) {
+        texts.splice(..1, if kind == AccessKind::Write { vec![left] } else { vec![right, left] });
     }
     let on = |text: &String| pointers.iter().copied().filter(|pointer| mentions(text, pointer)).collect::<Vec<_>>();
     texts.iter().map(on).find(|named| !named.is_empty()).unwrap_or_default()
+}
+
+/// What a line's statements assign to, and all the rest of it. `None` if it assigns nothing.
+fn sides_of_assignments(line: &str) -> Option<(String, String)> {
+    let (mut left, mut right) = (String::new(), String::new());
+    let (mut depth, mut start) = (0, 0);
+    for (at, letter) in line.char_indices() {
+        depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
+        let compares = || line[..at].ends_with(['=', '!', '<', '>']) || line[at + 1..].starts_with('=');
+        match letter {
+            '=' if depth <= 0 && !compares() => left += &line[start..=at],
+            ';' | '{' | '}' if depth <= 0 => right += &line[start..=at],
+            _ => continue,
+        }
+        start = at + 1;
+    }
+    (!left.is_empty()).then(|| (left, right + &line[start..]))
 }
 
 /// By the last part of its name, as a lambda or a method spells it. `view(i)` counts for `view.data`.
@@ -143,6 +156,15 @@ mod tests {
     fn with_no_good_lane_the_source_makes_it_likely() {
         assert_eq!(check(STORE, &[TOKENS + 0x9000], "table[i] = tokens[i];"), Some(("table".into(), false)));
         assert_eq!(check(LOAD, &[TOKENS + 0x9000], "x = row[i];"), None);
+    }
+
+    #[test]
+    fn a_write_is_never_put_down_to_a_pointer_that_the_line_only_reads() {
+        for line in
+            ["row[i] = tokens[0];", "row[i]=tokens[0];", "for (i = 0; i <= tokens[0]; ++i) { row[i]+=tokens[i]; }"]
+        {
+            assert_eq!(check(STORE, &[TABLE + 0x1000], line), Some(("table".into(), false)), "{line}");
+        }
     }
 
     #[test]

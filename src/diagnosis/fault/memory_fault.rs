@@ -15,8 +15,6 @@ use crate::protocol::*;
 const NULL_REACH: u64 = 4 << 20;
 /// A bad address this close above an allocation is taken to have run off it.
 const OVERRUN_REACH: u64 = 1 << 20;
-/// A stack this deep is a recursion.
-const RECURSION: usize = 24;
 
 const TRACK: &str = "Run with --track-allocations to learn the size of each buffer, and where it was made and freed.";
 
@@ -178,7 +176,9 @@ impl<'a> Blamed<'a> {
         let cause = self.cause();
         let allocation = self.allocation().filter(|_| matches!(cause, Cause::OutOfBounds | Cause::UseAfterFree));
         report.cause = cause;
-        report.lanes = Some(self.blame.lanes).filter(|_| !self.reach.exec.active.is_empty());
+        // A frame is saved with every lane switched on, whichever of them made the call.
+        let has_lanes = !self.reach.exec.active.is_empty() && cause != Cause::StackOverflow;
+        report.lanes = has_lanes.then_some(self.blame.lanes);
         report.lanes_certainty = self.blame.certainty.max(report.certainty);
         report.address = Some(Address(self.address));
         let start = self.origin.as_ref().map(|origin| origin.pointer.value).or(allocation.map(|it| it.start));
@@ -190,7 +190,7 @@ impl<'a> Blamed<'a> {
             allocated_at: allocation.and_then(|allocation| own(&allocation.made_by)),
             freed_at: allocation.and_then(|allocation| own(allocation.freed_by.as_ref()?)),
         });
-        report.sentences.push(self.deed(report.lanes_certainty));
+        report.sentences.push(self.deed(report.lanes_certainty, has_lanes));
         report.sentences.extend(self.mistake(cause, allocation));
         report.sentences.extend(self.origin.is_some().then(|| self.addresses()));
         report.next.extend(self.advice(cause));
@@ -205,7 +205,7 @@ impl<'a> Blamed<'a> {
         let is_freed = self.allocation().is_some_and(|allocation| allocation.freed_by.is_some());
         let is_near_null = self.address.cast_signed().unsigned_abs() < NULL_REACH;
         match (self.space, self.blame.ground, at_pointer) {
-            (Space::Private, ..) if self.scene.stack.len() >= RECURSION => Cause::StackOverflow,
+            (Space::Private, ..) if !self.scene.stack.iter().map(Frame::name).all_unique() => Cause::StackOverflow,
             (Space::Private | Space::Local, ..) => Cause::OutOfBounds,
             (.., Some((0, _))) => Cause::NullPointer,
             _ if is_near_null => Cause::NullPointer,
@@ -264,9 +264,9 @@ impl<'a> Blamed<'a> {
     }
 
     /// `Lanes 40-63 of workgroup (15,0,0), work-items 232-255, write out[4096…4119].`
-    fn deed(&self, certainty: Certainty) -> String {
+    fn deed(&self, certainty: Certainty, has_lanes: bool) -> String {
         let Reach { access, exec, .. } = self.reach;
-        let (who, number) = match access.per_lane {
+        let (who, number) = match access.per_lane && has_lanes {
             true => (self.scene.who(self.blame.lanes, exec.wave_size), self.blame.lanes.len()),
             false => (format!("Wave {}, for all its lanes at once,", self.scene.thread.label()), 1),
         };
@@ -302,7 +302,7 @@ impl<'a> Blamed<'a> {
     }
 
     fn addresses(&self) -> String {
-        format!("That is {}, {}.", self.extent(), self.ground())
+        format!("The first bad address is {:#x}, {}.", self.address, self.ground())
     }
 
     fn ground(&self) -> String {
@@ -377,7 +377,7 @@ impl<'a> Blamed<'a> {
             self.origin.as_ref().filter(|origin| origin.element > 1).map(|origin| allocation.size / origin.element);
         let elements = elements.map(|number| format!(" ({})", words::count(number, "element"))).unwrap_or_default();
         format!(
-            "The first {how_far} the {}{elements} that {}.",
+            "The access {how_far} the {}{elements} that {}.",
             words::count(allocation.size, "byte"),
             made(allocation)
         )

@@ -121,6 +121,14 @@ pub fn explain(lookup: &Lookup, thread: &Thread, waves: usize) -> Option<(FaultR
     Some((report, is_complete))
 }
 
+/// Empty if the wave has not faulted, or they are unknown.
+pub fn bad_lanes(lookup: &Lookup, wave: &Thread) -> Fact<LaneSet> {
+    match explain(lookup, wave, 1) {
+        Some((_, false)) => Err(Lack::Pending),
+        explained => Ok(explained.and_then(|(report, _)| report.lanes).unwrap_or_default()),
+    }
+}
+
 /// What every kind of fault is told from.
 struct Scene<'a> {
     lookup: &'a Lookup<'a>,
@@ -191,6 +199,9 @@ impl Scene<'_> {
         let place = match (self.lines.first(), report.certainty) {
             (Some(line), Certainty::Exact) => format!(" at {line}"),
             (Some(line), Certainty::Likely) => format!(", likely at {line}"),
+            (Some(line), _) if report.instructions.iter().map(|one| (&one.file, one.line)).all_equal() => {
+                format!(", likely at {line}")
+            }
             (Some(line), Certainty::Unknown) => format!(", perhaps at {line}"),
             (None, _) => String::new(),
         };

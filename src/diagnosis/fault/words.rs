@@ -33,6 +33,9 @@ pub fn lanes(lanes: LaneSet, position: Option<Position>, dispatch: Option<&Dispa
     let Some(position) = position else { return format!("Lane{plural} {lanes}") };
     let Some(dispatch) = dispatch else { return format!("Lane{plural} {lanes} of wave {position}") };
     let items: Vec<_> = lanes.iter().filter_map(|lane| dispatch.work_item(position, lane, wave_size)).collect();
+    if items.len() != lanes.len() as usize {
+        return format!("Lane{plural} {lanes} of wave {position}");
+    }
     let is_row = dispatch.workgroup.volume() == u64::from(dispatch.workgroup.x);
     let is_run = !lanes.to_string().contains(',');
     let items = match &items[..] {

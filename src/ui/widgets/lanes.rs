@@ -3,6 +3,7 @@
 use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 
+use crate::diagnosis::fault;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 use crate::theme::Role;
@@ -13,7 +14,6 @@ pub struct LaneStrip<'a> {
     /// Lanes beyond the workgroup's last work-item.
     pub unused: LaneSet,
     pub hit: LaneSet,
-    /// For a diagnosis to fill in.
     pub faulted: LaneSet,
     is_stale: bool,
     geometry: Option<(&'a Dispatch, Position)>,
@@ -29,7 +29,8 @@ impl<'a> LaneStrip<'a> {
         let unused = LaneSet::first_n(exec.wave_size).iter().filter(is_unused).collect();
         // Without a condition every active lane hits, which tells nothing more.
         let hit = wave.hit_lanes.filter(|&hit| hit != exec.active).unwrap_or_default();
-        Ok(Self { exec, unused, hit, faulted: LaneSet::default(), is_stale, geometry })
+        let faulted = fault::bad_lanes(lookup, wave).unwrap_or_default();
+        Ok(Self { exec, unused, hit, faulted, is_stale, geometry })
     }
 
     /// The lane drawn in this column of the strip.

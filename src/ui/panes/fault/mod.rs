@@ -11,7 +11,7 @@ use ratatui::text::Line;
 
 use self::sheet::Sheet;
 use super::{Pane, PaneId};
-use crate::diagnosis::fault::{self, Finding};
+use crate::diagnosis::fault::{self, Finding, bad_lanes};
 use crate::diagnosis::{self, CrashReport, FaultReport};
 use crate::journal::Focus;
 use crate::procedures::motion;
@@ -181,14 +181,6 @@ fn shown_wave<'a>(lookup: &Lookup<'a>) -> Option<&'a Thread> {
     focused.or_else(|| lookup.target.threads.get(fault::findings(lookup).first()?.example))
 }
 
-/// Empty if they are unknown.
-fn bad_lanes(lookup: &Lookup, wave: &Thread) -> Fact<LaneSet> {
-    match fault::explain(lookup, wave, 1) {
-        Some((_, false)) => Err(Lack::Pending),
-        explained => Ok(explained.and_then(|(report, _)| report.lanes).unwrap_or_default()),
-    }
-}
-
 fn compose(scene: &Scene, sheet: &mut Sheet) -> Fact<()> {
     let (lookup, target) = (scene.lookup, scene.target);
     if let Some(story) = diagnosis::hang::story(lookup) {
@@ -224,7 +216,7 @@ fn wave_fault(scene: &Scene, wave: &Thread, sheet: &mut Sheet) -> Fact<()> {
         return Ok(());
     }
     let (first, rest) = report.sentences.split_at(report.sentences.len().min(1));
-    sheet.headline(&report.headline, Some(report.certainty));
+    sheet.headline(&report.headline, report.lanes.map(|_| report.lanes_certainty));
     first.iter().for_each(|sentence| sheet.prose(Role::Text, sentence));
     lanes(scene, wave, &report, sheet);
     let offers = offers(scene, &report);
@@ -235,6 +227,9 @@ fn wave_fault(scene: &Scene, wave: &Thread, sheet: &mut Sheet) -> Fact<()> {
     if !rest.is_empty() {
         sheet.prose(Role::Text, &rest.join(" "));
     }
+    if let more @ 1.. = findings.len().saturating_sub(1) {
+        sheet.offer("next-fault", &format!("goes on to the faults at {}", counted(more, "other instruction")));
+    }
     match lookup.examined() {
         Err(Lack::Pending) => sheet
             .prose(Role::Dim, &format!("Searching {} for more faults…", counted(scene.target.unexamined(), "wave"))),
@@ -244,7 +239,7 @@ fn wave_fault(scene: &Scene, wave: &Thread, sheet: &mut Sheet) -> Fact<()> {
         _ => {}
     }
     report.instructions.iter().for_each(|instruction| sheet.instruction(instruction, report.certainty));
-    sheet.prose(Role::Dim, &report.explanation);
+    sheet.prose(Role::Dim, &format!("{:?}: {}", report.certainty, report.explanation));
     others(scene, wave, &findings, sheet);
     if let Ok(Some(call)) = fault::host_call(lookup, wave) {
         sheet.gap();
@@ -258,8 +253,7 @@ fn wave_fault(scene: &Scene, wave: &Thread, sheet: &mut Sheet) -> Fact<()> {
 }
 
 fn lanes(scene: &Scene, wave: &Thread, report: &FaultReport, sheet: &mut Sheet) {
-    let (Some(bad), Ok(mut strip)) = (report.lanes, LaneStrip::of(scene.lookup, wave)) else { return };
-    strip.faulted = bad;
+    let (Some(_), Ok(strip)) = (report.lanes, LaneStrip::of(scene.lookup, wave)) else { return };
     let selected = scene.target.focus.lane.filter(|_| scene.target.focus.thread == Some(wave.id));
     let address = report.lane_addresses.iter().find(|(lane, _)| Some(*lane) == selected);
     let note = address.map(|(lane, address)| format!("lane {lane} → {address}"));
@@ -294,7 +288,7 @@ fn others(scene: &Scene, wave: &Thread, findings: &[Finding], sheet: &mut Sheet)
     if others.is_empty() {
         return;
     }
-    sheet.heading(&format!("Other faults ({} goes to the next)", scene.key("next-fault")));
+    sheet.heading("Other faults");
     for finding in others.iter().take(MOST_OTHERS) {
         let example = scene.target.threads.get(finding.example);
         if let Some((report, _)) = example.and_then(|example| fault::explain(scene.lookup, example, finding.waves)) {

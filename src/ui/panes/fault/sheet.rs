@@ -36,12 +36,11 @@ impl<'a> Sheet<'a> {
 
     pub fn headline(&mut self, text: &str, certainty: Option<Certainty>) {
         let style = self.scene.style(Role::Error).bold();
-        self.hanging(Span::styled("✖ ", style), style, style, text);
+        self.hanging(Span::styled("✖ ", style), style, self.code(), text);
         let (role, word) = match certainty {
             Some(Certainty::Exact) => (Role::Success, "exact"),
             Some(Certainty::Likely) => (Role::Warning, "likely"),
-            Some(Certainty::Unknown) => (Role::Warning, "unknown"),
-            None => return,
+            Some(Certainty::Unknown) | None => return,
         };
         self.append_right(Span::styled(format!(" {word} "), self.scene.style(role).reversed()));
     }
