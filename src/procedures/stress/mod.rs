@@ -38,6 +38,12 @@ pub struct Settings {
     pub keep_failures: bool,
 }
 
+/// What is still on the GPU after the last round.
+enum Left {
+    Nothing,
+    Failures,
+}
+
 /// The GPU cannot take the test.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -83,19 +89,20 @@ pub fn announce(live: &Live, settings: &Settings) {
     note(live, StressStep::Planned(settings.plan.clone()));
 }
 
-/// Runs every round and journals how the run finished. While failed inferiors are kept, so is the turn on the GPU.
-pub async fn run(live: &Live, settings: &Settings) -> Option<Turn> {
-    let outcome = run_rounds(live, settings).await;
+/// Runs every round and journals how the run finished. The caller keeps the turn on the GPU for as long as a
+/// process may live: after an interrupt, or while failed inferiors are kept.
+pub async fn run(live: &Live, settings: &Settings, turn: &mut Option<Turn>) {
+    let outcome =
+        async { run_rounds(live, settings, turn.insert(settings.sharing.take_turn(live).await?)).await }.await;
     note(live, StressStep::Finished(outcome.as_ref().map_or_else(finish_after, |_| Finish::Completed)));
-    outcome.ok().flatten()
+    turn.take_if(|_| !matches!(outcome, Ok(Left::Failures)));
 }
 
 pub fn pause(live: &Live, is_paused: bool) {
     note(live, StressStep::Paused(is_paused));
 }
 
-async fn run_rounds(live: &Live, settings: &Settings) -> Result<Option<Turn>> {
-    let mut turn = settings.sharing.take_turn(live).await?;
+async fn run_rounds(live: &Live, settings: &Settings, turn: &mut Turn) -> Result<Left> {
     for (index, &inferiors) in settings.plan.rounds.iter().enumerate() {
         let mut debuggers = attempt(live, settings, inferiors).await?;
         if settings.sharing.recover.is_some() && live.session().shared.recovery.is_none() && was_starved(live) {
@@ -110,11 +117,11 @@ async fn run_rounds(live: &Live, settings: &Settings) -> Result<Option<Turn>> {
             && settings.keep_failures
             && debuggers.iter().any(|gdb| gdb.target().has_process() && !gdb.target().has_ended())
         {
-            return Ok(Some(turn));
+            return Ok(Left::Failures);
         }
         quit(&debuggers).await;
     }
-    Ok(None)
+    Ok(Left::Nothing)
 }
 
 /// Each round has fresh debuggers, so that none inherits the damage of the one before.

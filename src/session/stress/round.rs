@@ -275,7 +275,8 @@ impl Fold<'_> {
             (Some(code), _) if row.hits == 0 => Some((Cause::NoKernel, exited(code))),
             (Some(code @ (..0 | 1..)), _) => Some((Cause::ExitCode, exited(code))),
             (_, Some(expected)) if row.hits != expected => {
-                Some((Cause::Hits, format!("{} hits, not the {expected} expected", row.hits)))
+                let plural = if row.hits == 1 { "" } else { "s" };
+                Some((Cause::Hits, format!("{} hit{plural}, not the {expected} expected", row.hits)))
             }
             _ => None,
         };

@@ -1,0 +1,58 @@
+//! A stress run as JUnit XML: a suite for each round, and a case for each inferior.
+
+use anyhow::Result;
+use itertools::Itertools;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use crate::diagnosis::stress::evidence;
+use crate::journal::Finish;
+use crate::session::Session;
+use crate::session::stress::{Phase, Round, Row, Stress};
+
+pub fn xml(session: &Session, stress: &Stress) -> Result<String> {
+    let mut report = Report::new("wavebreak stress");
+    let was_run = |round: &&Round| round.is_complete || stress.finish == Some(Finish::Interrupted);
+    for (index, round) in stress.counted_rounds().filter(was_run).enumerate() {
+        let name = format!("round {} ({} inferiors)", index + 1, round.inferiors);
+        let mut suite = TestSuite::new(&name);
+        suite.set_time(round.clock(session.now));
+        suite.add_test_cases(round.rows.iter().map(|row| case(session, round, row, &name)));
+        let surplus = round.surplus().map(|surplus| status(NonSuccessKind::Failure, &surplus));
+        suite.add_test_cases(surplus.map(|status| TestCase::new("children", status)));
+        report.add_test_suite(suite);
+    }
+    let ending = match &stress.finish {
+        Some(Finish::Completed) => None,
+        Some(Finish::Skipped(reason)) => Some(TestCaseStatus::skipped().set_message(reason).clone()),
+        Some(Finish::Error(reason)) => Some(status(NonSuccessKind::Error, reason)),
+        Some(Finish::Interrupted) | None => Some(status(NonSuccessKind::Error, "the run was interrupted")),
+    };
+    if let Some(status) = ending {
+        let mut suite = TestSuite::new("run");
+        suite.add_test_case(TestCase::new("stress", status));
+        report.add_test_suite(suite);
+    }
+    Ok(report.to_string()?)
+}
+
+fn case(session: &Session, round: &Round, row: &Row, class: &str) -> TestCase {
+    let status = match &row.failure {
+        Some(failure) => {
+            let sections = evidence(session, round, row).into_iter();
+            let details = sections.map(|(heading, lines)| format!("{heading}:\n  {}", lines.join("\n  "))).join("\n");
+            status(NonSuccessKind::Failure, &failure.message).set_description(details).clone()
+        }
+        None if row.has_passed() => TestCaseStatus::success(),
+        None => TestCaseStatus::skipped().set_message("the run was interrupted").clone(),
+    };
+    let mut case = TestCase::new(format!("inferior {}", row.number), status);
+    case.set_classname(class);
+    if let Some((end, start)) = row.ended().zip(row.entered(Phase::Starting).or(row.entered(Phase::Main))) {
+        case.set_time(end.saturating_sub(start));
+    }
+    case
+}
+
+fn status(kind: NonSuccessKind, message: &str) -> TestCaseStatus {
+    TestCaseStatus::non_success(kind).set_message(message).clone()
+}

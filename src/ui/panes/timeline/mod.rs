@@ -1,0 +1,252 @@
+//! The timeline of a stress run: a row for each inferior. It reads only the journal, so it replays.
+
+mod actions;
+mod panels;
+mod tracks;
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use itertools::Itertools;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::{Line, Span};
+
+pub use self::actions::{ACTIONS, EVERYWHERE};
+use self::tracks::Spot;
+use super::Pane;
+use crate::session::Session;
+use crate::session::stress::{Round, Stress};
+use crate::theme::{Role, Theme};
+use crate::ui::Scene;
+use crate::ui::widgets::{Move, draw_hint, put, rows, take_bottom, take_top};
+
+/// The width of the figures, beside the tracks or below them.
+const PANEL: u16 = 43;
+/// From this width on, the figures stand beside the tracks.
+const WIDE: u16 = 112;
+/// Below the tracks: what the table of latencies needs, and what a failure deserves.
+const TABLE_ROWS: u16 = 5;
+const FAILURE_ROWS: u16 = 7;
+
+#[derive(Default)]
+pub struct TimelinePane {
+    /// The user's choices. Without one, the view follows the run.
+    round: Option<usize>,
+    row: Option<usize>,
+    compares: Option<bool>,
+    drawn: Drawn,
+}
+
+/// What the last frame showed.
+#[derive(Default)]
+struct Drawn {
+    round: usize,
+    row: usize,
+    rounds: usize,
+    rows: usize,
+    compares: bool,
+    origin: Position,
+    page: usize,
+    spots: Vec<Spot>,
+    title: Option<String>,
+}
+
+/// One frame's view of the run.
+struct Board<'a> {
+    session: &'a Session,
+    stress: &'a Stress,
+    theme: &'a Theme,
+    now: Duration,
+    /// The selected round and row, from 0.
+    number: usize,
+    row: usize,
+}
+
+impl Pane for TimelinePane {
+    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
+        self.drawn = Drawn { origin: area.as_position(), ..Drawn::default() };
+        let session = scene.lookup.session;
+        let Some(stress) = session.stress.as_deref() else {
+            return draw_hint(scene, "No stress run has begun. `wavebreak stress PROGRAM` makes one.", area, buf);
+        };
+        let is_live = scene.lookup.is_live();
+        scene.animates.set(scene.animates.get() || (is_live && stress.finish.is_none() && !stress.is_paused));
+        let (number, row) = self.selection(stress);
+        let board = Board { session, stress, theme: scene.theme, now: scene.now.max(session.now), number, row };
+        let (Some(round), None) = (stress.rounds.get(number), panels::interlude(&board)) else {
+            put(buf, take_top(&mut area, 2), &panels::state(&board).into());
+            let (text, role) = panels::interlude(&board).unwrap_or(("starting".into(), Role::Dim));
+            return fill(area, board.wrapped(&text, role, area.width), buf);
+        };
+        put(buf, take_top(&mut area, 1), &panels::progress(&board, round, area.width));
+
+        let is_sweep = !stress.rounds.iter().map(|round| round.inferiors).all_equal();
+        let compares = self.compares.unwrap_or(is_sweep) && stress.rounds.len() > 1;
+        let tallest = stress.rounds.iter().map(|round| round.rows.len()).max().unwrap_or(0);
+        // In one column and in as many as fit, with the axis.
+        let (most, least) = match compares {
+            true => (tallest + 2, tallest.min(8) + 2),
+            false => (round.rows.len() + 1, round.rows.len().div_ceil(tracks::most_columns(area.width)) + 1),
+        };
+        if area.width >= WIDE {
+            board.draw_beside(round, most, &mut area, buf);
+        } else {
+            board.draw_below(round, most, least, &mut area, buf);
+        }
+        let spots = if compares {
+            tracks::draw_rounds(&board, area, buf)
+        } else {
+            tracks::draw_round(&board, round, area, buf)
+        };
+        let page = tracks::page(round.rows.len(), row, area);
+        let part = (!compares && page.len() < round.rows.len())
+            .then(|| format!("rows {}-{} of {} · ", page.start + 1, page.end, round.rows.len()));
+        self.drawn = Drawn {
+            round: number,
+            row,
+            rounds: stress.rounds.len(),
+            rows: round.rows.len(),
+            compares,
+            origin: self.drawn.origin,
+            page: spots.iter().filter(|(line, ..)| line.x == area.x).count(),
+            spots,
+            title: Some(format!("Timeline · {}{}", part.unwrap_or_default(), panels::title(&board, round))),
+        };
+    }
+
+    fn title(&self, _: &Scene) -> Option<String> {
+        self.drawn.title.clone()
+    }
+
+    fn go(&mut self, motion: Move) {
+        let Drawn { round, row, rounds, rows, page, .. } = &mut self.drawn;
+        let by = |rows: isize| row.saturating_add_signed(rows);
+        let to = match motion {
+            Move::Left | Move::Right if *rounds > 1 => {
+                *round = if motion == Move::Left { round.saturating_sub(1) } else { (*round + 1).min(*rounds - 1) };
+                (self.round, self.row) = (Some(*round), None);
+                return;
+            }
+            Move::Up => by(-1),
+            Move::Down => by(1),
+            Move::Left | Move::PageUp => by(-page.cast_signed()),
+            Move::Right | Move::PageDown => by(page.cast_signed()),
+            Move::Top => 0,
+            Move::Bottom => usize::MAX,
+            Move::Scroll(rows) => by(rows),
+        };
+        *row = to.min(rows.saturating_sub(1));
+        self.row = Some(*row);
+    }
+
+    /// A second click on a row debugs its inferior.
+    fn click(&mut self, at: Position) -> Option<&'static str> {
+        let at = Position::new(self.drawn.origin.x + at.x, self.drawn.origin.y + at.y);
+        let &(_, round, row) = self.drawn.spots.iter().find(|(line, ..)| line.contains(at))?;
+        let was_selected = (self.drawn.round, self.row) == (round, Some(row));
+        (self.round, self.row) = ((round != self.drawn.round).then_some(round).or(self.round), Some(row));
+        was_selected.then_some("inspect")
+    }
+}
+
+impl TimelinePane {
+    /// Unless the user has chosen: the round under way, or afterwards the first that failed; and its first failure.
+    fn selection(&self, stress: &Stress) -> (usize, usize) {
+        let last = stress.rounds.len().saturating_sub(1);
+        let failed = stress.rounds.iter().position(|round| round.has_failed() && !round.was_retried);
+        let number = self.round.or(failed.filter(|_| stress.finish.is_some())).unwrap_or(last).min(last);
+        let rows = stress.rounds.get(number).map_or(&[][..], |round| &round.rows);
+        let row = self.row.or_else(|| rows.iter().position(|row| row.failure.is_some())).unwrap_or(0);
+        (number, row.min(rows.len().saturating_sub(1)))
+    }
+}
+
+impl Board<'_> {
+    fn ink(&self, text: impl Into<Cow<'static, str>>, role: Role) -> Span<'static> {
+        Span::styled(text, self.theme.style(role))
+    }
+
+    fn wrapped(&self, text: &str, role: Role, width: u16) -> Vec<Line<'static>> {
+        let options = textwrap::Options::new(usize::from(width).max(8)).initial_indent(" ").subsequent_indent("   ");
+        textwrap::wrap(text, options).into_iter().map(|line| self.ink(line.into_owned(), role).into()).collect()
+    }
+
+    fn heading(&self, text: &str, width: u16) -> Line<'static> {
+        let rule = "─".repeat(usize::from(width).saturating_sub(text.len() + 3));
+        Line::from_iter([
+            Span::styled(format!(" {text} "), self.theme.style(Role::Title).bold()),
+            self.ink(rule, Role::Border),
+        ])
+    }
+
+    fn is_selected(&self, round: usize, row: usize) -> bool {
+        (round, row) == (self.number, self.row)
+    }
+
+    /// The rounds whose latencies are pooled with this one's.
+    fn rounds_like(&self, round: &Round) -> impl Iterator<Item = &Round> {
+        let inferiors = round.inferiors;
+        self.stress.counted_rounds().filter(move |other| other.inferiors == inferiors)
+    }
+
+    fn inferior(&self, round: &Round, width: u16) -> Vec<Line<'static>> {
+        let name = format!("Inferior {}", round.rows.get(self.row).map_or(0, |row| row.number));
+        [vec![self.heading(&name, width)], panels::inferior(self, round, width)].concat()
+    }
+
+    fn latency(&self, round: &Round) -> Vec<Line<'static>> {
+        let name = match self.rounds_like(round).count() {
+            ..2 => "Latency".into(),
+            rounds => format!("Latency over {rounds} rounds"),
+        };
+        [vec![self.heading(&name, PANEL)], panels::latency(self, round)].concat()
+    }
+
+    fn rounds(&self, width: u16, height: usize) -> Vec<Line<'static>> {
+        [vec![self.heading("Rounds", width)], panels::rounds(self, width, height)].concat()
+    }
+
+    /// Takes the figures' room from the right of `area`.
+    fn draw_beside(&self, round: &Round, tracks: usize, area: &mut Rect, buf: &mut Buffer) {
+        if usize::from(area.height) != tracks {
+            take_top(area, 1);
+        }
+        area.width -= PANEL + 1;
+        let mut side = Rect { x: area.right() + 1, width: PANEL, ..*area };
+        let legend = tracks::legend(self).chunks(4).map(|entries| Line::from(entries.concat())).collect();
+        fill(take_bottom(&mut side, 2), legend, buf);
+        let rounds = (self.stress.plan.rounds.len() > 1 || self.stress.rounds.len() > 1)
+            .then(|| self.rounds(PANEL, usize::from(side.height / 4)));
+        let sections = [Some(self.latency(round)), rounds, Some(self.inferior(round, PANEL))];
+        fill(side, sections.into_iter().flatten().collect_vec().join(&Line::default()), buf);
+    }
+
+    /// Takes the figures' room from the bottom of `area`. The tracks want `most` rows, and can do with `least`.
+    fn draw_below(&self, round: &Round, most: usize, least: usize, area: &mut Rect, buf: &mut Buffer) {
+        put(buf, take_bottom(area, 1), &tracks::legend(self).concat().into());
+        let spare = |tracks: usize| usize::from(area.height).saturating_sub(tracks) as u16;
+        let is_failure = round.rows.get(self.row).is_some_and(|row| row.failure.is_some());
+        if is_failure {
+            let lines = self.inferior(round, area.width);
+            let room = spare(most).max(FAILURE_ROWS.min(spare(least))).max(2).min(lines.len() as u16);
+            return fill(take_bottom(area, room), lines, buf);
+        }
+        if spare(most) < TABLE_ROWS {
+            put(buf, take_bottom(area, 1), &panels::latency_in_a_line(self, round));
+            return;
+        }
+        let below = take_bottom(area, TABLE_ROWS.max(spare(most + 4).min(2 * TABLE_ROWS)));
+        fill(Rect { width: PANEL.min(below.width), ..below }, self.latency(round), buf);
+        let right = Rect { x: below.x + PANEL, width: below.width.saturating_sub(PANEL), ..below };
+        let lines = match self.stress.plan.rounds.len() {
+            ..2 => self.inferior(round, right.width),
+            _ => self.rounds(right.width, usize::from(right.height) - 1),
+        };
+        fill(right, lines, buf);
+    }
+}
+
+fn fill(area: Rect, lines: Vec<Line>, buf: &mut Buffer) {
+    rows(area).zip(lines).for_each(|(row, line)| _ = put(buf, row, &line));
+}

@@ -1,0 +1,200 @@
+//! The words and figures around the tracks: progress, latencies, the rounds, and the selected inferior.
+
+use itertools::Itertools;
+use ratatui::text::{Line, Span};
+
+use super::Board;
+use super::tracks::look;
+use crate::diagnosis::stress::{
+    Leg, Verdict, brief_time, evidence, failures, most_stopped, name_rows, verdict, warnings,
+};
+use crate::journal::Finish;
+use crate::session::stress::{Phase, Round, Row};
+use crate::theme::Role;
+
+pub fn round_mark(round: &Round) -> (&'static str, Role) {
+    match round {
+        _ if round.was_retried => ("↻", Role::Warning),
+        _ if round.has_failed() => ("✖", Role::PhaseFailed),
+        _ if round.is_complete => ("✔", Role::Success),
+        _ => ("●", Role::PhaseRunning),
+    }
+}
+
+/// The state of the whole run, in a word or two.
+pub fn state(board: &Board) -> Span<'static> {
+    let stress = board.stress;
+    let is_held = stress.plan.hold
+        && stress
+            .round()
+            .is_some_and(|round| round.members().all(|row| row.phase == Phase::Kernel || row.failure.is_some()));
+    let (text, role) = match verdict(stress) {
+        Verdict::Running if stress.is_paused && is_held => ("■ holding", Role::Warning),
+        Verdict::Running if stress.is_paused => ("■ paused", Role::Warning),
+        Verdict::Running => ("● running", Role::PhaseRunning),
+        Verdict::Pass => ("✔ passed", Role::Success),
+        Verdict::Fail => ("✖ failed", Role::PhaseFailed),
+        Verdict::Skip => ("○ skipped", Role::Warning),
+        Verdict::Error => ("✖ not run", Role::Error),
+        Verdict::Interrupted => ("■ cut short", Role::Warning),
+    };
+    Span::styled(format!(" {text:<11}"), board.theme.style(role).bold())
+}
+
+/// How many have reached each goal, with bars where there is room.
+pub fn progress(board: &Board, round: &Round, width: u16) -> Line<'static> {
+    let total = round.members().count();
+    let digits = total.to_string().len();
+    let stopped = round.members().filter(|row| row.phase == Phase::Kernel && row.failure.is_none()).count();
+    let mut tail = vec![match round.length {
+        None => board.ink(format!("{stopped:>digits$} stopped"), Role::PhaseKernel),
+        Some(_) => board.ink(format!("{:>digits$} at once", most_stopped(round)), Role::PhaseKernel),
+    }];
+    if let failed @ 1.. = round.failed().count() {
+        tail.push(board.ink(format!("  {failed} failed"), Role::PhaseFailed));
+    }
+    let goals = [("main", Phase::Main), ("kernel", Phase::Kernel), ("exit", Phase::Exited)];
+    let text_width = 12 + 14 + 3 * (2 * digits + 5) + tail.iter().map(Span::width).sum::<usize>();
+    let bar = (usize::from(width).saturating_sub(text_width + 1) / 3).min(28);
+    let mut spans = vec![state(board)];
+    for (name, phase) in goals {
+        let count = round.reached(phase);
+        let filled = count * bar / total.max(1);
+        spans.extend([
+            board.ink(format!("{name} "), Role::Dim),
+            board.ink(format!("{count:>digits$}/{total} "), Role::Text),
+            board.ink("━".repeat(filled), look(phase).1),
+            board.ink("·".repeat(bar - filled) + "  ", Role::Border),
+        ]);
+    }
+    spans.into_iter().chain(tail).collect()
+}
+
+/// Percentiles over every round of this size.
+pub fn latency(board: &Board, round: &Round) -> Vec<Line<'static>> {
+    let cells = |cells: [String; 4]| cells.map(|cell| format!("{cell:>8}")).concat();
+    let heading = board.ink(format!("{:10}{}", "", cells(["p50", "p90", "p99", "max"].map(String::from))), Role::Dim);
+    let rows = Leg::ALL.map(|leg| {
+        let times = leg.percentiles(board.rounds_like(round));
+        let figures = times
+            .map_or(["-"; 4].map(String::from), |times| [times.p50, times.p90, times.p99, times.max].map(brief_time));
+        Line::from_iter([
+            board.ink(format!(" {:<9}", leg.name()), look(leg.phases().1).1),
+            board.ink(cells(figures), Role::Text),
+        ])
+    });
+    [heading.into()].into_iter().chain(rows).collect()
+}
+
+pub fn latency_in_a_line(board: &Board, round: &Round) -> Line<'static> {
+    let legs = Leg::ALL.into_iter().flat_map(|leg| {
+        let times = leg.percentiles(board.rounds_like(round));
+        let figures = times.map_or("-".into(), |times| format!("{}/{}", brief_time(times.p50), brief_time(times.p99)));
+        [
+            board.ink(format!("  {} ", leg.name().trim_start_matches("to ")), look(leg.phases().1).1),
+            board.ink(figures, Role::Text),
+        ]
+    });
+    [board.ink(" p50/p99 to", Role::Dim)].into_iter().chain(legs).collect()
+}
+
+/// A bar for each round on one scale, coloured by what the slowest inferior was doing.
+pub fn rounds(board: &Board, width: u16, height: usize) -> Vec<Line<'static>> {
+    let stress = board.stress;
+    let length = |round: &Round| round.clock(board.now).as_secs_f64();
+    let longest = stress.rounds.iter().map(|round| length(round)).fold(1e-3, f64::max);
+    let cells = |seconds: f64| (seconds / longest * f64::from(width.saturating_sub(19))).round() as usize;
+    let begun =
+        stress.rounds.iter().enumerate().skip((board.number + 1).saturating_sub(height)).map(|(number, round)| {
+            let (mark, role) = round_mark(round);
+            let name_role = if number == board.number { Role::TitleFocused } else { Role::Text };
+            let mut spans = vec![
+                board.ink(format!(" {mark} "), role),
+                board.ink(format!("N={:<4}", round.inferiors), name_role),
+                board.ink(format!("{:>7} ", brief_time(length(round))), Role::Text),
+            ];
+            let mut drawn = 0;
+            for (leg, glyph) in Leg::ALL.into_iter().zip(["▒", "▇", "━"]) {
+                let goal = leg.phases().1;
+                let arrival =
+                    |row: &Row| row.entered(goal).or(row.ended()).map_or(length(round), |at| at.as_secs_f64());
+                let end = cells(round.members().map(arrival).fold(0.0, f64::max)).max(drawn);
+                spans.push(board.ink(glyph.repeat(end - drawn), look(goal).1));
+                drawn = end;
+            }
+            Line::from(spans)
+        });
+    let planned = stress.plan.rounds.iter().skip(stress.counted_rounds().count());
+    begun
+        .chain(planned.map(|inferiors| board.ink(format!(" ○ N={inferiors}"), Role::Dim).into()))
+        .take(height)
+        .collect()
+}
+
+/// The selected inferior: what went wrong and the evidence, or how long it took. Then the round's other failures.
+pub fn inferior(board: &Board, round: &Round, width: u16) -> Vec<Line<'static>> {
+    let Some(row) = round.rows.get(board.row) else { return Vec::new() };
+    let wrapped = |text: &str, role| board.wrapped(text, role, width);
+    let mut lines = match &row.failure {
+        Some(failure) => wrapped(&format!("✖ {}", failure.message), Role::Error),
+        None => {
+            let (_, role, word) = look(row.phase);
+            let times = Leg::ALL
+                .into_iter()
+                .filter_map(|leg| Some(format!("{} {}", leg.name(), brief_time(leg.time(round, row)?.as_secs_f64()))));
+            let hits = board.stress.plan.expect_hits.map(|expected| format!("{} of {expected} hits", row.hits));
+            let facts = times.chain(hits).map(|fact| Line::from(board.ink(format!("   {fact}"), Role::Text)));
+            wrapped(word, role).into_iter().chain(facts).collect()
+        }
+    };
+    let notes = round.surplus().into_iter().chain(warnings(board.session, board.stress));
+    lines.extend(notes.flat_map(|note| wrapped(&note, Role::Warning)));
+    for (heading, items) in evidence(board.session, round, row) {
+        lines.extend(wrapped(&heading, Role::Dim));
+        lines.extend(items.iter().map(|item| Line::from(board.ink(format!("   {item}"), Role::Text))));
+    }
+    if round.failed().any(|failed| failed.number != row.number) {
+        lines.extend(wrapped("failed in this round", Role::Dim));
+        lines.extend(
+            failures(round)
+                .iter()
+                .flat_map(|(message, rows)| wrapped(&format!("✖ {}: {message}", name_rows(rows)), Role::Error)),
+        );
+    }
+    lines
+        .into_iter()
+        .chain(board.session.shared.remarks().iter().flat_map(|remark| wrapped(remark, Role::Dim)))
+        .collect()
+}
+
+/// What stands in place of the tracks: a wait, or the reason why nothing ran.
+pub fn interlude(board: &Board) -> Option<(String, Role)> {
+    match (&board.stress.finish, board.session.shared.activity()) {
+        (Some(Finish::Skipped(reason)), _) => Some((format!("Skipped: {reason}."), Role::Warning)),
+        (Some(Finish::Error(reason)), _) => Some((reason.clone(), Role::Error)),
+        (None, Some((activity, since))) => {
+            Some((format!("{activity}, for {} s", board.now.saturating_sub(since).as_secs()), Role::Warning))
+        }
+        _ => None,
+    }
+}
+
+/// What is being tested, and how.
+pub fn title(board: &Board, round: &Round) -> String {
+    let stress = board.stress;
+    let devices = round.rows.iter().filter_map(|row| row.device.as_deref()).unique().join(",");
+    let counted = stress.rounds.iter().take(board.number).filter(|round| !round.was_retried).count() + 1;
+    let words = [
+        stress.aim.location.clone(),
+        (stress.plan.rounds.len() > 1).then(|| format!("round {counted} of {}", stress.plan.rounds.len())),
+        Some(brief_time(round.clock(board.now).as_secs_f64())),
+        (!devices.is_empty()).then(|| format!("GPU {devices}")),
+        Some(name(stress.plan.spawn)),
+        round.order.map(name),
+    ];
+    words.into_iter().flatten().join(" · ")
+}
+
+fn name(option: impl clap::ValueEnum) -> String {
+    option.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}

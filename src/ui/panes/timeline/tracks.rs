@@ -1,0 +1,299 @@
+//! Rows of inferiors on a time axis, in columns that share one scale.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::Board;
+use crate::diagnosis::stress::{brief_time, stopped_at_once, stragglers};
+use crate::session::stress::{Phase, Round, Row};
+use crate::theme::Role;
+use crate::ui::widgets::put;
+
+/// A column narrower than this shows too little of time.
+const NARROWEST: u16 = 15;
+/// A column this wide also says each row's phase in words.
+const WORDY: u16 = 64;
+const WORDS: u16 = 11;
+/// Cells between the axis's labels, at least.
+const TICK_SPACING: f64 = 8.0;
+const FAILED: (&str, Role) = ("✖", Role::PhaseFailed);
+
+/// Where a row was drawn, for the mouse.
+pub type Spot = (Rect, usize, usize);
+
+/// One column: some of a round's rows.
+struct Strip<'a> {
+    number: usize,
+    round: &'a Round,
+    rows: Vec<usize>,
+    area: Rect,
+    /// Seconds a cell.
+    scale: f64,
+    has_words: bool,
+}
+
+pub fn look(phase: Phase) -> (&'static str, Role, &'static str) {
+    match phase {
+        Phase::Waiting => (" ", Role::Dim, "waiting"),
+        Phase::Starting => ("░", Role::PhaseStarting, "starting"),
+        Phase::Main => ("═", Role::PhaseMain, "at main"),
+        Phase::Running => ("─", Role::PhaseRunning, "running"),
+        Phase::Kernel => ("▇", Role::PhaseKernel, "in kernel"),
+        Phase::Finishing => ("─", Role::PhaseExited, "finishing"),
+        Phase::Exited => ("✔", Role::PhaseExited, "exited"),
+    }
+}
+
+pub fn legend(board: &Board) -> Vec<Vec<Span<'static>>> {
+    let phases = [Phase::Starting, Phase::Main, Phase::Running, Phase::Kernel, Phase::Exited].map(look);
+    let entries = phases.into_iter().chain([(FAILED.0, FAILED.1, "failed"), ("!", Role::Warning, "slow")]);
+    entries
+        .map(|(glyph, role, word)| {
+            vec![board.ink(format!(" {glyph}"), role), board.ink(format!(" {word} "), Role::Dim)]
+        })
+        .collect()
+}
+
+pub fn most_columns(width: u16) -> usize {
+    usize::from(width / NARROWEST).max(1)
+}
+
+/// The rows that show when one round has this area. Those that do not fit are on other pages.
+pub fn page(rows: usize, selected: usize, area: Rect) -> Range<usize> {
+    let capacity = most_columns(area.width) * usize::from(area.height.saturating_sub(1)).max(1);
+    let first = selected / capacity * capacity;
+    first..rows.min(first + capacity)
+}
+
+/// Draws one round, in as few columns as will hold it.
+pub fn draw_round(board: &Board, round: &Round, area: Rect, buf: &mut Buffer) -> Vec<Spot> {
+    let shown = page(round.rows.len(), board.row, area);
+    let columns = shown.len().div_ceil(usize::from(area.height.saturating_sub(1)).max(1)).max(1);
+    let (height, width) = (shown.len().div_ceil(columns).max(1), area.width / columns as u16);
+    let has_words = width >= WORDY;
+    let cells = width.saturating_sub(margin(round) + if has_words { WORDS } else { 0 }).max(1);
+    let length = round.clock(board.now).as_secs_f64();
+    let scale = scales(round.length.is_some()).find(|scale| length / scale < f64::from(cells)).unwrap_or(f64::MAX);
+    let rows: Vec<_> = shown.collect();
+    let mut spots = Vec::new();
+    for (column, rows) in rows.chunks(height).enumerate() {
+        let area = Rect { x: area.x + column as u16 * width, width, ..area };
+        let strip = Strip { number: board.number, round, rows: rows.to_vec(), area, scale, has_words };
+        strip.draw(board, height, column == 0, buf, &mut spots);
+    }
+    spots
+}
+
+/// Draws rounds side by side, each as wide as it was long. In a round too tall, one row stands for its neighbours.
+pub fn draw_rounds(board: &Board, area: Rect, buf: &mut Buffer) -> Vec<Spot> {
+    let capacity = most_columns(area.width);
+    let first = (board.number + 1).saturating_sub(capacity);
+    let rounds: Vec<_> = board.stress.rounds.iter().enumerate().skip(first).take(capacity).collect();
+    let width_of = |round: &Round, scale: f64| {
+        (f64::from(margin(round) + 1) + (round.clock(board.now).as_secs_f64() / scale).floor()).max(NARROWEST.into())
+    };
+    let fits = |&scale: &f64| rounds.iter().map(|(_, round)| width_of(round, scale)).sum::<f64>() <= area.width.into();
+    let scale = scales(board.stress.finish.is_some()).find(fits).unwrap_or(f64::MAX);
+    let room = usize::from(area.height.saturating_sub(2)).max(1);
+    let height = rounds
+        .iter()
+        .map(|(_, round)| round.rows.len().div_ceil(round.rows.len().div_ceil(room).max(1)))
+        .max()
+        .unwrap_or(0);
+    let (mut x, mut spots) = (area.x, Vec::new());
+    for (number, round) in rounds {
+        let width = width_of(round, scale) as u16;
+        let column = Rect { x, width, ..area }.intersection(area);
+        x = x.saturating_add(width);
+        let step = round.rows.len().div_ceil(room).max(1);
+        put(buf, column, &heading(board, number, round, step));
+        let all: Vec<_> = (0..round.rows.len()).collect();
+        let notability = |&row: &usize| (!board.is_selected(number, row), round.rows[row].failure.is_none());
+        let rows = all.chunks(step).filter_map(|group| group.iter().copied().min_by_key(notability)).collect();
+        let area = Rect { y: column.y + 1, height: column.height.saturating_sub(1), ..column };
+        Strip { number, round, rows, area, scale, has_words: false }.draw(board, height, true, buf, &mut spots);
+    }
+    spots
+}
+
+fn heading(board: &Board, number: usize, round: &Round, step: usize) -> Line<'static> {
+    let role = if number == board.number { Role::TitleFocused } else { Role::Title };
+    let (mark, mark_role) = super::panels::round_mark(round);
+    let sampled = if step > 1 { format!(" · 1 row in {step}") } else { String::new() };
+    Line::from_iter([
+        board.ink(format!(" {mark} "), mark_role),
+        board.ink(format!("N={}", round.inferiors), role),
+        board.ink(format!(" {}{sampled}", brief_time(round.clock(board.now).as_secs_f64())), Role::Dim),
+    ])
+}
+
+/// Scales to try, finest first. While time runs they are few, so that the picture seldom jumps.
+fn scales(is_final: bool) -> impl Iterator<Item = f64> {
+    let (finest, ratio) = if is_final { (1e-4, 1.01) } else { (1e-2, 1.4) };
+    std::iter::successors(Some(finest), move |scale| Some(scale * ratio)).take_while(|&scale| scale < 1e7)
+}
+
+/// The selection's mark, the number and the straggler's mark.
+fn gutter(round: &Round) -> u16 {
+    round.rows.last().map_or(1, |row| row.number).max(10).ilog10() as u16 + 3
+}
+
+/// The gutter, and room for the mark at a track's end.
+fn margin(round: &Round) -> u16 {
+    gutter(round) + 1
+}
+
+impl Strip<'_> {
+    /// The axis goes under `height` rows, and below it the count of stopped inferiors if there is room.
+    fn draw(&self, board: &Board, height: usize, has_count: bool, buf: &mut Buffer, spots: &mut Vec<Spot>) {
+        if self.area.width <= margin(self.round) || self.area.height < 2 {
+            return;
+        }
+        let clock = self.round.clock(board.now);
+        let slow = stragglers(self.round, clock);
+        for (line, &index) in self.area.rows().zip(&self.rows) {
+            let is_slow = slow.iter().any(|&(row, _)| row == index);
+            self.draw_row(board, index, is_slow, clock, line, buf);
+            spots.push((line, self.number, index));
+        }
+        let mut below = self.area.rows().skip(height);
+        below.next().into_iter().for_each(|line| self.draw_axis(board, line, buf));
+        if has_count {
+            self.draw_count(board, clock, &below.take(4).collect::<Vec<_>>(), buf);
+        }
+    }
+
+    fn track(&self, line: Rect) -> Rect {
+        let gutter = gutter(self.round);
+        let width = line.width.saturating_sub(gutter + if self.has_words { WORDS } else { 0 });
+        Rect { x: line.x + gutter, width, ..line }
+    }
+
+    fn cell(&self, time: Duration) -> u16 {
+        (time.as_secs_f64() / self.scale) as u16
+    }
+
+    fn draw_row(&self, board: &Board, index: usize, is_slow: bool, clock: Duration, line: Rect, buf: &mut Buffer) {
+        let (row, track) = (&self.round.rows[index], self.track(line));
+        let is_selected = board.is_selected(self.number, index);
+        let digits = usize::from(gutter(self.round)) - 2;
+        let number_role = match (&row.failure, is_selected) {
+            (Some(_), _) => Role::PhaseFailed,
+            (None, true) => Role::Text,
+            (None, false) => Role::LineNumber,
+        };
+        let label = Line::from_iter([
+            board.ink(if is_selected { "▸" } else { " " }, Role::CurrentMarker),
+            board.ink(format!("{:>digits$}", row.number), number_role),
+            board.ink(if is_slow { "!" } else { " " }, Role::Warning),
+        ]);
+        buf.set_line(line.x, line.y, &label, line.width);
+
+        let mut paint = |cells: Range<u16>, glyph: &str, role| {
+            for x in cells.start..cells.end.min(track.width) {
+                buf[(track.x + x, track.y)].set_symbol(glyph).set_style(board.theme.style(role));
+            }
+        };
+        let mut end = 0;
+        for (phase, from, to) in row.spans().filter(|&(phase, ..)| phase != Phase::Exited) {
+            // However short the stay in the kernel, it keeps its cell.
+            let kept = row
+                .entered(Phase::Kernel)
+                .filter(|_| phase > Phase::Kernel)
+                .map_or(0, |at| self.cell(at).saturating_add(1));
+            end = self.cell(to.unwrap_or(clock)).saturating_add(1);
+            let (glyph, role, _) = look(phase);
+            paint(self.cell(from).max(kept)..end, glyph, role);
+        }
+        if let Some(at) = row.ended() {
+            let (exited, exited_role, _) = look(Phase::Exited);
+            let (glyph, role) = if row.failure.is_some() { FAILED } else { (exited, exited_role) };
+            end = end.max(self.cell(at)).min(track.width.saturating_sub(1));
+            paint(end..end + 1, glyph, role);
+        }
+        self.draw_words(board, row, track.x.saturating_add(end).saturating_add(2), line, buf);
+        if is_selected {
+            // Reversed blocks would vanish where there is no colour.
+            let style = board.theme.style(Role::Selection);
+            buf.set_style(if style.bg.is_some() { line } else { Rect { width: track.x - line.x, ..line } }, style);
+        }
+    }
+
+    /// A failure is told right after its mark if there is room, and a phase at the right edge.
+    fn draw_words(&self, board: &Board, row: &Row, after_mark: u16, line: Rect, buf: &mut Buffer) {
+        let room = line.right().saturating_sub(after_mark);
+        let (_, role, word) = look(row.phase);
+        let (word, role) = match (&row.failure, board.stress.plan.expect_hits) {
+            (Some(failure), _) if room >= 2 * WORDS => {
+                put(
+                    buf,
+                    Rect { x: after_mark, width: room - 1, ..line },
+                    &board.ink(failure.message.clone(), Role::Error).into(),
+                );
+                return;
+            }
+            (Some(_), _) => ("failed".into(), Role::PhaseFailed),
+            _ if row.is_parent => ("parent".into(), Role::Dim),
+            (None, Some(_)) if row.hits > 0 => (format!("{} hits", row.hits), role),
+            _ => (word.into(), role),
+        };
+        if self.has_words {
+            buf.set_span(line.right() - WORDS + 1, line.y, &board.ink(word, role), WORDS - 1);
+        }
+    }
+
+    fn draw_axis(&self, board: &Board, line: Rect, buf: &mut Buffer) {
+        let track = self.track(line);
+        let least = self.scale * TICK_SPACING;
+        let decade = 10f64.powf(least.log10().floor());
+        let step = [1.0, 2.0, 5.0]
+            .map(|factor| factor * decade)
+            .into_iter()
+            .find(|&step| step >= least)
+            .unwrap_or(10.0 * decade);
+        let decimals = (-step.log10().floor()).max(0.0) as usize;
+        for tick in 0..track.width {
+            let seconds = f64::from(tick) * step;
+            let label = if tick == 0 { "╵0".into() } else { format!("╵{seconds:.decimals$}s") };
+            let x = (seconds / self.scale) as u16;
+            if usize::from(x) + label.chars().count() > track.width.into() {
+                break;
+            }
+            buf.set_span(track.x + x, line.y, &board.ink(label, Role::Dim), track.width - x);
+        }
+    }
+
+    /// A bar for each cell: the most inferiors that stood in the kernel at once during it.
+    fn draw_count(&self, board: &Board, clock: Duration, lines: &[Rect], buf: &mut Buffer) {
+        const BARS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+        let Some(&base) = lines.last() else { return };
+        let track = self.track(base);
+        let mut changes = stopped_at_once(self.round).into_iter().peekable();
+        let mut count = 0;
+        for x in 0..track.width.min(self.cell(clock).saturating_add(1)) {
+            let mut most = count;
+            while let Some((_, changed)) = changes.next_if(|&(at, _)| self.cell(at) <= x) {
+                (count, most) = (changed, most.max(changed));
+            }
+            let eighths = (most * 8 * lines.len()).div_ceil(self.round.rows.len().max(1));
+            for (level, line) in lines.iter().rev().enumerate() {
+                let bar = BARS[eighths.saturating_sub(level * 8).min(8)];
+                buf[(track.x + x, line.y)].set_symbol(bar).set_style(board.theme.style(Role::PhaseKernel));
+            }
+        }
+        buf.set_span(
+            base.x,
+            base.y,
+            &board.ink(format!("{:>1$}", "sum", usize::from(track.x - base.x) - 1), Role::Dim),
+            base.width,
+        );
+        if self.has_words {
+            let words: Span = board.ink("stopped", Role::Dim);
+            buf.set_span(base.right() - WORDS + 1, base.y, &words, WORDS - 1);
+        }
+    }
+}
