@@ -1,6 +1,7 @@
 //! The command line, its exit codes, and what each subcommand does.
 
 mod debug;
+mod demo;
 mod doctor;
 mod gdb_style;
 mod merge;
@@ -45,6 +46,8 @@ enum Command {
     Replay(replay::Replay),
     /// Check the debugger, the GPUs, permissions and a program, and say what to do
     Doctor(doctor::Doctor),
+    /// Take a tour of a built-in recording; it needs no GPU, GDB or file
+    Demo(demo::Demo),
     /// List the themes
     Themes,
     /// Print completions for a shell
@@ -100,6 +103,7 @@ async fn dispatch(cli: Cli, order: gdb_style::Order) -> Result<Exit> {
         Some(Command::Merge(options)) => merge::run(&options),
         Some(Command::Replay(replay)) => replay::run(replay).await,
         Some(Command::Doctor(options)) => doctor::run(&options).await,
+        Some(Command::Demo(demo)) => demo::run(demo).await,
         Some(Command::Themes) => print(themes()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

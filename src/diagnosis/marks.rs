@@ -85,7 +85,7 @@ pub fn xnack(lookup: &Lookup, wave: &Thread) -> Fact<Option<bool>> {
     else {
         return Ok(None);
     };
-    match (lookup.get(ProbeXnack { pid }), lookup.devices()) {
+    match (lookup.get(ProbeXnack { inferior: wave.inferior, pid }), lookup.devices()) {
         (Err(Lack::Pending), _) | (_, Err(Lack::Pending)) => Err(Lack::Pending),
         (Err(_), _) => Ok(None),
         (Ok(evidence), devices) => {

@@ -15,19 +15,24 @@ const GATHERING: Duration = Duration::from_millis(20);
 /// Turns entries into zstd frames that each hold whole lines.
 pub struct Encoder<W: Write> {
     zstd: zstd::stream::zio::Writer<W, zstd::stream::raw::Encoder<'static>>,
+    frame_text: usize,
     text_in_frame: usize,
     line: Vec<u8>,
 }
 
 impl<W: Write> Encoder<W> {
     pub fn new(out: W) -> io::Result<Self> {
+        Self::with_frame_text(out, FRAME_TEXT)
+    }
+
+    pub fn with_frame_text(out: W, frame_text: usize) -> io::Result<Self> {
         let mut zstd = zstd::stream::zio::Writer::new(out, zstd::stream::raw::Encoder::new(1)?);
         writeln!(zstd, "{}{}", format::HEADER, format::VERSION)?;
-        Ok(Self { zstd, text_in_frame: 0, line: Vec::new() })
+        Ok(Self { zstd, frame_text, text_in_frame: 0, line: Vec::new() })
     }
 
     pub fn push(&mut self, entry: &Entry) -> io::Result<()> {
-        if self.text_in_frame >= FRAME_TEXT {
+        if self.text_in_frame >= self.frame_text {
             self.start_frame()?;
         }
         self.line.clear();

@@ -30,7 +30,8 @@ pub async fn examine(gdb: &Debugger, program: Option<&OsText>) -> Result<Evidenc
     }
     // A program inherits the debugger's environment.
     if let Some(pid) = probed.pid {
-        evidence.xnack = gdb.ask(ProbeXnack { pid }).await.as_deref().cloned().unwrap_or_default();
+        evidence.xnack =
+            gdb.ask(ProbeXnack { inferior: InferiorId::FIRST, pid }).await.as_deref().cloned().unwrap_or_default();
     }
     if let Err(lack) = try_a_process(gdb, &mut evidence).await {
         evidence.cannot_start = Some(lack.to_string());

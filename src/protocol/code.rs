@@ -181,11 +181,16 @@ impl Question for MainSource {
     type Answer = SourceLine;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
-        vec!["-file-list-exec-source-file".into()]
+        vec!["-file-list-exec-source-file".into(), console("", "info line main")]
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<SourceLine> {
-        SourceLine::read(nth(replies, 0)?.results.root()).ok_or(Lack::because("GDB named no source file"))
+        let source =
+            SourceLine::read(nth(replies, 0)?.results.root()).ok_or(Lack::because("GDB named no source file"))?;
+        // That reply has the line from which GDB would list `main`, which differs between releases.
+        let line =
+            nth(replies, 1).ok().and_then(|reply| reply.text().strip_prefix("Line ")?.split(' ').next()?.parse().ok());
+        Ok(SourceLine { line: line.unwrap_or(source.line), ..source })
     }
 
     fn captures_output(&self) -> bool {

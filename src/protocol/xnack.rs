@@ -2,9 +2,21 @@
 
 use super::*;
 
+/// `/proc` shows only the environment that the process began with. This looks for `HSA_XNACK=` in the present one,
+/// in GDB's own language, so that no other variable reaches the recording.
+const FIND_PRESENT_VALUE: &str = r#"set $wavebreak_entry = (char **)environ
+while *$wavebreak_entry
+if *(unsigned long long *)*$wavebreak_entry == 0x43414e585f415348 && *(short *)(*$wavebreak_entry + 8) == 0x3d4b
+printf "xnack: now=%s\n", *$wavebreak_entry + 10
+end
+set $wavebreak_entry = $wavebreak_entry + 1
+end
+end"#;
+
 questions! {
     /// Runs on GDB's machine, in the environment of the live process. Never valid for a core file.
     pub struct ProbeXnack {
+        pub inferior: InferiorId,
         pub pid: u32,
     }
 }
@@ -13,6 +25,8 @@ questions! {
 pub struct XnackEvidence {
     /// `HSA_XNACK`, which a device honours only if it can.
     pub requested: Option<bool>,
+    /// The program has set `HSA_XNACK` to something else itself, before or after the runtime read it.
+    pub was_changed: bool,
     pub gpus: Vec<ReportedGpu>,
 }
 
@@ -34,15 +48,21 @@ impl Question for ProbeXnack {
         let script = format!(
             r#"exec 2>/dev/null; tool=$(command -v rocminfo || echo "${{ROCM_PATH:-/opt/rocm}}/bin/rocminfo"); {{ tr "\0" "\n" <{environment} | grep "^HSA_XNACK="; test -r {environment} && {{ cat {environment}; printf "%s\0" "$tool"; }} | timeout 20 xargs -0 -x env -i | grep -E "BDFID:|amdgcn-amd-amdhsa--"; }} | sed "s/^ */xnack: /""#
         );
-        vec![console("", posix_shell(script))]
+        let options = format!("{} --language c", self.inferior.option());
+        vec![console("", posix_shell(script)), format!("{}\n{FIND_PRESENT_VALUE}", console(&options, "if 1"))]
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<XnackEvidence> {
-        Ok(XnackEvidence::parse(&nth(replies, 0)?.text()))
+        let present = nth(replies, 1).map(Reply::text).unwrap_or_default();
+        Ok(XnackEvidence::parse(&(nth(replies, 0)?.text() + present)))
     }
 
     fn scope(&self) -> Scope {
         Scope::Run
+    }
+
+    fn disturbs_selection(&self) -> bool {
+        true
     }
 }
 
@@ -50,10 +70,11 @@ impl XnackEvidence {
     fn parse(text: &str) -> Self {
         let mut evidence = Self::default();
         let mut bdf = None;
-        for line in text.lines().filter_map(|line| line.strip_prefix("xnack: ")).map(str::trim) {
+        for line in text.lines().filter_map(|line| Some(line.split_once("xnack: ")?.1)).map(str::trim) {
             if let Some(value) = line.strip_prefix("HSA_XNACK=") {
-                evidence.requested =
-                    [("0", false), ("1", true)].iter().find(|(text, _)| *text == value).map(|(_, on)| *on);
+                evidence.requested = read_request(value);
+            } else if let Some(value) = line.strip_prefix("now=") {
+                evidence.was_changed = read_request(value) != evidence.requested;
             } else if let Some(number) = line.strip_prefix("BDFID:") {
                 bdf = number.trim().parse().ok();
             } else if let Some((_, isa)) = line.split_once("amdgcn-amd-amdhsa--") {
@@ -67,6 +88,9 @@ impl XnackEvidence {
 
     /// The mode of the GPU at this PCI location; without one, of all GPUs of the architecture if they agree.
     pub fn mode(&self, architecture: &str, location: Option<&str>) -> Option<bool> {
+        if self.was_changed {
+            return None;
+        }
         let bdf = location.and_then(parse_bdf);
         let candidates =
             self.gpus.iter().filter(|gpu| gpu.architecture == architecture && (bdf.is_none() || gpu.bdf == bdf));
@@ -77,6 +101,10 @@ impl XnackEvidence {
             Err(None) => self.requested.filter(|&on| !on || architecture.starts_with("gfx9")),
         }
     }
+}
+
+fn read_request(value: &str) -> Option<bool> {
+    matches!(value, "0" | "1").then(|| value == "1")
 }
 
 fn parse_bdf(location: &str) -> Option<u16> {

@@ -2,5 +2,7 @@
 
 mod player;
 mod raw_log;
+#[cfg(test)]
+mod tests;
 
-pub use player::{Landmark, Player, Position};
+pub use player::{Player, Position};

@@ -108,6 +108,11 @@ impl Player {
         self.clock
     }
 
+    #[cfg(test)]
+    pub fn entries_folded(&self) -> usize {
+        self.position
+    }
+
     pub fn is_at_end(&self) -> bool {
         self.position == self.length
     }

@@ -21,6 +21,7 @@ pub fn convert(log: &[u8]) -> Result<Vec<u8>> {
         commands: Vec::new(),
         thread: None,
         records: 0,
+        broken: 0,
     };
     converter.push(Note::Opened(About { mode: "log".into(), ..About::default() }).into())?;
     converter.push(Note::DebuggerReady.into())?;
@@ -28,6 +29,11 @@ pub fn convert(log: &[u8]) -> Result<Vec<u8>> {
         converter.line(unmarked(line))?;
     }
     ensure!(converter.records > 0, "it is neither a wavebreak recording nor a GDB/MI log");
+    if converter.broken > 0 {
+        converter.push(
+            Note::Warned(format!("{} records of this log are not valid MI, and were skipped", converter.broken)).into(),
+        )?;
+    }
     converter.push(Note::Closed.into())?;
     Ok(converter.encoder.finish()?)
 }
@@ -40,11 +46,19 @@ struct Converter {
     /// GDB's selected thread, as far as the log tells.
     thread: Option<ThreadId>,
     records: usize,
+    /// Records that begin as MI and do not end so.
+    broken: usize,
 }
 
 impl Converter {
     fn line(&mut self, line: &[u8]) -> Result<()> {
-        match Record::parse(line) {
+        let record = Record::parse(line);
+        self.broken += usize::from(match record {
+            Record::Result { results, .. } | Record::Async { results, .. } => Results::parse(results).is_none(),
+            Record::Text(text) => text.starts_with(b"~\"") || text.starts_with(b"&\""),
+            Record::Stream(..) | Record::Prompt => false,
+        });
+        match record {
             Record::Result { token, class, results } => return self.result(token, class, results),
             Record::Async { class, results } => {
                 self.records += 1;

@@ -15,6 +15,8 @@ mod sharing;
 mod source;
 pub mod stress;
 mod target;
+#[cfg(test)]
+mod tests;
 mod threads;
 
 use std::collections::VecDeque;

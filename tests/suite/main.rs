@@ -2,9 +2,15 @@
 //! where they are missing; see [`support`].
 
 mod faults;
+mod generated;
 mod hangs;
+mod host;
 mod jobs;
+mod kernels;
+mod layers;
+mod recordings;
 mod samples;
+mod screens;
 mod support;
 mod triage;
 
@@ -18,6 +24,11 @@ fn main() -> ExitCode {
     tests.extend(hangs::tests());
     tests.extend(jobs::tests());
     tests.extend(triage::tests());
+    tests.extend(generated::tests());
+    tests.extend(host::tests());
+    tests.extend(kernels::tests());
+    tests.extend(layers::tests());
+    tests.extend(recordings::tests());
     tests.extend(samples::tests());
     tests.extend(support::tests());
     libtest_mimic::run(&Arguments::from_args(), tests).exit_code()

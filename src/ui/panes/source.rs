@@ -14,9 +14,6 @@ use crate::theme::Role;
 use crate::ui::Scene;
 use crate::ui::widgets::{Cursor, Gutter, Move, draw_hint, occurrences, put, rows, styled, take_top};
 
-/// GDB names the line from which it would list `main`, which is this far above it.
-const ABOVE_MAIN: u32 = 9;
-
 #[derive(Default)]
 pub struct SourcePane {
     file: Option<OsText>,
@@ -64,7 +61,7 @@ impl SourcePane {
             scene.target.focus.frame == 0 && scene.target.focused_thread().is_some_and(|thread| thread.fault.is_some());
         let blamed = has_faulted.then(|| scene.marked().next()?.1.source.clone()).flatten();
         let current = scene.frame().ok().map(|frame| blamed.or_else(|| frame.source.clone()));
-        let main = || scene.target.main_source.clone().map(|main| SourceLine { line: main.line + ABOVE_MAIN, ..main });
+        let main = || scene.target.main_source.clone();
         let stop = scene.lookup.session.stops;
         let anchor = current
             .clone()
