@@ -77,7 +77,8 @@ async fn sample(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>) -> Result<Sampling> {
         manoeuvre.check()?;
         run_briefly(gdb).await?;
         look(gdb, &mut sampling).await?;
-        let waves = |back| sampling.samples.iter().nth_back(back).into_iter().flat_map(Sample::values).flatten().count();
+        let waves =
+            |back| sampling.samples.iter().nth_back(back).into_iter().flat_map(Sample::values).flatten().count();
         if waves(0) <= waves(1) {
             break;
         }

@@ -117,7 +117,8 @@ impl Verdict {
                     let has_left_a_trace = |trace: &Trace| {
                         !places.iter().rev().take(2).map(|pc| pc.is_some_and(|pc| trace.covers(pc))).all_equal()
                     };
-                    let has_moved_on = places.iter().rev().take(3).any(Option::is_none) || sampling.traces.iter().any(has_left_a_trace);
+                    let has_moved_on = places.iter().rev().take(3).any(Option::is_none)
+                        || sampling.traces.iter().any(has_left_a_trace);
                     let place = wave.frame.as_ref().map(|frame| frame.source.clone().ok_or(frame.address));
                     Key::Elsewhere(has_moved_on.then_some(Activity::Progressing), place.unwrap_or(Err(Address(0))))
                 }

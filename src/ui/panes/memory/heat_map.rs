@@ -34,7 +34,7 @@ struct Drawn {
 }
 
 impl HeatView {
-    /// Gives the cursor's element: that which its block shows.
+    /// Gives the element that the cursor's block shows.
     pub fn draw(
         &mut self,
         scene: &Scene,
@@ -43,7 +43,7 @@ impl HeatView {
         index: u64,
         mut area: Rect,
         buf: &mut Buffer,
-    ) -> u64 {
+    ) -> Option<u64> {
         let legend = take_bottom(&mut area, 2);
         let tile = Tile::around(region, index);
         let label_width = label_width(&tile);
@@ -52,7 +52,7 @@ impl HeatView {
                 Ok(updated) => updated,
                 Err(lack) => {
                     draw_hint(scene, lack, area, buf);
-                    return index;
+                    return None;
                 }
             };
         let (tile, map, cursor) = (&drawn.tile, &drawn.map, drawn.block_of(index));
@@ -80,7 +80,7 @@ impl HeatView {
             put(buf, place, &line);
         }
         let block = map.blocks.get(cursor.0).and_then(|blocks| blocks.get(cursor.1));
-        block.filter(|block| block.heat != Heat::Outside).map_or(index, |block| block.index)
+        block.filter(|block| block.heat != Heat::Outside).map(|block| block.index)
     }
 
     fn update(&mut self, pages: &mut Pages, tile: Tile, size: (u16, u16)) -> Fact<(&Drawn, bool)> {

@@ -50,14 +50,14 @@ pub const ACTIONS: Group = Group {
         Action::new("element", "Go to an element: `229`, or in a matrix `3 37`", go_to).takes("INDEX").keys(&["#"]),
         Action::new("edit-value", "Change the element under the cursor", |app, text| edit(app, text, false))
             .takes("NUMBER")
-            .keys(&["="])
+            .keys(&["e"])
             .hint("change"),
         Action::new("edit-all-lanes", "Change private memory in all active lanes", |app, text| edit(app, text, true))
             .takes("NUMBER")
             .keys(&["E"]),
         Action::new("save-memory", "Save all the elements as .npy or .csv", save)
             .takes("FILE")
-            .keys(&["W"])
+            .keys(&["ctrl-s"])
             .hint("save"),
     ],
 };
@@ -69,6 +69,8 @@ pub struct MemoryPane {
     followed: Option<String>,
     /// The cursor, in bytes from the start, so that it keeps its place in another type.
     offset: u64,
+    /// A move in the heat map goes to a block, and then to the element that the block shows.
+    has_moved: bool,
     /// As last drawn.
     shown: Option<Shown>,
     table: TableView,
@@ -98,9 +100,9 @@ impl Shown {
 impl MemoryPane {
     fn take(&mut self, request: Request) {
         if self.request.as_ref().is_none_or(|old| old.expression != request.expression) {
-            (self.offset, self.table) = (0, TableView::default());
+            self.offset = 0;
         }
-        self.request = Some(request);
+        (self.request, self.table) = (Some(request), TableView::default());
     }
 
     fn locate(&self, lookup: &Lookup) -> Fact<(Shown, bool)> {
@@ -123,8 +125,10 @@ impl MemoryPane {
         let mut pages = Pages::new(scene.lookup, shown.context).stale_if(is_stale);
         let mut index = self.index(cells);
         if shown.look == Look::Heat {
-            index = self.heat.draw(scene, &mut pages, cells, index, area, buf);
-            self.offset = index * cells.element.bytes;
+            let notable = self.heat.draw(scene, &mut pages, cells, index, area, buf);
+            if let Some(notable) = notable.filter(|_| std::mem::take(&mut self.has_moved)) {
+                (index, self.offset) = (notable, notable * cells.element.bytes);
+            }
         } else {
             self.table.draw(scene, &mut pages, (cells, shown.look), index, area, buf);
         }
@@ -193,6 +197,7 @@ impl Pane for MemoryPane {
             _ => self.table.go(index, motion),
         };
         self.offset = index.min(cells.len() - 1) * cells.element.bytes;
+        self.has_moved = shown.look == Look::Heat;
     }
 
     fn click(&mut self, at: Position) -> Option<&'static str> {

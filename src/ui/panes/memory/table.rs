@@ -12,6 +12,9 @@ use crate::theme::Role;
 use crate::ui::Scene;
 use crate::ui::widgets::{Cursor, Move, put, rows, take_top};
 
+/// The columns begin as wide as this many elements around the cursor need.
+const SAMPLE: u64 = 64;
+
 /// As last drawn.
 #[derive(Default)]
 pub struct TableView {
@@ -23,6 +26,8 @@ pub struct TableView {
     label_width: u16,
     cell_width: u16,
     heading_rows: u16,
+    /// The longest value seen. Columns only grow, so that scrolling does not make them jump about.
+    widest: usize,
 }
 
 impl TableView {
@@ -35,7 +40,7 @@ impl TableView {
         mut area: Rect,
         buf: &mut Buffer,
     ) {
-        let element = region.element;
+        let (element, whole) = (region.element, area);
         // A row's label must not grow, and move the columns, while the rows scroll by.
         let last = region.count.unwrap_or((index + 1).max(1000) * 10) - 1;
         let label = |first: u64| match (look, region.columns) {
@@ -44,11 +49,12 @@ impl TableView {
             (_, None) => format!("[{first}]"),
         };
         let label_width = label(last).len() + 1;
-        let cell_width = element
-            .width()
-            .min(if element.bytes == 8 { 24 } else { 13 })
-            .max(region.columns.map_or(0, |columns| columns.to_string().len()))
-            + 1;
+        let near = index / SAMPLE * SAMPLE..(index / SAMPLE * SAMPLE + SAMPLE).min(region.len());
+        let sample =
+            near.filter(|_| self.widest == 0).filter_map(|at| pages.cell(region.pointer(at), element.bytes).ok()?.bits);
+        self.widest = sample.map(|bits| element.cell(bits).len()).fold(self.widest, usize::max);
+        let cell_width = self.widest.max(2).max(region.columns.map_or(0, |columns| columns.to_string().len()))
+            + if look == Look::Hex { 1 } else { 2 };
         let room = usize::from(area.width).saturating_sub(label_width + 3);
         let fitting = (room / (cell_width + usize::from(look == Look::Hex))).clamp(1, 64) as u64;
         let per_row = region.columns.unwrap_or(1 << fitting.ilog2());
@@ -61,7 +67,6 @@ impl TableView {
         let numbers = columns
             .clone()
             .map(|at| scene.span(if at == column { Role::Accent } else { Role::Dim }, format!("{at:>cell_width$}")));
-        put(buf, heading, &Line::from_iter([Span::raw(" ".repeat(label_width + 1))].into_iter().chain(numbers)));
         if self.rows.index != row as usize {
             self.rows.jump(row as usize);
         }
@@ -69,7 +74,8 @@ impl TableView {
         (self.first_row, self.per_row, self.heading_rows) = (window.start as u64, per_row, heading.height);
         (self.label_width, self.cell_width) = (label_width as u16 + 1, cell_width as u16);
 
-        for (place, first) in rows(area).zip(window.map(|row| row as u64 * per_row)) {
+        let (mut lines, widest) = (Vec::new(), self.widest);
+        for first in window.map(|row| row as u64 * per_row) {
             let indices = first + columns.start..(first + columns.end).min(region.len());
             let cells: Vec<_> = indices.clone().map(|at| pages.cell(region.pointer(at), element.bytes)).collect();
             let mut line = Line::from(scene.span(Role::Address, format!("{:>label_width$} ", label(first))));
@@ -85,14 +91,15 @@ impl TableView {
                 )),
                 _ => {
                     for (at, cell) in indices.zip(&cells) {
-                        let (text, role) = show(region, cell, cell_width - 1);
+                        let (text, role) = show(region, cell);
+                        self.widest = self.widest.max(text.chars().count());
                         let style = if at == index {
                             scene.style(role).add_modifier(Modifier::REVERSED)
                         } else {
                             scene.style(role)
                         };
                         let mark = if cell.as_ref().is_ok_and(|cell| cell.changed) { "*" } else { " " };
-                        line.push_span(Span::raw(" ".repeat(cell_width - 1 - text.chars().count())));
+                        line.push_span(Span::raw(" ".repeat((cell_width - 1).saturating_sub(text.chars().count()))));
                         line.extend([scene.span(Role::Changed, mark), Span::styled(text, style)]);
                     }
                     if look == Look::Hex {
@@ -106,7 +113,14 @@ impl TableView {
                     }
                 }
             }
-            put(buf, place, &line);
+            lines.push(line);
+        }
+        if self.widest > widest.max(2) {
+            return self.draw(scene, pages, (region, look), index, whole, buf);
+        }
+        put(buf, heading, &Line::from_iter([Span::raw(" ".repeat(label_width + 1))].into_iter().chain(numbers)));
+        for (place, line) in rows(area).zip(&lines) {
+            put(buf, place, line);
         }
     }
 
@@ -136,8 +150,7 @@ impl TableView {
     }
 }
 
-/// The few floats that are wider than a column are rounded. The line above the table has the cursor's in full.
-fn show(region: Region, cell: &Fact<Cell>, width: usize) -> (String, Role) {
+fn show(region: Region, cell: &Fact<Cell>) -> (String, Role) {
     let Ok(Cell { bits, changed, stale }) = cell else { return ("…".into(), Role::Dim) };
     let Some(bits) = *bits else { return ("??".into(), Role::Warning) };
     let (text, magnitude) = (region.element.cell(bits), region.element.value(bits).magnitude());
@@ -147,7 +160,7 @@ fn show(region: Region, cell: &Fact<Cell>, width: usize) -> (String, Role) {
         (.., None) => Role::Exception,
         _ => Role::Text,
     };
-    (magnitude.filter(|_| text.len() > width).map_or(text, |value| format!("{value:.6e}")), role)
+    (text, role)
 }
 
 fn character(cell: &Fact<Cell>) -> char {

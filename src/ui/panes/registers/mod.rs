@@ -2,6 +2,8 @@
 
 mod item;
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
@@ -42,7 +44,7 @@ pub const ACTIONS: Group = Group {
         Action::new("register", "Go to a register", go_to).takes("NAME"),
         Action::new("edit-value", "Change the register, in the cursor's lane", |app, text| edit(app, text, false))
             .takes("NUMBER")
-            .keys(&["="])
+            .keys(&["e"])
             .hint("change"),
         Action::new("edit-all-lanes", "Change the register in all active lanes", |app, text| edit(app, text, true))
             .takes("NUMBER")

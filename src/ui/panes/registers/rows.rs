@@ -8,8 +8,9 @@ use ratatui::text::{Line, Span};
 use rustc_hash::FxHashMap;
 
 use super::item::{Held, Item};
+use crate::diagnosis::Scalar;
 use crate::diagnosis::element::Element;
-use crate::diagnosis::pattern::Pattern;
+use crate::diagnosis::pattern::{Level, Pattern, levels};
 use crate::diagnosis::registers::{Group, RegisterSet, flag_meaning};
 use crate::protocol::*;
 use crate::theme::Role;
@@ -74,11 +75,12 @@ impl Patterns {
         if self.0.len() > MOST_PATTERNS {
             self.0.clear();
         }
-        self.0.entry((element, lanes, bits.to_vec())).or_insert_with(|| {
-            let values = (0..).zip(bits).filter(|(lane, _)| lanes.contains(*lane));
-            Pattern::of(&values.map(|(lane, bits)| (lane, element.value(*bits))).collect_vec())
-        })
+        self.0.entry((element, lanes, bits.to_vec())).or_insert_with(|| Pattern::of(&values_of(element, lanes, bits)))
     }
+}
+
+fn values_of(element: Element, lanes: LaneSet, bits: &[u64]) -> Vec<(Lane, Scalar)> {
+    (0..).zip(bits).filter(|(lane, _)| lanes.contains(*lane)).map(|(lane, bits)| (lane, element.value(*bits))).collect()
 }
 
 /// The rows in view, with the widths of the columns that they share.
@@ -139,7 +141,7 @@ impl<'t> Table<'t> {
                 .fold(lanes, usize::max);
         }
         let room = usize::from(width).saturating_sub(LABEL);
-        let pattern_width = if exec.is_some() { (room * 11 / 20).min(56) } else { 0 };
+        let pattern_width = if exec.is_some() { (room / 2).min(64) } else { 0 };
         let shown = 0..((room - pattern_width) / (cell_width + 1)).clamp(1, lanes);
         Self {
             scene,
@@ -280,7 +282,19 @@ impl<'t> Table<'t> {
             room -= length.min(room);
             cells.push(text, self.style(held, role));
         }
-        cells.push(" ".repeat(room) + "┊", self.scene.style(Role::Border));
+        let spark_width = if self.pattern_width < 56 { 8 } else { 16 };
+        let has_spark = room > spark_width && !pattern.is_uniform();
+        cells.push(" ".repeat(room - if has_spark { spark_width } else { 0 }), Style::new());
+        if has_spark {
+            let levels = levels(&values_of(item.element, lanes, &held.now), exec.wave_size as usize);
+            for level in levels.chunks(levels.len() / spark_width).map(Level::of_several) {
+                cells.push(
+                    level.glyph(),
+                    self.style(held, if level == Level::Odd { Role::Exception } else { Role::Dim }),
+                );
+            }
+        }
+        cells.push("┊", self.scene.style(Role::Border));
     }
 
     fn lane_cells(
