@@ -54,7 +54,8 @@ fn says_why_no_process_starts() {
 fn passes_a_program_that_can_be_debugged() {
     let outcome = doctor().arg(compile(SAXPY)).run();
     outcome.assert_code(0).assert_lacks("FAILED").assert_no_leftovers();
-    for line in ["ok abilities waves, lanes", "ok GPUs", "ok XNACK", "ok device code built for gfx", "ok device lines"] {
+    for line in ["ok abilities waves, lanes", "ok GPUs", "ok XNACK", "ok device code built for gfx", "ok device lines"]
+    {
         assert_says(&outcome, line);
     }
 }
@@ -110,5 +111,8 @@ fn says_what_upstream_gdb_lacks() {
 
 fn fails_without_a_gpu() {
     let outcome = doctor().env("SOFTGPU_AGENTS", "0").run();
-    assert_says(outcome.assert_code(2).assert_stderr("GPUs"), "FAILED GPUs neither the debugger nor rocminfo lists one");
+    assert_says(
+        outcome.assert_code(2).assert_stderr("GPUs"),
+        "FAILED GPUs neither the debugger nor rocminfo lists one",
+    );
 }

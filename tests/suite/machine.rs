@@ -120,7 +120,8 @@ fn maps_a_tile_of_a_gibibyte() {
 
 fn shows_and_changes_host_registers() {
     let name = if cfg!(target_arch = "x86_64") { "r11" } else { "x11" };
-    let script = format!(":register {name}\n:edit-value 0x1234\noutput ${name}\nnext\n:zoom\n:top\n:expect <main+\n:screen");
+    let script =
+        format!(":register {name}\n:edit-value 0x1234\noutput ${name}\nnext\n:zoom\n:top\n:expect <main+\n:screen");
     let outcome = on_host(&script).run();
     let counter = if cfg!(target_arch = "x86_64") { " rip* " } else { " pc* " };
     outcome.assert_code(0).assert_stdout("4660").assert_stdout(counter).assert_lacks(" eax ");
@@ -136,7 +137,8 @@ fn shows_host_memory_with_its_holes() {
 }
 
 fn reads_a_gibibyte_by_pages() {
-    let outcome = on_host(":memory huge\n:expect 268435456 f32\n:bottom\n:expect [268435455] = 42.5\n:save-memory all.npy").run();
+    let outcome =
+        on_host(":memory huge\n:expect 268435456 f32\n:bottom\n:expect [268435455] = 42.5\n:save-memory all.npy").run();
     outcome.assert_code(1).assert_stderr("more than the 64 MiB");
     assert!(sent(&outcome, "ReadBytes") <= 4);
 }

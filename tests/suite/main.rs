@@ -1,6 +1,7 @@
 //! The end-to-end suite. Each test names the tools that it needs, and is ignored with the reason
 //! where they are missing; see [`support`].
 
+mod doctor;
 mod faults;
 mod generated;
 mod hangs;
@@ -8,6 +9,7 @@ mod host;
 mod jobs;
 mod kernels;
 mod layers;
+mod machine;
 mod recordings;
 mod samples;
 mod screens;
@@ -29,6 +31,8 @@ fn main() -> ExitCode {
     tests.extend(kernels::tests());
     tests.extend(layers::tests());
     tests.extend(recordings::tests());
+    tests.extend(doctor::tests());
+    tests.extend(machine::tests());
     tests.extend(samples::tests());
     tests.extend(support::tests());
     libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
