@@ -5,7 +5,7 @@ Breakpoint commands cannot do this: they cannot wait for a call's result, and th
 
 import json
 from collections import defaultdict, deque
-from typing import DefaultDict, Deque, Dict, List, Tuple
+from typing import Any, DefaultDict, Deque, Dict, List, Tuple
 
 import gdb
 
@@ -30,6 +30,10 @@ returns: DefaultDict[int, Dict[int, gdb.Breakpoint]] = defaultdict(dict)
 
 def word_at(address: int) -> int:
     return int.from_bytes(bytes(gdb.selected_inferior().read_memory(address, 8)), "little")
+
+
+def is_in_runtime(frame: gdb.Frame) -> bool:
+    return "amdhip" in (gdb.solib_name(int(frame.pc())) or "")
 
 
 def callers() -> List[Record]:
@@ -85,14 +89,13 @@ class Entry(gdb.Breakpoint):
     def begin(self, inferior: int, thread: int, frame: gdb.Frame) -> None:
         # The name also matches the header's templates, and the runtime may call itself.
         caller = frame.older()
-        if caller is None or "amdhip" not in (gdb.solib_name(frame.pc()) or ""):
-            return
-        if "amdhip" in (gdb.solib_name(caller.pc()) or ""):
+        if caller is None or not is_in_runtime(frame) or is_in_runtime(caller):
             return
         arguments = [int(frame.read_register(name)) % 2**64 for name in ARGUMENT_REGISTERS]
         calls[inferior][thread] = (self.name, arguments, callers())
-        if caller.pc() not in returns[inferior]:
-            returns[inferior][caller.pc()] = Return(f"*{caller.pc():#x}", internal=True)
+        site = int(caller.pc())
+        if site not in returns[inferior]:
+            returns[inferior][site] = Return(f"*{site:#x}", internal=True)
 
 
 class Show(gdb.Command):
@@ -103,12 +106,13 @@ class Show(gdb.Command):
         print(json.dumps({"live": list(live[inferior].values()), "freed": list(freed[inferior])}))
 
 
-def forget(event: "gdb.ExitedEvent") -> None:
+def forget(event: Any) -> None:
     inferior = event.inferior.num
     for site in returns.pop(inferior, {}).values():
         site.delete()
-    for table in (live, freed, calls):
-        table.pop(inferior, None)
+    live.pop(inferior, None)
+    freed.pop(inferior, None)
+    calls.pop(inferior, None)
 
 
 for function in f"{ALLOCATORS} {RELEASERS}".split():

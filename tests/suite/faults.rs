@@ -194,7 +194,7 @@ fn a_runaway_recursion_overflows_the_stack() {
 
 fn tracking_starts_afresh_with_each_run() {
     let run = wavebreak()
-        .script("run\n:rerun-precise\n:assert /faults/0/cause = use-after-free\n:assert /faults/0/certainty = exact");
+        .script("run\n:rerun-precise\n:wait stop\n:assert /faults/0/cause = use-after-free\n:assert /faults/0/certainty = exact");
     run.arg("--track-allocations").arg(compile(PROGRAM)).arg("freed").run().assert_code(0);
 }
 
@@ -208,8 +208,8 @@ fn the_pane_answers_and_selects_the_first_bad_lane() {
 }
 
 fn a_key_runs_again_precisely() {
-    let script = "run\n:expect P runs again with precise memory\n:key P\n:expect :rerun-xnack runs again\n\
-                  :assert /faults/0/lanes = null\n:rerun-xnack\n:assert /faults/0/lanes = 6, 11";
+    let script = "run\n:expect P runs again with precise memory\n:key P\n:wait stop\n:expect :rerun-xnack runs again\n\
+                  :assert /faults/0/lanes = null\n:rerun-xnack\n:wait stop\n:assert /faults/0/lanes = 6, 11";
     wavebreak().script(script).args(["--xnack", "off"]).arg(compile(PROGRAM)).arg("atomic").run().assert_code(0);
 }
 
