@@ -18,7 +18,7 @@
 static bool is_odd_one;
 
 __global__ void work(volatile int *cell, bool spin) {
-  *cell = 1; // mark: store
+  *cell = 1;
   while (spin && *cell == 1) __builtin_amdgcn_s_sleep(64); // mark: spin
 }
 

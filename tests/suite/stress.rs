@@ -129,11 +129,11 @@ fn a_line_in_the_kernel_counts_only_on_the_gpu() {
 }
 
 fn names_the_odd_inferior_and_passes_the_rest() {
-    let (crash, store, spin) = (mark(CROWD, "crash"), mark(CROWD, "store"), mark(CROWD, "spin"));
+    let (crash, spin) = (mark(CROWD, "crash"), mark(CROWD, "spin"));
     let cases = [
         ("early", "starting", "SIGABRT in ".to_owned(), "draw_lots".to_owned()),
         ("crash", "running", format!("SIGSEGV in stumble at crowd.hip:{crash}"), "launch at".into()),
-        ("fault", "finishing", format!("SIGSEGV on the GPU in work at crowd.hip:{store}"), "wave (0,0,0)/0".into()),
+        ("fault", "finishing", "SIGSEGV on the GPU in work at or before".into(), "wave (0,0,0)/0".into()),
         ("hang", "running", "hung before the kernel".into(), "launch at".into()),
         ("spin", "finishing", "hung after the kernel stop".into(), format!("work at crowd.hip:{spin}")),
         ("exit", "finishing", "exited with code 3".into(), String::new()),
@@ -197,7 +197,9 @@ fn recovers_exactly_once() {
 fn skips_a_gpu_that_takes_one_process() {
     let scratch = Scratch::new();
     scratch.stand_in("old-gpu", r#"rocgdb "$@" | sed -u 's/architecture="[a-z0-9]*"/architecture="gfx1030"/g'"#);
-    let run = || stress("--gdb ./old-gpu --junit junit.xml").within(&scratch);
+    scratch.stand_in("bin/rocminfo", "echo '  Name: amdgcn-amd-amdhsa--gfx1030'");
+    let path = format!("{}:{}", scratch.path("bin").display(), std::env::var("PATH").unwrap());
+    let run = || stress("--gdb ./old-gpu --junit junit.xml").env("PATH", &path).within(&scratch);
     run().arg(saxpy()).run().assert_code(77).assert_stdout("SKIP: gfx1030 cannot debug several processes");
     assert!(scratch.read("junit.xml").contains(r#"<skipped message="gfx1030 cannot"#));
     run().args(["-n", "1"]).arg(saxpy()).run().assert_code(0);
@@ -267,7 +269,7 @@ fn asks_for_a_location_when_there_is_no_kernel() {
 }
 
 fn refuses_what_is_past_a_limit() {
-    stress("-n 0 ./a").run().assert_code(2).assert_stderr("-n");
+    stress("-n 0 ./a").run().assert_code(2).assert_stderr("0 is not in 1..");
     stress("-n 600 --sweep ./a").run().assert_code(2).assert_stderr("past the limit of 1024");
     stress("--spawn fork --spread ./a").run().assert_code(2).assert_stderr("--spread");
 }

@@ -1,9 +1,11 @@
 //! Chooses each inferior's GPU, and tells whether that GPU can be debugged in several processes at once.
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 
 use super::Settings;
 use crate::gdb::Debugger;
+use crate::journal::Note;
 use crate::protocol::*;
 
 const RUNTIME_LIST: &str = "ROCR_VISIBLE_DEVICES";
@@ -13,7 +15,7 @@ const HIP_LIST: &str = "HIP_VISIBLE_DEVICES";
 #[derive(Debug, PartialEq)]
 pub struct Choice {
     /// Never empty.
-    pub devices: Vec<String>,
+    devices: Vec<String>,
     /// Only a live process can tell how many more there are.
     is_open: bool,
     /// HIP's list counts among the runtime's, of which an inferior sees only one.
@@ -54,11 +56,20 @@ impl Choice {
         Ok(Self { devices, is_open: spread && runtime.is_none() && hip.is_none(), overrides_hip: hip.is_some() })
     }
 
-    /// Takes in the machine's GPUs, by architecture.
-    pub fn widen(&mut self, gpus: &[String]) {
-        if self.is_open && !gpus.is_empty() {
-            self.devices = (0..gpus.len()).map(|index| index.to_string()).collect();
+    /// Counts the machine's GPUs, if no list names them.
+    pub async fn widen(&mut self, gdb: &Debugger, inferior: InferiorId) {
+        if !self.is_open {
+            return;
         }
+        let own_pid = gdb.target().probed.pid;
+        let count = match agents(gdb, inferior).await.len() {
+            0 => seen_by(gdb, own_pid).await.len(),
+            listed => listed,
+        };
+        if count == 0 {
+            gdb.note(Note::Warned(format!("No GPU is listed, so --spread uses one; name them in {RUNTIME_LIST}")));
+        }
+        self.devices = (0..count.max(1)).map(|index| index.to_string()).collect();
     }
 
     pub fn device(&self, row: usize) -> &str {
@@ -70,26 +81,39 @@ impl Choice {
         pairs.map(|(name, value)| (OsText::new(name), OsText::new(value))).collect()
     }
 
-    /// The architecture of a chosen GPU that takes only one debugged process, if it would get more.
-    pub fn obstacle<'a>(&self, gpus: &'a [String], inferiors: usize) -> Option<&'a str> {
-        let is_alone = |architecture: &&String| takes_one_process(architecture);
-        let shared = self.devices.iter().take(inferiors.saturating_sub(self.devices.len()));
-        let found = shared.filter_map(|device| match device.parse().ok().and_then(|index: usize| gpus.get(index)) {
-            Some(architecture) => Some(architecture).filter(is_alone),
-            // GDB does not give UUIDs.
-            None => gpus.first().filter(|_| gpus.iter().all(|gpu| is_alone(&gpu))),
-        });
-        found.map(String::as_str).next()
+    /// The architecture of this inferior's GPU, the first, if it takes one debugged process and would get more.
+    pub async fn obstacle(&self, gdb: &Debugger, inferior: InferiorId, inferiors: usize) -> Option<String> {
+        if inferiors <= self.devices.len() || !gdb.target().can().gpu {
+            return None;
+        }
+        // GDB lists every GPU, whichever the process may use.
+        let listed = agents(gdb, inferior).await;
+        let architecture = if !listed.is_empty() && listed.iter().all_equal() {
+            listed.into_iter().next()
+        } else {
+            let pid = gdb.target().inferior(inferior)?.pid;
+            seen_by(gdb, pid).await.into_iter().next()
+        };
+        architecture.filter(|architecture| takes_one_process(architecture))
     }
 }
 
-/// The architecture of each GPU, in the runtime's order. GDB lists them once a process has started.
-pub async fn survey(gdb: &Debugger, inferior: InferiorId) -> Vec<String> {
+/// The architecture of each GPU that GDB lists. It may list none before the runtime has loaded.
+async fn agents(gdb: &Debugger, inferior: InferiorId) -> Vec<String> {
     if !gdb.target().can().topology {
         return Vec::new();
     }
     let Ok(devices) = gdb.ask(Topology).await else { return Vec::new() };
     devices.agents.iter().filter(|agent| agent.inferior == inferior).map(|agent| agent.architecture.clone()).collect()
+}
+
+/// The architecture of each GPU that `rocminfo` finds in the environment of this process.
+async fn seen_by(gdb: &Debugger, pid: Option<u32>) -> Vec<String> {
+    let Some(pid) = pid else { return Vec::new() };
+    let Ok(evidence) = gdb.ask(ProbeXnack { pid }).await else { return Vec::new() };
+    // A GPU lists its generic architecture too.
+    let gpus = evidence.gpus.iter().filter(|gpu| !gpu.architecture.ends_with("-generic"));
+    gpus.map(|gpu| gpu.architecture.clone()).collect()
 }
 
 /// These keep the debugger's settings in registers of the whole device, not of each process.
@@ -115,17 +139,5 @@ mod tests {
         assert_eq!(devices(Some("3,5"), Some("3,5"), true), "3 5");
         assert_eq!(devices(None, Some("2"), false), "2");
         assert!(devices(Some(""), None, false).contains("hides every GPU"));
-    }
-
-    #[test]
-    fn only_a_shared_gpu_of_an_old_kind_is_an_obstacle() {
-        let gpus = ["gfx942", "gfx1030"].map(String::from);
-        let obstacle =
-            |list, inferiors| Choice::among(None, Some(list), None, true).unwrap().obstacle(&gpus, inferiors);
-        assert_eq!(obstacle("0", 16), None);
-        assert_eq!(obstacle("1", 16), Some("gfx1030"));
-        assert_eq!(obstacle("1", 1), None);
-        assert_eq!((obstacle("0,1", 3), obstacle("0,1", 4)), (None, Some("gfx1030")));
-        assert_eq!(obstacle("GPU-ab", 16), None);
     }
 }

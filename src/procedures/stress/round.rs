@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use futures_util::future::{join_all, try_join_all};
 
 use super::conductor::Conductor;
-use super::devices::{self, Choice};
+use super::devices::Choice;
 use super::{Settings, Skip, aim, note};
 use crate::gdb::{Debugger, Live};
 use crate::journal::{HostStops, Note, Order, Spawn, StressStep, Tone};
@@ -106,12 +106,8 @@ impl Steps<'_> {
     }
 
     async fn check_gpus(&self, (gdb, inferior): &(Debugger, InferiorId), choice: &mut Choice) -> Result<()> {
-        let gpus = devices::survey(gdb, *inferior).await;
-        choice.widen(&gpus);
-        if self.settings.spread && gpus.is_empty() && choice.devices.len() == 1 {
-            gdb.note(Note::Warned("GDB lists no GPUs, so --spread uses one; name them in ROCR_VISIBLE_DEVICES".into()));
-        }
-        match choice.obstacle(&gpus, self.inferiors) {
+        choice.widen(gdb, *inferior).await;
+        match choice.obstacle(gdb, *inferior, self.inferiors).await {
             Some(architecture) if self.needs_gpu(gdb).await => {
                 Err(Skip(format!("{architecture} cannot debug several processes at once")).into())
             }

@@ -93,7 +93,12 @@ impl Round {
                 commands.extend(sent.commands.iter().map(|command| format!("{command:.200}")));
                 commands.drain(..commands.len().saturating_sub(COMMANDS_KEPT));
                 if let Query::Resume(Resume { context, motion }) = sent.query {
-                    fold.released((motion != Motion::ContinueAll).then_some(context.thread));
+                    match motion {
+                        Motion::Continue => fold.released(Some(context.thread)),
+                        Motion::ContinueAll => fold.released(None),
+                        // The user's step leaves the inferior in its phase.
+                        _ => fold.rows().for_each(|row| _ = row.halted.remove(&context.thread)),
+                    }
                 }
             }
             Event::Received(line) => {
@@ -194,7 +199,9 @@ impl Fold<'_> {
         let row = &self.round.rows[index];
         let halt = match &stop.reason {
             Reason::Signal(signal) if signal.is_fault() => {
-                let place = stop.frame.as_ref().map(|frame| format!(" in {} at {}", frame.name(), frame.place()));
+                let fault = self.target.threads.get(thread).and_then(|thread| thread.fault.as_ref());
+                let at = if fault.is_some_and(|fault| fault.imprecise) { "at or before" } else { "at" };
+                let place = stop.frame.as_ref().map(|frame| format!(" in {} {at} {}", frame.name(), frame.place()));
                 let side = if stop.frame.as_ref().is_some_and(|frame| frame.on_gpu()) { " on the GPU" } else { "" };
                 self.fail(index, Cause::Crash, format!("{}{side}{}", signal.name, place.unwrap_or_default()));
                 Halt::Faulted
@@ -215,6 +222,8 @@ impl Fold<'_> {
                 self.enter(index, Phase::Kernel);
                 Halt::InKernel
             }
+            Reason::Stepped | Reason::Finished { .. } if row.phase == Phase::Main => Halt::AtMain,
+            Reason::Stepped | Reason::Finished { .. } if row.phase == Phase::Kernel => Halt::InKernel,
             _ => Halt::Passing,
         };
         self.round.rows[index].halted.insert(thread, halt);

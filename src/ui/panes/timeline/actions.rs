@@ -18,6 +18,12 @@ pub const ACTIONS: Group = Group {
         Action::new("inspect", "Pause, and debug the selected inferior in the usual panes", inspect)
             .keys(&["enter"])
             .hint("debug"),
+        Action::new("sort", "List the inferiors as they reached the kernel, or by number", |app, _| {
+            app.panes.timeline.is_sorted ^= true;
+            Ok(())
+        })
+        .keys(&["s"])
+        .hint("sort"),
         Action::new("next-failure", "Select the next inferior that failed", next_failure).keys(&["f"]),
         Action::new("compare", "Show the rounds side by side, or one of them alone", |app, _| {
             ensure!(

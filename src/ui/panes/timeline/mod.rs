@@ -16,7 +16,7 @@ pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::tracks::Spot;
 use super::Pane;
 use crate::session::Session;
-use crate::session::stress::{Round, Stress};
+use crate::session::stress::{Phase, Round, Stress};
 use crate::theme::{Role, Theme};
 use crate::ui::Scene;
 use crate::ui::widgets::{Move, draw_hint, put, rows, take_bottom, take_top};
@@ -35,6 +35,7 @@ pub struct TimelinePane {
     round: Option<usize>,
     row: Option<usize>,
     compares: Option<bool>,
+    is_sorted: bool,
     drawn: Drawn,
 }
 
@@ -44,7 +45,8 @@ struct Drawn {
     round: usize,
     row: usize,
     rounds: usize,
-    rows: usize,
+    /// The selected round's rows, as listed.
+    listed: Vec<usize>,
     compares: bool,
     origin: Position,
     page: usize,
@@ -61,6 +63,7 @@ struct Board<'a> {
     /// The selected round and row, from 0.
     number: usize,
     row: usize,
+    is_sorted: bool,
 }
 
 impl Pane for TimelinePane {
@@ -73,7 +76,15 @@ impl Pane for TimelinePane {
         let is_live = scene.lookup.is_live();
         scene.animates.set(scene.animates.get() || (is_live && stress.finish.is_none() && !stress.is_paused));
         let (number, row) = self.selection(stress);
-        let board = Board { session, stress, theme: scene.theme, now: scene.now.max(session.now), number, row };
+        let board = Board {
+            session,
+            stress,
+            theme: scene.theme,
+            now: scene.now.max(session.now),
+            number,
+            row,
+            is_sorted: self.is_sorted,
+        };
         let (Some(round), None) = (stress.rounds.get(number), panels::interlude(&board)) else {
             put(buf, take_top(&mut area, 2), &panels::state(&board).into());
             let (text, role) = panels::interlude(&board).unwrap_or(("starting".into(), Role::Dim));
@@ -99,14 +110,15 @@ impl Pane for TimelinePane {
         } else {
             tracks::draw_round(&board, round, area, buf)
         };
-        let page = tracks::page(round.rows.len(), row, area);
+        let listed = board.listed(round);
+        let page = tracks::page(&listed, row, area);
         let part = (!compares && page.len() < round.rows.len())
             .then(|| format!("rows {}-{} of {} · ", page.start + 1, page.end, round.rows.len()));
         self.drawn = Drawn {
             round: number,
             row,
             rounds: stress.rounds.len(),
-            rows: round.rows.len(),
+            listed,
             compares,
             origin: self.drawn.origin,
             page: spots.iter().filter(|(line, ..)| line.x == area.x).count(),
@@ -120,8 +132,8 @@ impl Pane for TimelinePane {
     }
 
     fn go(&mut self, motion: Move) {
-        let Drawn { round, row, rounds, rows, page, .. } = &mut self.drawn;
-        let by = |rows: isize| row.saturating_add_signed(rows);
+        let Drawn { round, row, rounds, listed, page, .. } = &mut self.drawn;
+        let by = |rows: isize| listed.iter().position(|listed| listed == row).unwrap_or(0).saturating_add_signed(rows);
         let to = match motion {
             Move::Left | Move::Right if *rounds > 1 => {
                 *round = if motion == Move::Left { round.saturating_sub(1) } else { (*round + 1).min(*rounds - 1) };
@@ -136,7 +148,7 @@ impl Pane for TimelinePane {
             Move::Bottom => usize::MAX,
             Move::Scroll(rows) => by(rows),
         };
-        *row = to.min(rows.saturating_sub(1));
+        *row = listed.get(to).or(listed.last()).copied().unwrap_or(0);
         self.row = Some(*row);
     }
 
@@ -180,6 +192,13 @@ impl Board<'_> {
         ])
     }
 
+    /// A round's rows from top to bottom.
+    fn listed(&self, round: &Round) -> Vec<usize> {
+        let arrival =
+            |&row: &usize| round.rows[row].entered(Phase::Kernel).filter(|_| self.is_sorted).unwrap_or(Duration::MAX);
+        (0..round.rows.len()).sorted_by_key(arrival).collect()
+    }
+
     fn is_selected(&self, round: usize, row: usize) -> bool {
         (round, row) == (self.number, self.row)
     }
@@ -214,8 +233,8 @@ impl Board<'_> {
         }
         area.width -= PANEL + 1;
         let mut side = Rect { x: area.right() + 1, width: PANEL, ..*area };
-        let legend = tracks::legend(self).chunks(4).map(|entries| Line::from(entries.concat())).collect();
-        fill(take_bottom(&mut side, 2), legend, buf);
+        let legend = tracks::legend(self).chunks(3).map(|entries| Line::from(entries.concat())).collect();
+        fill(take_bottom(&mut side, 3), legend, buf);
         let rounds = (self.stress.plan.rounds.len() > 1 || self.stress.rounds.len() > 1)
             .then(|| self.rounds(PANEL, usize::from(side.height / 4)));
         let sections = [Some(self.latency(round)), rounds, Some(self.inferior(round, PANEL))];

@@ -63,24 +63,24 @@ pub fn most_columns(width: u16) -> usize {
 }
 
 /// The rows that show when one round has this area. Those that do not fit are on other pages.
-pub fn page(rows: usize, selected: usize, area: Rect) -> Range<usize> {
+pub fn page(listed: &[usize], selected: usize, area: Rect) -> Range<usize> {
     let capacity = most_columns(area.width) * usize::from(area.height.saturating_sub(1)).max(1);
-    let first = selected / capacity * capacity;
-    first..rows.min(first + capacity)
+    let first = listed.iter().position(|&row| row == selected).unwrap_or(0) / capacity * capacity;
+    first..listed.len().min(first + capacity)
 }
 
 /// Draws one round, in as few columns as will hold it.
 pub fn draw_round(board: &Board, round: &Round, area: Rect, buf: &mut Buffer) -> Vec<Spot> {
-    let shown = page(round.rows.len(), board.row, area);
+    let listed = board.listed(round);
+    let shown = &listed[page(&listed, board.row, area)];
     let columns = shown.len().div_ceil(usize::from(area.height.saturating_sub(1)).max(1)).max(1);
     let (height, width) = (shown.len().div_ceil(columns).max(1), area.width / columns as u16);
     let has_words = width >= WORDY;
     let cells = width.saturating_sub(margin(round) + if has_words { WORDS } else { 0 }).max(1);
     let length = round.clock(board.now).as_secs_f64();
     let scale = scales(round.length.is_some()).find(|scale| length / scale < f64::from(cells)).unwrap_or(f64::MAX);
-    let rows: Vec<_> = shown.collect();
     let mut spots = Vec::new();
-    for (column, rows) in rows.chunks(height).enumerate() {
+    for (column, rows) in shown.chunks(height).enumerate() {
         let area = Rect { x: area.x + column as u16 * width, width, ..area };
         let strip = Strip { number: board.number, round, rows: rows.to_vec(), area, scale, has_words };
         strip.draw(board, height, column == 0, buf, &mut spots);
@@ -111,7 +111,7 @@ pub fn draw_rounds(board: &Board, area: Rect, buf: &mut Buffer) -> Vec<Spot> {
         x = x.saturating_add(width);
         let step = round.rows.len().div_ceil(room).max(1);
         put(buf, column, &heading(board, number, round, step));
-        let all: Vec<_> = (0..round.rows.len()).collect();
+        let all = board.listed(round);
         let notability = |&row: &usize| (!board.is_selected(number, row), round.rows[row].failure.is_none());
         let rows = all.chunks(step).filter_map(|group| group.iter().copied().min_by_key(notability)).collect();
         let area = Rect { y: column.y + 1, height: column.height.saturating_sub(1), ..column };
