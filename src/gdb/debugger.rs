@@ -25,6 +25,8 @@ use crate::session::{Lookup, Scrollback, Session, Target, Want};
 
 /// How long GDB may take to kill or detach when asked to end. A full GPU takes about a second.
 const TIME_TO_QUIT: Duration = Duration::from_secs(8);
+/// How long an idle GDB gets before SIGTERM. It may only seem idle, running the program in the foreground.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
 /// How long output may still arrive after the process is gone.
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
@@ -249,9 +251,11 @@ impl Debugger {
     pub async fn quit(&self) {
         // The end of its input is enough, unless GDB is busy. SIGTERM works even then, but would cut a launcher's link.
         self.0.input.take();
-        let stages = [(self.0.invocation.is_remote(), Signal::TERM), (true, Signal::KILL)];
-        for (is_patient, signal) in stages {
-            let patience = if is_patient { TIME_TO_QUIT } else { Duration::ZERO };
+        // GDB 18 crashes if the signal comes while it shuts Python down, so an idle one may first leave by itself.
+        let is_idle = self.target().unanswered().is_none();
+        let grace = if is_idle { TIME_TO_LEAVE } else { Duration::ZERO };
+        let first_patience = if self.0.invocation.is_remote() { TIME_TO_QUIT } else { grace };
+        for (patience, signal) in [(first_patience, Signal::TERM), (TIME_TO_QUIT, Signal::KILL)] {
             if timeout(patience, self.until(Target::has_ended)).await.is_ok() {
                 break;
             }
