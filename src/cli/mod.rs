@@ -10,6 +10,7 @@ mod recording;
 mod replay;
 mod screen;
 mod sharing;
+mod stress;
 mod target;
 mod triage;
 mod triage_output;
@@ -42,6 +43,8 @@ enum Command {
     Triage(Box<triage::TriageOptions>),
     /// Fold the triage reports of a job's ranks into one
     Merge(merge::Merge),
+    /// Run many inferiors on one GPU, each to one kernel stop, on a live timeline
+    Stress(Box<stress::Stress>),
     /// Explore a recording, or another tool's GDB/MI log
     Replay(replay::Replay),
     /// Check the debugger, the GPUs, permissions and a program, and say what to do
@@ -69,6 +72,7 @@ enum Page {
 enum Exit {
     Well = 0,
     Finding = 1,
+    Skipped = 77,
 }
 
 const COULD_NOT: u8 = 2;
@@ -101,6 +105,7 @@ async fn dispatch(cli: Cli, order: gdb_style::Order) -> Result<Exit> {
         None => debug::run(cli.debug, &order).await,
         Some(Command::Triage(options)) => triage::run(*options, &order).await,
         Some(Command::Merge(options)) => merge::run(&options),
+        Some(Command::Stress(options)) => stress::run(*options, &order).await,
         Some(Command::Replay(replay)) => replay::run(replay).await,
         Some(Command::Doctor(options)) => doctor::run(&options).await,
         Some(Command::Demo(demo)) => demo::run(demo).await,

@@ -41,6 +41,10 @@ impl ScreenOptions {
         self.headless || !std::io::stdout().is_terminal()
     }
 
+    pub fn is_filmed(&self) -> bool {
+        self.cast.is_some()
+    }
+
     /// Read this before any debugger starts, so that a bad script costs nothing.
     pub fn script(&self) -> Result<Option<Playing>> {
         let read = |path: &PathBuf| {

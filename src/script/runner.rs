@@ -60,6 +60,10 @@ impl Runner {
         Ok(())
     }
 
+    fn is_stress(&self) -> bool {
+        self.stage.app.borrow().session().stress.is_some()
+    }
+
     fn has_quit(&self) -> bool {
         self.stage.app.borrow().effects.contains(&Effect::Quit)
             || self.stage.driver().is_some_and(|driver| driver.wants_to_quit())
@@ -76,6 +80,10 @@ impl Runner {
             "timeout" => self.limit = duration(argument)?,
             "sleep" => self.stage.pass(duration(argument)?).await?,
             "quit" => self.stage.app.borrow_mut().effects.push(Effect::Quit),
+            // A stress run has time limits of its own.
+            "wait" if argument.eq_ignore_ascii_case("exit") && self.limit == USUAL_LIMIT && self.is_stress() => {
+                self.wait(argument).await?
+            }
             name => {
                 let outcome = timeout(self.limit, self.limited_step(kind, name, argument)).await;
                 outcome.map_err(|_| anyhow!("still waiting after {:?}; `:timeout` sets this limit", self.limit))??;
@@ -198,6 +206,14 @@ impl Runner {
                 !session.current_target().has_ended() || session.about.mode == "stress",
                 "the debugger has ended, so `{what}` cannot come"
             );
+            if let Some(stress) = session.stress.as_ref().filter(|_| self.stage.app.borrow().engine.is_live()) {
+                ensure!(
+                    stress.finish.is_none() || session.current_target().is_running(),
+                    "the run is over, so `{what}` cannot come"
+                );
+                let is_stuck = stress.is_paused && self.stage.is_headless && what.eq_ignore_ascii_case("exit");
+                ensure!(!is_stuck, "the run is paused, so it cannot end; `:resume` lets it go on");
+            }
             drop(session);
             self.advance(what).await?;
         }
@@ -246,6 +262,9 @@ fn has_stopped(session: &Session, stops_before: usize) -> bool {
 }
 
 fn has_exited(session: &Session) -> bool {
+    if let Some(stress) = &session.stress {
+        return stress.finish.is_some();
+    }
     let target = session.current_target();
     !target.has_process() && target.inferiors.values().any(|inferior| inferior.ending.is_some())
 }

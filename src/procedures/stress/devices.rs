@@ -63,7 +63,7 @@ impl Choice {
         }
         let own_pid = gdb.target().probed.pid;
         let count = match agents(gdb, inferior).await.len() {
-            0 => seen_by(gdb, own_pid).await.len(),
+            0 => seen_by(gdb, inferior, own_pid).await.len(),
             listed => listed,
         };
         if count == 0 {
@@ -92,7 +92,7 @@ impl Choice {
             listed.into_iter().next()
         } else {
             let pid = gdb.target().inferior(inferior)?.pid;
-            seen_by(gdb, pid).await.into_iter().next()
+            seen_by(gdb, inferior, pid).await.into_iter().next()
         };
         architecture.filter(|architecture| takes_one_process(architecture))
     }
@@ -108,9 +108,9 @@ async fn agents(gdb: &Debugger, inferior: InferiorId) -> Vec<String> {
 }
 
 /// The architecture of each GPU that `rocminfo` finds in the environment of this process.
-async fn seen_by(gdb: &Debugger, pid: Option<u32>) -> Vec<String> {
+async fn seen_by(gdb: &Debugger, inferior: InferiorId, pid: Option<u32>) -> Vec<String> {
     let Some(pid) = pid else { return Vec::new() };
-    let Ok(evidence) = gdb.ask(ProbeXnack { pid }).await else { return Vec::new() };
+    let Ok(evidence) = gdb.ask(ProbeXnack { inferior, pid }).await else { return Vec::new() };
     // A GPU lists its generic architecture too.
     let gpus = evidence.gpus.iter().filter(|gpu| !gpu.architecture.ends_with("-generic"));
     gpus.map(|gpu| gpu.architecture.clone()).collect()
