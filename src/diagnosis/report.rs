@@ -34,6 +34,11 @@ pub struct Report {
     pub hang: Option<super::hang::Story>,
     /// Where the first host thread stands, at a hang or a plain stop.
     pub host: Option<super::host_stand::HostStand>,
+    /// The hits of `:find`, and how far it got, until something runs or is written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<Vec<super::search::Found>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<super::search::SearchReport>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -69,6 +74,7 @@ pub fn report(lookup: &Lookup) -> Report {
     };
     let wave = faulted.filter(|thread| thread.is_wave());
     let inferior = wave.map_or(target.focus.inferior, |wave| wave.inferior);
+    let (found, search) = super::search::report(target);
     Report {
         format: 1,
         outcome,
@@ -82,6 +88,8 @@ pub fn report(lookup: &Lookup) -> Report {
         waves: target.threads.census().waves,
         faults: report_faults::faults(lookup),
         groups: report_groups::groups(lookup),
+        found,
+        search,
         hang: super::hang::story(lookup),
         host: matches!(outcome, Outcome::Hang | Outcome::Stopped)
             .then(|| super::host_stand::host_stand(lookup))

@@ -6,6 +6,7 @@ mod history;
 mod note;
 mod reader;
 mod sampling;
+mod search;
 mod stress;
 mod writer;
 
@@ -14,5 +15,6 @@ pub use history::{newest_recording, next_recording};
 pub use note::*;
 pub use reader::Recording;
 pub use sampling::*;
+pub use search::*;
 pub use stress::*;
 pub use writer::{Encoder, Writer};

@@ -37,6 +37,9 @@ pub enum Note {
     Reveal(Option<ThreadId>),
     /// The source map changed, so files that were missing are looked for again.
     SourcesMoved,
+    /// All the expressions that the Values pane shows.
+    Watches(Vec<String>),
+    Searched(super::SearchStep),
     /// The program seemed to hang and was sampled. This follows the `Reveal` of the last sample.
     Sampled(std::sync::Arc<super::Sampling>),
     Shared(SharingStep),

@@ -30,6 +30,7 @@ pub fn bundle(lookup: &Lookup) {
     if lookup.placed().is_ok() {
         for thread in examples(lookup) {
             thread_facts(lookup, thread, false).ok();
+            super::capture_values::locals(lookup, thread).ok();
             RegisterSet::of(lookup, thread).inspect(|set| set.capture(VECTOR_REGISTERS)).ok();
         }
         lookup.devices().ok();
@@ -61,6 +62,7 @@ pub async fn fetch_everything(gdb: &Debugger) -> Result<()> {
 pub fn everything(lookup: &Lookup) {
     bundle(lookup);
     if lookup.placed().is_ok() {
+        super::capture_values::everything(lookup);
         let threads = || lookup.target.threads.iter().map(|thread| thread.id);
         threads().for_each(|thread| drop(thread_facts(lookup, thread, true)));
         for thread in examples(lookup).chain(threads().take(THREADS_WITH_REGISTERS)) {

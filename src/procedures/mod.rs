@@ -3,11 +3,13 @@
 pub mod barrier;
 pub mod breakpoints;
 pub mod capture;
+mod capture_values;
 pub mod command;
 pub mod console;
 pub mod doctor;
 mod driver;
 pub mod export;
+pub mod find;
 pub mod gcn;
 pub mod hang;
 mod herd;
@@ -18,6 +20,7 @@ pub mod sharing;
 pub mod stress;
 mod trace;
 pub mod triage;
+pub mod variables;
 
 pub use driver::Driver;
 pub use launch::{Launch, Subject};

@@ -115,6 +115,19 @@ queries! {
     // The machine and the program's file.
     Survey,
     Sections,
+    // Variables.
+    ShowGuard,
+    Variables,
+    Inspect,
+    Children,
+    Assign,
+    WatchLocation,
+    HasStringFunctions,
+    Stored,
+    LaneVariables,
+    AcrossLanes,
+    ReadPrivate,
+    TestLanes,
     // The console.
     Console,
     Complete,

@@ -11,6 +11,7 @@ mod inferior;
 mod lookup;
 mod notices;
 mod scrollback;
+mod search;
 mod sharing;
 mod source;
 pub mod stress;
@@ -32,6 +33,7 @@ pub use exchange::Answered;
 pub use inferior::{Ending, Inferior};
 pub use lookup::{Lookup, Want};
 pub use scrollback::{Ink, Line, Scrollback};
+pub use search::Search;
 pub use sharing::{LockReport, RecoveryReport, Shared, is_out_of_resources};
 pub use source::SourceText;
 pub use target::{Life, Origin, Target};
@@ -69,6 +71,7 @@ pub struct Session {
     pub said_at_departure: usize,
     /// The last `layout` command, and how many there were.
     pub layout: (usize, String),
+    pub watches: Vec<String>,
     /// What the Memory pane was last asked to show.
     pub examined: Option<String>,
     pub shared: Shared,
@@ -146,6 +149,7 @@ impl Session {
             Note::Layout(layout) => self.layout = (self.layout.0 + 1, layout.clone()),
             Note::Stress(_) => _ = self.stress.get_or_insert_default(),
             Note::Shared(step) => self.shared.apply(step, self.now),
+            Note::Watches(watches) => self.watches = watches.clone(),
             Note::SourcesMoved => self.sources.retain(|_, text| text.is_ok()),
             _ => {}
         }

@@ -34,6 +34,8 @@ pub struct Target {
     /// When the program was last set going.
     pub resumed_at: Duration,
     pub warnings: Vec<String>,
+    /// The latest `:find`, which may be out of date.
+    pub search: Option<Arc<super::Search>>,
     /// What `scheduler-locking` is in GDB, and what the user chose, if anything.
     pub locking: Locking,
     pub chosen_locking: Option<Locking>,
@@ -112,6 +114,7 @@ impl Default for Target {
             departures: 0,
             resumed_at: Duration::ZERO,
             warnings: Vec::new(),
+            search: None,
             locking: Locking::Off,
             chosen_locking: None,
             selection_is_focus: true,
@@ -251,6 +254,7 @@ impl Target {
                 self.hints.seek_odd_wave = false;
             }
             Note::Locked(locking) => self.chosen_locking = *locking,
+            Note::Searched(step) => self.follow_search(step),
             Note::Hide => {
                 self.hidden_since = Some(self.raw_stops);
                 self.departures += 1;

@@ -176,12 +176,14 @@ impl App {
     pub fn recall(&mut self, remembered: &Remembered) {
         self.panes.console.editor.history = remembered.history.clone();
         self.layout.recall(&remembered.layout);
+        self.engine.note(DebuggerId::default(), crate::journal::Note::Watches(remembered.watches.clone()));
     }
 
     /// Updates what is kept for this program's next session.
     pub fn remember(&self, remembered: &mut Remembered) {
         if let Some(driver) = self.engine.background() {
             remembered.breakpoints = breakpoints::saved(driver.live().session().current_target());
+            remembered.watches = driver.live().session().watches.clone();
         }
         remembered.history = self.panes.console.editor.history.clone();
         remembered.layout = self.layout.remembered();

@@ -11,6 +11,7 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
+pub use self::breakpoints::cursor_place;
 use super::{App, PaneId, panes};
 
 #[derive(Clone, Copy)]

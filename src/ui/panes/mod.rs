@@ -3,6 +3,7 @@
 mod breakpoints;
 pub mod console;
 pub mod fault;
+mod grid;
 mod isa;
 mod log;
 mod memory;
@@ -12,6 +13,7 @@ mod registers;
 mod scrollback;
 mod source;
 mod stack;
+mod values;
 mod waves;
 
 use anyhow::{Result, bail};
@@ -104,9 +106,11 @@ panes! {
     Waves "Waves" in Tree, waves: waves::WavesPane;
     Stack "Stack" in Stack, stack: stack::StackPane;
     Fault "Fault" in Inspector, fault: fault::FaultPane;
+    Values "Values" in Inspector, values: values::ValuesPane;
     Registers "Registers" in Inspector, registers: registers::RegistersPane;
     Memory "Memory" in Inspector, memory: memory::MemoryPane;
     Breakpoints "Breakpoints" in Inspector, breakpoints: breakpoints::BreakpointsPane;
+    Grid "Grid" in Inspector, grid: grid::GridPane;
     Console "Console" in Output, console: console::ConsolePane;
     Program "Program" in Output, program: program::ProgramPane;
     Log "MI log" in Output, log: log::LogPane;
@@ -119,6 +123,10 @@ pub const ACTIONS: &[&Group] = &[
     &isa::ACTIONS,
     &waves::ACTIONS,
     &stack::ACTIONS,
+    &values::ACTIONS,
+    &values::PANE_ACTIONS,
+    &grid::ACTIONS,
+    &grid::PANE_ACTIONS,
     &registers::ACTIONS,
     &memory::GENERAL_ACTIONS,
     &memory::ACTIONS,

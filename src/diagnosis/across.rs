@@ -1,0 +1,115 @@
+//! A scalar's value in each active lane of a wave, by the quickest way that is sure to be right.
+
+use super::Scalar;
+use crate::protocol::*;
+use crate::session::Lookup;
+
+/// What to ask of each lane.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Spread {
+    /// The nth of a frame's [`Variables`], and its name unless an inner one hides it.
+    Local(usize, Option<String>),
+    /// A member or element of a local, and so at one address in every lane.
+    Part(String),
+    Expression(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Across {
+    pub values: Vec<(Lane, Scalar)>,
+    pub wave_size: u32,
+    pub stale: bool,
+}
+
+pub fn across(lookup: &Lookup, site: &Site, spread: &Spread, type_name: &str) -> Fact<Across> {
+    if !lookup.target.can().lanes {
+        return Err(Lack::because("this debugger cannot read lanes"));
+    }
+    let (&Exec { active: lanes, wave_size }, old_lanes) = lookup.latest(ExecMask { thread: site.context.thread })?;
+    if let Spread::Local(_, Some(name)) | Spread::Part(name) = spread {
+        match lookup.latest(stored_question(site, name, wave_size)) {
+            Ok((Some(storage), stale)) if is_confirmed(storage) => {
+                let values =
+                    lanes.iter().filter_map(|lane| Some((lane, decode(storage.layout, &storage.bytes, lane)?)));
+                return Ok(Across { values: values.collect(), wave_size, stale: stale || old_lanes });
+            }
+            Err(Lack::Pending) => return Err(Lack::Pending),
+            _ => {}
+        }
+    }
+    // The lanes are part of the question, so it waits until they are sure.
+    if old_lanes {
+        lookup.get(ExecMask { thread: site.context.thread })?;
+    }
+    let site = site.in_lane(None);
+    let (texts, stale): (Vec<_>, _) = match spread {
+        _ if lanes.is_empty() => (Vec::new(), false),
+        Spread::Local(index, _) => {
+            let (listed, stale) = lookup.latest(LaneVariables { site, lanes })?;
+            let value = |variables: &[Variable]| variables.get(*index)?.value.clone();
+            (listed.iter().filter_map(|(lane, variables)| Some((*lane, value(variables)?))).collect(), stale)
+        }
+        Spread::Part(expression) | Spread::Expression(expression) => {
+            let (guard, expression) = (guard(lookup)?, expression.clone());
+            let (values, stale) = lookup.latest(AcrossLanes { site, guard, expression, lanes })?;
+            (values.iter().map(|(lane, value)| (*lane, value.clone().unwrap_or("<error".into()))).collect(), stale)
+        }
+    };
+    let float_bytes = float_bytes(type_name, texts.iter().map(|(_, text)| text.as_str()));
+    let read = |text: &str| match text {
+        _ if text.starts_with("<error") => Scalar::Text("unreadable".into()),
+        _ => Scalar::read(without_referrer(text), float_bytes),
+    };
+    Ok(Across { values: texts.iter().map(|(lane, text)| (*lane, read(text))).collect(), wave_size, stale })
+}
+
+/// The user's settings. They are those of now, because they are put back.
+pub fn guard(lookup: &Lookup) -> Fact<Guard> {
+    match lookup.latest(ShowGuard)? {
+        (_, true) if !lookup.target.is_running() => Err(Lack::Pending),
+        (guard, _) => Ok(guard.clone()),
+    }
+}
+
+/// A local's place in private memory, if it has one and GDB reads the same value there.
+pub fn stored<'a>(lookup: &Lookup<'a>, site: &Site, name: &str) -> Fact<Option<&'a Storage>> {
+    let wave_size = lookup.get(ExecMask { thread: site.context.thread })?.wave_size;
+    Ok(lookup.get(stored_question(site, name, wave_size))?.as_ref().filter(|storage| is_confirmed(storage)))
+}
+
+pub fn decode(layout: Layout, bytes: &[u8], lane: Lane) -> Option<Scalar> {
+    let (bits, unused) = (layout.bits(bytes, lane)?, 64 - 8 * layout.size);
+    Some(match layout.kind {
+        ScalarKind::Signed => Scalar::Integer(((bits << unused).cast_signed() >> unused).into()),
+        ScalarKind::Float if layout.size == 4 => Scalar::Single(f32::from_bits(bits as u32)),
+        ScalarKind::Float => Scalar::Double(f64::from_bits(bits)),
+        ScalarKind::Boolean if bits < 2 => Scalar::Text((bits == 1).to_string()),
+        ScalarKind::Unsigned | ScalarKind::Boolean => Scalar::Integer(bits.into()),
+        ScalarKind::Pointer => Scalar::hex(bits),
+    })
+}
+
+/// The size of a floating-point value. Behind a typedef, only the values tell that it is one, and the wider is safe.
+pub(super) fn float_bytes<'a>(type_name: &str, mut texts: impl Iterator<Item = &'a str>) -> Option<usize> {
+    let is_fraction =
+        |text: &str| text.contains("nan(") || text.parse::<f64>().is_ok() && text.parse::<i128>().is_err();
+    match type_name.trim_start_matches("const ").trim_end_matches([' ', '&']) {
+        "float" | "real(kind=4)" => Some(4),
+        "double" | "real(kind=8)" => Some(8),
+        _ => texts.any(is_fraction).then_some(8),
+    }
+}
+
+/// GDB prints a reference as `@0x7ffe: 5`.
+pub(super) fn without_referrer(text: &str) -> &str {
+    text.strip_prefix('@').and_then(|rest| rest.split_once(": ")).map_or(text, |(_, value)| value)
+}
+
+fn stored_question(site: &Site, name: &str, wave_size: u32) -> Stored {
+    Stored { site: site.in_lane(Some(WITNESS_LANE)), name: name.into(), wave_size }
+}
+
+fn is_confirmed(Storage { layout, bytes, witness }: &Storage) -> bool {
+    let float_bytes = (layout.kind == ScalarKind::Float).then_some(layout.size);
+    decode(*layout, bytes, WITNESS_LANE) == Some(Scalar::read(witness, float_bytes))
+}

@@ -1,0 +1,163 @@
+//! Makes the user's expressions safe to evaluate at every stop, and gives them what a wave lacks:
+//! `isnan` and its kin without a call, and `threadIdx` and its kin in releases that have none.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::protocol::*;
+use crate::session::Lookup;
+
+const LONGEST: usize = 1000;
+/// Each of our functions repeats its argument, so nesting them multiplies the text.
+const LONGEST_EXPANDED: usize = 20 * LONGEST;
+const WRITERS: [&str; 13] = ["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
+const BUILT_INS: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
+
+/// Joined, the tokens are the text again.
+pub fn tokens(text: &str) -> Vec<&str> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let quoted = r#""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"#;
+        let words = r"[A-Za-z_$][A-Za-z0-9_$]*|\.?[0-9](?:[eE][+-]|[A-Za-z0-9_.])*";
+        let operators = r"<<=|>>=|\+\+|--|->|[-+*/%&|^<>=!]=|&&|\|\||<<|>>|::";
+        Regex::new(&format!("(?s){quoted}|{words}|{operators}| +|.")).expect("it is valid")
+    });
+    TOKEN.find_iter(text).map(|token| token.as_str()).collect()
+}
+
+/// Refuses what could change the program. Calls are left to GDB, which also knows of overloaded operators.
+pub fn check(text: &str, dialect: Dialect) -> Result<(), String> {
+    let tokens = tokens(text);
+    let writes = |token: &&&str| WRITERS.contains(token) && (**token != "/=" || dialect == Dialect::C);
+    match tokens.iter().find(writes) {
+        _ if text.trim().is_empty() => Err("an expression is needed".into()),
+        _ if text.len() > LONGEST => Err(format!("an expression can have at most {LONGEST} bytes")),
+        _ if text.contains(|character: char| character.is_control() && character != '\t') => {
+            Err("an expression cannot hold control characters".into())
+        }
+        _ if tokens.contains(&"$_shell") => Err("`$_shell` would run a command each time that it is read".into()),
+        Some(&"=") => Err("`=` would change the program; to compare, write `==`".into()),
+        Some(writer) => Err(format!("`{writer}` would change the program")),
+        None => Ok(()),
+    }
+}
+
+/// What to send to GDB for the user's text. It holds in every lane of the site's wave.
+pub fn prepare(lookup: &Lookup, site: &Site, text: &str) -> Fact<String> {
+    check(text, site.dialect).map_err(Lack::because)?;
+    let text = text.replace('\t', " ");
+    expand(&tokens(&text), site.dialect, &|name, axis| built_in(lookup, site, name, axis))
+}
+
+/// The expression that is 1 where `expression` is not zero.
+pub fn truth(expression: &str, dialect: Dialect) -> String {
+    match dialect {
+        Dialect::C => format!("!!({expression})"),
+        Dialect::Fortran => format!(".not.(.not.({expression}))"),
+    }
+}
+
+/// The functions that are worked out without a call. `@` is the argument.
+pub(super) fn function(name: &str, dialect: Dialect) -> Option<&'static str> {
+    Some(match (dialect, name.to_ascii_lowercase().as_str()) {
+        (Dialect::C, "isnan") => "(@!=@)",
+        (Dialect::C, "isinf") => "(@==@&&@-@!=0)",
+        (Dialect::C, "isfinite") => "(@-@==0)",
+        (Dialect::C, "abs" | "fabs" | "fabsf") => "(@<0?-@:@)",
+        (Dialect::Fortran, "isnan" | "ieee_is_nan") => "(@.ne.@)",
+        (Dialect::Fortran, "isinf") => "((@.eq.@).and.(@-@ .ne. 0))",
+        (Dialect::Fortran, "isfinite" | "ieee_is_finite") => "(@-@ .eq. 0)",
+        _ => return None,
+    })
+}
+
+type BuiltIns<'a> = &'a dyn Fn(&str, &str) -> Fact<Option<String>>;
+
+fn expand(mut tokens: &[&str], dialect: Dialect, built_in: BuiltIns) -> Fact<String> {
+    let mut text = String::new();
+    while let [first, rest @ ..] = tokens {
+        let is_member = text.trim_end().ends_with("->") || dialect == Dialect::C && text.trim_end().ends_with('.');
+        tokens = match (function(first, dialect).zip(argument(rest)), rest) {
+            (Some((template, (argument, after))), _) if !is_member => {
+                text.truncate(text.strip_suffix("std::").map_or(text.len(), str::len));
+                text += &template.replace('@', &format!("({})", expand(argument, dialect, built_in)?));
+                after
+            }
+            (_, [".", axis @ ("x" | "y" | "z"), after @ ..]) if !is_member && BUILT_INS.contains(first) => {
+                text += &built_in(first, axis)?.unwrap_or_else(|| format!("{first}.{axis}"));
+                after
+            }
+            _ => {
+                text += first;
+                rest
+            }
+        };
+        if text.len() > LONGEST_EXPANDED {
+            return Err(Lack::because("the expression nests too deeply"));
+        }
+    }
+    Ok(text)
+}
+
+/// The tokens inside a leading pair of parentheses, and those after it.
+fn argument<'a, 'b>(tokens: &'a [&'b str]) -> Option<(&'a [&'b str], &'a [&'b str])> {
+    let tokens = tokens[tokens.iter().position(|token| !token.starts_with(' '))?..].strip_prefix(&["("])?;
+    let mut depth = 1;
+    let end = tokens.iter().position(|token| {
+        depth += i32::from(*token == "(") - i32::from(*token == ")");
+        depth == 0
+    })?;
+    Some((&tokens[..end], &tokens[end + 1..]))
+}
+
+/// `None` leaves the name to GDB: on a host thread, or where the dispatch is not known.
+fn built_in(lookup: &Lookup, site: &Site, name: &str, axis: &str) -> Fact<Option<String>> {
+    let thread = lookup.thread(site.context.thread)?;
+    if !thread.is_wave() || !lookup.target.can().topology {
+        return Ok(None);
+    }
+    let devices = lookup.devices()?;
+    let Some((position, dispatch)) = thread.wave().and_then(|wave| wave.position.zip(devices.dispatch(wave.dispatch)))
+    else {
+        return Ok(None);
+    };
+    let along = |size: Dim3| match axis {
+        "x" => (size.x, 1),
+        "y" => (size.y, size.x),
+        _ => (size.z, size.x.saturating_mul(size.y)),
+    };
+    let block = dispatch.block_index(position);
+    Ok(Some(match name {
+        "blockIdx" => format!("{}u", along(block).0),
+        "blockDim" => format!("{}u", along(dispatch.workgroup).0),
+        "gridDim" => format!("{}u", along(dispatch.workgroups()).0),
+        _ => {
+            let (size, stride) = along(dispatch.size_of(block));
+            format!("((unsigned)(({}*8*sizeof($exec)+$_lane)/{stride}%{size}))", position.wave)
+        }
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refuses_writes_but_not_comparisons_or_text() {
+        for write in ["x = 1", "a[i++]", "x <<= 1", "--x", "x /= 2", "$_shell(\"ls\")", "x\n-exec-run", " "] {
+            assert!(check(write, Dialect::C).is_err(), "{write}");
+        }
+        for read in ["x == 1", "x <= -1 || y != 1e-3", "c == '='", "$_streq(s, \"a = \\\"b++\")", "a - -b"] {
+            assert_eq!(check(read, Dialect::C), Ok(()), "{read}");
+        }
+        assert_eq!(check("x /= 2", Dialect::Fortran), Ok(()));
+    }
+
+    #[test]
+    fn expands_functions_and_built_ins() {
+        let expanded = |text: &str| expand(&tokens(text), Dialect::C, &|_, _| Ok(Some("3u".into())));
+        assert_eq!(expanded("std::isnan (a[f(1)]) && s.isnan(x)").unwrap(), "((a[f(1)])!=(a[f(1)])) && s.isnan(x)");
+        assert_eq!(expanded("blockIdx.x + p->blockIdx.x + isnan").unwrap(), "3u + p->blockIdx.x + isnan");
+        assert!(expanded(&("isinf(".repeat(100) + "x" + &")".repeat(100))).is_err());
+    }
+}

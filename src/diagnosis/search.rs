@@ -1,0 +1,185 @@
+//! Decides how the waves are to be searched for a condition, searches a recording, and words the outcome.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::across::{decode, guard, stored};
+use super::condition::Condition;
+use super::{Reading, expression, values};
+use crate::journal::{Coverage, Hit, SearchStep};
+use crate::protocol::*;
+use crate::session::{Lookup, Search, Target, Thread};
+
+/// How the waves at one address are searched.
+pub struct Plan {
+    /// The innermost frame that has the expression's names.
+    pub frame: u32,
+    /// `None` leaves each lane to GDB.
+    pub shortcut: Option<Shortcut>,
+}
+
+pub struct Shortcut {
+    pub condition: Condition,
+    pub layouts: Vec<Layout>,
+    /// Whether the variables have the same address in every wave, as they do in the kernel's own frame.
+    pub is_fixed: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Found {
+    pub wave: String,
+    pub lanes: LaneSet,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SearchReport {
+    pub expression: String,
+    pub waves: usize,
+    /// The waves in which every active lane was tested.
+    pub searched: usize,
+}
+
+/// The stopped waves by address, each list in the order of the grid.
+pub fn places(lookup: &Lookup) -> Fact<Vec<Vec<ThreadId>>> {
+    lookup.placed()?;
+    let threads = &lookup.target.threads;
+    let groups = threads.census().groups.iter().flat_map(|group| {
+        let address = |id: &ThreadId| threads.get(*id)?.frame.as_ref().map(|frame| frame.address);
+        group.threads.iter().copied().into_group_map_by(address).into_values().sorted()
+    });
+    let places = groups.collect_vec();
+    match () {
+        _ if places.is_empty() => Err(Lack::because("there is no stopped wave to search")),
+        _ if !lookup.target.can().lanes => {
+            Err(Lack::because("this debugger cannot read lanes; searching needs ROCgdb"))
+        }
+        _ => Ok(places),
+    }
+}
+
+/// Tries the expression in one wave, for all that stand where it does.
+pub fn plan(lookup: &Lookup, thread: ThreadId, text: &str) -> Fact<Plan> {
+    let (stack, guard, exec) = (lookup.get(Backtrace { thread }), guard(lookup), lookup.get(ExecMask { thread }));
+    let (stack, guard, lane) = (stack?, guard?, exec?.active.first().or(Some(0)));
+    let mut missing = Lack::because("the wave has no frame");
+    for (level, frame) in (0..).zip(stack) {
+        let site = Site::new(Context { thread, frame: level, lane }, frame);
+        let expressions = vec![expression::prepare(lookup, &site, text)?];
+        let tried = lookup.get(Inspect { site: site.clone(), guard: guard.clone(), expressions })?;
+        match tried.first().map(|object| Reading::of(object.value.as_deref().map_err(String::as_str), "")) {
+            Some(absent @ Reading::OutOfScope(_)) if level == 0 => missing = Lack::because(absent),
+            Some(Reading::OutOfScope(_)) => {}
+            _ => {
+                let is_fixed = is_in_kernel_frame(lookup.thread(thread)?, stack);
+                let shortcut = shortcut(lookup, &site, text, is_fixed)?.filter(|_| is_fixed || level == 0);
+                return Ok(Plan { frame: level, shortcut });
+            }
+        }
+    }
+    Err(missing)
+}
+
+/// Whether all its frames are inlined into the kernel. A wave bears its kernel's name from ROCm 7.2.
+fn is_in_kernel_frame(wave: &Thread, stack: &[Frame]) -> bool {
+    let kernel =
+        stack.last().and_then(|frame| Some(frame.name().split(['<', '(']).next()?.rsplit("::").next()?.to_owned()));
+    stack.iter().map(|frame| frame.address).all_equal() && kernel.is_some() && wave.name.as_deref() == kernel.as_deref()
+}
+
+fn shortcut(lookup: &Lookup, site: &Site, text: &str, is_fixed: bool) -> Fact<Option<Shortcut>> {
+    let Some(condition) = Condition::read(text).filter(|_| site.dialect == Dialect::C) else { return Ok(None) };
+    let locals = lookup.get(Variables { site: site.clone() });
+    let storages = condition.names.iter().map(|name| stored(lookup, site, name)).collect_vec();
+    // A bare name can also be a member of `*this`, whose address may differ from lane to lane.
+    let locals = locals?;
+    let are_locals = condition.names.iter().all(|name| locals.iter().any(|local| local.name == *name));
+    let layouts: Option<Vec<_>> = storages.into_iter().map_ok(|storage| Some(storage?.layout)).try_collect()?;
+    let layouts = layouts.filter(|layouts| are_locals && condition.suits(layouts));
+    Ok(layouts.map(|layouts| Shortcut { condition, layouts, is_fixed }))
+}
+
+/// The lanes, active or not, in which a condition holds. `stretches` are the bytes of its variables.
+pub fn matching(condition: &Condition, layouts: &[Layout], stretches: &[&[u8]]) -> LaneSet {
+    let mut values = Vec::new();
+    let holds = |lane: &Lane| {
+        values.clear();
+        values.extend(layouts.iter().zip(stretches).filter_map(|(layout, bytes)| decode(*layout, bytes, *lane)));
+        values.len() == layouts.len() && condition.holds(&values)
+    };
+    (0..layouts.first().map_or(0, |layout| layout.wave_size) as Lane).filter(holds).collect()
+}
+
+pub fn coverage(target: &Target, frame: u32, waves: impl IntoIterator<Item = (ThreadId, Tested)>) -> Coverage {
+    let mut all = Coverage::default();
+    for (thread, Tested { lanes, problem }) in waves {
+        let hit = target.threads.get(thread).filter(|_| !lanes.is_empty());
+        let hits = Vec::from_iter(hit.map(|wave| Hit { thread, wave: wave.label(), frame, lanes }));
+        all.add(Coverage { waves: 1, hits, untested: problem.is_some().into(), problem });
+    }
+    all
+}
+
+/// A whole search, from the variables that `:capture` recorded.
+pub fn in_recording(lookup: &Lookup, text: &str) -> Fact<[SearchStep; 3]> {
+    let waves = places(lookup)?.concat();
+    let too_hard = "a recording answers only tests of variables against numbers, such as `isnan(x) || i > 5`";
+    let condition = Condition::read(text).ok_or(Lack::because(too_hard))?;
+    let test = |thread, frame| {
+        let site = values::site(lookup, Context { thread, frame, lane: None })?;
+        let storage = |name: &String| stored(lookup, &site, name)?.ok_or(Lack::because(too_hard));
+        let storages: Vec<_> = condition.names.iter().map(storage).try_collect()?;
+        let (layouts, stretches): (Vec<_>, Vec<_>) = storages.iter().map(|it| (it.layout, &it.bytes[..])).unzip();
+        let active = lookup.get(ExecMask { thread })?.active;
+        let lanes = LaneSet(matching(&condition, &layouts, &stretches).0 & active.0);
+        condition.suits(&layouts).then_some(lanes).ok_or(Lack::because(too_hard))
+    };
+    let mut all = Coverage::default();
+    for &thread in &waves {
+        let depth = lookup.peek(Backtrace { thread }).map_or(1, Vec::len) as u32;
+        let mut outcomes = (0..depth).map(|frame| (frame, test(thread, frame)));
+        let (frame, tested) = match outcomes.find(|(_, lanes)| *lanes != Err(Lack::NotRecorded)) {
+            Some((frame, Ok(lanes))) => (frame, Tested { lanes, problem: None }),
+            Some((_, Err(lack))) => (0, Tested::failed(lack)),
+            None => (0, Tested::failed("its variables are not in this recording; `:capture` records them")),
+        };
+        all.add(coverage(lookup.target, frame, [(thread, tested)]));
+    }
+    match &all.problem {
+        Some(problem) if all.untested == all.waves => {
+            Err(Lack::because(format!("no wave could be searched: {problem}")))
+        }
+        _ => Ok([
+            SearchStep::Began { expression: text.into(), waves: waves.len() },
+            SearchStep::Covered(all),
+            SearchStep::Ended,
+        ]),
+    }
+}
+
+/// `isnan(p): 1 lane in 1 of 512 waves`, with what was left out.
+pub fn summary(search: &Search) -> String {
+    let Coverage { waves, hits, untested, problem } = &search.covered;
+    let lanes = match hits.iter().map(|hit| hit.lanes.len()).sum::<u32>() {
+        0 => "no lane in".into(),
+        1 => "1 lane in 1 of".into(),
+        lanes => format!("{lanes} lanes in {} of", hits.len()),
+    };
+    let mut text = format!("{}: {lanes} {waves} wave{}", search.expression, if *waves == 1 { "" } else { "s" });
+    if search.has_ended && *waves < search.waves {
+        text += &format!("; cancelled with {} to go", search.waves - waves);
+    }
+    if let Some(problem) = problem {
+        text += &format!("; {untested} not fully searched: {problem}");
+    }
+    text
+}
+
+/// The report's `found` and `search`, while the search still holds.
+pub fn report(target: &Target) -> (Option<Vec<Found>>, Option<SearchReport>) {
+    let describe = |Search { expression, waves, covered, .. }: &Search| {
+        let found = covered.hits.iter().map(|hit| Found { wave: hit.wave.clone(), lanes: hit.lanes }).collect();
+        let searched = covered.waves.saturating_sub(covered.untested);
+        (found, SearchReport { expression: expression.clone(), waves: *waves, searched })
+    };
+    target.fresh_search().map(describe).unzip()
+}

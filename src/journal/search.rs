@@ -1,0 +1,45 @@
+//! The entries in which a search of the waves tells how it goes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{LaneSet, ThreadId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SearchStep {
+    Began {
+        expression: String,
+        waves: usize,
+    },
+    Covered(Coverage),
+    /// Short of the last wave, it was cancelled.
+    Ended,
+}
+
+/// What was learnt of some more waves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub waves: usize,
+    pub hits: Vec<Hit>,
+    /// The waves in which not every active lane could be tested, and the first reason.
+    pub untested: usize,
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hit {
+    pub thread: ThreadId,
+    /// The wave's name, which outlasts the wave.
+    pub wave: String,
+    /// The frame in which the expression was read.
+    pub frame: u32,
+    pub lanes: LaneSet,
+}
+
+impl Coverage {
+    pub fn add(&mut self, more: Self) {
+        self.waves = self.waves.saturating_add(more.waves);
+        self.untested = self.untested.saturating_add(more.untested);
+        self.hits.extend(more.hits);
+        self.problem = self.problem.take().or(more.problem);
+    }
+}

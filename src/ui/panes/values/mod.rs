@@ -1,0 +1,196 @@
+//! Watch expressions, arguments and locals of the selected lane, each with its pattern across the wave.
+
+mod actions;
+mod line;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context as _, Result};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::Line;
+
+pub use actions::{ACTIONS, PANE_ACTIONS};
+
+use self::line::{Columns, Table};
+use super::{Pane, PaneId};
+use crate::diagnosis::Reading;
+use crate::diagnosis::values::{self, Opened, Row, RowKind};
+use crate::protocol::*;
+use crate::session::Lookup;
+use crate::theme::Role;
+use crate::ui::Scene;
+use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, rows, take_top};
+
+#[derive(Default)]
+pub struct ValuesPane {
+    cursor: Cursor,
+    opened: Opened,
+    /// The keys of the rows whose every lane is shown.
+    tables: BTreeSet<String>,
+    /// The lane that stands beside the selected one.
+    compared: Option<Context>,
+    /// As last drawn: the rows, and for each line its row and, in a table, which line of that.
+    rows: Vec<Row>,
+    lines: Vec<(usize, Option<usize>)>,
+    heading_height: u16,
+    /// The key of a row to put the cursor on at the next frame.
+    sought: Option<String>,
+    pattern: String,
+}
+
+impl Pane for ValuesPane {
+    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
+        let site = match selected_site(scene) {
+            Ok(site) => site,
+            Err(lack) => {
+                self.lines.clear();
+                let watches = &scene.lookup.session.watches;
+                let watching =
+                    if watches.is_empty() { String::new() } else { format!("\nWatching: {}", watches.join("; ")) };
+                return draw_hint(scene, format!("{lack}{watching}"), area, buf);
+            }
+        };
+        self.rows = values::rows(scene.lookup, &site, &self.opened);
+        let other = self.compared.map(|context| {
+            let site = namesake(scene.lookup, context, &site)?;
+            Fact::Ok((values::rows(scene.lookup, &site, &self.opened), site))
+        });
+        let top = area.y;
+        if let Some(heading) = line::heading(scene, &site) {
+            put(buf, take_top(&mut area, 1), &heading);
+        }
+        let columns = Columns::new(&self.rows, area.width);
+        if let Some(context) = self.compared {
+            let names = [site.context, context]
+                .map(|context| Line::from(scene.span(Role::Accent, line::lane_name(scene, context))));
+            columns.draw_sides(take_top(&mut area, 1), names, buf);
+        }
+        self.heading_height = area.y - top;
+
+        let table =
+            |row: &Row| self.tables.contains(&row.key).then(|| Table::new(scene, &site, row, area.width)).flatten();
+        let tables: Vec<_> = self.rows.iter().map(table).collect();
+        let lines = tables.iter().enumerate().flat_map(|(index, table)| {
+            [None]
+                .into_iter()
+                .chain((0..table.as_ref().map_or(0, Table::height)).map(Some))
+                .map(move |line| (index, line))
+        });
+        self.lines = lines.collect();
+        if let Some(key) = self.sought.take()
+            && let Some(line) = self.lines.iter().position(|&(index, _)| self.rows[index].key == key)
+        {
+            self.cursor.jump(line);
+        }
+        for (rect, number) in rows(area).zip(self.cursor.window(self.lines.len(), area.height)) {
+            if number == self.cursor.index && scene.focused == PaneId::Values {
+                buf.set_style(rect, scene.selection(PaneId::Values));
+            }
+            let (index, table_line) = self.lines[number];
+            let row = &self.rows[index];
+            if let Some((table, line)) = tables[index].as_ref().zip(table_line) {
+                put(buf, rect, &table.line(scene, line));
+                continue;
+            }
+            columns.draw_name(scene, row, self.opened.contains_key(&row.key) || tables[index].is_some(), rect, buf);
+            match &other {
+                _ if matches!(row.kind, RowKind::Page(..) | RowKind::Remark) => {}
+                Some(other) => columns.draw_comparison(scene, &site, row, other, rect, buf),
+                None => columns.draw_value(scene, &site, row, rect, buf),
+            }
+        }
+    }
+
+    fn go(&mut self, motion: Move) {
+        match (motion, self.row().cloned()) {
+            (Move::Right, Ok(row)) if !self.is_open(&row) => self.toggle(&row),
+            (Move::Left, Ok(row)) if self.is_open(&row) => self.toggle(&row),
+            (Move::Left, Ok(row)) => self.sought = row.key.rsplit_once('\n').map(|(parent, _)| parent.into()),
+            _ => self.cursor.go(motion),
+        }
+    }
+
+    fn click(&mut self, at: Position) -> Option<&'static str> {
+        let is_on_line = self.cursor.click(at.y.checked_sub(self.heading_height)?);
+        (is_on_line && self.lines.get(self.cursor.index)?.1.is_none()).then_some("open-value")
+    }
+
+    fn search(&mut self, pattern: Option<&str>, backwards: bool) -> Result<()> {
+        self.pattern = pattern.unwrap_or(&self.pattern).into();
+        let is_match = |&line: &usize| {
+            let (index, table_line) = self.lines[line];
+            table_line.is_none() && !occurrences(&self.rows[index].name, &self.pattern).is_empty()
+        };
+        let matches = || self.cursor.search_order(self.lines.len(), backwards).filter(is_match);
+        let exact = matches().find(|&line| pattern == Some(&self.rows[self.lines[line].0].name));
+        let line =
+            exact.or_else(|| matches().next()).with_context(|| format!("no name here holds `{}`", self.pattern))?;
+        self.cursor.jump(line);
+        Ok(())
+    }
+
+    fn copy(&self, _: &Lookup) -> Fact<String> {
+        match &self.row().map_err(Lack::because)?.reading {
+            Reading::Value(text) => Ok(text.clone()),
+            absent => Err(Lack::because(absent)),
+        }
+    }
+}
+
+impl ValuesPane {
+    fn row(&self) -> Result<&Row> {
+        self.lines
+            .get(self.cursor.index)
+            .map(|&(index, _)| &self.rows[index])
+            .context("there is no value under the cursor")
+    }
+
+    fn is_open(&self, row: &Row) -> bool {
+        self.opened.contains_key(&row.key) || self.tables.contains(&row.key)
+    }
+
+    /// Opens a row's children or, where it has none, its lanes; or closes either.
+    fn toggle(&mut self, row: &Row) {
+        match &row.kind {
+            RowKind::Page(parent, from) => {
+                self.opened.insert(parent.clone(), *from);
+                self.sought = Some(parent.clone());
+            }
+            _ if self.is_open(row) => {
+                self.opened.remove(&row.key);
+                self.tables.remove(&row.key);
+                self.sought = Some(row.key.clone());
+            }
+            _ if row.contents != Inside::None => drop(self.opened.insert(row.key.clone(), 0)),
+            _ if row.spread.is_some() => self.toggle_table(row),
+            _ => {}
+        }
+    }
+
+    fn toggle_table(&mut self, row: &Row) {
+        if !self.tables.remove(&row.key) {
+            self.tables.insert(row.key.clone());
+        }
+        self.sought = Some(row.key.clone());
+    }
+}
+
+/// While the thread runs it has no frame, but its last stack names the values to show as stale.
+fn selected_site(scene: &Scene) -> Fact<Site> {
+    let context = scene.target.focus.context();
+    let last = || scene.lookup.latest(Backtrace { thread: context?.thread }).ok()?.0.get(context?.frame as usize);
+    let frame = scene.frame().or_else(|lack| last().filter(|_| lack == Lack::Running).ok_or(lack))?;
+    Ok(Site::new(context.ok_or(Lack::because("no thread is selected"))?, frame))
+}
+
+/// The other lane's frame of the same function.
+fn namesake(lookup: &Lookup, other: Context, site: &Site) -> Fact<Site> {
+    if other.thread == site.context.thread {
+        return Ok(site.in_lane(other.lane));
+    }
+    let mut stack = (0..).zip(lookup.get(Backtrace { thread: other.thread })?);
+    let (level, frame) =
+        stack.find(|(_, frame)| frame.name() == site.function).ok_or(Lack::because("in another function"))?;
+    Ok(Site::new(Context { frame: level, ..other }, frame))
+}
