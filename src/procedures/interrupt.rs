@@ -49,6 +49,10 @@ pub async fn halt(gdb: &Debugger) -> Result<()> {
         gdb.break_in();
     }
     let mut has_stopped = stops_before_silence(gdb, PATIENCE).await?;
+    // In non-stop mode, the waves that GDB finds while it interrupts are left running.
+    if !has_stopped && gdb.target().non_stop {
+        plan(&gdb.target()).0.into_iter().for_each(|(inferior, _)| gdb.tell(Interrupt::Inferior(inferior)));
+    }
     if !has_stopped && was_heard && !gdb.target().non_stop {
         gdb.say(Tone::Notice, "The program ignores SIGINT, so it is sent SIGSTOP.");
         gdb.tell(Console { lines: vec!["handle SIGSTOP nopass".into()], read_only: true });
