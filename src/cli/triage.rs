@@ -13,7 +13,7 @@ use super::recording::RecordOptions;
 use super::target::TargetOptions;
 use super::triage_output::Finding;
 use super::unattended::{SharingOptions, seconds};
-use super::{Exit, complain};
+use super::{Exit, complain, is_closed_pipe};
 use crate::diagnosis::merge::quoted;
 use crate::diagnosis::page;
 use crate::diagnosis::{Outcome, report};
@@ -113,7 +113,9 @@ impl Errand<'_> {
                     continue;
                 }
             }
-            self.publish(&finding)?;
+            self.junit.iter().try_for_each(|path| finding.write_junit(path))?;
+            // A reader that has seen enough does not turn a finding into a pass.
+            self.publish(&finding).or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
             if let Some(job) = self.triage.job.filter(|_| finding.is_failure && occasion != Occasion::Termination) {
                 tokio::select! {
                     () = job.await_others() => {}
@@ -247,6 +249,6 @@ impl Errand<'_> {
         } else {
             finding.print_page()?;
         }
-        self.junit.map_or(Ok(()), |path| finding.write_junit(path))
+        Ok(())
     }
 }

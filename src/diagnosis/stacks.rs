@@ -19,6 +19,7 @@ pub struct Branch {
 }
 
 pub struct Stacks {
+    /// Kernels first.
     pub roots: Vec<Branch>,
     /// The stopped threads whose stacks are not known yet.
     pub unknown: Vec<ThreadId>,
@@ -35,7 +36,9 @@ pub fn merged(lookup: &Lookup, mut admits: impl FnMut(&Thread) -> bool) -> Stack
             None => unknown.push(thread),
         }
     }
-    Stacks { roots: fork(&known.iter().map(|(thread, stack)| (*thread, &stack[..])).collect_vec()), unknown }
+    let mut roots = fork(&known.iter().map(|(thread, stack)| (*thread, &stack[..])).collect_vec());
+    roots.sort_by_key(|root| lookup.thread(root.threads[0]).is_ok_and(Thread::is_host));
+    Stacks { roots, unknown }
 }
 
 fn fork(stacks: &[(ThreadId, &[Site])]) -> Vec<Branch> {

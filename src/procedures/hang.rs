@@ -19,8 +19,10 @@ use crate::journal::{Focus, Note, Sample, Sampling, Tone, Trace};
 use crate::protocol::*;
 use crate::session::{Lookup, Origin, Target, Thread};
 
-/// How long the program runs between two samples.
+/// How long the program runs between two samples, and how much longer for each wave, so that all get a turn.
 const FREE_RUN: Duration = Duration::from_millis(150);
+const FREE_RUN_PER_WAVE: Duration = Duration::from_micros(100);
+const LONGEST_FREE_RUN: Duration = Duration::from_secs(1);
 const MOST_SETTLINGS: usize = 5;
 const MOST_TRACES: usize = 8;
 /// No new trace begins after this long.
@@ -77,9 +79,12 @@ async fn sample(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>) -> Result<Sampling> {
         manoeuvre.check()?;
         run_briefly(gdb).await?;
         look(gdb, &mut sampling).await?;
-        let waves =
-            |back| sampling.samples.iter().nth_back(back).into_iter().flat_map(Sample::values).flatten().count();
-        if waves(0) <= waves(1) {
+        let counts = |sample: &Sample| {
+            let at_barriers = sample.iter().filter(|(pc, _)| sampling.barriers.contains(pc));
+            (sample.values().map(Vec::len).sum::<usize>(), at_barriers.map(|(_, waves)| waves.len()).sum::<usize>())
+        };
+        let latest = sampling.samples.last_chunk::<2>().map(|pair| pair.each_ref().map(counts));
+        if latest.is_none_or(|[before, now]| now.0 <= before.0 && now.1 <= before.1) {
             break;
         }
     }
@@ -112,7 +117,8 @@ async fn run_briefly(gdb: &Debugger) -> Result<()> {
     let motion = if non_stop { Motion::ContinueAll } else { Motion::Continue };
     gdb.ask(Resume { context: Context::of(thread), motion }).await?;
     gdb.until(|target| target.threads.running() > 0 || target.raw_stops > stops).await?;
-    if timeout(FREE_RUN, gdb.until(|target| target.raw_stops > stops)).await.is_ok() {
+    let length = LONGEST_FREE_RUN.min(FREE_RUN + FREE_RUN_PER_WAVE * gdb.target().threads.len() as u32);
+    if timeout(length, gdb.until(|target| target.raw_stops > stops)).await.is_ok() {
         return trace::ensure_interrupted(gdb);
     }
     stop(gdb).await
@@ -125,6 +131,11 @@ async fn stop(gdb: &Debugger) -> Result<()> {
 
 async fn look(gdb: &Debugger, sampling: &mut Sampling) -> Result<()> {
     gdb.gather(|lookup| lookup.placed()).await?;
+    // In non-stop mode, the list can bring waves that still run.
+    if gdb.target().threads.running() > 0 {
+        stop(gdb).await?;
+        gdb.gather(|lookup| lookup.placed()).await?;
+    }
     let mut sample = Sample::new();
     for thread in gdb.target().threads.iter().filter(|thread| thread.is_wave()) {
         thread.frame.iter().for_each(|frame| sample.entry(frame.address).or_default().push(thread.id));

@@ -101,6 +101,8 @@ __global__ void rounds(volatile int *memory, long long limit) {
   for (long long i = 0; i < limit; ++i) { memory[threadIdx.x] += 1; __syncthreads(); } // mark: rounds
 }
 
+__global__ void brief(volatile int *memory) { memory[threadIdx.x] += 1; }
+
 #define KERNEL(name) {#name, name}
 const struct {
   const char *name;
@@ -118,6 +120,11 @@ int main(int argc, char **argv) {
     kernel<<<argc > 2 ? atoi(argv[2]) : 1, 128>>>(memory, kForEver);
     fputs("launched\n", stderr);
     check(hipDeviceSynchronize());
+  }
+  for (bool first = true; argc > 1 && strcmp(argv[1], "brief") == 0; first = false) {
+    brief<<<1, 64>>>(memory);
+    check(hipDeviceSynchronize());
+    if (first) fputs("launched\n", stderr);
   }
   fputs("launched nothing\n", stderr);
   pause(); // mark: host

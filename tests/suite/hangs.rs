@@ -26,7 +26,7 @@ pub fn tests() -> Vec<Trial> {
     let mut tests = trials![
         Need::Gpu => names_the_wave_that_holds_up_a_barrier, groups_thousands_of_waves, tells_of_a_host_with_no_waves,
             diagnose_selects_the_odd_wave_and_hides_its_stops, a_verdict_lasts_until_the_program_moves,
-            a_fault_is_not_sampled, samples_in_non_stop_mode;
+            merges_the_stacks_of_waves_and_hosts, short_kernels_are_progress, a_fault_is_not_sampled, samples_in_non_stop_mode;
     ];
     for ((kernel, activity), level) in itertools::iproduct!(KINDS, ["-O0", "-O2"]) {
         tests.push(trial(&format!("hangs::{kernel}{level}"), &[Need::Gpu], move || check(kernel, level, activity)));
@@ -100,7 +100,7 @@ fn on_handoff(options: &[&str], script: &str) -> Outcome {
 }
 
 fn diagnose_selects_the_odd_wave_and_hides_its_stops() {
-    let script = ":expect 3 of 4 waves wait at the barrier\n:expect wave 2 spins\n:assert /groups/1/waits_for/0 = (0,0,0)/2\n\
+    let script = ":expect 3 of 4 waves wait at the barrier\n:expect wave 2 spins\n:expect ready[0]\n:assert /groups/1/waits_for/0 = (0,0,0)/2\n\
                   print $_wave_id\n:pane console\n:expect = \"(0,0,0)/2\"";
     let outcome = on_handoff(&["--record", "hang.wbr"], script);
     outcome.assert_code(0);
@@ -116,6 +116,23 @@ fn a_verdict_lasts_until_the_program_moves() {
 fn samples_in_non_stop_mode() {
     let script = ":assert /groups/0/activity = spinning\n:assert /groups/1/activity = barrier";
     on_handoff(&["--non-stop"], script).assert_code(0);
+}
+
+fn merges_the_stacks_of_waves_and_hosts() {
+    let script =
+        "run nested 100 &\n:pane program\n:wait launched\n:diagnose\n:group stack\n:pane waves\n:zoom\n:screen";
+    let outcome = wavebreak().script(script).arg(compile(HANGS)).run();
+    outcome
+        .assert_code(0)
+        .assert_stdout("200 nested  hangs.hip:")
+        .assert_stdout("1 main  hangs.hip:")
+        .assert_lacks("stacks…");
+    outcome.assert_stdout(&format!("await  hangs.hip:{}", mark(HANGS, "nested")));
+}
+
+fn short_kernels_are_progress() {
+    let report = sampled("-O2", &["brief"]);
+    assert!(report["headline"].as_str().unwrap().starts_with("Slow, not stuck"), "{report:#}");
 }
 
 fn a_fault_is_not_sampled() {

@@ -10,7 +10,8 @@ const RANKS: &str = "tests/programs/ranks.c";
 
 pub fn tests() -> Vec<Trial> {
     trials![
-        Need::Host, Need::Program("mpirun") => a_clean_job_is_not_disturbed, every_rank_reports_when_one_crashes;
+        Need::Host, Need::Program("mpirun") => a_clean_job_is_not_disturbed, every_rank_reports_when_one_crashes,
+            ranks_report_when_one_aborts_the_job;
         Need::Host => sigterm_leaves_a_report, an_alarm_does_not_end_other_ranks;
         => merges_ten_thousand_reports, names_what_it_cannot_read;
     ]
@@ -44,6 +45,13 @@ fn every_rank_reports_when_one_crashes() {
     merged.assert_stdout(&format!("ranks 0, 2 wait in MPI_Allreduce at ranks.c:{}", mark(RANKS, "wait")));
     let replay = wavebreak().within(&job.scratch).args(["replay", "out/rank-1.wbr"]);
     replay.script(":assert /signal = SIGSEGV").run().assert_code(0);
+}
+
+/// `MPI_Abort` has the launcher signal every rank at once, so there is no time for an alarm.
+fn ranks_report_when_one_aborts_the_job() {
+    let job = under_mpirun(&["abort"]);
+    job.assert_code(3).assert_no_leftovers();
+    merge(&job.scratch).assert_code(1).assert_stdout("wait in MPI_Allreduce");
 }
 
 fn as_rank(rank: &str, mode: &str) -> Run {
