@@ -89,11 +89,15 @@ impl App {
         let wake = Arc::new(Notify::new());
         let waker = wake.clone();
         let session = engine.session();
+        let mut layout = Layout::default();
+        if session.about.mode == "stress" {
+            layout.focus(PaneId::Timeline);
+        }
         Ok(Self {
             theme: settings.theme(settings.config.theme.as_deref().unwrap_or("dark"))?,
             keymap: Keymap::new(&settings.config)?,
             panes: Panes::default(),
-            layout: Layout::default(),
+            layout,
             arrangement: Arrangement::default(),
             overlay: None,
             status: engine.player().and_then(|player| player.notice.clone()).map(|notice| (Tone::Error, notice)),
@@ -158,6 +162,9 @@ impl App {
     /// The JSON report, and what it still lacks.
     pub fn report(&self) -> (serde_json::Value, Vec<Want>) {
         let session = self.session();
+        if let Some(report) = diagnosis::stress::stress_report(&session) {
+            return (serde_json::json!(report), Vec::new());
+        }
         let lookup = Lookup::new(&session, session.current, self.engine.is_live());
         let report = serde_json::json!(diagnosis::report(&lookup));
         (report, lookup.into_wants())

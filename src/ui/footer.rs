@@ -57,6 +57,7 @@ fn bound_hints(scene: &Scene, engine: &Engine) -> Vec<(String, &'static str)> {
     let is_on_wave = thread.is_some_and(|thread| thread.is_wave());
     let has_faulted = thread.is_some_and(|thread| thread.fault.is_some());
     let mut hints: Vec<(&str, &str)> = match engine.is_live() {
+        false if scene.focused.slot() == Slot::Whole => vec![("seek previous,seek next", "stop")],
         false => vec![("seek previous,seek next", "stop"), ("play", if engine.is_playing { "pause" } else { "play" })],
         _ if scene.focused.slot() == Slot::Whole => vec![],
         _ if target.life == Life::Starting => vec![("quit", "quit")],
@@ -83,6 +84,9 @@ fn bound_hints(scene: &Scene, engine: &Engine) -> Vec<(String, &'static str)> {
     let own = own.filter(|action| !action.hint.is_empty()).map(|action| (action.name, action.hint));
     let is_code = matches!(scene.focused, PaneId::Source | PaneId::Isa);
     hints.splice(if is_code || !engine.is_live() { hints.len()..hints.len() } else { 0..0 }, own);
+    if scene.lookup.session.stress.is_some() && scene.focused != PaneId::Timeline {
+        hints.insert(0, ("timeline", "timeline"));
+    }
     if is_stopped {
         hints.extend(
             is_on_wave

@@ -80,10 +80,12 @@ pub fn draw_second_row(scene: &Scene, row: Rect, buf: &mut Buffer) -> Rect {
 
 pub fn draw_warnings(scene: &Scene, body: &mut Rect, buf: &mut Buffer) {
     let ending = match &scene.target.life {
+        // Each round ends its debuggers, and the timeline tells of one that died.
+        _ if scene.lookup.session.stress.is_some() => None,
         Life::Ended(reason) if scene.lookup.is_live() => {
             Some(format!("{reason}. This is its last state; {} starts again.", scene.key("run")))
         }
-        Life::Ended(reason) if scene.lookup.session.about.mode != "stress" => Some(reason.clone()),
+        Life::Ended(reason) => Some(reason.clone()),
         _ => None,
     };
     let endings = ending.iter().map(|text| (Role::Error, '✖', text));

@@ -13,6 +13,7 @@ mod registers;
 mod scrollback;
 mod source;
 mod stack;
+mod timeline;
 mod values;
 mod waves;
 
@@ -114,6 +115,7 @@ panes! {
     Console "Console" in Output, console: console::ConsolePane;
     Program "Program" in Output, program: program::ProgramPane;
     Log "MI log" in Output, log: log::LogPane;
+    Timeline "Timeline" in Whole, timeline: timeline::TimelinePane;
 }
 
 /// The panes' own parts of the action table.
@@ -131,6 +133,8 @@ pub const ACTIONS: &[&Group] = &[
     &memory::GENERAL_ACTIONS,
     &memory::ACTIONS,
     &breakpoints::ACTIONS,
+    &timeline::EVERYWHERE,
+    &timeline::ACTIONS,
     // Each pane with actions adds a line here.
 ];
 
