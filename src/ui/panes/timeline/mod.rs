@@ -248,7 +248,8 @@ impl Board<'_> {
         let is_failure = round.rows.get(self.row).is_some_and(|row| row.failure.is_some());
         if is_failure {
             let lines = self.inferior(round, area.width);
-            let room = spare(most).max(FAILURE_ROWS.min(spare(least))).max(2).min(lines.len() as u16);
+            let room = if spare(most) >= TABLE_ROWS { spare(most) } else { FAILURE_ROWS.min(spare(least)) };
+            let room = room.max(2).min(lines.len() as u16);
             return fill(take_bottom(area, room), lines, buf);
         }
         if spare(most) < TABLE_ROWS {

@@ -56,6 +56,7 @@ pub fn progress(board: &Board, round: &Round, width: u16) -> Line<'static> {
     let goals = [("main", Phase::Main), ("kernel", Phase::Kernel), ("exit", Phase::Exited)];
     let text_width = 12 + 14 + 3 * (2 * digits + 5) + tail.iter().map(Span::width).sum::<usize>();
     let bar = (usize::from(width).saturating_sub(text_width + 1) / 3).min(28);
+    let bar = if bar < 3 { 0 } else { bar };
     let mut spans = vec![state(board)];
     for (name, phase) in goals {
         let count = round.reached(phase);
