@@ -26,11 +26,11 @@ pub use class::{Class, class, is_barrier, is_trap, touches_memory};
 pub use describe::describe;
 pub use flow::branch_target;
 pub use graph::enclosing_loop;
-pub use instruction::{Instruction, Operand};
+pub use instruction::Instruction;
 pub use register::{Bank, Register, Registers};
 pub use survival::survives;
 pub use tokens::{Token, tokens};
-pub use wait::{Candidate, Outstanding, outstanding};
+pub use wait::{Candidate, outstanding};
 
 /// Instructions as (address, text), in address order and without gaps: at best a whole function.
 pub type Listing<'a> = [(u64, &'a str)];
