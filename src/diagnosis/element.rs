@@ -8,6 +8,7 @@ use half::{bf16, f16};
 use itertools::Itertools;
 
 use super::Scalar;
+use crate::protocol::Dialect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Element {
@@ -72,6 +73,19 @@ impl Element {
             _ => return None,
         };
         Some(Self::new(if has("unsigned") { Kind::Unsigned } else { Kind::Signed }, bytes))
+    }
+
+    /// A type of this size that any program's debugger knows, for a cast.
+    pub fn type_name(self, dialect: Dialect) -> String {
+        let integer = ["char", "short", "int", "long long"][self.bytes.ilog2() as usize];
+        match (dialect, self.kind, self.bytes) {
+            (Dialect::Fortran, Kind::Float, 4 | 8) => format!("real(kind={})", self.bytes),
+            (Dialect::Fortran, ..) => format!("integer(kind={})", self.bytes),
+            (_, Kind::Float, 4) => "float".into(),
+            (_, Kind::Float, 8) => "double".into(),
+            (_, Kind::Signed, _) => format!("signed {integer}"),
+            _ => format!("unsigned {integer}"),
+        }
     }
 
     pub fn is_float(self) -> bool {

@@ -6,7 +6,8 @@ use std::str::FromStr;
 use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::element::Element;
+use super::element::{Element, Kind};
+use super::{across, expression, values};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -47,14 +48,7 @@ impl FromStr for Request {
         let text = text.trim().replace('\t', " ");
         let keyword = text.to_ascii_lowercase().rfind(" as ");
         let (expression, words) = keyword.map_or((&*text, ""), |at| (&text[..at], &text[at + 4..]));
-        ensure!(!expression.is_empty(), "name an expression or an address, as in `:memory out as f32 16x64`");
-        let comparisons_gone = ["==", "!=", "<=", ">="]
-            .iter()
-            .fold(expression.to_owned(), |text, sign| text.replace("<<=", "=").replace(">>=", "=").replace(sign, ""));
-        ensure!(
-            !["=", "++", "--"].iter().any(|change| comparisons_gone.contains(change)),
-            "`{expression}` would change the program at every stop"
-        );
+        expression::check(expression, Dialect::Fortran).map_err(anyhow::Error::msg)?;
         let mut request = Self { expression: expression.trim().to_owned(), ..Self::default() };
         request.amend(words)?;
         Ok(request)
@@ -110,24 +104,24 @@ impl Request {
     }
 
     /// A pointer shows what it points to, any other object shows itself, and a mere number is an address.
-    /// The flag says that the answer is from an earlier stop.
-    pub fn locate(&self, lookup: &Lookup, context: Context) -> Fact<(Region, bool)> {
-        let mut stale = false;
-        let mut number = |expression: String| {
-            lookup.latest(AddressOf { context, expression }).map(|(pointer, is_stale)| {
-                stale |= is_stale;
-                *pointer
-            })
-        };
+    pub fn locate(&self, lookup: &Lookup, context: Context) -> Fact<Region> {
+        let (guard, site) = (across::guard(lookup), values::site(lookup, context)?);
+        let (guard, text) = (guard?, expression::prepare(lookup, &site, &self.expression)?);
+        let number =
+            |expression| lookup.get(AddressOf { site: site.clone(), guard: guard.clone(), expression }).copied();
         // GDB itself refuses `first@count` of more than 64 KiB.
-        let repeated = self.expression.rsplit_once('@').filter(|(_, count)| is_balanced(count));
-        let subject = repeated.map_or(&*self.expression, |(first, _)| first).to_owned();
-        let declared = Declared::read(lookup.latest(TypeOf { context, expression: subject.clone() })?.0);
+        let repeated = text.rsplit_once('@').filter(|(_, count)| is_balanced(count));
+        let subject = repeated.map_or(&*text, |(first, _)| first).to_owned();
+        let type_name = lookup.get(TypeOf { site: site.clone(), guard: guard.clone(), expression: subject.clone() })?;
+        let (declared, address_of) = match site.dialect {
+            Dialect::C => (Declared::read(type_name), "&"),
+            Dialect::Fortran => (Declared::read_fortran(type_name), "loc"),
+        };
         let (start, bytes, element) = if declared.is_pointer && repeated.is_none() {
             (number(format!("&*({subject})"))?, None, declared.element)
         } else {
             let times = repeated.map_or(Ok(1), |(_, count)| number(count.into()).map(|count| count.address.0));
-            match (number(format!("&({subject})")), number(format!("sizeof({subject})"))) {
+            match (number(format!("{address_of}({subject})")), number(format!("sizeof({subject})"))) {
                 (Ok(start), size) => {
                     let bytes = size?.address.0.saturating_mul(times?);
                     let element = if declared.is_pointer { Some(Element::ADDRESS) } else { declared.element };
@@ -145,13 +139,12 @@ impl Request {
         let natural = element.unwrap_or(Element::BYTE);
         let element = self.element.unwrap_or(natural);
         let row = declared.columns.map(|columns| columns.saturating_mul(natural.bytes) / element.bytes);
-        let region = Region {
+        Ok(Region {
             start,
             element,
             count: self.count.or(bytes.map(|bytes| bytes.div_ceil(element.bytes).min(MOST_ELEMENTS))),
             columns: self.columns.or(row.filter(|row| (1..=MOST_ELEMENTS).contains(row) && self.count.is_none())),
-        };
-        Ok((region, stale))
+        })
     }
 }
 
@@ -215,6 +208,21 @@ impl Declared {
             columns: Element::of_c_type(&base)
                 .and(sizes.iter().skip(usize::from(!is_pointer)).last().copied().flatten()),
         }
+    }
+
+    /// `real(kind=4) (2,3)`. The first index runs fastest, so it counts the columns.
+    fn read_fortran(text: &str) -> Self {
+        let (name, rest) = text.split_once("(kind=").unwrap_or(("", ""));
+        let (bytes, bounds) = rest.split_once(')').unwrap_or_default();
+        let kind = [("real", Kind::Float), ("integer", Kind::Signed)].into_iter().find(|(known, _)| *known == name);
+        let element = kind.zip(bytes.parse().ok()).map(|((_, kind), bytes)| Element::new(kind, bytes));
+        let first = bounds.split_once('(').and_then(|(_, bounds)| bounds.split_once(',')).map(|(first, _)| first);
+        let columns = first.and_then(|bounds| {
+            let (low, high) = bounds.split_once(':').unwrap_or(("1", bounds));
+            high.parse::<i64>().ok()?.abs_diff(low.parse().ok()?).checked_add(1)
+        });
+        let element = element.filter(|element| Element::ALL.contains(element));
+        Self { is_pointer: false, is_array: bounds.contains('('), element, columns: element.and(columns) }
     }
 
     fn is_integer(&self) -> bool {

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use crate::diagnosis::heat::Tile;
+use crate::diagnosis::pages::Pages;
+use crate::diagnosis::region::Request;
 use crate::diagnosis::registers::RegisterSet;
 use crate::gdb::Debugger;
 use crate::journal::Tone;
@@ -63,12 +66,20 @@ pub fn everything(lookup: &Lookup) {
     bundle(lookup);
     if lookup.placed().is_ok() {
         super::capture_values::everything(lookup);
+        examined_memory(lookup);
         let threads = || lookup.target.threads.iter().map(|thread| thread.id);
         threads().for_each(|thread| drop(thread_facts(lookup, thread, true)));
         for thread in examples(lookup).chain(threads().take(THREADS_WITH_REGISTERS)) {
             RegisterSet::of(lookup, thread).inspect(|set| set.capture(usize::MAX)).ok();
         }
     }
+}
+
+/// The Memory pane may be hidden at this stop, and so have asked for nothing.
+fn examined_memory(lookup: &Lookup) -> Option<()> {
+    let (request, context) =
+        (lookup.session.examined.as_ref()?.parse::<Request>().ok()?, lookup.target.focus.context()?);
+    Tile::around(request.locate(lookup, context).ok()?, 0).pages(&mut Pages::new(lookup, context)).ok().map(drop)
 }
 
 fn examples(lookup: &Lookup) -> impl Iterator<Item = ThreadId> {

@@ -8,7 +8,6 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::*;
-use crate::mi;
 
 /// Memory is shown from aligned pages of this size, so that one unmapped page hides no other.
 pub const MEMORY_PAGE: u64 = 4096;
@@ -32,13 +31,15 @@ pub enum AddressSpace {
 questions! {
     /// The user's expression's type, with typedefs resolved. The expression is not evaluated.
     pub struct TypeOf {
-        pub context: Context,
+        pub site: Site,
+        pub guard: Guard,
         pub expression: String,
     }
 
     /// The value of an expression, in the frame's language, that gives a pointer or an integer.
     pub struct AddressOf {
-        pub context: Context,
+        pub site: Site,
+        pub guard: Guard,
         pub expression: String,
     }
 
@@ -122,20 +123,20 @@ impl Question for TypeOf {
     type Answer = String;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
-        vec![console(&self.context.options(can), format!("ptype/mt ({})", self.expression))]
+        self.guard.around([console(&self.site.options(can), format!("ptype/mt ({})", self.expression))])
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<String> {
-        let text = nth(replies, 0)?.text();
+        let text = nth(Guard::inner(replies), 0)?.text();
         Ok(text.split_once("type = ").ok_or_else(|| Lack::because(text.trim()))?.1.trim().to_owned())
     }
 
     fn scope(&self) -> Scope {
-        Scope::Stop(Some(self.context.thread))
+        Scope::Stop(Some(self.site.context.thread))
     }
 
     fn disturbs_selection(&self) -> bool {
-        self.context.lane.is_some()
+        self.site.context.lane.is_some()
     }
 }
 
@@ -143,22 +144,22 @@ impl Question for AddressOf {
     type Answer = Pointer;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
-        vec![format!("-data-evaluate-expression {} {}", self.context.options(can), mi::quote(&self.expression))]
+        self.guard.around([self.site.evaluate(&self.expression, can)])
     }
 
     /// A symbol or a string may follow the address.
     fn read(&self, replies: &[Reply]) -> Fact<Pointer> {
-        let value = nth(replies, 0)?.get("value").text();
+        let value = nth(Guard::inner(replies), 0)?.get("value").text();
         let first = value.split(' ').next().unwrap_or_default();
         first.parse().map_err(|()| Lack::because(format!("{value:.60} is not an address")))
     }
 
     fn scope(&self) -> Scope {
-        Scope::Stop(Some(self.context.thread))
+        Scope::Stop(Some(self.site.context.thread))
     }
 
     fn disturbs_selection(&self) -> bool {
-        self.context.lane.is_some()
+        self.site.context.lane.is_some()
     }
 }
 

@@ -8,7 +8,8 @@ pub fn tests() -> Vec<Trial> {
             reads_only_the_registers_in_view, shows_and_saves_each_address_space, changes_memory_cells,
             watches_an_address, replays_what_was_captured, maps_a_tile_of_a_gibibyte;
         Need::Host => shows_and_changes_host_registers, shows_host_memory_with_its_holes, reads_a_gibibyte_by_pages,
-            refuses_bad_requests_and_keeps_files, copies_the_selected_value,
+            refuses_bad_requests_and_keeps_files, copies_the_selected_value;
+        Need::Host, Need::Program("gfortran") => shows_and_watches_a_fortran_array,
     ]
 }
 
@@ -33,8 +34,8 @@ fn sent(outcome: &Outcome, question: &str) -> usize {
 
 /// The script that goes on to the instruction which stores `matrix[t]`, and the register that it stores.
 fn up_to_the_store() -> (String, String) {
-    let listing = on_gpu("store", "x/30i $pc").run();
-    let instructions = listing.assert_code(0).stdout.lines().filter(|line| line.contains(">:\t"));
+    let listing = on_gpu("store", "x/80i $pc").run();
+    let instructions = listing.assert_code(0).stderr.lines().filter(|line| line.contains(">:\t"));
     let (steps, store) = instructions.enumerate().find(|(_, line)| line.contains("_store_")).unwrap();
     let register = store.split(", ").nth(1).unwrap().split(' ').next().unwrap();
     (format!("stepi {steps}\n:register {register}"), register.to_owned())
@@ -52,9 +53,9 @@ fn changes_a_register_in_one_lane_or_all() {
     let (steps, register) = up_to_the_store();
     let script = format!(
         "{steps}\n:view-as f32\n:expect {register} = 0xc0f00000\n:edit-all-lanes 2.5\n:lane 7\n:edit-value -1\n\
-         :expect 2.5, except lane 7 = -1\n:expect {register} = 0xbf800000\ntbreak +1\ncontinue\noutput *matrix@10"
+         :expect 2.5, except lane 7 = -1\n:expect {register} = 0xbf800000\ntbreak +1\ncontinue\nprint *matrix@10"
     );
-    on_gpu("store", &script).run().assert_code(0).assert_stdout("{2.5, 2.5, 2.5, 2.5, 2.5, 2.5, 2.5, -1, 2.5, 2.5}");
+    on_gpu("store", &script).run().assert_code(0).assert_stderr("{2.5, 2.5, 2.5, 2.5, 2.5, 2.5, 2.5, -1, 2.5, 2.5}");
 }
 
 fn reads_only_the_registers_in_view() {
@@ -96,7 +97,7 @@ fn changes_memory_cells() {
 
 fn watches_an_address() {
     let script = ":memory matrix\n:element 20\n:watchpoint-on-value\ncontinue\n:expect *-7.5";
-    on_gpu("filled", script).run().assert_code(0).assert_stdout("Old value = 5\n").assert_stdout("New value = -7.5");
+    on_gpu("filled", script).run().assert_code(0).assert_stderr("Old value = 5\n").assert_stderr("New value = -7.5");
     let outcome = on_gpu("filled", ":memory private_lane#0 as i32\n:watchpoint-on-value").run();
     outcome.assert_code(1).assert_stderr("at most 4 places");
 }
@@ -121,10 +122,10 @@ fn maps_a_tile_of_a_gibibyte() {
 fn shows_and_changes_host_registers() {
     let name = if cfg!(target_arch = "x86_64") { "r11" } else { "x11" };
     let script =
-        format!(":register {name}\n:edit-value 0x1234\noutput ${name}\nnext\n:zoom\n:top\n:expect <main+\n:screen");
+        format!(":register {name}\n:edit-value 0x1234\nprint ${name}\nnext\n:zoom\n:top\n:expect <main+\n:screen");
     let outcome = on_host(&script).run();
     let counter = if cfg!(target_arch = "x86_64") { " rip* " } else { " pc* " };
-    outcome.assert_code(0).assert_stdout("4660").assert_stdout(counter).assert_lacks(" eax ");
+    outcome.assert_code(0).assert_stderr("4660").assert_stdout(counter).assert_lacks(" eax ");
 }
 
 fn shows_host_memory_with_its_holes() {
@@ -155,6 +156,7 @@ fn refuses_bad_requests_and_keeps_files() {
         (":memory (char*)malloc(8)\n:edit-value 1", "may-call-functions"),
     ] {
         on_host(script).within(&scratch).run().assert_code(1).assert_stderr(message);
+        std::fs::remove_file(scratch.path("run.wbr")).unwrap();
     }
     assert_eq!(scratch.read("old.csv"), "precious");
 }
@@ -163,4 +165,17 @@ fn copies_the_selected_value() {
     let script = ":memory table\n:key l y\n:expect allows it: -1.5\nset var $sp = 0x1230\n:register rsp\n:key y\n:expect allows it: 0x1230";
     let script = if cfg!(target_arch = "x86_64") { script.to_owned() } else { script.replace("rsp", "sp") };
     on_host(&script).run().assert_code(0);
+}
+
+fn shows_and_watches_a_fortran_array() {
+    let scratch = Scratch::new();
+    let source = project_file("tests/programs/field.f90");
+    Run::new("gfortran").within(&scratch).args(["-g", "-o", "field"]).arg(&source).run().assert_code(0);
+    let script = format!(
+        "break field.f90:{}\nrun\n:memory plane\n:expect 3×2 f32\n:element 2 1\n:watchpoint-on-value\ncontinue\n\
+         :memory long\n:expect 100000 i32\n:expect [0] = -10",
+        line_of(&source, "plane = reshape")
+    );
+    let outcome = wavebreak().within(&scratch).script(&script).args(["--gdb", "gdb", "./field"]).run();
+    outcome.assert_code(0).assert_stderr("New value = 6");
 }

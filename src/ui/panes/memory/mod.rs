@@ -16,8 +16,10 @@ use super::{Pane, PaneId};
 use crate::diagnosis::element::Element;
 use crate::diagnosis::pages::{Pages, context_for};
 use crate::diagnosis::region::{Look, Region, Request};
+use crate::diagnosis::values;
 use crate::journal::{Note, Tone};
 use crate::procedures::export::Export;
+use crate::procedures::variables;
 use crate::protocol::*;
 use crate::session::Lookup;
 use crate::theme::Role;
@@ -55,6 +57,9 @@ pub const ACTIONS: Group = Group {
         Action::new("edit-all-lanes", "Change private memory in all active lanes", |app, text| edit(app, text, true))
             .takes("NUMBER")
             .keys(&["E"]),
+        Action::new("watchpoint-on-value", "Stop when the element under the cursor is written", watch)
+            .keys(&["W"])
+            .hint("watchpoint"),
         Action::new("save-memory", "Save all the elements as .npy or .csv", save)
             .takes("FILE")
             .keys(&["ctrl-s"])
@@ -100,18 +105,18 @@ impl Shown {
 impl MemoryPane {
     fn take(&mut self, request: Request) {
         if self.request.as_ref().is_none_or(|old| old.expression != request.expression) {
-            self.offset = 0;
+            (self.offset, self.shown) = (0, None);
         }
         (self.request, self.table) = (Some(request), TableView::default());
     }
 
-    fn locate(&self, lookup: &Lookup) -> Fact<(Shown, bool)> {
+    fn locate(&self, lookup: &Lookup) -> Fact<Shown> {
         let request = self.request.as_ref().ok_or(Lack::because("no memory is shown; name some with :memory"))?;
         let context = lookup.target.focus.context().ok_or(Lack::because("no thread is stopped"))?;
-        let (region, stale) = request.locate(lookup, context)?;
+        let region = request.locate(lookup, context)?;
         let is_untyped = region.element == Element::BYTE && request.element.is_none();
         let look = request.look.unwrap_or(if is_untyped { Look::Hex } else { Look::Array });
-        Ok((Shown { region, look, context }, stale))
+        Ok(Shown { region, look, context })
     }
 
     fn index(&self, cells: Region) -> u64 {
@@ -119,7 +124,10 @@ impl MemoryPane {
     }
 
     fn draw_region(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) -> Fact<()> {
-        let (shown, is_stale) = self.locate(scene.lookup)?;
+        let (shown, is_stale) = match (self.locate(scene.lookup), self.shown.take()) {
+            (Err(Lack::Pending | Lack::Running), Some(before)) => (before, true),
+            (located, _) => (located?, false),
+        };
         self.shown = Some(shown);
         let (cells, header) = (shown.cells(), take_top(&mut area, 1));
         let mut pages = Pages::new(scene.lookup, shown.context).stale_if(is_stale);
@@ -169,7 +177,6 @@ impl Pane for MemoryPane {
                 self.take(request);
             }
         }
-        self.shown = None;
         if self.request.is_none() {
             let hint = format!(
                 "{} shows the memory of a pointer, an array or an address:\n  out\n  out as f32 16x64 heat\n  in[i]@256\n  local#0 as f16\n  private_lane#0x20 as hex",
@@ -177,6 +184,7 @@ impl Pane for MemoryPane {
             );
             draw_hint(scene, hint, area, buf);
         } else if scene.target.focus.thread.is_none() {
+            self.shown = None;
             draw_hint(scene, scene.frame().err().unwrap_or(Lack::Pending), area, buf);
         } else if let Err(lack) = self.draw_region(scene, area, buf) {
             draw_hint(scene, lack, area, buf);
@@ -208,7 +216,7 @@ impl Pane for MemoryPane {
     }
 
     fn copy(&self, lookup: &Lookup) -> Fact<String> {
-        let shown = self.locate(lookup)?.0;
+        let shown = self.locate(lookup)?;
         let cells = shown.cells();
         let cell = Pages::new(lookup, shown.context).cell(cells.pointer(self.index(cells)), cells.element.bytes)?;
         Ok(cells.element.value(cell.bits.ok_or(Lack::because("this memory cannot be read"))?).to_string())
@@ -242,15 +250,9 @@ fn show(app: &mut App, request: Request) {
 
 /// Does something with the memory as it is at this stop, once that is known.
 fn with_shown(app: &mut App, act: impl Fn(&mut App, &Lookup, Shown) -> Result<()> + 'static) -> Result<()> {
-    app.when_known(move |app, lookup| match app.panes.memory.locate(lookup)? {
-        (_, true) => Err(if lookup.target.has_ended() {
-            Lack::Ended
-        } else if lookup.target.is_running() {
-            Lack::Running
-        } else {
-            Lack::Pending
-        }),
-        (shown, false) => act(app, lookup, shown).map_err(|error| Lack::because(format_args!("{error:#}"))),
+    app.when_known(move |app, lookup| {
+        let shown = app.panes.memory.locate(lookup)?;
+        act(app, lookup, shown).map_err(|error| Lack::because(format_args!("{error:#}")))
     })
 }
 
@@ -325,6 +327,15 @@ fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
             );
             Ok(())
         })
+    })
+}
+
+fn watch(app: &mut App, _: &str) -> Result<()> {
+    with_shown(app, |app, lookup, shown| {
+        let cells = shown.cells();
+        let name = cells.element.type_name(values::site(lookup, shown.context)?.dialect);
+        let expression = format!("*({name} *) {}", cells.pointer(app.panes.memory.index(cells)));
+        app.request("setting a watchpoint", async move |gdb| variables::watch(&gdb, shown.context, expression).await)
     })
 }
 
