@@ -177,7 +177,7 @@ impl Errand<'_> {
     fn examine(&self, lookup: &Lookup, occasion: Occasion, seconds: f64) -> Finding {
         let (report, launch) = (report(lookup), self.triage.launch);
         let program = match (&launch.subject, &launch.program) {
-            (Subject::Process(pid), _) => format!("process {pid}"),
+            (Subject::Process(pid), _) => format!("Process {pid}"),
             (Subject::Core(core), _) => core.to_string(),
             (Subject::Program, program) => program.clone().unwrap_or_default().to_string(),
         };
@@ -243,7 +243,7 @@ impl Errand<'_> {
         let is_bystander =
             self.triage.job.is_some() && self.rank.number.is_some() && finding.report.outcome == Outcome::Stopped;
         if finding.has_exited() {
-            finding.notes.iter().for_each(|note| complain(note));
+            finding.notes.iter().for_each(complain);
         } else if self.triage.reserves_output || is_bystander {
             complain(format_args!("{}. {}", finding.headline, finding.notes[0]));
         } else {

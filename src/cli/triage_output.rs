@@ -50,8 +50,10 @@ impl Finding {
     }
 
     pub fn print_page(&self) -> Result<()> {
-        let is_styled =
-            std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        // Open MPI gives each rank a terminal, wherever its own output goes.
+        let is_styled = self.rank.is_none()
+            && std::io::stdout().is_terminal()
+            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let styled = |(emphasis, line): &(Emphasis, String)| match emphasis {
             Emphasis::Plain => format!("{line}\n"),
             Emphasis::Verdict => format!("{}\n", line.as_str().bold().red()),

@@ -35,6 +35,9 @@ pub fn host_stand(lookup: &Lookup) -> Option<HostStand> {
     let own = own.into_iter().find(|&index| is_own(&stack[index]));
     let own = own.or_else(|| stack.iter().position(|frame| frame.name() == "main"));
     let call = interface.or(own.map_or(Some(0), |own| own.checked_sub(1))).and_then(|index| stack.get(index));
+    // A library's entry can have a private name, such as `_IO_default_uflow`, and then its system call says more.
+    let is_private = |frame: &&Frame| interface.is_none() && frame.name().contains("_IO_") || frame.function.is_none();
+    let call = call.map(|call| stack.first().filter(|_| is_private(&call)).unwrap_or(call));
     Some(HostStand {
         call: call.map(|frame| public_name(frame.name()).to_owned()),
         place: own.map(|own| Site::from(&stack[own]).into()),
