@@ -269,9 +269,9 @@ fn asks_for_a_location_when_there_is_no_kernel() {
 }
 
 fn refuses_what_is_past_a_limit() {
-    stress("-n 0 ./a").run().assert_code(2).assert_stderr("0 is not in 1..");
-    stress("-n 600 --sweep ./a").run().assert_code(2).assert_stderr("past the limit of 1024");
-    stress("--spawn fork --spread ./a").run().assert_code(2).assert_stderr("--spread");
+    stress("-n 0 /bin/sh").run().assert_code(2).assert_stderr("0 is not in 1..");
+    stress("-n 600 --sweep /bin/sh").run().assert_code(2).assert_stderr("past the limit of 1024");
+    stress("--spawn fork --spread /bin/sh").run().assert_code(2).assert_stderr("--spread");
 }
 
 fn raises_the_limit_on_open_files() {
@@ -350,6 +350,15 @@ fn a_recording_replays_the_same_timeline() {
     };
     assert!(exits(&live) >= 2 + 4 + 8, "{live}");
     assert_eq!(exits(&live), exits(&replay), "{live}\n{replay}");
+    for size in ["1x1", "3x5", "9x7", "20x6", "44x12", "114x5", "300x9"] {
+        let script = ":key down left s v right end pageup\n:seek 3\n:key v enter T\n:seek start\n:key down";
+        wavebreak()
+            .args(["replay", "--size", size, "run.wbr"])
+            .script(script)
+            .within(&live.scratch)
+            .run()
+            .assert_code(0);
+    }
 }
 
 fn sixty_four_inferiors_fit_a_small_screen() {

@@ -109,3 +109,50 @@ pub fn seconds(time: Duration) -> f64 {
 fn rank(sorted: &[Duration], percent: usize) -> Option<Duration> {
     sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::{DebuggerId, Entry, Event, Note, StressStep};
+    use crate::protocol::InferiorId;
+    use crate::session::Session;
+
+    /// Inferiors that all start at 0 and reach `main` at these milliseconds, with a pause before the last if asked.
+    fn round(arrivals: &[u64], pauses: bool) -> Round {
+        let mut session = Session::default();
+        let mut apply =
+            |at, event| session.apply(&Entry { at: Duration::from_millis(at), debugger: DebuggerId(0), event });
+        let step = |step| Event::Note(Note::Stress(step));
+        apply(0, step(StressStep::RoundBegan { inferiors: arrivals.len() }));
+        for (row, id) in (0..arrivals.len()).zip(1..) {
+            apply(0, step(StressStep::Enrolled { row, inferior: InferiorId(id), device: "0".into() }));
+            apply(0, Event::Received(format!(r#"=thread-group-started,id="i{id}""#).into()));
+            apply(0, Event::Received(format!(r#"=thread-created,id="{id}",group-id="i{id}""#).into()));
+        }
+        for (&at, id) in arrivals.iter().zip(1..) {
+            if pauses && id == arrivals.len() {
+                apply(at - 1, step(StressStep::Paused(true)));
+            }
+            apply(
+                at,
+                Event::Received(format!(r#"*stopped,reason="breakpoint-hit",bkptno="1",thread-id="{id}""#).into()),
+            );
+        }
+        session.stress.unwrap().round().unwrap().clone()
+    }
+
+    #[test]
+    fn taking_turns_is_not_straggling() {
+        let slow = |arrivals| stragglers(&round(arrivals, false), Duration::from_secs(9));
+        assert_eq!(slow(&[1000, 2000, 3000, 4000, 5000, 6000, 7000, 8000]), []);
+        assert_eq!(slow(&[100, 110, 120, 130, 140, 150, 160, 8000]), [(7, Leg::ToMain)]);
+    }
+
+    #[test]
+    fn a_leg_with_a_pause_in_it_is_not_measured() {
+        let times = |pauses| {
+            Leg::ToMain.percentiles([&round(&[100, 200, 300, 900], pauses)]).map(|times| (times.p50, times.max))
+        };
+        assert_eq!((times(false), times(true)), (Some((0.2, 0.9)), Some((0.2, 0.3))));
+    }
+}

@@ -96,6 +96,9 @@ fn inspect(app: &mut App, _: &str) -> Result<()> {
     app.engine.is_playing = false;
     app.engine.focus(debugger, thread.map_or(Focus::on_inferior(inferior), |thread| target.focus_on(thread)));
     app.show(app.layout.code_pane());
+    // With a GDB each, the panes call every inferior 1.
+    let key = app.keymap.key_for("timeline").unwrap_or(":timeline".into());
+    app.inform(format!("This is inferior {} of the round. {key} goes back to the timeline.", row.number));
     if !is_alive {
         app.layout.reveal(PaneId::Program);
     } else if thread.is_none() && app.engine.is_live() {
