@@ -18,7 +18,7 @@ const NARROWEST: u16 = 15;
 /// A column this wide also says each row's phase in words.
 const WORDY: u16 = 64;
 const WORDS: u16 = 11;
-/// Cells between the axis's labels, at least.
+/// Cells between the axis's labels, where there is room.
 const TICK_SPACING: f64 = 8.0;
 const FAILED: (&str, Role) = ("✖", Role::PhaseFailed);
 
@@ -248,7 +248,7 @@ impl Strip<'_> {
 
     fn draw_axis(&self, board: &Board, line: Rect, buf: &mut Buffer) {
         let track = self.track(line);
-        let least = self.scale * TICK_SPACING;
+        let least = self.scale * (f64::from(track.width) / 3.0).clamp(1.0, TICK_SPACING);
         let decade = 10f64.powf(least.log10().floor());
         let step = [1.0, 2.0, 5.0]
             .map(|factor| factor * decade)
@@ -256,6 +256,7 @@ impl Strip<'_> {
             .find(|&step| step >= least)
             .unwrap_or(10.0 * decade);
         let decimals = (-step.log10().floor()).max(0.0) as usize;
+        let mut free = 0;
         for tick in 0..track.width {
             let seconds = f64::from(tick) * step;
             let label = if tick == 0 { "╵0".into() } else { format!("╵{seconds:.decimals$}s") };
@@ -263,7 +264,9 @@ impl Strip<'_> {
             if usize::from(x) + label.chars().count() > track.width.into() {
                 break;
             }
-            buf.set_span(track.x + x, line.y, &board.ink(label, Role::Dim), track.width - x);
+            if x >= free {
+                free = buf.set_span(track.x + x, line.y, &board.ink(label, Role::Dim), track.width - x).0 - track.x + 1;
+            }
         }
     }
 
