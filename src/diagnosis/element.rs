@@ -8,7 +8,6 @@ use half::{bf16, f16};
 use itertools::Itertools;
 
 use super::Scalar;
-use crate::protocol::Dialect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Element {
@@ -76,14 +75,12 @@ impl Element {
     }
 
     /// A type of this size that any program's debugger knows, for a cast.
-    pub fn type_name(self, dialect: Dialect) -> String {
+    pub fn c_type(self) -> String {
         let integer = ["char", "short", "int", "long long"][self.bytes.ilog2() as usize];
-        match (dialect, self.kind, self.bytes) {
-            (Dialect::Fortran, Kind::Float, 4 | 8) => format!("real(kind={})", self.bytes),
-            (Dialect::Fortran, ..) => format!("integer(kind={})", self.bytes),
-            (_, Kind::Float, 4) => "float".into(),
-            (_, Kind::Float, 8) => "double".into(),
-            (_, Kind::Signed, _) => format!("signed {integer}"),
+        match (self.kind, self.bytes) {
+            (Kind::Float, 4) => "float".into(),
+            (Kind::Float, 8) => "double".into(),
+            (Kind::Signed, _) => format!("signed {integer}"),
             _ => format!("unsigned {integer}"),
         }
     }

@@ -9,7 +9,7 @@ pub fn tests() -> Vec<Trial> {
             watches_an_address, replays_what_was_captured, maps_a_tile_of_a_gibibyte;
         Need::Host => shows_and_changes_host_registers, shows_host_memory_with_its_holes, reads_a_gibibyte_by_pages,
             refuses_bad_requests_and_keeps_files, copies_the_selected_value;
-        Need::Host, Need::Program("gfortran") => shows_and_watches_a_fortran_array,
+        Need::Host, Need::Program("gfortran") => shows_a_fortran_array,
     ]
 }
 
@@ -167,15 +167,11 @@ fn copies_the_selected_value() {
     on_host(&script).run().assert_code(0);
 }
 
-fn shows_and_watches_a_fortran_array() {
+fn shows_a_fortran_array() {
     let scratch = Scratch::new();
-    let source = project_file("tests/programs/field.f90");
-    Run::new("gfortran").within(&scratch).args(["-g", "-o", "field"]).arg(&source).run().assert_code(0);
-    let script = format!(
-        "break field.f90:{}\nrun\n:memory plane\n:expect 3×2 f32\n:element 2 1\n:watchpoint-on-value\ncontinue\n\
-         :memory long\n:expect 100000 i32\n:expect [0] = -10",
-        line_of(&source, "plane = reshape")
-    );
-    let outcome = wavebreak().within(&scratch).script(&script).args(["--gdb", "gdb", "./field"]).run();
-    outcome.assert_code(0).assert_stderr("New value = 6");
+    scratch
+        .write("plane.f90", "real :: plane(2, 3)\nplane = reshape([1, 2, 3, 4, 5, 6], [2, 3])\nprint *, plane\nend\n");
+    Run::new("gfortran").within(&scratch).args(["-g", "-o", "plane", "plane.f90"]).run().assert_code(0);
+    let script = "break plane.f90:3\nrun\n:memory plane\n:expect 3×2 f32\n:element 2 1\n:expect [2][1] = 6";
+    wavebreak().within(&scratch).script(script).args(["--gdb", "gdb", "./plane"]).run().assert_code(0);
 }

@@ -333,7 +333,9 @@ fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
 fn watch(app: &mut App, _: &str) -> Result<()> {
     with_shown(app, |app, lookup, shown| {
         let cells = shown.cells();
-        let name = cells.element.type_name(values::site(lookup, shown.context)?.dialect);
+        let is_c = values::site(lookup, shown.context)?.dialect == Dialect::C;
+        ensure!(is_c, "GDB's Fortran cannot cast an address; name the element, as in `:watchpoint a(2,3)`");
+        let name = cells.element.c_type();
         let expression = format!("*({name} *) {}", cells.pointer(app.panes.memory.index(cells)));
         app.request("setting a watchpoint", async move |gdb| variables::watch(&gdb, shown.context, expression).await)
     })
