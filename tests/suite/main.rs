@@ -15,6 +15,7 @@ mod samples;
 mod screens;
 mod support;
 mod triage;
+mod values;
 
 use std::process::ExitCode;
 
@@ -35,5 +36,6 @@ fn main() -> ExitCode {
     tests.extend(machine::tests());
     tests.extend(samples::tests());
     tests.extend(support::tests());
+    tests.extend(values::tests());
     libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
 }
