@@ -54,6 +54,11 @@ impl Condition {
         self.test.suits(layouts)
     }
 
+    /// The same test in Python, over `v0`, `v1`…
+    pub fn in_python(&self) -> String {
+        self.test.in_python()
+    }
+
     /// `values` go with `names`.
     pub fn holds(&self, values: &[Scalar]) -> bool {
         self.test.holds(values)
@@ -61,6 +66,28 @@ impl Condition {
 }
 
 impl Test {
+    fn in_python(&self) -> String {
+        let joined = |tests: &[Self], word| format!("({})", itertools::join(tests.iter().map(Self::in_python), word));
+        match self {
+            Self::Any(tests) => joined(tests, " or "),
+            Self::All(tests) => joined(tests, " and "),
+            Self::Not(test) => format!("(not {})", test.in_python()),
+            Self::Variable(index, Property::Nan) => format!("v{index}!=v{index}"),
+            Self::Variable(index, Property::Infinite) => format!("abs(v{index})==1e999"),
+            Self::Variable(index, Property::Finite) => format!("abs(v{index})<1e999"),
+            Self::Variable(index, Property::Compared { absolute, orders, number, .. }) => {
+                let operator = match orders {
+                    [Ordering::Equal] => "==",
+                    [Ordering::Less] => "<",
+                    [Ordering::Less, _] => "<=",
+                    [Ordering::Greater] => ">",
+                    _ => ">=",
+                };
+                format!("{}(v{index}){operator}{number:?}", if *absolute { "abs" } else { "" })
+            }
+        }
+    }
+
     fn suits(&self, layouts: &[Layout]) -> bool {
         match self {
             Self::Any(tests) | Self::All(tests) => tests.iter().all(|test| test.suits(layouts)),

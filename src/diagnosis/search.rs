@@ -65,15 +65,15 @@ pub fn plan(lookup: &Lookup, thread: ThreadId, text: &str) -> Fact<Plan> {
     for (level, frame) in (0..).zip(stack) {
         let site = Site::new(Context { thread, frame: level, lane }, frame);
         let expressions = vec![expression::prepare(lookup, &site, text)?];
-        let tried = lookup.get(Inspect { site: site.clone(), guard: guard.clone(), expressions })?;
+        let is_fixed = is_in_kernel_frame(lookup.thread(thread)?, stack);
+        if let Some(shortcut) = shortcut(lookup, &site, text, is_fixed)? {
+            return Ok(Plan { frame: level, shortcut: Some(shortcut).filter(|_| is_fixed || level == 0) });
+        }
+        let tried = lookup.get(Inspect { site, guard: guard.clone(), expressions })?;
         match tried.first().map(|object| Reading::of(object.value.as_deref().map_err(String::as_str), "")) {
             Some(absent @ Reading::OutOfScope(_)) if level == 0 => missing = Lack::because(absent),
             Some(Reading::OutOfScope(_)) => {}
-            _ => {
-                let is_fixed = is_in_kernel_frame(lookup.thread(thread)?, stack);
-                let shortcut = shortcut(lookup, &site, text, is_fixed)?.filter(|_| is_fixed || level == 0);
-                return Ok(Plan { frame: level, shortcut });
-            }
+            _ => return Ok(Plan { frame: level, shortcut: None }),
         }
     }
     Err(missing)

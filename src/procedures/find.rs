@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use futures_util::future::join_all;
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use crate::diagnosis::search::{self, Plan, Shortcut};
 use crate::diagnosis::{across, expression, values};
@@ -67,16 +68,21 @@ impl Finder<'_> {
 
     async fn by_memory(&mut self, shortcut: &Shortcut, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
         let Shortcut { condition, layouts, is_fixed } = shortcut;
-        let mut variables = Vec::new();
-        for (name, layout) in condition.names.iter().zip(layouts) {
-            let (start, bytes) = layout.stretch();
-            let address = if *is_fixed { format!("{start:#x}") } else { stretch_of(name, layout.wave_size) };
-            variables.push(self.read(waves, address, bytes).await?);
-        }
-        let tests = waves.iter().enumerate().map(|(index, &thread)| {
-            let stretches: Option<Vec<_>> = variables.iter().map(|waves| waves[index].as_deref()).collect();
+        let address = |(name, layout): (&String, &Layout)| match is_fixed {
+            true => format!("{:#x}", layout.stretch().0),
+            false => stretch_of(name, layout.wave_size),
+        };
+        let addresses = condition.names.iter().zip(layouts).map(address).collect_vec();
+        let candidates = self.sift(shortcut, &addresses, waves).await.unwrap_or_else(|| waves.into());
+        let read = |(address, layout): (String, &Layout)| {
+            self.gdb.ask(ReadPrivate { threads: candidates.clone(), address, bytes: layout.stretch().1 })
+        };
+        let variables: Vec<_> =
+            join_all(addresses.into_iter().zip(layouts).map(read)).await.into_iter().try_collect()?;
+        let tests = candidates.iter().enumerate().map(|(index, &thread)| {
+            let stretches: Option<Vec<_>> = variables.iter().map(|waves| waves.get(index)?.as_deref()).collect();
             let lanes = stretches.map(|stretches| search::matching(condition, layouts, &stretches));
-            // Most waves match in no lane, and then which of their lanes are active does not matter.
+            // Where no lane matches, which of them are active does not matter.
             let exec = lanes.filter(|lanes| !lanes.is_empty()).map(|_| self.gdb.ask(ExecMask { thread }));
             async move {
                 let lanes = lanes.ok_or(Lack::because("private memory cannot be read"))?;
@@ -85,23 +91,32 @@ impl Finder<'_> {
             }
         });
         let tested = |lanes: Fact<_>| lanes.map_or_else(Tested::failed, |lanes| Tested { lanes, problem: None });
-        Ok(join_all(tests.collect_vec()).await.into_iter().map(tested).collect())
+        let mut tested: FxHashMap<_, _> =
+            candidates.iter().zip(join_all(tests).await.into_iter().map(tested)).collect();
+        Ok(waves.iter().map(|wave| tested.remove(wave).unwrap_or_default()).collect())
     }
 
-    async fn read(
-        &mut self,
-        waves: &[ThreadId],
-        address: String,
-        bytes: usize,
-    ) -> Fact<std::sync::Arc<Vec<Option<Vec<u8>>>>> {
-        let question = ReadPrivate { threads: waves.into(), address, bytes, by_python: true };
-        if self.has_python
-            && let Ok(read) = self.gdb.ask(question.clone()).await
-        {
-            return Ok(read);
-        }
-        self.has_python = false;
-        self.gdb.ask(ReadPrivate { by_python: false, ..question }).await
+    /// The waves that are worth reading, if GDB's Python can tell.
+    async fn sift(&mut self, shortcut: &Shortcut, addresses: &[String], waves: &[ThreadId]) -> Option<Vec<ThreadId>> {
+        let letter = |layout: &Layout| match (layout.kind, layout.size) {
+            (ScalarKind::Float, 4) => Some('f'),
+            (ScalarKind::Signed, 4) => Some('i'),
+            (ScalarKind::Unsigned, 4) => Some('I'),
+            _ => None,
+        };
+        let letters: Vec<_> = shortcut.layouts.iter().map(letter).collect::<Option<_>>().filter(|_| self.has_python)?;
+        let (wave_size, test) = (shortcut.layouts.first()?.wave_size, shortcut.condition.in_python());
+        let variables = addresses.iter().cloned().zip(letters).collect();
+        let sifted = self.gdb.ask(TestLanes::Sift(Sieve { threads: waves.into(), variables, wave_size, test })).await;
+        self.has_python = sifted.is_ok();
+        Some(
+            waves
+                .iter()
+                .zip(sifted.ok()?.iter())
+                .filter(|(_, tested)| !tested.lanes.is_empty())
+                .map(|(wave, _)| *wave)
+                .collect(),
+        )
     }
 
     async fn by_lane(&self, frame: u32, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
@@ -113,7 +128,7 @@ impl Finder<'_> {
         };
         if frame == 0 {
             let tests = self.gdb.gather(|lookup| waves.iter().map(|&wave| prepare(lookup, wave)).try_collect()).await?;
-            return Ok(self.gdb.ask(TestLanes { guard, tests }).await?.to_vec());
+            return Ok(self.gdb.ask(TestLanes::Each { guard, tests }).await?.to_vec());
         }
         // `lane apply` is not known to keep the frame.
         let test = |lookup: &Lookup, thread| {

@@ -44,14 +44,25 @@ questions! {
         /// An expression in C, for the innermost frame.
         pub address: String,
         pub bytes: usize,
-        /// A loop in GDB's Python is four times as fast as a command for each wave.
-        pub by_python: bool,
     }
 
-    /// The active lanes in which an expression is not zero, in the innermost frame of each wave.
-    pub struct TestLanes {
-        pub guard: Guard,
-        pub tests: Vec<(Site, String)>,
+    /// A test for GDB's Python. A loop there that names only the waves which pass is ten times as fast as reading
+    /// them all. The waves are of one inferior.
+    pub struct Sieve {
+        pub threads: Vec<ThreadId>,
+        /// For each variable of four bytes: its address as for [`ReadPrivate`], and its type's letter in Python.
+        pub variables: Vec<(String, char)>,
+        pub wave_size: usize,
+        /// In Python, over `v0`, `v1`…
+        pub test: String,
+    }
+
+    /// Tests the innermost frame of each of many waves.
+    pub enum TestLanes {
+        /// Gives the active lanes in which an expression is not zero.
+        Each { guard: Guard, tests: Vec<(Site, String)> },
+        /// Gives all the lanes of a wave in which any passes, and none of the others.
+        Sift(Sieve),
     }
 }
 
@@ -214,41 +225,51 @@ impl Question for ReadPrivate {
     /// One entry for each wave.
     type Answer = Vec<Option<Vec<u8>>>;
 
-    /// `--thread` makes GDB restore the selection that the loop moves. `Value.bytes` came with GDB 15.
     fn commands(&self, _: &Capabilities) -> Vec<String> {
-        let options = |thread| format!("--thread {thread} --frame 0");
-        match self.threads.first() {
-            Some(first) if self.by_python => {
-                let (threads, bytes, address) = (self.threads.iter().join(","), self.bytes, &self.address);
-                let read = format!("gdb.parse_and_eval('*(char(*)[{bytes}])private_wave#{address}').bytes.hex()");
-                let by_number = "{t.global_num: t for t in gdb.selected_inferior().threads()}";
-                let each = format!("' '.join(w[n].switch() or {read} for n in [{threads}])");
-                vec![console(
-                    &(options(first) + " --language c"),
-                    format!("python print((lambda w: {each})({by_number}))"),
-                )]
-            }
-            _ => self.threads.iter().map(|thread| read_private(&options(thread), &self.address, self.bytes)).collect(),
-        }
+        let read = |thread| read_private(&format!("--thread {thread} --frame 0"), &self.address, self.bytes);
+        self.threads.iter().map(read).collect()
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
-        let waves: Vec<_> = match self.by_python {
-            true => nth(replies, 0)?.output.trim_ascii().split(|&byte| byte == b' ').map(read_hex).collect(),
-            false => replies.iter().map(read_contents).collect(),
-        };
-        if waves.len() != self.threads.len() {
-            return Err(Lack::because("GDB's reply does not cover each wave"));
-        }
-        Ok(waves.into_iter().map(|bytes| bytes.filter(|bytes| bytes.len() == self.bytes)).collect())
+        Ok(replies.iter().map(|reply| read_contents(reply).filter(|bytes| bytes.len() == self.bytes)).collect())
     }
 
     fn captures_output(&self) -> bool {
         true
     }
+}
 
-    fn disturbs_selection(&self) -> bool {
-        true
+impl Sieve {
+    /// `--thread` makes GDB restore the selection that the loop moves. `Value.bytes` came with GDB 15.
+    fn commands(&self) -> Vec<String> {
+        let (mut once, mut lanes) = (String::new(), Vec::new());
+        for (index, (address, letter)) in self.variables.iter().enumerate() {
+            let mut pointer =
+                format!("gdb.parse_and_eval('(char(*)[{}])private_wave#{address}')", WORD * self.wave_size);
+            if parse_integer(address).is_some() {
+                once += &format!(",p{index}={pointer}");
+                pointer = format!("p{index}");
+            }
+            lanes.push(format!("memoryview({pointer}.dereference().bytes).cast('{letter}')"));
+        }
+        let names = (0..lanes.len()).map(|index| format!("v{index},")).join("");
+        let (threads, test, lanes) = (self.threads.iter().join(","), &self.test, lanes.join(","));
+        let sifted =
+            format!("[n for n in [{threads}] if not w[n].switch() and [1 for {names} in zip({lanes}) if {test}]]");
+        let by_number = "{t.global_num:t for t in gdb.selected_inferior().threads()}";
+        let script = format!("python (lambda w={by_number}{once}:print('waves',*{sifted}))()");
+        Vec::from_iter(
+            self.threads.first().map(|first| console(&format!("--thread {first} --frame 0 --language c"), script)),
+        )
+    }
+
+    fn read(&self, reply: &Reply) -> Fact<Vec<Tested>> {
+        let text = reply.text();
+        let named =
+            text.lines().find_map(|line| line.strip_prefix("waves")).ok_or(Lack::because("Python named no waves"))?;
+        let named: Vec<ThreadId> = named.split_whitespace().map(str::parse).try_collect().map_err(Lack::because)?;
+        let lanes = |thread| LaneSet::first_n(if named.contains(thread) { self.wave_size as u32 } else { 0 });
+        Ok(self.threads.iter().map(|thread| Tested { lanes: lanes(thread), problem: None }).collect())
     }
 }
 
@@ -264,7 +285,11 @@ impl Question for TestLanes {
     type Answer = Vec<Tested>;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
-        self.guard.around(self.tests.iter().map(|(site, test)| {
+        let (guard, tests) = match self {
+            Self::Each { guard, tests } => (guard, tests),
+            Self::Sift(sieve) => return sieve.commands(),
+        };
+        guard.around(tests.iter().map(|(site, test)| {
             console(&site.options(can), format!(r#"lane apply all -active -q -c printf "<%d:%d>\n", $_lane, {test}"#))
         }))
     }
@@ -279,7 +304,10 @@ impl Question for TestLanes {
             let message = text.lines().find(|line| line.contains(' ')).map(str::to_owned);
             Tested { lanes: lanes.collect(), problem: reply.ok().err().map(|lack| lack.to_string()).or(message) }
         };
-        Ok(Guard::inner(replies).iter().map(read).collect())
+        match self {
+            Self::Each { .. } => Ok(Guard::inner(replies).iter().map(read).collect()),
+            Self::Sift(sieve) => sieve.read(nth(replies, 0)?),
+        }
     }
 
     fn captures_output(&self) -> bool {

@@ -28,6 +28,11 @@ fn play(program: &Path, script: &str) -> Run {
     wavebreak().script(script).args(["--size", "260x100", "--record", "test.wbr"]).arg(program)
 }
 
+/// With the system's own GDB, which finds the system's pretty-printers.
+fn on_host(program: &Path, script: &str) -> Run {
+    wavebreak().script(script).args(["--size", "200x100", "--gdb", "gdb"]).arg(program)
+}
+
 /// Runs to a marked line of `lanes.hip`, and zooms the Values pane on the first wave.
 fn in_lanes(name: &str, script: &str) -> Run {
     let start =
@@ -42,7 +47,7 @@ fn in_softmax(script: &str) -> Run {
 fn in_containers(script: &str) -> Run {
     let start =
         format!("break containers.cpp:{}\nrun\n:pane values\n:zoom\n:expect squares", mark(CONTAINERS, "ready"));
-    play(&compile(CONTAINERS), &format!("{start}\n{script}"))
+    on_host(&compile(CONTAINERS), &format!("{start}\n{script}"))
 }
 
 /// The script that opens a row.
@@ -94,9 +99,7 @@ fn tables_agree_lane_by_lane_under_divergence_in_a_partial_wave() {
 
 fn an_edit_changes_exactly_those_elements() {
     let finish = "continue\n:pane program\n:screen";
-    let one = format!(
-        ":goto (0,0,0)/1\n:lane 7\n:screen\n:search result\n:edit-value -5\n:expect except lane 7 = -5\n{finish}"
-    );
+    let one = format!(":goto (0,0,0)/1\n:lane 7\n:screen\n:search result\n:edit-value -5\n:expect -5 … 1176\n{finish}");
     in_lanes("store", &one).run().assert_code(0).assert_stdout("changed: [71]=-5.");
 
     let all =
@@ -127,7 +130,15 @@ fn every_way_of_searching_agrees() {
     let expected = json!([{"wave": "(0,0,0)/0", "lanes": "61-62"}, {"wave": "(0,0,0)/1", "lanes": "0-1, 3"}]);
     // By private memory and by `lane apply`, in the kernel and in a callee; and lane by lane in a caller's frame.
     for (name, conditions) in [
-        ("divergent", &["half >= 30 && i < 68", "i + 0 >= 60 && threadIdx.x < 68"][..]),
+        (
+            "divergent",
+            &[
+                "half >= 30 && i < 68",
+                "!(half < 30 || isinf(half)) && fabs(half) <= 33.5 && i != 99",
+                "byte > 199 && i > 59 && i <= 67",
+                "i + 0 >= 60 && threadIdx.x < 68",
+            ][..],
+        ),
         ("callee", &["value >= 60 && value < 68", "value / 4 == 15 || value / 4 == 16", "half >= 30 && i < 68"]),
     ] {
         let searches: String = conditions.iter().map(|condition| format!(":find {condition}\n:report\n")).collect();
@@ -281,7 +292,7 @@ fn fortran_arrays_keep_their_bounds() {
         open("long"),
         ":screen".into(),
     ];
-    let outcome = play(Path::new("./field"), &script.concat()).within(&scratch).run();
+    let outcome = on_host(Path::new("./field"), &script.concat()).within(&scratch).run();
     assert_row(outcome.assert_code(0), "steps /= 3", &[".FALSE."]);
     assert_row(&outcome, "isnan(probe%heat)", &[".FALSE."]);
     assert_row(&outcome, "heat", &[" 1.5 "]);

@@ -6,17 +6,17 @@ use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use crate::diagnosis::Reading;
 use crate::diagnosis::across::{Across, across};
 use crate::diagnosis::pattern::{self, Level, Pattern};
 use crate::diagnosis::values::{Row, RowKind};
+use crate::diagnosis::{Reading, Scalar};
 use crate::protocol::*;
 use crate::theme::Role;
 use crate::ui::Scene;
 use crate::ui::widgets::{put, put_right};
 
 /// What a pattern needs beside a sparkline, and what a type needs to be worth showing.
-const PATTERN_ROOM: u16 = 36;
+const PATTERN_ROOM: u16 = 30;
 const TYPE_ROOM: usize = 40;
 
 pub struct Columns {
@@ -258,19 +258,27 @@ fn value(scene: &Scene, site: &Site, row: &Row) -> Line<'static> {
     Line::from(vec![mark, reading(scene, row, is_active)])
 }
 
+/// Text, such as `true` or an enumerator, is drawn by the order in which it first appears.
 fn sparkline(scene: &Scene, lanes: &Across, cells: usize) -> Line<'static> {
-    let levels = pattern::levels(&lanes.values, lanes.wave_size as usize);
-    let is_flat = lanes.values.iter().all(|(_, value)| *value == lanes.values[0].1);
-    let has_numbers = lanes.values.iter().any(|(_, value)| !matches!(value, crate::diagnosis::Scalar::Text(_)));
+    let mut values = lanes.values.clone();
+    if values.iter().all(|(_, value)| matches!(value, Scalar::Text(_))) {
+        let texts: Vec<_> = itertools::Itertools::unique(values.iter().map(|(_, value)| value.to_string())).collect();
+        for (_, value) in &mut values {
+            *value = Scalar::Integer(texts.iter().position(|text| *text == value.to_string()).unwrap_or(0) as i128);
+        }
+    }
+    let is_flat = values.iter().all(|(_, value)| *value == values[0].1);
+    // A full block would run into the row above.
+    let lower = |level| if let Level::Height(height) = level { Level::Height(height.min(6)) } else { level };
+    let levels = pattern::levels(&values, lanes.wave_size as usize);
     let cell = |level: Level| match level {
-        Level::Odd if !has_numbers => scene.span(Role::Dim, "─"),
         Level::Height(_) if is_flat => scene.span(Role::Dim, "─"),
         _ if lanes.stale => scene.span(Role::Stale, level.glyph().to_string()),
         Level::Odd => scene.span(Role::Exception, level.glyph().to_string()),
         Level::Absent => scene.span(Role::LaneInactive, level.glyph().to_string()),
         Level::Height(_) => scene.span(Role::LaneActive, level.glyph().to_string()),
     };
-    levels.chunks(levels.len().div_ceil(cells).max(1)).map(Level::of_several).map(cell).collect()
+    levels.chunks(levels.len().div_ceil(cells).max(1)).map(Level::of_several).map(lower).map(cell).collect()
 }
 
 /// Where both do not fit, the exceptions matter more than the rule.
