@@ -68,7 +68,10 @@ pub fn crash(lookup: &Lookup, thread: &Thread) -> Fact<CrashReport> {
     };
     let verdict = evidence.verdict();
     let place = own.map(own_code::place_of);
-    let innermost = stack.iter().find(|frame| frame.function.is_some()).map(own_code::place_of);
+    // A thread of the runtime's has no line of the program's either, and every abort ends in `raise`.
+    let lacks_lines = place.is_none() && stack.iter().any(|frame| frame.name() == "main");
+    let innermost = stack.iter().find(|frame| frame.function.is_some() && signal.name != "SIGABRT");
+    let innermost = innermost.map(own_code::place_of);
     let at = place.as_ref().or(innermost.as_ref()).map(|place| format!(" in {}", words::place(place)));
     Ok(CrashReport {
         inferior: thread.inferior,
@@ -80,7 +83,7 @@ pub fn crash(lookup: &Lookup, thread: &Thread) -> Fact<CrashReport> {
         next: verdict
             .next
             .into_iter()
-            .chain(place.is_none().then_some("Build with -g to see the line."))
+            .chain(lacks_lines.then_some("Build with -g to see the line."))
             .map(Into::into)
             .collect(),
         place,
