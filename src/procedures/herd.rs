@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::interrupt::halt;
-use super::motion::{advance, lock, unlock};
+use super::motion::{advance, lock, unlock, watch_waves};
 use crate::gdb::Debugger;
 use crate::journal::{Note, Tone};
 use crate::protocol::*;
@@ -45,8 +45,14 @@ impl<'a> Manoeuvre<'a> {
 /// Takes a workgroup over a barrier. Gives false if something else, such as a fault, stopped it.
 pub async fn across(manoeuvre: &Manoeuvre<'_>, waves: &[ThreadId], landings: &[Address]) -> Result<bool> {
     let gdb = manoeuvre.gdb;
-    let traps = Traps::set(gdb, landings, waves).await;
+    let mut traps = Traps::prepare(gdb);
     let crossed = async {
+        // A wave that still stands where the last barrier left it would report that place again at once.
+        let away = stragglers(gdb, waves, landings).await;
+        for &wave in waves.iter().filter(|wave| !away.contains(wave)) {
+            advance(gdb, Context::of(wave), Motion::StepInstruction).await?;
+        }
+        traps.plant(gdb, landings, waves).await;
         let mut moving = waves.to_vec();
         while !moving.is_empty() {
             manoeuvre.check()?;
@@ -76,7 +82,8 @@ pub async fn all_to(gdb: &Debugger, subject: ThreadId, place: Place) -> Result<(
     let waves = gdb.gather(|lookup| lookup.placed().map(|()| dispatch_of(lookup.target, subject))).await?;
 
     let manoeuvre = Manoeuvre::begin(gdb);
-    let traps = Traps::set(gdb, &addresses, &waves).await;
+    let mut traps = Traps::prepare(gdb);
+    traps.plant(gdb, &addresses, &waves).await;
     let gathered = async {
         let mut moving = stragglers(gdb, &waves, &addresses).await;
         // One continue starts them all at once. Each that is late then needs a command of its own.
@@ -142,28 +149,32 @@ pub fn remove_hidden(gdb: &Debugger, owner: ThreadId, ids: Vec<BreakpointId>) {
 struct Traps {
     hidden: Vec<BreakpointId>,
     disabled: Vec<BreakpointId>,
+    /// The count of stops when they were planted.
+    stops: usize,
 }
 
 impl Traps {
-    async fn set(gdb: &Debugger, addresses: &[Address], waves: &[ThreadId]) -> Self {
-        let (disabled, owners): (Vec<_>, Vec<_>) = {
-            let target = gdb.target();
-            let users = target.breakpoints.values().filter(|breakpoint| breakpoint.enabled && breakpoint.is_in_code());
-            // In non-stop mode other waves may be running, and must not be caught.
-            let is_shared = !target.non_stop || waves.len() > FEW;
-            (
-                users.map(|breakpoint| breakpoint.id).collect(),
-                if is_shared { vec![None] } else { waves.iter().copied().map(Some).collect() },
-            )
-        };
+    fn prepare(gdb: &Debugger) -> Self {
+        let is_armed = |breakpoint: &&std::sync::Arc<Breakpoint>| breakpoint.enabled && breakpoint.is_in_code();
+        let disabled: Vec<_> =
+            gdb.target().breakpoints.values().filter(is_armed).map(|breakpoint| breakpoint.id).collect();
         gdb.tell(ChangeBreakpoints { ids: disabled.clone(), change: Change::Disable });
         lock(gdb, Locking::On);
-        Self { hidden: plant(gdb, addresses.iter().copied(), &owners).await, disabled }
+        Self { hidden: Vec::new(), disabled, stops: gdb.target().raw_stops }
+    }
+
+    async fn plant(&mut self, gdb: &Debugger, addresses: &[Address], waves: &[ThreadId]) {
+        // In non-stop mode other waves may be running, and must not be caught.
+        let is_shared = !gdb.target().non_stop || waves.len() > FEW;
+        let owners = if is_shared { vec![None] } else { waves.iter().copied().map(Some).collect() };
+        self.hidden = plant(gdb, addresses.iter().copied(), &owners).await;
+        self.stops = gdb.target().raw_stops;
     }
 
     /// Whether the last stop is a wave arriving or ending, and no news for the user.
     fn explain_last_stop(&self, gdb: &Debugger) -> bool {
-        gdb.target().raw_stop.as_ref().is_some_and(|stop| match &stop.reason {
+        let target = gdb.target();
+        target.raw_stop.as_ref().filter(|_| target.raw_stops > self.stops).is_none_or(|stop| match &stop.reason {
             Reason::Breakpoint(id) => self.hidden.contains(id),
             reason => {
                 matches!(reason, Reason::WaveEnded(_))
@@ -205,7 +216,7 @@ async fn release(gdb: &Debugger, waves: &[ThreadId]) -> Result<()> {
 }
 
 async fn still(gdb: &Debugger, waves: &[ThreadId]) -> Fact<()> {
-    gdb.until(|target| {
+    watch_waves(gdb, |target| {
         target.threads.running() == 0
             || waves.iter().all(|&wave| !target.threads.get(wave).is_some_and(|thread| thread.running))
     })

@@ -8,6 +8,8 @@ use crate::journal::{Note, Tone};
 use crate::protocol::*;
 use crate::session::{Origin, Target};
 
+const LOOK_AGAIN: std::time::Duration = std::time::Duration::from_millis(400);
+
 /// Starts the focused inferior, from the beginning if it was under way.
 pub async fn run(gdb: &Debugger) -> Result<()> {
     let inferior = gdb.target().focus.inferior;
@@ -110,6 +112,7 @@ pub async fn step(gdb: &Debugger, motion: Motion) -> Result<()> {
         lock(gdb, chosen.unwrap_or(Locking::Off));
         return advance(gdb, context, motion).await.map(drop);
     }
+    let name = name_of(gdb, context.thread);
     let barriers = barrier::in_the_way(gdb, context, motion).await;
     // To GDB, `finish` is a continue, which only `on` keeps to one thread.
     lock(gdb, if motion == Motion::Finish || chosen == Some(Locking::On) { Locking::On } else { Locking::Step });
@@ -121,9 +124,7 @@ pub async fn step(gdb: &Debugger, motion: Motion) -> Result<()> {
     if gdb.target().locking == Locking::On {
         unlock(gdb);
     }
-    if let Some(Reason::WaveEnded(wave)) = gdb.target().stop.as_ref().map(|stop| &stop.reason) {
-        gdb.say(Tone::Notice, format!("Wave {wave} ran to the end of its kernel."));
-    }
+    explain_end(gdb, context.thread, &name);
     stepped
 }
 
@@ -132,14 +133,26 @@ pub async fn run_to(gdb: &Debugger, place: Place, all_waves: bool) -> Result<()>
     let is_on_wave = gdb.target().focused_thread().is_some_and(|thread| thread.is_wave());
     if is_on_wave {
         let context = stopped_focus(&gdb.target())?;
-        return if all_waves {
-            herd::all_to(gdb, context.thread, place).await
-        } else {
-            barrier::run_to(gdb, context, place).await
-        };
+        if all_waves {
+            return herd::all_to(gdb, context.thread, place).await;
+        }
+        let name = name_of(gdb, context.thread);
+        barrier::run_to(gdb, context, place).await?;
+        explain_end(gdb, context.thread, &name);
+        return Ok(());
     }
     gdb.ask(InsertBreakpoint { temporary: true, ..InsertBreakpoint::at(place) }).await?;
     if gdb.target().has_process() { resume(gdb, false).await } else { run(gdb).await }
+}
+
+fn name_of(gdb: &Debugger, wave: ThreadId) -> String {
+    gdb.target().threads.get(wave).map(|wave| wave.label()).unwrap_or_default()
+}
+
+fn explain_end(gdb: &Debugger, wave: ThreadId, name: &str) {
+    if gdb.target().threads.get(wave).is_none() && gdb.target().has_process() {
+        gdb.say(Tone::Notice, format!("Wave {name} ran to the end of its kernel."));
+    }
 }
 
 /// Resumes one thread and gives the stop that ends its motion.
@@ -147,8 +160,27 @@ pub(super) async fn advance(gdb: &Debugger, context: Context, motion: Motion) ->
     let stops = gdb.target().raw_stops;
     gdb.ask(Resume { context, motion }).await?;
     let is_still = |target: &Target| !target.threads.get(context.thread).is_some_and(|thread| thread.running);
-    gdb.until(|target| (target.raw_stops > stops && is_still(target)) || !target.has_process()).await?;
+    let is_over = |target: &Target| {
+        (target.raw_stops > stops && is_still(target))
+            || target.threads.get(context.thread).is_none() && (target.non_stop || !target.has_process())
+    };
+    if context.lane.is_some() {
+        watch_waves(gdb, is_over).await?
+    } else {
+        gdb.until(is_over).await?
+    }
     Ok(gdb.target().raw_stop.clone().unwrap_or(Stop::without_thread(Reason::Other(String::new()))))
+}
+
+/// Waits for a condition that the end of a wave can bring about, which GDB does not notice by itself.
+pub(super) async fn watch_waves(gdb: &Debugger, holds: impl Fn(&Target) -> bool) -> Fact<()> {
+    loop {
+        match tokio::time::timeout(LOOK_AGAIN, gdb.until(&holds)).await {
+            Ok(outcome) => return outcome,
+            Err(_) if gdb.target().unanswered().is_none() => gdb.tell(RefreshThreads),
+            Err(_) => {}
+        }
+    }
 }
 
 /// Sets GDB's scheduler locking, without waiting: the command that needs it follows in the same round trip.

@@ -71,6 +71,7 @@ queries! {
     SendSignal,
     // Threads and the GPU.
     ListThreads,
+    RefreshThreads,
     Backtrace,
     StackDepth,
     Select,

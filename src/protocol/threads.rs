@@ -18,6 +18,9 @@ questions! {
         pub frame_arguments: String,
     }
 
+    /// Makes GDB notice waves that have ended, which it does only when it stops or lists.
+    pub struct RefreshThreads;
+
     pub struct Backtrace {
         pub thread: ThreadId,
     }
@@ -97,6 +100,18 @@ impl Question for ListThreads {
 fn read_identity(target_id: Value) -> Identity {
     let wave = target_id.raw().to_str().ok().and_then(WaveId::parse);
     wave.map_or_else(|| Identity::Host(target_id.text().into()), Identity::Wave)
+}
+
+impl Question for RefreshThreads {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec!["-list-thread-groups".into()]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
 }
 
 impl Question for Backtrace {

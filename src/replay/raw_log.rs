@@ -93,7 +93,9 @@ impl Converter {
         let results = Results::parse(text).unwrap_or_else(Results::empty);
         self.thread = results.get("new-thread-id").parse().or(self.thread);
         let query = self.implied_query(results.root(), &command).filter(|_| class == b"done");
-        let token = self.records as u64;
+        // A resume keeps its token, because an `^error` can still follow its `^running`.
+        let resume = || Console { lines: vec![command.clone()], read_only: true }.into();
+        let (query, token) = (query.or((class == b"running").then(resume)), token.unwrap_or(0));
         if let Some(query) = query {
             self.push(Event::Sent(Sent { token, query, commands: vec![command] }))?;
         }

@@ -48,6 +48,7 @@ impl Runner {
 
     /// The error names the line as `FILE:LINE`.
     pub async fn run(&mut self, script: &Script) -> Result<()> {
+        self.stage.settle(false).await;
         for step in &script.steps {
             let outcome = self.step(&step.kind).await;
             self.echo_console();

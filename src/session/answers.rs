@@ -15,6 +15,10 @@ impl Target {
             Query::Attach(_) => self.origin = Origin::Attached,
             Query::OpenCore(_) => self.origin = Origin::Core,
             Query::Run(_) => self.origin = Origin::Launched,
+            Query::Resume(Resume { context, motion }) => {
+                self.hints.stepping =
+                    Some(context.thread).filter(|_| *motion != Motion::Continue || self.in_manoeuvre());
+            }
             Query::SetLocking(SetLocking(locking)) => self.locking = *locking,
             _ => {}
         }

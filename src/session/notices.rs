@@ -12,6 +12,9 @@ impl Target {
         let now = self.clock.now;
         match notice {
             Notice::Running(thread) => self.resumed(thread),
+            // The end of a stepped wave has been taken for a stop already.
+            Notice::Stopped(Stop { thread: None, reason: Reason::Other(_), .. })
+                if self.hints.ended_wave.take().is_some() => {}
             Notice::Stopped(stop) => self.stopped(stop),
             Notice::InferiorAdded(inferior) => drop(self.inferior_mut(inferior)),
             Notice::InferiorRemoved(inferior) => drop(self.inferiors.remove(&inferior)),
@@ -26,15 +29,7 @@ impl Target {
                 self.threads.create(thread, inferior);
                 self.clock.population = now;
             }
-            Notice::ThreadExited(id) => {
-                let thread = self.threads.remove(id);
-                if let Some(wave) =
-                    thread.filter(|thread| self.focus.thread == Some(id) && thread.running && self.focus.lane.is_some())
-                {
-                    self.hints.ended_wave = Some((id, wave.label()));
-                }
-                self.clock.population = now;
-            }
+            Notice::ThreadExited(id) => self.thread_exited(id),
             Notice::Selected(context) => {
                 if let Some(thread) = self.threads.get(context.thread) {
                     let focus = self.focus_on(thread);
@@ -105,6 +100,19 @@ impl Target {
         self.selection_is_focus = false;
     }
 
+    /// When the only wave that runs ends, ROCgdb may send a bare `*stopped`; GDB 18.1 with `mi-async on` sends only
+    /// `=thread-exited,id="3",group-id="i1"`. So this is the stop.
+    fn thread_exited(&mut self, id: ThreadId) {
+        self.clock.population = self.clock.now;
+        let Some(wave) = self.threads.remove(id).filter(|thread| thread.running) else { return };
+        let is_over = if self.non_stop { self.hints.stepping == Some(id) } else { self.threads.running() == 0 };
+        let was_wave = wave.is_wave() || (self.focus.thread == Some(id) && self.focus.lane.is_some());
+        if is_over && was_wave && self.threads.of(wave.inferior).next().is_some() {
+            self.hints.ended_wave = Some(id);
+            self.stopped(Stop { only: Some(Vec::new()), ..Stop::without_thread(Reason::WaveEnded(wave.label())) });
+        }
+    }
+
     fn resumed(&mut self, id: Option<ThreadId>) {
         let now = self.clock.now;
         let run = |thread: &mut Thread| {
@@ -120,7 +128,7 @@ impl Target {
                 .threads
                 .get(id)
                 .is_some_and(|thread| self.threads.of(thread.inferior).next().is_some_and(|first| first.id == id));
-            if self.non_stop || self.threads.running() > 0 || is_first {
+            if self.non_stop || self.hints.all_are_running || is_first {
                 self.threads.update(id, run);
             }
             if !is_first {
@@ -136,6 +144,7 @@ impl Target {
         }
         self.clock.motion = now;
         self.hints.ended_wave = None;
+        self.hints.all_are_running |= id.is_none();
         if leaves_stop {
             self.stop = None;
             self.hints.seek_odd_wave = false;
@@ -146,6 +155,7 @@ impl Target {
     fn stopped(&mut self, mut stop: Stop) {
         let now = self.clock.now;
         self.clock.motion = now;
+        self.hints.all_are_running = false;
         let halt = |thread: &mut Thread| {
             if thread.running || thread.moved_at == 0 {
                 (thread.running, thread.moved_at) = (false, now);
@@ -157,14 +167,11 @@ impl Target {
             None if self.non_stop && (stop.ends_process() || is_bare) => {}
             None => self.threads.update_all(halt),
         }
-        match (&stop.reason, self.hints.ended_wave.clone()) {
-            (_, Some((_, wave))) if is_bare || stop.reason == Reason::Other("no-resumed".into()) => {
-                stop.reason = Reason::WaveEnded(wave)
-            }
-            (Reason::Other(reason), _) if reason.is_empty() && self.origin == Origin::Attached && self.stops == 0 => {
+        match &stop.reason {
+            Reason::Other(_) if is_bare && self.origin == Origin::Attached && self.stops == 0 => {
                 stop.reason = Reason::Attached
             }
-            (Reason::Terminated(signal), _) => {
+            Reason::Terminated(signal) => {
                 if let Some(inferior) = self.hints.last_ended {
                     self.inferior_mut(inferior).ending = Some(Ending::Terminated(signal.clone()));
                 }
@@ -209,7 +216,7 @@ impl Target {
             return;
         }
         let next_wave =
-            || self.threads.after(self.hints.ended_wave.as_ref()?.0).find(|thread| thread.is_wave() && !thread.running);
+            || self.threads.after(self.hints.ended_wave?).find(|thread| thread.is_wave() && !thread.running);
         if let Some(thread) = stopped.or_else(next_wave) {
             let focus = self.focus_on(thread);
             let keeps_lane = self.focus.thread == Some(thread.id) && stop.reason == Reason::Stepped;
@@ -232,6 +239,7 @@ impl Target {
         (inferior.pid, inferior.is_live, inferior.ending) =
             (None, false, Some(code.map_or(Ending::Released, Ending::Exited)));
         if self.focus.inferior == id {
+            self.hints.all_are_running = false;
             (self.focus, self.stop, self.hints.ended_wave) = (Focus::on_inferior(id), None, None);
         }
         self.hints.last_ended = Some(id);

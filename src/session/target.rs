@@ -86,8 +86,11 @@ pub(super) struct Clock {
 #[derive(Clone, Default)]
 pub(super) struct Hints {
     pub fault_is_imprecise: bool,
-    /// The focused wave that has ended: its number and its name.
-    pub ended_wave: Option<(ThreadId, String)>,
+    /// The thread that was last told to step, and the wave whose end was the last stop.
+    pub stepping: Option<ThreadId>,
+    pub ended_wave: Option<ThreadId>,
+    /// A thread that is found now runs too.
+    pub all_are_running: bool,
     pub last_ended: Option<InferiorId>,
     pub core_signal: Option<Signal>,
     /// The next list moves the focus to the odd wave.

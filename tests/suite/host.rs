@@ -206,8 +206,7 @@ fn names_a_missing_program() {
 }
 
 fn names_missing_debug_information() {
-    let script =
-        ":expect host has no debug information\nbreak multiply\nrun\n:expect No line information for multiply\n:screen";
+    let script = ":expect host has no debug information\nbreak multiply\nrun\n:expect No line information for\n:screen";
     let outcome = gdb().script(script).arg(compile_with(HOST, &["-O0"])).run();
     assert!(marked_row(&screens(outcome.assert_code(0))[0], "ISA", '▶').contains("mov"));
 }

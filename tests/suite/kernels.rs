@@ -16,6 +16,7 @@ pub fn tests() -> Vec<Trial> {
             steps_into_and_out_of_a_device_function,
             stepi_passes_a_barrier,
             a_wave_that_ends_is_explained,
+            a_wave_that_ends_before_the_cursor_is_explained,
             one_key_continues_past_all_waves,
             runs_one_wave_or_all_to_the_cursor,
             goes_to_waves_and_work_items,
@@ -143,14 +144,14 @@ fn follows_amds_how_to_key_for_key() {
 fn walk_reduction(options: &[&str], workgroups: &str) {
     let line = |text| line_of(REDUCE, text);
     let (store, head) = (line("tile[t] = in[i]"), line("for (int stride"));
-    let round = [head, line("if (t < stride)"), line("tile[t] = combine"), head + 3];
-    let expected: Vec<_> = [store + 1].into_iter().chain(round.repeat(8)).chain([head, line("if (t == 0)")]).collect();
-    let steps = "next\n:screen\n".repeat(expected.len());
+    // The loop's increment and its test are two stops on one line, as in GDB itself.
+    let round = [line("if (t < stride)"), line("tile[t] = combine"), head + 3, head, head];
+    let expected: Vec<_> = [store + 1, head].into_iter().chain(round.repeat(8)).chain([line("if (t == 0)")]).collect();
+    let (steps, waves) = ("next\n:screen\n".repeat(expected.len()), workgroups.parse::<u32>().unwrap() * 4);
     let script = format!(
-        "break reduce.hip:{store}\nrun\n:wait all {} waves\n:goto (1,0,0)/0\n{steps}",
-        workgroups.parse::<u32>().unwrap() * 4
+        "break reduce\nrun\n:wait {waves} reduce.hip\n:goto (1,0,0)/0\n:search tile[t] = in\n:run-to-cursor\n{steps}\
+         delete\n:continue-all\n:wait exit\n:assert /exit_code = 0"
     );
-    let script = script + "delete\n:continue-all\n:wait exit\n:assert /exit_code = 0";
     let outcome = wavebreak().script(&script).args(options).arg(compile(REDUCE)).arg(workgroups).run();
     let screens = screens(outcome.assert_code(0));
     assert_eq!(screens.iter().map(|screen| current_line(screen, "reduce.hip")).collect::<Vec<_>>(), expected);
@@ -200,6 +201,14 @@ fn a_wave_that_ends_is_explained() {
         .assert_stdout("(1,0,0)/0 · lane 0");
 }
 
+fn a_wave_that_ends_before_the_cursor_is_explained() {
+    let script = "break reduce\nrun\n:goto (0,0,0)/2\n:search sums[blockIdx.x] =\n:run-to-cursor\n:expect Wave (0,0,0)/2 ran to the end";
+    for mode in ["--args", "--non-stop"] {
+        let script = script.replace(":goto", ":wait 4 reduce.hip\n:goto");
+        wavebreak().script(&script).arg(mode).arg(compile(REDUCE)).arg("1").run().assert_code(0);
+    }
+}
+
 fn one_key_continues_past_all_waves() {
     debug(
         REDUCE,
@@ -211,8 +220,8 @@ fn one_key_continues_past_all_waves() {
 fn runs_one_wave_or_all_to_the_cursor() {
     let (goal, end) = (line_of(REDUCE, "if (t < stride)"), line_of(REDUCE, "if (t == 0)"));
     let script = format!(
-        "break reduce\nrun\n:search if (t < stride)\n:key A\n:assert /groups/0/line = {goal}\n:assert /groups/0/waves = 16\n\
-         :search if (t == 0)\n:key a\n:screen\n:assert /groups/2/waves = 12"
+        "break reduce\nrun\n:search if (t < stride)\n:all-to-cursor\n:assert /groups/0/line = {goal}\n:assert /groups/0/waves = 16\n\
+         :search if (t == 0)\n:run-to-cursor\n:screen\n:assert /groups/2/waves = 12"
     );
     let outcome = wavebreak().script(&script).arg(compile(REDUCE)).arg("4").run();
     assert_eq!(current_line(&screens(outcome.assert_code(0))[0], "reduce.hip"), end);
@@ -336,7 +345,7 @@ fn answers_keys_while_thousands_of_waves_are_reported() {
     wait_until("5,000 waves to be reported", || scratch.path("held").exists());
     terminal.keys("?").wait_for("Help ·").keys("q :").send("hello").wait_for(":hello").keys("ctrl-c");
     scratch.write("released", "");
-    terminal.wait_for("all 9,728 waves on the GPU");
+    terminal.wait_for("9728 reduce.hip");
 }
 
 fn a_stop_takes_the_same_commands_at_any_size() {

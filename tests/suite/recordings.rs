@@ -39,7 +39,7 @@ fn replay_shows_what_the_live_session_did() {
     let source = scratch.write("stencil.hip", std::fs::read(project_file("samples/stencil.hip")).unwrap());
     let show = ":screen\n:report\n";
     let script = format!(
-        "break smooth\nrun\n{show}next\n{show}:goto (3,0,0)/1\nnext\n:lane 9\n{show}stepi\n{show}delete\ncontinue\n{show}"
+        "break smooth\nrun\n{show}next\n:goto (3,0,0)/1\n{show}next\n:lane 9\n{show}stepi\n{show}delete\ncontinue\n{show}"
     );
     let live = wavebreak()
         .within(&scratch)

@@ -294,7 +294,8 @@ impl Builder<'_> {
         homes.iter().for_each(|(home, groups)| *per_agent.entry(home.1).or_default() += count(groups));
         let mut is_gpu_open = false;
         for (home @ (inferior, agent, number), groups) in homes {
-            let (waves, example) = (count(&groups), groups[0].threads[0]);
+            let (waves, example) =
+                (count(&groups), groups.iter().map(|group| group.threads[0]).min().unwrap_or(ThreadId(0)));
             if let Some(waves) = per_agent.remove(&agent) {
                 is_gpu_open = self.branch(1, Node::Gpu { agent, waves, example }, Key::Gpu(inferior, agent), true);
             }
