@@ -13,6 +13,7 @@ mod machine;
 mod recordings;
 mod samples;
 mod screens;
+mod stress;
 mod support;
 mod triage;
 mod values;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     tests.extend(doctor::tests());
     tests.extend(machine::tests());
     tests.extend(samples::tests());
+    tests.extend(stress::tests());
     tests.extend(support::tests());
     tests.extend(values::tests());
     libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
