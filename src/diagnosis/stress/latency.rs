@@ -10,12 +10,12 @@ use crate::session::stress::{Phase, Round, Row};
 /// A difference smaller than this makes no straggler.
 const NOISE: Duration = Duration::from_millis(250);
 
-/// A stretch in which an inferior runs, and does not wait for the others.
+/// A stretch in which an inferior runs, and does not wait for the others. Each is named for its goal.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Leg {
-    ToMain,
-    ToKernel,
-    ToExit,
+    Main,
+    Kernel,
+    Exit,
 }
 
 /// In seconds, by nearest rank.
@@ -28,21 +28,21 @@ pub struct Percentiles {
 }
 
 impl Leg {
-    pub const ALL: [Self; 3] = [Self::ToMain, Self::ToKernel, Self::ToExit];
+    pub const ALL: [Self; 3] = [Self::Main, Self::Kernel, Self::Exit];
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::ToMain => "to main",
-            Self::ToKernel => "to kernel",
-            Self::ToExit => "to exit",
+            Self::Main => "to main",
+            Self::Kernel => "to kernel",
+            Self::Exit => "to exit",
         }
     }
 
     pub fn phases(self) -> (Phase, Phase) {
         match self {
-            Self::ToMain => (Phase::Starting, Phase::Main),
-            Self::ToKernel => (Phase::Running, Phase::Kernel),
-            Self::ToExit => (Phase::Finishing, Phase::Exited),
+            Self::Main => (Phase::Starting, Phase::Main),
+            Self::Kernel => (Phase::Running, Phase::Kernel),
+            Self::Exit => (Phase::Finishing, Phase::Exited),
         }
     }
 
@@ -145,14 +145,13 @@ mod tests {
     fn taking_turns_is_not_straggling() {
         let slow = |arrivals| stragglers(&round(arrivals, false), Duration::from_secs(9));
         assert_eq!(slow(&[1000, 2000, 3000, 4000, 5000, 6000, 7000, 8000]), []);
-        assert_eq!(slow(&[100, 110, 120, 130, 140, 150, 160, 8000]), [(7, Leg::ToMain)]);
+        assert_eq!(slow(&[100, 110, 120, 130, 140, 150, 160, 8000]), [(7, Leg::Main)]);
     }
 
     #[test]
     fn a_leg_with_a_pause_in_it_is_not_measured() {
-        let times = |pauses| {
-            Leg::ToMain.percentiles([&round(&[100, 200, 300, 900], pauses)]).map(|times| (times.p50, times.max))
-        };
+        let times =
+            |pauses| Leg::Main.percentiles([&round(&[100, 200, 300, 900], pauses)]).map(|times| (times.p50, times.max));
         assert_eq!((times(false), times(true)), (Some((0.2, 0.9)), Some((0.2, 0.3))));
     }
 }

@@ -195,7 +195,7 @@ fn size_report(stress: &Stress, inferiors: usize) -> SizeReport {
 fn inferior_report(session: &Session, stress: &Stress, round: &Round, row: &Row) -> InferiorReport {
     let failure = row.failure.as_ref();
     let reached = |leg: Leg| -> Option<Duration> {
-        if leg == Leg::ToExit { row.exit_code.and(row.ended()) } else { row.entered(leg.phases().1) }
+        if leg == Leg::Exit { row.exit_code.and(row.ended()) } else { row.entered(leg.phases().1) }
     };
     InferiorReport {
         inferior: row.number,
