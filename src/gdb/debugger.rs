@@ -2,23 +2,25 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::mem::replace;
 use std::ops::Deref;
-use std::process::Stdio;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::process::{Pid, Signal};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::process::ChildStderr;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 
 use super::process::{self, Process};
 use super::terminal::{self, Terminal};
-use super::{Invocation, Live, sources};
+use super::{Invocation, Live, frames, sources};
 use crate::journal::{DebuggerId, Event, Note, Sent, Tone};
 use crate::protocol::*;
 use crate::session::{Lookup, Scrollback, Session, Target, Want};
@@ -43,7 +45,11 @@ struct Inner {
     next_token: Cell<u64>,
     waiters: RefCell<FxHashMap<u64, oneshot::Sender<Fact<AnyAnswer>>>>,
     terminals: RefCell<BTreeMap<InferiorId, Terminal>>,
-    /// Where standard error goes: behind a launcher it carries the program's output.
+    /// Whether GDB is behind a launcher, and takes and sends frames.
+    is_linked: Cell<bool>,
+    /// The terminals on GDB's machine: where the output in their frames goes.
+    far_terminals: RefCell<BTreeMap<InferiorId, Option<DuplexStream>>>,
+    /// Where standard error goes: behind a launcher with no frames, it carries the program's output.
     stderr_owner: Cell<Option<InferiorId>>,
     source_map: RefCell<Vec<(OsText, OsText)>>,
     sources_coming: RefCell<FxHashSet<OsText>>,
@@ -80,6 +86,8 @@ impl Debugger {
                 next_token: Cell::new(1),
                 waiters: RefCell::default(),
                 terminals: RefCell::default(),
+                is_linked: Cell::new(false),
+                far_terminals: RefCell::default(),
                 stderr_owner: Cell::new(None),
                 source_map: RefCell::default(),
                 sources_coming: RefCell::default(),
@@ -171,7 +179,7 @@ impl Debugger {
             // Someone else has asked already.
             let answered =
                 self.target().unanswered().is_some().then(|| self.0.live.changed_since(self.0.live.changes()));
-            return futures_util::future::OptionFuture::from(answered).await.unwrap_or_default();
+            return OptionFuture::from(answered).await.unwrap_or_default();
         }
         let answers: Vec<_> = queries.into_iter().map(|query| self.send(query)).collect();
         tokio::join!(join_all(files), join_all(answers));
@@ -201,11 +209,34 @@ impl Debugger {
         Ok(name)
     }
 
+    /// Behind a launcher, lets its pipes carry terminals and interrupts too, if GDB has Python.
+    pub fn link(&self) -> impl Future<Output = ()> {
+        let opened = self.0.invocation.is_remote().then(|| self.ask(OpenLink));
+        async move { self.0.is_linked.set(OptionFuture::from(opened).await.is_some_and(|opened| opened.is_ok())) }
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.0.is_linked.get()
+    }
+
+    /// Opens the inferior's terminal on GDB's machine, and gives its name there.
+    pub async fn open_far_terminal(&self, inferior: InferiorId) -> Result<OsText> {
+        let name = self.ask(OpenFarTerminal { inferior }).await.context("cannot open a terminal for the program")?;
+        let (live, id) = (self.0.live.clone(), self.0.id);
+        let (output, _) = terminal::drained(move |bytes| drop(live.record(id, Event::Output(inferior, bytes))));
+        self.0.far_terminals.borrow_mut().insert(inferior, Some(output));
+        Ok(OsText::clone(&name))
+    }
+
     pub fn has_terminal(&self, inferior: InferiorId) -> bool {
-        self.0.terminals.borrow().contains_key(&inferior)
+        self.0.terminals.borrow().contains_key(&inferior) || self.0.far_terminals.borrow().contains_key(&inferior)
     }
 
     pub fn type_into(&self, inferior: InferiorId, bytes: Vec<u8>) -> Result<()> {
+        if self.0.far_terminals.borrow().contains_key(&inferior) {
+            self.write(frames::input(inferior, &bytes));
+            return Ok(());
+        }
         let terminals = self.0.terminals.borrow();
         let terminal = terminals.get(&inferior).context("this program's input is not connected to wavebreak")?;
         Ok(terminal.input.send(bytes)?)
@@ -228,16 +259,15 @@ impl Debugger {
 
     /// SIGINT to GDB itself: it stops a foreground run, or ends a slow command.
     pub fn break_in(&self) {
-        // Behind a wrapper script or a launcher, GDB is not the process that we started.
-        let own_pid = self.target().probed.pid;
-        if let [launcher, words @ ..] = &self.0.invocation.launcher[..] {
-            let Some(pid) = own_pid else { return };
-            let mut kill = tokio::process::Command::new(launcher);
-            kill.args(words).args(["kill", "-INT", &pid.to_string()]);
-            kill.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
-            spawn_local(async move { kill.status().await });
+        // A second launch with `kill` is no way there: `srun` and `docker run` would take it to another machine.
+        if self.0.invocation.is_remote() {
+            if self.is_linked() {
+                self.write(frames::INTERRUPT.into());
+            }
             return;
         }
+        // Behind a wrapper script, GDB is not the process that we started.
+        let own_pid = self.target().probed.pid;
         // A pid that GDB reports from a container or another machine must not be signalled here.
         let is_ours = |pid: &Pid| rustix::process::getsid(Some(*pid)).ok() == self.0.leader;
         if let Some(pid) = own_pid.and_then(|pid| Pid::from_raw(pid as i32)).filter(is_ours).or(self.0.leader)
@@ -254,15 +284,26 @@ impl Debugger {
         // GDB 18 crashes if the signal comes while it shuts Python down, so an idle one may first leave by itself.
         let is_idle = self.target().unanswered().is_none();
         let grace = if is_idle { TIME_TO_LEAVE } else { Duration::ZERO };
-        let first_patience = if self.0.invocation.is_remote() { TIME_TO_QUIT } else { grace };
+        // A launcher that still waits in its queue has no link to cut.
+        let is_connected = self.0.invocation.is_remote() && self.has_answered();
+        let first_patience = if is_connected { TIME_TO_QUIT } else { grace };
         for (patience, signal) in [(first_patience, Signal::TERM), (TIME_TO_QUIT, Signal::KILL)] {
             if timeout(patience, self.until(Target::has_ended)).await.is_ok() {
                 break;
             }
-            self.0.leader.map(|leader| rustix::process::kill_process_group(leader, signal));
+            // A stopped process takes SIGTERM only once it runs.
+            for signal in [signal, Signal::CONT] {
+                self.0.leader.map(|leader| rustix::process::kill_process_group(leader, signal));
+            }
         }
         timeout(TIME_TO_QUIT, self.until(Target::has_ended)).await.ok();
         self.0.terminals.take();
+        self.0.far_terminals.take();
+    }
+
+    /// Whether a GDB has come up at the other end.
+    pub fn has_answered(&self) -> bool {
+        !self.target().probed.version.is_empty()
     }
 
     pub(super) fn record(&self, event: Event) {
@@ -271,6 +312,10 @@ impl Debugger {
         {
             waiter.send(answered.answer).ok();
         }
+    }
+
+    fn write(&self, bytes: Vec<u8>) {
+        self.0.input.borrow().as_ref().map(|input| input.send(bytes));
     }
 
     fn send(&self, query: Query) -> impl Future<Output = Fact<AnyAnswer>> + use<> {
@@ -292,13 +337,18 @@ impl Debugger {
         let last_errors = Rc::new(RefCell::new(Scrollback::default()));
         let errors = child.stderr.take().map(|stderr| {
             let (gdb, last_errors) = (self.clone(), last_errors.clone());
-            spawn_local(terminal::drain(stderr, move |bytes| {
+            let deliver = move |bytes: Vec<u8>| {
                 last_errors.borrow_mut().write(Tone::Log, &bytes);
                 gdb.record(match gdb.0.stderr_owner.get() {
                     Some(inferior) => Event::Output(inferior, bytes),
                     None => Event::Stderr(bytes),
                 });
-            }))
+            };
+            if self.0.invocation.is_remote() {
+                spawn_local(self.clone().split_errors(stderr, deliver))
+            } else {
+                spawn_local(terminal::drain(stderr, deliver))
+            }
         });
         let mut is_gone = false;
         loop {
@@ -322,17 +372,40 @@ impl Debugger {
         if let Some(errors) = errors {
             timeout(LAST_WORDS, errors).await.ok();
         }
-        let reason = self.explain_end(&status, last_errors.borrow().tail(1).first().copied());
+        let reason = self.explain_end(&status, &last_errors.borrow().tail(2));
         self.note(Note::DebuggerEnded { reason });
         self.0.waiters.take();
     }
 
-    fn explain_end(&self, status: &str, last_error: Option<&str>) -> String {
-        let mut reason = format!("`{}` ended ({status})", self.0.invocation.name());
-        if let Some(error) = last_error {
-            reason += &format!(": {:.300}", error.trim());
+    /// Hands each frame to its terminal, and the rest to `deliver`.
+    async fn split_errors(self, mut stderr: ChildStderr, deliver: impl Fn(Vec<u8>) + 'static) {
+        let (mut own, reader) = terminal::drained(deliver);
+        let (mut splitter, mut buffer) = (frames::Splitter::default(), vec![0; 64 << 10]);
+        let put =
+            |inferior, output| self.0.far_terminals.borrow_mut().get_mut(&inferior).map(|slot| replace(slot, output));
+        while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
+            for (owner, bytes) in splitter.split(&buffer[..length]) {
+                match owner.and_then(|inferior| Some((inferior, put(inferior, None)??))) {
+                    Some((inferior, mut output)) => {
+                        output.write_all(&bytes).await.ok();
+                        put(inferior, Some(output));
+                    }
+                    None => drop(own.write_all(&bytes).await),
+                }
+            }
         }
-        if let Some((command, _)) = self.target().unanswered() {
+        drop(own);
+        reader.await.ok();
+    }
+
+    fn explain_end(&self, status: &str, last_errors: &[&str]) -> String {
+        let mut reason = format!("`{}` ended ({status})", self.0.invocation.name());
+        if let Some(error) = last_errors.last() {
+            reason += &format!(": {:.300}", error.trim().trim_end_matches('.'));
+        }
+        if !self.has_answered() {
+            reason.extend(self.0.invocation.remedy(&last_errors.concat()).map(|remedy| format!("; {remedy}")));
+        } else if let Some((command, _)) = self.target().unanswered() {
             reason += &format!("; it did not answer `{command:.80}`");
         }
         reason

@@ -46,9 +46,28 @@ impl Invocation {
         [&self.launcher[..], &self.words].concat().join(" ")
     }
 
+    /// What to do about a launcher that ended with these words before GDB came up.
+    pub(super) fn remedy(&self, last_words: &str) -> Option<&'static str> {
+        let last_words = last_words.to_lowercase();
+        let says = |signs: &[&str]| self.is_remote() && signs.iter().any(|sign| last_words.contains(sign));
+        if says(&["password", "passphrase", "permission denied (", "host key verification", "tty", "terminal"]) {
+            Some(
+                "a launcher gets no terminal, so it cannot ask anything: use a key, an agent or a shared connection, and no -t",
+            )
+        } else if says(&["not found", "no such file"]) && !self.words[0].contains('/') {
+            Some("give --gdb the debugger's whole path on that machine")
+        } else {
+            None
+        }
+    }
+
     pub(super) fn command_line(&self) -> Vec<String> {
-        // GDB 18 colours its start-up errors even on a pipe.
-        let early: &[&str] = if self.is_remote() { &[] } else { &["-iex", "set style enabled off"] };
+        // GDB 18 colours its start-up errors even on a pipe. A program that an init file runs would read MI's input.
+        let early: &[&str] = if self.is_remote() {
+            &[]
+        } else {
+            &["-eiex", "set inferior-tty /dev/null", "-iex", "set style enabled off"]
+        };
         let ours = ["-q", "-i=mi3"].iter().chain(early).map(|&word| word.to_owned());
         self.launcher.iter().chain(&self.words).cloned().chain(ours).collect()
     }

@@ -3,6 +3,7 @@
 //! Everything here runs on one thread, inside a tokio `LocalSet`.
 
 mod debugger;
+mod frames;
 mod invocation;
 mod live;
 mod process;

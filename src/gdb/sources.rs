@@ -5,12 +5,17 @@ use std::sync::Arc;
 
 use super::Debugger;
 use crate::journal::{Event, SourceFile};
-use crate::protocol::{ListSource, OsText};
+use crate::protocol::{ListSource, OsText, ReadSource};
 
 const LARGEST_SOURCE: u64 = 64 << 20;
 
 pub async fn fetch(gdb: &Debugger, file: OsText, map: &[(OsText, OsText)]) {
-    let (text, newer_than_program) = if gdb.target().remote {
+    let (text, newer_than_program) = if gdb.is_linked() {
+        match gdb.ask(ReadSource { file: OsText::new(mapped(file.path(), map)), largest: LARGEST_SOURCE }).await {
+            Ok(source) => (Ok(source.0.clone()), source.1),
+            Err(lack) => (Err(format!("{file}: {lack}")), false),
+        }
+    } else if gdb.target().remote {
         let text = gdb.ask(ListSource { file: file.clone() }).await;
         (text.map(|text| text.as_str().into()).map_err(|lack| format!("{file}: {lack}")), false)
     } else {

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::sync::mpsc;
-use tokio::task::{AbortHandle, spawn_local};
+use tokio::task::{AbortHandle, JoinHandle, spawn_local};
 use tokio::time::{Instant, timeout_at};
 
 use crate::protocol::OsText;
@@ -52,6 +52,12 @@ pub fn feed(mut pipe: impl AsyncWrite + Unpin + 'static) -> mpsc::UnboundedSende
         }
     });
     sender
+}
+
+/// A pipe within this process, whose other end a task drains.
+pub fn drained(deliver: impl Fn(Vec<u8>) + 'static) -> (DuplexStream, JoinHandle<()>) {
+    let (writing_end, reading_end) = tokio::io::duplex(64 << 10);
+    (writing_end, spawn_local(drain(reading_end, deliver)))
 }
 
 /// Reads to the end, so that the program never blocks, but keeps a flood out of the journal and says so.

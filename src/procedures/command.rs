@@ -17,7 +17,7 @@ pub enum Command<'a> {
     Resume,
     Interrupt,
     Shell(String),
-    Pipe,
+    SetArguments(&'a str),
     Layout(&'a str),
     Locking(&'a str),
     Quit,
@@ -86,7 +86,7 @@ impl<'a> Command<'a> {
             }
             _ if is(("shell", 3)) || word == "!" => Self::Shell(rest.to_owned()),
             "make" => Self::Shell(line.to_owned()),
-            "|" | "pipe" => Self::Pipe,
+            "set" if abbreviates(second, ("args", 3)) => Self::SetArguments(value),
             "layout" | "focus" | "fs" => Self::Layout(rest),
             "tui" if second == "layout" || second == "focus" => Self::Layout(value),
             "tui" if second == "reg" => Self::Layout("regs"),

@@ -28,19 +28,19 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
     match if lines.len() > 1 { Command::Plain { read_only: false } } else { Command::read(line) } {
         Command::Step { motion, count } => steps(gdb, motion, count).await?,
         Command::Run { arguments } => {
-            let (inferior, is_remote) = (gdb.target().focus.inferior, gdb.target().remote);
+            let inferior = gdb.target().focus.inferior;
             motion::ready_to_run(gdb, inferior).await?;
-            // Arguments here replace ours, and with them the redirection.
-            let redirection = if is_remote && !arguments.is_empty() { launch::REMOTE_REDIRECTION } else { "" };
-            send(gdb, vec![format!("{line} {redirection}&")], true).await?;
+            launch::equip_inferiors(gdb).await?;
+            let line = if arguments.is_empty() { line.into() } else { redirected(gdb, line, arguments) };
+            send(gdb, vec![format!("{line} &")], true).await?;
         }
+        Command::SetArguments(arguments) => send(gdb, vec![redirected(gdb, line, arguments)], true).await?,
         Command::Resume => {
             motion::unlock(gdb);
             send(gdb, vec![format!("{line}&")], true).await?;
         }
         Command::Interrupt => interrupt::halt(gdb).await?,
         Command::Shell(_) => shell(gdb, first).await?,
-        Command::Pipe => send(gdb, lines, false).await?,
         Command::Layout(layout) => gdb.note(Note::Layout(layout.to_owned())),
         // GDB refuses the setting until there is a process, and each resume makes it anyway.
         Command::Locking(word) => {
@@ -51,7 +51,11 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         Command::Quit => return Err(Quit.into()),
         Command::Refused(why) => bail!(why),
         Command::Plain { read_only } => {
+            let inferiors = gdb.target().inferiors.len();
             send(gdb, lines, read_only).await?;
+            if gdb.target().inferiors.len() > inferiors {
+                launch::equip_inferiors(gdb).await?;
+            }
             // GDB reads on only when a foreground run is over, and the reply above came after that.
             wait = false;
         }
@@ -85,6 +89,15 @@ pub async fn execute_files(gdb: &Debugger, files: &[Vec<String>]) -> Result<()> 
         }
     }
     Ok(())
+}
+
+/// The `arguments` that end `line` replace ours, and with them the redirection of a program that has no terminal.
+fn redirected(gdb: &Debugger, line: &str, arguments: &str) -> String {
+    if !gdb.target().remote || gdb.is_linked() {
+        return line.into();
+    }
+    // It comes first, so that the user's own redirections win.
+    format!("{} {} {arguments}", line.strip_suffix(arguments).unwrap_or(line), launch::REMOTE_REDIRECTION)
 }
 
 async fn steps(gdb: &Debugger, motion: Motion, count: u32) -> Result<()> {

@@ -22,9 +22,19 @@ pub async fn interrupt(gdb: &Debugger) -> Result<()> {
     if is_running {
         return halt(gdb).await;
     }
+    if is_busy && gdb.target().remote && !gdb.has_answered() {
+        bail!("the launcher has not started GDB yet. Wait for it, or press q to end it");
+    }
     if is_busy {
         gdb.break_in();
         // The command may have been about to start the program.
+        let asked = gdb.target().unanswered().map(|(_, asked)| asked);
+        let has_answered = |target: &Target| target.unanswered().map(|(_, asked)| asked) != asked;
+        let is_silent =
+            timeout(LAST_PATIENCE, gdb.until(|target| has_answered(target) || target.threads.running() > 0));
+        if is_silent.await.is_err() {
+            bail!("GDB does not answer. Wait for it, or press q to end it");
+        }
         timeout(PATIENCE, gdb.until(|target| target.unanswered().is_none())).await.ok();
         if gdb.target().threads.running() > 0 {
             return halt(gdb).await;

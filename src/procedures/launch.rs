@@ -1,11 +1,17 @@
 //! Starts a debugger and gives it its program, process or core file.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use anyhow::{Context as _, Result, anyhow};
 
 use crate::gdb::{Debugger, Invocation, Live};
 use crate::journal::{Note, Tone};
 use crate::protocol::*;
-use crate::session::Life;
+use crate::session::{Inferior, Life};
+
+/// How long a program that an init file runs may go without stopping.
+const INIT_RUN: Duration = Duration::from_secs(1);
 
 /// Everything that the command line says about what to debug.
 #[derive(Clone, Debug)]
@@ -62,13 +68,27 @@ pub fn explain(gdb: &Debugger, error: anyhow::Error) -> anyhow::Error {
 /// Settings and probes. After this, the debugger's capabilities are known.
 pub async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     let settings = Configure { non_stop: launch.non_stop };
-    let (configured, probed) = (gdb.ask(settings.clone()), gdb.ask(Probe));
-    if configured.await.is_err() && gdb.target().has_process() {
-        gdb.say(
-            Tone::Notice,
-            "An init file started a program before GDB could be set up, so it was killed. Start it with -ex run.",
-        );
-        gdb.ask(Kill { inferior: InferiorId::FIRST }).await?;
+    let (configured, linked) = (gdb.ask(settings.clone()), gdb.link());
+    gdb.tell(GuardPipes);
+    gdb.tell(Set::global("inferior-tty"));
+    let probed = gdb.ask(Probe);
+    // GDB reads no command while an init file runs the program, which may never stop.
+    let break_in = async {
+        while gdb.until(|target| target.threads.running() > 0).await.is_ok() {
+            tokio::time::sleep(INIT_RUN).await;
+            if gdb.target().threads.running() > 0 {
+                gdb.break_in();
+            }
+        }
+        std::future::pending().await
+    };
+    let configured = tokio::select! {
+        configured = configured => configured,
+        never = break_in => never,
+    };
+    linked.await;
+    if configured.is_err() && gdb.target().has_process() {
+        release_early_process(gdb).await?;
         gdb.ask(settings).await.context("cannot set GDB up")?;
     }
     probed.await.with_context(|| format!("`{}` does not answer as GDB does", launch.invocation.name()))?;
@@ -89,6 +109,20 @@ pub async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     Ok(())
 }
 
+/// GDB takes the settings that we need only while it has no process.
+async fn release_early_process(gdb: &Debugger) -> Result<()> {
+    let (what, fate) = if *gdb.ask(IsChild).await? {
+        gdb.ask(Kill { inferior: InferiorId::FIRST }).await?;
+        ("started a program", "it was killed")
+    } else {
+        gdb.ask(Console { lines: vec!["detach".into()], read_only: false }).await?;
+        ("attached to a process", "it was let go")
+    };
+    let remedy = "Give that command with -ex or -x instead.";
+    gdb.say(Tone::Notice, format!("An init file {what} before GDB could be set up, so {fate}. {remedy}"));
+    Ok(())
+}
+
 pub async fn load(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Result<()> {
     let Some(path) = &launch.program else { return Ok(()) };
     gdb.ask(LoadProgram { inferior, path: path.clone() }).await.with_context(|| format!("cannot load {path}"))?;
@@ -104,17 +138,41 @@ pub async fn prepare(
 ) -> Result<()> {
     let mut preparation = preparation(launch, inferior);
     preparation.environment.extend_from_slice(more_environment);
-    if launch.invocation.is_remote() {
+    preparation.terminal = open_terminal(gdb, inferior).await?;
+    if preparation.terminal.is_none() {
         preparation.redirection = REMOTE_REDIRECTION.into();
         gdb.give_stderr_to(inferior);
-    } else {
-        preparation.terminal = Some(gdb.open_terminal(inferior)?);
     }
     gdb.ask(preparation).await?;
     request_precision(gdb, launch, inferior).await
 }
 
-/// No terminal is shared with another machine, and the program must stay off MI's two pipes.
+/// Gives a terminal to each inferior that the user has added. Without one, its program would read MI commands.
+pub async fn equip_inferiors(gdb: &Debugger) -> Result<()> {
+    let is_bare =
+        |(id, inferior): (&InferiorId, &Arc<Inferior>)| (!inferior.is_live && !gdb.has_terminal(*id)).then_some(*id);
+    let bare: Vec<_> = gdb.target().inferiors.iter().filter_map(is_bare).collect();
+    for inferior in bare {
+        if let Some(terminal) = open_terminal(gdb, inferior).await? {
+            let setting = [b"inferior-tty ", terminal.bytes()].concat();
+            gdb.ask(Set { inferior: Some(inferior), setting: setting[..].into() }).await?;
+        }
+    }
+    Ok(())
+}
+
+/// There is none behind a launcher, if GDB has no Python.
+async fn open_terminal(gdb: &Debugger, inferior: InferiorId) -> Result<Option<OsText>> {
+    if gdb.is_linked() {
+        gdb.open_far_terminal(inferior).await.map(Some)
+    } else if gdb.target().remote {
+        Ok(None)
+    } else {
+        gdb.open_terminal(inferior).map(Some)
+    }
+}
+
+/// Keeps a program with no terminal off MI's two pipes.
 pub const REMOTE_REDIRECTION: &str = "</dev/null >&2";
 
 /// What the command line asks for, with no word yet on the program's input and output.

@@ -63,6 +63,12 @@ queries! {
     Attach,
     OpenCore,
     Kill,
+    // MI's pipes, and a launcher's.
+    GuardPipes,
+    OpenLink,
+    OpenFarTerminal,
+    ReadSource,
+    IsChild,
     // Running.
     Run,
     Resume,

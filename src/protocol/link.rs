@@ -1,0 +1,121 @@
+//! Questions that keep MI's pipes to MI, and that share them with terminals, interrupts and files behind a launcher.
+//!
+//! All but the last need a GDB with Python.
+
+use std::sync::Arc;
+
+use super::*;
+
+/// Begins a line of ours among those of GDB's standard input and standard error. `link.py` has the format.
+pub const FRAME_MARK: u8 = 0x1e;
+
+questions! {
+    /// Keeps shells and Python off MI's pipes, and ends GDB when its input ends, whatever it is doing.
+    pub struct GuardPipes;
+
+    /// After this, GDB's standard input may carry frames.
+    pub struct OpenLink;
+
+    /// A terminal on GDB's machine, whose input and output travel as frames.
+    pub struct OpenFarTerminal {
+        pub inferior: InferiorId,
+    }
+
+    pub struct ReadSource {
+        pub file: OsText,
+        pub largest: u64,
+    }
+
+    /// Whether GDB itself started the current process, as against attaching or connecting to it.
+    pub struct IsChild;
+}
+
+impl Question for GuardPipes {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", python(include_str!("guard.py")))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Question for OpenLink {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", python(include_str!("link.py")))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Question for OpenFarTerminal {
+    type Answer = OsText;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", format!("python __import__('_wavebreak_link').open_terminal({})", self.inferior.0))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<OsText> {
+        labelled(replies, "terminal ").map(OsText::new)
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Question for ReadSource {
+    /// The text, and whether the file is newer than the program.
+    type Answer = (Arc<str>, bool);
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        let call = format!("show_source(bytes({:?}), {})", self.file.bytes(), self.largest);
+        vec![console("", python(&format!("{}\n{call}", include_str!("read_source.py"))))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
+        let source: Result<_, String> = serde_json::from_str(&labelled(replies, "source ")?).map_err(Lack::because)?;
+        source.map_err(|reason| Lack::because(format_args!("{reason} on the debugger's machine")))
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Question for IsChild {
+    type Answer = bool;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", "info program")]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<bool> {
+        Ok(nth(replies, 0)?.text().contains("running image of child"))
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+/// The rest of the line that begins with `label`. A user's hooks may print other lines.
+fn labelled(replies: &[Reply], label: &str) -> Fact<String> {
+    let text = nth(replies, 0)?.text();
+    let rest = text.lines().find_map(|line| line.strip_prefix(label));
+    rest.map(str::to_owned).ok_or_else(|| Lack::because(text.trim()))
+}
