@@ -1,0 +1,19 @@
+//! Any bytes as a recording, packed or not, or as another tool's log. Seeking back and forth ends where opening did.
+#![no_main]
+
+use wavebreak_fuzz::replay::{Player, Position};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let Ok(mut player) = Player::open(bytes.into()) else { return };
+    let state = |player: &Player| {
+        let session = player.session();
+        (session.now, session.stops, session.current_target().threads.census().waves)
+    };
+    let opened = state(&player);
+    for position in [player.highlight(), Position::Previous, Position::Next] {
+        player.seek(position).ok();
+    }
+    player.play(player.duration() / 2);
+    player.seek(Position::End).expect("every recording has an end");
+    assert_eq!(state(&player), opened);
+});

@@ -1,0 +1,23 @@
+//! The parsers and the model, without the terminal, the runtime and their dependencies.
+
+#[path = "../../src/procedures/command.rs"]
+pub mod command;
+#[path = "../../src/isa/mod.rs"]
+pub mod isa;
+#[path = "../../src/journal/mod.rs"]
+pub mod journal;
+#[path = "../../src/mi/mod.rs"]
+pub mod mi;
+#[path = "../../src/protocol/mod.rs"]
+pub mod protocol;
+#[path = "../../src/replay/mod.rs"]
+pub mod replay;
+#[path = "../../src/script/parse.rs"]
+pub mod script;
+#[path = "../../src/session/mod.rs"]
+pub mod session;
+
+/// Where the script parser looks for `command`.
+mod procedures {
+    pub use crate::command;
+}
