@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail};
 use ratatui::buffer::Buffer;
 
 pub use film::Film;
-pub use raster::png;
+pub use raster::{notice, png};
 pub use vector::svg;
 
 /// The screen's lines, each ended by a newline and without trailing blanks.

@@ -146,6 +146,14 @@ fn rasterise(letter: char, modifier: Modifier) -> Vec<Speck> {
     specks
 }
 
+/// The font's licence, as the font itself holds it.
+pub fn notice() -> String {
+    let names = ttf_parser::Face::parse(dejavu::sans_mono::regular(), 0).expect("the embedded fonts are valid").names();
+    let licence =
+        names.into_iter().filter(|name| name.name_id == ttf_parser::name_id::LICENSE).find_map(|name| name.to_string());
+    format!("# DejaVu Sans Mono\n\n{}\n\n", licence.unwrap_or_default())
+}
+
 fn face(letter: char, modifier: Modifier) -> FontRef<'static> {
     let bytes = if modifier.contains(Modifier::BOLD) {
         dejavu::sans_mono::bold()

@@ -31,7 +31,10 @@ macro_rules! tours {
 
 const TOURS: &[Tour] = &tours![
     "fault" "A store past a buffer's end, with XNACK off and on",
+    "hang" "One wave spins while its workgroup waits at a barrier",
+    "value" "One NaN among 32,768 lanes",
     "step" "One of 512 waves steps through a reduction with barriers",
+    "stress" "32 processes on one GPU, under one debugger",
 ];
 
 #[derive(Args)]

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
-use crate::{config, theme, ui};
+use crate::{capture, config, highlight, theme, ui};
 
 /// A terminal front end for ROCgdb that finds the line, lane and address of a GPU fault.
 #[derive(Parser)]
@@ -65,6 +65,8 @@ enum Command {
 enum Page {
     Actions,
     Config,
+    /// The licences of the font and the syntax definitions inside the program
+    Notices,
 }
 
 /// How a job that could be done turned out.
@@ -122,6 +124,7 @@ async fn dispatch(cli: Cli, order: gdb_style::Order) -> Result<Exit> {
         }
         Some(Command::Reference { page: Page::Actions }) => print(ui::reference()),
         Some(Command::Reference { page: Page::Config }) => print(config::reference()),
+        Some(Command::Reference { page: Page::Notices }) => print(capture::notice() + &highlight::notices()),
     }
 }
 

@@ -164,10 +164,6 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
 }
 
 impl<'a> Reading<'a> {
-    pub fn has_changed(&self) -> bool {
-        self.before.as_ref().is_some_and(|before| *before != self.now)
-    }
-
     /// GDB's `[ TRAP_EN SPI_PRIO=0 ]`.
     pub fn flags(&self) -> Option<Vec<&'a str>> {
         Some(self.decoded?.strip_prefix('[')?.strip_suffix(']')?.split_whitespace().collect())

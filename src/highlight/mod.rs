@@ -67,6 +67,13 @@ impl PartialEq for Key {
     }
 }
 
+/// The licences of the syntax definitions, in Markdown.
+pub fn notices() -> String {
+    let mut notices = String::from("# Syntax definitions\n\n");
+    two_face::acknowledgement::listing().for_syntaxes().iter().for_each(|licence| licence.write_md(&mut notices));
+    notices
+}
+
 impl Highlighter {
     /// `wake` is called, on any thread, when lines that were asked for can be drawn in colour.
     pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Highlighter {

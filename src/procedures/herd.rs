@@ -11,7 +11,7 @@ use super::motion::{advance, lock, unlock, watch_waves};
 use crate::gdb::Debugger;
 use crate::journal::{Note, Tone};
 use crate::protocol::*;
-use crate::session::Target;
+use crate::session::{Target, Thread};
 
 /// After this long with no stop, the waves under way are taken to be waiting for those that are not.
 const BARRIER_PATIENCE: Duration = Duration::from_millis(500);
@@ -56,9 +56,9 @@ pub async fn across(manoeuvre: &Manoeuvre<'_>, waves: &[ThreadId], landings: &[A
         let mut moving = waves.to_vec();
         while !moving.is_empty() {
             manoeuvre.check()?;
-            release(gdb, &moving).await?;
+            release(gdb, &moving, landings).await?;
             while timeout(BARRIER_PATIENCE, still(gdb, waves)).await.is_err() && manoeuvre.check().is_ok() {
-                release(gdb, waves).await?;
+                release(gdb, waves, &[]).await?;
             }
             still(gdb, waves).await?;
             if !traps.explain_last_stop(gdb) {
@@ -96,7 +96,7 @@ pub async fn all_to(gdb: &Debugger, subject: ThreadId, place: Place) -> Result<(
         }
         while !moving.is_empty() {
             manoeuvre.check()?;
-            release(gdb, &moving).await?;
+            release(gdb, &moving, &addresses).await?;
             if timeout(LINE_PATIENCE, still(gdb, &moving)).await.is_err() {
                 return halt(gdb).await;
             }
@@ -189,27 +189,30 @@ impl Traps {
     }
 }
 
-/// Resumes these waves one by one, which all-stop mode accepts under `scheduler-locking on`, until one stops.
-async fn release(gdb: &Debugger, waves: &[ThreadId]) -> Result<()> {
-    let stops = gdb.target().raw_stops;
-    for &wave in waves {
-        let (is_stopped, is_over) = {
-            let target = gdb.target();
-            (
-                target.threads.get(wave).is_some_and(|thread| !thread.running),
-                !target.non_stop && target.raw_stops > stops,
-            )
-        };
-        if is_over {
-            break;
+/// Resumes the waves that are not known to be at the goal, until one stops. All-stop mode accepts that one by one,
+/// under `scheduler-locking on`.
+async fn release(gdb: &Debugger, waves: &[ThreadId], goal: &[Address]) -> Result<()> {
+    let is_waiting = |thread: &Thread| {
+        !thread.running
+            && thread.fault.is_none()
+            && !thread.frame.as_ref().is_some_and(|frame| goal.contains(&frame.address))
+    };
+    let mut next = 0;
+    while let Some(&wave) = waves.get(next) {
+        next += 1;
+        if !gdb.target().threads.get(wave).is_some_and(is_waiting) {
+            continue;
         }
-        if is_stopped {
-            gdb.ask(Resume::continuing(wave)).await?;
-            // `*running` follows `^running`, and the caller must not take the wave for stopped meanwhile.
-            gdb.until(|target| {
-                target.raw_stops > stops || target.threads.get(wave).is_none_or(|thread| thread.running)
-            })
-            .await?;
+        let (stops, departures) = (gdb.target().raw_stops, gdb.target().departures);
+        gdb.ask(Resume::continuing(wave)).await?;
+        // `*running` follows `^running`, and the wave must not be taken for stopped meanwhile.
+        gdb.until(|target| target.departures > departures).await?;
+        let target = gdb.target();
+        match (target.raw_stops > stops && !target.non_stop, target.threads.running()) {
+            (false, _) => {}
+            (true, 0) => break,
+            // The stop crossed our command, so this wave runs alone, and may be waiting for the others.
+            (true, _) => next = 0,
         }
     }
     Ok(())
@@ -248,7 +251,7 @@ async fn locate(gdb: &Debugger, waves: &[ThreadId]) {
 }
 
 fn dispatch_of(target: &Target, subject: ThreadId) -> Vec<ThreadId> {
-    let key = |thread: &crate::session::Thread| thread.wave().map(|wave| (wave.queue, wave.dispatch));
+    let key = |thread: &Thread| thread.wave().map(|wave| (wave.queue, wave.dispatch));
     let wanted = target.threads.get(subject).and_then(key);
     target.threads.iter().filter(|thread| thread.is_wave() && key(thread) == wanted).map(|thread| thread.id).collect()
 }

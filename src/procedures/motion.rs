@@ -116,10 +116,15 @@ pub async fn step(gdb: &Debugger, motion: Motion) -> Result<()> {
     let barriers = barrier::in_the_way(gdb, context, motion).await;
     // To GDB, `finish` is a continue, which only `on` keeps to one thread.
     lock(gdb, if motion == Motion::Finish || chosen == Some(Locking::On) { Locking::On } else { Locking::Step });
-    let stepped = if barriers.is_empty() {
-        advance(gdb, context, motion).await.map(drop)
-    } else {
+    let stepped = if !barriers.is_empty() {
         barrier::step(gdb, context, motion, &barriers).await
+    } else if held_back_hit(&gdb.target(), context.thread).is_some() {
+        let manoeuvre = herd::Manoeuvre::begin(gdb);
+        let stepped = advance(gdb, context, motion).await.map(drop);
+        manoeuvre.end(context.thread).await;
+        stepped
+    } else {
+        advance(gdb, context, motion).await.map(drop)
     };
     if gdb.target().locking == Locking::On {
         unlock(gdb);
@@ -157,6 +162,28 @@ fn explain_end(gdb: &Debugger, wave: ThreadId, name: &str) {
 
 /// Resumes one thread and gives the stop that ends its motion.
 pub(super) async fn advance(gdb: &Debugger, context: Context, motion: Motion) -> Result<Stop> {
+    let held_back = held_back_hit(&gdb.target(), context.thread);
+    let stop = resume_until_stop(gdb, context, motion).await?;
+    let is_that_hit = matches!(stop.reason, Reason::Breakpoint(_)) && stop.thread == Some(context.thread);
+    if held_back.is_some() && is_that_hit && stop.frame.as_ref().map(|frame| frame.address) == held_back {
+        return resume_until_stop(gdb, context, motion).await;
+    }
+    Ok(stop)
+}
+
+/// The breakpoint at which a wave stands without having reported it. Resumed, it reports that and does not move.
+fn held_back_hit(target: &Target, wave: ThreadId) -> Option<Address> {
+    let address =
+        target.threads.get(wave).filter(|thread| thread.is_wave() && !thread.was_reported)?.frame.as_ref()?.address;
+    let mut locations = target
+        .breakpoints
+        .values()
+        .filter(|breakpoint| breakpoint.enabled)
+        .flat_map(|breakpoint| &breakpoint.locations);
+    locations.any(|location| location.address == address).then_some(address)
+}
+
+async fn resume_until_stop(gdb: &Debugger, context: Context, motion: Motion) -> Result<Stop> {
     let stops = gdb.target().raw_stops;
     gdb.ask(Resume { context, motion }).await?;
     let is_still = |target: &Target| !target.threads.get(context.thread).is_some_and(|thread| thread.running);

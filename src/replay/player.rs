@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::raw_log;
-use crate::journal::{Entry, Note, Recording};
+use crate::journal::{Entry, Event, Note, Recording};
 use crate::protocol::Reason;
 use crate::session::Session;
 
@@ -173,7 +173,7 @@ impl Player {
     fn index(&mut self) -> Result<()> {
         let mut session = Session::default();
         let (mut text, mut unreadable) = (0, 0);
-        let mut is_at_stop = false;
+        let (mut is_at_stop, mut is_preparing) = (false, false);
         let spacing = self.recording.parts().div_ceil(MOST_CHECKPOINTS).max(1);
         for index in 0..self.recording.parts() {
             let part = self.recording.part(index)?;
@@ -185,7 +185,13 @@ impl Player {
             }
             for entry in &part.entries {
                 let (stops, departures) = (session.stops, session.departures);
-                session.apply(entry);
+                let armed = session.target(entry.debugger).armed_breakpoints();
+                let answered = session.apply(entry);
+                // Breakpoints are removed to get away from a stop, unless more is looked at there afterwards.
+                let is_looking = answered.is_some_and(|answered| answered.is_fact)
+                    || matches!(entry.event, Event::Note(Note::Focused(_)));
+                is_preparing = (is_preparing && !is_looking && session.stops == stops)
+                    || session.target(entry.debugger).armed_breakpoints() < armed;
                 self.length += 1;
                 is_at_stop &= session.departures == departures;
                 if session.stops > stops {
@@ -200,8 +206,10 @@ impl Player {
                     is_at_stop = true;
                 }
                 // A command that moves the program on is typed while it still stands here.
-                if let Some(landmark) =
-                    self.landmarks.last_mut().filter(|_| is_at_stop && session.target(entry.debugger).is_settled())
+                if let Some(landmark) = self
+                    .landmarks
+                    .last_mut()
+                    .filter(|_| is_at_stop && !is_preparing && session.target(entry.debugger).is_settled())
                 {
                     landmark.position = self.length;
                 }

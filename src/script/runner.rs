@@ -12,6 +12,7 @@ use super::parse::{Kind, Script, duration};
 use super::{Stage, checks};
 use crate::capture;
 use crate::config::parse_key;
+use crate::procedures::console::has_come_to_rest;
 use crate::replay::Position;
 use crate::session::Session;
 use crate::ui::Effect;
@@ -127,7 +128,20 @@ impl Runner {
                 }
             }
             (_, Kind::Gdb(lines)) => self.command(|app| app.command(lines.clone())).await?,
-            (_, Kind::Action(line)) => self.command(|app| app.perform(line)).await?,
+            (_, Kind::Action(line)) => self.action(line).await?,
+        }
+        Ok(())
+    }
+
+    /// An action that sets the program going lasts until the next stop, as GDB's own commands do.
+    async fn action(&self, line: &str) -> Result<()> {
+        let driver = self.stage.driver().filter(|driver| driver.live().session().about.mode != "stress");
+        let stops = driver.as_ref().map_or(0, |driver| driver.live().session().current_target().stops);
+        let was_running = driver.as_ref().is_some_and(|driver| driver.live().session().current_target().is_running());
+        self.command(|app| app.perform(line)).await?;
+        if let Some(driver) = driver.filter(|_| !was_running) {
+            driver.live().until(|session| has_come_to_rest(session.current_target(), stops)).await;
+            self.stage.settle(false).await;
         }
         Ok(())
     }

@@ -4,6 +4,10 @@ use super::Target;
 use crate::protocol::{Breakpoint, Location, OsText};
 
 impl Target {
+    pub fn armed_breakpoints(&self) -> usize {
+        self.breakpoints.values().filter(|breakpoint| breakpoint.enabled && !breakpoint.temporary).count()
+    }
+
     pub fn is_on_gpu(&self, location: &Location) -> bool {
         self.inferiors.values().any(|inferior| inferior.is_gpu_code(location.address))
     }

@@ -9,11 +9,13 @@ use bstr::ByteSlice;
 use super::{Scrollback, Target};
 use crate::journal::{Sent, Tone};
 use crate::mi::{self, Record, Results, Stream};
-use crate::protocol::{AnyAnswer, Fact, Notice, Query, Remark, Reply};
+use crate::protocol::{AnyAnswer, Fact, Notice, Query, Remark, Reply, Scope};
 
 /// A query is complete. `token` is that of its first command.
 pub struct Answered {
     pub token: u64,
+    /// It tells something, rather than confirming a command.
+    pub is_fact: bool,
     pub answer: Fact<AnyAnswer>,
 }
 
@@ -172,7 +174,7 @@ impl Target {
         let answer = sent.query.read(&replies.iter().map(|reply| reply.parse()).collect::<Vec<_>>());
         drop(replies);
         self.absorb(&sent.query, &answer, clock);
-        Some(Answered { token: sent.token, answer })
+        Some(Answered { token: sent.token, is_fact: !matches!(sent.query.scope(), Scope::Once | Scope::Write), answer })
     }
 }
 

@@ -27,7 +27,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
-pub use census::{Census, PlaceGroup};
+pub use census::Census;
 pub use destination::Destination;
 pub use exchange::Answered;
 pub use inferior::{Ending, Inferior};

@@ -118,7 +118,7 @@ impl Target {
         let run = |thread: &mut Thread| {
             (thread.running, thread.frame, thread.fault, thread.hit_lanes, thread.moved_at) =
                 (true, None, None, None, now);
-            thread.examined = false;
+            (thread.examined, thread.was_reported) = (false, false);
         };
         // A wave is announced as running when it is found, even in the middle of a list in all-stop mode.
         if let Some(id) =
@@ -182,7 +182,7 @@ impl Target {
         if let Some(id) = stop.thread {
             let fault = self.fault_of(&stop, imprecise);
             self.threads.update(id, |thread| {
-                (thread.running, thread.moved_at) = (false, now);
+                (thread.running, thread.moved_at, thread.was_reported) = (false, now, true);
                 (thread.frame, thread.fault, thread.hit_lanes) = (stop.frame.clone(), fault, stop.hit_lanes);
             });
         }

@@ -19,6 +19,8 @@ pub struct Thread {
     pub fault: Option<Arc<Fault>>,
     /// The lanes for which it reported the breakpoint where it stands.
     pub hit_lanes: Option<LaneSet>,
+    /// Whether GDB named it in a stop where it stands. If not, a breakpoint hit there may still be held back.
+    pub was_reported: bool,
     /// The target's clock when it last ran or stopped. 0 until GDB first says either.
     pub(super) moved_at: u64,
     /// Whether it was searched for an unreported fault since it last ran.
@@ -98,10 +100,6 @@ impl Threads {
         self.all.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
-    }
-
     pub fn running(&self) -> usize {
         self.running
     }
@@ -134,6 +132,7 @@ impl Threads {
             frame: None,
             fault: None,
             hit_lanes: None,
+            was_reported: false,
             moved_at: 0,
             examined: false,
         };

@@ -26,10 +26,6 @@ const BUILT_IN_TEXTS: [&str; BUILT_IN.len()] = [
 
 pub(super) fn load(name_or_file: &str, user_folder: Option<&Path>, depth: Depth) -> Result<Theme> {
     let place = find(name_or_file, Path::new(""), user_folder, None)?;
-    let name = match &place {
-        Place::BuiltIn(index) => BUILT_IN[*index].to_owned(),
-        Place::File(path) => path.file_stem().unwrap_or_default().display().to_string(),
-    };
     let layers = lineage(place, user_folder)?;
     let mut palette = Palette::new(depth);
     for layer in layers.iter().rev() {
@@ -37,14 +33,7 @@ pub(super) fn load(name_or_file: &str, user_folder: Option<&Path>, depth: Depth)
             layer.interpret(text, |value| palette.define(name, value))?;
         }
     }
-    let mut theme = Theme {
-        name,
-        depth,
-        styles: [Style::new(); Role::ALL.len()],
-        heat: vec![Color::Reset],
-        categories: vec![Color::Reset],
-        source: None,
-    };
+    let mut theme = Theme { depth, styles: [Style::new(); Role::ALL.len()], heat: vec![Color::Reset], source: None };
     for layer in layers.iter().rev() {
         layer.apply(&palette, &mut theme)?;
     }
@@ -131,7 +120,6 @@ struct Layer {
     inherits: Option<Text>,
     source: Option<SourceColours>,
     heat: Vec<Text>,
-    categories: Vec<Text>,
     palette: Vec<(String, Text)>,
     roles: Vec<(Role, Text)>,
 }
@@ -151,7 +139,6 @@ impl Layer {
             inherits: None,
             source: None,
             heat: Vec::new(),
-            categories: Vec::new(),
             palette: Vec::new(),
             roles: Vec::new(),
         };
@@ -184,7 +171,6 @@ impl Layer {
         match name.split_once('.').unwrap_or((name, "")) {
             ("inherits", "") => self.inherits = Some(self.text(value)?),
             ("heat", "") => self.heat = self.list(value)?,
-            ("categories", "") => self.categories = self.list(value)?,
             ("source", "") => {
                 let colours = SourceColours::load(&self.folder.join(self.text(value)?.get_ref()));
                 let at_line = |error| self.file.error(value.span(), format!("{error:#}"));
@@ -199,7 +185,7 @@ impl Layer {
                 self.roles.push((role, self.text(value)?));
             }
             _ => {
-                let known = "inherits, source, heat, categories, [palette] and [roles]";
+                let known = "inherits, source, heat, [palette] and [roles]";
                 let message = format!("unknown key `{name}`; a theme has {known}");
                 return Err(self.file.error(value.span(), message));
             }
@@ -238,11 +224,9 @@ impl Layer {
         for (role, text) in &self.roles {
             theme.styles[*role as usize] = self.interpret(text, |words| palette.style(words))?;
         }
-        for (words, scale) in [(&self.heat, &mut theme.heat), (&self.categories, &mut theme.categories)] {
-            if !words.is_empty() {
-                let colours = words.iter().map(|text| self.interpret(text, |word| palette.colour(word)));
-                *scale = colours.try_collect()?;
-            }
+        if !self.heat.is_empty() {
+            theme.heat =
+                self.heat.iter().map(|text| self.interpret(text, |word| palette.colour(word))).try_collect()?;
         }
         if self.source.is_some() {
             theme.source.clone_from(&self.source);

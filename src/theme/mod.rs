@@ -25,13 +25,10 @@ use source::SourceColours;
 
 #[derive(Clone, Debug)]
 pub struct Theme {
-    name: String,
     depth: Depth,
     styles: [Style; Role::ALL.len()],
     /// Never empty.
     heat: Vec<Color>,
-    /// Never empty.
-    categories: Vec<Color>,
     source: Option<SourceColours>,
 }
 
@@ -43,15 +40,9 @@ impl Theme {
         Ok(match depth {
             Depth::None => theme.without_colour(),
             // Sixteen unknown colours cannot approximate a palette.
-            Depth::Ansi16 if !theme.colours().all(colour::is_terminals_own) => {
-                Theme { name: theme.name, ..file::load("ansi", None, depth)? }
-            }
+            Depth::Ansi16 if !theme.colours().all(colour::is_terminals_own) => file::load("ansi", None, depth)?,
             _ => theme,
         })
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
     }
 
     pub fn style(&self, role: Role) -> Style {
@@ -64,11 +55,6 @@ impl Theme {
         let position = fraction * (self.heat.len() - 1) as f64;
         let (below, above) = (self.heat[position as usize], self.heat[position.ceil() as usize]);
         self.foreground(colour::blend(below, above, position.fract()))
-    }
-
-    /// The foreground for one of several things that only need telling apart. The colours repeat.
-    pub fn category(&self, index: usize) -> Style {
-        self.foreground(self.categories[index % self.categories.len()])
     }
 
     /// The style that this theme's `.tmTheme` gives source text, if it has one.
@@ -85,7 +71,7 @@ impl Theme {
 
     fn colours(&self) -> impl Iterator<Item = Color> {
         let of_roles = self.styles.iter().flat_map(|style| [style.fg, style.bg]);
-        let scales = self.heat.iter().chain(&self.categories).copied();
+        let scales = self.heat.iter().copied();
         of_roles.flatten().chain(scales)
     }
 

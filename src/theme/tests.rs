@@ -70,9 +70,8 @@ fn every_theme_keeps_to_the_depth_and_shows_the_selection() {
     for name in BUILT_IN {
         let fits = |depth, allowed: fn(Color) -> bool| {
             let theme = built_in(name, depth);
-            assert_eq!(theme.name(), *name);
             let heats = (0..=20).map(|step| theme.heat(f64::from(step) / 20.0));
-            let styles = heats.chain(theme.styles).chain([theme.category(100)]);
+            let styles = heats.chain(theme.styles);
             styles.flat_map(|style| [style.fg, style.bg]).flatten().all(allowed)
         };
         assert!(fits(Depth::None, |_| false), "{name}");
@@ -85,7 +84,6 @@ fn every_theme_keeps_to_the_depth_and_shows_the_selection() {
         for depth in [Depth::Ansi16, Depth::Ansi256, Depth::True] {
             let theme = built_in(name, depth);
             assert!(!theme.styles.contains(&Style::new()), "{name} lacks a role");
-            assert!((0..7).map(|index| theme.category(index)).all_unique(), "{name}");
         }
     }
 }

@@ -12,7 +12,7 @@ pub fn tests() -> Vec<Trial> {
             screenshots(&script)
         })
     });
-    let mut tests = trials![=> reference_pages, every_tour_plays_without_gdb, recordings_say_where_they_are_from];
+    let mut tests = trials![=> reference_pages, notices_completions_and_manual, every_tour_plays_without_gdb, recordings_say_where_they_are_from];
     tests.extend(pictures);
     tests
 }
@@ -30,6 +30,17 @@ fn reference_pages() {
     for page in ["actions", "config"] {
         check(&format!("docs/{page}.md"), wavebreak().args(["reference", page]).run().assert_code(0).stdout.as_bytes());
     }
+}
+
+fn notices_completions_and_manual() {
+    let prints = |arguments: &[&str], text| {
+        wavebreak().args(arguments).run().assert_code(0).assert_stdout(text);
+    };
+    prints(&["reference", "notices"], "Bitstream");
+    prints(&["reference", "notices"], "Fortran");
+    prints(&["completions", "zsh"], "--precise-memory");
+    prints(&["man"], ".TH wavebreak");
+    prints(&["themes"], "contrast");
 }
 
 /// The script's first line is a comment that holds wavebreak's arguments.

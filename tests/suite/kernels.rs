@@ -14,6 +14,7 @@ pub fn tests() -> Vec<Trial> {
             next_walks_one_wave_through_barriers,
             next_passes_barriers_in_non_stop_mode,
             steps_into_and_out_of_a_device_function,
+            a_step_moves_a_wave_whose_hit_is_held_back,
             stepi_passes_a_barrier,
             a_wave_that_ends_is_explained,
             a_wave_that_ends_before_the_cursor_is_explained,
@@ -180,6 +181,11 @@ fn steps_into_and_out_of_a_device_function() {
         [line_of(REDUCE, "int sum ="), call, call]
     );
     assert!(pane(&screens[0], "Stack")[1].contains("#1 reduce") && !pane(&screens[2], "Stack")[1].contains("#1"));
+}
+
+fn a_step_moves_a_wave_whose_hit_is_held_back() {
+    let script = "break smooth\nrun\n:goto (9,0,0)/2\nnext\n:assert /groups/0/example = (9,0,0)/2\n:assert /groups/1/waves = 63\n:pane breakpoints\n:expect 2 hits";
+    debug("samples/stencil.hip", &[], script);
 }
 
 fn stepi_passes_a_barrier() {

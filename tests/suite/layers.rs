@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::support::*;
 
 /// A module may use those of earlier layers. `capture`, which writes pictures, needs no session.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 11] = [
     &["mi", "isa", "config"],
     &["protocol", "theme"],
     &["journal", "highlight", "capture"],
@@ -17,7 +17,6 @@ const LAYERS: [&[&str]; 12] = [
     &["script"],
     &["terminal"],
     &["cli"],
-    &["internals"],
 ];
 
 pub fn tests() -> Vec<Trial> {

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 
 use crate::cli::sharing::SharingOptions;
+use crate::cli::unattended::seconds;
 use crate::journal::{Order, Spawn, StressPlan};
 use crate::procedures::stress::Settings;
 use crate::procedures::{Launch, Subject, gcn};
@@ -103,9 +104,4 @@ fn device(text: &str) -> Result<String, &'static str> {
     let is_one =
         !text.is_empty() && text.chars().all(|character| character.is_ascii_alphanumeric() || character == '-');
     is_one.then(|| text.into()).ok_or("expected one GPU's index or UUID; --spread uses several")
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.trim().trim_end_matches('s').parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds above 0, up to a million")
 }

@@ -28,7 +28,7 @@ pub const ACTIONS: Group = Group {
     pane: None,
     actions: &[
         Action::new("next-fault", "Select the first bad lane of the next faulting instruction", next_fault)
-            .keys(&["F"]),
+            .keys(&["X"]),
         Action::new(
             "rerun-xnack",
             "Run again with precise memory and XNACK, which keeps a load's address",

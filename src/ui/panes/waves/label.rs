@@ -23,12 +23,13 @@ pub fn draw(scene: &Scene, row: &Row, area: Rect, buf: &mut Buffer) {
     let (mut spans, detail) = describe(scene, &row.node);
     spans.insert(0, scene.span(Role::Dim, format!("{:1$}{fold}", "", row.depth.into())));
     let used = put(buf, area, &Line::from(spans));
+    let gap = if matches!(row.node, Node::Residency { .. }) { " " } else { "  " };
     // A detail is left out rather than cut to a stump.
-    if usize::from(area.width - used) >= (detail.chars().count() + 2).min(14) {
+    if usize::from(area.width - used) >= (detail.chars().count() + gap.len()).min(14) {
         put(
             buf,
             Rect { x: area.x + used, width: area.width - used, ..area },
-            &Line::from(scene.span(Role::Dim, format!("  {detail}"))),
+            &Line::from(scene.span(Role::Dim, format!("{gap}{detail}"))),
         );
     }
 }
@@ -89,7 +90,7 @@ fn describe<'a>(scene: &Scene, node: &Node) -> (Vec<Span<'a>>, String) {
                 Some(total) if total > 1 => format!("all {}", counted(total, "wave")),
                 _ => counted(waves, "wave"),
             };
-            (vec![scene.span(Role::Dim, format!("{text} on the GPU"))], String::new())
+            (vec![scene.span(Role::Dim, text)], "on the GPU".into())
         }
         Node::Group(ref group) => describe_group(scene, group),
         Node::Frame { ref site, ref threads, is_first } => {

@@ -1,0 +1,40 @@
+//! Benchmarks of the real program, each beside its floor or its peers in the same run.
+//!
+//! `cargo bench` runs all that the installed tools allow; `cargo bench -- live scale` runs some.
+
+mod bare_mi;
+mod big_inputs;
+mod front_ends;
+mod long_session;
+mod parser;
+mod scale;
+mod screen;
+mod unattended;
+mod workshop;
+
+type Benchmark = (&'static str, &'static [&'static str], fn(&workshop::Workshop));
+
+const GPU: &[&str] = &["rocgdb", "hipcc"];
+const BENCHMARKS: [Benchmark; 7] = [
+    ("parser", &[], parser::run),
+    ("scale", &[], scale::run),
+    ("live", GPU, front_ends::run),
+    ("big", GPU, big_inputs::run),
+    ("long", GPU, long_session::run),
+    ("triage", GPU, unattended::triage),
+    ("stress", GPU, unattended::stress),
+];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let workshop = workshop::Workshop::new();
+    for (name, tools, run) in
+        BENCHMARKS.into_iter().filter(|(name, ..)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
+        println!("\n## {name}\n");
+        match tools.iter().find(|tool| which::which(tool).is_err()) {
+            Some(tool) => println!("not run: {tool} is not on PATH"),
+            None => run(&workshop),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Triage beside `rocgdb -batch`, and stress beside the same job on bare MI.
+
+use std::time::Instant;
+
+use crate::bare_mi::BareMi;
+use crate::workshop::{WAVEBREAK, Workshop, median, milliseconds, rounds, timed};
+
+const INFERIORS: usize = 64;
+
+fn compare(what: &str, rounds: usize, floor: impl Fn() -> f64, ours: impl Fn() -> f64) {
+    let (floors, ours): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (floor(), ours())).unzip();
+    let (floor, ours) = (median(floors), median(ours));
+    println!("{what}: floor {floor:.0} ms, wavebreak {ours:.0} ms, ratio {:.2}", ours / floor);
+}
+
+pub fn triage(workshop: &Workshop) {
+    workshop.compile("samples/saxpy.hip", &[]);
+    let batch = || timed(workshop.command("rocgdb").args(["-batch", "-ex", "run", "saxpy"]));
+    compare("a clean run", rounds() * 3, batch, || timed(workshop.command(WAVEBREAK).args(["triage", "./saxpy"])));
+}
+
+pub fn stress(workshop: &Workshop) {
+    workshop.compile("tests/programs/stairs.hip", &[]);
+    for order in ["serial", "overlapped"] {
+        let ours = || {
+            timed(workshop.command(WAVEBREAK).args([
+                "stress",
+                "-n",
+                &INFERIORS.to_string(),
+                "--order",
+                order,
+                "./stairs",
+            ]))
+        };
+        compare(
+            &format!("{INFERIORS} inferiors, {order}"),
+            rounds().min(3),
+            || bare_stress(workshop, order == "serial"),
+            ours,
+        );
+    }
+}
+
+/// Each to `main`, all into the kernel, then each to its end.
+fn bare_stress(workshop: &Workshop, is_serial: bool) -> f64 {
+    let began = Instant::now();
+    let mut gdb = BareMi::start(workshop);
+    let groups: Vec<_> = (1..=INFERIORS).map(|inferior| format!("--thread-group i{inferior}")).collect();
+    ["-gdb-set mi-async on", "-gdb-set non-stop on"]
+        .into_iter()
+        .chain(["-add-inferior"; INFERIORS - 1])
+        .for_each(|command| drop(gdb.ask(command)));
+    for group in &groups {
+        gdb.ask(&format!("-file-exec-and-symbols {group} stairs"));
+        gdb.ask(&format!("-gdb-set {group} environment ROCR_VISIBLE_DEVICES=0"));
+        gdb.ask(&format!("-inferior-tty-set {group} /dev/null"));
+    }
+    for batch in groups.chunks(if is_serial { 1 } else { INFERIORS }) {
+        gdb.send(batch.iter().map(|group| format!("-exec-run {group} --start")));
+        batch.iter().for_each(|_| drop(gdb.until("*stopped")));
+    }
+    gdb.ask("-break-insert -f stairs");
+    gdb.send(["-exec-continue --all"]);
+    (0..INFERIORS).for_each(|_| drop(gdb.until("*stopped")));
+    gdb.ask("-break-delete");
+    for batch in groups.chunks(if is_serial { 1 } else { INFERIORS }) {
+        gdb.send(batch.iter().map(|group| format!("-exec-continue {group}")));
+        batch.iter().for_each(|_| drop(gdb.until("*stopped,reason=\"exited-normally\"")));
+    }
+    milliseconds(began, Instant::now())
+}
