@@ -1,7 +1,8 @@
 //! The MI parser on a real list of waves, beside the `gdbmi` crate.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use crate::workshop::{Workshop, median};
 
@@ -14,27 +15,36 @@ mod mi {
     pub use string::unescape;
 }
 
-pub fn run(_: &Workshop) {
+const REPEATS: usize = 20;
+
+pub fn run(workshop: &Workshop) {
     let recording = zstd::decode_all(&include_bytes!("../samples/recordings/step.wbr")[..]).unwrap();
     let recording = String::from_utf8_lossy(&recording);
-    let list = recording
-        .lines()
-        .filter_map(|line| Some(&line[line.find("^done,threads=")?..]))
-        .max_by_key(|list| list.len())
-        .unwrap();
-    let speed = |parse: &dyn Fn()| {
+    let lists = recording.lines().filter_map(|line| line.split_once("^done,threads="));
+    let results = format!(",threads={}", lists.map(|(_, list)| list).max_by_key(|list| list.len()).unwrap());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let seconds = |work: &dyn Fn()| {
         let began = Instant::now();
-        (0..20).for_each(|_| parse());
-        20.0 * list.len() as f64 / 1e6 / began.elapsed().as_secs_f64()
+        (0..REPEATS).for_each(|_| work());
+        began.elapsed().as_secs_f64() / REPEATS as f64
     };
-    let ours = || drop(black_box(mi::value::Results::parse(black_box(&list.as_bytes()["^done".len()..])).unwrap()));
-    let theirs = || drop(black_box(gdbmi::parser::parse_message(black_box(list)).unwrap()));
-    let (ours, theirs): (Vec<_>, Vec<_>) = (0..15).map(|_| (speed(&ours), speed(&theirs))).unzip();
-    let (ours, theirs) = (median(ours), median(theirs));
-    println!(
-        "{} waves, {} kB: wavebreak {ours:.0} MB/s, gdbmi {theirs:.0} MB/s, ratio {:.1}",
-        list.matches("AMDGPU Wave").count(),
-        list.len() / 1000,
-        ours / theirs
-    );
+    // `gdbmi` parses only what a process sends it. The time for a short reply is taken off, as the cost of that process.
+    let _context = runtime.enter();
+    let replying = |name, results: &str| {
+        let mut command = tokio::process::Command::new("sh");
+        command.args(["-c", r#"echo "(gdb) "; while read -r line; do printf "%s^done" "${line%%-*}"; cat "$0"; done"#]);
+        command
+            .arg(workshop.write(name, format!("{results}\n")))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        gdbmi::Gdb::new(command.kill_on_drop(true).spawn().unwrap(), Duration::from_secs(60))
+    };
+    let (long, short) = (replying("list", &results), replying("empty", ",threads=[]"));
+    let ask = |gdb: &gdbmi::Gdb| seconds(&|| drop(black_box(runtime.block_on(gdb.raw_cmd("-thread-info")).unwrap())));
+    let parse = || drop(black_box(mi::value::Results::parse(black_box(results.as_bytes())).unwrap()));
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..9).map(|_| (seconds(&parse), ask(&long) - ask(&short))).unzip();
+    let [ours, theirs] = [ours, theirs].map(|seconds| results.len() as f64 / 1e6 / median(seconds));
+    let waves = results.matches("AMDGPU Wave").count();
+    println!("{waves} waves: wavebreak {ours:.0} MB/s, gdbmi {theirs:.1} MB/s, ratio {:.1}", ours / theirs);
 }

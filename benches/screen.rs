@@ -8,6 +8,8 @@ use regex::Regex;
 
 use crate::workshop::{self, Workshop, milliseconds};
 
+const COLUMNS: u16 = 160;
+const ROWS: u16 = 48;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Screen {
@@ -23,7 +25,7 @@ pub struct Screen {
 impl Screen {
     pub fn open(workshop: &Workshop, term: &str, words: &[&str]) -> Self {
         let (pty, pts) = pty_process::blocking::open().unwrap();
-        pty.resize(pty_process::Size::new(48, 160)).unwrap();
+        pty.resize(pty_process::Size::new(ROWS, COLUMNS)).unwrap();
         let command = pty_process::blocking::Command::new(words[0])
             .args(&words[1..])
             .current_dir(workshop.path(""))
@@ -45,7 +47,7 @@ impl Screen {
             child,
             pty,
             output,
-            emulator: vt100::Parser::new(48, 160, 0),
+            emulator: vt100::Parser::new(ROWS.try_into().unwrap(), COLUMNS.try_into().unwrap(), 0),
             latest: launched,
         }
     }
@@ -63,7 +65,7 @@ impl Screen {
     /// Gives the arrival of the output that made a row match.
     pub fn until(&mut self, pattern: &str) -> Instant {
         let (regex, deadline) = (Regex::new(pattern).unwrap(), Instant::now() + PATIENCE);
-        while !self.emulator.screen().rows(0, 160).any(|row| regex.is_match(&row)) {
+        while !self.emulator.screen().rows(0, COLUMNS).any(|row| regex.is_match(&row)) {
             assert!(self.take_output(deadline), "no /{pattern}/ on:\n{}", self.emulator.screen().contents());
         }
         self.latest

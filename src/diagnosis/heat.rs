@@ -80,7 +80,7 @@ impl Tile {
         let mut starts: Vec<Pointer> = Vec::new();
         // Whole rows follow one another, and a matrix can have a million of them.
         let runs: Vec<_> = if self.columns == (0..self.width) {
-            vec![self.row(self.rows.start).start..self.row(self.rows.end - 1).end]
+            std::iter::once(self.row(self.rows.start).start..self.row(self.rows.end - 1).end).collect()
         } else {
             self.rows.clone().map(|row| self.row(row)).collect()
         };

@@ -206,11 +206,12 @@ impl Player {
                     is_at_stop = true;
                 }
                 // A command that moves the program on is typed while it still stands here.
-                if let Some(landmark) = self
-                    .landmarks
-                    .last_mut()
-                    .filter(|_| is_at_stop && !is_preparing && session.target(entry.debugger).is_settled())
-                {
+                if let Some(landmark) = self.landmarks.last_mut().filter(|_| {
+                    is_at_stop
+                        && !is_preparing
+                        && !matches!(entry.event, Event::Note(Note::Typed(_)))
+                        && session.target(entry.debugger).is_settled()
+                }) {
                     landmark.position = self.length;
                 }
             }

@@ -75,9 +75,9 @@ impl Stage {
                 let target = session.current_target();
                 let is_long =
                     target.is_running() && driver.activity().is_some_and(|(_, began)| live.now() > began + LONG_STEP);
-                !is_long
-                    && (!driver.is_idle()
-                        || (!wants.is_empty() && !(target.is_running() && target.unanswered().is_some())))
+                let is_deaf = target.is_running() && target.unanswered().is_some();
+                let is_done = driver.is_idle() && (wants.is_empty() || is_deaf);
+                !is_long && !is_done
             };
             if !is_busy {
                 return screen;

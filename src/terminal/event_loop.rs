@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use crossterm::event::{Event, EventStream, KeyCode};
+use futures_util::future::OptionFuture;
 use futures_util::{FutureExt, StreamExt};
 use ratatui::layout::Size;
 use rustix::process::Signal;
@@ -72,7 +73,7 @@ pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -
     let mut events = EventStream::new();
     loop {
         let (driver, seen) = (state.driver.clone(), state.seen_changes);
-        let news = async { driver?.live().changed_since(seen).await.into() };
+        let news = OptionFuture::from(driver.as_ref().map(|driver| driver.live().changed_since(seen)));
         let ending = futures_util::future::select_all(endings.iter_mut().map(|ending| ending.recv().boxed()));
         tokio::select! {
             biased;
@@ -90,9 +91,9 @@ pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -
             Some(outcome) = async { Some((&mut state.script.as_mut()?.0).await) } => state.script_ended(outcome.unwrap_or(Ok(()))),
             () = stage.touched.notified() => state.draw_by(Instant::now()),
             () = wake.notified() => state.draw_by(Instant::now()),
-            Some(()) = async { sleep_until(state.due?).await.into() } => {}
+            Some(()) = OptionFuture::from(state.due.map(sleep_until)) => {}
             Some(()) = news => state.news(),
-            Some(()) = async { sleep_until(state.quiet?).await.into() } => state.gather(),
+            Some(()) = OptionFuture::from(state.quiet.map(sleep_until)) => state.gather(),
         }
         let effects = std::mem::take(&mut stage.app.borrow_mut().effects);
         if effects.contains(&Effect::Quit) || state.driver.as_ref().is_some_and(Driver::wants_to_quit) {

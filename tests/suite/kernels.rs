@@ -259,8 +259,7 @@ fn groups_and_filters_the_tree() {
 
 fn a_kernel_line_is_pending_until_its_code_loads() {
     let line = mark(STAIRS, "middle");
-    let outcome =
-        debug(STAIRS, &[], &format!(":search mark: middle\n:key space\n:pane breakpoints\n:screen\nrun\n:screen"));
+    let outcome = debug(STAIRS, &[], ":search mark: middle\n:key space\n:pane breakpoints\n:screen\nrun\n:screen");
     let screens = screens(&outcome);
     assert!(marked_row(&screens[0], "stairs.hip", '◌').contains("height += 6"));
     assert!(

@@ -17,6 +17,7 @@ mod stress;
 mod support;
 mod triage;
 mod values;
+mod walkthroughs;
 
 use std::process::ExitCode;
 
@@ -39,5 +40,6 @@ fn main() -> ExitCode {
     tests.extend(stress::tests());
     tests.extend(support::tests());
     tests.extend(values::tests());
+    tests.extend(walkthroughs::tests());
     libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
 }

@@ -171,14 +171,12 @@ fn opens_the_mi_corpus() {
     let files = data("WAVEBREAK_MI_CORPUS").read_dir().unwrap().map(|file| file.unwrap().path());
     let logs: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "mi")).collect();
     assert!(logs.len() >= 16);
+    let counter = regex::Regex::new(r"stop +\d+ of (\d+)").unwrap();
     for log in logs {
         let text = String::from_utf8_lossy(&std::fs::read(&log).unwrap()).into_owned();
         let stops = text.lines().filter(|line| line.starts_with("*stopped")).count();
         let outcome = replay(&log, ":seek end\n:expect-not not valid MI\n:screen").run();
-        let shown = regex::Regex::new(r"stop +\d+ of (\d+)").unwrap().captures(&outcome.assert_code(0).stdout).unwrap()
-            [1]
-        .parse::<usize>()
-        .unwrap();
+        let shown = counter.captures(&outcome.assert_code(0).stdout).unwrap()[1].parse::<usize>().unwrap();
         // A resume that fails late is shown as a stop too.
         assert_eq!(shown, stops + text.matches("msg=\"Command aborted").count(), "{}", log.display());
     }

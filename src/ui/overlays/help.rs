@@ -11,7 +11,7 @@ use crate::ui::{Scene, actions};
 
 const COLUMN: u16 = 92;
 /// The keys and the name, before an action's help.
-const LEAD: u16 = 33;
+const LEAD: u16 = 35;
 const LEGEND: [(Role, &str, &str); 7] = [
     (Role::CurrentMarker, "▶", "where the selected wave stands"),
     (Role::FaultMarker, "✖", "the instruction that faulted, exactly"),
@@ -44,7 +44,7 @@ impl Help {
         let inside = popup(
             scene,
             "Help · any action also runs as :name",
-            centred(screen, COLUMN * count + 2, screen.height.saturating_sub(1)),
+            centred(screen, COLUMN * count + 2, screen.height),
             buf,
         );
         let columns = Layout::horizontal(vec![Constraint::Fill(1); count.into()]).split(inside);
@@ -80,8 +80,8 @@ fn lines<'a>(scene: &Scene, width: u16) -> Vec<Line<'a>> {
                 keys.join(" ")
             };
             let mut lead = vec![
-                scene.span(Role::Key, format!("  {keys:14.14} ")),
-                scene.span(Role::Function, format!("{:16}", action.name)),
+                scene.span(Role::Key, format!("  {keys:12.12} ")),
+                scene.span(Role::Function, format!("{:20}", action.name)),
             ];
             for part in wrap(action.help, width.saturating_sub(LEAD + 1).max(20)) {
                 let indent = vec![scene.span(Role::Text, " ".repeat(LEAD.into()))];

@@ -61,7 +61,7 @@ impl Palette {
         let area = take_bottom(&mut screen, choices.len().min(MOST_ROWS) as u16 + 3);
         let mut inside = popup(scene, "Commands", area, buf);
         self.editor.draw(scene.span(Role::Prompt, " :"), true, take_bottom(&mut inside, 1), buf);
-        let usage_width = if choices.len() == 1 { 0 } else { 24 };
+        let usage_width = if choices.len() == 1 { 0 } else { 27 };
         for (row, index) in rows(inside).zip(self.cursor.window(choices.len(), inside.height)) {
             let (usage, help, keys) = match choices[index] {
                 Choice::Action(action) => {

@@ -8,6 +8,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::{Pane, PaneId, operands};
+use crate::diagnosis::Certainty;
 use crate::isa::{self, Class, Token};
 use crate::protocol::{Address, Fact, Instruction, Lack, Listing};
 use crate::session::Lookup;
@@ -31,7 +32,7 @@ pub struct IsaPane {
     function: Option<String>,
     cursor: Cursor,
     column: usize,
-    /// The PC that was last followed, and for which stop.
+    /// The PC, or the instruction blamed for a fault, that was last followed, and for which stop.
     anchor: Option<(Address, usize)>,
     /// An address to show in place of the PC's surroundings, where the user went further than they reach.
     detour: Option<Address>,
@@ -62,7 +63,13 @@ impl IsaPane {
     /// Finds the listing to show, and goes to a new PC.
     fn follow_pc(&mut self, scene: &Scene) -> Fact<()> {
         let frame = scene.frame()?;
-        let anchor = (frame.address, scene.lookup.session.stops);
+        let has_faulted =
+            scene.target.focus.frame == 0 && scene.target.focused_thread().is_some_and(|thread| thread.fault.is_some());
+        let blamed = has_faulted
+            .then(|| scene.marked().next().filter(|(.., certainty)| *certainty == Certainty::Exact))
+            .flatten();
+        let anchor =
+            (blamed.map_or(frame.address, |(_, instruction, _)| instruction.address), scene.lookup.session.stops);
         let is_new = self.anchor != Some(anchor);
         if is_new {
             self.detour = None;
@@ -70,7 +77,8 @@ impl IsaPane {
         let centre = self.detour.unwrap_or(frame.address);
         let listing = scene.lookup.listing(scene.target.focus.thread.ok_or(Lack::Running)?, centre)?;
         if is_new || !self.listing.as_ref().is_some_and(|shown| Arc::ptr_eq(shown, listing)) {
-            self.cursor.jump(listing.index_of(centre).unwrap_or(0));
+            self.cursor
+                .jump(listing.index_of(self.detour.unwrap_or(anchor.0)).or(listing.index_of(centre)).unwrap_or(0));
         }
         self.function = (self.detour.is_none() || listing.at(frame.address).is_some()).then(|| frame.name().to_owned());
         (self.anchor, self.listing) = (Some(anchor), Some(listing.clone()));

@@ -68,7 +68,7 @@ impl Cursor {
         // little, and a replay looks as the live session did.
         if self.has_jumped {
             let half = (height / 2).max(1);
-            self.top = self.index.saturating_sub(height / 4) / half * half;
+            self.top = self.index.saturating_sub(height / 3) / half * half;
         }
         self.top = self
             .top
