@@ -16,7 +16,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::process::ChildStderr;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::process::{self, Process};
 use super::terminal::{self, Terminal};
@@ -334,11 +334,12 @@ impl Debugger {
     }
 
     async fn listen(self, Process { mut child, mut lines }: Process) {
-        let last_errors = Rc::new(RefCell::new(Scrollback::default()));
+        let last_errors = Rc::new(RefCell::new((Scrollback::default(), Instant::now())));
         let errors = child.stderr.take().map(|stderr| {
             let (gdb, last_errors) = (self.clone(), last_errors.clone());
             let deliver = move |bytes: Vec<u8>| {
-                last_errors.borrow_mut().write(Tone::Log, &bytes);
+                last_errors.borrow_mut().0.write(Tone::Log, &bytes);
+                last_errors.borrow_mut().1 = Instant::now();
                 gdb.record(match gdb.0.stderr_owner.get() {
                     Some(inferior) => Event::Output(inferior, bytes),
                     None => Event::Stderr(bytes),
@@ -350,7 +351,7 @@ impl Debugger {
                 spawn_local(terminal::drain(stderr, deliver))
             }
         });
-        let mut is_gone = false;
+        let (mut is_gone, mut last_heard) = (false, Instant::now());
         loop {
             // A child of GDB may hold the pipe open, so its end alone is not waited for.
             let slice = tokio::select! {
@@ -363,6 +364,9 @@ impl Debugger {
                 () = tokio::time::sleep(LAST_WORDS), if is_gone => None,
             };
             let Some(slice) = slice else { break };
+            if slice.last().is_some_and(|line| line.starts_with(b"(gdb)")) {
+                last_heard = Instant::now();
+            }
             slice.into_iter().for_each(|line| self.record(Event::Received(line)));
             tokio::task::yield_now().await;
         }
@@ -372,7 +376,10 @@ impl Debugger {
         if let Some(errors) = errors {
             timeout(LAST_WORDS, errors).await.ok();
         }
-        let reason = self.explain_end(&status, &last_errors.borrow().tail(2));
+        // A login banner explains nothing that happens an hour later.
+        let (errors, written) = &*last_errors.borrow();
+        let is_related = !self.has_answered() || *written > last_heard;
+        let reason = self.explain_end(&status, &errors.tail(if is_related { 2 } else { 0 }));
         self.note(Note::DebuggerEnded { reason });
         self.0.waiters.take();
     }
@@ -406,6 +413,7 @@ impl Debugger {
         if !self.has_answered() {
             reason.extend(self.0.invocation.remedy(&last_errors.concat()).map(|remedy| format!("; {remedy}")));
         } else if let Some((command, _)) = self.target().unanswered() {
+            let command = command.trim_start_matches("-interpreter-exec console ");
             reason += &format!("; it did not answer `{command:.80}`");
         }
         reason

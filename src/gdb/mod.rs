@@ -5,6 +5,7 @@
 mod debugger;
 mod frames;
 mod invocation;
+mod kills;
 mod live;
 mod process;
 mod sources;

@@ -26,9 +26,11 @@ pub fn spawn(invocation: &Invocation, customise: impl FnOnce(&mut Command)) -> R
     let (output, output_end) = io::pipe()?;
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).stdin(Stdio::piped()).stdout(output_end).stderr(Stdio::piped());
-    // SAFETY: both calls are single system calls, which are safe between fork and exec.
+    // SAFETY: these calls are single system calls, which are safe between fork and exec.
     unsafe {
         command.pre_exec(|| {
+            // A background job starts with SIGINT ignored. GDB's Python would keep that, and nothing in it could be cancelled.
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
             // Its own session keeps the terminal's signals from it. SIGTERM makes it kill or detach, even if we are killed.
             rustix::process::setsid()?;
             Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)

@@ -93,6 +93,9 @@ impl<'a> Command<'a> {
             "tui" | "winheight" | "refresh" => Self::Layout(""),
             "set" if abbreviates(second, ("scheduler-locking", 8)) => Self::Locking(value),
             "set" if second == "mi-async" || second == "target-async" => Self::Refused("wavebreak needs mi-async on"),
+            "set" if second == "logging" && matches!(split_word(value), ("redirect", "" | "on" | "1" | "yes")) => {
+                Self::Refused("that would send MI to the log too; use `pipe COMMAND | cat >FILE`")
+            }
             "pi" | "python-interactive" if rest.is_empty() => {
                 Self::Refused("an interactive Python would take over the debugger's input; use `python … end`")
             }

@@ -1,7 +1,10 @@
 //! Runs the user's console commands so that none can block GDB, and the panes follow them.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
+use tokio::time::timeout;
 
 use super::command::{Blocks, Command};
 use super::{interrupt, launch, motion};
@@ -9,6 +12,8 @@ use crate::gdb::Debugger;
 use crate::journal::{Note, Tone};
 use crate::protocol::*;
 use crate::session::Target;
+
+const LAST_RECORD: Duration = Duration::from_secs(1);
 
 /// The user typed `quit`.
 #[derive(Debug, thiserror::Error)]
@@ -22,7 +27,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         return Ok(());
     }
     lines.iter().for_each(|line| gdb.note(Note::Typed(line.clone())));
-    let stops = gdb.target().stops;
+    let mut stops = gdb.target().stops;
     let line = first.strip_suffix('&').unwrap_or(first).trim_end();
     let mut wait = wait && line == first;
     match if lines.len() > 1 { Command::Plain { read_only: false } } else { Command::read(line) } {
@@ -31,6 +36,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
             let inferior = gdb.target().focus.inferior;
             motion::ready_to_run(gdb, inferior).await?;
             launch::equip_inferiors(gdb).await?;
+            stops = gdb.target().stops;
             let line = if arguments.is_empty() { line.into() } else { redirected(gdb, line, arguments) };
             send(gdb, vec![format!("{line} &")], true).await?;
         }
@@ -62,13 +68,19 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
     }
     if wait {
         gdb.until(|target| has_come_to_rest(target, stops)).await?;
+        if !gdb.target().has_process() {
+            // Only the last of them names a fatal signal.
+            timeout(LAST_RECORD, gdb.until(|target| target.stops > stops)).await.ok();
+        }
     }
     Ok(())
 }
 
 /// Whether a run that began after `stops` stops is over.
 pub fn has_come_to_rest(target: &Target, stops: usize) -> bool {
-    !target.is_running() || (target.non_stop && target.stops > stops)
+    // An exit is told in three records, and the threads go first.
+    let is_exiting = target.stops == stops && target.has_process() && target.threads.iter().next().is_none();
+    (!target.is_running() && !is_exiting) || (target.non_stop && target.stops > stops)
 }
 
 /// Runs what `-ex` and `-x` gave. As in GDB, an error ends its file and the next one still runs.

@@ -54,6 +54,7 @@ pub async fn open(gdb: &Debugger, launch: &Launch) -> Result<()> {
     };
     let outcome = opened.await;
     gdb.note(Note::DebuggerReady);
+    tokio::task::spawn_local(gdb.clone().notice_kills());
     outcome.map_err(|error| explain(gdb, error))
 }
 
@@ -68,9 +69,12 @@ pub fn explain(gdb: &Debugger, error: anyhow::Error) -> anyhow::Error {
 /// Settings and probes. After this, the debugger's capabilities are known.
 pub async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     let settings = Configure { non_stop: launch.non_stop };
-    let (configured, linked) = (gdb.ask(settings.clone()), gdb.link());
     gdb.tell(GuardPipes);
-    gdb.tell(Set::global("inferior-tty"));
+    let (configured, linked) = (gdb.ask(settings.clone()), gdb.link());
+    // The terminal was ours, for init files. Whatever they say, arguments are quoted for a shell and replies have no echo.
+    for setting in ["inferior-tty", "startup-with-shell on", "trace-commands off"] {
+        gdb.tell(Set::global(setting));
+    }
     let probed = gdb.ask(Probe);
     // GDB reads no command while an init file runs the program, which may never stop.
     let break_in = async {

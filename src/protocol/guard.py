@@ -38,7 +38,8 @@ def run_shell(script: str, source: Optional[IO[bytes]] = None) -> int:
                 gdb.flush()
                 if has_ended or (is_ready and not data):
                     break
-            status = child.wait()
+            # With no timeout, the system would restart the wait after ctrl-c.
+            status = child.wait(timeout=float("inf"))
         except KeyboardInterrupt:
             os.killpg(child.pid, signal.SIGINT)
             raise
@@ -86,15 +87,19 @@ class ShellFunction(gdb.Function):
         return run_shell(arguments[0].string())
 
 
-def leave_with_the_front_end() -> None:
+def leave_with_the_front_end(commands: int) -> None:
     """While it runs the program in the foreground, GDB does not see its input end, and both would live on."""
     waiting = select.poll()
-    waiting.register(0, select.POLLRDHUP)
+    waiting.register(commands, select.POLLRDHUP)
     waiting.poll()
     time.sleep(SECONDS_TO_LEAVE)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+# An init file can send all output to a log, and MI with it.
+if gdb.parameter("logging redirect"):
+    gdb.execute("set logging enabled off")
+    gdb.execute("set logging redirect off")
 sys.stdin = open(os.devnull)
 replace_command("shell", "Run a shell command, which gets no input.\nUsage: shell COMMAND", run_shell)
 replace_command("make", "Run make, which gets no input.\nUsage: make [ARGS]", lambda words: run_shell("make " + words))
@@ -103,5 +108,5 @@ ShellFunction("_shell")
 
 # GDB's signals must reach its main thread, and a new thread inherits this mask.
 usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.Signals)
-threading.Thread(target=leave_with_the_front_end, daemon=True).start()
+threading.Thread(target=leave_with_the_front_end, args=(os.dup(0),), daemon=True).start()
 signal.pthread_sigmask(signal.SIG_SETMASK, usual_mask)

@@ -1,6 +1,6 @@
 //! Questions that keep MI's pipes to MI, and that share them with terminals, interrupts and files behind a launcher.
 //!
-//! All but the last need a GDB with Python.
+//! Those that do so need a GDB with Python. The rest ask about a process what MI does not tell.
 
 use std::sync::Arc;
 
@@ -28,6 +28,11 @@ questions! {
 
     /// Whether GDB itself started the current process, as against attaching or connecting to it.
     pub struct IsChild;
+
+    /// Whether a process that GDB traces has had SIGKILL.
+    pub struct WasKilled {
+        pub pid: u32,
+    }
 }
 
 impl Question for GuardPipes {
@@ -106,6 +111,25 @@ impl Question for IsChild {
 
     fn read(&self, replies: &[Reply]) -> Fact<bool> {
         Ok(nth(replies, 0)?.text().contains("running image of child"))
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Question for WasKilled {
+    type Answer = bool;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", posix_shell(format!("cat /proc/{}/status 2>/dev/null", self.pid)))]
+    }
+
+    /// The signal stays pending for as long as the dead process is traced.
+    fn read(&self, replies: &[Reply]) -> Fact<bool> {
+        const SIGKILL_BIT: u64 = 1 << 8;
+        let pending = u64::from_str_radix(labelled(replies, "ShdPnd:")?.trim(), 16).map_err(Lack::because)?;
+        Ok(pending & SIGKILL_BIT != 0 && labelled(replies, "TracerPid:")?.trim() != "0")
     }
 
     fn captures_output(&self) -> bool {

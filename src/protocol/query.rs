@@ -69,6 +69,7 @@ queries! {
     OpenFarTerminal,
     ReadSource,
     IsChild,
+    WasKilled,
     // Running.
     Run,
     Resume,

@@ -28,6 +28,8 @@ impl Target {
         let mut kept = answer.clone();
         if let Ok(answer) = answer {
             match query {
+                // An init file's own setting is announced after this was sent.
+                Query::Configure(configure) => self.non_stop = configure.non_stop,
                 Query::Probe(probe) => self.probed = downcast(probe, answer).clone(),
                 Query::LoadProgram(load) => {
                     self.inferior_mut(load.inferior).program = Some(load.path.clone());
@@ -38,7 +40,7 @@ impl Target {
                 Query::Select(_) => self.selection_is_focus = *query == self.selection().into(),
                 Query::CurrentInferior(current) => self.follow_inferior(*downcast(current, answer)),
                 Query::ListThreads(list) => {
-                    self.place_threads(downcast(list, answer));
+                    self.place_threads(downcast(list, answer), clock);
                     kept = Ok(Arc::new(ThreadList::default()));
                 }
                 Query::Backtrace(backtrace) => {
@@ -85,14 +87,22 @@ impl Target {
         }
     }
 
-    fn place_threads(&mut self, list: &ThreadList) {
+    /// Notices can come between the list and the end of its query, and are then the newer word. It began at `asked`.
+    fn place_threads(&mut self, list: &ThreadList, asked: u64) {
+        let may_have_ended = self.clock.population > asked || self.clock.run > asked;
+        let has_moved = self.clock.motion > asked;
         for listed in &list.threads {
             if self.threads.get(listed.id).is_none() {
+                if may_have_ended {
+                    continue;
+                }
                 self.threads.create(listed.id, self.focus.inferior);
             }
             self.threads.update(listed.id, |thread| {
                 (thread.identity, thread.name) = (Some(listed.identity.clone()), listed.name.clone());
-                (thread.running, thread.frame) = (listed.running, listed.frame.clone());
+                if !has_moved || thread.moved_at <= asked || thread.running == listed.running {
+                    (thread.running, thread.frame) = (listed.running, listed.frame.clone());
+                }
                 thread.moved_at = thread.moved_at.max(1);
             });
         }

@@ -230,7 +230,8 @@ impl Loop {
             Effect::Copy(text) => self.screen.copy(&text)?,
             Effect::Suspend => {
                 modes::release();
-                rustix::process::kill_process(rustix::process::getpid(), Signal::STOP)?;
+                // The shell waits for the whole job, which may be a wrapper and us.
+                rustix::process::kill_current_process_group(Signal::TSTP)?;
                 self.reenter()?;
             }
             Effect::Edit(place) => {

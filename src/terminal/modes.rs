@@ -1,51 +1,73 @@
 //! Takes the terminal over, and gives it back as it was: on quitting, on a panic, and while suspended.
 
-use std::io::{self, BufWriter, Stdout};
+use std::cell::RefCell;
+use std::ffi::c_int;
+use std::io::{self, BufWriter, Stdout, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::thread;
 
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
 use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, queue};
-use ratatui::backend::{Backend, CrosstermBackend};
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
+use ratatui::style::{Color, Modifier};
 
 /// Buttons and drags in SGR form. crossterm's own command also reports every movement, which ssh would carry.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
 
+/// Rust's own exit code after a panic.
+const PANICKED: i32 = 101;
+
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static WORKER_PANIC: Mutex<Option<String>> = Mutex::new(None);
+
+thread_local! {
+    /// Our own handlers of the keyboard's signals, while another program has the keyboard.
+    static SET_ASIDE: RefCell<Vec<(c_int, libc::sigaction)>> = RefCell::default();
+}
 
 pub struct Screen {
-    backend: CrosstermBackend<BufWriter<Stdout>>,
+    output: BufWriter<Stdout>,
     shown: Buffer,
     uses_mouse: bool,
 }
 
 impl Screen {
     pub fn take(uses_mouse: bool) -> io::Result<Self> {
-        let usual_hook = std::panic::take_hook();
+        let (usual_hook, owner) = (std::panic::take_hook(), thread::current().id());
         std::panic::set_hook(Box::new(move |panic| {
-            release();
+            // A worker's panic costs only its own job, and is told when the screen is no longer in the way.
+            if thread::current().id() != owner && IS_TAKEN.load(Ordering::Relaxed) {
+                *WORKER_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic.to_string());
+                return;
+            }
+            restore();
             usual_hook(panic);
+            // The runtime would catch a task's panic, and go on drawing over the shell.
+            if thread::current().id() == owner {
+                std::process::exit(PANICKED);
+            }
         }));
-        let mut screen = Self {
-            backend: CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())),
-            shown: Buffer::default(),
-            uses_mouse,
-        };
+        let mut screen =
+            Self { output: BufWriter::with_capacity(64 << 10, io::stdout()), shown: Buffer::default(), uses_mouse };
         screen.enter()?;
         Ok(screen)
     }
 
     /// Sets the modes, which is also needed after a shell or an editor has had the terminal.
     pub fn enter(&mut self) -> io::Result<()> {
-        release();
+        restore();
         terminal::enable_raw_mode()?;
+        for (signal, action) in SET_ASIDE.take() {
+            swap_action(signal, action);
+        }
         IS_TAKEN.store(true, Ordering::Relaxed);
         self.forget();
         queue!(
-            self.backend,
+            self.output,
             EnterAlternateScreen,
             cursor::Hide,
             EnableBracketedPaste,
@@ -62,32 +84,134 @@ impl Screen {
     pub fn show(&mut self, frame: Buffer) -> io::Result<()> {
         if self.shown.area != frame.area {
             self.shown = Buffer::empty(frame.area);
-            queue!(self.backend, terminal::Clear(terminal::ClearType::All))?;
+            queue!(self.output, terminal::Clear(terminal::ClearType::All))?;
         }
-        let changes = self.shown.diff(&frame);
-        if !changes.is_empty() {
-            self.backend.draw(changes.into_iter())?;
+        let (mut position, mut style) = (None, None);
+        for (x, y, cell) in self.shown.diff(&frame) {
+            if position.replace((x + 1, y)) != Some((x, y)) {
+                queue!(self.output, cursor::MoveTo(x, y))?;
+            }
+            let wanted = (cell.fg, cell.bg, cell.modifier);
+            if style.replace(wanted) != Some(wanted) {
+                write_style(&mut self.output, cell)?;
+            }
+            self.output.write_all(cell.symbol().as_bytes())?;
+        }
+        if style.is_some() {
+            self.output.write_all(b"\x1b[m")?;
         }
         self.shown = frame;
-        Backend::flush(&mut self.backend)
+        self.output.flush()
     }
 
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
-        execute!(self.backend, crossterm::clipboard::CopyToClipboard::to_clipboard_from(text))
+        execute!(self.output, crossterm::clipboard::CopyToClipboard::to_clipboard_from(text))
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        Backend::flush(&mut self.backend).ok();
-        release();
+        self.output.flush().ok();
+        restore();
+        if let Some(panic) = WORKER_PANIC.lock().ok().and_then(|mut panic| panic.take()) {
+            writeln!(io::stderr(), "wavebreak: a worker {panic}").ok();
+        }
     }
 }
 
-/// Errors are ignored: the terminal may be gone, and nothing more can be done for it.
+/// crossterm writes even the 16 named colours in the 256-colour form, which a terminal that has only those may not know.
+fn write_style(output: &mut impl Write, cell: &Cell) -> io::Result<()> {
+    use Color::*;
+    const DARK: [Color; 8] = [Black, Red, Green, Yellow, Blue, Magenta, Cyan, Gray];
+    const LIGHT: [Color; 8] = [DarkGray, LightRed, LightGreen, LightYellow, LightBlue, LightMagenta, LightCyan, White];
+    const MODIFIERS: [(Modifier, u8); 6] = [
+        (Modifier::BOLD, 1),
+        (Modifier::DIM, 2),
+        (Modifier::ITALIC, 3),
+        (Modifier::UNDERLINED, 4),
+        (Modifier::REVERSED, 7),
+        (Modifier::CROSSED_OUT, 9),
+    ];
+    output.write_all(b"\x1b[0")?;
+    for (_, code) in MODIFIERS.iter().filter(|(modifier, _)| cell.modifier.contains(*modifier)) {
+        write!(output, ";{code}")?;
+    }
+    for (colour, base) in [(cell.fg, 30), (cell.bg, 40)] {
+        let mut named = (base..).zip(DARK).chain((base + 60..).zip(LIGHT));
+        match (colour, named.find(|(_, name)| *name == colour)) {
+            (_, Some((code, _))) => write!(output, ";{code}")?,
+            (Indexed(index), _) => write!(output, ";{};5;{index}", base + 8)?,
+            (Rgb(red, green, blue), _) => write!(output, ";{};2;{red};{green};{blue}", base + 8)?,
+            _ => {}
+        }
+    }
+    output.write_all(b"m")
+}
+
+/// Lends the terminal to a shell or an editor, until [`Screen::enter`].
+///
+/// An editor shares our process group. Its ctrl-c must not end the session, and its ctrl-z must stop us too,
+/// or the shell would never get the terminal back.
 pub fn release() {
+    // Unlike SIG_IGN, a handler is not inherited by the editor.
+    extern "C" fn overlook(_: c_int) {}
+    let overlook = overlook as extern "C" fn(c_int) as libc::sighandler_t;
+    for (signal, handler) in [(libc::SIGINT, overlook), (libc::SIGQUIT, overlook), (libc::SIGTSTP, libc::SIG_DFL)] {
+        // SAFETY: all zeros is a valid action, with an empty mask.
+        let action =
+            libc::sigaction { sa_sigaction: handler, sa_flags: libc::SA_RESTART, ..unsafe { std::mem::zeroed() } };
+        SET_ASIDE.with_borrow_mut(|actions| actions.insert(0, (signal, swap_action(signal, action))));
+    }
+    restore();
+}
+
+fn swap_action(signal: c_int, action: libc::sigaction) -> libc::sigaction {
+    let mut before = action;
+    // SAFETY: both pointers are valid, and the handler is one that does nothing or one that was installed before.
+    unsafe { libc::sigaction(signal, &action, &mut before) };
+    before
+}
+
+/// Errors are ignored: the terminal may be gone, and nothing more can be done for it.
+fn restore() {
     if IS_TAKEN.swap(false, Ordering::Relaxed) {
         execute!(io::stdout(), Print(MOUSE_OFF), DisableBracketedPaste, cursor::Show, LeaveAlternateScreen).ok();
         terminal::disable_raw_mode().ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use bstr::ByteSlice;
+    use rustix::termios::tcgetattr;
+
+    use super::*;
+
+    const AS_CHILD: &str = "WAVEBREAK_TEST_PANICS";
+
+    /// The test runs itself again, on a terminal of its own.
+    #[test]
+    fn a_panic_that_the_runtime_catches_still_restores_the_terminal_and_ends() {
+        if std::env::var_os(AS_CHILD).is_some() {
+            let _screen = Screen::take(true).unwrap();
+            thread::spawn(|| panic!("in a worker")).join().unwrap_err();
+            assert!(terminal::is_raw_mode_enabled().unwrap());
+            std::panic::catch_unwind(|| panic!("in a task")).unwrap_err();
+            std::process::exit(0);
+        }
+        let (mut pty, side) = pty_process::blocking::open().unwrap();
+        let before = format!("{:?}", tcgetattr(&pty).unwrap());
+        let this_test = pty_process::blocking::Command::new(std::env::current_exe().unwrap())
+            .args(["--nocapture", "a_panic_that_the_runtime_catches"])
+            .env(AS_CHILD, "1");
+        let mut child = this_test.spawn(side).unwrap();
+        let mut output = Vec::new();
+        pty.read_to_end(&mut output).ok();
+        assert_eq!(child.wait().unwrap().code(), Some(PANICKED));
+        assert_eq!(format!("{:?}", tcgetattr(&pty).unwrap()), before);
+        let (on_screen, after) = output.rsplit_once_str("\x1b[?1049l").unwrap();
+        assert!(after.contains_str("in a task") && !on_screen.contains_str("in a worker"), "{}", output.as_bstr());
     }
 }
