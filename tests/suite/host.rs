@@ -1,36 +1,32 @@
-//! Debugging host programs with plain GDB: launching, the console, attaching, core files and set-up that fails.
+//! Debugging host programs with each debugger: launching, the console, attaching, core files and set-up that fails.
 
+use crate::debuggers::{debugger, gdb, on_each_debugger};
 use crate::screens::{current_line, marked_row, pane, screens};
 use crate::support::*;
 
 const HOST: &str = "tests/programs/host.c";
 
 pub fn tests() -> Vec<Trial> {
-    trials![
-        Need::Host =>
-            steps_and_selects_frames,
-            runs_ex_and_x_in_order,
-            passes_arguments_environment_and_folder,
-            a_gdb_command_file_is_a_script,
-            the_console_has_history_and_completion,
-            the_program_has_its_own_input_and_output,
-            picks_files_and_functions,
-            the_mouse_sets_breakpoints,
-            interrupts_a_program_that_blocks_sigint,
-            quitting_detaches,
-            opens_a_core_file,
-            a_resume_that_fails_late_leaves_the_program_stopped,
-            missing_source_shows_the_isa_and_can_be_remapped,
-            names_a_missing_program,
-            names_missing_debug_information,
-            a_dead_gdb_is_named_and_one_key_starts_again,
-            remembers_breakpoints_and_history;
-        => names_a_missing_debugger, with_no_arguments_says_what_to_do
-    ]
-}
-
-fn gdb() -> Run {
-    wavebreak().args(["--gdb", "gdb"])
+    let live = on_each_debugger![=>
+        steps_and_selects_frames,
+        runs_ex_and_x_in_order,
+        passes_arguments_environment_and_folder,
+        a_gdb_command_file_is_a_script,
+        the_console_has_history_and_completion,
+        the_program_has_its_own_input_and_output,
+        picks_files_and_functions,
+        the_mouse_sets_breakpoints,
+        interrupts_a_program_that_blocks_sigint,
+        quitting_detaches,
+        opens_a_core_file,
+        a_resume_that_fails_late_leaves_the_program_stopped,
+        missing_source_shows_the_isa_and_can_be_remapped,
+        names_a_missing_program,
+        names_missing_debug_information,
+        a_dead_gdb_is_named_and_one_key_starts_again,
+        remembers_breakpoints_and_history,
+    ];
+    live.into_iter().chain(trials![=> names_a_missing_debugger, with_no_arguments_says_what_to_do]).collect()
 }
 
 fn debug(script: &str, arguments: &[&str]) -> Outcome {
@@ -102,11 +98,11 @@ fn a_gdb_command_file_is_a_script() {
 }
 
 fn the_console_has_history_and_completion() {
-    let script = ":key i\n:type break mult\n:key tab\n:expect (gdb) break multiply\n:key enter\n:type run\n:key enter\n:wait stop\n\
+    let script = ":key i\n:type break mult\n:key tab\n:expect gdb) break multiply\n:key enter\n:type run\n:key enter\n:wait stop\n\
                   :type next\n:key enter enter up up up\n:screen\n:key ctrl-u\n:type info s\n:key tab\n:expect signals";
     let screen = &screens(&debug(script, &[]))[0];
     assert_eq!(current_line(screen, "host.c"), mark(HOST, "multiply") + 2);
-    assert!(pane(screen, "Console").last().unwrap().starts_with("(gdb) break multiply"), "{screen}");
+    assert!(pane(screen, "Console").last().unwrap().contains("gdb) break multiply"), "{screen}");
 }
 
 fn the_program_has_its_own_input_and_output() {
@@ -217,7 +213,10 @@ fn a_dead_gdb_is_named_and_one_key_starts_again() {
         gdb().within(&scratch).args(["-ex", "break multiply", "-ex", "run"]).arg(compile(HOST)).terminal(120, 40);
     let at_stop = format!(r"▶ *{} ", mark(HOST, "multiply"));
     terminal.wait_for_match(&at_stop).wait_for("#2 volume").send(":shell kill -9 $PPID\r");
-    terminal.wait_for("`gdb` ended (signal: 9 (SIGKILL))").wait_for_match(&at_stop).wait_for("#2 volume");
+    terminal
+        .wait_for(&format!("`{}` ended (signal: 9 (SIGKILL))", debugger()))
+        .wait_for_match(&at_stop)
+        .wait_for("#2 volume");
     terminal.keys("r").wait_for("■ breakpoint 1").wait_for_match(&at_stop).keys("q y").wait_for_exit();
     scratch.assert_no_leftovers();
 }
@@ -237,7 +236,7 @@ fn remembers_breakpoints_and_history() {
         .keys("r")
         .wait_for("#0 multiply")
         .keys("i up up")
-        .wait_for("(gdb) break multiply if left == 2");
+        .wait_for("gdb) break multiply if left == 2");
 }
 
 fn with_no_arguments_says_what_to_do() {

@@ -1,6 +1,7 @@
 //! The end-to-end suite. Each test names the tools that it needs, and is ignored with the reason
 //! where they are missing; see [`support`].
 
+mod debuggers;
 mod doctor;
 mod faults;
 mod generated;
@@ -11,11 +12,15 @@ mod kernels;
 mod layers;
 mod machine;
 mod recordings;
+mod remote;
 mod samples;
 mod screens;
 mod stress;
 mod support;
+mod terminal;
 mod triage;
+mod unruly_gdb;
+mod unruly_program;
 mod values;
 mod walkthroughs;
 
@@ -38,6 +43,10 @@ fn main() -> ExitCode {
     tests.extend(machine::tests());
     tests.extend(samples::tests());
     tests.extend(stress::tests());
+    tests.extend(remote::tests());
+    tests.extend(terminal::tests());
+    tests.extend(unruly_gdb::tests());
+    tests.extend(unruly_program::tests());
     tests.extend(support::tests());
     tests.extend(values::tests());
     tests.extend(walkthroughs::tests());
