@@ -10,7 +10,7 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 
 const MOST_MEBIBYTES: u64 = 4;
 
-/// Reads a config file, theme or script as UTF-8, without its byte order mark.
+/// Reads a config file, theme or script as UTF-8, without its byte order mark. Every line ends in `\n`.
 pub fn read_text(path: &Path) -> Result<String> {
     let name = path.display();
     let limit = MOST_MEBIBYTES << 20;
@@ -23,7 +23,7 @@ pub fn read_text(path: &Path) -> Result<String> {
         let line = line_at(&bytes, error.valid_up_to());
         anyhow!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8")
     })?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// A file's text with the name to give it in messages.

@@ -15,6 +15,8 @@ const LONGEST_LINE: usize = 4096;
 #[derive(Clone, Default)]
 pub struct Scrollback {
     parser: Parser<DefaultCharAccumulator>,
+    /// The start of a character whose other bytes are still to come.
+    unfinished: Vec<u8>,
     screen: Screen,
 }
 
@@ -49,7 +51,12 @@ struct Screen {
 impl Scrollback {
     pub fn write(&mut self, tone: Tone, bytes: &[u8]) {
         self.screen.tone = tone;
-        for &byte in bytes {
+        // The parser would swallow the byte after one that is not UTF-8, even a newline.
+        let mut bytes = [&self.unfinished, bytes].concat();
+        let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+        let is_unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
+        self.unfinished = bytes.split_off(bytes.len() - if is_unfinished { last.len() } else { 0 });
+        for byte in String::from_utf8_lossy(&bytes).bytes() {
             self.parser.advance(&mut self.screen, byte);
             // A string sequence that never ends would hide, and hoard, all later output.
             if byte == b'\n' {
@@ -176,6 +183,11 @@ mod tests {
     #[test]
     fn joins_a_character_that_is_split_over_records() {
         assert_eq!(shown(&[b"a\xe2\x86", b"\x92b\n"]), ["a→b"]);
+    }
+
+    #[test]
+    fn a_byte_that_is_not_utf_8_costs_no_other() {
+        assert_eq!(shown(&[b"[caf\xe9] \xb5s \xe9", b"\nnext"]), ["[caf\u{fffd}] \u{fffd}s \u{fffd}", "next"]);
     }
 
     #[test]

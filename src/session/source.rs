@@ -11,6 +11,9 @@ pub struct SourceText {
 
 impl SourceText {
     pub fn new(text: Arc<str>, newer_than_program: bool) -> Self {
+        // Compilers end a line at a lone carriage return too.
+        let has_returns = text.contains('\r');
+        let text = if has_returns { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text };
         let later_starts = memchr::memchr_iter(b'\n', text.as_bytes()).map(|newline| newline + 1);
         let starts =
             [0].into_iter().chain(later_starts).filter(|&start| start < text.len()).map(|start| start as u32).collect();
