@@ -205,7 +205,8 @@ impl Layout {
     fn wide(&self, body: Rect, lacks_source: bool) -> Vec<Area> {
         let (upper, output) = self.divide(body, Divider::Output, body.height - (body.height / 5).clamp(6, 12));
         let (side, main) = self.divide(upper, Divider::Side, (body.width * 27 / 100).clamp(30, 46));
-        let (tree, stack) = self.divide(side, Divider::Stack, side.height - (side.height * 3 / 10).clamp(5, 12));
+        let (tree, stack) =
+            self.divide(side, Divider::Stack, side.height.saturating_sub((side.height * 3 / 10).clamp(5, 12)));
         let (code, inspector) = self.divide(main, Divider::Inspector, main.height * 58 / 100);
         let mut areas = vec![self.area(tree, &[Slot::Tree]), self.area(stack, &[Slot::Stack])];
         if self.code == Code::Both || (lacks_source && self.code == Code::Source) {

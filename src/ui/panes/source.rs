@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 
 use super::{Pane, PaneId, Panes};
 use crate::protocol::{Fact, Lack, OsText, SourceLine, ThreadId};
@@ -27,6 +27,8 @@ pub struct SourcePane {
     has_moved: bool,
     followed_moves: u64,
     pattern: String,
+    /// Set by a search, to scroll sideways to its match.
+    has_found: bool,
     gutter_width: u16,
 }
 
@@ -125,6 +127,13 @@ impl SourcePane {
         let number_width = text.lines().max(10).ilog10() as usize + 1;
         let gutter_width = Gutter::width(scene) + number_width + 1;
         self.gutter_width = gutter_width as u16;
+        if std::mem::take(&mut self.has_found) {
+            let line = text.line(self.cursor.index as u32 + 1).unwrap_or_default();
+            let start = &line[..occurrences(line, &self.pattern).first().map_or(0, |found| found.end)];
+            let end: usize = styled(start, &[], scene.tab_width, 0..usize::MAX).iter().map(Span::width).sum();
+            let room = usize::from(area.width).saturating_sub(gutter_width);
+            self.column = if end < room { 0 } else { end - room * 3 / 4 };
+        }
 
         for (row, index) in rows(area).zip(self.cursor.window(text.lines() as usize, area.height)) {
             let line = index as u32 + 1;
@@ -212,7 +221,7 @@ impl Pane for SourcePane {
             };
             let found = self.cursor.search_order(text.lines() as usize, backwards).find(has_match);
             self.cursor.jump(found.with_context(|| format!("`{}` is not in this file", self.pattern))?);
-            self.has_moved = true;
+            (self.has_moved, self.has_found) = (true, true);
         }
         Ok(())
     }
