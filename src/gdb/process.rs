@@ -13,6 +13,8 @@ use super::Invocation;
 
 /// Forty times the list of a full GPU's waves. The rest of a longer line is dropped.
 const LONGEST_LINE: usize = 128 << 20;
+/// How much of such a line is kept: enough for its token, and to tell what it was.
+const KEPT_START: usize = 200;
 /// Lines are handed over in slices of this many, so that a key never waits behind a burst.
 const SLICE: usize = 256;
 
@@ -51,7 +53,7 @@ pub fn spawn(invocation: &Invocation, customise: impl FnOnce(&mut Command)) -> R
         anyhow!("cannot start `{name}`: {reason}; {remedy}")
     })?;
     let (sender, lines) = mpsc::channel(16);
-    std::thread::Builder::new().stack_size(128 << 10).spawn(move || read_lines(output, &sender))?;
+    std::thread::Builder::new().stack_size(128 << 10).spawn(move || read_lines(output, LONGEST_LINE, &sender))?;
     Ok(Process { child, lines })
 }
 
@@ -59,9 +61,9 @@ pub fn describe(status: io::Result<ExitStatus>) -> String {
     status.map_or_else(|error| error.to_string(), |status| status.to_string())
 }
 
-fn read_lines(mut output: impl Read, slices: &mpsc::Sender<Vec<Vec<u8>>>) -> Option<()> {
+fn read_lines(mut output: impl Read, longest: usize, slices: &mpsc::Sender<Vec<Vec<u8>>>) -> Option<()> {
     let mut buffer = vec![0; 64 << 10];
-    let mut line = Vec::new();
+    let (mut line, mut is_cut) = (Vec::new(), false);
     let mut short_reads = 0u32;
     loop {
         let length = match output.read(&mut buffer) {
@@ -74,7 +76,14 @@ fn read_lines(mut output: impl Read, slices: &mpsc::Sender<Vec<Vec<u8>>>) -> Opt
         for piece in bstr::ByteSlice::lines_with_terminator(&buffer[..length]) {
             let text = piece.strip_suffix(b"\n");
             let wanted = text.unwrap_or(piece);
-            line.extend_from_slice(&wanted[..wanted.len().min(LONGEST_LINE - line.len())]);
+            if !is_cut && line.len() + wanted.len() > longest {
+                let notice =
+                    format!(" [wavebreak: the rest is dropped; a line may have at most {} MiB]", longest >> 20);
+                (line, is_cut) = ([&line[..KEPT_START.min(line.len())], notice.as_bytes()].concat(), true);
+            } else if !is_cut {
+                line.extend_from_slice(wanted);
+            }
+            is_cut &= text.is_none();
             is_lull = text.is_some() && (line.starts_with(b"(gdb)") || line.starts_with(b"*stopped"));
             if text.is_some() {
                 slice.push(std::mem::take(&mut line));
@@ -93,3 +102,6 @@ fn read_lines(mut output: impl Read, slices: &mpsc::Sender<Vec<Vec<u8>>>) -> Opt
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,6 +11,11 @@ use super::{Entry, format};
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// Twice the longest MI line. Our own frames are this large only if one entry is.
 const LARGEST_FRAME: usize = 256 << 20;
+/// An entry takes far more memory than its line. Our own frames hold under 100,000.
+const MOST_ENTRIES_IN_FRAME: usize = 2_000_000;
+const LARGEST_TEXT: usize = 2 << 30;
+/// Our own frames would reach the largest text at 4,096.
+const MOST_FRAMES: usize = 1 << 16;
 
 pub struct Recording {
     compressed: Vec<u8>,
@@ -20,7 +25,6 @@ pub struct Recording {
 /// The entries of one frame.
 pub struct Part {
     pub entries: Vec<Entry>,
-    pub text_size: usize,
     /// Lines that are damaged, or of a kind that only a later release knows.
     pub unreadable: usize,
 }
@@ -42,9 +46,11 @@ impl Recording {
                 zstd::zstd_safe::find_frame_compressed_size(&compressed[start..]).unwrap_or(compressed.len() - start);
             frames.push(start..start + size);
             start += size;
+            ensure!(frames.len() <= MOST_FRAMES, "it has over {MOST_FRAMES} parts, the limit");
         }
         let recording = Self { compressed, frames };
         recording.check_header()?;
+        recording.check_size()?;
         Ok(recording)
     }
 
@@ -53,10 +59,11 @@ impl Recording {
     }
 
     pub fn part(&self, index: usize) -> Result<Part> {
-        let text = self.decode(index, LARGEST_FRAME + 1);
-        ensure!(text.len() <= LARGEST_FRAME, "a part of it unpacks to over {} MiB, the limit", LARGEST_FRAME >> 20);
+        let text = self.decode(index, LARGEST_FRAME);
+        let lines = memchr::memchr_iter(b'\n', &text).count();
+        ensure!(lines <= MOST_ENTRIES_IN_FRAME, "a part of it has over {MOST_ENTRIES_IN_FRAME} entries, the limit");
         let whole_lines = &text[..text.rfind_byte(b'\n').map_or(0, |last| last + 1)];
-        let mut part = Part { entries: Vec::new(), text_size: text.len(), unreadable: 0 };
+        let mut part = Part { entries: Vec::with_capacity(lines), unreadable: 0 };
         for line in whole_lines.lines_with_terminator().skip(usize::from(index == 0)) {
             match format::read(&line[..line.len() - 1]) {
                 Some(entry) => part.entries.push(entry),
@@ -72,6 +79,21 @@ impl Recording {
         let mut text = Vec::new();
         zstd::Decoder::with_buffer(frame).and_then(|decoder| decoder.take(limit as u64).read_to_end(&mut text)).ok();
         text
+    }
+
+    /// Unpacks without keeping anything, so that a refusal costs no memory and comes before the slow fold.
+    fn check_size(&self) -> Result<()> {
+        let (mut total, mut buffer) = (0, vec![0; 128 << 10]);
+        for frame in &self.frames {
+            let mut decoder = zstd::Decoder::with_buffer(&self.compressed[frame.clone()])?;
+            let mut size = 0;
+            while let Ok(length @ 1..) = decoder.read(&mut buffer) {
+                (size, total) = (size + length, total + length);
+                ensure!(size <= LARGEST_FRAME, "a part of it unpacks to over {} MiB, the limit", LARGEST_FRAME >> 20);
+                ensure!(total <= LARGEST_TEXT, "it unpacks to over {} GiB, the limit", LARGEST_TEXT >> 30);
+            }
+        }
+        Ok(())
     }
 
     fn check_header(&self) -> Result<()> {

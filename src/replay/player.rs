@@ -11,7 +11,6 @@ use crate::protocol::Reason;
 use crate::session::Session;
 
 const MOST_CHECKPOINTS: usize = 48;
-const LARGEST_TEXT: usize = 2 << 30;
 /// In playback, a pause in the recording lasts no longer than this.
 const LONGEST_PAUSE: Duration = Duration::from_millis(1200);
 
@@ -172,13 +171,12 @@ impl Player {
 
     fn index(&mut self) -> Result<()> {
         let mut session = Session::default();
-        let (mut text, mut unreadable) = (0, 0);
+        let mut unreadable = 0;
         let (mut is_at_stop, mut is_preparing) = (false, false);
         let spacing = self.recording.parts().div_ceil(MOST_CHECKPOINTS).max(1);
         for index in 0..self.recording.parts() {
             let part = self.recording.part(index)?;
-            (text, unreadable) = (text + part.text_size, unreadable + part.unreadable);
-            ensure!(text <= LARGEST_TEXT, "it unpacks to over {} GiB, the limit", LARGEST_TEXT >> 30);
+            unreadable += part.unreadable;
             self.part_starts.push(self.length);
             if index % spacing == 0 {
                 self.checkpoints.push((index, session.clone()));
