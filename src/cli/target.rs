@@ -97,6 +97,7 @@ impl TargetOptions {
         let program = self.command_line.first().map(Path::new);
         if is_local {
             program.map(check_program).transpose()?;
+            program.filter(|_| self.pid.is_none() && self.core.is_none()).map(check_can_start).transpose()?;
             if let Some(folder) = &self.cwd {
                 ensure!(folder.is_dir(), "--cwd {}: there is no such folder", folder.display());
             }
@@ -145,6 +146,18 @@ fn check_program(program: &Path) -> Result<()> {
         Err(error) if which::which(program).is_err() => bail!("cannot debug {}: {error}", program.display()),
         _ => Ok(()),
     }
+}
+
+/// GDB 13 to 18 start a program through a shell, and quote its path only if it holds one of a few characters.
+fn check_can_start(program: &Path) -> Result<()> {
+    let path = std::path::absolute(program)?;
+    let bytes = path.as_os_str().as_bytes();
+    let is_quoted = bytes.find_byteset("'!\"()$&;<> \n\t").is_some();
+    if let Some(at) = bytes.find_byteset("\\|`").filter(|_| !is_quoted) {
+        let (path, character) = (path.display(), char::from(bytes[at]));
+        bail!("cannot debug {path}: GDB would give the {character} in its path to a shell unquoted; rename it");
+    }
+    Ok(())
 }
 
 fn pair(text: OsString) -> Result<(OsText, OsText), &'static str> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
 
+use super::core_file;
 use crate::gdb::{Debugger, Invocation, Live};
 use crate::journal::{Note, Tone};
 use crate::protocol::*;
@@ -209,10 +210,15 @@ pub async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
         }
         Subject::Core(path) => {
             let core = OpenCore { path: path.clone() };
+            let shortfall = (!launch.invocation.is_remote()).then(|| core_file::shortfall(path.path())).flatten();
             let needs_quotes = path.bytes().iter().any(|byte| b" \t\n'\"\\".contains(byte));
             if !needs_quotes || gdb.ask(core.quoted()).await.is_err() {
-                gdb.ask(core).await.with_context(|| format!("cannot open the core file {path}"))?;
+                let opened = gdb.ask(core).await.map_err(|lack| shortfall.as_ref().map_or(lack, Lack::because));
+                opened.with_context(|| format!("cannot open the core file {path}"))?;
             }
+            shortfall
+                .into_iter()
+                .for_each(|why| gdb.note(Note::Warned(format!("Memory is missing from {path}: {why}"))));
         }
     }
     Ok(())

@@ -6,6 +6,7 @@ pub mod capture;
 mod capture_values;
 pub mod command;
 pub mod console;
+mod core_file;
 pub mod doctor;
 mod driver;
 pub mod export;

@@ -203,17 +203,22 @@ impl Question for Prepare {
         let arguments = bstr::join(" ", arguments.chain([self.redirection.clone().into_bytes()]));
         let mut settings = vec![[b"args ", &arguments[..]].concat()];
 
-        // `set environment` trims its value, so one with outer blanks is set by `env` instead.
+        // `set environment` trims its value, so one with outer blanks is set by a shell instead.
+        // `env` would take a program whose path holds `=` for one more variable.
         let (padded, plain): (Vec<_>, Vec<_>) =
             self.environment.iter().partition(|(_, value)| value.bytes().trim_ascii() != value.bytes());
         let assignment = |(name, value): &&(OsText, OsText)| [name.bytes(), b"=", value.bytes()].concat();
         settings.extend(plain.iter().map(|pair| [b"environment ", &assignment(pair)[..]].concat()));
         if !padded.is_empty() {
-            settings.push(
-                [b"exec-wrapper env ", &bstr::join(" ", padded.iter().map(assignment).map(shell_word))[..]].concat(),
-            );
+            let exports = bstr::join(" ", padded.iter().map(assignment).map(shell_word));
+            let script = [b"export ", &exports[..], br#"; exec "$0" "$@""#].concat();
+            settings.push([b"exec-wrapper /bin/sh -c ", &shell_word(script)[..]].concat());
         }
-        settings.extend(self.directory.iter().map(|directory| [b"cwd ", directory.bytes()].concat()));
+        // `set cwd` trims too.
+        settings.extend(self.directory.iter().map(|directory| {
+            let here = if directory.bytes().first().is_some_and(u8::is_ascii_whitespace) { "./" } else { "" };
+            [b"cwd ", here.as_bytes(), directory.bytes(), b"/"].concat()
+        }));
         settings.extend(self.terminal.iter().map(|terminal| [b"inferior-tty ", terminal.bytes()].concat()));
         settings.iter().map(|setting| console(&self.inferior.option(), [b"set ", &setting[..]].concat())).collect()
     }
