@@ -23,6 +23,11 @@ impl Target {
                 inferior.forget_process();
                 (inferior.pid, inferior.is_live, inferior.ending) = (pid, true, None);
                 self.clock.run = now;
+                // `run` clears the counts with no notice. A fork, whose parent is running, and an attach do not.
+                if self.threads.running() == 0 && !self.exchange.awaits(|query| matches!(query, Query::Attach(_))) {
+                    let counted = self.breakpoints.values_mut().filter(|breakpoint| breakpoint.hits > 0);
+                    counted.for_each(|breakpoint| Arc::make_mut(breakpoint).hits = 0);
+                }
             }
             Notice::ProcessEnded { inferior, code } => self.process_ended(inferior, code),
             Notice::ThreadCreated { thread, inferior } => {
