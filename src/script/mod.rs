@@ -4,6 +4,7 @@ mod checks;
 mod parse;
 mod runner;
 mod stage;
+mod state;
 
 pub use parse::Script;
 pub use runner::Runner;

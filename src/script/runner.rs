@@ -9,6 +9,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use tokio::time::{Instant, timeout};
 
 use super::parse::{Kind, Script, duration};
+use super::state::state;
 use super::{Stage, checks};
 use crate::capture;
 use crate::config::parse_key;
@@ -118,6 +119,10 @@ impl Runner {
             }
             ("assert", _) => checks::assert(&self.report().await, needs("a claim")?)?,
             ("screen", _) => self.print(&self.screen().await)?,
+            ("state", _) => {
+                stage.settle(false).await;
+                self.print(&format!("{}\n", state(stage.app.borrow().session().current_target())))?
+            }
             ("screenshot", _) => capture::save(&stage.picture().await, needs("a file")?.as_ref())?,
             ("report", _) => {
                 let json = format!("{:#}\n", self.report().await);

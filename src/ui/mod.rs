@@ -15,6 +15,8 @@ mod layout;
 mod overlays;
 mod panes;
 mod scene;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod widgets;
 

@@ -18,6 +18,7 @@ pub const ACTIONS: Group = Group {
             .takes("POINTER = VALUE|POINTER ~ REGEX"),
         Action::scripted("screen", "Print the screen as text on standard output"),
         Action::scripted("screenshot", "Save the screen as .svg, .png or .txt").takes("FILE"),
+        Action::scripted("state", "Print the threads, the focus and the breakpoints as one line of JSON"),
         Action::scripted("report", "Write the JSON report to a file, or to standard output").takes("[FILE]"),
     ],
 };
