@@ -4,13 +4,16 @@
 mod debuggers;
 mod doctor;
 mod faults;
+mod files;
 mod generated;
 mod hangs;
 mod host;
 mod jobs;
 mod kernels;
 mod layers;
+mod limits;
 mod machine;
+mod quoting;
 mod recordings;
 mod remote;
 mod samples;
@@ -22,6 +25,7 @@ mod triage;
 mod unruly_gdb;
 mod unruly_program;
 mod values;
+mod walk;
 mod walkthroughs;
 
 use std::process::ExitCode;
@@ -47,6 +51,10 @@ fn main() -> ExitCode {
     tests.extend(terminal::tests());
     tests.extend(unruly_gdb::tests());
     tests.extend(unruly_program::tests());
+    tests.extend(files::tests());
+    tests.extend(limits::tests());
+    tests.extend(quoting::tests());
+    tests.extend(walk::tests());
     tests.extend(support::tests());
     tests.extend(values::tests());
     tests.extend(walkthroughs::tests());

@@ -1,0 +1,65 @@
+"""Runs in GDB during the random walk, and tells its state by a way that shares nothing with MI."""
+
+import json
+
+import gdb
+
+
+def revive() -> None:
+    if not gdb.selected_inferior().pid:
+        gdb.execute("tbreak reduce")
+        gdb.execute("run")
+
+
+def focus() -> dict[str, int | None]:
+    thread = gdb.selected_thread()
+    if thread is None:
+        return {"thread": None}
+    is_wave = gdb.selected_frame().architecture().name().startswith("amdgcn")
+    return {
+        "thread": thread.global_num,
+        "frame": gdb.selected_frame().level(),
+        "lane": int(gdb.parse_and_eval("$_lane")) if is_wave else None,
+    }
+
+
+def program_counters() -> dict[int, str]:
+    """Switching threads here tells no front end, and the selection is put back."""
+    selected = gdb.selected_thread()
+    if selected is None:
+        return {}
+    frame = gdb.selected_frame()
+    counters = {}
+    for thread in selected.inferior.threads():
+        thread.switch()
+        counters[thread.global_num] = hex(gdb.newest_frame().pc())
+    selected.switch()
+    frame.select()
+    return counters
+
+
+def describe(breakpoint: gdb.Breakpoint) -> dict[str, object]:
+    return {
+        "id": breakpoint.number,
+        "enabled": breakpoint.enabled,
+        "temporary": breakpoint.temporary,
+        "condition": breakpoint.condition,
+        "hits": breakpoint.hit_count,
+        "addresses": [hex(location.address) for location in breakpoint.locations],  # type: ignore[attr-defined]
+    }
+
+
+class Truth(gdb.Command):
+    """An `info` command, because wavebreak takes those to change nothing and so asks nothing again."""
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        truth = {
+            "focus": focus(),
+            "threads": program_counters(),
+            "breakpoints": [describe(breakpoint) for breakpoint in gdb.breakpoints() if breakpoint.visible],
+        }
+        with open("truth.jsonl", "a") as file:
+            print(json.dumps(truth), file=file)
+
+
+Truth("info truth", gdb.COMMAND_STATUS)
