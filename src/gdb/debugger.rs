@@ -47,6 +47,8 @@ struct Inner {
     terminals: RefCell<BTreeMap<InferiorId, Terminal>>,
     /// Whether GDB is behind a launcher, and takes and sends frames.
     is_linked: Cell<bool>,
+    /// False if the caller took standard error for itself.
+    reads_errors: bool,
     /// The terminals on GDB's machine: where the output in their frames goes.
     far_terminals: RefCell<BTreeMap<InferiorId, Option<DuplexStream>>>,
     /// Where standard error goes: behind a launcher with no frames, it carries the program's output.
@@ -87,6 +89,7 @@ impl Debugger {
                 waiters: RefCell::default(),
                 terminals: RefCell::default(),
                 is_linked: Cell::new(false),
+                reads_errors: process.child.stderr.is_some(),
                 far_terminals: RefCell::default(),
                 stderr_owner: Cell::new(None),
                 source_map: RefCell::default(),
@@ -217,6 +220,10 @@ impl Debugger {
 
     pub fn is_linked(&self) -> bool {
         self.0.is_linked.get()
+    }
+
+    pub fn can_open_far_terminals(&self) -> bool {
+        self.is_linked() && self.0.reads_errors
     }
 
     /// Opens the inferior's terminal on GDB's machine, and gives its name there.

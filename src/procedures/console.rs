@@ -35,7 +35,6 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         Command::Run { arguments } => {
             let inferior = gdb.target().focus.inferior;
             motion::ready_to_run(gdb, inferior).await?;
-            launch::equip_inferiors(gdb).await?;
             stops = gdb.target().stops;
             let line = if arguments.is_empty() { line.into() } else { redirected(gdb, line, arguments) };
             send(gdb, vec![format!("{line} &")], true).await?;
@@ -105,7 +104,7 @@ pub async fn execute_files(gdb: &Debugger, files: &[Vec<String>]) -> Result<()> 
 
 /// The `arguments` that end `line` replace ours, and with them the redirection of a program that has no terminal.
 fn redirected(gdb: &Debugger, line: &str, arguments: &str) -> String {
-    if !gdb.target().remote || gdb.is_linked() {
+    if !gdb.target().remote || gdb.can_open_far_terminals() {
         return line.into();
     }
     // It comes first, so that the user's own redirections win.

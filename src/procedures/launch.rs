@@ -9,7 +9,7 @@ use super::core_file;
 use crate::gdb::{Debugger, Invocation, Live};
 use crate::journal::{Note, Tone};
 use crate::protocol::*;
-use crate::session::{Inferior, Life};
+use crate::session::{Inferior, Life, Origin};
 
 /// How long a program that an init file runs may go without stopping.
 const INIT_RUN: Duration = Duration::from_secs(1);
@@ -152,10 +152,12 @@ pub async fn prepare(
     request_precision(gdb, launch, inferior).await
 }
 
-/// Gives a terminal to each inferior that the user has added. Without one, its program would read MI commands.
+/// Gives a terminal to each inferior that was added or forked. Without one, its program would read MI commands.
 pub async fn equip_inferiors(gdb: &Debugger) -> Result<()> {
-    let is_bare =
-        |(id, inferior): (&InferiorId, &Arc<Inferior>)| (!inferior.is_live && !gdb.has_terminal(*id)).then_some(*id);
+    let has_core = gdb.target().origin == Origin::Core;
+    let is_bare = |(&id, inferior): (&InferiorId, &Arc<Inferior>)| {
+        ((has_core || !inferior.is_live) && !gdb.has_terminal(id)).then_some(id)
+    };
     let bare: Vec<_> = gdb.target().inferiors.iter().filter_map(is_bare).collect();
     for inferior in bare {
         if let Some(terminal) = open_terminal(gdb, inferior).await? {
@@ -166,9 +168,9 @@ pub async fn equip_inferiors(gdb: &Debugger) -> Result<()> {
     Ok(())
 }
 
-/// There is none behind a launcher, if GDB has no Python.
+/// There is none behind a launcher, if GDB has no Python or its standard error is passed on as it is.
 async fn open_terminal(gdb: &Debugger, inferior: InferiorId) -> Result<Option<OsText>> {
-    if gdb.is_linked() {
+    if gdb.can_open_far_terminals() {
         gdb.open_far_terminal(inferior).await.map(Some)
     } else if gdb.target().remote {
         Ok(None)

@@ -20,9 +20,9 @@ pub async fn run(gdb: &Debugger) -> Result<()> {
 
 /// Ends the inferior's process, and gives it a terminal if it has none.
 pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
-    let (is_live, origin, is_remote) = {
+    let (is_live, origin) = {
         let target = gdb.target();
-        (target.inferior(inferior).is_some_and(|inferior| inferior.is_live), target.origin, target.remote)
+        (target.inferior(inferior).is_some_and(|inferior| inferior.is_live), target.origin)
     };
     ensure!(
         !is_live || origin != Origin::Attached,
@@ -35,11 +35,7 @@ pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
         lock(gdb, Locking::Off);
         gdb.ask(Kill { inferior }).await?;
     }
-    if !is_remote && !gdb.has_terminal(inferior) {
-        let setting = [b"inferior-tty ", gdb.open_terminal(inferior)?.bytes()].concat();
-        gdb.ask(Set { inferior: Some(inferior), setting: setting[..].into() }).await?;
-    }
-    Ok(())
+    super::launch::equip_inferiors(gdb).await
 }
 
 pub async fn rerun_precise(gdb: &Debugger) -> Result<()> {

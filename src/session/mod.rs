@@ -138,7 +138,8 @@ impl Session {
             Note::Closed => self.closed = true,
             Note::Focused(_) => self.current = debugger,
             Note::DebuggerStarted { .. } if matches!(self.current_target().life, Life::Ended(_)) => {
-                self.current = debugger
+                // The last stop of the debugger that ended is over now.
+                (self.current, self.departures) = (debugger, self.departures + 1);
             }
             Note::Said(tone, text) => {
                 self.console.say(*tone, text);

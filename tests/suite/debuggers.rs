@@ -4,6 +4,8 @@ use std::cell::Cell;
 
 use crate::support::{Need, Run, Scratch, Signal, Trial, trial, wavebreak};
 
+type NamedTest = (&'static str, fn());
+
 thread_local! {
     static DEBUGGER: Cell<&'static str> = const { Cell::new("gdb") };
 }
@@ -16,10 +18,10 @@ macro_rules! on_each_debugger {
 }
 pub(crate) use on_each_debugger;
 
-pub fn make_trials(module: &str, needs: &[Need], tests: &[(&str, fn())]) -> Vec<Trial> {
+pub fn make_trials(module: &str, needs: &[Need], tests: &[NamedTest]) -> Vec<Trial> {
     let module = module.rsplit("::").next().unwrap();
     let debuggers = [("gdb", &[Need::Host][..]), ("rocgdb", &[Need::Host, Need::Gpu])];
-    let make = |(&(name, test), (debugger, own_needs)): (&(&str, fn()), (&'static str, &[Need]))| {
+    let make = |(&(name, test), (debugger, own_needs)): (&NamedTest, (&'static str, &[Need]))| {
         trial(&format!("{module}::{name}::{debugger}"), &[own_needs, needs].concat(), move || {
             DEBUGGER.set(debugger);
             test();

@@ -22,6 +22,7 @@ pub fn tests() -> Vec<Trial> {
         interrupts_without_a_second_launch,
         a_flood_is_cut_and_its_end_is_kept,
         works_without_python,
+        triage_passes_output_on_as_it_is,
         a_step_takes_at_most_three_round_trips,
     ];
     let others = trials![
@@ -185,6 +186,14 @@ fn works_without_python() {
     let run = behind(&scratch, r#"sed -u 's/console "python /console "no-python /' | "$@""#).script(script);
     let outcome = run.arg(compile(UNRULY)).arg("forge").run();
     assert_eq!(current_line(&screens(outcome.assert_code(0))[0], "unruly.c"), mark(UNRULY, "done"));
+}
+
+fn triage_passes_output_on_as_it_is() {
+    for commands in [&[][..], &["-ex", "run"]] {
+        let run = wavebreak().args(["triage", "--launcher", "env", "--gdb", debugger()]).args(commands);
+        let outcome = run.arg(compile(HOST)).arg("segfault").run();
+        outcome.assert_code(1).assert_stderr("volume 42\n").assert_stdout("*target = 1;").assert_lacks("\x1e");
+    }
 }
 
 fn a_queue_is_shown_and_waited_for() {

@@ -77,10 +77,7 @@ fn forks() {
         "set follow-fork-mode child\nbreak done\nrun\n:expect \"child\"\n:expect inferior 2\n:key n\ncontinue\n:expect exited with code 3",
         &["fork"],
     );
-    debug(
-        "set detach-on-fork off\nset schedule-multiple on\nrun\ninferior 1\ncontinue\n:pane program\n:wait done: parent",
-        &["fork"],
-    );
+    debug("set detach-on-fork off\ntbreak wait\nrun\ninferior 2\nbreak done\ncontinue\n:expect \"child\"", &["fork"]);
 }
 
 fn execs() {
