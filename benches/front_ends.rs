@@ -143,7 +143,9 @@ impl FrontEnd {
         let mut screen = Screen::open(workshop, self.term, &self.words);
         let start = milliseconds(screen.launched, screen.until(r"\S"));
         screen.until(r"\(gdb\)|r run");
-        self.setup.iter().for_each(|keys| drop(screen.finish_typing(&keys.replace("WAVES", &waves.to_string()))));
+        for keys in self.setup {
+            screen.finish_typing(&keys.replace("WAVES", &waves.to_string()));
+        }
         (screen, start)
     }
 

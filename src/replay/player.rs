@@ -72,7 +72,7 @@ impl std::str::FromStr for Position {
 impl Player {
     /// Folds the whole file once to index it, and stands at its end.
     pub fn open(bytes: Vec<u8>) -> Result<Self> {
-        let bytes = if Recording::recognises(&bytes) { bytes } else { raw_log::convert(&bytes)? };
+        let bytes = if Recording::recognises(&bytes) { bytes } else { raw_log::convert(bytes)? };
         let mut player = Self {
             recording: Recording::new(bytes)?,
             part_starts: Vec::new(),

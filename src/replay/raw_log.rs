@@ -14,7 +14,8 @@ const TICK: Duration = Duration::from_millis(10);
 /// What front ends write before the lines that they log.
 const MARKERS: [&str; 6] = ["->", "<-", "[MI]", ">>>", "<<<", "GDB:"];
 
-pub fn convert(log: &[u8]) -> Result<Vec<u8>> {
+/// It takes the log, so that its memory is free before the recording is folded.
+pub fn convert(log: Vec<u8>) -> Result<Vec<u8>> {
     let mut converter = Converter {
         encoder: Encoder::new(Vec::new())?,
         at: Duration::ZERO,
@@ -25,7 +26,7 @@ pub fn convert(log: &[u8]) -> Result<Vec<u8>> {
     };
     converter.push(Note::Opened(About { mode: "log".into(), ..About::default() }).into())?;
     converter.push(Note::DebuggerReady.into())?;
-    for line in log.strip_prefix("\u{feff}".as_bytes()).unwrap_or(log).lines() {
+    for line in log.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&log).lines() {
         converter.line(unmarked(line))?;
     }
     ensure!(converter.records > 0, "it is neither a wavebreak recording nor a GDB/MI log");

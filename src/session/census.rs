@@ -13,6 +13,9 @@ pub struct Census {
     pub groups: Vec<PlaceGroup>,
     /// All known waves, running ones too.
     pub waves: usize,
+    pub hosts: Vec<ThreadId>,
+    /// Whether any thread, on the host too, has faulted.
+    pub has_fault: bool,
     pub at_line: FxHashMap<SourceLine, usize>,
     pub at_address: FxHashMap<(InferiorId, Address), usize>,
 }
@@ -34,7 +37,12 @@ impl Census {
         let mut census = Self::default();
         // Waves that were listed together share their frame, so most are sorted by pointer alone.
         let mut by_frame = FxHashMap::<_, Vec<&Thread>>::default();
-        for thread in threads.filter(|thread| thread.is_wave()) {
+        for thread in threads {
+            census.has_fault |= thread.fault.is_some();
+            if !thread.is_wave() {
+                census.hosts.extend(thread.is_host().then_some(thread.id));
+                continue;
+            }
             census.waves += 1;
             if let Some(frame) = &thread.frame {
                 let dispatch = thread.wave().map(|wave| (wave.agent, wave.dispatch));

@@ -42,6 +42,7 @@ struct Loop {
     due: Option<Instant>,
     /// When to fetch more of the recording's bundle.
     quiet: Option<Instant>,
+    had_input: bool,
     seen_changes: u64,
     seen_progress: Progress,
     script: Option<(JoinHandle<Result<()>>, bool)>,
@@ -109,6 +110,10 @@ pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -
             state.draw_by(Instant::now());
         }
         if state.due.is_some_and(|due| due <= Instant::now()) {
+            // A command that a key has just asked for goes out first, so that GDB works while we draw.
+            if std::mem::take(&mut state.had_input) {
+                tokio::task::yield_now().await;
+            }
             state.draw()?;
         }
     }
@@ -136,6 +141,7 @@ impl Loop {
             drawn: now,
             due: None,
             quiet: None,
+            had_input: false,
             seen_changes: 0,
             seen_progress: Progress::default(),
             script,
@@ -144,6 +150,7 @@ impl Loop {
     }
 
     fn input(&mut self, event: Event) {
+        self.had_input = true;
         let is_key = matches!(event, Event::Key(_));
         let is_escape = matches!(event, Event::Key(key) if key.code == KeyCode::Esc);
         if let Some((script, is_tour)) = self.script.take_if(|(_, is_tour)| is_escape || (is_key && *is_tour)) {

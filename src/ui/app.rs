@@ -252,8 +252,7 @@ impl App {
     pub(super) fn follow(&mut self, session: &Session) {
         let target = session.current_target();
         let is_hip_error = matches!(target.stop, Some(Stop { reason: Reason::HipError { .. }, .. }));
-        let has_fault =
-            is_hip_error || target.threads.iter().any(|thread| thread.fault.is_some()) || target.sampling().is_some();
+        let has_fault = is_hip_error || target.threads.census().has_fault || target.sampling().is_some();
         let now = Seen {
             stops: session.stops,
             sayings: session.sayings,

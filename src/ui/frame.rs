@@ -105,10 +105,14 @@ fn draw_border(scene: &Scene, panes: &Panes, area: &Area, buf: &mut Buffer) -> V
     };
     let mut labels: Vec<_> = area.tabs.iter().map(label).collect();
     let mut row = Rect { height: area.rect.height.min(1), ..area.rect.inner(Margin::new(1, 0)) };
-    // On a narrow screen the tabs behind lose their padding before any is hidden.
+    // On a narrow screen the tabs lose their padding and details before any is hidden.
     if labels.iter().map(|(_, label)| label.width() + 1).sum::<usize>() > usize::from(row.width) + 1 {
-        for (_, label) in labels.iter_mut().filter(|(pane, _)| *pane != area.pane) {
-            label.content = label.content.trim().to_owned().into();
+        for (pane, label) in &mut labels {
+            match *pane == area.pane {
+                false => label.content = pane.title().into(),
+                true if pane.slot() == Slot::Inspector => label.content = format!(" {} ", pane.title()).into(),
+                true => {}
+            }
         }
     }
     let front = area.tabs.iter().position(|&pane| pane == area.pane).unwrap_or(0);

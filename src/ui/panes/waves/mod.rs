@@ -1,5 +1,6 @@
 //! The tree of inferiors, GPUs, dispatches and waves, with the host threads beside them.
 
+mod filter;
 mod label;
 mod stacks;
 mod tree;
@@ -64,7 +65,7 @@ impl WavesPane {
         self.is_following = false;
         match &row.key {
             Some(key) if open != Some(row.is_open) => {
-                self.folds.insert(key.clone(), !row.is_open);
+                self.folds.insert(Key::clone(key), !row.is_open);
                 self.built = None;
             }
             _ if open == Some(false) => {

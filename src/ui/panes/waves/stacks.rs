@@ -62,7 +62,7 @@ fn add(rows: &mut Vec<Row>, folds: &FxHashMap<Key, bool>, branch: &Branch, depth
     let is_open = folds.get(&Key::Stack(path)).copied().unwrap_or(!branch.children.is_empty());
     for (index, site) in branch.frames.iter().enumerate() {
         let node = Node::Frame { site: Some(site.clone()), threads: branch.threads.clone(), is_first: index == 0 };
-        let key = (index + 1 == branch.frames.len()).then_some(Key::Stack(path));
+        let key = (index + 1 == branch.frames.len()).then(|| Box::new(Key::Stack(path)));
         rows.push(Row { depth, node, key, is_open });
     }
     if is_open {

@@ -2,11 +2,11 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::filter::Filter;
 use crate::diagnosis::hang;
 use crate::journal::Site;
 use crate::protocol::{Dim3, Frame, InferiorId, ThreadId};
@@ -35,7 +35,7 @@ pub struct Row {
     pub depth: u8,
     pub node: Node,
     /// Set for a row that can fold.
-    pub key: Option<Key>,
+    pub key: Option<Box<Key>>,
     pub is_open: bool,
 }
 
@@ -170,18 +170,20 @@ impl Row {
 
 pub fn build(lookup: &Lookup, shape: &Shape) -> Vec<Row> {
     let target = lookup.target;
-    let mut filter = Filter {
-        target,
-        words: shape.filter.split_whitespace().collect(),
-        places: FxHashMap::default(),
-        text: String::new(),
-    };
+    let mut filter = Filter::new(target, shape.filter);
     if shape.grouping == Grouping::Stack {
         return super::stacks::build(lookup, shape.folds, |thread| filter.admits(thread));
     }
     let mut groups = group_waves(target, shape.grouping, &mut filter);
     let mut hosts = BTreeMap::<InferiorId, Vec<ThreadId>>::new();
-    for thread in target.threads.iter().filter(|thread| thread.is_host() && filter.admits(thread)) {
+    for thread in target
+        .threads
+        .census()
+        .hosts
+        .iter()
+        .filter_map(|&id| target.threads.get(id))
+        .filter(|thread| filter.admits(thread))
+    {
         hosts.entry(thread.inferior).or_default().push(thread.id);
     }
 
@@ -221,11 +223,13 @@ fn group_waves(target: &Target, grouping: Grouping, filter: &mut Filter) -> BTre
         return homes;
     }
     if grouping == Grouping::Place {
+        let refused: FxHashSet<_> = if filter.admits_all() {
+            FxHashSet::default()
+        } else {
+            target.threads.iter().filter(|thread| !filter.admits(thread)).map(|thread| thread.id).collect()
+        };
         for place in &target.threads.census().groups {
-            let mut threads = place.threads.clone();
-            threads.retain(|&id| {
-                filter.words.is_empty() || target.threads.get(id).is_some_and(|thread| filter.admits(thread))
-            });
+            let threads: Vec<_> = place.threads.iter().copied().filter(|id| !refused.contains(id)).collect();
             let state = if place.faulted { State::Faulted } else { State::Stopped };
             if !threads.is_empty() {
                 homes.entry((place.inferior, place.agent, place.dispatch)).or_default().push(group(
@@ -240,7 +244,8 @@ fn group_waves(target: &Target, grouping: Grouping, filter: &mut Filter) -> BTre
         }
     }
 
-    let mut waves = Vec::new();
+    // Neighbours mostly belong together, so runs of them are sorted and joined, not single waves.
+    let mut runs: Vec<(_, State, Vec<ThreadId>)> = Vec::new();
     for thread in
         target.threads.iter().filter(|thread| (grouping != Grouping::Place || thread.running) && filter.admits(thread))
     {
@@ -248,19 +253,32 @@ fn group_waves(target: &Target, grouping: Grouping, filter: &mut Filter) -> BTre
         let state = State::of(target, thread);
         let home = (thread.inferior, wave.agent, wave.dispatch.filter(|_| grouping != Grouping::Queue));
         let key = match grouping {
-            Grouping::Workgroup => (None, None, wave.position.map(|position| (position.cluster, position.workgroup))),
-            Grouping::Queue => (None, Some(wave.queue), None),
-            Grouping::Place | Grouping::State | Grouping::Stack => (Some(state), None, None),
+            Grouping::Workgroup => {
+                (home, None, None, wave.position.map(|position| (position.cluster, position.workgroup)))
+            }
+            Grouping::Queue => (home, None, Some(wave.queue), None),
+            Grouping::Place | Grouping::State | Grouping::Stack => (home, Some(state), None, None),
         };
-        waves.push((home, key, state, thread.id));
+        match runs.last_mut().filter(|run| run.0 == key) {
+            Some((_, most_urgent, threads)) => {
+                *most_urgent = state.min(*most_urgent);
+                threads.push(thread.id);
+            }
+            None => runs.push((key, state, vec![thread.id])),
+        }
     }
-    // Waves are mostly numbered in this order already, which makes the sort cheap.
-    waves.sort_by_key(|&(home, key, ..)| (home, key));
-    for members in waves.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-        let (home, (state, queue, workgroup), ..) = members[0];
-        let heading = state.map(Heading::State).or(queue.map(Heading::Queue)).unwrap_or(Heading::Workgroup(workgroup));
-        let state = members.iter().map(|member| member.2).min().unwrap_or(State::Stopped);
-        homes.entry(home).or_default().push(group(heading, state, members.iter().map(|member| member.3).collect()));
+    runs.sort_by_key(|run| run.0);
+    runs.dedup_by(|later, run| {
+        if later.0 == run.0 {
+            run.1 = run.1.min(later.1);
+            run.2.append(&mut later.2);
+        }
+        later.0 == run.0
+    });
+    for ((home, own_state, queue, workgroup), state, threads) in runs {
+        let heading =
+            own_state.map(Heading::State).or(queue.map(Heading::Queue)).unwrap_or(Heading::Workgroup(workgroup));
+        homes.entry(home).or_default().push(group(heading, state, threads));
     }
     homes.values_mut().for_each(|groups| groups.sort_by_key(|group| group.state != State::Faulted));
     homes
@@ -275,7 +293,7 @@ impl Builder<'_> {
     /// Gives whether the row is open.
     fn branch(&mut self, depth: u8, node: Node, key: Key, is_usually_open: bool) -> bool {
         let is_open = self.folds.get(&key).copied().unwrap_or(is_usually_open);
-        self.rows.push(Row { depth, node, key: Some(key), is_open });
+        self.rows.push(Row { depth, node, key: Some(Box::new(key)), is_open });
         is_open
     }
 
@@ -308,8 +326,9 @@ impl Builder<'_> {
             }
             let depth = 2 + u8::from(has_dispatches);
             for group in groups {
-                let (key, threads) = (Key::Group(home, group.heading.clone()), group.threads.clone());
+                let key = Key::Group(home, group.heading.clone());
                 if self.branch(depth, Node::Group(Box::new(group)), key, !shape.filter.is_empty()) {
+                    let threads = self.rows.last().map(|row| row.threads().to_vec()).unwrap_or_default();
                     self.leaves(depth + 1, &threads);
                 }
             }
@@ -322,35 +341,5 @@ impl Builder<'_> {
                 });
             }
         }
-    }
-}
-
-struct Filter<'a> {
-    target: &'a Target,
-    words: Vec<&'a str>,
-    /// The lower-case text of each frame, which thousands of waves share.
-    places: FxHashMap<*const Frame, String>,
-    text: String,
-}
-
-impl Filter<'_> {
-    fn admits(&mut self, thread: &Thread) -> bool {
-        self.words.iter().all(|word| {
-            let place = thread.frame.as_ref().map(|frame| {
-                &*self
-                    .places
-                    .entry(Arc::as_ptr(frame))
-                    .or_insert_with(|| format!("{} {}", frame.name(), frame.place()).to_lowercase())
-            });
-            let in_label = |text: &mut String| {
-                text.clear();
-                thread.wave().is_some_and(|wave| write!(text, "{wave}").is_ok()) && text.contains(word)
-            };
-            place.is_some_and(|place| place.contains(word))
-                || State::of(self.target, thread).word().contains(word)
-                || (word.bytes().all(|byte| byte.is_ascii_digit() || b"(),/?".contains(&byte))
-                    && in_label(&mut self.text))
-                || thread.name.as_deref().is_some_and(|name| name.contains(word))
-        })
     }
 }
