@@ -35,6 +35,7 @@ questions! {
     }
 }
 
+/// It is asked first, so it captures no text: that would be a launcher's banner, or an init file's errors.
 impl Question for GuardPipes {
     type Answer = ();
 
@@ -44,10 +45,6 @@ impl Question for GuardPipes {
 
     fn read(&self, replies: &[Reply]) -> Fact<()> {
         all_done(replies)
-    }
-
-    fn captures_output(&self) -> bool {
-        true
     }
 }
 
