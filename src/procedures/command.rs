@@ -117,6 +117,12 @@ impl<'a> Command<'a> {
     }
 }
 
+/// Whether the line is `thread N`.
+pub fn selects_thread(line: &str) -> bool {
+    let (word, rest) = split_word(line);
+    abbreviates(word, ("thread", 1)) && rest.starts_with(|first: char| first.is_ascii_digit())
+}
+
 fn split_word(line: &str) -> (&str, &str) {
     let line = line.trim();
     let end = if line.starts_with(['!', '|']) {

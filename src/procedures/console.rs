@@ -6,10 +6,10 @@ use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
 use tokio::time::timeout;
 
-use super::command::{Blocks, Command};
+use super::command::{Blocks, Command, selects_thread};
 use super::{interrupt, launch, motion};
 use crate::gdb::Debugger;
-use crate::journal::{Note, Tone};
+use crate::journal::{Focus, Note, Tone};
 use crate::protocol::*;
 use crate::session::Target;
 
@@ -57,7 +57,13 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         Command::Refused(why) => bail!(why),
         Command::Plain { read_only } => {
             let inferiors = gdb.target().inferiors.len();
+            let selects_thread = selects_thread(line);
             send(gdb, lines, read_only).await?;
+            // If that thread was selected already, GDB 13 goes to its innermost frame with no notice.
+            let focus = gdb.target().focus;
+            if selects_thread && focus.frame > 0 {
+                gdb.note(Note::Focused(Focus { frame: 0, ..focus }));
+            }
             if gdb.target().inferiors.len() > inferiors {
                 launch::equip_inferiors(gdb).await?;
             }

@@ -16,7 +16,7 @@ const ACTIONS_PER_SESSION: usize = 500;
 const SIZE: &str = "100x30";
 
 pub fn tests() -> Vec<Trial> {
-    trials![Need::Host => among_host_threads; Need::Gpu => among_waves]
+    trials![Need::Host => among_host_threads, naming_the_selected_thread_goes_to_its_innermost_frame; Need::Gpu => among_waves]
 }
 
 fn among_host_threads() {
@@ -27,6 +27,11 @@ fn among_host_threads() {
 fn among_waves() {
     let program = compile("samples/reduce.hip");
     walk(100, || wavebreak().args(["--size", SIZE]).arg(&program).arg("2"));
+}
+
+fn naming_the_selected_thread_goes_to_its_innermost_frame() {
+    let run = wavebreak().script("break multiply\nrun\nup\nthread 1\n:state").args(["--gdb", "gdb"]);
+    assert_eq!(run.arg(compile("tests/programs/host.c")).run().assert_code(0).json()["focus"]["frame"], 0);
 }
 
 fn walk(usual_length: usize, session: impl Fn() -> Run) {
