@@ -9,16 +9,18 @@ mod long_session;
 mod parser;
 mod scale;
 mod screen;
+mod search;
 mod unattended;
 mod workshop;
 
 type Benchmark = (&'static str, &'static [&'static str], fn(&workshop::Workshop));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
-const BENCHMARKS: [Benchmark; 7] = [
+const BENCHMARKS: [Benchmark; 8] = [
     ("parser", &[], parser::run),
     ("scale", &[], scale::run),
     ("live", GPU, front_ends::run),
+    ("find", GPU, search::run),
     ("big", GPU, big_inputs::run),
     ("long", GPU, long_session::run),
     ("triage", GPU, unattended::triage),
