@@ -14,8 +14,7 @@ const LOOK_AGAIN: std::time::Duration = std::time::Duration::from_millis(400);
 pub async fn run(gdb: &Debugger) -> Result<()> {
     let inferior = gdb.target().focus.inferior;
     ready_to_run(gdb, inferior).await?;
-    gdb.ask(Run { inferior, start: false }).await?;
-    Ok(())
+    set_going(gdb, Run { inferior, start: false }).await
 }
 
 /// Ends the inferior's process, and gives it a terminal if it has none.
@@ -63,7 +62,14 @@ pub async fn resume(gdb: &Debugger, all: bool) -> Result<()> {
         (thread.id, if all && target.non_stop { Motion::ContinueAll } else { Motion::Continue })
     };
     unlock(gdb);
-    gdb.ask(Resume { context: Context::of(thread), motion }).await?;
+    set_going(gdb, Resume { context: Context::of(thread), motion }).await
+}
+
+/// Returns once the session shows the program as resumed: `*running` comes after the reply.
+async fn set_going(gdb: &Debugger, resume: impl Question) -> Result<()> {
+    let (resumed, caught_up) = (gdb.ask(resume), gdb.ask(CurrentInferior));
+    resumed.await?;
+    caught_up.await.ok();
     Ok(())
 }
 

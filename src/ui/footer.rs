@@ -100,13 +100,12 @@ fn bound_hints(scene: &Scene, engine: &Engine) -> Vec<(String, &'static str)> {
         hints.extend([("next-pane", "pane"), ("goto", "go to"), ("zoom", "zoom")]);
         hints.extend((engine.is_live() && !has_faulted && target.origin != Origin::Core).then_some(("run", "run")));
     }
-    if !hints.contains(&("quit", "quit")) {
-        hints.push(("quit", "quit"));
-    }
-    hints.extend([("palette", "commands"), ("help", "help")]);
+    hints.extend([("quit", "quit"), ("palette", "commands"), ("help", "help")]);
     let keys =
         |lines: &str| lines.split(',').map(|line| scene.keymap.key_in(scene.focused, line)).collect::<Option<Vec<_>>>();
-    hints.into_iter().filter_map(|(lines, word)| Some((keys(lines)?.join(" "), word))).collect()
+    itertools::Itertools::unique(hints.into_iter())
+        .filter_map(|(lines, word)| Some((keys(lines)?.join(" "), word)))
+        .collect()
 }
 
 /// The message lies on the lowest border, and grows upwards if it is long.
