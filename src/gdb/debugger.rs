@@ -340,6 +340,17 @@ impl Debugger {
         async move { answer.await.unwrap_or(Err(Lack::Ended)) }
     }
 
+    /// What a program printed before it stopped travels apart from GDB's news, and must not be overtaken by it.
+    async fn hear_programs(&self) {
+        const MOST_WAITS: usize = 5;
+        for _ in 0..MOST_WAITS {
+            if !self.0.terminals.borrow().values().any(Terminal::has_unread_output) {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+
     async fn listen(self, Process { mut child, mut lines }: Process) {
         let last_errors = Rc::new(RefCell::new((Scrollback::default(), Instant::now())));
         let errors = child.stderr.take().map(|stderr| {
@@ -373,6 +384,9 @@ impl Debugger {
             let Some(slice) = slice else { break };
             if slice.last().is_some_and(|line| line.starts_with(b"(gdb)")) {
                 last_heard = Instant::now();
+            }
+            if slice.iter().any(|line| line.starts_with(b"*stopped") || line.starts_with(b"=thread-group-exited")) {
+                self.hear_programs().await;
             }
             slice.into_iter().for_each(|line| self.record(Event::Received(line)));
             tokio::task::yield_now().await;

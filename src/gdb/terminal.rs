@@ -1,8 +1,10 @@
 //! A pseudo-terminal for one inferior. Without one, the program would read MI commands and could forge records.
 
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinHandle, spawn_local};
@@ -19,6 +21,8 @@ pub struct Terminal {
     pub name: OsText,
     pub input: mpsc::UnboundedSender<Vec<u8>>,
     reader: AbortHandle,
+    /// A second handle on our side, to ask whether output is waiting.
+    our_side: OwnedFd,
     /// Held open, or reading would fail between two runs.
     _program_side: pty_process::Pts,
 }
@@ -28,9 +32,14 @@ impl Terminal {
         let (pty, program_side) = pty_process::open().context("cannot open a terminal for the program")?;
         pty.resize(pty_process::Size::new(24, 120))?;
         let name = rustix::termios::ttyname(&program_side, Vec::new())?.as_bytes().into();
+        let our_side = pty.as_fd().try_clone_to_owned()?;
         let (output, keyboard) = pty.into_split();
         let reader = spawn_local(drain(output, deliver)).abort_handle();
-        Ok(Self { name, input: feed(keyboard), reader, _program_side: program_side })
+        Ok(Self { name, input: feed(keyboard), reader, our_side, _program_side: program_side })
+    }
+
+    pub fn has_unread_output(&self) -> bool {
+        poll(&mut [PollFd::new(&self.our_side, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
     }
 }
 

@@ -13,6 +13,7 @@ use crate::session::Target;
 
 /// How long each means is given before the next is tried.
 const PATIENCE: Duration = Duration::from_millis(700);
+const MORE_TRIES: usize = 4;
 const LAST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What ctrl-c does: ends a manoeuvre, a run or a slow command.
@@ -60,8 +61,13 @@ pub async fn halt(gdb: &Debugger) -> Result<()> {
     }
     let mut has_stopped = stops_before_silence(gdb, PATIENCE).await?;
     // In non-stop mode, the waves that GDB finds while it interrupts are left running.
-    if !has_stopped && gdb.target().non_stop {
-        plan(&gdb.target()).0.into_iter().for_each(|(inferior, _)| gdb.tell(Interrupt::Inferior(inferior)));
+    for _ in 0..MORE_TRIES {
+        if has_stopped || !gdb.target().non_stop {
+            break;
+        }
+        let inferiors = plan(&gdb.target()).0;
+        inferiors.into_iter().for_each(|(inferior, _)| gdb.tell(Interrupt::Inferior(inferior)));
+        has_stopped = stops_before_silence(gdb, PATIENCE).await?;
     }
     if !has_stopped && was_heard && !gdb.target().non_stop {
         gdb.say(Tone::Notice, "The program ignores SIGINT, so it is sent SIGSTOP.");

@@ -188,7 +188,6 @@ impl Runner {
     }
 
     async fn screen(&self) -> String {
-        self.stage.hear_program().await;
         capture::text(&self.stage.settle(false).await)
     }
 

@@ -87,16 +87,8 @@ impl Stage {
         }
     }
 
-    /// Gives a program's last output, which travels apart from GDB's, a turn to be read.
-    pub async fn hear_program(&self) {
-        if self.driver().is_some() {
-            sleep(Duration::from_millis(3)).await;
-        }
-    }
-
     /// Like [`Self::settle`], with the source coloured too.
     pub async fn picture(&self) -> Buffer {
-        self.hear_program().await;
         loop {
             let screen = self.settle(false).await;
             let wake = Some(self.app.borrow()).filter(|app| app.is_colouring()).map(|app| app.wake.clone());

@@ -173,7 +173,7 @@ impl Target {
             None => self.threads.update_all(halt),
         }
         match &stop.reason {
-            Reason::Other(_) if is_bare && self.origin == Origin::Attached && self.stops == 0 => {
+            Reason::Other(reason) if reason.is_empty() && self.origin == Origin::Attached && self.stops == 0 => {
                 stop.reason = Reason::Attached
             }
             Reason::Terminated(signal) => {

@@ -214,7 +214,7 @@ fn a_key_runs_again_precisely() {
 }
 
 fn held_back_faults_reach_the_tree() {
-    let script = "run\n:expect ✖ 12 faults.hip\n:expect ✖ 20 faults.hip\n:expect F goes on\n:key F\n:expect is a null pointer\n:key F";
+    let script = "run\n:expect ✖ 12 faults.hip\n:expect ✖ 20 faults.hip\n:expect X goes on\n:key X\n:expect is a null pointer\n:key X";
     let run = wavebreak().script(script).args(["--size", "200x50", "--precise-memory", "--xnack", "on"]);
     run.arg(compile(PROGRAM)).arg("split").run().assert_code(0);
 }

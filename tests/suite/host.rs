@@ -141,7 +141,14 @@ fn quitting_detaches() {
     let mut program = Run::new(compile(HOST)).arg("wait").spawn();
     program.wait_for("waiting as pid");
     let mut terminal = gdb().args(["-p", &program.pid().to_string(), "-ex", "break multiply"]).terminal(120, 40);
-    terminal.wait_for("wait_for_ever").keys("c").wait_for("● running").keys("q").wait_for("Detach").keys("y");
+    terminal
+        .wait_for("■ attached")
+        .wait_for("wait_for_ever")
+        .keys("c")
+        .wait_for("● running")
+        .keys("q")
+        .wait_for("Detach")
+        .keys("y");
     assert!(terminal.wait_for_exit().success());
     terminal.assert_restored();
     let status = std::fs::read_to_string(format!("/proc/{}/status", program.pid())).unwrap();

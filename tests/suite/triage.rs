@@ -120,7 +120,9 @@ fn sigusr1_is_passed_on() {
 fn an_attached_process_runs_on() {
     let mut program = Run::new(compile(UNATTENDED)).arg("wait").spawn();
     program.wait_for("waiting");
+    let status = format!("/proc/{}/status", program.pid());
     for timeout in [&[][..], &["--timeout", "0.1"]] {
+        wait_until("the program to sleep", || std::fs::read_to_string(&status).unwrap().contains("State:\tS"));
         let run = wavebreak().args(["triage", "--gdb", "gdb", "--json", "-p", &program.pid().to_string()]);
         let report = run.args(timeout).run().assert_code(1).json();
         assert_eq!(report["host"]["place"]["line"], mark(UNATTENDED, "wait"), "{report:#}");

@@ -64,7 +64,7 @@ impl Settings {
         );
 
         // Each inferior has a terminal, and each GDB three pipes and a pidfd. GDB inherits the limit, and needs more.
-        let needed = largest as u64 * if is_separate { 6 } else { 2 } + 32;
+        let needed = largest as u64 * if is_separate { 7 } else { 3 } + 32;
         let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
         let most = maximum.unwrap_or(u64::MAX);
         ensure!(
