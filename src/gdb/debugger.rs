@@ -286,6 +286,15 @@ impl Debugger {
 
     /// Ends GDB, which kills what it started and detaches from the rest.
     pub async fn quit(&self) {
+        // With no process left there is nothing to tidy, and GDB's orderly end would be a fifth of a short triage.
+        let is_spent = {
+            let target = self.target();
+            let is_leader = self.0.leader.is_some_and(|leader| target.probed.pid == Some(leader.as_raw_pid() as u32));
+            is_leader && !target.remote && !target.has_ended() && !target.has_process() && target.unanswered().is_none()
+        };
+        if is_spent && self.0.live.session().about.mode == "triage" {
+            self.0.leader.map(|leader| rustix::process::kill_process(leader, Signal::KILL));
+        }
         // The end of its input is enough, unless GDB is busy. SIGTERM works even then, but would cut a launcher's link.
         self.0.input.take();
         // GDB 18 crashes if the signal comes while it shuts Python down, so an idle one may first leave by itself.

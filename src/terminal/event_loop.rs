@@ -21,6 +21,8 @@ use crate::ui::{Effect, LARGEST_SCREEN};
 
 /// News that is not a stop or an answer waits this long for more. A step that ends sooner is drawn once.
 const PATIENCE: Duration = Duration::from_millis(60);
+/// With no time at all, crossterm does not look for input.
+const GLANCE: Duration = Duration::from_micros(20);
 const ANIMATION: Duration = Duration::from_millis(80);
 /// The header counts the seconds of a run or of slow work.
 const BUSY_TICK: Duration = Duration::from_millis(500);
@@ -83,7 +85,7 @@ pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -
                 let Some(Ok(event)) = event else { break };
                 state.input(event);
                 // Keys that are already waiting are all handled before one frame is drawn.
-                while crossterm::event::poll(Duration::ZERO).unwrap_or(false) && state.stage.app.borrow().effects.is_empty() {
+                while crossterm::event::poll(GLANCE).unwrap_or(false) && state.stage.app.borrow().effects.is_empty() {
                     state.input(crossterm::event::read()?);
                 }
             }
