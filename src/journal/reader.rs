@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::ops::Range;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
@@ -56,6 +57,13 @@ impl Recording {
 
     pub fn parts(&self) -> usize {
         self.frames.len()
+    }
+
+    /// Every part in order, each decoded on another thread while the one before is used.
+    pub fn read_ahead(self: Arc<Self>) -> impl Iterator<Item = Result<Part>> {
+        let (sender, parts) = mpsc::sync_channel(0);
+        std::thread::spawn(move || (0..self.parts()).all(|index| sender.send(self.part(index)).is_ok()));
+        parts.into_iter()
     }
 
     pub fn part(&self, index: usize) -> Result<Part> {

@@ -1,6 +1,7 @@
 //! A position in a recording. Seeking is a checkpoint plus a short fold.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -15,7 +16,7 @@ const MOST_CHECKPOINTS: usize = 48;
 const LONGEST_PAUSE: Duration = Duration::from_millis(1200);
 
 pub struct Player {
-    recording: Recording,
+    recording: Arc<Recording>,
     /// For each part, how many entries come before it.
     part_starts: Vec<usize>,
     /// Sessions at the start of a part, by that part.
@@ -74,7 +75,7 @@ impl Player {
     pub fn open(bytes: Vec<u8>) -> Result<Self> {
         let bytes = if Recording::recognises(&bytes) { bytes } else { raw_log::convert(bytes)? };
         let mut player = Self {
-            recording: Recording::new(bytes)?,
+            recording: Arc::new(Recording::new(bytes)?),
             part_starts: Vec::new(),
             checkpoints: Vec::new(),
             landmarks: Vec::new(),
@@ -174,8 +175,8 @@ impl Player {
         let mut unreadable = 0;
         let (mut is_at_stop, mut is_preparing) = (false, false);
         let spacing = self.recording.parts().div_ceil(MOST_CHECKPOINTS).max(1);
-        for index in 0..self.recording.parts() {
-            let part = self.recording.part(index)?;
+        for (index, part) in self.recording.clone().read_ahead().enumerate() {
+            let part = part?;
             unreadable += part.unreadable;
             self.part_starts.push(self.length);
             if index % spacing == 0 {
@@ -194,7 +195,8 @@ impl Player {
                 is_at_stop &= session.departures == departures;
                 if session.stops > stops {
                     let target = session.target(entry.debugger);
-                    let is_fault = matches!(target.raw_stop.as_ref().or(target.stop.as_ref()).map(|stop| &stop.reason), Some(Reason::Signal(signal)) if signal.is_fault());
+                    let reason = target.raw_stop.as_ref().or(target.stop.as_ref()).map(|stop| &stop.reason);
+                    let is_fault = matches!(reason, Some(Reason::Signal(signal)) if signal.is_fault());
                     self.landmarks.push(Landmark {
                         position: self.length,
                         at: entry.at,
