@@ -38,14 +38,20 @@ def program_counters() -> dict[int, str]:
     return counters
 
 
+def is_loaded(address: int) -> bool:
+    return not gdb.execute(f"info symbol {address}", to_string=True).startswith("No symbol")
+
+
 def describe(breakpoint: gdb.Breakpoint) -> dict[str, object]:
+    # Python still lists a location whose code has been unloaded, which MI calls pending.
+    addresses = [location.address for location in breakpoint.locations]  # type: ignore[attr-defined]
     return {
         "id": breakpoint.number,
         "enabled": breakpoint.enabled,
         "temporary": breakpoint.temporary,
         "condition": breakpoint.condition,
         "hits": breakpoint.hit_count,
-        "addresses": [hex(location.address) for location in breakpoint.locations],  # type: ignore[attr-defined]
+        "addresses": [hex(address) for address in addresses if is_loaded(address)],
     }
 
 
