@@ -283,6 +283,7 @@ fn an_endless_step_can_be_interrupted() {
         .args(["-ex", "tbreak spin", "-ex", "run"])
         .arg(compile("tests/programs/endless.hip"))
         .terminal(120, 40);
+    terminal.wait_for("■ breakpoint 1");
     for _ in 0..2 {
         terminal
             .wait_for("n next")
