@@ -96,6 +96,15 @@ def leave_with_the_front_end(commands: int) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+def buffer_output() -> None:
+    """PYTHONUNBUFFERED, which many containers set, makes GDB write its notices with one system call for each byte."""
+    import ctypes
+
+    libc, size, fully_buffered = ctypes.CDLL(None), ctypes.c_size_t(1 << 16), 0
+    libc.malloc.restype = ctypes.c_void_p
+    libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), ctypes.c_void_p(libc.malloc(size)), fully_buffered, size)
+
+
 # An init file can send all output to a log, and MI with it.
 if gdb.parameter("logging redirect"):
     gdb.execute("set logging enabled off")
@@ -110,3 +119,6 @@ ShellFunction("_shell")
 usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.Signals)
 threading.Thread(target=leave_with_the_front_end, args=(os.dup(0),), daemon=True).start()
 signal.pthread_sigmask(signal.SIG_SETMASK, usual_mask)
+
+if os.environ.get("PYTHONUNBUFFERED"):
+    buffer_output()
