@@ -443,7 +443,6 @@ impl Debugger {
         if !self.has_answered() {
             reason.extend(self.0.invocation.remedy(&last_errors.concat()).map(|remedy| format!("; {remedy}")));
         } else if let Some((command, _)) = self.target().unanswered() {
-            let command = command.trim_start_matches("-interpreter-exec console ");
             reason += &format!("; it did not answer `{command:.80}`");
         }
         reason

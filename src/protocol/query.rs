@@ -29,7 +29,8 @@ macro_rules! queries {
 
         impl Query {
             pub fn commands(&self, can: &Capabilities) -> Vec<String> {
-                match self { $(Self::$name(question) => question.commands(can),)* }
+                let commands = match self { $(Self::$name(question) => question.commands(can),)* };
+                if self.captures_output() { commands.into_iter().map(with_reply_mark).collect() } else { commands }
             }
 
             pub fn read(&self, replies: &[Reply]) -> Fact<AnyAnswer> {

@@ -120,14 +120,39 @@ pub fn console(options: &str, command: impl AsRef<[u8]>) -> String {
     format!("-interpreter-exec {options}{space}console {}", mi::quote(command))
 }
 
+/// GDB prints this before each console command whose text is a reply. It may have printed other text since we sent
+/// the command, from a breakpoint's commands or a `dprintf`, and nothing else tells the two apart.
+pub const REPLY_MARK: &[u8] = b"\x1e";
+const ECHO_MARK: &str = r#""echo \\36" "#;
+
+/// Makes a console command print [`REPLY_MARK`] first.
+pub(super) fn with_reply_mark(command: String) -> String {
+    if is_console(&command) { command.replacen(" console ", &format!(" console {ECHO_MARK}"), 1) } else { command }
+}
+
+/// A command as the user would know it.
+pub fn without_wrapping(command: &str) -> &str {
+    command.trim_start_matches("-interpreter-exec console ").trim_start_matches(ECHO_MARK)
+}
+
+/// Whether the command's answer is console text. That of any other is in its result.
+pub fn answers_in_text(command: &str) -> bool {
+    is_console(command) || command == "-gdb-version"
+}
+
+fn is_console(command: &str) -> bool {
+    command.starts_with("-interpreter-exec ")
+}
+
 /// One word for a POSIX shell, whatever bytes it holds.
 pub fn shell_word(text: impl AsRef<[u8]>) -> Vec<u8> {
     [b"'", &text.as_ref().replace("'", r"'\''")[..], b"'"].concat()
 }
 
 /// The console command that runs a POSIX script on GDB's machine, whichever shell the user has.
+/// With `exec`, the script's parent is GDB even if that shell is dash, which would fork.
 pub fn posix_shell(script: impl AsRef<[u8]>) -> Vec<u8> {
-    [b"shell sh -c ", &shell_word([b"exec </dev/null; ", script.as_ref()].concat())[..]].concat()
+    [b"shell exec sh -c ", &shell_word([b"exec </dev/null; ", script.as_ref()].concat())[..]].concat()
 }
 
 pub struct Reply<'a> {

@@ -99,7 +99,7 @@ impl Question for Probe {
             "-gdb-version",
             "-gdb-show print frame-arguments",
         ];
-        let own_pid = console("", "shell exec sh -c 'echo pid $PPID' </dev/null");
+        let own_pid = console("", posix_shell("echo pid $PPID"));
         commands.map(String::from).into_iter().chain([own_pid]).collect()
     }
 

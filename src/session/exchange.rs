@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use super::{Scrollback, Target};
 use crate::journal::{Sent, Tone};
 use crate::mi::{self, Record, Results, Stream};
-use crate::protocol::{AnyAnswer, Fact, Notice, Query, Remark, Reply, Scope};
+use crate::protocol::{AnyAnswer, Fact, Notice, Query, REPLY_MARK, Remark, Reply, Scope, answers_in_text};
 
 /// A query is complete. `token` is that of its first command.
 pub struct Answered {
@@ -64,8 +64,14 @@ impl Exchange {
         self.pending.iter().any(|pending| is_it(&pending.sent.query))
     }
 
-    fn is_capturing(&self) -> bool {
+    fn is_reading_block(&self) -> bool {
+        self.oldest().is_some_and(|(command, _)| command.contains('\n'))
+    }
+
+    /// Whether text of this kind belongs to the command that GDB will answer next.
+    fn is_capturing(&self, tone: Tone) -> bool {
         self.pending.front().is_some_and(|pending| pending.sent.query.captures_output())
+            && (tone == Tone::Log || self.oldest().is_some_and(|(command, _)| answers_in_text(command)))
     }
 }
 
@@ -92,9 +98,11 @@ impl Target {
                 Some(results) => self.asynchronous(Notice::read(class, results.root()), console),
                 None => self.text(Tone::Log, &[line, b"\n"].concat(), console),
             },
-            Record::Stream(stream, text) => {
-                self.text(if stream == Stream::Log { Tone::Log } else { Tone::Plain }, &mi::unescape(text), console)
-            }
+            Record::Stream(stream, text) => match &mi::unescape(text)[..] {
+                REPLY_MARK => self.release_captured(console),
+                text if self.exchange.is_reading_block() && without_prompts(text).is_empty() => {}
+                text => self.text(if stream == Stream::Log { Tone::Log } else { Tone::Plain }, text, console),
+            },
             Record::Text(text) => {
                 let glued =
                     self.exchange.pending.front().and_then(|pending| mi::find_glued_result(text, pending.token()));
@@ -102,8 +110,7 @@ impl Target {
                     self.text(Tone::Plain, &[text, b"\n"].concat(), console);
                     return None;
                 };
-                // GDB 18 prompts for each line of a block, as in `>>6^done`.
-                self.text(Tone::Plain, before.trim_end_with(|character| matches!(character, '>' | ' ')), console);
+                self.text(Tone::Plain, without_prompts(before), console);
                 return self.receive(record, console);
             }
             Record::Result { token: None, .. } | Record::Prompt => {}
@@ -115,11 +122,16 @@ impl Target {
         let Some(notice) = notice else { return };
         if let Notice::Stopped(_) = notice {
             // GDB reports a stop between commands, so the text so far is the stop's, not a reply's.
-            let text = std::mem::take(&mut self.exchange.captured);
-            self.show(Tone::Plain, &text, console);
+            self.release_captured(console);
             self.exchange.held_at_stop = std::mem::take(&mut self.exchange.held);
         }
         self.notice(notice);
+    }
+
+    /// The text so far turns out to be no part of a reply.
+    fn release_captured(&mut self, console: &mut Scrollback) {
+        let text = std::mem::take(&mut self.exchange.captured);
+        self.show(Tone::Plain, &text, console);
     }
 
     fn text(&mut self, tone: Tone, text: &[u8], console: &mut Scrollback) {
@@ -132,7 +144,7 @@ impl Target {
                 self.remark(remark);
             }
         }
-        if self.exchange.is_capturing() {
+        if self.exchange.is_capturing(tone) {
             self.exchange.captured.extend(text);
         } else {
             self.show(tone, text, console);
@@ -176,6 +188,11 @@ impl Target {
         self.absorb(&sent.query, &answer, clock);
         Some(Answered { token: sent.token, is_fact: !matches!(sent.query.scope(), Scope::Once | Scope::Write), answer })
     }
+}
+
+/// GDB prompts for each line of a block: as in `~" >"`, or in GDB 18 `>>6^done`.
+fn without_prompts(text: &[u8]) -> &[u8] {
+    text.trim_end_with(|character| matches!(character, '>' | ' '))
 }
 
 impl RawReply {

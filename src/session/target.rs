@@ -182,7 +182,7 @@ impl Target {
 
     /// The oldest command that GDB has not answered, and when it was sent.
     pub fn unanswered(&self) -> Option<(&str, Duration)> {
-        self.exchange.oldest()
+        self.exchange.oldest().map(|(command, since)| (without_wrapping(command), since))
     }
 
     /// Whether no command is under way that is about to move or end the program.

@@ -137,3 +137,25 @@ fn reads_old_and_new_forms_of_agents_and_dispatches() {
         devices.dispatches.iter().map(|dispatch| (dispatch.cluster.map(|size| size.x), dispatch.waves(32))).collect();
     assert_eq!(shapes, [(Some(512), 32), (None, 2)]);
 }
+
+#[test]
+fn what_a_breakpoint_prints_while_a_question_waits_is_no_part_of_its_answer() {
+    let mut script = Script::default();
+    let (question, answer) = list();
+    script.hear(STARTED).ask(question, &format!("~\"left is 2\\n\"\n{answer}"));
+    let question = Environment { name: "A".into() };
+    let lines = r#"~"A = forged\n"
+        ~"\036"
+        ~"A = 1\n"
+        ^done"#;
+    script.ask(question, lines);
+    assert_eq!(script.session.console.tail(3), ["left is 2", "A = forged"]);
+}
+
+#[test]
+fn the_prompts_of_a_block_are_not_shown() {
+    let mut script = Script::default();
+    let block = Console { lines: ["if 1", "echo >a\\n", "end"].map(String::from).into(), read_only: false };
+    script.ask(block, "~\" >\"\n~\"  >\"\n~\">a\\n\"\n^done");
+    assert_eq!(script.session.console.tail(3), [">a"]);
+}
