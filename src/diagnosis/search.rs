@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::across::{decode, guard, stored};
+use super::across::{guard, stored};
 use super::condition::Condition;
 use super::{Reading, expression, values};
 use crate::journal::{Coverage, Hit, SearchStep};
@@ -98,17 +98,6 @@ fn shortcut(lookup: &Lookup, site: &Site, text: &str, is_fixed: bool) -> Fact<Op
     Ok(layouts.map(|layouts| Shortcut { condition, layouts, is_fixed }))
 }
 
-/// The lanes, active or not, in which a condition holds. `stretches` are the bytes of its variables.
-pub fn matching(condition: &Condition, layouts: &[Layout], stretches: &[&[u8]]) -> LaneSet {
-    let mut values = Vec::new();
-    let holds = |lane: &Lane| {
-        values.clear();
-        values.extend(layouts.iter().zip(stretches).filter_map(|(layout, bytes)| decode(*layout, bytes, *lane)));
-        values.len() == layouts.len() && condition.holds(&values)
-    };
-    (0..layouts.first().map_or(0, |layout| layout.wave_size) as Lane).filter(holds).collect()
-}
-
 pub fn coverage(target: &Target, frame: u32, waves: impl IntoIterator<Item = (ThreadId, Tested)>) -> Coverage {
     let mut all = Coverage::default();
     for (thread, Tested { lanes, problem }) in waves {
@@ -122,7 +111,7 @@ pub fn coverage(target: &Target, frame: u32, waves: impl IntoIterator<Item = (Th
 /// A whole search, from the variables that `:capture` recorded.
 pub fn in_recording(lookup: &Lookup, text: &str) -> Fact<[SearchStep; 3]> {
     let waves = places(lookup)?.concat();
-    let too_hard = "a recording answers only tests of variables against numbers, such as `isnan(x) || i > 5`";
+    let too_hard = "a recording answers only conditions on local scalars, such as `isnan(x) || i >= n`";
     let condition = Condition::read(text).ok_or(Lack::because(too_hard))?;
     let test = |thread, frame| {
         let site = values::site(lookup, Context { thread, frame, lane: None })?;
@@ -130,8 +119,8 @@ pub fn in_recording(lookup: &Lookup, text: &str) -> Fact<[SearchStep; 3]> {
         let storages: Vec<_> = condition.names.iter().map(storage).try_collect()?;
         let (layouts, stretches): (Vec<_>, Vec<_>) = storages.iter().map(|it| (it.layout, &it.bytes[..])).unzip();
         let active = lookup.get(ExecMask { thread })?.active;
-        let lanes = LaneSet(matching(&condition, &layouts, &stretches).0 & active.0);
-        condition.suits(&layouts).then_some(lanes).ok_or(Lack::because(too_hard))
+        let lanes = condition.lanes(&layouts, &stretches).ok_or(Lack::because(too_hard))?;
+        Ok(LaneSet(lanes.0 & active.0))
     };
     let mut all = Coverage::default();
     for &thread in &waves {

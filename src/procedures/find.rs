@@ -1,9 +1,10 @@
 //! Searches the active lanes of every stopped wave for a condition, a batch at a time.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, try_join_all};
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 
 use crate::diagnosis::search::{self, Plan, Shortcut};
 use crate::diagnosis::{across, expression, values};
@@ -22,7 +23,7 @@ pub async fn find(gdb: &Debugger, text: String) -> Result<()> {
     let places = gdb.gather(|lookup| search::places(lookup).inspect(|_| drop(lookup.devices()))).await?;
     let waves = places.iter().map(Vec::len).sum();
     gdb.note(Note::Searched(SearchStep::Began { expression: text.clone(), waves }));
-    let mut finder = Finder { gdb, text: &text, has_python: true };
+    let finder = Finder { gdb, text: &text };
     'places: for place in places {
         let plan = gdb.gather(|lookup| search::plan(lookup, place[0], &text)).await;
         let is_quick = plan.as_ref().is_ok_and(|plan| plan.shortcut.is_some());
@@ -55,68 +56,48 @@ pub async fn find(gdb: &Debugger, text: String) -> Result<()> {
 struct Finder<'a> {
     gdb: &'a Debugger,
     text: &'a str,
-    has_python: bool,
 }
 
 impl Finder<'_> {
-    async fn test(&mut self, plan: &Plan, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
+    async fn test(&self, plan: &Plan, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
         match &plan.shortcut {
             Some(shortcut) => self.by_memory(shortcut, waves).await,
             None => self.by_lane(plan.frame, waves).await,
         }
     }
 
-    async fn by_memory(&mut self, shortcut: &Shortcut, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
+    async fn by_memory(&self, shortcut: &Shortcut, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
         let Shortcut { condition, layouts, is_fixed } = shortcut;
-        let address = |(name, layout): (&String, &Layout)| match is_fixed {
-            true => format!("{:#x}", layout.stretch().0),
-            false => stretch_of(name, layout.wave_size),
+        let read = |(name, layout): (&String, &Layout)| {
+            let (start, bytes) = layout.stretch();
+            let address = if *is_fixed { format!("{start:#x}") } else { stretch_of(name, layout.wave_size) };
+            self.read(ReadPrivate { threads: waves.into(), address, bytes })
         };
-        let addresses = condition.names.iter().zip(layouts).map(address).collect_vec();
-        let candidates = self.sift(shortcut, &addresses, waves).await.unwrap_or_else(|| waves.into());
-        let read = |(address, layout): (String, &Layout)| {
-            self.gdb.ask(ReadPrivate { threads: candidates.clone(), address, bytes: layout.stretch().1 })
-        };
-        let variables: Vec<_> =
-            join_all(addresses.into_iter().zip(layouts).map(read)).await.into_iter().try_collect()?;
-        let tests = candidates.iter().enumerate().map(|(index, &thread)| {
+        let variables = try_join_all(condition.names.iter().zip(layouts).map(read)).await?;
+        let tests = waves.iter().enumerate().map(|(index, &thread)| {
             let stretches: Option<Vec<_>> = variables.iter().map(|waves| waves.get(index)?.as_deref()).collect();
-            let lanes = stretches.map(|stretches| search::matching(condition, layouts, &stretches));
+            let lanes = stretches.and_then(|stretches| condition.lanes(layouts, &stretches));
             // Where no lane matches, which of them are active does not matter.
-            let exec = lanes.filter(|lanes| !lanes.is_empty()).map(|_| self.gdb.ask(ExecMask { thread }));
-            async move {
-                let lanes = lanes.ok_or(Lack::because("private memory cannot be read"))?;
-                let Some(exec) = exec else { return Ok(lanes) };
-                Fact::Ok(LaneSet(lanes.0 & exec.await?.active.0))
-            }
+            (lanes, lanes.filter(|lanes| !lanes.is_empty()).map(|_| self.gdb.ask(ExecMask { thread })))
         });
-        let tested = |lanes: Fact<_>| lanes.map_or_else(Tested::failed, |lanes| Tested { lanes, problem: None });
-        let mut tested: FxHashMap<_, _> =
-            candidates.iter().zip(join_all(tests).await.into_iter().map(tested)).collect();
-        Ok(waves.iter().map(|wave| tested.remove(wave).unwrap_or_default()).collect())
+        let mut tested = Vec::new();
+        for (lanes, exec) in tests.collect_vec() {
+            tested.push(match (lanes, OptionFuture::from(exec).await.transpose()) {
+                (None, _) => Tested::failed("private memory cannot be read"),
+                (_, Err(lack)) => Tested::failed(lack),
+                (Some(lanes), Ok(exec)) => {
+                    Tested { lanes: LaneSet(lanes.0 & exec.map_or(0, |exec| exec.active.0)), problem: None }
+                }
+            });
+        }
+        Ok(tested)
     }
 
-    /// The waves that are worth reading, if GDB's Python can tell.
-    async fn sift(&mut self, shortcut: &Shortcut, addresses: &[String], waves: &[ThreadId]) -> Option<Vec<ThreadId>> {
-        let letter = |layout: &Layout| match (layout.kind, layout.size) {
-            (ScalarKind::Float, 4) => Some('f'),
-            (ScalarKind::Signed, 4) => Some('i'),
-            (ScalarKind::Unsigned, 4) => Some('I'),
-            _ => None,
-        };
-        let letters: Vec<_> = shortcut.layouts.iter().map(letter).collect::<Option<_>>().filter(|_| self.has_python)?;
-        let (wave_size, test) = (shortcut.layouts.first()?.wave_size, shortcut.condition.in_python());
-        let variables = addresses.iter().cloned().zip(letters).collect();
-        let sifted = self.gdb.ask(TestLanes::Sift(Sieve { threads: waves.into(), variables, wave_size, test })).await;
-        self.has_python = sifted.is_ok();
-        Some(
-            waves
-                .iter()
-                .zip(sifted.ok()?.iter())
-                .filter(|(_, tested)| !tested.lanes.is_empty())
-                .map(|(wave, _)| *wave)
-                .collect(),
-        )
+    async fn read(&self, question: ReadPrivate) -> Fact<Arc<Vec<Option<Vec<u8>>>>> {
+        match self.gdb.ask(ReadPrivateAtOnce(question.clone())).await {
+            Err(Lack::Refused(_)) => self.gdb.ask(question).await,
+            read => read,
+        }
     }
 
     async fn by_lane(&self, frame: u32, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
@@ -128,7 +109,7 @@ impl Finder<'_> {
         };
         if frame == 0 {
             let tests = self.gdb.gather(|lookup| waves.iter().map(|&wave| prepare(lookup, wave)).try_collect()).await?;
-            return Ok(self.gdb.ask(TestLanes::Each { guard, tests }).await?.to_vec());
+            return Ok(self.gdb.ask(TestLanes { guard, tests }).await?.to_vec());
         }
         // `lane apply` is not known to keep the frame.
         let test = |lookup: &Lookup, thread| {

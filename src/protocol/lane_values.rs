@@ -5,6 +5,7 @@
 
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use itertools::Itertools;
 use regex::Regex;
 
@@ -46,23 +47,13 @@ questions! {
         pub bytes: usize,
     }
 
-    /// A test for GDB's Python. A loop there that names only the waves which pass is ten times as fast as reading
-    /// them all. The waves are of one inferior.
-    pub struct Sieve {
-        pub threads: Vec<ThreadId>,
-        /// For each variable of four bytes: its address as for [`ReadPrivate`], and its type's letter in Python.
-        pub variables: Vec<(String, char)>,
-        pub wave_size: usize,
-        /// In Python, over `v0`, `v1`…
-        pub test: String,
-    }
+    /// The same by one loop in GDB's Python, which is ten times as fast. It fails as a whole, and before GDB 15.
+    pub struct ReadPrivateAtOnce(pub ReadPrivate);
 
-    /// Tests the innermost frame of each of many waves.
-    pub enum TestLanes {
-        /// Gives the active lanes in which an expression is not zero.
-        Each { guard: Guard, tests: Vec<(Site, String)> },
-        /// Gives all the lanes of a wave in which any passes, and none of the others.
-        Sift(Sieve),
+    /// Gives the active lanes in which an expression is not zero, in the innermost frame of each of many waves.
+    pub struct TestLanes {
+        pub guard: Guard,
+        pub tests: Vec<(Site, String)>,
     }
 }
 
@@ -239,37 +230,37 @@ impl Question for ReadPrivate {
     }
 }
 
-impl Sieve {
-    /// `--thread` makes GDB restore the selection that the loop moves. `Value.bytes` came with GDB 15.
-    fn commands(&self) -> Vec<String> {
-        let (mut once, mut lanes) = (String::new(), Vec::new());
-        for (index, (address, letter)) in self.variables.iter().enumerate() {
-            let mut pointer =
-                format!("gdb.parse_and_eval('(char(*)[{}])private_wave#{address}')", WORD * self.wave_size);
-            if parse_integer(address).is_some() {
-                once += &format!(",p{index}={pointer}");
-                pointer = format!("p{index}");
-            }
-            lanes.push(format!("memoryview({pointer}.dereference().bytes).cast('{letter}')"));
-        }
-        let names = (0..lanes.len()).map(|index| format!("v{index},")).join("");
-        let (threads, test, lanes) = (self.threads.iter().join(","), &self.test, lanes.join(","));
-        let sifted =
-            format!("[n for n in [{threads}] if not w[n].switch() and [1 for {names} in zip({lanes}) if {test}]]");
-        let by_number = "{t.global_num:t for t in gdb.selected_inferior().threads()}";
-        let script = format!("python (lambda w={by_number}{once}:print('waves',*{sifted}))()");
-        Vec::from_iter(
-            self.threads.first().map(|first| console(&format!("--thread {first} --frame 0 --language c"), script)),
-        )
+impl Question for ReadPrivateAtOnce {
+    type Answer = Vec<Option<Vec<u8>>>;
+
+    /// `--thread` makes GDB restore the selection that the loop moves. The record is written past GDB's own
+    /// streams, which would take longer to quote it than the loop takes.
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        let ReadPrivate { threads, address, bytes } = &self.0;
+        let Some(first) = threads.first() else { return Vec::new() };
+        let pointer = format!("gdb.parse_and_eval('(char(*)[{bytes}])private_wave#{address}')");
+        let (once, each) = if parse_integer(address).is_some() { (&*pointer, "p") } else { ("0", &*pointer) };
+        // GDB reads its input one byte at a time, so the list is kept short.
+        let runs = threads.iter().map(|thread| (thread.0, thread.0));
+        let runs = runs.coalesce(|run, next| if next.0 == run.1 + 1 { Ok((run.0, next.1)) } else { Err((run, next)) });
+        let numbers = runs.map(|(first, last)| format!("*range({first},{})", last + 1)).join(",");
+        let waves = "{t.global_num:t for t in gdb.selected_inferior().threads()}";
+        let memory = format!("b''.join([w[n].switch() or {each}.dereference().bytes for n in [{numbers}]])");
+        let write = format!(r#"print('~"bytes',{memory}.hex()+'"',file=open(1,'w',closefd=False),flush=True)"#);
+        let script = format!("python (lambda w={waves},p={once}:{write})()");
+        vec![console(&format!("--thread {first} --frame 0 --language c"), script)]
     }
 
-    fn read(&self, reply: &Reply) -> Fact<Vec<Tested>> {
-        let text = reply.text();
-        let named =
-            text.lines().find_map(|line| line.strip_prefix("waves")).ok_or(Lack::because("Python named no waves"))?;
-        let named: Vec<ThreadId> = named.split_whitespace().map(str::parse).try_collect().map_err(Lack::because)?;
-        let lanes = |thread| LaneSet::first_n(if named.contains(thread) { self.wave_size as u32 } else { 0 });
-        Ok(self.threads.iter().map(|thread| Tested { lanes: lanes(thread), problem: None }).collect())
+    fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
+        let ReadPrivate { threads, bytes, .. } = &self.0;
+        let digits = nth(replies, 0)?.output.rsplit_once_str("bytes ").map(|(_, digits)| digits);
+        let memory = digits.and_then(read_hex).filter(|memory| Some(memory.len()) == bytes.checked_mul(threads.len()));
+        let memory = memory.ok_or(Lack::because("Python gave no memory"))?;
+        Ok(memory.chunks(*bytes.max(&1)).map(|stretch| Some(stretch.to_vec())).collect())
+    }
+
+    fn captures_output(&self) -> bool {
+        true
     }
 }
 
@@ -285,11 +276,7 @@ impl Question for TestLanes {
     type Answer = Vec<Tested>;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
-        let (guard, tests) = match self {
-            Self::Each { guard, tests } => (guard, tests),
-            Self::Sift(sieve) => return sieve.commands(),
-        };
-        guard.around(tests.iter().map(|(site, test)| {
+        self.guard.around(self.tests.iter().map(|(site, test)| {
             console(&site.options(can), format!(r#"lane apply all -active -q -c printf "<%d:%d>\n", $_lane, {test}"#))
         }))
     }
@@ -304,10 +291,7 @@ impl Question for TestLanes {
             let message = text.lines().find(|line| line.contains(' ')).map(str::to_owned);
             Tested { lanes: lanes.collect(), problem: reply.ok().err().map(|lack| lack.to_string()).or(message) }
         };
-        match self {
-            Self::Each { .. } => Ok(Guard::inner(replies).iter().map(read).collect()),
-            Self::Sift(sieve) => sieve.read(nth(replies, 0)?),
-        }
+        Ok(Guard::inner(replies).iter().map(read).collect())
     }
 
     fn captures_output(&self) -> bool {

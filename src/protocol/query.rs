@@ -136,6 +136,7 @@ queries! {
     LaneVariables,
     AcrossLanes,
     ReadPrivate,
+    ReadPrivateAtOnce,
     TestLanes,
     // The console.
     Console,

@@ -14,7 +14,8 @@ pub fn tests() -> Vec<Trial> {
     trials![
         Need::Gpu => patterns_agree_with_the_program, tables_agree_lane_by_lane_under_divergence_in_a_partial_wave,
             an_edit_changes_exactly_those_elements, compares_lanes_and_waves, find_locates_the_single_nan,
-            every_way_of_searching_agrees, find_can_be_cancelled, a_capture_replays_values_and_searches,
+            every_way_of_searching_agrees,
+            arithmetic_on_whole_waves_agrees_with_gdbs_own, find_can_be_cancelled, a_capture_replays_values_and_searches,
             breaks_for_one_work_item_or_workgroup, watchpoints_work_and_explain_their_limits,
             a_step_asks_as_much_whatever_the_waves_and_nothing_when_hidden, says_why_a_value_is_missing;
         Need::Knobs => upstream_gdb_says_what_it_lacks;
@@ -139,7 +140,7 @@ fn every_way_of_searching_agrees() {
                 "i + 0 >= 60 && threadIdx.x < 68",
             ][..],
         ),
-        ("callee", &["value >= 60 && value < 68", "value / 4 == 15 || value / 4 == 16", "half >= 30 && i < 68"]),
+        ("callee", &["value >= 60 && value < 68", "(int)value / 4 == 15 || value / 4 == 16", "half >= 30 && i < 68"]),
     ] {
         let searches: String = conditions.iter().map(|condition| format!(":find {condition}\n:report\n")).collect();
         let script = format!("tbreak lanes.hip:{}\nrun\n{searches}", mark(LANES, name));
@@ -153,11 +154,30 @@ fn every_way_of_searching_agrees() {
     in_lanes("store", ":find i = 3").run().assert_code(1).assert_stderr("would change the program");
 }
 
+fn arithmetic_on_whole_waves_agrees_with_gdbs_own() {
+    let conditions = [
+        "wide % 7 == 3 && wide >> 8 > i",
+        "(byte & 1) - 1 < 0 && result - 500u < 100",
+        "fabs(half * 0.1f - 2.5) < 0.3 || i / 8 * 8 == half",
+        "slot != 0 && (~i ^ result) << 28 < 0",
+    ];
+    // Only GDB knows `?:`.
+    let script = conditions.map(|it| format!(":find {it}\n:report\n:find ({it}) ? 1 : 0\n:report\n")).concat();
+    let scratch = Scratch::new();
+    let reports = in_lanes("store", &script).within(&scratch).run().assert_code(0).reports();
+    for (condition, pair) in conditions.iter().zip(reports.chunks(2)) {
+        assert_ne!(pair[0]["found"], json!([]), "{condition}");
+        assert_eq!(pair[0]["found"], pair[1]["found"], "{condition}");
+    }
+    let recording = zstd::decode_all(&std::fs::read(scratch.path("test.wbr")).unwrap()[..]).unwrap();
+    assert_eq!(String::from_utf8_lossy(&recording).matches("\"TestLanes\"").count(), conditions.len());
+}
+
 fn find_can_be_cancelled() {
     let place = format!("tbreak softmax.hip:{}", line_of(SOFTMAX, "out[i] = p;"));
     let mut terminal = wavebreak().args(["-ex", &place, "-ex", "run"]).arg(compile(SOFTMAX)).terminal(160, 48);
     terminal.wait_for("512 waves");
-    terminal.send(":find isnan(p + 0)\r");
+    terminal.send(":find isnan((float)p)\r");
     terminal.wait_for("★ (3,0,0)/1 lane 37");
     terminal.send("\x03");
     terminal.wait_for("cancelled with");

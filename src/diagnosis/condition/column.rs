@@ -1,0 +1,188 @@
+//! One value of C in every lane of a wave, and C's operators on such values.
+
+use crate::protocol::{Lane, Layout, ScalarKind};
+
+/// In the order of C's usual conversions: two operands meet in the later of their types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Type {
+    Int,
+    Unsigned,
+    Long,
+    UnsignedLong,
+    /// It is only compared, because its arithmetic depends on what it points to.
+    Pointer,
+    Float,
+    Double,
+}
+
+#[derive(Clone)]
+pub enum Column {
+    Whole(Type, Vec<i128>),
+    Real(Type, Vec<f64>),
+}
+
+impl Type {
+    fn is_real(self) -> bool {
+        self >= Self::Float
+    }
+
+    fn wrap(self, value: i128) -> i128 {
+        match self {
+            Self::Int => (value as i32).into(),
+            Self::Unsigned => (value as u32).into(),
+            Self::Long => (value as i64).into(),
+            _ => (value as u64).into(),
+        }
+    }
+}
+
+impl Column {
+    /// A variable in the first `lanes` lanes, from the bytes of its stretch.
+    pub fn read(layout: &Layout, bytes: &[u8], lanes: usize) -> Option<Self> {
+        let bits: Vec<_> = (0..lanes).map(|lane| layout.bits(bytes, lane as Lane)).collect::<Option<_>>()?;
+        let (bits, unused) = (bits.into_iter(), 64 - 8 * layout.size);
+        let signed = |bits: u64| i128::from((bits << unused).cast_signed() >> unused);
+        Some(match (layout.kind, layout.size) {
+            (ScalarKind::Float, 4) => Self::reals(Type::Float, bits.map(|bits| f32::from_bits(bits as u32).into())),
+            (ScalarKind::Float, _) => Self::reals(Type::Double, bits.map(f64::from_bits)),
+            (ScalarKind::Pointer, _) => Self::wholes(Type::Pointer, bits.map(i128::from)),
+            (ScalarKind::Signed, 8) => Self::wholes(Type::Long, bits.map(signed)),
+            (ScalarKind::Signed, _) => Self::wholes(Type::Int, bits.map(signed)),
+            (_, 8) => Self::wholes(Type::UnsignedLong, bits.map(i128::from)),
+            (_, 4) => Self::wholes(Type::Unsigned, bits.map(i128::from)),
+            _ => Self::wholes(Type::Int, bits.map(i128::from)),
+        })
+    }
+
+    pub fn repeat(kind: Type, value: f64, lanes: usize) -> Self {
+        if kind.is_real() {
+            Self::Real(kind, vec![value; lanes])
+        } else {
+            Self::Whole(kind, vec![value as i128; lanes])
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.kind().is_real()
+    }
+
+    pub fn truths(&self) -> Vec<bool> {
+        match self {
+            Self::Whole(_, values) => values.iter().map(|&value| value != 0).collect(),
+            Self::Real(_, values) => values.iter().map(|&value| value != 0.0).collect(),
+        }
+    }
+
+    /// `None` if C has no such operator for this type.
+    pub fn unary(&self, operator: &str) -> Option<Self> {
+        let test = |holds: fn(f64) -> bool| Self::booleans(self.as_reals(Type::Double).into_iter().map(holds));
+        Some(match (self, operator) {
+            (_, "!") => Self::booleans(self.truths().into_iter().map(|truth| !truth)),
+            (Self::Whole(Type::Pointer, _), _) | (Self::Real(..), "~") => return None,
+            (_, "isnan") => test(f64::is_nan),
+            (_, "isinf") => test(f64::is_infinite),
+            (_, "isfinite") => test(f64::is_finite),
+            (Self::Whole(kind, values), "~") => Self::wholes(*kind, values.iter().map(|value| !value)),
+            (Self::Whole(kind, values), "-") => Self::wholes(*kind, values.iter().map(|value| -value)),
+            (Self::Whole(kind, values), _) => Self::wholes(*kind, values.iter().map(|value| value.abs())),
+            (Self::Real(kind, values), "-") => Self::reals(*kind, values.iter().map(|value| -value)),
+            (Self::Real(kind, values), _) => Self::reals(*kind, values.iter().map(|value| value.abs())),
+        })
+    }
+
+    /// `None` if C has no such operator for these types. A whole divisor is not zero, and a shift is below 32.
+    pub fn binary(&self, operator: &str, right: &Self) -> Option<Self> {
+        let kind = self.kind().max(right.kind());
+        match (self, operator, right) {
+            (_, "&&", _) => Some(Self::booleans(pairs(self.truths(), right.truths(), |one, other| one && other))),
+            (_, "||", _) => Some(Self::booleans(pairs(self.truths(), right.truths(), |one, other| one || other))),
+            (Self::Whole(own, left), _, Self::Whole(_, right)) => {
+                let kind = if matches!(operator, "<<" | ">>") && kind != Type::Pointer { *own } else { kind };
+                let [left, right] = [left, right].map(|values| values.iter().map(|&value| kind.wrap(value)).collect());
+                match (comparison(operator), whole_arithmetic(operator)) {
+                    (Some(compare), _) => Some(Self::booleans(pairs(left, right, compare))),
+                    (_, Some(work)) if kind != Type::Pointer => Some(Self::wholes(kind, pairs(left, right, work))),
+                    _ => None,
+                }
+            }
+            _ if [self, right].iter().any(|operand| operand.kind() == Type::Pointer) => None,
+            _ => {
+                let (left, right) = (self.as_reals(kind), right.as_reals(kind));
+                match comparison(operator) {
+                    Some(compare) => Some(Self::booleans(pairs(left, right, compare))),
+                    None => Some(Self::reals(kind, pairs(left, right, real_arithmetic(operator)?))),
+                }
+            }
+        }
+    }
+
+    fn kind(&self) -> Type {
+        let (Self::Whole(kind, _) | Self::Real(kind, _)) = self;
+        *kind
+    }
+
+    fn as_reals(&self, kind: Type) -> Vec<f64> {
+        match self {
+            Self::Real(_, values) => values.clone(),
+            Self::Whole(_, values) if kind == Type::Float => {
+                values.iter().map(|&value| (value as f32).into()).collect()
+            }
+            Self::Whole(_, values) => values.iter().map(|&value| value as f64).collect(),
+        }
+    }
+
+    fn booleans(truths: impl Iterator<Item = bool>) -> Self {
+        Self::Whole(Type::Int, truths.map(i128::from).collect())
+    }
+
+    fn wholes(kind: Type, values: impl Iterator<Item = i128>) -> Self {
+        Self::Whole(kind, values.map(|value| kind.wrap(value)).collect())
+    }
+
+    /// Working in `double` and then rounding gives the same `float` as working in `float`.
+    fn reals(kind: Type, values: impl Iterator<Item = f64>) -> Self {
+        Self::Real(kind, values.map(|value| if kind == Type::Float { (value as f32).into() } else { value }).collect())
+    }
+}
+
+fn pairs<T, U>(left: Vec<T>, right: Vec<T>, join: fn(T, T) -> U) -> impl Iterator<Item = U> {
+    left.into_iter().zip(right).map(move |(left, right)| join(left, right))
+}
+
+fn comparison<T: PartialOrd>(operator: &str) -> Option<fn(T, T) -> bool> {
+    Some(match operator {
+        "==" => |left, right| left == right,
+        "!=" => |left, right| left != right,
+        "<" => |left, right| left < right,
+        "<=" => |left, right| left <= right,
+        ">" => |left, right| left > right,
+        ">=" => |left, right| left >= right,
+        _ => return None,
+    })
+}
+
+fn whole_arithmetic(operator: &str) -> Option<fn(i128, i128) -> i128> {
+    Some(match operator {
+        "+" => |left, right| left + right,
+        "-" => |left, right| left - right,
+        "*" => i128::wrapping_mul,
+        "/" => |left, right| left / right,
+        "%" => |left, right| left % right,
+        "&" => |left, right| left & right,
+        "|" => |left, right| left | right,
+        "^" => |left, right| left ^ right,
+        "<<" => |left, right| left << right,
+        ">>" => |left, right| left >> right,
+        _ => return None,
+    })
+}
+
+fn real_arithmetic(operator: &str) -> Option<fn(f64, f64) -> f64> {
+    Some(match operator {
+        "+" => |left, right| left + right,
+        "-" => |left, right| left - right,
+        "*" => |left, right| left * right,
+        "/" => |left, right| left / right,
+        _ => return None,
+    })
+}
