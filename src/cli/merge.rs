@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::{Exit, print};
+use crate::diagnosis::FORMAT;
 use crate::diagnosis::merge::{RankReport, merge};
 use crate::procedures::triage::rank_of_report;
 
@@ -55,7 +56,7 @@ fn read(path: &Path) -> Result<RankReport> {
     ensure!(metadata.len() <= LARGEST_REPORT, "larger than {} MiB, the limit for a report", LARGEST_REPORT >> 20);
     let text = std::fs::read_to_string(path)?;
     let mut report: RankReport = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
-    ensure!(report.format == 1, "its format is {}, and this release reads format 1", report.format);
+    ensure!(report.format == FORMAT, "its format is {}, and this release reads format {FORMAT}", report.format);
     // The folder may have been copied from the cluster.
     let beside = path.with_extension("wbr");
     if report.recording.is_some() && beside.exists() {

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::PlaceReport;
-use super::hang::is_own_code;
-use crate::journal::Site;
+use super::own_code::is_own_frame;
+use super::words;
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -26,7 +25,7 @@ pub fn host_stand(lookup: &Lookup) -> Option<HostStand> {
     let hosts = || lookup.target.threads.of(lookup.target.focus.inferior).filter(|thread| thread.is_host());
     let stack = lookup.get(Backtrace { thread: hosts().next()?.id }).ok()?;
     let is_own = |frame: &Frame| {
-        is_own_code(&frame.into()) && frame.source.as_ref().is_some_and(|source| lookup.source(&source.file).is_ok())
+        is_own_frame(frame) && frame.source.as_ref().is_some_and(|source| lookup.source(&source.file).is_ok())
     };
     let is_interface = |frame: &Frame| INTERFACES.iter().any(|start| frame.name().starts_with(start));
     let interface = stack.iter().rposition(is_interface);
@@ -40,7 +39,7 @@ pub fn host_stand(lookup: &Lookup) -> Option<HostStand> {
     let call = call.map(|call| stack.first().filter(|_| is_private(&call)).unwrap_or(call));
     Some(HostStand {
         call: call.map(|frame| public_name(frame.name()).to_owned()),
-        place: own.map(|own| Site::from(&stack[own]).into()),
+        place: own.map(|own| PlaceReport::from(&stack[own])),
         threads: hosts().count(),
     })
 }
@@ -54,18 +53,23 @@ fn public_name(name: &str) -> &str {
 impl HostStand {
     /// `waits in MPI_Allreduce`, or `runs in solve`.
     pub fn summary(&self) -> String {
+        self.predicate(false)
+    }
+
+    /// The summary, for one host or for several.
+    pub fn predicate(&self, is_plural: bool) -> String {
         let function = self.place.as_ref().and_then(|place| place.function.as_deref());
-        match &self.call {
-            Some(call) if is_waiting(call) => format!("waits in {call}"),
-            Some(call) => format!("is in {call}"),
-            None => format!("runs in {}", function.unwrap_or("an unknown function")),
-        }
+        let (one, many, name) = match self.call.as_deref() {
+            Some(call) if is_waiting(call) => ("waits", "wait", call),
+            Some(call) => ("is", "are", call),
+            None => ("runs", "run", function.unwrap_or("an unknown function")),
+        };
+        format!("{} in {name}", if is_plural { many } else { one })
     }
 
     /// `app.c:12`.
     pub fn line(&self) -> Option<String> {
-        let place = self.place.as_ref()?;
-        Some(format!("{}:{}", place.file.as_ref()?.rsplit('/').next()?, place.line?))
+        words::line(self.place.as_ref()?)
     }
 
     pub fn sentence(&self) -> String {
@@ -93,10 +97,4 @@ fn is_waiting(call: &str) -> bool {
         "accept",
     ];
     WORDS.iter().any(|word| call.to_ascii_lowercase().replace("thread", "").contains(word))
-}
-
-impl From<Site> for PlaceReport {
-    fn from(site: Site) -> Self {
-        Self { function: site.function, file: site.file.map(|file| file.to_string()), line: site.line }
-    }
 }

@@ -94,7 +94,7 @@ impl Pattern {
 
     /// What follows the shape, to be shown in a colour of its own: `except lane 37 = NaN`.
     pub fn exceptions_text(&self) -> Option<String> {
-        let one = |(value, lanes): &(Scalar, LaneSet)| format!("{} {lanes} = {value}", lane_word(*lanes));
+        let one = |(value, lanes): &(Scalar, LaneSet)| format!("{} = {value}", lanes.named());
         (!self.exceptions.is_empty()).then(|| format!("except {}", self.exceptions.iter().map(one).join("; ")))
     }
 }
@@ -295,7 +295,7 @@ impl fmt::Display for Shape {
             Self::Groups(groups) => {
                 let has_lists = groups.iter().any(|(_, lanes)| lanes.to_string().contains(','));
                 let mut texts = groups.iter().enumerate().map(|(index, (value, lanes))| match index {
-                    0 => format!("{value} in {} {lanes}", lane_word(*lanes)),
+                    0 => format!("{value} in {}", lanes.named()),
                     _ => format!("{value} in {lanes}"),
                 });
                 formatter.pad(&texts.join(if has_lists { "; " } else { ", " }))
@@ -313,10 +313,6 @@ impl fmt::Display for Pattern {
             None => self.shape.fmt(formatter),
         }
     }
-}
-
-fn lane_word(lanes: LaneSet) -> &'static str {
-    if lanes.len() == 1 { "lane" } else { "lanes" }
 }
 
 #[cfg(test)]

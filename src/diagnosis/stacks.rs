@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::journal::Site;
+use crate::journal::Spot;
 use crate::protocol::{Backtrace, ThreadId};
 use crate::session::{Lookup, Thread};
 
@@ -10,7 +10,7 @@ use crate::session::{Lookup, Thread};
 #[derive(Debug, PartialEq)]
 pub struct Branch {
     /// Frames with no fork between them, outermost first. Never empty.
-    pub frames: Vec<Site>,
+    pub frames: Vec<Spot>,
     pub threads: Vec<ThreadId>,
     /// Those of them whose stacks end here.
     pub ending: Vec<ThreadId>,
@@ -32,7 +32,7 @@ pub fn merged(lookup: &Lookup, mut admits: impl FnMut(&Thread) -> bool) -> Stack
     let (mut known, mut unknown) = (Vec::new(), Vec::new());
     for thread in stopped {
         match lookup.peek(Backtrace { thread }).filter(|stack| !stack.is_empty()) {
-            Some(stack) => known.push((thread, stack.iter().rev().map(Site::from).collect_vec())),
+            Some(stack) => known.push((thread, stack.iter().rev().map(Spot::from).collect_vec())),
             None => unknown.push(thread),
         }
     }
@@ -41,7 +41,7 @@ pub fn merged(lookup: &Lookup, mut admits: impl FnMut(&Thread) -> bool) -> Stack
     Stacks { roots, unknown }
 }
 
-fn fork(stacks: &[(ThreadId, &[Site])]) -> Vec<Branch> {
+fn fork(stacks: &[(ThreadId, &[Spot])]) -> Vec<Branch> {
     let alike = stacks.iter().filter(|(_, stack)| !stack.is_empty()).into_group_map_by(|(_, stack)| &stack[0]);
     let branches = alike.into_values().map(|members| {
         let first = members[0].1;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Address, Frame, LaneSet, OsText, ThreadId};
+use crate::protocol::{Address, Frame, LaneSet, OsText, PlaceReport, ThreadId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sampling {
@@ -50,11 +50,12 @@ pub struct Step {
 pub struct Code {
     pub text: String,
     /// Innermost first. It is kept only for instructions that a loop may be named by.
-    pub stack: Vec<Site>,
+    pub stack: Vec<Spot>,
 }
 
+/// A frame without its address, so that it is equal wherever on its line a thread stands.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Site {
+pub struct Spot {
     pub function: Option<String>,
     pub file: Option<OsText>,
     pub line: Option<u32>,
@@ -71,7 +72,7 @@ pub enum TraceEnd {
     CutShort,
 }
 
-impl From<&Frame> for Site {
+impl From<&Frame> for Spot {
     fn from(frame: &Frame) -> Self {
         Self {
             function: frame.function.is_some().then(|| frame.name().to_owned()),
@@ -81,7 +82,13 @@ impl From<&Frame> for Site {
     }
 }
 
-impl std::fmt::Display for Site {
+impl From<&Spot> for PlaceReport {
+    fn from(place: &Spot) -> Self {
+        Self { function: place.function.clone(), file: place.file.as_ref().map(OsText::to_string), line: place.line }
+    }
+}
+
+impl std::fmt::Display for Spot {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match (&self.file, self.line) {
             (Some(file), Some(line)) => write!(formatter, "{}:{line}", file.file_name()),

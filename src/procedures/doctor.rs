@@ -5,8 +5,7 @@
 use anyhow::{Context as _, Result};
 
 use super::launch::explain;
-use crate::diagnosis::checkup::{Built, Evidence, Program};
-use crate::diagnosis::device_code::DeviceCode;
+use crate::diagnosis::checkup::{Built, DeviceCode, Evidence, Program};
 use crate::gdb::Debugger;
 use crate::protocol::*;
 

@@ -15,7 +15,7 @@ use super::motion::{advance, lock};
 use crate::diagnosis::hang::turn::{is_coherent_read, is_comparison};
 use crate::gdb::Debugger;
 use crate::isa::{self, Access, Bank, Register, RegisterFile, Registers, Space};
-use crate::journal::{Code, Site, Step, Trace, TraceEnd};
+use crate::journal::{Code, Spot, Step, Trace, TraceEnd};
 use crate::protocol::*;
 
 const MOST_STEPS: usize = 1500;
@@ -135,7 +135,7 @@ impl Tracer<'_> {
             let mut stack = Vec::new();
             if names_loop || self.trace.code.is_empty() {
                 let frames = self.gdb.ask(Backtrace { thread: self.wave }).await;
-                stack.extend(frames.iter().flat_map(|frames| frames.iter().map(Site::from)));
+                stack.extend(frames.iter().flat_map(|frames| frames.iter().map(Spot::from)));
             }
             self.trace.code.insert(pc, Code { text: text.into(), stack });
         }

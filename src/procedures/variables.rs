@@ -42,10 +42,7 @@ pub async fn assign(
         assigned.with_context(|| format!("cannot change `{name}` in lane {lane}{others}"))?;
     }
     let remark = if all_lanes || active.contains(lane) { "" } else { ", which is inactive" };
-    gdb.say(
-        Tone::Notice,
-        format!("Set {name} = {value} in lane{} {lanes}{remark}.", if lanes.len() == 1 { "" } else { "s" }),
-    );
+    gdb.say(Tone::Notice, format!("Set {name} = {value} in {}{remark}.", lanes.named()));
     Ok(())
 }
 

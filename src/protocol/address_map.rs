@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::fault::python;
 use super::*;
@@ -102,14 +102,6 @@ pub struct Allocation {
     /// The callers, innermost first.
     pub made_by: Vec<PlaceReport>,
     pub freed_by: Option<Vec<PlaceReport>>,
-}
-
-/// A frame, or the place of a call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PlaceReport {
-    pub function: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
 }
 
 impl Allocations {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Address, OsText};
 use crate::mi::Value;
 
@@ -62,6 +64,24 @@ impl Frame {
             (Some(source), _) => source.to_string(),
             (None, Some(_)) => format!("{} {}", self.name(), self.address),
             (None, None) => self.address.to_string(),
+        }
+    }
+}
+
+/// A frame, or the place of a call, as a report names it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlaceReport {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl From<&Frame> for PlaceReport {
+    fn from(frame: &Frame) -> Self {
+        Self {
+            function: frame.function.is_some().then(|| frame.name().to_owned()),
+            file: frame.source.as_ref().map(|source| source.file.to_string()),
+            line: frame.source.as_ref().map(|source| source.line),
         }
     }
 }

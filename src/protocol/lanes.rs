@@ -37,6 +37,11 @@ impl LaneSet {
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
+
+    /// `lane 3`, or `lanes 3-5`.
+    pub fn named(self) -> String {
+        format!("lane{} {self}", if self.len() == 1 { "" } else { "s" })
+    }
 }
 
 impl FromIterator<Lane> for LaneSet {

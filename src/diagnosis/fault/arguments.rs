@@ -2,7 +2,7 @@
 //!
 //! Optimised code keeps no parameter in a place that the debugger knows, so they are read from the launch's own block.
 
-use super::known;
+use super::{known, known_if_asked};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -22,7 +22,7 @@ pub fn pointers(lookup: &Lookup, kernel: Context, launch: &LaunchMemory) -> Fact
         return Ok(Vec::new());
     };
     // A parameter without a name is not listed, and would shift all that follow it.
-    let declared = known(symbol.transpose())?.flatten().and_then(|symbol| count_parameters(symbol));
+    let declared = known_if_asked(symbol)?.and_then(|symbol| count_parameters(symbol));
     let block = launch.arguments.filter(|_| declared.is_none_or(|count| count == names.len()));
     let names = &names[..names.len().min(MOST_PARAMETERS)];
     let places = match block {
@@ -32,7 +32,10 @@ pub fn pointers(lookup: &Lookup, kernel: Context, launch: &LaunchMemory) -> Fact
     let value = |(index, name): (usize, &String)| {
         let evaluate = |expression| lookup.get(Evaluate { context: kernel, expression });
         let launched = places.get(index).map(|address| evaluate(format!("{{__typeof__({name})}}{address:#x}")));
-        known(launched.transpose())?.flatten().map_or_else(|| known(evaluate(name.clone())), |value| Ok(Some(value)))
+        match known_if_asked(launched)? {
+            Some(value) => Ok(Some(value)),
+            None => known(evaluate(name.clone())),
+        }
     };
     let values: Vec<_> = names.iter().enumerate().map(value).collect();
     let mut pointers = Vec::new();

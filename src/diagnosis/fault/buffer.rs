@@ -1,10 +1,12 @@
 //! Which of a kernel's pointers a bad address was reached from. The nearest one is often not it: a wrong index can
 //! leap over other buffers.
 
-use super::arguments::Argument;
+use super::arguments::{self, Argument};
 use super::ground::{Ground, LOWEST_MAPPING, Memory};
 use super::reach::Reach;
 use crate::isa::{AccessKind, Space};
+use crate::protocol::{Backtrace, Context};
+use crate::session::{Lookup, Thread};
 
 /// An index has 32 bits, and an element seldom has more than 16 bytes.
 const FURTHEST_INDEX: u64 = 1 << 36;
@@ -50,6 +52,19 @@ pub fn origin<'a>(
     // The line may reach a buffer through a local pointer, and so not name it.
     let choices = [broken, plausible.iter().filter(is_past).collect(), named.iter().collect()];
     choices.into_iter().find_map(nearest).map(|pointer| (pointer, is_sure))
+}
+
+/// A good address as `ready[15]`, from the nearest pointer argument in the same mapping.
+/// Buffers can share one, so it is a guess.
+pub fn element_at(lookup: &Lookup, wave: &Thread, address: u64) -> Option<String> {
+    let (stack, memory) = (lookup.get(Backtrace { thread: wave.id }), Memory::of(lookup, wave, None).ok()?);
+    let kernel = Context { thread: wave.id, frame: stack.ok()?.len().checked_sub(1)? as u32, lane: None };
+    let before = memory.mapping(address)?.range.start..=address;
+    let pointers = arguments::pointers(lookup, kernel, &memory.launch).ok()?;
+    let pointer =
+        pointers.iter().filter(|pointer| before.contains(&pointer.value)).max_by_key(|pointer| pointer.value)?;
+    let size = arguments::element_size(lookup, kernel, pointer).ok()??;
+    Some(format!("{}[{}]", pointer.name, (address - pointer.value) / size))
 }
 
 fn is_plausible(pointer: &Argument, bad: u64) -> bool {

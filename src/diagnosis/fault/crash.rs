@@ -1,8 +1,7 @@
 //! A host thread's fatal signal in plain words.
 
 use super::ground::LOWEST_MAPPING;
-use super::{known, own_code, trap, words};
-use crate::diagnosis::report_faults::{Cause, CrashReport};
+use super::{Cause, CrashReport, known, known_if_asked, own_code, trap, words};
 use crate::protocol::*;
 use crate::session::{Lookup, Origin, Thread};
 
@@ -50,9 +49,9 @@ pub fn crash(lookup: &Lookup, thread: &Thread) -> Fact<CrashReport> {
         (is_mapped && target.tracks_allocations).then(|| lookup.get(ListAllocations { inferior: thread.inferior }));
 
     let stack = known(stack)?.map_or(&[][..], |stack| stack);
-    let own = stack.iter().find(|frame| own_code::first_own([*frame]).is_some());
+    let own = stack.iter().find(|frame| own_code::is_own_frame(frame));
     let source = own.and_then(|frame| frame.source.as_ref());
-    let text = known(source.map(|source| lookup.source(&source.file)).transpose())?.flatten();
+    let text = known_if_asked(source.map(|source| lookup.source(&source.file)))?;
     let code = code?.map(u64::cast_signed);
     let address = address?.filter(|_| code.is_some_and(|code| code > 0 && code != SI_KERNEL));
     let evidence = Evidence {
@@ -60,18 +59,18 @@ pub fn crash(lookup: &Lookup, thread: &Thread) -> Fact<CrashReport> {
         code,
         address,
         stack_pointer: stack_pointer?,
-        mappings: known(mappings.transpose())?.flatten(),
-        allocation: known(allocations.transpose())?.flatten().and_then(|allocations| allocations.at(address?)),
+        mappings: known_if_asked(mappings)?,
+        allocation: known_if_asked(allocations)?.and_then(|allocations| allocations.at(address?)),
         stack,
         line: text.zip(source).and_then(|(text, source)| text.line(source.line)),
         output: target.inferior(thread.inferior).map(|inferior| inferior.output.tail(6)).unwrap_or_default(),
     };
     let verdict = evidence.verdict();
-    let place = own.map(own_code::place_of);
+    let place = own.map(PlaceReport::from);
     // A thread of the runtime's has no line of the program's either, and every abort ends in `raise`.
     let lacks_lines = place.is_none() && stack.iter().any(|frame| frame.name() == "main");
     let innermost = stack.iter().find(|frame| frame.function.is_some() && signal.name != "SIGABRT");
-    let innermost = innermost.map(own_code::place_of);
+    let innermost = innermost.map(PlaceReport::from);
     let at = place.as_ref().or(innermost.as_ref()).map(|place| format!(" in {}", words::place(place)));
     Ok(CrashReport {
         inferior: thread.inferior,
@@ -87,7 +86,7 @@ pub fn crash(lookup: &Lookup, thread: &Thread) -> Fact<CrashReport> {
             .map(Into::into)
             .collect(),
         place,
-        stack: stack.iter().take(MOST_FRAMES).map(own_code::place_of).collect(),
+        stack: stack.iter().take(MOST_FRAMES).map(PlaceReport::from).collect(),
         sentences: vec![verdict.sentence],
     })
 }

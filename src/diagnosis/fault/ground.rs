@@ -1,6 +1,6 @@
 //! What lies at an address, as the GPU sees it, and from that which lanes of an access are to blame.
 
-use super::{Certainty, known};
+use super::{Certainty, known_if_asked};
 use crate::isa::{Access, AccessKind, Space};
 use crate::protocol::*;
 use crate::session::{Lookup, Origin, Thread};
@@ -63,9 +63,9 @@ impl<'a> Memory<'a> {
         let dispatch = thread.wave().and_then(|wave| wave.dispatch).filter(|_| target.can().topology);
         let launch = dispatch.map(|dispatch| lookup.get(DispatchMemory { inferior, dispatch }));
         Ok(Self {
-            mappings: known(mappings.transpose())?.flatten(),
-            allocations: known(allocations.transpose())?.flatten(),
-            launch: known(launch.transpose())?.flatten().copied().unwrap_or_default(),
+            mappings: known_if_asked(mappings)?,
+            allocations: known_if_asked(allocations)?,
+            launch: known_if_asked(launch)?.copied().unwrap_or_default(),
             xnack,
         })
     }

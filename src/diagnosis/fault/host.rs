@@ -1,20 +1,20 @@
 //! The host's side of a kernel: the HIP call that awaits it, and HIP calls that fail.
 
-use super::{known, own_code, words};
-use crate::diagnosis::report_faults::{HipErrorReport, HostCall};
+use super::own_code::is_own_frame;
+use super::{HipErrorReport, HostCall, known, words};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
 /// A program's own threads mostly start before the runtime's.
 const MOST_THREADS: usize = 16;
+/// A host thread that starts later than a full GPU's waves is not worth a walk past them on every frame.
+const MOST_PASSED: usize = 4096;
 
 /// The first host thread that stands in a call to HIP, in the process of a wave that has faulted.
 pub fn host_call(lookup: &Lookup, wave: &Thread) -> Fact<Option<HostCall>> {
     lookup.placed()?;
-    // A host thread that starts later than a full GPU's waves is not worth a walk past them on every frame.
-    for thread in
-        lookup.target.threads.of(wave.inferior).take(4096).filter(|thread| thread.is_host()).take(MOST_THREADS)
-    {
+    let hosts = lookup.target.threads.of(wave.inferior).take(MOST_PASSED).filter(|thread| thread.is_host());
+    for thread in hosts.take(MOST_THREADS) {
         let stack = known(lookup.get(Backtrace { thread: thread.id }))?;
         let Some((call, place)) = stack.and_then(|stack| call_in(stack)) else { continue };
         let doing = if call.contains("Launch") { "is in" } else { "waits in" };
@@ -35,9 +35,9 @@ fn call_in(stack: &[Frame]) -> Option<(String, Option<PlaceReport>)> {
     };
     // The runtime may have debug information, and the program may have a `hipCheck` of its own.
     let innermost = stack.iter().position(|frame| api_name(frame).is_some())?;
-    let is_callers = |frame: &Frame| api_name(frame).is_none() && own_code::first_own([frame]).is_some();
+    let is_callers = |frame: &Frame| api_name(frame).is_none() && is_own_frame(frame);
     let end = stack[innermost..].iter().position(is_callers).map_or(stack.len(), |offset| innermost + offset);
-    Some((stack[..end].iter().rev().find_map(api_name)?, own_code::first_own(&stack[end..])))
+    Some((stack[..end].iter().rev().find_map(api_name)?, stack.get(end).map(PlaceReport::from)))
 }
 
 /// The line of the kernel's only launch above the host's call, in the same file.

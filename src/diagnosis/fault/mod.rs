@@ -1,36 +1,40 @@
 //! From a signal to its explanation: which waves, which lanes, which address, and what the program calls it.
 
 mod arguments;
+mod blamed;
 mod buffer;
 mod crash;
-mod element;
 mod ground;
 mod host;
-mod memo;
+mod marks;
 mod memory_fault;
-pub(super) mod own_code;
 mod reach;
+mod report;
 mod trap;
 mod weigh;
-pub(super) mod words;
 
 use std::rc::Rc;
 
 use itertools::Itertools;
 
+pub(super) use buffer::element_at;
 pub use crash::crash;
-pub(super) use element::element_at;
 pub use host::{hip_error, host_call};
-pub(super) use memo::Memo;
-pub(super) use weigh::weigh;
+use marks::placed_marks;
+pub use marks::{Certainty, Marks, xnack};
+pub use report::*;
+pub use weigh::marks;
+use weigh::weigh;
 
-use super::marks::{Certainty, marks, placed_marks};
-use super::report_faults::{Cause, FaultReport, InstructionReport};
+use super::memo::Memo;
+use super::{known, known_if_asked, own_code, words};
 use crate::protocol::*;
 use crate::session::{Census, Lookup, Thread};
 
 /// Places beyond these, which only a run without precise memory has, are counted with their line's first.
 const MOST_PLACES: usize = 24;
+/// More findings than this are seldom more than one mistake, and each costs a few dozen commands.
+const MOST_FINDINGS: usize = 12;
 
 /// The waves that faulted at one instruction.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,6 +91,17 @@ fn faulted_places(lookup: &Lookup) -> Rc<Vec<Finding>> {
         places.sorted_by_key(|(order, _)| *order).map(|(_, finding)| finding).collect()
     };
     PLACES.with(|places| places.get(threads.census(), (), compute))
+}
+
+/// Each finding explained, for the report.
+pub(super) fn reports(lookup: &Lookup) -> Vec<FaultReport> {
+    let explain = |finding: &Finding| explain(lookup, lookup.thread(finding.example).ok()?, finding.waves);
+    let explained: Vec<_> = findings(lookup).iter().take(MOST_FINDINGS).filter_map(explain).collect();
+    // Counting waits for the first answer.
+    if explained.first().is_some_and(|(_, is_complete)| *is_complete) {
+        lookup.examined().ok();
+    }
+    explained.into_iter().map(|(report, _)| report).collect()
 }
 
 /// The fault of one wave, standing for `waves`. The flag says that nothing more is on its way.
@@ -176,7 +191,7 @@ fn fill(lookup: &Lookup, thread: &Thread, report: &mut FaultReport) -> Fact<()> 
     report.headline = scene.headline(&what, report);
     if let more @ 1.. = report.waves.saturating_sub(1) {
         let place = if report.certainty == Certainty::Exact { "at this instruction" } else { "in the same way" };
-        report.sentences.push(format!("{} faulted {place}.", words::count(more as u64, "more wave")));
+        report.sentences.push(format!("{} faulted {place}.", words::count(more, "more wave")));
     }
     if scene.lines.len() > 1 {
         report.sentences.push(format!("Called from {}.", scene.lines[1..].iter().take(3).join(", from ")));
@@ -208,6 +223,11 @@ impl Scene<'_> {
         format!("{what}{function}{place}")
     }
 
+    /// The wave's outermost frame.
+    fn kernel(&self) -> Context {
+        Context { frame: self.stack.len().saturating_sub(1) as u32, ..Context::of(self.thread.id) }
+    }
+
     /// The text of those of [`Self::lines`] that can be read.
     fn texts(&self) -> Fact<Vec<&str>> {
         let text = |line: &SourceLine| Ok(known(self.lookup.source(&line.file))?.and_then(|text| text.line(line.line)));
@@ -217,13 +237,5 @@ impl Scene<'_> {
     /// `Lanes 40-63 of workgroup (15,0,0), work-items 232-255,`
     fn who(&self, lanes: LaneSet, wave_size: u32) -> String {
         words::lanes(lanes, self.thread.wave().and_then(|wave| wave.position), self.dispatch, wave_size)
-    }
-}
-
-/// Waits for what is on its way, and does without what cannot be had.
-fn known<T>(fact: Fact<T>) -> Fact<Option<T>> {
-    match fact {
-        Err(Lack::Pending) => Err(Lack::Pending),
-        fact => Ok(fact.ok()),
     }
 }

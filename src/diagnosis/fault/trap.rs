@@ -1,7 +1,6 @@
 //! A wave's signals that are not about memory: asserts, traps, illegal instructions and arithmetic exceptions.
 
-use super::{Certainty, Scene, known};
-use crate::diagnosis::report_faults::{Cause, FaultReport};
+use super::{Cause, Certainty, FaultReport, Scene, known};
 use crate::protocol::*;
 
 const EXCEPTIONS: [(&str, &str); 7] = [

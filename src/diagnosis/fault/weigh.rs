@@ -1,9 +1,9 @@
 //! Tests each suspect of a memory fault against the addresses in the wave's registers.
 
 use super::ground::{Ground, Memory};
+use super::known;
+use super::marks::{Certainty, MOST_CANDIDATES, Marks, in_flight, placed_marks, xnack};
 use super::reach::{Reach, reach};
-use super::{Certainty, known};
-use crate::diagnosis::marks::{MOST_CANDIDATES, Marks, in_flight, xnack};
 use crate::isa::Access;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
@@ -20,6 +20,16 @@ enum Guilt {
     HostAddress,
     Unknown,
     Cleared,
+}
+
+/// The marks for a thread that stands at a fault.
+pub fn marks(lookup: &Lookup, thread: &Thread) -> Fact<Marks> {
+    let marks = placed_marks(lookup, thread)?;
+    let is_memory_fault = thread.is_wave() && thread.fault.as_ref().is_some_and(|fault| fault.signal.is_memory_fault());
+    if is_memory_fault && marks.certainty != Certainty::Exact {
+        return Ok(weigh(lookup, thread, marks.clone()).map_or(marks, |(weighed, _)| weighed));
+    }
+    Ok(marks)
 }
 
 /// The marks in their new order, and where the first of them reached. Nothing becomes exact here.
@@ -73,14 +83,11 @@ fn rank(mut marks: Marks, mut suspects: Vec<Suspect>) -> (Marks, Option<Reach>) 
 
 impl Suspect {
     fn guilt(&self) -> Guilt {
-        match self
-            .reach
-            .as_ref()
-            .map(|reach| (reach.blame.as_ref().map(|blame| blame.ground), reach.is_on_known_ground))
-        {
-            Some((Some(ground), _)) if ground <= Ground::Beyond => Guilt::BadAddress,
-            Some((Some(Ground::Host), _)) => Guilt::HostAddress,
-            Some((None, true)) => Guilt::Cleared,
+        let Some(reach) = &self.reach else { return Guilt::Unknown };
+        match reach.blame.as_ref().map(|blame| blame.ground) {
+            Some(ground) if ground <= Ground::Beyond => Guilt::BadAddress,
+            Some(Ground::Host) => Guilt::HostAddress,
+            None if reach.is_on_known_ground => Guilt::Cleared,
             _ => Guilt::Unknown,
         }
     }

@@ -7,17 +7,18 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use story::{Story, story};
 use turn::Turn;
 
-use super::fault::{Memo, own_code};
-use crate::journal::{Sample, Sampling, Site, Trace};
+use super::memo::Memo;
+use super::own_code::{is_own, is_own_frame};
+use crate::journal::{Sample, Sampling, Spot, Trace};
 use crate::protocol::*;
 use crate::session::{Lookup, Target, Thread};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Activity {
     Spinning,
@@ -54,7 +55,7 @@ pub struct Group {
     pub waves: Vec<ThreadId>,
     /// For a loop: what its traced wave did, and the line that names it.
     pub turn: Option<Turn>,
-    loop_site: Option<Site>,
+    loop_spot: Option<Spot>,
     /// For a barrier: the waves of the same workgroups that are not at one.
     pub waits_for: Vec<ThreadId>,
 }
@@ -78,7 +79,7 @@ impl Verdict {
     fn reach(target: &Target, sampling: &Sampling) -> Self {
         let samples: Vec<_> = sampling.samples.iter().map(by_thread).collect();
         let turns: Vec<_> = sampling.traces.iter().map(turn::read).collect();
-        let sites: Vec<_> = sampling.traces.iter().zip(&turns).map(|(trace, turn)| name_loop(trace, turn)).collect();
+        let spots: Vec<_> = sampling.traces.iter().zip(&turns).map(|(trace, turn)| name_loop(trace, turn)).collect();
         let waves = || target.threads.iter().filter(|thread| thread.is_wave());
         let places = |wave: &Thread| samples.iter().map(|sample| sample.get(&wave.id).copied()).collect::<Vec<_>>();
 
@@ -92,7 +93,7 @@ impl Verdict {
             let fitting = sampling.traces.iter().enumerate().filter(|(_, trace)| holds(trace));
             let (index, _) = fitting.min_by_key(|(_, trace)| (trace.wave != wave.id, trace.code.len()))?;
             let is_twin = |&other: &usize| {
-                (turns[other].activity, &sites[other]) == (turns[index].activity, &sites[index])
+                (turns[other].activity, &spots[other]) == (turns[index].activity, &spots[index])
                     && holds(&sampling.traces[other])
             };
             (0..=index).find(is_twin).filter(|&index| turns[index].activity != Some(Activity::Barrier))
@@ -139,7 +140,7 @@ impl Verdict {
                 waits_for: waited_for.map(|wave| wave.id).unique().collect(),
                 waves: waves.iter().map(|wave| wave.id).collect(),
                 turn: index.map(|index| turns[index].clone()),
-                loop_site: index.and_then(|index| sites[index].clone()),
+                loop_spot: index.and_then(|index| spots[index].clone()),
             }
         };
         let groups = members.into_iter().map(group);
@@ -168,12 +169,12 @@ impl Verdict {
 
 impl Group {
     /// The line of the program's own code that names the group.
-    pub fn site(&self, lookup: &Lookup) -> Site {
-        self.loop_site.clone().unwrap_or_else(|| {
+    pub fn spot(&self, lookup: &Lookup) -> Spot {
+        self.loop_spot.clone().unwrap_or_else(|| {
             let stack = lookup.get(Backtrace { thread: self.waves[0] }).map_or(&[][..], |stack| stack);
-            let innermost = || lookup.frame(self.waves[0], 0).map(Site::from).unwrap_or_default();
-            let site = stack.iter().map(Site::from).find(is_own_code).unwrap_or_else(innermost);
-            self.barrier_line(lookup).map_or(site.clone(), |line| Site { line: Some(line), ..site })
+            let innermost = || lookup.frame(self.waves[0], 0).map(Spot::from).unwrap_or_default();
+            let spot = stack.iter().find(|frame| is_own_frame(frame)).map_or_else(innermost, Spot::from);
+            self.barrier_line(lookup).map_or(spot.clone(), |line| Spot { line: Some(line), ..spot })
         })
     }
 
@@ -183,14 +184,8 @@ impl Group {
         let listing = lookup.listing(self.waves[0], frame.address).ok()?;
         let before = &listing.instructions[listing.index_of(frame.address)?.checked_sub(1)?];
         let (source, here) = before.source.as_ref().zip(frame.source.as_ref())?;
-        (crate::isa::is_barrier(&before.text) && source.file == here.file && is_own_code(&frame.into()))
-            .then_some(source.line)
+        (crate::isa::is_barrier(&before.text) && source.file == here.file && is_own_frame(frame)).then_some(source.line)
     }
-}
-
-/// Whether a frame is in the program's sources, and not in a header such as the one that defines `atomicCAS`.
-pub fn is_own_code(site: &Site) -> bool {
-    own_code::is_own(&site.clone().into())
 }
 
 pub fn is_same_dispatch(one: &Thread, other: &Thread) -> bool {
@@ -206,7 +201,7 @@ pub fn by_thread(sample: &Sample) -> FxHashMap<ThreadId, Address> {
     sample.iter().flat_map(|(&pc, threads)| threads.iter().map(move |&thread| (thread, pc))).collect()
 }
 
-fn name_loop(trace: &Trace, turn: &Turn) -> Option<Site> {
-    let sites = || turn.landmarks.iter().filter_map(|pc| trace.code.get(pc)).flat_map(|code| &code.stack);
-    sites().find(|site| is_own_code(site)).or_else(|| sites().next()).cloned()
+fn name_loop(trace: &Trace, turn: &Turn) -> Option<Spot> {
+    let spots = || turn.landmarks.iter().filter_map(|pc| trace.code.get(pc)).flat_map(|code| &code.stack);
+    spots().find(|&spot| is_own(&spot.into())).or_else(|| spots().next()).cloned()
 }

@@ -1,18 +1,19 @@
 //! A hang in words, for the Fault pane and the triage page.
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Activity, Group, Verdict, verdict, workgroup};
-use crate::diagnosis::fault::{element_at, words};
+use crate::diagnosis::fault::element_at;
 use crate::diagnosis::host_stand::{HostStand, host_stand};
+use crate::diagnosis::words;
 use crate::isa::Space;
 use crate::protocol::*;
 use crate::session::Lookup;
 
 const MOST_GROUPS: usize = 4;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Story {
     /// One line with no address in it, so that it is equal between runs and ranks.
     pub headline: String,
@@ -27,10 +28,10 @@ pub fn story(lookup: &Lookup) -> Option<Story> {
     let verdict = &*verdict(lookup.target)?;
     let host = host_stand(lookup);
     let Some(odd) = verdict.odd_group() else { return Some(without_waves(verdict, host)) };
-    let site = odd.site(lookup);
-    let place = match (&site.function, site.line) {
-        (Some(function), Some(_)) => format!("in {} at {site}", words::short_name(function)),
-        _ => format!("in {site}"),
+    let spot = odd.spot(lookup);
+    let place = match (&spot.function, spot.line) {
+        (Some(function), Some(_)) => format!("in {} at {spot}", words::short_name(function)),
+        _ => format!("in {spot}"),
     };
     let others_work =
         verdict.ended > 0 || verdict.groups.iter().any(|group| group.activity == Some(Activity::Progressing));
@@ -80,7 +81,7 @@ fn without_waves(verdict: &Verdict, host: Option<HostStand>) -> Story {
 }
 
 fn count_waves(count: usize) -> String {
-    words::count(count as u64, "wave")
+    words::count(count, "wave")
 }
 
 /// The waves of the odd wave's workgroup, each with its number in it.
@@ -115,8 +116,8 @@ fn tell_workgroup(lookup: &Lookup, verdict: &Verdict, odd: &Group) -> Option<Str
 }
 
 fn predicate(lookup: &Lookup, group: &Group, count: usize, with_poll: bool) -> String {
-    let site = group.site(lookup);
-    let place = site.line.map_or_else(|| format!("in {site}"), |line| format!("on line {line}"));
+    let spot = group.spot(lookup);
+    let place = spot.line.map_or_else(|| format!("in {spot}"), |line| format!("on line {line}"));
     let (one, many) = match group.activity {
         Some(Activity::Spinning) => ("spins", "spin"),
         Some(Activity::Stuck) => ("is stuck", "are stuck"),

@@ -123,7 +123,7 @@ pub fn stress_report(session: &Session) -> Option<StressReport> {
     let of_round = |round| round_report(session, stress, round);
     let sizes = stress.counted_rounds().map(|round| round.inferiors).unique();
     Some(StressReport {
-        format: 1,
+        format: super::FORMAT,
         verdict: verdict(stress),
         reason: match &stress.finish {
             Some(Finish::Skipped(reason) | Finish::Error(reason)) => Some(reason.clone()),
@@ -168,7 +168,7 @@ fn round_report(session: &Session, stress: &Stress, round: &Round) -> RoundRepor
     RoundReport {
         inferiors: round.inferiors,
         kernel_stops: round.reached(Phase::Kernel),
-        clean_exits: round.members().filter(|row| row.exit_code == Some(0)).count(),
+        clean_exits: round.clean_exits(),
         seconds: seconds(clock),
         passed: round.is_complete && !round.has_failed(),
         failure: round.surplus(),

@@ -3,7 +3,9 @@
 use itertools::Itertools;
 
 use super::{Leg, Verdict, most_stopped, stragglers, verdict, warnings};
+use crate::diagnosis::words::count;
 use crate::journal::Finish;
+use crate::protocol::ranges;
 use crate::session::Session;
 use crate::session::stress::{Phase, Round, Row};
 
@@ -17,10 +19,7 @@ pub fn failures(round: &Round) -> Vec<(&str, Vec<&Row>)> {
 
 /// `inferior 3`, or `inferiors 1-4, 7`.
 pub fn name_rows(rows: &[&Row]) -> String {
-    let numbers = rows.iter().map(|row| (row.number, row.number)).sorted();
-    let runs = numbers.coalesce(|run, next| if run.1 + 1 == next.0 { Ok((run.0, next.1)) } else { Err((run, next)) });
-    let ranges =
-        runs.map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") }).join(", ");
+    let ranges = ranges(rows.iter().map(|row| row.number.into()).sorted());
     match rows {
         [row] if row.is_parent => format!("inferior {ranges} (the parent)"),
         [_] => format!("inferior {ranges}"),
@@ -82,9 +81,7 @@ pub fn summary(session: &Session) -> String {
     lines.extend(match (verdict(stress), &stress.finish) {
         (_, Some(Finish::Skipped(reason))) => Some(format!("SKIP: {reason}")),
         (Verdict::Pass, _) => Some(format!("PASS: every inferior stopped at {location} and exited cleanly")),
-        (Verdict::Fail, _) => {
-            Some(format!("FAIL: {failed} of {planned} round{} failed", if planned == 1 { "" } else { "s" }))
-        }
+        (Verdict::Fail, _) => Some(format!("FAIL: {failed} of {} failed", count(planned, "round"))),
         (Verdict::Interrupted, _) => Some("INTERRUPTED".into()),
         _ => None,
     });
@@ -103,7 +100,7 @@ fn round_line(session: &Session, round: &Round, index: usize) -> String {
         round.inferiors,
         round.reached(Phase::Kernel),
         most_stopped(round),
-        round.members().filter(|row| row.exit_code == Some(0)).count(),
+        round.clean_exits(),
         brief_time(round.clock(session.now).as_secs_f64()),
     )
 }

@@ -74,6 +74,10 @@ impl Round {
         self.members().filter(|row| row.entered(phase).is_some()).count()
     }
 
+    pub fn clean_exits(&self) -> usize {
+        self.members().filter(|row| row.exit_code == Some(0)).count()
+    }
+
     /// What is wrong with the round though no inferior is to blame.
     pub fn surplus(&self) -> Option<String> {
         let forked = self.members().count();

@@ -129,7 +129,7 @@ fn describe_group<'a>(scene: &Scene, group: &WaveGroup) -> (Vec<Span<'a>>, Strin
                 return Default::default();
             };
             mark = crate::ui::panes::fault::hang::glyph(scene, members.activity);
-            scene.span(Role::Text, format!("{} {}", Activity::word(members.activity), members.site(scene.lookup)))
+            scene.span(Role::Text, format!("{} {}", Activity::word(members.activity), members.spot(scene.lookup)))
         }
         Heading::Place(frame) => scene.span(Role::Path, frame.place()),
         Heading::Workgroup(Some((None, workgroup))) => scene.span(Role::Text, workgroup.to_string()),

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::filter::Filter;
 use crate::diagnosis::hang;
-use crate::journal::Site;
+use crate::journal::Spot;
 use crate::protocol::{Dim3, Frame, InferiorId, ThreadId};
 use crate::session::{Lookup, Target, Thread};
 
@@ -62,7 +62,7 @@ pub enum Node {
     Thread(ThreadId),
     /// A frame that these threads' stacks share, or `None` for stacks that are not known.
     Frame {
-        site: Option<Site>,
+        site: Option<Spot>,
         threads: Vec<ThreadId>,
         /// The outermost frame after a fork.
         is_first: bool,

@@ -1,12 +1,15 @@
 //! Phrases that the explanations share.
 
+use std::fmt::Display;
+
 use itertools::Itertools;
 
+use crate::isa::AccessKind;
 use crate::protocol::*;
 
 /// `1 byte`, `4 bytes`.
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+pub fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
 }
 
 /// A function without its template arguments, which can fill a screen.
@@ -22,9 +25,13 @@ pub fn short_name(function: &str) -> String {
 
 /// `main at app.hip:12`.
 pub fn place(place: &PlaceReport) -> String {
-    let file = place.file.as_deref().map(|file| file.rsplit('/').next().unwrap_or(file));
-    let line = file.zip(place.line).map(|(file, line)| format!("{file}:{line}"));
-    place.function.as_deref().map(|name| short_name(without_parameters(name))).into_iter().chain(line).join(" at ")
+    let function = place.function.as_deref().map(|name| short_name(without_parameters(name)));
+    function.into_iter().chain(line(place)).join(" at ")
+}
+
+/// `app.hip:12`.
+pub fn line(place: &PlaceReport) -> Option<String> {
+    Some(format!("{}:{}", place.file.as_ref()?.rsplit('/').next()?, place.line?))
 }
 
 /// The subject of a sentence: `Lanes 40-63 of workgroup (15,0,0), work-items 232-255,`.
@@ -56,6 +63,36 @@ pub fn elements(name: &str, indices: impl IntoIterator<Item = i64>) -> String {
         [first, _, _, .., last] => format!("{} elements from {} to {}", indices.len(), one(first), one(last)),
         few => few.iter().map(one).join(", "),
     }
+}
+
+pub fn noun(kind: AccessKind) -> &'static str {
+    match kind {
+        AccessKind::Read => "read",
+        AccessKind::Write => "write",
+        AccessKind::Atomic => "atomic",
+    }
+}
+
+pub fn toward(kind: AccessKind) -> &'static str {
+    match kind {
+        AccessKind::Read => "from",
+        AccessKind::Write => "to",
+        AccessKind::Atomic => "on",
+    }
+}
+
+pub fn verb(kind: AccessKind, subjects: u32) -> String {
+    let verb = if kind == AccessKind::Atomic { "atomically update" } else { noun(kind) };
+    format!("{verb}{}", if subjects == 1 { "s" } else { "" })
+}
+
+pub fn on_or_off(on: bool) -> &'static str {
+    if on { "on" } else { "off" }
+}
+
+/// A path as a shell takes it.
+pub fn quoted(path: &str) -> String {
+    shlex::try_quote(path).map_or_else(|_| path.into(), Into::into)
 }
 
 #[cfg(test)]

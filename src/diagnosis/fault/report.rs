@@ -1,15 +1,12 @@
 //! The parts of the report that tell of a fault, a host crash or a failed HIP call.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Certainty;
-use super::fault::{explain, findings};
-pub use crate::protocol::PlaceReport;
 use crate::protocol::*;
-use crate::session::Lookup;
 
 /// The waves that faulted at one instruction, told through one of them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct FaultReport {
     pub inferior: InferiorId,
     pub kernel: Option<String>,
@@ -58,7 +55,7 @@ pub struct FaultReport {
 }
 
 /// The kind of mistake, as far as it is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
     OutOfBounds,
@@ -78,7 +75,7 @@ pub enum Cause {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct BufferReport {
     /// As the source spells it: `out`, `p.mass`.
     pub name: Option<String>,
@@ -90,7 +87,7 @@ pub struct BufferReport {
     pub freed_at: Option<PlaceReport>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct InstructionReport {
     pub address: Address,
     pub text: String,
@@ -99,7 +96,7 @@ pub struct InstructionReport {
 }
 
 /// A host thread's fatal signal.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct CrashReport {
     pub inferior: InferiorId,
     pub thread: ThreadId,
@@ -117,7 +114,7 @@ pub struct CrashReport {
     pub next: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct HostCall {
     pub thread: ThreadId,
     /// `hipDeviceSynchronize`.
@@ -128,7 +125,7 @@ pub struct HostCall {
     pub sentence: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct HipErrorReport {
     /// `hipErrorOutOfMemory`.
     pub name: String,
@@ -136,21 +133,6 @@ pub struct HipErrorReport {
     pub place: Option<PlaceReport>,
     /// `hipMalloc failed with hipErrorOutOfMemory (out of memory) in main at app.hip:12`.
     pub headline: String,
-}
-
-/// More findings than this are seldom more than one mistake, and each costs a few dozen commands.
-const MOST_FINDINGS: usize = 12;
-
-pub(super) fn faults(lookup: &Lookup) -> Vec<FaultReport> {
-    let findings = findings(lookup);
-    let explained = findings.iter().take(MOST_FINDINGS);
-    let explained: Vec<_> =
-        explained.filter_map(|finding| explain(lookup, lookup.thread(finding.example).ok()?, finding.waves)).collect();
-    // Counting waits for the first answer.
-    if explained.first().is_some_and(|(_, is_complete)| *is_complete) {
-        lookup.examined().ok();
-    }
-    explained.into_iter().map(|(report, _)| report).collect()
 }
 
 impl InstructionReport {

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::fault::words;
-use super::hang::Activity;
-use super::{Certainty, FaultReport, GroupReport, Outcome, PlaceReport, Report};
-use crate::protocol::{LaneSet, OsText};
+use super::{GroupReport, Outcome, Report};
+use crate::diagnosis::hang::Activity;
+use crate::diagnosis::{Certainty, FaultReport, words};
+use crate::protocol::{LaneSet, OsText, PlaceReport};
 use crate::session::Lookup;
 
 const WIDTH: usize = 100;
@@ -35,7 +35,7 @@ pub fn headline(report: &Report) -> String {
     told.cloned().unwrap_or_else(|| match (&report.signal, report.exit_code, report.groups.first(), &report.host) {
         (Some(signal), ..) => format!("Killed by {signal}"),
         (_, Some(code), ..) => format!("Exited with code {code}"),
-        (_, _, Some(group), _) => format!("Stopped with waves in {}", place(&group.function, &group.file, group.line)),
+        (_, _, Some(group), _) => format!("Stopped with waves in {}", named(&group.place)),
         (_, _, _, Some(host)) => format!("Stopped while the host {}", host.summary()),
         _ if report.outcome == Outcome::Exited => "Ended with no exit code".into(),
         _ => "Stopped".into(),
@@ -53,7 +53,9 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> Page {
         next = &fault.next;
     } else if let Some(crash) = &report.crash {
         page.sentences(&crash.sentences);
-        crash.place.iter().for_each(|place| page.source(lookup, &place.file, place.line));
+        if let Some(place) = &crash.place {
+            page.source(lookup, &place.file, place.line);
+        }
         page.heading("Stack");
         page.stack(&crash.stack);
         next = &crash.next;
@@ -66,11 +68,9 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> Page {
             page.sentences(&Vec::from_iter(report.host.iter().map(|host| host.sentence())));
         }
         let is_odd = |group: &&GroupReport| matches!(group.activity, Some(Activity::Spinning | Activity::Stuck));
-        match report.groups.iter().find(is_odd).or(report.groups.first()) {
-            Some(group) => page.source(lookup, &group.file, group.line),
-            None => {
-                report.host.iter().flat_map(|host| &host.place).for_each(|at| page.source(lookup, &at.file, at.line))
-            }
+        let group = report.groups.iter().find(is_odd).or(report.groups.first());
+        if let Some(place) = group.map(|group| &group.place).or_else(|| report.host.as_ref()?.place.as_ref()) {
+            page.source(lookup, &place.file, place.line);
         }
     }
     if report.faults.len() > 1 {
@@ -100,7 +100,9 @@ impl Page {
     }
 
     fn fault(&mut self, lookup: &Lookup, fault: &FaultReport) {
-        fault.instructions.first().into_iter().for_each(|first| self.source(lookup, &first.file, first.line));
+        if let Some(first) = fault.instructions.first() {
+            self.source(lookup, &first.file, first.line);
+        }
         let certainty = match fault.certainty {
             Certainty::Exact => "exact",
             Certainty::Likely => "likely",
@@ -115,7 +117,7 @@ impl Page {
         self.wrap(Emphasis::Faint, "  ", &fault.explanation);
         let wave = fault.wave.as_deref().unwrap_or("(?,?,?)/?");
         self.heading(&match fault.lanes {
-            Some(lanes) => format!("Wave {wave}, {} {lanes}", if lanes.len() == 1 { "lane" } else { "lanes" }),
+            Some(lanes) => format!("Wave {wave}, {}", lanes.named()),
             None => format!("Wave {wave}, lanes unknown"),
         });
         if let (Some(bad), Some(active), Some(size)) = (fault.lanes, fault.active_lanes, fault.wave_size) {
@@ -133,7 +135,7 @@ impl Page {
         }
         self.heading(&format!("Waves ({})", report.waves));
         let shown = || report.groups.iter().take(MOST_GROUPS);
-        let places: Vec<_> = shown().map(|group| place(&group.function, &group.file, group.line)).collect();
+        let places: Vec<_> = shown().map(|group| named(&group.place)).collect();
         let width = places.iter().map(|place| place.chars().count()).max().unwrap_or(0).min(50);
         for (group, place) in shown().zip(places) {
             let activity = (report.outcome == Outcome::Hang).then(|| format!("{:13}", Activity::word(group.activity)));
@@ -155,7 +157,7 @@ impl Page {
 
     fn stack(&mut self, stack: &[PlaceReport]) {
         for (level, frame) in stack.iter().enumerate() {
-            self.line(Emphasis::Plain, &format!("  #{level:<2} {}", place(&frame.function, &frame.file, frame.line)));
+            self.line(Emphasis::Plain, &format!("  #{level:<2} {}", named(frame)));
         }
     }
 
@@ -202,8 +204,8 @@ pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "�")
 }
 
-fn place(function: &Option<String>, file: &Option<String>, line: Option<u32>) -> String {
-    words::place(&PlaceReport { function: function.clone().or(Some("??".into())), file: file.clone(), line })
+fn named(place: &PlaceReport) -> String {
+    words::place(&PlaceReport { function: place.function.clone().or(Some("??".into())), ..place.clone() })
 }
 
 fn strip(bad: LaneSet, active: LaneSet, size: u32) -> String {

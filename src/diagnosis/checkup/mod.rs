@@ -1,8 +1,13 @@
 //! `wavebreak doctor`'s verdicts. A check fails only on evidence, and then says what to do.
 
+mod device_code;
+
 use itertools::Itertools;
 
-use super::device_code::{CodeObject, DeviceCode};
+use device_code::CodeObject;
+pub use device_code::DeviceCode;
+
+use super::words::on_or_off;
 use crate::protocol::*;
 
 /// The architectures on which the driver offers precise memory.
@@ -294,10 +299,6 @@ impl Evidence {
             .remedy(remedy),
         })
     }
-}
-
-fn on_or_off(on: bool) -> &'static str {
-    if on { "on" } else { "off" }
 }
 
 #[cfg(test)]

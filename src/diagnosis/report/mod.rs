@@ -1,14 +1,24 @@
 //! The report that `:report` and `triage --json` share. Its names are a contract; unknown is `null`.
 
+mod groups;
+pub mod merge;
+pub mod page;
+
 use serde::{Deserialize, Serialize};
 
-use super::report_faults::{self, CrashReport, FaultReport, HipErrorReport, HostCall};
-use super::report_groups::{self, GroupReport};
-use super::{fault, xnack};
+use super::fault::{self, CrashReport, FaultReport, HipErrorReport, HostCall};
+use super::hang::{self, Story};
+use super::host_stand::{HostStand, host_stand};
+use super::search::{self, Found, SearchReport};
+use super::words;
 use crate::protocol::*;
 use crate::session::{Ending, Lookup};
+use groups::GroupReport;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The version of the JSON reports.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize)]
 pub struct Report {
     pub format: u32,
     pub outcome: Outcome,
@@ -18,7 +28,7 @@ pub struct Report {
     /// Whether it is in effect, not whether it was asked for.
     pub precise_memory: Option<bool>,
     /// `on` or `off`.
-    pub xnack: Option<String>,
+    pub xnack: Option<&'static str>,
     /// All the waves on the GPU.
     pub waves: usize,
     /// One for each instruction at which waves faulted. The one that GDB reported comes first.
@@ -31,14 +41,14 @@ pub struct Report {
     /// The failed HIP call at which the program stands, if it was told to stop on those.
     pub hip_error: Option<HipErrorReport>,
     /// A hang, in words.
-    pub hang: Option<super::hang::Story>,
+    pub hang: Option<Story>,
     /// Where the first host thread stands, at a hang or a plain stop.
-    pub host: Option<super::host_stand::HostStand>,
+    pub host: Option<HostStand>,
     /// The hits of `:find`, and how far it got, until something runs or is written.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub found: Option<Vec<super::search::Found>>,
+    pub found: Option<Vec<Found>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub search: Option<super::search::SearchReport>,
+    pub search: Option<SearchReport>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -66,7 +76,7 @@ pub fn report(lookup: &Lookup) -> Report {
         (Some((is_wave, fault)), _) => {
             (if is_wave { Outcome::Fault } else { Outcome::Signal }, Some(fault.signal.name.clone()))
         }
-        _ if report_groups::is_hang(lookup) => (Outcome::Hang, None),
+        _ if target.sampling().is_some() => (Outcome::Hang, None),
         _ if target.is_running() => (Outcome::Running, None),
         (_, Some(Ending::Terminated(signal))) => (Outcome::Signal, Some(signal.name.clone())),
         (_, Some(_)) => (Outcome::Exited, None),
@@ -74,9 +84,9 @@ pub fn report(lookup: &Lookup) -> Report {
     };
     let wave = faulted.filter(|thread| thread.is_wave());
     let inferior = wave.map_or(target.focus.inferior, |wave| wave.inferior);
-    let (found, search) = super::search::report(target);
+    let (found, search) = search::report(target);
     Report {
-        format: 1,
+        format: FORMAT,
         outcome,
         signal,
         exit_code: if let Some(&Ending::Exited(code)) = ending { Some(code) } else { None },
@@ -84,16 +94,14 @@ pub fn report(lookup: &Lookup) -> Report {
             .then(|| lookup.get(PreciseMemory { inferior }).ok())
             .flatten()
             .map(|precision| precision.in_effect),
-        xnack: wave.and_then(|wave| xnack(lookup, wave).ok().flatten()).map(|on| if on { "on" } else { "off" }.into()),
+        xnack: wave.and_then(|wave| fault::xnack(lookup, wave).ok().flatten()).map(words::on_or_off),
         waves: target.threads.census().waves,
-        faults: report_faults::faults(lookup),
-        groups: report_groups::groups(lookup),
+        faults: fault::reports(lookup),
+        groups: groups::groups(lookup),
         found,
         search,
-        hang: super::hang::story(lookup),
-        host: matches!(outcome, Outcome::Hang | Outcome::Stopped)
-            .then(|| super::host_stand::host_stand(lookup))
-            .flatten(),
+        hang: hang::story(lookup),
+        host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_stand(lookup)).flatten(),
         crash: faulted.filter(|thread| !thread.is_wave()).and_then(|thread| fault::crash(lookup, thread).ok()),
         host_call: wave.and_then(|wave| fault::host_call(lookup, wave).ok().flatten()),
         hip_error: fault::hip_error(lookup).ok().flatten(),

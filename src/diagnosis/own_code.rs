@@ -8,7 +8,8 @@ use crate::session::Lookup;
 
 const SYSTEM_FOLDERS: &[&str] =
     &["/usr/include/", "/include/c++/", "/include/hip/", "/lib/clang/", "/opt/rocm", "/sysdeps/", "/nptl/", "/glibc"];
-const SYSTEM_FUNCTIONS: &[&str] = &["__", "std::", "abort", "raise"];
+const SYSTEM_FUNCTIONS: &[&str] = &["abort", "raise"];
+const SYSTEM_PREFIXES: &[&str] = &["__", "std::"];
 
 fn is_own_file(file: &str) -> bool {
     !SYSTEM_FOLDERS.iter().any(|folder| file.contains(folder))
@@ -16,24 +17,13 @@ fn is_own_file(file: &str) -> bool {
 
 pub fn is_own(place: &PlaceReport) -> bool {
     let is_system = |function: &str| {
-        SYSTEM_FUNCTIONS
-            .iter()
-            .any(|name| function == *name || name.ends_with(['_', ':']) && function.starts_with(name))
+        SYSTEM_FUNCTIONS.contains(&function) || SYSTEM_PREFIXES.iter().any(|prefix| function.starts_with(prefix))
     };
     place.file.as_deref().is_some_and(is_own_file) && !place.function.as_deref().is_some_and(is_system)
 }
 
-pub fn place_of(frame: &Frame) -> PlaceReport {
-    PlaceReport {
-        function: frame.function.is_some().then(|| frame.name().to_owned()),
-        file: frame.source.as_ref().map(|source| source.file.to_string()),
-        line: frame.source.as_ref().map(|source| source.line),
-    }
-}
-
-/// The innermost place in the program's own code.
-pub fn first_own<'a>(frames: impl IntoIterator<Item = &'a Frame>) -> Option<PlaceReport> {
-    frames.into_iter().map(place_of).find(is_own)
+pub fn is_own_frame(frame: &Frame) -> bool {
+    is_own(&frame.into())
 }
 
 /// The program's own lines that led to an instruction in a stopped thread's innermost function, innermost first.
@@ -49,7 +39,7 @@ pub fn lines_of(
     let pc = stack.first().map(|frame| frame.address);
     let stands_there = pc == Some(instruction.address);
     let callers = stack.iter().skip(1).filter(|frame| Some(frame.address) != pc || stands_there && inlined.is_none());
-    let callers = callers.filter(|frame| is_own(&place_of(frame))).filter_map(|frame| frame.source.as_ref());
+    let callers = callers.filter(|frame| is_own_frame(frame)).filter_map(|frame| frame.source.as_ref());
     let lines = instruction.source.iter().chain(inlined.into_iter().flatten()).chain(callers);
     let own: Vec<_> = lines.filter(|line| is_own_file(&line.file.to_string())).dedup().take(8).cloned().collect();
     Ok(if own.is_empty() { instruction.source.iter().cloned().collect() } else { own })

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::fault::{Memo, weigh};
+use crate::diagnosis::memo::Memo;
 use crate::isa;
 use crate::protocol::*;
 use crate::session::{Lookup, Origin, Thread};
@@ -14,7 +14,7 @@ pub(super) const MOST_CANDIDATES: usize = 6;
 /// How many accesses in flight have their addresses checked, those to the stack included.
 const MOST_IN_FLIGHT: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Certainty {
     Exact,
@@ -31,16 +31,6 @@ pub struct Marks {
     pub why: String,
     /// The wave ran on after the access, so a run with precise memory would tell more.
     pub is_late: bool,
-}
-
-/// The marks for a thread that stands at a fault.
-pub fn marks(lookup: &Lookup, thread: &Thread) -> Fact<Marks> {
-    let marks = placed_marks(lookup, thread)?;
-    let is_memory_fault = thread.is_wave() && thread.fault.as_ref().is_some_and(|fault| fault.signal.is_memory_fault());
-    if is_memory_fault && marks.certainty != Certainty::Exact {
-        return Ok(weigh(lookup, thread, marks.clone()).map_or(marks, |(weighed, _)| weighed));
-    }
-    Ok(marks)
 }
 
 /// What the PC and the code alone tell.

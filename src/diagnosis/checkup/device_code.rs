@@ -5,7 +5,7 @@ use std::io::Read;
 use bstr::ByteSlice;
 use object::Object;
 
-use super::element::bits_of;
+use crate::diagnosis::element::bits_of;
 
 const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";

@@ -1,17 +1,15 @@
 //! The `groups` part of the report: where the waves stand and, after a hang, what they are doing.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::hang::{self, Activity, Group};
-use crate::journal::Site;
+use crate::diagnosis::hang::{self, Activity, Group};
 use crate::protocol::*;
 use crate::session::Lookup;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct GroupReport {
-    pub function: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
+    #[serde(flatten)]
+    pub place: PlaceReport,
     pub waves: usize,
     pub example: Option<String>,
     pub activity: Option<Activity>,
@@ -21,7 +19,7 @@ pub struct GroupReport {
     pub waits_for: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct PollReport {
     /// In LDS, it begins with `local#`.
     pub address: String,
@@ -35,21 +33,14 @@ pub(super) fn groups(lookup: &Lookup) -> Vec<GroupReport> {
         Some(verdict) => verdict.groups.iter().map(|group| after_hang(lookup, group)).collect(),
         None => {
             let groups = lookup.target.threads.census().groups.iter();
-            groups.map(|group| at_site(lookup, (&*group.frame).into(), &group.threads)).collect()
+            groups.map(|group| at_place(lookup, (&*group.frame).into(), &group.threads)).collect()
         }
     }
 }
 
-/// Whether the program was found to hang at this stop. A fault outranks it.
-pub(super) fn is_hang(lookup: &Lookup) -> bool {
-    lookup.target.sampling().is_some()
-}
-
-fn at_site(lookup: &Lookup, site: Site, waves: &[ThreadId]) -> GroupReport {
+fn at_place(lookup: &Lookup, place: PlaceReport, waves: &[ThreadId]) -> GroupReport {
     GroupReport {
-        function: site.function,
-        file: site.file.map(|file| file.to_string()),
-        line: site.line,
+        place,
         waves: waves.len(),
         example: position(lookup, waves[0]),
         activity: None,
@@ -70,7 +61,7 @@ fn after_hang(lookup: &Lookup, group: &Group) -> GroupReport {
         }),
         waits_for: (group.activity == Some(Activity::Barrier) && position(lookup, group.waves[0]).is_some())
             .then(waits_for),
-        ..at_site(lookup, group.site(lookup), &group.waves)
+        ..at_place(lookup, (&group.spot(lookup)).into(), &group.waves)
     }
 }
 

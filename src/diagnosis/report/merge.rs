@@ -3,9 +3,10 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::Outcome;
-use super::host_stand::HostStand;
 use super::page::printable;
+use super::{FORMAT, Outcome};
+use crate::diagnosis::host_stand::HostStand;
+use crate::diagnosis::words::quoted;
 use crate::protocol::ranges;
 
 /// What merging needs of a rank's report.
@@ -90,7 +91,7 @@ pub fn merge(reports: &[(u32, RankReport)], mut warnings: Vec<String>) -> Merged
         _ => 3,
     };
     Merged {
-        format: 1,
+        format: FORMAT,
         ranks,
         reports: reports.len(),
         findings: findings.sorted_by_key(|finding| (urgency(finding), finding.count, finding.example)).collect(),
@@ -101,19 +102,16 @@ pub fn merge(reports: &[(u32, RankReport)], mut warnings: Vec<String>) -> Merged
 
 impl RankReport {
     fn predicate(&self, is_plural: bool) -> String {
-        let verb = |one: &str, many: &str| if is_plural { many.to_owned() } else { one.to_owned() };
         match (self.outcome, &self.host, self.exit_code) {
             (Outcome::Fault, ..) => format!("faulted: {}", self.headline),
             (Outcome::Signal, ..) => format!("crashed: {}", self.headline),
             (Outcome::Exited, _, Some(code)) => format!("exited with code {code}"),
             (Outcome::Hang, ..) if self.waves > 0 => format!("did not finish: {}", self.headline),
             (_, Some(host), _) => {
-                let summary = host.summary();
-                let (action, rest) = summary.split_once(' ').unwrap_or_default();
-                let action = verb(action, if action == "is" { "are" } else { action.trim_end_matches('s') });
-                format!("{action} {rest}{}", host.line().map(|line| format!(" at {line}")).unwrap_or_default())
+                let at = host.line().map(|line| format!(" at {line}"));
+                host.predicate(is_plural) + &at.unwrap_or_default()
             }
-            _ => format!("{} stopped: {}", verb("was", "were"), self.headline),
+            _ => format!("{} stopped: {}", if is_plural { "were" } else { "was" }, self.headline),
         }
     }
 }
@@ -127,13 +125,10 @@ impl Merged {
         let subject = |ranks: &str| format!("rank{} {ranks}", if ranks.contains(['-', ',']) { "s" } else { "" });
         let mut lines = vec![format!("{} of {} ranks reported.", self.reports, self.ranks)];
         for finding in &self.findings {
-            let is_failure = matches!(finding.outcome, Outcome::Fault | Outcome::Signal | Outcome::Exited);
-            let mark = if finding.is_clean {
-                '✔'
-            } else if is_failure {
-                '✖'
-            } else {
-                '■'
+            let mark = match finding.outcome {
+                _ if finding.is_clean => '✔',
+                Outcome::Fault | Outcome::Signal | Outcome::Exited => '✖',
+                _ => '■',
             };
             lines.push(format!("{mark} {} {}", subject(&finding.ranks), finding.text));
             if let Some(recording) = &finding.recording {
@@ -144,9 +139,4 @@ impl Merged {
         lines.extend(self.missing.iter().map(|missing| format!("? {} left no report", subject(missing))));
         lines.iter().chain(&self.warnings).map(|line| printable(line) + "\n").collect()
     }
-}
-
-/// A path as a shell takes it.
-pub fn quoted(path: &str) -> String {
-    shlex::try_quote(path).map_or_else(|_| path.into(), Into::into)
 }
