@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Address, Frame, LaneSet, OsText, PlaceReport, ThreadId};
@@ -21,6 +22,11 @@ pub struct Sampling {
 
 /// The threads that stood at each address.
 pub type Sample = BTreeMap<Address, Vec<ThreadId>>;
+
+/// The address at which each thread stood.
+pub fn by_thread(sample: &Sample) -> FxHashMap<ThreadId, Address> {
+    sample.iter().flat_map(|(&pc, threads)| threads.iter().map(move |&thread| (thread, pc))).collect()
+}
 
 /// One wave, followed instruction by instruction.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

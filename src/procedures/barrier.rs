@@ -223,13 +223,12 @@ impl<'a> Walk<'a> {
 /// The waves of this wave's workgroup, itself first.
 fn workgroup_of(lookup: &Lookup, thread: ThreadId) -> Result<Vec<ThreadId>> {
     lookup.placed()?;
-    let key = lookup.thread(thread)?.wave().and_then(WaveId::workgroup_key);
+    let key = lookup.thread(thread)?.workgroup();
     ensure!(
         key.is_some(),
         "this wave cannot pass the barrier alone, and its workgroup is unknown; use :lock to let every wave run"
     );
-    let siblings =
-        lookup.target.threads.after(thread).filter(|other| other.wave().and_then(WaveId::workgroup_key) == key);
+    let siblings = lookup.target.threads.after(thread).filter(|other| other.workgroup() == key);
     let siblings = siblings.map(|sibling| {
         ensure!(sibling.fault.is_none(), "the barrier needs wave {}, which has faulted", sibling.label());
         Ok(sibling.id)

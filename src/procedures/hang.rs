@@ -15,7 +15,7 @@ use super::trace::{self, Overtaken};
 use crate::diagnosis::hang::{self, Activity, turn};
 use crate::gdb::Debugger;
 use crate::isa::{self, Space};
-use crate::journal::{Focus, Note, Sample, Sampling, Tone, Trace};
+use crate::journal::{Focus, Note, Sample, Sampling, Tone, Trace, by_thread};
 use crate::protocol::*;
 use crate::session::{Lookup, Origin, Target, Thread};
 
@@ -161,19 +161,19 @@ fn is_at_barrier(lookup: &Lookup, wave: ThreadId, pc: Address) -> bool {
 
 /// The first wave that no trace explains yet.
 fn next_to_trace(lookup: &Lookup, sampling: &Sampling) -> Option<ThreadId> {
-    let [first, second] = sampling.samples.last_chunk::<2>()?.each_ref().map(hang::by_thread);
+    let [first, second] = sampling.samples.last_chunk::<2>()?.each_ref().map(by_thread);
     let has_lasted = |wave: &&Thread| first.contains_key(&wave.id) && second.contains_key(&wave.id);
     let waves = lookup.target.threads.iter().filter(has_lasted);
     let waves: Vec<_> = waves.sorted_by_key(|wave| (wave.inferior, wave.wave().map(|wave| wave.position))).collect();
     let is_parked = |wave: &Thread| sampling.barriers.contains(&second[&wave.id]);
     let with_stragglers: FxHashSet<_> =
-        waves.iter().filter(|wave| !is_parked(wave)).map(|wave| hang::workgroup(wave)).collect();
+        waves.iter().filter(|wave| !is_parked(wave)).map(|wave| wave.workgroup()).collect();
     let activities: Vec<_> = sampling.traces.iter().map(|trace| turn::read(trace).activity).collect();
     let mut polling_loops = rustc_hash::FxHashMap::default();
     let mut is_explained = |wave: &Thread| {
         let pc = second[&wave.id];
         sampling.traces.iter().zip(&activities).any(|(trace, &activity)| {
-            let is_kin = lookup.thread(trace.wave).is_ok_and(|traced| hang::is_same_dispatch(traced, wave));
+            let is_kin = lookup.thread(trace.wave).is_ok_and(|traced| traced.shares_dispatch_with(wave));
             // A working wave may pass quickly through the very loop in which another waits.
             let mut may_differ = || {
                 let inner = polling_loops.entry(pc).or_insert_with(|| polling_loop(lookup, wave.id, pc));
@@ -183,7 +183,7 @@ fn next_to_trace(lookup: &Lookup, sampling: &Sampling) -> Option<ThreadId> {
             trace.wave == wave.id || (is_kin && trace.covers(pc) && !may_differ())
         })
     };
-    let can_move = |wave: &Thread| !is_parked(wave) || !with_stragglers.contains(&hang::workgroup(wave));
+    let can_move = |wave: &Thread| !is_parked(wave) || !with_stragglers.contains(&wave.workgroup());
     waves.into_iter().find(|wave| can_move(wave) && !is_explained(wave)).map(|wave| wave.id)
 }
 

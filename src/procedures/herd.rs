@@ -251,7 +251,7 @@ async fn locate(gdb: &Debugger, waves: &[ThreadId]) {
 }
 
 fn dispatch_of(target: &Target, subject: ThreadId) -> Vec<ThreadId> {
-    let key = |thread: &Thread| thread.wave().map(|wave| (wave.queue, wave.dispatch));
-    let wanted = target.threads.get(subject).and_then(key);
-    target.threads.iter().filter(|thread| thread.is_wave() && key(thread) == wanted).map(|thread| thread.id).collect()
+    let Some(subject) = target.threads.get(subject) else { return Vec::new() };
+    let waves = target.threads.iter().filter(|thread| thread.is_wave() && thread.shares_dispatch_with(subject));
+    waves.map(|wave| wave.id).collect()
 }

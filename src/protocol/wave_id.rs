@@ -115,11 +115,6 @@ impl WaveId {
             position: position.parse().ok(),
         })
     }
-
-    /// Equal for the waves of one workgroup, and unknown for a wave that began before an attach.
-    pub fn workgroup_key(&self) -> Option<(u32, Option<Dim3>, Dim3)> {
-        Some((self.dispatch?, self.position?.cluster, self.position?.workgroup))
-    }
 }
 
 impl fmt::Display for WaveId {

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Activity, Group, Verdict, verdict, workgroup};
+use super::{Activity, Group, Verdict, verdict};
 use crate::diagnosis::fault::element_at;
 use crate::diagnosis::host_stand::{HostStand, host_stand};
 use crate::diagnosis::words;
 use crate::isa::Space;
 use crate::protocol::*;
-use crate::session::Lookup;
+use crate::session::{Lookup, Thread};
 
 const MOST_GROUPS: usize = 4;
 
@@ -86,18 +86,18 @@ fn count_waves(count: usize) -> String {
 
 /// The waves of the odd wave's workgroup, each with its number in it.
 fn odd_workgroup(lookup: &Lookup, odd: &Group) -> Vec<(ThreadId, u8)> {
-    let Some(key) = lookup.thread(odd.waves[0]).ok().and_then(workgroup) else { return Vec::new() };
+    let Some(key) = lookup.thread(odd.waves[0]).ok().and_then(Thread::workgroup) else { return Vec::new() };
     // A workgroup's waves are announced together, and it has at most 32.
     let near = || lookup.target.threads.after(odd.waves[0]);
     let siblings = near().take(64).chain(near().rev().take(64)).chain(lookup.thread(odd.waves[0]));
-    let siblings = siblings.filter(|wave| workgroup(wave) == Some(key));
+    let siblings = siblings.filter(|wave| wave.workgroup() == Some(key));
     siblings.filter_map(|wave| Some((wave.id, wave.wave()?.position?.wave))).unique().collect()
 }
 
 /// `In workgroup (0,0,0), 3 of 4 waves wait at the barrier at a.hip:41; wave 2 spins at a.hip:37, polling 0x10 = 0.`
 fn tell_workgroup(lookup: &Lookup, verdict: &Verdict, odd: &Group) -> Option<String> {
     let siblings = odd_workgroup(lookup, odd);
-    let (_, _, position) = workgroup(lookup.thread(odd.waves[0]).ok()?)?;
+    let position = lookup.thread(odd.waves[0]).ok()?.workgroup()?.position;
     let clause = |group: &Group| {
         let members = siblings.iter().filter(|(id, _)| group.waves.contains(id));
         let numbers: Vec<_> = members.map(|&(_, number)| u64::from(number)).sorted().collect();

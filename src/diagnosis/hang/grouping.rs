@@ -1,0 +1,154 @@
+//! Sorts the sampled waves into groups: those in one loop, those at one barrier, and the rest by where they stand.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::turn::{self, Turn};
+use super::{Activity, Group, Verdict};
+use crate::diagnosis::own_code::is_own;
+use crate::journal::{Sampling, Spot, Trace, by_thread};
+use crate::protocol::*;
+use crate::session::{Target, Thread, Workgroup};
+
+/// Waves that share a key are one group.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    /// The index of the loop's trace.
+    Loop(usize),
+    Barrier(Address),
+    /// On a line or, where there is none, at an address.
+    Elsewhere(Option<Activity>, Result<SourceLine, Address>),
+}
+
+/// What one trace showed.
+struct Loop<'a> {
+    trace: &'a Trace,
+    turn: Turn,
+    spot: Option<Spot>,
+}
+
+struct Evidence<'a> {
+    target: &'a Target,
+    samples: Vec<FxHashMap<ThreadId, Address>>,
+    loops: Vec<Loop<'a>>,
+    barriers: &'a [Address],
+    /// The waves of each workgroup that do not wait at a barrier.
+    absentees: FxHashMap<Workgroup, Vec<&'a Thread>>,
+}
+
+pub fn verdict(target: &Target, sampling: &Sampling) -> Verdict {
+    let evidence = Evidence::new(target, sampling);
+    let members = evidence.waves().into_group_map_by(|wave| (wave.inferior, evidence.key_of(wave)));
+    let groups = members.into_iter().map(|((_, key), waves)| evidence.group(key, waves));
+    let sampled = evidence.samples.iter().flat_map(FxHashMap::keys);
+    let packets = sampling.packets.first().zip(sampling.packets.last());
+    Verdict {
+        groups: groups.sorted_by_key(|group| (group.waves.len(), group.activity, group.waves[0])).collect(),
+        samples: evidence.samples.len(),
+        ended: sampled.filter(|&&id| target.threads.get(id).is_none()).unique().count(),
+        packets: packets.map_or(0, |(first, last)| last.saturating_sub(*first)),
+    }
+}
+
+impl<'a> Evidence<'a> {
+    fn new(target: &'a Target, sampling: &'a Sampling) -> Self {
+        let mut evidence = Self {
+            target,
+            samples: sampling.samples.iter().map(by_thread).collect(),
+            loops: sampling.traces.iter().map(Loop::read).collect(),
+            barriers: &sampling.barriers,
+            absentees: FxHashMap::default(),
+        };
+        for wave in evidence.waves() {
+            if let Some(workgroup) = wave.workgroup().filter(|_| evidence.parked_at(wave).is_none()) {
+                evidence.absentees.entry(workgroup).or_default().push(wave);
+            }
+        }
+        evidence
+    }
+
+    fn waves(&self) -> impl Iterator<Item = &'a Thread> + use<'a> {
+        self.target.threads.iter().filter(|thread| thread.is_wave())
+    }
+
+    fn key_of(&self, wave: &Thread) -> Key {
+        let own_loop = self.loop_of(wave);
+        // A barrier inside a loop holds a wave up only while another of its workgroup is outside that loop.
+        let is_held = || own_loop.is_none() || self.absent_from(wave).any(|other| self.loop_of(other) != own_loop);
+        match (self.parked_at(wave), own_loop) {
+            (Some(pc), _) if is_held() => Key::Barrier(pc),
+            (_, Some(index)) => Key::Loop(index),
+            _ => {
+                let place = wave.frame.as_ref().map(|frame| frame.source.clone().ok_or(frame.address));
+                let activity = self.has_moved_on(wave).then_some(Activity::Progressing);
+                Key::Elsewhere(activity, place.unwrap_or(Err(Address(0))))
+            }
+        }
+    }
+
+    fn group(&self, key: Key, mut waves: Vec<&Thread>) -> Group {
+        let (activity, own_loop) = match key {
+            Key::Loop(index) => (self.loops[index].turn.activity, Some(&self.loops[index])),
+            Key::Barrier(_) => (Some(Activity::Barrier), None),
+            Key::Elsewhere(activity, _) => (activity, None),
+        };
+        let traced = own_loop.map(|own| own.trace.wave);
+        waves.sort_by_key(|wave| (Some(wave.id) != traced, wave.wave().and_then(|wave| wave.position), wave.id));
+        let waiting = waves.iter().filter(|_| activity == Some(Activity::Barrier));
+        Group {
+            activity,
+            waits_for: waiting.flat_map(|wave| self.absent_from(wave)).map(|wave| wave.id).unique().collect(),
+            waves: waves.iter().map(|wave| wave.id).collect(),
+            turn: own_loop.map(|own| own.turn.clone()),
+            loop_spot: own_loop.and_then(|own| own.spot.clone()),
+        }
+    }
+
+    /// Where the wave stood in each of the last samples, latest first.
+    fn places(&self, wave: &Thread, samples: usize) -> impl Iterator<Item = Option<Address>> {
+        self.samples.iter().rev().take(samples).map(|sample| sample.get(&wave.id).copied())
+    }
+
+    /// For each of the last two samples, whether the wave stood in the code of this trace.
+    fn was_within(&self, wave: &Thread, trace: &Trace) -> impl Iterator<Item = bool> {
+        self.places(wave, 2).map(|pc| pc.is_some_and(|pc| trace.covers(pc)))
+    }
+
+    /// The tightest loop that held the wave in the last two samples. Traces that tell the same story are one loop.
+    fn loop_of(&self, wave: &Thread) -> Option<usize> {
+        let holds = |candidate: &Loop| {
+            let traced = self.target.threads.get(candidate.trace.wave);
+            traced.is_some_and(|traced| traced.shares_dispatch_with(wave))
+                && self.was_within(wave, candidate.trace).all(|within| within)
+        };
+        let fitting = self.loops.iter().filter(|candidate| holds(candidate));
+        let best = fitting.min_by_key(|candidate| (candidate.trace.wave != wave.id, candidate.trace.code.len()))?;
+        let is_twin = |other: &Loop| other.turn.activity == best.turn.activity && other.spot == best.spot;
+        let first_twin = self.loops.iter().position(|other| is_twin(other) && holds(other));
+        first_twin.filter(|_| best.turn.activity != Some(Activity::Barrier))
+    }
+
+    /// The barrier at which the wave stood in both of the last two samples.
+    fn parked_at(&self, wave: &Thread) -> Option<Address> {
+        self.places(wave, 2).all_equal_value().ok()?.filter(|pc| self.barriers.contains(pc))
+    }
+
+    /// Whether the wave is new, or has entered or left a traced loop.
+    fn has_moved_on(&self, wave: &Thread) -> bool {
+        self.places(wave, 3).any(|pc| pc.is_none())
+            || self.loops.iter().any(|known| !self.was_within(wave, known.trace).all_equal())
+    }
+
+    fn absent_from(&self, wave: &Thread) -> impl Iterator<Item = &'a Thread> {
+        wave.workgroup().and_then(|workgroup| self.absentees.get(&workgroup)).into_iter().flatten().copied()
+    }
+}
+
+impl<'a> Loop<'a> {
+    fn read(trace: &'a Trace) -> Self {
+        let turn = turn::read(trace);
+        let spots = || turn.landmarks.iter().filter_map(|pc| trace.code.get(pc)).flat_map(|code| &code.stack);
+        let spot = spots().find(|&spot| is_own(&spot.into())).or_else(|| spots().next()).cloned();
+        Self { trace, turn, spot }
+    }
+}
