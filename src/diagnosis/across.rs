@@ -1,6 +1,7 @@
 //! A scalar's value in each active lane of a wave, by the quickest way that is sure to be right.
 
 use super::Scalar;
+use super::element::{Element, Kind};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -78,15 +79,15 @@ pub fn stored<'a>(lookup: &Lookup<'a>, site: &Site, name: &str) -> Fact<Option<&
 }
 
 pub fn decode(layout: Layout, bytes: &[u8], lane: Lane) -> Option<Scalar> {
-    let (bits, unused) = (layout.bits(bytes, lane)?, 64 - 8 * layout.size);
-    Some(match layout.kind {
-        ScalarKind::Signed => Scalar::Integer(((bits << unused).cast_signed() >> unused).into()),
-        ScalarKind::Float if layout.size == 4 => Scalar::Single(f32::from_bits(bits as u32)),
-        ScalarKind::Float => Scalar::Double(f64::from_bits(bits)),
-        ScalarKind::Boolean if bits < 2 => Scalar::Text((bits == 1).to_string()),
-        ScalarKind::Unsigned | ScalarKind::Boolean => Scalar::Integer(bits.into()),
-        ScalarKind::Pointer => Scalar::hex(bits),
-    })
+    let bits = layout.bits(bytes, lane)?;
+    let kind = match layout.kind {
+        ScalarKind::Boolean if bits < 2 => return Some(Scalar::Text((bits == 1).to_string())),
+        ScalarKind::Unsigned | ScalarKind::Boolean => Kind::Unsigned,
+        ScalarKind::Signed => Kind::Signed,
+        ScalarKind::Float => Kind::Float,
+        ScalarKind::Pointer => Kind::Hex,
+    };
+    Some(Element::new(kind, layout.size as u64).value(bits))
 }
 
 /// The size of a floating-point value. Behind a typedef, only the values tell that it is one, and the wider is safe.

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Scalar;
 use super::pages::{Pages, page_start};
 use super::region::Region;
+use super::scalar::{self, Scalar};
 use crate::protocol::*;
 
 /// The most that one map reads. A larger matrix is mapped a tile at a time.
@@ -148,7 +148,7 @@ impl HeatMap {
     /// From 0 for the least value to 1 for the greatest.
     pub fn fraction(&self, value: f64) -> f64 {
         match self.extremes.as_ref().and_then(|(least, most)| least.magnitude().zip(most.magnitude())) {
-            Some((least, most)) if least < most => (value / 2.0 - least / 2.0) / (most / 2.0 - least / 2.0),
+            Some((least, most)) if least < most => scalar::fraction(value, least, most),
             _ => 0.0,
         }
     }

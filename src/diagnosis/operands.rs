@@ -59,7 +59,7 @@ fn value(set: &RegisterSet, registers: Registers, element: Element, lane: Lane) 
     let text = match registers.bank {
         Bank::Scc => u8::from(set.scc()?).to_string(),
         // GDB has these as whole registers, which in a wave of 32 lanes are as wide as their lower half.
-        Bank::Vcc | Bank::Exec | Bank::FlatScratch | Bank::XnackMask => {
+        bank if bank.is_halved() => {
             let whole = read(Registers::new(registers.bank, 0, 2).to_string())?;
             if registers.first == 1 && matches!(registers.bank, Bank::Vcc | Bank::Exec) && set.exec()?.wave_size == 32 {
                 return Err(Lack::because(format!("{registers} is unavailable")));

@@ -6,7 +6,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::scalar::Scalar;
+use super::scalar::{Scalar, fraction};
 use crate::protocol::{Lane, LaneSet};
 
 /// More different values than this do not fit a line.
@@ -106,9 +106,8 @@ pub fn levels(values: &[(Lane, Scalar)], wave_size: usize) -> Vec<Level> {
     for (lane, value) in values {
         if let Some(level) = levels.get_mut(usize::from(*lane)) {
             *level = match (value.magnitude(), extremes) {
-                // Halves, because the whole difference of two doubles can overflow.
                 (Some(value), Some((least, most))) if least < most => {
-                    Level::Height(((value / 2.0 - least / 2.0) / (most / 2.0 - least / 2.0) * 7.0).round() as u8)
+                    Level::Height((fraction(value, least, most) * 7.0).round() as u8)
                 }
                 (Some(_), _) => Level::Height(3),
                 (None, _) => Level::Odd,

@@ -121,6 +121,11 @@ impl fmt::Display for Scalar {
     }
 }
 
+/// From 0 for the least value to 1 for the greatest. By halves, because the difference of two doubles can overflow.
+pub(super) fn fraction(value: f64, least: f64, most: f64) -> f64 {
+    (value / 2.0 - least / 2.0) / (most / 2.0 - least / 2.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -267,11 +267,10 @@ impl Tree<'_> {
 }
 
 fn is_address(text: &str) -> bool {
-    text.split_once('#').filter(|(space, _)| is_name(space)).map_or(text, |(_, address)| address).starts_with("0x")
-}
-
-fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|character| character.is_alphanumeric() || character == '_')
+    text.split_once('#')
+        .filter(|(space, _)| is_identifier(space))
+        .map_or(text, |(_, address)| address)
+        .starts_with("0x")
 }
 
 /// In parentheses, unless a subscript or a member can follow it as it is.
@@ -287,7 +286,7 @@ fn member(parent: &Row, whole: &str, child: &Child, dialect: Dialect) -> Option<
     match dialect {
         _ if parent.contents == Inside::Printed => None,
         Dialect::C if label.starts_with('*') => Some(format!("*{whole}")),
-        _ if !is_name(label) || child.object.type_name == *label => None,
+        _ if !is_identifier(label) || child.object.type_name == *label => None,
         Dialect::C if parent.spread.is_some() => Some(format!("{whole}->{label}")),
         Dialect::C => Some(format!("{whole}.{label}")),
         Dialect::Fortran => Some(format!("{whole}%{label}")),

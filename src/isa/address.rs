@@ -186,13 +186,8 @@ impl Descriptor {
 }
 
 fn read(registers: Registers, lane: usize, file: &impl RegisterFile) -> Option<u64> {
-    registers.iter().zip([0, 32]).try_fold(0, |value, (register, shift)| {
-        let word = match register.bank.is_vector() {
-            true => file.vector(register, lane)?,
-            false => file.scalar(register)?,
-        };
-        Some(value | u64::from(word) << shift)
-    })
+    registers
+        .value(|register| if register.bank.is_vector() { file.vector(register, lane) } else { file.scalar(register) })
 }
 
 impl fmt::Display for Sum {

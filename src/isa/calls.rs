@@ -116,7 +116,7 @@ impl Known {
             });
         }
         self.0.extend(results);
-        target.filter(|_| !matches!(instruction.operands.last(), Some(Operand::Integer(_))))
+        target.filter(|_| instruction.last_integer().is_none())
     }
 
     fn results(&self, address: u64, instruction: &Instruction) -> Option<Vec<(Place, u32)>> {
@@ -157,13 +157,7 @@ impl Known {
     fn value(&self, operand: Operand, width: u16) -> Option<u64> {
         let value = match operand {
             Operand::Integer(value) => value.cast_unsigned(),
-            _ => {
-                let registers = operand.registers()?;
-                let mut halves = registers.iter().zip([0, 32]);
-                halves.try_fold(0, |value, (register, shift)| {
-                    Some(value | u64::from(*self.0.get(&Place::Scalar(register))?) << shift)
-                })?
-            }
+            _ => operand.registers()?.value(|register| self.0.get(&Place::Scalar(register)).copied())?,
         };
         Some(if width > 1 { value } else { value & 0xffff_ffff })
     }

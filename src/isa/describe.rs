@@ -214,10 +214,7 @@ fn data_operands(instruction: &Instruction, access: &Access) -> String {
 }
 
 fn wait(instruction: &Instruction) -> Option<String> {
-    let number = match instruction.operands.last() {
-        Some(&Operand::Integer(number)) => Some(number),
-        _ => None,
-    };
+    let number = instruction.last_integer();
     let counts = match instruction.mnemonic.strip_prefix("s_wait")? {
         "cnt" => vec![
             ("vector memory accesses", instruction.value("vmcnt")),

@@ -50,6 +50,14 @@ impl<'a> Instruction<'a> {
         self.operands.get(position)?.registers()
     }
 
+    /// The last operand, if it is a number.
+    pub fn last_integer(&self) -> Option<i64> {
+        match self.operands.last()? {
+            Operand::Integer(number) => Some(*number),
+            _ => None,
+        }
+    }
+
     /// Whether a modifier such as `glc` is present.
     pub fn has(&self, flag: &str) -> bool {
         self.modifiers.contains(&flag)

@@ -49,6 +49,11 @@ impl Bank {
         matches!(self, Self::Vector | Self::Accumulator)
     }
 
+    /// Whether its two registers are the halves of one, such as `vcc`.
+    pub fn is_halved(self) -> bool {
+        HALVED.contains(&self)
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Vector => "v",
@@ -62,6 +67,19 @@ impl Bank {
             Self::M0 => "m0",
             Self::Scc => "scc",
         }
+    }
+}
+
+impl Register {
+    /// The name under which a debugger has it. The halves of `vcc` and its like have none of their own.
+    pub fn whole_name(self) -> String {
+        if self.bank.is_halved() { self.bank.name().into() } else { self.to_string() }
+    }
+
+    /// Its bits, from the value that goes by [`Self::whole_name`].
+    pub fn bits_in(self, whole: u64) -> u32 {
+        let is_upper_half = self.bank.is_halved() && self.index > 0;
+        (if is_upper_half { whole >> 32 } else { whole }) as u32
     }
 }
 
@@ -84,6 +102,11 @@ impl Registers {
     pub fn iter(self) -> impl Iterator<Item = Register> {
         let bank = self.bank;
         (self.first..self.end()).map(move |index| Register { bank, index })
+    }
+
+    /// The value of the first two registers, or of the only one.
+    pub fn value(self, read: impl Fn(Register) -> Option<u32>) -> Option<u64> {
+        self.iter().zip([0, 32]).map(|(register, shift)| Some(u64::from(read(register)?) << shift)).sum()
     }
 
     /// Whether the two share a register.
@@ -139,7 +162,7 @@ impl fmt::Display for Register {
 impl fmt::Display for Registers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, first) = (self.bank.name(), self.first);
-        let (numbered, halved) = (NUMBERED.contains(&self.bank), HALVED.contains(&self.bank));
+        let (numbered, halved) = (NUMBERED.contains(&self.bank), self.bank.is_halved());
         match self.count {
             1 if numbered => write!(f, "{name}{first}"),
             _ if numbered => write!(f, "{name}[{first}:{}]", self.end().saturating_sub(1)),

@@ -7,7 +7,7 @@ use super::access::{Access, Space};
 use super::class::{Class, class, starts_with_any, touches_memory};
 use super::flow::{Transfer, transfer};
 use super::graph::{Graph, position};
-use super::instruction::{Instruction, Operand, split_mnemonic};
+use super::instruction::{Instruction, split_mnemonic};
 use super::register::{Bank, Register, Registers};
 
 /// The memory instructions that may have been in flight when a wave stopped.
@@ -138,10 +138,7 @@ impl Search<'_> {
 
 /// How many accesses of `queue` can still be in flight after this instruction, if it waits for any.
 fn limit(wait: &Instruction, queue: Queue) -> Option<u8> {
-    let number = match wait.operands.last() {
-        Some(&Operand::Integer(number)) => Some(number),
-        _ => None,
-    };
+    let number = wait.last_integer();
     let count = match (wait.mnemonic.strip_prefix("s_wait")?, queue) {
         ("_idle", _) => 0,
         ("cnt", Queue::Load) => wait.value("vmcnt")?,

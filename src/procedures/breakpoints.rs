@@ -39,14 +39,9 @@ pub fn at(target: &Target, place: &Place) -> Vec<BreakpointId> {
     target.breakpoints.values().filter(is_here).map(|breakpoint| breakpoint.id).collect()
 }
 
-/// The breakpoints that mean the same in another run: not those at an address or for one thread.
+/// The breakpoints that mean the same in another run.
 pub fn saved(target: &Target) -> Vec<SavedBreakpoint> {
-    let lasting = target.breakpoints.values().filter(|breakpoint| {
-        breakpoint.kind == "breakpoint"
-            && !breakpoint.temporary
-            && breakpoint.thread.is_none()
-            && !breakpoint.requested.starts_with('*')
-    });
+    let lasting = target.breakpoints.values().filter(|breakpoint| breakpoint.is_lasting());
     lasting
         .map(|breakpoint| SavedBreakpoint {
             location: breakpoint.requested.clone(),

@@ -27,7 +27,7 @@ const THREADS_WITH_REGISTERS: usize = 64;
 /// One wave in each of a few places, and the focused thread.
 pub fn bundle(lookup: &Lookup) {
     // This also finds the faults that GDB holds back, for the tree and the gutters.
-    if lookup.target.threads.iter().any(|thread| thread.fault.is_some()) {
+    if lookup.target.has_fault() {
         crate::diagnosis::report(lookup);
     }
     if lookup.placed().is_ok() {

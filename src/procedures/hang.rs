@@ -37,8 +37,7 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
         let target = gdb.target();
         ensure!(target.has_process(), "the program is not running; r starts it");
         ensure!(target.origin != Origin::Core, "a core file cannot run, so it cannot be sampled");
-        let has_fault = target.threads.iter().any(|thread| thread.fault.is_some());
-        ensure!(!has_fault, "the program stands at a fault, and sampling would pass the signal on");
+        ensure!(!target.has_fault(), "the program stands at a fault, and sampling would pass the signal on");
     }
     let manoeuvre = Manoeuvre::begin(gdb);
     let sampled = sample(gdb, &manoeuvre).await;

@@ -87,7 +87,7 @@ pub async fn all_to(gdb: &Debugger, subject: ThreadId, place: Place) -> Result<(
     let gathered = async {
         let mut moving = stragglers(gdb, &waves, &addresses).await;
         // One continue starts them all at once. Each that is late then needs a command of its own.
-        let has_fault = gdb.target().threads.iter().any(|thread| thread.fault.is_some());
+        let has_fault = gdb.target().has_fault();
         if moving.len() == waves.len() && waves.len() > FEW && !gdb.target().non_stop && !has_fault {
             lock(gdb, Locking::Off);
             advance(gdb, Context::of(subject), Motion::Continue).await?;

@@ -36,8 +36,7 @@ pub struct Overtaken;
 pub fn ensure_interrupted(gdb: &Debugger) -> Result<()> {
     let target = gdb.target();
     let is_ours = |stop: &Stop| matches!(&stop.reason, Reason::Signal(signal) if signal.is_interrupt());
-    let has_fault = target.threads.iter().any(|thread| thread.fault.is_some());
-    ensure!(target.has_process() && !has_fault && target.raw_stop.as_ref().is_some_and(is_ours), Overtaken);
+    ensure!(target.has_process() && !target.has_fault() && target.raw_stop.as_ref().is_some_and(is_ours), Overtaken);
     Ok(())
 }
 
@@ -151,10 +150,10 @@ impl Tracer<'_> {
         let bytes = access.bytes.min(8);
         let to = Registers { count: to.count.min(bytes.div_ceil(4) as u16), ..to };
         let (values, lane) = (self.read([to]).await, step.lanes.first().unwrap_or(0).into());
-        let words =
-            to.iter().zip([0, 32]).map(|(register, shift)| Some(u64::from(values.vector(register, lane)?) << shift));
-        let value = words.sum::<Option<u64>>().map(|value| value & u64::MAX >> (64 - 8 * bytes));
-        self.trace.steps.last_mut().into_iter().for_each(|step| step.value = value);
+        let value = to.value(|register| values.vector(register, lane));
+        if let Some(step) = self.trace.steps.last_mut() {
+            step.value = value.map(|value| value & u64::MAX >> (64 - 8 * bytes));
+        }
     }
 
     async fn read(&self, registers: impl IntoIterator<Item = Registers>) -> Values {
@@ -223,12 +222,8 @@ impl Tracer<'_> {
 struct Values(Vec<(String, String)>);
 
 fn gdb_name(register: Register) -> Option<String> {
-    match register.bank {
-        Bank::Exec => Some("$exec".into()),
-        Bank::Vcc => Some("$vcc".into()),
-        Bank::Scc | Bank::FlatScratch | Bank::XnackMask => None,
-        _ => Some(format!("${register}")),
-    }
+    let is_readable = !matches!(register.bank, Bank::Scc | Bank::FlatScratch | Bank::XnackMask);
+    is_readable.then(|| format!("${}", register.whole_name()))
 }
 
 impl Values {
@@ -243,8 +238,7 @@ impl Values {
 
 impl RegisterFile for Values {
     fn scalar(&self, register: Register) -> Option<u32> {
-        let shift = if matches!(register.bank, Bank::Exec | Bank::Vcc) { 32 * register.index.min(1) } else { 0 };
-        Some((parse_integer(self.text(&gdb_name(register)?)?)? >> shift) as u32)
+        Some(register.bits_in(parse_integer(self.text(&gdb_name(register)?)?)?))
     }
 
     fn vector(&self, register: Register, lane: usize) -> Option<u32> {

@@ -62,10 +62,10 @@ pub async fn watch(gdb: &Debugger, context: Context, text: String) -> Result<()>
     let set = gdb.target().breakpoints.values().find(|set| !before.contains(&set.id)).cloned();
     let set = set.context("GDB set no watchpoint")?;
     let in_hardware =
-        gdb.target().breakpoints.values().filter(|set| set.enabled && set.kind == "hw watchpoint").count();
+        gdb.target().breakpoints.values().filter(|set| set.enabled && set.is_hardware_watchpoint()).count();
     let problem = match () {
         _ if context.lane.is_none() && gdb.target().threads.census().waves == 0 => None,
-        _ if set.kind == "hw watchpoint" => (in_hardware > 4).then_some("4 watchpoints are set already"),
+        _ if set.is_hardware_watchpoint() => (in_hardware > 4).then_some("4 watchpoints are set already"),
         _ => {
             let WatchLocation { site, guard, expression } = watch;
             let address = gdb.ask(Inspect { site, guard, expressions: vec![format!("&({expression})")] }).await?;

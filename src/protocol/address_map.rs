@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
-use super::fault::python;
 use super::*;
 
 questions! {

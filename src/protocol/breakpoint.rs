@@ -66,6 +66,15 @@ impl Breakpoint {
         self.kind.ends_with("breakpoint") || self.kind == "dprintf"
     }
 
+    pub fn is_hardware_watchpoint(&self) -> bool {
+        self.kind == "hw watchpoint"
+    }
+
+    /// Whether it means the same in another run, as one at an address or for one thread does not.
+    pub fn is_lasting(&self) -> bool {
+        self.kind == "breakpoint" && !self.temporary && self.thread.is_none() && !self.requested.starts_with('*')
+    }
+
     /// The file, as the user wrote it, and the line, if that is what was asked for.
     pub fn requested_line(&self) -> Option<(&str, u32)> {
         let explicit = self.requested.strip_prefix("-source ").and_then(|rest| rest.rsplit_once(" -line "));

@@ -90,10 +90,6 @@ impl Question for ParameterNames {
     }
 }
 
-pub fn is_identifier(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
-}
-
 impl Question for SymbolAt {
     type Answer = String;
 
@@ -130,12 +126,6 @@ impl Question for InlinedCalls {
     fn scope(&self) -> Scope {
         Scope::Process
     }
-}
-
-/// The console command that runs a program of ours, out of sight of the user's own Python names.
-pub(super) fn python(program: &str) -> String {
-    // A JSON string is a Python one.
-    format!("python exec({}, {{}})", serde_json::Value::from(program))
 }
 
 #[derive(Clone, Debug, Default)]

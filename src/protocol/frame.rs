@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Address, OsText};
+use super::{Address, OsText, without_parameters};
 use crate::mi::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -83,31 +83,5 @@ impl From<&Frame> for PlaceReport {
             file: frame.source.as_ref().map(|source| source.file.to_string()),
             line: frame.source.as_ref().map(|source| source.line),
         }
-    }
-}
-
-/// Drops the parameter list that GDB adds to C++ names in some replies.
-pub fn without_parameters(function: &str) -> &str {
-    let Some(inside) = function.trim_end_matches(" const").strip_suffix(')') else { return function };
-    let mut depth = 1;
-    let start = inside.rfind(|character| {
-        depth += i32::from(character == ')') - i32::from(character == '(');
-        depth == 0
-    });
-    match start.map(|start| &function[..start]) {
-        Some(name) if !name.is_empty() && !name.ends_with("operator") => name,
-        _ => function,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn drops_parameters_only() {
-        assert_eq!(without_parameters("sum(int const*, void (*)(int))"), "sum");
-        assert_eq!(without_parameters("(anonymous namespace)::f<int>(int) const"), "(anonymous namespace)::f<int>");
-        assert_eq!(without_parameters("Tile::operator()"), "Tile::operator()");
     }
 }

@@ -7,6 +7,10 @@ questions! {
     /// Needs [`Capabilities::topology`].
     pub struct Topology;
 
+    /// The sum of all queues' read positions, which shows kernels that are too short for any sample to catch.
+    /// Needs [`Capabilities::topology`].
+    pub struct PacketsRead;
+
     /// Read from `exec`, which is quicker than `-lane-info` and works with upstream GDB.
     pub struct ExecMask {
         pub thread: ThreadId,
@@ -120,6 +124,23 @@ impl Question for Topology {
 
     fn scope(&self) -> Scope {
         Scope::Population
+    }
+}
+
+impl Question for PacketsRead {
+    type Answer = u64;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec!["-queue-info".into()]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<u64> {
+        let queues = nth(replies, 0)?.get("queues").items();
+        Ok(queues.filter_map(|queue| parse_integer(&queue.get("read").text())).fold(0, u64::saturating_add))
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Stop(None)
     }
 }
 

@@ -133,11 +133,6 @@ fn read_private(options: &str, address: &str, bytes: usize) -> String {
     format!("-data-read-memory-bytes {options} --language c {} {bytes}", mi::quote(format!("private_wave#{address}")))
 }
 
-fn read_hex(digits: &[u8]) -> Option<Vec<u8>> {
-    let digit = |byte: u8| char::from(byte).to_digit(16);
-    digits.chunks_exact(2).map(|pair| Some((digit(pair[0])? << 4 | digit(pair[1])?) as u8)).collect()
-}
-
 /// The bytes from the start of the range, as far as they could be read.
 fn read_contents(reply: &Reply) -> Option<Vec<u8>> {
     let block = reply.get("memory").items().next()?;

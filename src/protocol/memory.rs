@@ -7,6 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::variables::at_site;
 use super::*;
 
 /// Memory is shown from aligned pages of this size, so that one unmapped page hides no other.
@@ -131,13 +132,7 @@ impl Question for TypeOf {
         Ok(text.split_once("type = ").ok_or_else(|| Lack::because(text.trim()))?.1.trim().to_owned())
     }
 
-    fn scope(&self) -> Scope {
-        Scope::Stop(Some(self.site.context.thread))
-    }
-
-    fn disturbs_selection(&self) -> bool {
-        self.site.context.lane.is_some()
-    }
+    at_site!();
 }
 
 impl Question for AddressOf {
@@ -154,13 +149,7 @@ impl Question for AddressOf {
         first.parse().map_err(|()| Lack::because(format!("{value:.60} is not an address")))
     }
 
-    fn scope(&self) -> Scope {
-        Scope::Stop(Some(self.site.context.thread))
-    }
-
-    fn disturbs_selection(&self) -> bool {
-        self.site.context.lane.is_some()
-    }
+    at_site!();
 }
 
 impl Question for ReadBytes {
@@ -176,12 +165,10 @@ impl Question for ReadBytes {
             Err(Lack::Refused(why)) if why.starts_with("Unable to read memory") => return Ok(Arc::default()),
             reply => reply?,
         };
-        let digit = |byte: &u8| char::from(*byte).to_digit(16).map(|digit| digit as u8);
-        let blocks = reply.get("memory").items().map(|block| {
-            let pairs = block.get("contents").raw().as_chunks().0.iter();
-            let bytes = pairs.map(|[high, low]| Some(digit(high)? << 4 | digit(low)?)).collect::<Option<Vec<u8>>>();
-            block.get("offset").parse::<Address>().map(|offset| offset.0).zip(bytes)
-        });
+        let blocks = reply
+            .get("memory")
+            .items()
+            .map(|block| Some((block.get("offset").parse::<Address>()?.0, read_hex(block.get("contents").raw())?)));
         let blocks = blocks.collect::<Option<Vec<_>>>().ok_or(Lack::because("GDB's reply holds no bytes"))?;
         let joined = blocks.into_iter().coalesce(|(start, bytes), (next, more)| {
             if next.wrapping_sub(start) == bytes.len() as u64 {

@@ -109,9 +109,11 @@ pub enum Remark {
 }
 
 impl Remark {
+    /// Begins the warning that GDB carries on without the GPU.
+    pub const GPU_IS_OFF: &str = "GPU debugging is off";
+
     pub fn read(line: &str) -> Option<Self> {
-        const GPU_IS_OFF: [&str; 4] =
-            ["unable to enable GPU debugging", "agent is busy", "not supported", "fatal error"];
+        const REFUSALS: [&str; 4] = ["unable to enable GPU debugging", "agent is busy", "not supported", "fatal error"];
         const WARNINGS: [&str; 4] = [
             "reporting could not be enabled",
             "may not match specified executable",
@@ -123,9 +125,9 @@ impl Remark {
             return Some(Self::ImpreciseFault);
         }
         if let Some((_, text)) = line.split_once("amd-dbgapi: ")
-            && GPU_IS_OFF.iter().any(|phrase| text.contains(phrase))
+            && REFUSALS.iter().any(|phrase| text.contains(phrase))
         {
-            return Some(Self::Warning(format!("GPU debugging is off: {}", text.trim_start_matches("warning: "))));
+            return Some(Self::Warning(format!("{}: {}", Self::GPU_IS_OFF, text.trim_start_matches("warning: "))));
         }
         if let Some((_, text)) = line.split_once("warning: ")
             && WARNINGS.iter().any(|phrase| text.contains(phrase))

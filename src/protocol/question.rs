@@ -155,6 +155,12 @@ pub fn posix_shell(script: impl AsRef<[u8]>) -> Vec<u8> {
     [b"shell exec sh -c ", &shell_word([b"exec </dev/null; ", script.as_ref()].concat())[..]].concat()
 }
 
+/// The console command that runs a program of ours, out of sight of the user's own Python names.
+pub fn python(program: &str) -> String {
+    // A JSON string is a Python one.
+    format!("python exec({}, {{}})", serde_json::Value::from(program))
+}
+
 pub struct Reply<'a> {
     pub failed: bool,
     pub results: Results<'a>,

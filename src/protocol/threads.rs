@@ -208,12 +208,3 @@ impl Question for Evaluate {
         self.context.lane.is_some()
     }
 }
-
-/// Reads an integer in whichever radix the user has set.
-pub fn parse_integer(text: &str) -> Option<u64> {
-    match text.strip_prefix("0x") {
-        Some(hex) => u64::from_str_radix(hex, 16).ok(),
-        None if text.len() > 1 && text.starts_with('0') => u64::from_str_radix(text, 8).ok(),
-        None => text.parse().ok().or_else(|| text.parse::<i64>().ok().map(i64::cast_unsigned)),
-    }
-}

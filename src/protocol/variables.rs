@@ -196,6 +196,7 @@ macro_rules! at_site {
         }
     };
 }
+pub(super) use at_site;
 
 impl Question for Variables {
     type Answer = Vec<Variable>;

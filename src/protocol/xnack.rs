@@ -86,6 +86,11 @@ impl XnackEvidence {
         evidence
     }
 
+    /// Each GPU once. `rocminfo` lists the generic targets of a GPU too.
+    pub fn distinct_gpus(&self) -> impl Iterator<Item = &ReportedGpu> {
+        self.gpus.iter().filter(|gpu| !gpu.architecture.ends_with("-generic"))
+    }
+
     /// The mode of the GPU at this PCI location; without one, of all GPUs of the architecture if they agree.
     pub fn mode(&self, architecture: &str, location: Option<&str>) -> Option<bool> {
         if self.was_changed {

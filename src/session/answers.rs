@@ -146,7 +146,7 @@ impl Target {
     /// A core's own signal is that of the thread which GDB selects, unless a wave brought the process down.
     fn blame_core_signal(&mut self, selected: Option<ThreadId>) {
         if let (Some(signal), Some(id)) = (self.hints.core_signal.take().filter(Signal::is_fault), selected)
-            && self.threads.iter().all(|thread| thread.fault.is_none())
+            && !self.has_fault()
         {
             self.threads
                 .update(id, |thread| thread.fault = Some(Arc::new(Fault { signal, imprecise: true, reported: true })));

@@ -42,6 +42,11 @@ fn architecture(thread: &Thread) -> Option<&str> {
 }
 
 impl Target {
+    /// Whether any thread is known to have faulted.
+    pub fn has_fault(&self) -> bool {
+        self.threads.iter().any(|thread| thread.fault.is_some())
+    }
+
     /// How many stopped waves may hold a fault that GDB has not reported. Non-stop mode and core files report all.
     pub fn unexamined(&self) -> usize {
         if self.non_stop || self.origin == super::Origin::Core { 0 } else { self.threads.unexamined() }

@@ -36,7 +36,7 @@ pub use kinship::Workgroup;
 pub use lookup::{Lookup, Want};
 pub use scrollback::{Ink, Line, Scrollback};
 pub use search::Search;
-pub use sharing::{LockReport, RecoveryReport, Shared, is_out_of_resources};
+pub use sharing::{LockReport, OUT_OF_RESOURCES, RecoveryReport, Shared, is_out_of_resources};
 pub use source::SourceText;
 pub use target::{Life, Origin, Target};
 pub use threads::{Fault, Thread};

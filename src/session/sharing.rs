@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Scrollback;
 use crate::journal::SharingStep;
@@ -16,14 +16,14 @@ pub struct Shared {
 }
 
 /// Reports hold this and [`RecoveryReport`] as they are.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct LockReport {
     pub file: String,
     /// `None` until the lock is ours.
     pub waited_seconds: Option<f64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct RecoveryReport {
     pub command: String,
     pub exit_code: Option<i32>,
@@ -72,7 +72,9 @@ impl Shared {
     }
 }
 
-/// Whether a program's output holds the runtime's complaint that `--recover` answers.
+/// The runtime's complaint that `--recover` answers.
+pub const OUT_OF_RESOURCES: &str = "HSA_STATUS_ERROR_OUT_OF_RESOURCES";
+
 pub fn is_out_of_resources(output: &Scrollback) -> bool {
-    output.lines().any(|line| line.text.contains("HSA_STATUS_ERROR_OUT_OF_RESOURCES"))
+    output.lines().any(|line| line.text.contains(OUT_OF_RESOURCES))
 }

@@ -88,13 +88,8 @@ impl Evidence {
     /// Of the GPUs that can be debugged, as the debugger lists them or else as `rocminfo` does.
     fn architectures(&self) -> Vec<&str> {
         let listed = self.agents.iter().filter(|agent| agent.supported).map(|agent| &*agent.architecture);
-        // `rocminfo` lists the generic targets of a GPU too.
-        let reported = self.reported().filter(|_| self.agents.is_empty()).map(|gpu| &*gpu.architecture);
+        let reported = self.xnack.distinct_gpus().filter(|_| self.agents.is_empty()).map(|gpu| &*gpu.architecture);
         listed.chain(reported).unique().collect()
-    }
-
-    fn reported(&self) -> impl Iterator<Item = &ReportedGpu> {
-        self.xnack.gpus.iter().filter(|gpu| !gpu.architecture.ends_with("-generic"))
     }
 
     fn abilities(&self) -> Check {
@@ -127,9 +122,9 @@ impl Evidence {
         let filters = self.machine.iter().flat_map(|machine| &machine.filters).join(" and ");
         let seen_with =
             if filters.is_empty() { String::new() } else { format!("; programs see only what {filters} allows") };
-        let reported = counted(self.reported().map(|gpu| gpu.architecture.clone()).collect());
+        let reported = counted(self.xnack.distinct_gpus().map(|gpu| gpu.architecture.clone()).collect());
         let (usable, unusable) = (named(true), named(false));
-        if let Some(warning) = self.warnings.iter().find(|warning| warning.starts_with("GPU debugging is off")) {
+        if let Some(warning) = self.warnings.iter().find(|warning| warning.starts_with(Remark::GPU_IS_OFF)) {
             return check(Verdict::Failed, warning.clone()).remedy(
                 "End any other debugger on this GPU, and use an amdgpu driver and a rocgdb of one ROCm release.",
             );
@@ -162,7 +157,9 @@ impl Evidence {
         match file {
             DeviceFile::Usable => check(Verdict::Ok, "readable and writable, and so is a render node"),
             // As under an emulator.
-            _ if self.reported().next().is_some() || (!self.agents.is_empty() && *file == DeviceFile::Missing) => {
+            _ if self.xnack.distinct_gpus().next().is_some()
+                || (!self.agents.is_empty() && *file == DeviceFile::Missing) =>
+            {
                 check(Verdict::Ok, &format!("{name} cannot be opened, but the GPUs are reached without it"))
             }
             DeviceFile::Missing => check(Verdict::Failed, &format!("{name} does not exist"))

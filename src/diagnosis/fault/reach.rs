@@ -2,7 +2,7 @@
 
 use super::ground::{Blame, Memory, Touch};
 use super::known;
-use crate::isa::{Access, Bank, Register, RegisterFile, Registers};
+use crate::isa::{Access, Register, RegisterFile, Registers};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -23,7 +23,7 @@ pub struct Reach {
 pub fn reach(lookup: &Lookup, thread: ThreadId, access: &Access, memory: &Memory) -> Fact<Option<Reach>> {
     let Some(&exec) = known(lookup.get(ExecMask { thread }))? else { return Ok(None) };
     let read = |register: Register| {
-        let name = gdb_name(register);
+        let name = register.whole_name();
         let words = if register.bank.is_vector() {
             let lanes = lookup.get(RegisterLanes { thread, name, wave_size: exec.wave_size });
             known(lanes)?.map(|lanes| lanes.iter().map(|&word| word.into()).collect())
@@ -48,11 +48,7 @@ impl Reach {
             touches.extend(access.second_address(lane.into(), file).map(|address| Touch { lane, space, address }));
         }
         let pair = access.address_registers().into_iter().find(|pair| !pair.bank.is_vector() && pair.count == 2);
-        let base = pair.and_then(|pair| {
-            pair.iter()
-                .zip([0, 32])
-                .try_fold(0, |base, (half, shift)| Some(base | u64::from(file.scalar(half)?) << shift))
-        });
+        let base = pair.and_then(|pair| pair.value(|half| file.scalar(half)));
         let blame = memory.blame(access, &touches);
         Some(Self { access: access.clone(), exec, touches, base, blame, is_on_known_ground: memory.mappings.is_some() })
     }
@@ -64,21 +60,11 @@ impl Reach {
     }
 }
 
-/// GDB has no names for the halves of `vcc` and its like.
-fn gdb_name(register: Register) -> String {
-    if is_half(register) { Registers::new(register.bank, 0, 2).to_string() } else { register.to_string() }
-}
-
-fn is_half(register: Register) -> bool {
-    matches!(register.bank, Bank::Vcc | Bank::Exec | Bank::FlatScratch | Bank::XnackMask)
-}
-
 struct Words(Vec<(Register, Vec<u64>)>);
 
 impl RegisterFile for Words {
     fn scalar(&self, register: Register) -> Option<u32> {
-        let shift = if is_half(register) { 32 * register.index } else { 0 };
-        Some((self.of(register)?.first()? >> shift) as u32)
+        Some(register.bits_in(*self.of(register)?.first()?))
     }
 
     fn vector(&self, register: Register, lane: usize) -> Option<u32> {

@@ -111,9 +111,7 @@ async fn agents(gdb: &Debugger, inferior: InferiorId) -> Vec<String> {
 async fn seen_by(gdb: &Debugger, inferior: InferiorId, pid: Option<u32>) -> Vec<String> {
     let Some(pid) = pid else { return Vec::new() };
     let Ok(evidence) = gdb.ask(ProbeXnack { inferior, pid }).await else { return Vec::new() };
-    // A GPU lists its generic architecture too.
-    let gpus = evidence.gpus.iter().filter(|gpu| !gpu.architecture.ends_with("-generic"));
-    gpus.map(|gpu| gpu.architecture.clone()).collect()
+    evidence.distinct_gpus().map(|gpu| gpu.architecture.clone()).collect()
 }
 
 /// These keep the debugger's settings in registers of the whole device, not of each process.

@@ -225,7 +225,7 @@ async fn run_to_news(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
         gdb.until(|target| target.raw_stops > stops).await?;
         // A breakpoint's commands may continue at once. GDB answers only after it has run them.
         gdb.ask(CurrentInferior).await.ok();
-        if gdb.target().non_stop && gdb.target().threads.iter().any(|thread| thread.fault.is_some()) {
+        if gdb.target().non_stop && gdb.target().has_fault() {
             return interrupt::halt(gdb).await;
         }
     }

@@ -15,10 +15,10 @@ use tokio::process::Command;
 
 use crate::gdb::Debugger;
 use crate::protocol::Console;
+use crate::session::OUT_OF_RESOURCES;
 
 /// A POSIX shell need not take a higher number in a redirection.
 const HIGHEST_PORTABLE: RawFd = 9;
-const OUT_OF_RESOURCES: &str = "HSA_STATUS_ERROR_OUT_OF_RESOURCES";
 
 pub struct Streams {
     /// The program's three streams, each with the number that it has inside GDB.
