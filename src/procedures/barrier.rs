@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
 
+use super::advance::{advance, lock, unlock};
 use super::herd::{self, Manoeuvre};
-use super::motion::{advance, lock, unlock};
 use crate::gdb::Debugger;
 use crate::isa;
 use crate::journal::{Focus, Note, Tone};

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use tokio::time::timeout;
 
 use super::command::{Blocks, Command, selects_thread};
-use super::{interrupt, launch, motion};
+use super::{advance, interrupt, launch, motion};
 use crate::gdb::Debugger;
 use crate::journal::{Focus, Note, Tone};
 use crate::protocol::*;
@@ -41,7 +41,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         }
         Command::SetArguments(arguments) => send(gdb, vec![redirected(gdb, line, arguments)], true).await?,
         Command::Resume => {
-            motion::unlock(gdb);
+            advance::unlock(gdb);
             send(gdb, vec![format!("{line}&")], true).await?;
         }
         Command::Interrupt => interrupt::halt(gdb).await?,
@@ -51,7 +51,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         Command::Locking(word) => {
             let Some(locking) = Locking::parse(word) else { bail!("scheduler-locking is off, step or on") };
             gdb.note(Note::Locked(Some(locking)));
-            motion::lock(gdb, locking);
+            advance::lock(gdb, locking);
         }
         Command::Quit => return Err(Quit.into()),
         Command::Refused(why) => bail!(why),

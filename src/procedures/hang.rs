@@ -8,10 +8,11 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use tokio::time::{Instant, timeout};
 
+use super::advance::{lock, unlock};
 use super::herd::Manoeuvre;
 use super::interrupt::halt;
-use super::motion::{lock, unlock};
 use super::trace::{self, Overtaken};
+use crate::diagnosis::element::{Element, Kind};
 use crate::diagnosis::hang::{self, Activity, turn};
 use crate::gdb::Debugger;
 use crate::isa::{self, Space};
@@ -58,7 +59,9 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
         Some(Focus { lane, ..target.focus_on(target.threads.get(group.waves[0])?) })
     };
     let focus = odd_focus(&gdb.target());
-    focus.into_iter().for_each(|focus| gdb.note(Note::Focused(focus)));
+    if let Some(focus) = focus {
+        gdb.note(Note::Focused(focus));
+    }
     if let Some(story) = gdb.gather(hang::story).await {
         gdb.say(Tone::Notice, format!("{}.", story.headline));
     }
@@ -137,7 +140,9 @@ async fn look(gdb: &Debugger, sampling: &mut Sampling) -> Result<()> {
     }
     let mut sample = Sample::new();
     for thread in gdb.target().threads.iter().filter(|thread| thread.is_wave()) {
-        thread.frame.iter().for_each(|frame| sample.entry(frame.address).or_default().push(thread.id));
+        if let Some(frame) = &thread.frame {
+            sample.entry(frame.address).or_default().push(thread.id);
+        }
     }
     let crowded = sample.iter().sorted_by_key(|(_, waves)| std::cmp::Reverse(waves.len())).take(MOST_PLACES);
     let places: Vec<_> = crowded.map(|(&pc, waves)| (pc, waves[0])).collect();
@@ -195,12 +200,7 @@ fn polling_loop(lookup: &Lookup, wave: ThreadId, pc: Address) -> Option<std::ops
 
 async fn read_polled(gdb: &Debugger, trace: &Trace) -> Option<u64> {
     let poll = turn::read(trace).poll.filter(|poll| poll.space == Space::Global || gdb.target().can().lanes)?;
-    let kind = match poll.bytes {
-        1 => "char",
-        2 => "short",
-        4 => "int",
-        _ => "long long",
-    };
-    let expression = format!("(unsigned long long) *(unsigned {kind} *) {}", poll.location());
+    let kind = Element::new(Kind::Unsigned, poll.bytes.into()).c_type();
+    let expression = format!("(unsigned long long) *({kind} *) {}", poll.location());
     parse_integer(&gdb.ask(Evaluate { context: Context::of(trace.wave), expression }).await.ok()?)
 }

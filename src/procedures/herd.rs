@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
+use super::advance::{advance, lock, unlock, watch_waves};
 use super::interrupt::halt;
-use super::motion::{advance, lock, unlock, watch_waves};
 use crate::gdb::Debugger;
 use crate::journal::{Note, Tone};
 use crate::protocol::*;
@@ -176,10 +176,9 @@ impl Traps {
         let target = gdb.target();
         target.raw_stop.as_ref().filter(|_| target.raw_stops > self.stops).is_none_or(|stop| match &stop.reason {
             Reason::Breakpoint(id) => self.hidden.contains(id),
-            reason => {
-                matches!(reason, Reason::WaveEnded(_))
-                    || matches!(reason, Reason::Other(why) if why.is_empty() || why == "no-resumed")
-            }
+            Reason::WaveEnded(_) => true,
+            Reason::Other(why) => why.is_empty() || why == "no-resumed",
+            _ => false,
         })
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::timeout;
 
-use super::motion::{lock, unlock};
+use super::advance::{lock, unlock};
 use crate::gdb::Debugger;
 use crate::journal::Tone;
 use crate::protocol::*;

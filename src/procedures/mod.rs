@@ -1,9 +1,9 @@
 //! Things that take several commands, as `async fn`s that read like their steps. It must not know the panes.
 
-pub mod barrier;
+mod advance;
+mod barrier;
 pub mod breakpoints;
 pub mod capture;
-mod capture_values;
 pub mod command;
 pub mod console;
 mod core_file;

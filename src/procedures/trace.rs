@@ -9,9 +9,9 @@ use futures_util::future::join_all;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokio::time::{Instant, timeout};
 
+use super::advance::{advance, lock};
 use super::herd::{self, Manoeuvre};
 use super::interrupt::halt;
-use super::motion::{advance, lock};
 use crate::diagnosis::hang::turn::{is_coherent_read, is_comparison};
 use crate::gdb::Debugger;
 use crate::isa::{self, Access, Bank, Register, RegisterFile, Registers, Space};

@@ -1,21 +1,19 @@
 //! Runs a program unattended, up to its end or its first finding, and gathers the evidence.
 
 mod job;
+mod signals;
 mod streams;
 
-use std::cell::Cell;
 use std::io;
 use std::os::fd::AsFd;
 use std::process::Stdio;
-use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep_until};
 
 pub use job::{Job, Rank, rank_of_report};
+pub use signals::Signals;
 pub use streams::ErrorWatch;
 use streams::Streams;
 
@@ -54,56 +52,14 @@ pub struct Triage<'a> {
     pub signals: Signals,
 }
 
-/// The signals sent to wavebreak itself. The program is in another session, and gets none of them directly.
-#[derive(Clone, Default)]
-pub struct Signals(Rc<Cell<Option<Occasion>>>);
-
-impl Signals {
-    pub fn listen(live: &Live) -> Result<Self> {
-        let signals = Self::default();
-        let kinds = [
-            (SignalKind::interrupt(), Ok(Occasion::Request)),
-            (SignalKind::terminate(), Ok(Occasion::Termination)),
-            (SignalKind::hangup(), Ok(Occasion::Termination)),
-            // Launchers pass these on, as a warning to write a checkpoint.
-            (SignalKind::user_defined1(), Err("USR1")),
-            (SignalKind::user_defined2(), Err("USR2")),
-        ];
-        for (kind, meaning) in kinds {
-            let (mut arrivals, signals, live) = (signal(kind)?, signals.clone(), live.clone());
-            spawn_local(async move {
-                while arrivals.recv().await.is_some() {
-                    let gdb = live.current();
-                    match meaning {
-                        Ok(occasion) => {
-                            signals.0.set(Some(occasion));
-                            gdb.iter().for_each(Debugger::count_interrupt);
-                            live.touch();
-                        }
-                        Err(name) => gdb.iter().for_each(|gdb| forward(gdb, name)),
-                    }
-                }
-            });
-        }
-        Ok(signals)
-    }
-
-    pub async fn arrival(&self, live: &Live) -> Occasion {
-        live.until(|_| self.0.get().is_some()).await;
-        self.0.get().unwrap_or(Occasion::Request)
-    }
-}
-
-fn forward(gdb: &Debugger, name: &str) {
-    let pid = gdb.target().inferior(InferiorId::FIRST).and_then(|inferior| inferior.pid);
-    pid.into_iter().for_each(|pid| gdb.tell(SendSignal { pid, signal: name.into() }));
-}
-
 impl Triage<'_> {
     /// Starts GDB and gives it the program, which does not run yet. `errors` replaces our standard error.
     pub async fn open(&self, live: &Live, errors: Option<io::PipeWriter>) -> Result<Debugger> {
         let launch = self.launch;
-        let gives_arguments = |line: &String| matches!(Command::read(line.trim_end_matches([' ', '&'])), Command::Run { arguments } if !arguments.is_empty());
+        let gives_arguments = |line: &String| match Command::read(line.trim_end_matches([' ', '&'])) {
+            Command::Run { arguments } => !arguments.is_empty(),
+            _ => false,
+        };
         ensure!(
             !launch.commands.iter().flatten().any(gives_arguments),
             "in triage, the program's arguments follow its name; `run` with arguments would cut off its input and output"
@@ -115,8 +71,12 @@ impl Triage<'_> {
         let streams = runs_here.then(|| Streams::new(output, errors.as_fd())).transpose()?;
         let remote_errors = launch.invocation.is_remote().then(|| errors.try_clone()).transpose()?;
         let gdb = Debugger::spawn(live, &launch.invocation, |command| {
-            streams.iter().for_each(|streams| streams.lend_to(command));
-            remote_errors.map(|errors| command.stderr(Stdio::from(errors)));
+            if let Some(streams) = &streams {
+                streams.lend_to(command);
+            }
+            if let Some(errors) = remote_errors {
+                command.stderr(Stdio::from(errors));
+            }
         })?;
 
         let opened = async {
@@ -124,7 +84,9 @@ impl Triage<'_> {
             SIGNAL_RULES.into_iter().for_each(|rule| gdb.tell(Console { lines: vec![rule.into()], read_only: true }));
             launch::load(&gdb, launch, InferiorId::FIRST).await?;
             if launch.subject == Subject::Program {
-                streams.iter().for_each(|_| Streams::restore_environment(&gdb));
+                if streams.is_some() {
+                    Streams::restore_environment(&gdb);
+                }
                 let redirection = streams.as_ref().map_or(launch::REMOTE_REDIRECTION.into(), Streams::redirection);
                 gdb.ask(Prepare { redirection, ..launch::preparation(launch, InferiorId::FIRST) }).await?;
                 launch::request_precision(&gdb, launch, InferiorId::FIRST).await?;

@@ -1,5 +1,7 @@
 //! What is fetched at a stop for the recording's sake, so that replay has more than the panes happened to show.
 
+mod variables;
+
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -33,7 +35,7 @@ pub fn bundle(lookup: &Lookup) {
     if lookup.placed().is_ok() {
         for thread in examples(lookup) {
             thread_facts(lookup, thread, false).ok();
-            super::capture_values::locals(lookup, thread).ok();
+            variables::locals(lookup, thread).ok();
             RegisterSet::of(lookup, thread).inspect(|set| set.capture(VECTOR_REGISTERS)).ok();
         }
         lookup.devices().ok();
@@ -65,7 +67,7 @@ pub async fn fetch_everything(gdb: &Debugger) -> Result<()> {
 pub fn everything(lookup: &Lookup) {
     bundle(lookup);
     if lookup.placed().is_ok() {
-        super::capture_values::everything(lookup);
+        variables::everything(lookup);
         examined_memory(lookup);
         let threads = || lookup.target.threads.iter().map(|thread| thread.id);
         threads().for_each(|thread| drop(thread_facts(lookup, thread, true)));

@@ -1,0 +1,78 @@
+//! One resume of one thread, and the scheduler locking that decides who moves with it. Every manoeuvre is made of these.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::gdb::Debugger;
+use crate::protocol::*;
+use crate::session::{Origin, Target};
+
+const LOOK_AGAIN: Duration = Duration::from_millis(400);
+
+/// Resumes one thread and gives the stop that ends its motion.
+pub async fn advance(gdb: &Debugger, context: Context, motion: Motion) -> Result<Stop> {
+    let held_back = held_back_hit(&gdb.target(), context.thread);
+    let stop = resume_until_stop(gdb, context, motion).await?;
+    let is_that_hit = matches!(stop.reason, Reason::Breakpoint(_)) && stop.thread == Some(context.thread);
+    if held_back.is_some() && is_that_hit && stop.frame.as_ref().map(|frame| frame.address) == held_back {
+        return resume_until_stop(gdb, context, motion).await;
+    }
+    Ok(stop)
+}
+
+/// The breakpoint at which a wave stands without having reported it. Resumed, it reports that and does not move.
+pub fn held_back_hit(target: &Target, wave: ThreadId) -> Option<Address> {
+    let address =
+        target.threads.get(wave).filter(|thread| thread.is_wave() && !thread.was_reported)?.frame.as_ref()?.address;
+    let mut locations = target
+        .breakpoints
+        .values()
+        .filter(|breakpoint| breakpoint.enabled)
+        .flat_map(|breakpoint| &breakpoint.locations);
+    locations.any(|location| location.address == address).then_some(address)
+}
+
+async fn resume_until_stop(gdb: &Debugger, context: Context, motion: Motion) -> Result<Stop> {
+    let stops = gdb.target().raw_stops;
+    gdb.ask(Resume { context, motion }).await?;
+    let is_still = |target: &Target| !target.threads.get(context.thread).is_some_and(|thread| thread.running);
+    let is_over = |target: &Target| {
+        (target.raw_stops > stops && is_still(target))
+            || target.threads.get(context.thread).is_none() && (target.non_stop || !target.has_process())
+    };
+    if context.lane.is_some() {
+        watch_waves(gdb, is_over).await?
+    } else {
+        gdb.until(is_over).await?
+    }
+    Ok(gdb.target().raw_stop.clone().unwrap_or(Stop::without_thread(Reason::Other(String::new()))))
+}
+
+/// Waits for a condition that the end of a wave can bring about, which GDB does not notice by itself.
+pub async fn watch_waves(gdb: &Debugger, holds: impl Fn(&Target) -> bool) -> Fact<()> {
+    loop {
+        match tokio::time::timeout(LOOK_AGAIN, gdb.until(&holds)).await {
+            Ok(outcome) => return outcome,
+            Err(_) if gdb.target().unanswered().is_none() => gdb.tell(RefreshThreads),
+            Err(_) => {}
+        }
+    }
+}
+
+/// Sets GDB's scheduler locking, without waiting: the command that needs it follows in the same round trip.
+pub fn lock(gdb: &Debugger, locking: Locking) {
+    let is_needed = {
+        let target = gdb.target();
+        target.locking != locking && !target.non_stop && target.has_process() && target.origin != Origin::Core
+    };
+    if is_needed {
+        gdb.tell(SetLocking(locking));
+    }
+}
+
+/// Makes a continue move everything, unless the user chose otherwise.
+pub fn unlock(gdb: &Debugger) {
+    let (now, chosen) = (gdb.target().locking, gdb.target().chosen_locking);
+    lock(gdb, chosen.unwrap_or(if now == Locking::On { Locking::Step } else { now }));
+}
