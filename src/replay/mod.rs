@@ -1,5 +1,6 @@
 //! Folds a recording, or another tool's MI log, to any point. It runs nothing and reads no other file.
 
+mod landmarks;
 mod player;
 mod raw_log;
 #[cfg(test)]

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
+use super::landmarks::{Landmark, Surveyor};
 use super::raw_log;
-use crate::journal::{Entry, Event, Note, Recording};
-use crate::protocol::Reason;
+use crate::journal::{DebuggerId, Entry, Note, Recording};
 use crate::session::Session;
 
 const MOST_CHECKPOINTS: usize = 48;
@@ -33,15 +33,6 @@ pub struct Player {
     decoded: (usize, Rc<[Entry]>),
     /// Playback's time, which may be past the last entry's.
     clock: Duration,
-}
-
-/// A stop, at its fullest: just before the program moves on, with all that was fetched there.
-#[derive(Clone, Copy, Debug)]
-pub struct Landmark {
-    position: usize,
-    pub at: Duration,
-    pub is_fault: bool,
-    pub has_process: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -164,58 +155,29 @@ impl Player {
     }
 
     /// Applies the viewer's own note, such as a change of focus. It lasts until the next seek.
-    pub fn annotate(&mut self, debugger: crate::journal::DebuggerId, note: Note) {
+    pub fn annotate(&mut self, debugger: DebuggerId, note: Note) {
         let entry = Entry { at: self.session.now, debugger, event: note.into() };
         Rc::make_mut(&mut self.session).apply(&entry);
         self.is_annotated = true;
     }
 
     fn index(&mut self) -> Result<()> {
-        let mut session = Session::default();
+        let mut surveyor = Surveyor::default();
         let mut unreadable = 0;
-        let (mut is_at_stop, mut is_preparing) = (false, false);
         let spacing = self.recording.parts().div_ceil(MOST_CHECKPOINTS).max(1);
         for (index, part) in self.recording.clone().read_ahead().enumerate() {
             let part = part?;
             unreadable += part.unreadable;
-            self.part_starts.push(self.length);
+            self.part_starts.push(surveyor.position);
             if index % spacing == 0 {
-                self.checkpoints.push((index, session.clone()));
+                self.checkpoints.push((index, surveyor.session.clone()));
             }
             for entry in &part.entries {
-                let (stops, departures) = (session.stops, session.departures);
-                let armed = session.target(entry.debugger).armed_breakpoints();
-                let answered = session.apply(entry);
-                // Breakpoints are removed to get away from a stop, unless more is looked at there afterwards.
-                let is_looking = answered.is_some_and(|answered| answered.is_fact)
-                    || matches!(entry.event, Event::Note(Note::Focused(_)));
-                is_preparing = (is_preparing && !is_looking && session.stops == stops)
-                    || session.target(entry.debugger).armed_breakpoints() < armed;
-                self.length += 1;
-                is_at_stop &= session.departures == departures;
-                if session.stops > stops {
-                    let target = session.target(entry.debugger);
-                    let reason = target.raw_stop.as_ref().or(target.stop.as_ref()).map(|stop| &stop.reason);
-                    let is_fault = matches!(reason, Some(Reason::Signal(signal)) if signal.is_fault());
-                    self.landmarks.push(Landmark {
-                        position: self.length,
-                        at: entry.at,
-                        is_fault,
-                        has_process: target.has_process(),
-                    });
-                    is_at_stop = true;
-                }
-                // A command that moves the program on is typed while it still stands here.
-                if let Some(landmark) = self.landmarks.last_mut().filter(|_| {
-                    is_at_stop
-                        && !is_preparing
-                        && !matches!(entry.event, Event::Note(Note::Typed(_)))
-                        && session.target(entry.debugger).is_settled()
-                }) {
-                    landmark.position = self.length;
-                }
+                surveyor.apply(entry);
             }
         }
+        let Surveyor { session, landmarks, position, .. } = surveyor;
+        (self.landmarks, self.length) = (landmarks, position);
         ensure!(self.length > 0, "it was cut off before its first entry");
         self.notice = match (session.closed, unreadable) {
             (false, _) => Some("This recording was cut off; it is shown up to its last whole entry.".into()),

@@ -1,6 +1,6 @@
 //! Finds a wave and lane by workgroup, work-item, global index or thread number.
 
-use super::{Lookup, Thread};
+use super::{Lookup, Target, Thread};
 use crate::journal::Focus;
 use crate::protocol::*;
 
@@ -33,85 +33,95 @@ impl Destination {
 
     /// Looks in the focused wave's dispatch first, then in its inferior, then everywhere.
     pub fn find(self, lookup: &Lookup) -> Fact<Focus> {
-        let target = lookup.target;
-        if let Self::Thread(id) = self {
-            lookup.placed().or_else(|lack| if lack == Lack::Pending { Err(lack) } else { Ok(()) })?;
-            return target
-                .threads
-                .get(id)
-                .map(|thread| target.focus_on(thread))
-                .ok_or(Lack::because(format!("there is no thread {id}")));
-        }
-        lookup.placed()?;
-        let own = target.focused_thread().and_then(Thread::wave).and_then(|wave| wave.dispatch);
-        let distance = |thread: &&Thread| {
-            (thread.wave().map(|wave| wave.dispatch) != Some(own), thread.inferior != target.focus.inferior)
-        };
-        let waves = || target.threads.iter().filter(|thread| thread.wave().is_some());
-        let nearest = waves().min_by_key(distance).ok_or(Lack::because("no wave is on the GPU"))?;
-        let dispatch = match lookup.devices() {
-            Err(Lack::Pending) => return Err(Lack::Pending),
-            devices => devices.and_then(|devices| {
-                devices
-                    .dispatch(nearest.wave().and_then(|wave| wave.dispatch))
-                    .ok_or(Lack::because("the dispatch is unknown"))
-            }),
-        };
-        let block_index = |position: Position| {
-            dispatch.as_ref().map_or(position.workgroup, |dispatch| dispatch.block_index(position))
-        };
-
-        let (workgroup, wave, lane) = match self {
-            Self::Wave(position) => (block_index(position), Some(position.wave), None),
-            Self::WorkItem { workgroup, item } => work_item(lookup, dispatch.clone()?, nearest, workgroup, item)?,
-            Self::Global(index) => {
-                let size = dispatch.clone()?.workgroup.zip(index, |size, _| size.max(1));
-                work_item(
-                    lookup,
-                    dispatch.clone()?,
-                    nearest,
-                    index.zip(size, |index, size| index / size),
-                    index.zip(size, |index, size| index % size),
-                )?
+        match self {
+            Self::Thread(id) => find_thread(lookup, id),
+            Self::Workgroup(workgroup) => Finder::new(lookup)?.wave(workgroup, None, None),
+            Self::Wave(position) => {
+                let finder = Finder::new(lookup)?;
+                finder.wave(finder.block_index(position), Some(position.wave), None)
             }
-            Self::Workgroup(workgroup) => (workgroup, None, None),
-            Self::Thread(_) => unreachable!("threads were handled above"),
+            Self::WorkItem { workgroup, item } => Finder::new(lookup)?.work_item(workgroup, item),
+            Self::Global(index) => Finder::new(lookup)?.global(index),
+        }
+    }
+}
+
+/// A running thread can be chosen too, so a list that cannot be had is no obstacle.
+fn find_thread(lookup: &Lookup, id: ThreadId) -> Fact<Focus> {
+    if lookup.placed() == Err(Lack::Pending) {
+        return Err(Lack::Pending);
+    }
+    let thread = lookup.target.threads.get(id).ok_or(Lack::because(format!("there is no thread {id}")))?;
+    Ok(lookup.target.focus_on(thread))
+}
+
+struct Finder<'a> {
+    lookup: &'a Lookup<'a>,
+    /// The wave nearest to the focus. Positions are read in the geometry of its dispatch.
+    nearest: &'a Thread,
+    dispatch: Fact<&'a Dispatch>,
+}
+
+impl<'a> Finder<'a> {
+    fn new(lookup: &'a Lookup) -> Fact<Self> {
+        lookup.placed()?;
+        let waves = lookup.target.threads.iter().filter(|thread| thread.wave().is_some());
+        let nearest = waves.min_by_key(|wave| distance(lookup.target, wave));
+        let nearest = nearest.ok_or(Lack::because("no wave is on the GPU"))?;
+        let number = nearest.wave().and_then(|wave| wave.dispatch);
+        let unknown = Lack::because("the dispatch is unknown");
+        match lookup.devices().and_then(|devices| devices.dispatch(number).ok_or(unknown)) {
+            Err(Lack::Pending) => Err(Lack::Pending),
+            dispatch => Ok(Self { lookup, nearest, dispatch }),
+        }
+    }
+
+    fn block_index(&self, position: Position) -> Dim3 {
+        self.dispatch.as_ref().map_or(position.workgroup, |dispatch| dispatch.block_index(position))
+    }
+
+    fn global(&self, index: Dim3) -> Fact<Focus> {
+        let size = self.dispatch.clone()?.workgroup;
+        let workgroup = index.zip(size, |index, size| index / size.max(1));
+        self.work_item(workgroup, index.zip(size, |index, size| index % size.max(1)))
+    }
+
+    fn work_item(&self, workgroup: Dim3, item: Dim3) -> Fact<Focus> {
+        let dispatch = self.dispatch.clone()?;
+        let size = dispatch.size_of(workgroup);
+        if !dispatch.workgroups().holds(workgroup) {
+            return Err(absence(Some(dispatch), workgroup, None));
+        }
+        if !size.holds(item) {
+            let message = format!("there is no work-item {item} in workgroup {workgroup}, whose size is {size}");
+            return Err(Lack::because(message));
+        }
+        let thread = self.lookup.target.focused_thread().filter(|thread| thread.is_wave()).unwrap_or(self.nearest).id;
+        let wave_size = u64::from(self.lookup.get(ExecMask { thread })?.wave_size);
+        let flat = size.flatten(item);
+        self.wave(workgroup, Some((flat / wave_size) as u8), Some((flat % wave_size) as Lane))
+    }
+
+    /// Without a number, the workgroup's first wave.
+    fn wave(&self, workgroup: Dim3, number: Option<u8>, lane: Option<Lane>) -> Fact<Focus> {
+        let target = self.lookup.target;
+        let fits = |(wave, at): &(&Thread, Position)| {
+            // A lane was worked out for one geometry, and means nothing in another.
+            let has_geometry = lane.is_none() || distance(target, wave) == distance(target, self.nearest);
+            has_geometry && self.block_index(*at) == workgroup && number.is_none_or(|number| number == at.wave)
         };
-        let fits = |thread: &&Thread| {
-            let is_near = lane.is_none() || distance(thread) == distance(&nearest);
-            is_near
-                && thread
-                    .wave()
-                    .and_then(|id| id.position)
-                    .is_some_and(|at| block_index(at) == workgroup && wave.is_none_or(|wave| wave == at.wave))
-        };
-        let found =
-            waves().filter(fits).min_by_key(|thread| (distance(thread), thread.wave().and_then(|wave| wave.position)));
-        let focus = target.focus_on(found.ok_or_else(|| absence(dispatch.ok(), workgroup, wave))?);
+        let waves = target.threads.iter().filter_map(|thread| Some((thread, thread.wave()?.position?)));
+        let found = waves.filter(fits).min_by_key(|&(wave, at)| (distance(target, wave), at));
+        let (wave, _) = found.ok_or_else(|| absence(self.dispatch.clone().ok(), workgroup, number))?;
+        let focus = target.focus_on(wave);
         Ok(Focus { lane: lane.or(focus.lane), ..focus })
     }
 }
 
-fn work_item(
-    lookup: &Lookup,
-    dispatch: &Dispatch,
-    example: &Thread,
-    workgroup: Dim3,
-    item: Dim3,
-) -> Fact<(Dim3, Option<u8>, Option<Lane>)> {
-    let size = dispatch.size_of(workgroup);
-    if !dispatch.workgroups().holds(workgroup) {
-        return Err(absence(Some(dispatch), workgroup, None));
-    }
-    if !size.holds(item) {
-        return Err(Lack::because(format!(
-            "there is no work-item {item} in workgroup {workgroup}, whose size is {size}"
-        )));
-    }
-    let thread = lookup.target.focused_thread().filter(|thread| thread.is_wave()).unwrap_or(example).id;
-    let wave_size = u64::from(lookup.get(ExecMask { thread })?.wave_size);
-    let flat = size.flatten(item);
-    Ok((workgroup, Some((flat / wave_size) as u8), Some((flat % wave_size) as Lane)))
+/// Least for the focused wave's dispatch, and then for its inferior.
+fn distance(target: &Target, wave: &Thread) -> (bool, bool) {
+    let dispatch = |thread: &Thread| thread.wave()?.dispatch;
+    (dispatch(wave) != target.focused_thread().and_then(dispatch), wave.inferior != target.focus.inferior)
 }
 
 fn absence(dispatch: Option<&Dispatch>, workgroup: Dim3, wave: Option<u8>) -> Lack {

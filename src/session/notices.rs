@@ -121,18 +121,14 @@ impl Target {
     fn resumed(&mut self, id: Option<ThreadId>) {
         let now = self.clock.now;
         let run = |thread: &mut Thread| {
-            (thread.running, thread.frame, thread.fault, thread.hit_lanes, thread.moved_at) =
-                (true, None, None, None, now);
+            (thread.running, thread.moved_at) = (true, now);
+            (thread.frame, thread.fault, thread.hit_lanes) = (None, None, None);
             (thread.examined, thread.was_reported) = (false, false);
         };
         // A wave is announced as running when it is found, even in the middle of a list in all-stop mode.
-        if let Some(id) =
-            id.filter(|&id| self.threads.get(id).is_some_and(|thread| thread.moved_at == 0 && thread.frame.is_none()))
-        {
-            let is_first = self
-                .threads
-                .get(id)
-                .is_some_and(|thread| self.threads.of(thread.inferior).next().is_some_and(|first| first.id == id));
+        let is_new = |thread: &&Thread| thread.moved_at == 0 && thread.frame.is_none();
+        if let Some(&Thread { id, inferior, .. }) = id.and_then(|id| self.threads.get(id)).filter(is_new) {
+            let is_first = self.threads.of(inferior).next().is_some_and(|first| first.id == id);
             if self.non_stop || self.hints.all_are_running || is_first {
                 self.threads.update(id, run);
             }

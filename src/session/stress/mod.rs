@@ -1,5 +1,6 @@
 //! A stress run, folded from its notes and from GDB's notices. The timeline and the verdict come from here.
 
+mod fold;
 mod round;
 mod row;
 
@@ -67,7 +68,9 @@ impl Stress {
             }
             StressStep::Paused(is_paused) => self.is_paused = *is_paused && self.finish.is_none(),
             StressStep::Retried => {
-                self.rounds.last_mut().into_iter().for_each(|round| Arc::make_mut(round).was_retried = true)
+                if let Some(round) = self.rounds.last_mut() {
+                    Arc::make_mut(round).was_retried = true;
+                }
             }
             StressStep::Finished(finish) => {
                 self.finish.get_or_insert_with(|| finish.clone());

@@ -1,15 +1,11 @@
-//! One round of a stress run, and what each of GDB's notices means for its inferiors.
+//! One round of a stress run: its rows and its clock.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use super::{Aim, Halt, MOST_INFERIORS, Phase, Row};
-use crate::journal::{Cause, DebuggerId, Entry, Event, HostStops, Note, Order, Spawn, StressPlan, StressStep};
-use crate::mi::{Record, Results};
-use crate::protocol::*;
-use crate::session::Target;
-
-const COMMANDS_KEPT: usize = 5;
+use super::{Phase, Row};
+use crate::journal::{DebuggerId, Order, Spawn};
+use crate::protocol::{BreakpointId, InferiorId};
 
 /// Its times are on its own clock, which starts at 0 and stands still during a pause.
 #[derive(Clone, Debug, Default)]
@@ -32,8 +28,8 @@ pub struct Round {
     pub starts_are_shared: bool,
     pub debuggers: BTreeMap<DebuggerId, Watch>,
     began: Duration,
-    paused_since: Option<Duration>,
-    rows_by_place: BTreeMap<(DebuggerId, InferiorId), usize>,
+    pub(super) paused_since: Option<Duration>,
+    pub(super) rows_by_place: BTreeMap<(DebuggerId, InferiorId), usize>,
 }
 
 /// What a round knows of one of its debuggers.
@@ -42,9 +38,9 @@ pub struct Watch {
     pub breakpoint: Option<BreakpointId>,
     /// The session's time of its latest line.
     pub heard: Duration,
-    commands: VecDeque<String>,
+    pub(super) commands: VecDeque<String>,
     /// The row whose process has just ended with no code. Only the next stop names its signal.
-    ended_row: Option<usize>,
+    pub(super) ended_row: Option<usize>,
 }
 
 impl Round {
@@ -86,285 +82,5 @@ impl Round {
 
     pub fn has_failed(&self) -> bool {
         self.failed().next().is_some() || self.surplus().is_some()
-    }
-
-    pub(super) fn apply(&mut self, entry: &Entry, target: &Target, plan: &StressPlan, aim: &Aim) {
-        let (debugger, at) = (entry.debugger, self.clock(entry.at));
-        let mut fold = Fold { round: self, debugger, at, target, plan, aim };
-        match &entry.event {
-            Event::Sent(sent) => {
-                let commands = &mut fold.watch().commands;
-                commands.extend(sent.commands.iter().map(|command| format!("{command:.200}")));
-                commands.drain(..commands.len().saturating_sub(COMMANDS_KEPT));
-                if let Query::Resume(Resume { context, motion }) = sent.query {
-                    match motion {
-                        Motion::Continue => fold.released(Some(context.thread)),
-                        Motion::ContinueAll => fold.released(None),
-                        // The user's step leaves the inferior in its phase.
-                        _ => fold.rows().for_each(|row| _ = row.halted.remove(&context.thread)),
-                    }
-                }
-            }
-            Event::Received(line) => {
-                fold.watch().heard = entry.at;
-                read_notice(line).into_iter().for_each(|notice| fold.notice(notice));
-            }
-            Event::Note(Note::DebuggerEnded { reason }) => fold.debugger_failed(reason),
-            Event::Note(Note::Stress(step)) => fold.step(step, entry.at),
-            Event::Note(Note::Closed) => self.length = Some(at),
-            _ => {}
-        }
-    }
-}
-
-/// Most of a run's bytes are notices of libraries and breakpoint locations, which are not read twice.
-fn read_notice(line: &[u8]) -> Option<Notice> {
-    const WANTED: [&[u8]; 4] = [b"*", b"=thread-group-", b"=thread-exited", b"=breakpoint-created"];
-    WANTED.iter().find(|start| line.starts_with(start))?;
-    let Record::Async { class, results } = Record::parse(line) else { return None };
-    Notice::read(class, Results::parse(results)?.root())
-}
-
-/// A round, with all that is needed to apply one entry to it.
-struct Fold<'a> {
-    round: &'a mut Round,
-    debugger: DebuggerId,
-    at: Duration,
-    target: &'a Target,
-    plan: &'a StressPlan,
-    aim: &'a Aim,
-}
-
-impl Fold<'_> {
-    fn step(&mut self, step: &StressStep, now: Duration) {
-        let round = &mut *self.round;
-        match step.clone() {
-            StressStep::Enrolled { row, inferior, device } => self.enrol(row, inferior, Some(device)),
-            StressStep::Ordered(order) => round.order = Some(order),
-            StressStep::Planted(breakpoint) => self.watch().breakpoint = Some(breakpoint),
-            StressStep::Paused(true) if round.paused_since.is_none() => {
-                round.paused_since = Some(now);
-                round.pauses.push(self.at);
-            }
-            StressStep::Paused(false) => {
-                round.time_paused += now.saturating_sub(round.paused_since.take().unwrap_or(now));
-                round.progressed = self.at;
-            }
-            StressStep::Failed { row, cause, message } => self.fail(row, cause, message),
-            StressStep::Examined { row, stacks } => {
-                if let Some(failure) = round.rows.get_mut(row).and_then(|row| row.failure.as_mut()) {
-                    failure.stacks = Some(stacks);
-                }
-            }
-            StressStep::Silent(seconds) => {
-                let command = self.target.unanswered().map_or("", |(command, _)| command);
-                let name = &self.target.command;
-                self.debugger_failed(&format!(
-                    "`{name}` stopped answering: no word for {seconds:.0} s after `{command:.80}`"
-                ));
-            }
-            StressStep::RoundEnded => (round.length, round.is_complete) = (Some(self.at), true),
-            StressStep::Finished(_) => round.length = Some(self.at),
-            _ => {}
-        }
-    }
-
-    fn notice(&mut self, notice: Notice) {
-        match notice {
-            Notice::ProcessStarted { inferior, .. } => match self.row_of(inferior) {
-                Some(row) => self.enter(row, Phase::Starting),
-                None if self.plan.spawn == Spawn::Fork => self.forked(inferior),
-                None => {}
-            },
-            Notice::ProcessEnded { inferior, code } => {
-                self.row_of(inferior).into_iter().for_each(|row| self.ended(row, code));
-            }
-            Notice::Running(thread) => self.released(thread),
-            Notice::Stopped(stop) => self.stopped(&stop),
-            // Its inferior is no longer known.
-            Notice::ThreadExited(thread) => self.rows().for_each(|row| _ = row.halted.remove(&thread)),
-            Notice::BreakpointChanged(breakpoint) => {
-                self.round.starts_are_shared |= breakpoint.temporary && breakpoint.locations.len() > 1;
-            }
-            _ => {}
-        }
-    }
-
-    fn stopped(&mut self, stop: &Stop) {
-        if let Reason::Terminated(signal) = &stop.reason
-            && let Some(row) = self.watch().ended_row.take()
-        {
-            let row = &mut self.round.rows[row];
-            let message = format!("died of {} {}", signal.name, row.phase.whereabouts());
-            row.failure.iter_mut().for_each(|failure| failure.message = message.clone());
-        }
-        let Some((thread, index)) = stop.thread.and_then(|id| Some((id, self.row_of_thread(id)?))) else { return };
-        let ours = self.watch().breakpoint;
-        let row = &self.round.rows[index];
-        let halt = match &stop.reason {
-            Reason::Signal(signal) if signal.is_fault() => {
-                let fault = self.target.threads.get(thread).and_then(|thread| thread.fault.as_ref());
-                let at = if fault.is_some_and(|fault| fault.imprecise) { "at or before" } else { "at" };
-                let place = stop.frame.as_ref().map(|frame| format!(" in {} {at} {}", frame.name(), frame.place()));
-                let side = if stop.frame.as_ref().is_some_and(|frame| frame.on_gpu()) { " on the GPU" } else { "" };
-                self.fail(index, Cause::Crash, format!("{}{side}{}", signal.name, place.unwrap_or_default()));
-                Halt::Faulted
-            }
-            // GDB has deleted the temporary breakpoint of `start` by now, or is about to.
-            Reason::Breakpoint(id)
-                if row.phase == Phase::Starting && self.target.breakpoints.get(id).is_none_or(|hit| hit.temporary) =>
-            {
-                self.enter(index, Phase::Main);
-                Halt::AtMain
-            }
-            Reason::Breakpoint(id) if ours == Some(*id) && !row.is_parent && self.counts(stop.frame.as_deref()) => {
-                self.round.rows[index].hits += 1;
-                // Hits beyond those expected are no progress, or an endless kernel would never time out.
-                if self.plan.expect_hits.is_none_or(|expected| self.round.rows[index].hits <= expected) {
-                    self.round.progressed = self.at;
-                }
-                self.enter(index, Phase::Kernel);
-                Halt::InKernel
-            }
-            Reason::Stepped | Reason::Finished { .. } if row.phase == Phase::Main => Halt::AtMain,
-            Reason::Stepped | Reason::Finished { .. } if row.phase == Phase::Kernel => Halt::InKernel,
-            _ => Halt::Passing,
-        };
-        self.round.rows[index].halted.insert(thread, halt);
-    }
-
-    fn counts(&self, frame: Option<&Frame>) -> bool {
-        frame.is_some_and(|frame| match self.aim.host_stops {
-            _ if frame.on_gpu() => true,
-            _ if is_kernel_stub(frame.name()) => false,
-            HostStops::Never => false,
-            HostStops::AtLine(line) => frame.source.as_ref().is_some_and(|source| source.line == line),
-            HostStops::Anywhere => true,
-        })
-    }
-
-    /// One thread goes on, or all of this debugger's.
-    fn released(&mut self, thread: Option<ThreadId>) {
-        let halts: Vec<_> = match thread {
-            Some(id) => Vec::from_iter(
-                self.row_of_thread(id).and_then(|row| Some((row, self.round.rows[row].halted.remove(&id)?))),
-            ),
-            None => {
-                let rows = self.round.rows.iter_mut().enumerate();
-                let ours = rows.filter(|(_, row)| row.place.is_some_and(|(debugger, _)| debugger == self.debugger));
-                ours.flat_map(|(index, row)| {
-                    std::mem::take(&mut row.halted).into_values().map(move |halt| (index, halt))
-                })
-                .collect()
-            }
-        };
-        for (row, halt) in halts {
-            match halt {
-                Halt::AtMain => self.enter(row, Phase::Running),
-                Halt::InKernel => self.enter(row, Phase::Finishing),
-                Halt::Faulted | Halt::Passing => {}
-            }
-        }
-    }
-
-    fn ended(&mut self, index: usize, code: Option<i32>) {
-        let row = &mut self.round.rows[index];
-        row.halted.clear();
-        if row.ended().is_some() {
-            return;
-        }
-        row.exit_code = code;
-        let whereabouts = row.phase.whereabouts();
-        let exited = |code| format!("exited with code {code} {whereabouts}");
-        let failure = match (code, self.plan.expect_hits) {
-            (None, _) => Some((Cause::Crash, format!("was killed {whereabouts}"))),
-            (Some(code), _) if row.phase < Phase::Main => Some((Cause::NoMain, exited(code))),
-            (Some(0), _) if row.is_parent => None,
-            (Some(code), _) if row.is_parent => Some((Cause::ExitCode, format!("exited with code {code}"))),
-            (Some(0), _) if row.hits == 0 => {
-                let location = self.aim.location.as_deref().unwrap_or_default();
-                Some((Cause::NoKernel, format!("exited without a stop at {location}")))
-            }
-            (Some(code), _) if row.hits == 0 => Some((Cause::NoKernel, exited(code))),
-            (Some(code @ (..0 | 1..)), _) => Some((Cause::ExitCode, exited(code))),
-            (_, Some(expected)) if row.hits != expected => {
-                let plural = if row.hits == 1 { "" } else { "s" };
-                Some((Cause::Hits, format!("{} hit{plural}, not the {expected} expected", row.hits)))
-            }
-            _ => None,
-        };
-        match failure {
-            Some((cause, message)) => self.fail(index, cause, message),
-            None => self.enter(index, Phase::Exited),
-        }
-        self.watch().ended_row = code.is_none().then_some(index);
-        if self.plan.spawn == Spawn::Fork && !self.target.has_process() {
-            let unforked: Vec<_> =
-                (0..self.round.rows.len()).filter(|&row| self.round.rows[row].place.is_none()).collect();
-            unforked.into_iter().for_each(|row| self.fail(row, Cause::NotStarted, "was never forked".into()));
-        }
-    }
-
-    /// A child is past `main` from its birth.
-    fn forked(&mut self, inferior: InferiorId) {
-        let rows = &mut self.round.rows;
-        let index = rows.iter().position(|row| row.place.is_none() && row.failure.is_none()).unwrap_or(rows.len());
-        if index == rows.len() && index <= MOST_INFERIORS {
-            rows.push(Row::default());
-        }
-        let device = rows.first().and_then(|parent| parent.device.clone());
-        rows.get_mut(index).into_iter().for_each(|row| row.number = inferior.0);
-        self.enrol(index, inferior, device);
-        self.enter(index, Phase::Main);
-        self.enter(index, Phase::Running);
-    }
-
-    fn debugger_failed(&mut self, reason: &str) {
-        let commands = Vec::from(self.watch().commands.clone());
-        let (debugger, at, is_alone) = (self.debugger, self.at, self.plan.spawn != Spawn::SeparateGdb);
-        if !self.round.rows_by_place.keys().any(|place| place.0 == debugger) {
-            return;
-        }
-        for row in self.round.rows.iter_mut().filter(|row| row.place.map_or(is_alone, |place| place.0 == debugger)) {
-            row.halted.clear();
-            if let Some(failure) = row.fail(at, Cause::Debugger, reason.to_owned()) {
-                failure.commands = commands.clone();
-            }
-        }
-    }
-
-    fn enrol(&mut self, index: usize, inferior: InferiorId, device: Option<String>) {
-        let Some(row) = self.round.rows.get_mut(index) else { return };
-        (row.place, row.device) = (Some((self.debugger, inferior)), device);
-        self.round.rows_by_place.insert((self.debugger, inferior), index);
-    }
-
-    fn enter(&mut self, row: usize, phase: Phase) {
-        if self.round.rows.get_mut(row).is_some_and(|row| row.enter(phase, self.at)) {
-            self.round.progressed = self.at;
-        }
-    }
-
-    fn fail(&mut self, row: usize, cause: Cause, message: String) {
-        if self.round.rows.get_mut(row).is_some_and(|row| row.fail(self.at, cause, message).is_some()) {
-            self.round.progressed = self.at;
-        }
-    }
-
-    fn watch(&mut self) -> &mut Watch {
-        self.round.debuggers.entry(self.debugger).or_default()
-    }
-
-    fn rows(&mut self) -> impl Iterator<Item = &mut Row> {
-        let debugger = self.debugger;
-        self.round.rows.iter_mut().filter(move |row| row.place.is_some_and(|place| place.0 == debugger))
-    }
-
-    fn row_of(&self, inferior: InferiorId) -> Option<usize> {
-        self.round.rows_by_place.get(&(self.debugger, inferior)).copied()
-    }
-
-    fn row_of_thread(&self, thread: ThreadId) -> Option<usize> {
-        self.row_of(self.target.threads.get(thread)?.inferior)
     }
 }

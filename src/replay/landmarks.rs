@@ -1,0 +1,60 @@
+//! Finds the stops of a recording while it is folded, and the moment at which to show each.
+
+use std::time::Duration;
+
+use crate::journal::{Entry, Event, Note};
+use crate::protocol::Reason;
+use crate::session::Session;
+
+/// A stop, at its fullest: just before the program moves on, with all that was fetched there.
+#[derive(Clone, Copy, Debug)]
+pub struct Landmark {
+    /// How many entries are folded by then.
+    pub(super) position: usize,
+    pub at: Duration,
+    pub is_fault: bool,
+    pub has_process: bool,
+}
+
+#[derive(Default)]
+pub struct Surveyor {
+    pub session: Session,
+    pub landmarks: Vec<Landmark>,
+    /// How many entries are folded.
+    pub position: usize,
+    is_at_stop: bool,
+    /// Breakpoints have been removed to get away from the stop, and nothing was looked at there since.
+    is_leaving: bool,
+}
+
+impl Surveyor {
+    pub fn apply(&mut self, entry: &Entry) {
+        let session = &mut self.session;
+        let (stops, departures) = (session.stops, session.departures);
+        let armed = session.target(entry.debugger).armed_breakpoints();
+        let answered = session.apply(entry);
+        self.position += 1;
+
+        let target = session.target(entry.debugger);
+        let has_stopped = session.stops > stops;
+        let is_looking =
+            answered.is_some_and(|answered| answered.is_fact) || matches!(entry.event, Event::Note(Note::Focused(_)));
+        self.is_leaving = target.armed_breakpoints() < armed || (self.is_leaving && !is_looking && !has_stopped);
+        self.is_at_stop = has_stopped || (self.is_at_stop && session.departures == departures);
+        if has_stopped {
+            let reason = target.raw_stop.as_ref().or(target.stop.as_ref()).map(|stop| &stop.reason);
+            self.landmarks.push(Landmark {
+                position: self.position,
+                at: entry.at,
+                is_fault: matches!(reason, Some(Reason::Signal(signal)) if signal.is_fault()),
+                has_process: target.has_process(),
+            });
+        }
+        // A command that moves the program on is typed while it still stands here.
+        let is_typing = matches!(entry.event, Event::Note(Note::Typed(_)));
+        let is_at_rest = self.is_at_stop && !self.is_leaving && !is_typing && target.is_settled();
+        if let Some(landmark) = self.landmarks.last_mut().filter(|_| is_at_rest) {
+            landmark.position = self.position;
+        }
+    }
+}
