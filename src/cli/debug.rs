@@ -10,6 +10,7 @@ use super::screen::{self, ScreenOptions};
 use super::target::TargetOptions;
 use super::{Exit, complain, print};
 use crate::config::Remembered;
+use crate::journal::Mode;
 use crate::procedures::Driver;
 use crate::ui::Engine;
 
@@ -55,7 +56,7 @@ pub async fn run(options: Debug, order: &Order) -> Result<Exit> {
     let breakpoints =
         memory.as_ref().filter(|_| launch.commands.is_empty()).map(|(_, remembered)| remembered.breakpoints.clone());
 
-    let recorded = options.record.open(&setup, "debug", &launch)?;
+    let recorded = options.record.open(&setup, Mode::Debug, &launch)?;
     let driver = Driver::new(recorded.live.clone(), launch.clone());
     let started = options.screen.stage(Engine::live(driver.clone()), &setup).and_then(|stage| {
         driver.start(breakpoints.unwrap_or_default(), launch.commands)?;

@@ -11,7 +11,7 @@ use clap::Args;
 use super::complain;
 use super::options::Setup;
 use crate::gdb::Live;
-use crate::journal::{self, About, Note};
+use crate::journal::{self, About, Mode, Note};
 use crate::procedures::Launch;
 
 #[derive(Args)]
@@ -34,8 +34,8 @@ pub struct Recorded {
 }
 
 impl RecordOptions {
-    /// `mode` is the subcommand. A state folder that cannot be written does not keep anyone from debugging.
-    pub fn open(&self, setup: &Setup, mode: &str, launch: &Launch) -> Result<Recorded> {
+    /// A state folder that cannot be written does not keep anyone from debugging.
+    pub fn open(&self, setup: &Setup, mode: Mode, launch: &Launch) -> Result<Recorded> {
         let started = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let mut warning = None;
         let kept = match &self.record {
@@ -60,7 +60,7 @@ impl RecordOptions {
         let system = rustix::system::uname();
         let about = About {
             wavebreak: env!("CARGO_PKG_VERSION").into(),
-            mode: mode.into(),
+            mode,
             program: launch.program.clone(),
             system: [system.sysname(), system.release(), system.machine()].map(|word| word.to_string_lossy()).join(" "),
             started: started.as_secs(),

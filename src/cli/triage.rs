@@ -19,6 +19,7 @@ use crate::diagnosis::page;
 use crate::diagnosis::words::quoted;
 use crate::diagnosis::{Outcome, report};
 use crate::gdb::{Debugger, Live};
+use crate::journal::Mode;
 use crate::procedures::sharing::Sharing;
 use crate::procedures::triage::{self, ErrorWatch, Job, Occasion, Rank, Signals, Triage};
 use crate::procedures::{Subject, launch};
@@ -64,7 +65,7 @@ pub async fn run(mut options: TriageOptions, order: &Order) -> Result<Exit> {
         None => job.as_ref().filter(|_| !options.record.no_record).map(|job| job.file("wbr")),
     };
 
-    let recorded = options.record.open(&setup, "triage", &launch)?;
+    let recorded = options.record.open(&setup, Mode::Triage, &launch)?;
     let signals = Signals::listen(&recorded.live)?;
     let errand = Errand {
         triage: Triage {

@@ -21,7 +21,7 @@ use tokio::time::{Instant, timeout};
 use super::process::{self, Process};
 use super::terminal::{self, Terminal};
 use super::{Invocation, Live, frames, sources};
-use crate::journal::{DebuggerId, Event, Note, Sent, Tone};
+use crate::journal::{DebuggerId, Event, Mode, Note, Sent, Tone};
 use crate::protocol::*;
 use crate::session::{Lookup, Scrollback, Session, Target, Want};
 
@@ -292,7 +292,7 @@ impl Debugger {
             let is_leader = self.0.leader.is_some_and(|leader| target.probed.pid == Some(leader.as_raw_pid() as u32));
             is_leader && !target.remote && !target.has_ended() && !target.has_process() && target.unanswered().is_none()
         };
-        if is_spent && self.0.live.session().about.mode == "triage" {
+        if is_spent && self.0.live.session().about.mode == Mode::Triage {
             self.0.leader.map(|leader| rustix::process::kill_process(leader, Signal::KILL));
         }
         // The end of its input is enough, unless GDB is busy. SIGTERM works even then, but would cut a launcher's link.

@@ -49,8 +49,7 @@ pub enum Note {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct About {
     pub wavebreak: String,
-    /// `debug`, `triage`, `stress` or `log`.
-    pub mode: String,
+    pub mode: Mode,
     pub program: Option<OsText>,
     /// The kernel's name, release and machine. The debugger and the GPU name themselves later.
     pub system: String,
@@ -58,6 +57,21 @@ pub struct About {
     pub started: u64,
     /// Free text on where the recording was made.
     pub remark: Option<String>,
+}
+
+/// What kind of session it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Debug,
+    Triage,
+    Stress,
+    /// Another tool's MI log.
+    Log,
+    /// Any that this release has no name for.
+    #[default]
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

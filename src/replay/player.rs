@@ -112,7 +112,7 @@ impl Player {
     pub fn highlight(&self) -> Position {
         let fault = self.landmarks.iter().position(|landmark| landmark.is_fault);
         let stop = fault.or_else(|| self.landmarks.iter().rposition(|landmark| landmark.has_process));
-        stop.filter(|_| self.session.about.mode != "stress").map_or(Position::End, |index| Position::Stop(index + 1))
+        stop.filter(|_| !self.session.is_stress()).map_or(Position::End, |index| Position::Stop(index + 1))
     }
 
     pub fn seek(&mut self, to: Position) -> Result<()> {

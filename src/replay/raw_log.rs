@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use crate::journal::{About, DebuggerId, Encoder, Entry, Event, Note, Sent, Tone};
+use crate::journal::{About, DebuggerId, Encoder, Entry, Event, Mode, Note, Sent, Tone};
 use crate::mi::{Record, Results, Value};
 use crate::protocol::*;
 
@@ -24,7 +24,7 @@ pub fn convert(log: Vec<u8>) -> Result<Vec<u8>> {
         records: 0,
         broken: 0,
     };
-    converter.push(Note::Opened(About { mode: "log".into(), ..About::default() }).into())?;
+    converter.push(Note::Opened(About { mode: Mode::Log, ..About::default() }).into())?;
     converter.push(Note::DebuggerReady.into())?;
     for line in log.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&log).lines() {
         converter.line(unmarked(line))?;

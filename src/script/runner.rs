@@ -4,9 +4,9 @@ use std::io::Write;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use crossterm::event::{Event, KeyCode, KeyEvent};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::parse::{Kind, Script, duration};
 use super::state::state;
@@ -64,7 +64,7 @@ impl Runner {
     }
 
     fn is_stress(&self) -> bool {
-        self.stage.app.borrow().session().stress.is_some()
+        self.stage.app.borrow().session().is_stress()
     }
 
     fn has_quit(&self) -> bool {
@@ -84,7 +84,7 @@ impl Runner {
             "sleep" => self.stage.pass(duration(argument)?).await?,
             "quit" => self.stage.app.borrow_mut().effects.push(Effect::Quit),
             // A stress run has time limits of its own.
-            "wait" if argument.eq_ignore_ascii_case("exit") && self.limit == USUAL_LIMIT && self.is_stress() => {
+            "wait" if Awaited::read(argument) == Awaited::Exit && self.limit == USUAL_LIMIT && self.is_stress() => {
                 self.wait(argument).await?
             }
             name => {
@@ -140,7 +140,7 @@ impl Runner {
 
     /// An action that sets the program going lasts until the next stop, as GDB's own commands do.
     async fn action(&self, line: &str) -> Result<()> {
-        let driver = self.stage.driver().filter(|driver| driver.live().session().about.mode != "stress");
+        let driver = self.stage.driver().filter(|driver| !driver.live().session().is_stress());
         let stops = driver.as_ref().map_or(0, |driver| driver.live().session().current_target().stops);
         let was_running = driver.as_ref().is_some_and(|driver| driver.live().session().current_target().is_running());
         self.command(|app| app.perform(line)).await?;
@@ -199,31 +199,29 @@ impl Runner {
     async fn expect(&self, text: &str) -> Result<()> {
         let deadline = Instant::now() + GRACE;
         while !self.screen().await.contains(text) {
-            match self.stage.driver() {
-                Some(driver)
-                    if tokio::time::timeout_at(deadline, self.stage.next_change(&driver)).await.is_ok()
-                        && Instant::now() < deadline => {}
-                _ => bail!("expected the screen to hold `{text}`"),
-            }
+            let driver = self.stage.driver().filter(|_| Instant::now() < deadline);
+            let driver = driver.with_context(|| format!("expected the screen to hold `{text}`"))?;
+            timeout_at(deadline, self.stage.next_change(&driver)).await.ok();
         }
         Ok(())
     }
 
     async fn wait(&self, what: &str) -> Result<()> {
+        let awaited = Awaited::read(what);
         let stops = self.stage.app.borrow().session().stops;
         loop {
             let screen = self.screen().await;
             let session = self.stage.app.borrow().session();
-            let has_come = match &*what.to_ascii_lowercase() {
-                "stop" => has_stopped(&session, stops),
-                "exit" => has_exited(&session),
-                _ => screen.contains(what),
+            let has_come = match awaited {
+                Awaited::Stop => has_stopped(&session, stops),
+                Awaited::Exit => has_exited(&session),
+                Awaited::Text => screen.contains(what),
             };
             if has_come {
                 return self.stage.linger(Duration::ZERO).await;
             }
             ensure!(
-                !session.current_target().has_ended() || session.about.mode == "stress",
+                !session.current_target().has_ended() || session.is_stress(),
                 "the debugger has ended, so `{what}` cannot come"
             );
             if let Some(stress) = session.stress.as_ref().filter(|_| self.stage.app.borrow().engine.is_live()) {
@@ -231,7 +229,7 @@ impl Runner {
                     stress.finish.is_none() || session.current_target().is_running(),
                     "the run is over, so `{what}` cannot come"
                 );
-                let is_stuck = stress.is_paused && self.stage.is_headless && what.eq_ignore_ascii_case("exit");
+                let is_stuck = stress.is_paused && self.stage.is_headless && awaited == Awaited::Exit;
                 ensure!(!is_stuck, "the run is paused, so it cannot end; `:resume` lets it go on");
             }
             drop(session);
@@ -272,6 +270,24 @@ impl Runner {
         self.echoed = count;
         let text: String = lines.flat_map(|line| [&*line.text, "\n"]).collect();
         std::io::stderr().write_all(text.as_bytes()).ok();
+    }
+}
+
+/// What `:wait` was given.
+#[derive(Clone, Copy, PartialEq)]
+enum Awaited {
+    Stop,
+    Exit,
+    Text,
+}
+
+impl Awaited {
+    fn read(argument: &str) -> Self {
+        match &*argument.to_ascii_lowercase() {
+            "stop" => Self::Stop,
+            "exit" => Self::Exit,
+            _ => Self::Text,
+        }
     }
 }
 

@@ -41,7 +41,7 @@ pub use source::SourceText;
 pub use target::{Life, Origin, Target};
 pub use threads::{Fault, Thread};
 
-use crate::journal::{About, DebuggerId, Entry, Event, Note, Tone};
+use crate::journal::{About, DebuggerId, Entry, Event, Mode, Note, Tone};
 use crate::protocol::OsText;
 
 const TRAFFIC_LINES: usize = 2000;
@@ -127,6 +127,11 @@ impl Session {
 
     pub fn current_target(&self) -> &Target {
         self.target(self.current)
+    }
+
+    /// Known from the first entry, before [`Self::stress`] holds anything.
+    pub fn is_stress(&self) -> bool {
+        self.about.mode == Mode::Stress
     }
 
     /// The files whose text is held, in order.

@@ -90,7 +90,7 @@ impl App {
         let waker = wake.clone();
         let session = engine.session();
         let mut layout = Layout::default();
-        if session.about.mode == "stress" {
+        if session.is_stress() {
             layout.focus(PaneId::Timeline);
         }
         Ok(Self {

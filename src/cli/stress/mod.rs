@@ -20,6 +20,7 @@ use super::sharing::SharingOptions;
 use super::target::TargetOptions;
 use crate::diagnosis::stress::{Verdict, stress_report, summary};
 use crate::gdb::Live;
+use crate::journal::Mode;
 use crate::procedures::Driver;
 use crate::procedures::stress::{self, Settings};
 use crate::script::Script;
@@ -53,7 +54,7 @@ pub async fn run(options: Stress, order: &Order) -> Result<Exit> {
     let launch = options.target.launch(&setup.config, order, false)?;
     let settings = options.test.settings(launch, &options.sharing, has_screen)?;
     prepare_files(&options.report)?;
-    let recorded = options.record.open(&setup, "stress", &settings.launch)?;
+    let recorded = options.record.open(&setup, Mode::Stress, &settings.launch)?;
     stress::announce(&recorded.live, &settings);
 
     // The turn on the GPU outlasts whatever watches the run, until the last process is gone.

@@ -48,7 +48,7 @@ pub const EVERYWHERE: Group = Group {
     pane: None,
     actions: &[
         Action::new("timeline", "Go back to the timeline", |app, _| {
-            ensure!(app.session().about.mode == "stress", "only `wavebreak stress` has a timeline");
+            ensure!(app.session().is_stress(), "only `wavebreak stress` has a timeline");
             app.show(PaneId::Timeline);
             Ok(())
         })
