@@ -3,15 +3,13 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::gdb_style::Order;
-use super::options::ConfigOptions;
-use super::recording::RecordOptions;
-use super::screen::{self, ScreenOptions};
+use super::screen::{self, LiveOptions};
 use super::target::TargetOptions;
 use super::{Exit, complain, print};
 use crate::config::Remembered;
 use crate::journal::Mode;
 use crate::procedures::Driver;
+use crate::protocol::OsText;
 use crate::ui::Engine;
 
 const WELCOME: &str = "\
@@ -32,50 +30,42 @@ pub struct Debug {
     #[command(flatten)]
     target: TargetOptions,
     #[command(flatten)]
-    screen: ScreenOptions,
-    #[command(flatten)]
-    record: RecordOptions,
-    #[command(flatten)]
-    config: ConfigOptions,
+    live: LiveOptions,
 }
 
-pub async fn run(options: Debug, order: &Order) -> Result<Exit> {
+pub async fn run(Debug { target, live: options }: Debug) -> Result<Exit> {
     let playing = options.screen.script()?;
-    if options.target.is_empty() && playing.is_none() {
+    if target.is_empty() && playing.is_none() {
         return print(WELCOME);
     }
     let setup = options.config.load()?;
-    let launch = options.target.launch(&setup.config, order, false)?;
+    let launch = target.launch(&setup.config, false)?;
 
     // A script must do the same every time, so it neither finds nor leaves anything remembered.
     let is_by_hand = setup.config.remember && playing.is_none() && !options.screen.is_headless();
-    let program = launch.program.clone().filter(|_| is_by_hand);
-    let memory =
-        program.map(|program| Remembered::load(&setup.folders, program.path()).map(|remembered| (program, remembered)));
-    let (mut memory, forgotten) = memory.transpose().map_or_else(|error| (None, Some(error)), |memory| (memory, None));
-    let breakpoints =
-        memory.as_ref().filter(|_| launch.commands.is_empty()).map(|(_, remembered)| remembered.breakpoints.clone());
+    let program = launch.program.as_ref().filter(|_| is_by_hand).map(OsText::path);
+    let memory = program.map(|program| Remembered::load(&setup.folders, program));
+    let breakpoints = match &memory {
+        Some(Ok(remembered)) if launch.commands.is_empty() => remembered.breakpoints.clone(),
+        _ => Vec::new(),
+    };
 
     let recorded = options.record.open(&setup, Mode::Debug, &launch)?;
     let driver = Driver::new(recorded.live.clone(), launch.clone());
-    let started = options.screen.stage(Engine::live(driver.clone()), &setup).and_then(|stage| {
-        driver.start(breakpoints.unwrap_or_default(), launch.commands)?;
-        Ok(stage)
+    let stage = recorded.or_discard(options.screen.stage(Engine::live(driver.clone()), &setup)).await?;
+    recorded.or_discard(driver.start(breakpoints, launch.commands.clone())).await?;
+    let remembered = memory.transpose().unwrap_or_else(|error| {
+        stage.app.borrow_mut().complain(error);
+        None
     });
-    let stage = match started {
-        Ok(stage) => stage,
-        Err(error) => {
-            recorded.discard().await;
-            return Err(error);
-        }
-    };
-    memory.iter().for_each(|(_, remembered)| stage.app.borrow_mut().recall(remembered));
-    forgotten.into_iter().for_each(|error| stage.app.borrow_mut().complain(error));
+    if let Some(remembered) = &remembered {
+        stage.app.borrow_mut().recall(remembered);
+    }
 
     let exit = screen::show(&stage, playing, &setup).await;
-    if let Some((program, remembered)) = memory.as_mut().filter(|_| driver.has_started()) {
-        stage.app.borrow().remember(remembered);
-        remembered.save(&setup.folders, program.path()).unwrap_or_else(|error| complain(format_args!("{error:#}")));
+    if let Some((program, mut remembered)) = program.zip(remembered).filter(|_| driver.has_started()) {
+        stage.app.borrow().remember(&mut remembered);
+        remembered.save(&setup.folders, program).unwrap_or_else(|error| complain(format_args!("{error:#}")));
     }
     recorded.close().await;
     driver.start_failure().map_or(exit, |failure| Err(anyhow::anyhow!(failure)))

@@ -2,27 +2,12 @@
 
 use std::ffi::OsString;
 
-use clap::{ArgMatches, Parser};
+use clap::Parser;
 
 const SINGLE_DASH: [&str; 4] = ["-ex", "-nx", "-args", "-core"];
 
-/// For each `-ex` and `-x` in turn, whether it is a file. GDB runs them in the order given.
-pub struct Order(pub Vec<bool>);
-
-pub fn parse<P: Parser>(arguments: Vec<OsString>) -> (P, Order) {
-    let mut command = P::command();
-    let arguments = normalise(&command, arguments);
-    let matches = command.clone().get_matches_from(arguments);
-    let parsed = P::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit());
-    (parsed, order(matches.subcommand().map_or(&matches, |(_, matches)| matches)))
-}
-
-fn order(matches: &ArgMatches) -> Order {
-    let places = |name, is_file| {
-        let indices = matches.try_contains_id(name).ok().and_then(|_| matches.indices_of(name));
-        indices.into_iter().flatten().map(move |index| (index, is_file))
-    };
-    Order(itertools::sorted(places("ex", false).chain(places("x", true))).map(|(_, is_file)| is_file).collect())
+pub fn parse<P: Parser>(arguments: Vec<OsString>) -> P {
+    P::parse_from(normalise(&P::command(), arguments))
 }
 
 /// Touches nothing from the program's name on.

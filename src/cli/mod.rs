@@ -9,18 +9,19 @@ mod options;
 mod recording;
 mod replay;
 mod screen;
-mod sharing;
+mod startup;
 mod stress;
 mod target;
 mod triage;
-mod triage_output;
 mod unattended;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use itertools::Itertools;
 
 use crate::{capture, config, highlight, theme, ui};
 
@@ -81,17 +82,7 @@ const COULD_NOT: u8 = 2;
 
 /// Runs wavebreak with this process's arguments.
 pub fn main() -> ExitCode {
-    let (cli, order) = gdb_style::parse::<Cli>(std::env::args_os().collect());
-    let outcome =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(anyhow::Error::from).and_then(
-            |runtime| {
-                let outcome = tokio::task::LocalSet::new().block_on(&runtime, dispatch(cli, order));
-                // A read of a source file on a dead network mount must not keep us from leaving.
-                runtime.shutdown_background();
-                outcome
-            },
-        );
-    match outcome {
+    match run(gdb_style::parse(std::env::args_os().collect())) {
         Ok(exit) => ExitCode::from(exit as u8),
         // Whoever read our output has seen enough.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -102,12 +93,20 @@ pub fn main() -> ExitCode {
     }
 }
 
-async fn dispatch(cli: Cli, order: gdb_style::Order) -> Result<Exit> {
+fn run(cli: Cli) -> Result<Exit> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, dispatch(cli));
+    // A read of a source file on a dead network mount must not keep us from leaving.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn dispatch(cli: Cli) -> Result<Exit> {
     match cli.command {
-        None => debug::run(cli.debug, &order).await,
-        Some(Command::Triage(options)) => triage::run(*options, &order).await,
+        None => debug::run(cli.debug).await,
+        Some(Command::Triage(options)) => triage::run(*options).await,
         Some(Command::Merge(options)) => merge::run(&options),
-        Some(Command::Stress(options)) => stress::run(*options, &order).await,
+        Some(Command::Stress(options)) => stress::run(*options).await,
         Some(Command::Replay(replay)) => replay::run(replay).await,
         Some(Command::Doctor(options)) => doctor::run(&options).await,
         Some(Command::Demo(demo)) => demo::run(demo).await,
@@ -133,6 +132,18 @@ fn print(text: impl AsRef<[u8]>) -> Result<Exit> {
     Ok(Exit::Well)
 }
 
+/// A reader that has seen enough must not turn a finding into a pass.
+fn print_verdict(text: &str) -> Result<()> {
+    match print(text) {
+        Err(error) if !is_closed_pipe(&error) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    std::fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// Writes a message on standard error. Names in it come from outside, so their control characters do not.
 fn complain(message: impl std::fmt::Display) {
     let text = message.to_string().replace(|character: char| character.is_control() && character != '\n', "\u{fffd}");
@@ -148,14 +159,8 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 fn themes() -> String {
     let folder = config::Folders::find().ok().and_then(|folders| folders.config.join("themes").read_dir().ok());
-    let files = folder
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|file| file.path())
-        .filter(|path| path.extension().is_some_and(|extension| extension == "toml"));
-    let own = itertools::sorted(files.filter_map(|path| Some(path.file_stem()?.to_string_lossy().into_owned())));
-    itertools::Itertools::unique(theme::BUILT_IN.iter().map(|&name| name.to_owned()).chain(own))
-        .map(|name| name + "\n")
-        .collect()
+    let files = folder.into_iter().flatten().flatten().map(|file| file.path());
+    let files = files.filter(|path| path.extension().is_some_and(|extension| extension == "toml"));
+    let own = files.filter_map(|path| Some(path.file_stem()?.to_string_lossy().into_owned())).sorted();
+    theme::BUILT_IN.iter().map(|&name| name.to_owned()).chain(own).unique().map(|name| name + "\n").collect()
 }

@@ -3,7 +3,7 @@
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -41,17 +41,14 @@ impl RecordOptions {
         let kept = match &self.record {
             Some(path) => Some((create(path)?, path.clone())),
             None if self.no_record || setup.config.recordings_kept == 0 => None,
-            None => {
-                let path = journal::next_recording(&setup.folders.state, started, setup.config.recordings_kept)
-                    .map_err(anyhow::Error::from);
-                let opened = path.and_then(|path| Ok((create(&path)?, path)));
-                opened
-                    .inspect_err(|error| {
-                        warning =
-                            Some(format!("This session is not recorded: {}: {error:#}", setup.folders.state.display()))
-                    })
-                    .ok()
-            }
+            None => match create_in_history(setup, started) {
+                Ok(kept) => Some(kept),
+                Err(error) => {
+                    warning =
+                        Some(format!("This session is not recorded: {}: {error:#}", setup.folders.state.display()));
+                    None
+                }
+            },
         };
         let (file, path) = match kept {
             Some((file, path)) => (file, Some(path)),
@@ -67,7 +64,9 @@ impl RecordOptions {
             remark: self.remark.clone(),
         };
         let live = Live::open(file, about)?;
-        warning.into_iter().for_each(|warning| live.note(Note::Warned(warning)));
+        if let Some(warning) = warning {
+            live.note(Note::Warned(warning));
+        }
         Ok(Recorded { live, path })
     }
 }
@@ -83,8 +82,23 @@ impl Recorded {
     /// For a session that never began: its recording would only hide the last real one.
     pub async fn discard(&self) {
         self.live.close().await;
-        self.path.iter().for_each(|path| drop(std::fs::remove_file(path)));
+        if let Some(path) = &self.path {
+            std::fs::remove_file(path).ok();
+        }
     }
+
+    /// Passes on the outcome of a step without which the session cannot begin.
+    pub async fn or_discard<T>(&self, outcome: Result<T>) -> Result<T> {
+        if outcome.is_err() {
+            self.discard().await;
+        }
+        outcome
+    }
+}
+
+fn create_in_history(setup: &Setup, started: Duration) -> Result<(File, PathBuf)> {
+    let path = journal::next_recording(&setup.folders.state, started, setup.config.recordings_kept)?;
+    Ok((create(&path)?, path))
 }
 
 fn create(path: &Path) -> Result<File> {

@@ -9,7 +9,8 @@ use clap::Args;
 use ratatui::layout::Size;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::options::Setup;
+use super::options::{ConfigOptions, Setup};
+use super::recording::RecordOptions;
 use super::{Exit, complain, is_closed_pipe};
 use crate::capture::{self, Film};
 use crate::config::read_text;
@@ -34,6 +35,17 @@ pub struct ScreenOptions {
     /// Film the screen: asciicast, or an animated picture if FILE ends in .png
     #[arg(long, value_name = "FILE", help_heading = "Scripts")]
     cast: Option<PathBuf>,
+}
+
+// What every live session with a screen takes. A doc comment would become the subcommand's help.
+#[derive(Args)]
+pub struct LiveOptions {
+    #[command(flatten)]
+    pub screen: ScreenOptions,
+    #[command(flatten)]
+    pub record: RecordOptions,
+    #[command(flatten)]
+    pub config: ConfigOptions,
 }
 
 impl ScreenOptions {

@@ -9,8 +9,8 @@ use bstr::ByteSlice;
 use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueHint};
 
-use super::gdb_style::Order;
-use crate::config::{Config, read_text};
+use super::startup::Startup;
+use crate::config::Config;
 use crate::gdb::Invocation;
 use crate::procedures::{Launch, Subject, gcn};
 use crate::protocol::OsText;
@@ -32,12 +32,8 @@ pub struct DebuggerOptions {
 pub struct TargetOptions {
     #[command(flatten)]
     debugger: DebuggerOptions,
-    /// Run a GDB command at the start; also -ex
-    #[arg(long, alias = "eval-command", value_name = "CMD", help_heading = "The debugger", allow_hyphen_values = true)]
-    ex: Vec<String>,
-    /// Run a file of GDB commands at the start
-    #[arg(short, long = "command", value_name = "FILE", help_heading = "The debugger")]
-    x: Vec<PathBuf>,
+    #[command(flatten)]
+    startup: Startup,
     /// Stop threads one by one, not all together
     #[arg(long, help_heading = "The debugger")]
     non_stop: bool,
@@ -83,21 +79,21 @@ impl DebuggerOptions {
 
 impl TargetOptions {
     pub fn is_empty(&self) -> bool {
-        self.command_line.is_empty()
-            && self.pid.is_none()
-            && self.core.is_none()
-            && self.ex.is_empty()
-            && self.x.is_empty()
+        self.command_line.is_empty() && self.pid.is_none() && self.core.is_none() && self.startup.is_empty()
     }
 
     /// Checks what GDB would only report as "During startup program exited".
-    pub fn launch(&self, config: &Config, order: &Order, is_usually_precise: bool) -> Result<Launch> {
+    pub fn launch(&self, config: &Config, is_usually_precise: bool) -> Result<Launch> {
         let invocation = self.debugger.invocation(config)?;
-        let is_local = !invocation.is_remote();
+        let subject = match (self.pid, &self.core) {
+            (Some(pid), _) => Subject::Process(pid),
+            (_, Some(core)) => Subject::Core(OsText::new(core)),
+            _ => Subject::Program,
+        };
         let program = self.command_line.first().map(Path::new);
-        if is_local {
+        if !invocation.is_remote() {
             program.map(check_program).transpose()?;
-            program.filter(|_| self.pid.is_none() && self.core.is_none()).map(check_can_start).transpose()?;
+            program.filter(|_| subject == Subject::Program).map(check_can_start).transpose()?;
             if let Some(folder) = &self.cwd {
                 ensure!(folder.is_dir(), "--cwd {}: there is no such folder", folder.display());
             }
@@ -111,11 +107,7 @@ impl TargetOptions {
         gcn::through_runner(Launch {
             invocation,
             program: program.map(OsText::new),
-            subject: self
-                .pid
-                .map(Subject::Process)
-                .or(self.core.as_ref().map(|core| Subject::Core(OsText::new(core))))
-                .unwrap_or(Subject::Program),
+            subject,
             arguments: arguments.iter().map(OsText::new).collect(),
             environment: self.env.iter().cloned().chain(xnack).collect(),
             directory: self.cwd.as_ref().map(OsText::new),
@@ -123,20 +115,8 @@ impl TargetOptions {
             non_stop: self.non_stop,
             precise_memory: self.precise_memory.unwrap_or(is_usually_precise),
             track_allocations: self.track_allocations,
-            commands: self.commands(order)?,
+            commands: self.startup.commands()?,
         })
-    }
-
-    fn commands(&self, order: &Order) -> Result<Vec<Vec<String>>> {
-        let (mut lines, mut files) = (self.ex.iter(), self.x.iter());
-        let next = |&is_file: &bool| match is_file.then(|| files.next()).flatten() {
-            Some(file) if file.extension().is_some_and(|extension| extension == "py") => {
-                Ok(vec![format!("source {}", file.display())])
-            }
-            Some(file) => Ok(read_text(file)?.lines().map(String::from).collect()),
-            None => Ok(lines.next().into_iter().flat_map(|line| line.lines()).map(String::from).collect()),
-        };
-        order.0.iter().map(next).collect()
     }
 }
 

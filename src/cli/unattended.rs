@@ -1,13 +1,36 @@
-//! Options that the unattended subcommands share.
+//! The options that triage and stress have in common: sharing a GPU with other jobs, and the timeout.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-const LONGEST: Duration = Duration::from_secs(365 * 86_400);
+use clap::Args;
 
+use crate::procedures::sharing::Sharing;
+
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
+
+#[derive(Args)]
+pub struct SharingOptions {
+    /// Wait for an exclusive flock on FILE [default: $AMDGCN_AMDHSA_LOCK_FILE, else /tmp/gcn.lock]
+    #[arg(long, value_name = "FILE", help_heading = "Sharing a GPU", num_args = 0..=1, require_equals = true)]
+    lock: Option<Option<PathBuf>>,
+    /// If the GPU is out of resources, run this shell command and try once more
+    #[arg(long, value_name = "CMD", help_heading = "Sharing a GPU")]
+    recover: Option<String>,
+}
+
+impl SharingOptions {
+    pub fn sharing(&self) -> Sharing {
+        let lock = self.lock.clone().map(|file| file.unwrap_or_else(Sharing::usual_lock));
+        Sharing { lock, recover: self.recover.clone() }
+    }
+}
+
+/// Reads `--timeout`.
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration =
         text.trim().trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration
-        .filter(|duration| !duration.is_zero() && *duration <= LONGEST)
+        .filter(|duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT)
         .ok_or("it is a number of seconds above 0 and up to a year, such as 30 or 0.5")
 }

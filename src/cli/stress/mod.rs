@@ -4,20 +4,16 @@ mod junit;
 mod options;
 mod progress;
 
-use std::io::Write;
-use std::path::Path;
-
 use anyhow::{Context, Result, bail};
 use clap::Args;
 
 use self::options::{ReportOptions, TestOptions};
-use super::Exit;
-use super::gdb_style::Order;
-use super::options::{ConfigOptions, Setup};
-use super::recording::{RecordOptions, Recorded};
-use super::screen::{self, ScreenOptions, ending_signal};
-use super::sharing::SharingOptions;
+use super::options::Setup;
+use super::recording::Recorded;
+use super::screen::{self, LiveOptions, ScreenOptions, ending_signal};
 use super::target::TargetOptions;
+use super::unattended::SharingOptions;
+use super::{Exit, print_verdict, write_file};
 use crate::diagnosis::stress::{Verdict, stress_report, summary};
 use crate::gdb::Live;
 use crate::journal::Mode;
@@ -39,29 +35,25 @@ pub struct Stress {
     #[command(flatten)]
     sharing: SharingOptions,
     #[command(flatten)]
-    screen: ScreenOptions,
-    #[command(flatten)]
-    record: RecordOptions,
-    #[command(flatten)]
-    config: ConfigOptions,
+    live: LiveOptions,
 }
 
-pub async fn run(options: Stress, order: &Order) -> Result<Exit> {
-    let (setup, script) = (options.config.load()?, options.screen.script()?);
+pub async fn run(options: Stress) -> Result<Exit> {
+    let (setup, script) = (options.live.config.load()?, options.live.screen.script()?);
     let is_scripted = script.is_some();
     let has_screen =
-        is_scripted || options.screen.is_filmed() || !(options.screen.is_headless() || options.report.json);
-    let launch = options.target.launch(&setup.config, order, false)?;
+        is_scripted || options.live.screen.is_filmed() || !(options.live.screen.is_headless() || options.report.json);
+    let launch = options.target.launch(&setup.config, false)?;
     let settings = options.test.settings(launch, &options.sharing, has_screen)?;
     prepare_files(&options.report)?;
-    let recorded = options.record.open(&setup, Mode::Stress, &settings.launch)?;
+    let recorded = options.live.record.open(&setup, Mode::Stress, &settings.launch)?;
     stress::announce(&recorded.live, &settings);
 
     // The turn on the GPU outlasts whatever watches the run, until the last process is gone.
     let mut turn = None;
     let rounds = stress::run(&recorded.live, &settings, &mut turn);
     let watched = if has_screen {
-        on_screen(rounds, &recorded.live, &settings, &options.screen, script, &setup).await
+        on_screen(rounds, &recorded.live, &settings, &options.live.screen, script, &setup).await
     } else {
         tokio::select! {
             () = rounds => Ok(Exit::Well),
@@ -80,17 +72,10 @@ pub async fn run(options: Stress, order: &Order) -> Result<Exit> {
         text += &format!("To look into it: wavebreak replay {}\n", path.display());
     }
     write_files(&options.report, &session, &recorded, &json, &text)?;
-    let printed = if options.report.json {
-        &json
-    } else if is_scripted {
-        ""
-    } else {
-        &text
-    };
-    // A reader that has left must not turn a failure into a pass.
-    match std::io::stdout().write_all(printed.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => return Err(error.into()),
-        _ => {}
+    if options.report.json {
+        print_verdict(&json)?;
+    } else if !is_scripted {
+        print_verdict(&text)?;
     }
     match (report.verdict, watched?) {
         (Verdict::Error, _) => bail!("{}", report.reason.unwrap_or_default()),
@@ -125,21 +110,17 @@ fn prepare_files(options: &ReportOptions) -> Result<()> {
     if let Some(folder) = &options.out {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
     }
-    options.junit.iter().try_for_each(|path| write(path, ""))
+    options.junit.iter().try_for_each(|path| write_file(path, ""))
 }
 
 fn write_files(options: &ReportOptions, session: &Session, recorded: &Recorded, json: &str, text: &str) -> Result<()> {
     if let Some((path, stress)) = options.junit.as_ref().zip(session.stress.as_ref()) {
-        write(path, junit::xml(session, stress)?)?;
+        write_file(path, junit::xml(session, stress)?)?;
     }
     if let Some(folder) = &options.out {
-        write(&folder.join("stress.json"), json)?;
-        write(&folder.join("stress.txt"), text)?;
-        write(&folder.join("stress.wbr"), recorded.live.recorded_bytes()?)?;
+        write_file(&folder.join("stress.json"), json)?;
+        write_file(&folder.join("stress.txt"), text)?;
+        write_file(&folder.join("stress.wbr"), recorded.live.recorded_bytes()?)?;
     }
     Ok(())
-}
-
-fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    std::fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
 }

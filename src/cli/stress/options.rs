@@ -6,8 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 
-use crate::cli::sharing::SharingOptions;
-use crate::cli::unattended::seconds;
+use crate::cli::unattended::{SharingOptions, seconds};
 use crate::journal::{Order, Spawn, StressPlan};
 use crate::procedures::stress::Settings;
 use crate::procedures::{Launch, Subject, gcn};

@@ -29,13 +29,17 @@ pub async fn show(live: &Live) -> Result<Infallible> {
     let (mut sayings, mut logged, mut typed) = (0, None, None);
     loop {
         let session = live.session();
-        if std::mem::replace(&mut sayings, session.sayings) < session.sayings {
-            session.said.iter().for_each(|(_, text)| _ = say(text));
+        if let Some((_, text)) = session.said.as_ref().filter(|_| session.sayings > sayings) {
+            say(text);
         }
+        sayings = session.sayings;
         let mut held = None;
         if let Some((number, round, text)) = describe(&session, live.now()) {
             let (done, total) = steps(round);
-            bar.update(|state| (state.set_len(total as u64), state.set_pos(done as u64)).0);
+            bar.update(|state| {
+                state.set_len(total as u64);
+                state.set_pos(done as u64);
+            });
             let milestone = Some((number, done * LINES_PER_ROUND / total));
             if bar.is_hidden() && std::mem::replace(&mut logged, milestone) != milestone {
                 say(&format!("[{:LOGGED_BAR$}] {text}", "=".repeat(done * LOGGED_BAR / total)));

@@ -1,108 +1,31 @@
-//! `wavebreak triage`: runs a program unattended, and tells what became of it.
+//! One triage from the lock to the report: the order of its steps, and what is told when.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use clap::{Args, ValueHint};
+use anyhow::{Result, bail};
 
-use super::gdb_style::Order;
-use super::options::ConfigOptions;
-use super::recording::RecordOptions;
-use super::sharing::SharingOptions;
-use super::target::TargetOptions;
-use super::triage_output::Finding;
-use super::unattended::seconds;
-use super::{Exit, complain, is_closed_pipe};
-use crate::diagnosis::page;
+use super::finding::Finding;
+use crate::cli::{complain, print_verdict};
 use crate::diagnosis::words::quoted;
-use crate::diagnosis::{Outcome, report};
+use crate::diagnosis::{Outcome, page, report};
 use crate::gdb::{Debugger, Live};
-use crate::journal::Mode;
 use crate::procedures::sharing::Sharing;
-use crate::procedures::triage::{self, ErrorWatch, Job, Occasion, Rank, Signals, Triage};
+use crate::procedures::triage::{self, ErrorWatch, Occasion, Rank, Triage};
 use crate::procedures::{Subject, launch};
 use crate::session::Lookup;
 
-#[derive(Args)]
-pub struct TriageOptions {
-    /// Take the program to hang after this long, and explain why. Ctrl-c does so at once
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
-    /// Print the report as JSON; the program's output then goes to standard error
-    #[arg(long)]
-    json: bool,
-    /// Write the result as JUnit XML too
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Keep each rank's report, page and recording in this folder, for `wavebreak merge`
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    out: Option<PathBuf>,
-    #[command(flatten)]
-    sharing: SharingOptions,
-    #[command(flatten)]
-    target: TargetOptions,
-    #[command(flatten)]
-    record: RecordOptions,
-    #[command(flatten)]
-    config: ConfigOptions,
-}
-
-pub async fn run(mut options: TriageOptions, order: &Order) -> Result<Exit> {
-    let setup = options.config.load()?;
-    let launch = options.target.launch(&setup.config, order, true)?;
-    let has_subject = launch.program.is_some() || launch.subject != Subject::Program;
-    ensure!(has_subject, "triage needs a program to run, or -p PID, or --core FILE PROGRAM");
-    let rank = Rank::from(|name| std::env::var(name).ok());
-    let job = options.out.as_ref().map(|folder| Job::join(folder, rank)).transpose()?;
-    // A long run must not end in a report that cannot be written.
-    let junit = options.junit.map(|path| rank.own_file(path));
-    junit.iter().try_for_each(|path| Finding::reserve(path))?;
-    let is_asked_for = options.record.record.is_some();
-    options.record.record = match options.record.record.take() {
-        Some(path) => Some(rank.own_file(path)),
-        None => job.as_ref().filter(|_| !options.record.no_record).map(|job| job.file("wbr")),
-    };
-
-    let recorded = options.record.open(&setup, Mode::Triage, &launch)?;
-    let signals = Signals::listen(&recorded.live)?;
-    let errand = Errand {
-        triage: Triage {
-            launch: &launch,
-            timeout: options.timeout,
-            reserves_output: options.json,
-            job: job.as_ref(),
-            signals,
-        },
-        sharing: options.sharing.sharing(),
-        junit: junit.as_deref(),
-        rank,
-        recording: recorded.path.clone(),
-    };
-    let finding = errand.conduct(&recorded.live).await;
-    // A recording with no stop in it would only push a useful one out of the history.
-    if is_asked_for
-        || recorded.live.session().stops > 0 && finding.as_ref().ok().is_none_or(|finding| finding.recording.is_some())
-    {
-        recorded.close().await;
-    } else {
-        recorded.discard().await;
-    }
-    Ok(if finding?.is_failure { Exit::Finding } else { Exit::Well })
-}
-
-struct Errand<'a> {
-    triage: Triage<'a>,
-    sharing: Sharing,
-    junit: Option<&'a Path>,
-    rank: Rank,
-    recording: Option<PathBuf>,
+pub struct Errand<'a> {
+    pub triage: Triage<'a>,
+    pub sharing: Sharing,
+    pub junit: Option<&'a Path>,
+    pub rank: Rank,
+    pub recording: Option<PathBuf>,
 }
 
 impl Errand<'_> {
     /// Runs the program, once more if the GPU was full and could be recovered, and publishes the result.
-    async fn conduct(&self, live: &Live) -> Result<Finding> {
+    pub async fn conduct(&self, live: &Live) -> Result<Finding> {
         let mut turn = self.preliminary(live, self.sharing.take_turn(live)).await?;
         loop {
             let (watch, errors) = self.sharing.recover.as_ref().map(|_| ErrorWatch::start()).transpose()?.unzip();
@@ -115,9 +38,10 @@ impl Errand<'_> {
                     continue;
                 }
             }
-            self.junit.iter().try_for_each(|path| finding.write_junit(path))?;
-            // A reader that has seen enough does not turn a finding into a pass.
-            self.publish(&finding).or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+            if let Some(path) = self.junit {
+                finding.write_junit(path)?;
+            }
+            self.publish(&finding)?;
             if let Some(job) = self.triage.job.filter(|_| finding.is_failure && occasion != Occasion::Termination) {
                 tokio::select! {
                     () = job.await_others() => {}
@@ -139,9 +63,10 @@ impl Errand<'_> {
                 () = live.until(|session| session.sayings > told) => None,
             };
             let session = live.session();
-            if std::mem::replace(&mut told, session.sayings) < session.sayings {
-                session.said.iter().for_each(|(_, text)| complain(text));
+            if let Some((_, text)) = session.said.as_ref().filter(|_| session.sayings > told) {
+                complain(text);
             }
+            told = session.sayings;
             if let Some(outcome) = outcome {
                 return outcome;
             }
@@ -149,13 +74,17 @@ impl Errand<'_> {
     }
 
     async fn attend(&self, gdb: &Debugger, began: Duration) -> Result<(Occasion, Finding)> {
-        let save = async |finding: &Finding| self.triage.job.map_or(Ok(()), |job| finding.save(job));
+        let save = |finding: &Finding| {
+            if let Some(Err(error)) = self.triage.job.map(|job| finding.save(job)) {
+                complain(format_args!("{error:#}"));
+            }
+        };
         let examine = async |occasion| {
             let seconds = (gdb.live().now() - began).as_secs_f64();
             gdb.gather(|lookup| self.examine(lookup, occasion, seconds)).await
         };
         let on_alarm = async |occasion| {
-            save(&examine(occasion).await).await.unwrap_or_else(|error| complain(format_args!("{error:#}")));
+            save(&examine(occasion).await);
             triage::capture(gdb, self.triage.launch).await;
         };
         let console_lines = gdb.live().session().console.lines().count();
@@ -169,7 +98,7 @@ impl Errand<'_> {
         if let Some(job) = self.triage.job.filter(|_| finding.is_failure && occasion != Occasion::Termination) {
             job.raise_alarm(finding.report.outcome == Outcome::Hang);
         }
-        save(&finding).await.unwrap_or_else(|error| complain(format_args!("{error:#}")));
+        save(&finding);
         if self.recording.is_some() {
             triage::capture(gdb, self.triage.launch).await;
         }
@@ -239,7 +168,7 @@ impl Errand<'_> {
 
     fn publish(&self, finding: &Finding) -> Result<()> {
         if self.triage.reserves_output {
-            std::io::stdout().write_all(finding.json()?.as_bytes())?;
+            print_verdict(&finding.json()?)?;
         }
         // Thousands of ranks that were only waiting would bury the one page that matters.
         let is_bystander =

@@ -1,13 +1,14 @@
 //! A triage's result in each of its forms: the page, JSON, JUnit XML and a rank's files.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use crossterm::style::Stylize;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 
+use crate::cli::{print_verdict, write_file};
 use crate::diagnosis::page::{Emphasis, Page};
 use crate::diagnosis::{Outcome, Report};
 use crate::procedures::triage::Job;
@@ -63,11 +64,7 @@ impl Finding {
         };
         let text = if is_styled { self.page.0.iter().map(styled).collect() } else { self.page.plain() };
         // The program's last line may be unfinished. One write keeps the pages of several ranks apart.
-        Ok(std::io::stdout().write_all(format!("\n{text}").as_bytes())?)
-    }
-
-    pub fn reserve(path: &Path) -> Result<()> {
-        std::fs::File::create(path).map(drop).with_context(|| format!("cannot write {}", path.display()))
+        print_verdict(&format!("\n{text}"))
     }
 
     pub fn write_junit(&self, path: &Path) -> Result<()> {
@@ -84,6 +81,6 @@ impl Finding {
         suite.add_test_case(case);
         let mut junit = quick_junit::Report::new("wavebreak");
         junit.add_test_suite(suite);
-        std::fs::write(path, junit.to_string()?).with_context(|| format!("cannot write {}", path.display()))
+        write_file(path, junit.to_string()?)
     }
 }
