@@ -4,6 +4,7 @@
 
 mod animation;
 mod cast;
+mod escapes;
 mod film;
 mod grid;
 mod raster;
@@ -15,6 +16,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use ratatui::buffer::Buffer;
 
+pub use escapes::write_cells;
 pub use film::Film;
 pub use raster::{notice, png};
 pub use vector::svg;

@@ -11,8 +11,9 @@ use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
 use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, queue};
-use ratatui::buffer::{Buffer, Cell};
-use ratatui::style::{Color, Modifier};
+use ratatui::buffer::Buffer;
+
+use crate::capture::write_cells;
 
 /// Buttons and drags in SGR form. crossterm's own command also reports every movement, which ssh would carry.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
@@ -86,20 +87,7 @@ impl Screen {
             self.shown = Buffer::empty(frame.area);
             queue!(self.output, terminal::Clear(terminal::ClearType::All))?;
         }
-        let (mut position, mut style) = (None, None);
-        for (x, y, cell) in self.shown.diff(&frame) {
-            if position.replace((x + 1, y)) != Some((x, y)) {
-                queue!(self.output, cursor::MoveTo(x, y))?;
-            }
-            let wanted = (cell.fg, cell.bg, cell.modifier);
-            if style.replace(wanted) != Some(wanted) {
-                write_style(&mut self.output, cell)?;
-            }
-            self.output.write_all(cell.symbol().as_bytes())?;
-        }
-        if style.is_some() {
-            self.output.write_all(b"\x1b[m")?;
-        }
+        write_cells(&mut self.output, &self.shown.diff(&frame))?;
         self.shown = frame;
         self.output.flush()
     }
@@ -117,35 +105,6 @@ impl Drop for Screen {
             writeln!(io::stderr(), "wavebreak: a worker {panic}").ok();
         }
     }
-}
-
-/// crossterm writes even the 16 named colours in the 256-colour form, which a terminal that has only those may not know.
-fn write_style(output: &mut impl Write, cell: &Cell) -> io::Result<()> {
-    use Color::*;
-    const DARK: [Color; 8] = [Black, Red, Green, Yellow, Blue, Magenta, Cyan, Gray];
-    const LIGHT: [Color; 8] = [DarkGray, LightRed, LightGreen, LightYellow, LightBlue, LightMagenta, LightCyan, White];
-    const MODIFIERS: [(Modifier, u8); 6] = [
-        (Modifier::BOLD, 1),
-        (Modifier::DIM, 2),
-        (Modifier::ITALIC, 3),
-        (Modifier::UNDERLINED, 4),
-        (Modifier::REVERSED, 7),
-        (Modifier::CROSSED_OUT, 9),
-    ];
-    output.write_all(b"\x1b[0")?;
-    for (_, code) in MODIFIERS.iter().filter(|(modifier, _)| cell.modifier.contains(*modifier)) {
-        write!(output, ";{code}")?;
-    }
-    for (colour, base) in [(cell.fg, 30), (cell.bg, 40)] {
-        let mut named = (base..).zip(DARK).chain((base + 60..).zip(LIGHT));
-        match (colour, named.find(|(_, name)| *name == colour)) {
-            (_, Some((code, _))) => write!(output, ";{code}")?,
-            (Indexed(index), _) => write!(output, ";{};5;{index}", base + 8)?,
-            (Rgb(red, green, blue), _) => write!(output, ";{};2;{red};{green};{blue}", base + 8)?,
-            _ => {}
-        }
-    }
-    output.write_all(b"m")
 }
 
 /// Lends the terminal to a shell or an editor, until [`Screen::enter`].

@@ -12,14 +12,14 @@ use super::actions;
 use super::keymap::Keymap;
 use super::layout::{Arrangement, Code, Layout};
 use super::overlays::{Overlay, Palette};
-use super::panes::Panes;
-use super::scene::Link;
+use super::panes::{Panes, console, fault};
+use super::widgets::Link;
 use super::{Engine, PaneId};
 use crate::config::{Config, Remembered};
 use crate::diagnosis;
 use crate::gdb::Debugger;
 use crate::highlight::Highlighter;
-use crate::journal::{DebuggerId, Focus, Tone};
+use crate::journal::{DebuggerId, Focus, Note, Tone};
 use crate::procedures::breakpoints;
 use crate::protocol::{Fact, Lack, Reason, SourceLine, Stop, ThreadId};
 use crate::session::{Lookup, Session, Want};
@@ -142,7 +142,7 @@ impl App {
 
     /// Runs a GDB command or block. One that resumes the program lasts until the next stop.
     pub fn command(&mut self, lines: Vec<String>) -> Result<()> {
-        super::panes::console::submit(self, lines, true)
+        console::submit(self, lines, true)
     }
 
     /// Gives the keyboard to a pane, and brings it into view.
@@ -183,7 +183,7 @@ impl App {
     pub fn recall(&mut self, remembered: &Remembered) {
         self.panes.console.editor.history = remembered.history.clone();
         self.layout.recall(&remembered.layout);
-        self.engine.note(DebuggerId::default(), crate::journal::Note::Watches(remembered.watches.clone()));
+        self.engine.note(DebuggerId::default(), Note::Watches(remembered.watches.clone()));
     }
 
     /// Updates what is kept for this program's next session.
@@ -218,7 +218,7 @@ impl App {
     }
 
     pub(super) fn set_focus(&mut self, focus: Focus) {
-        let debugger: DebuggerId = self.session().current;
+        let debugger = self.session().current;
         self.engine.focus(debugger, focus);
     }
 
@@ -277,7 +277,7 @@ impl App {
         }
         if now.has_fault && (now.stops != before.stops || !before.has_fault) {
             self.layout.reveal(PaneId::Fault);
-            super::panes::fault::follow_fault(self);
+            fault::follow_fault(self);
         } else if before.has_fault && !now.has_fault {
             self.layout.dismiss(PaneId::Fault);
         }
@@ -292,7 +292,7 @@ impl App {
             "next" | "prev" => self.layout.choose_code(self.layout.code.next()),
             "cmd" => self.show(PaneId::Console),
             "" => {}
-            "regs" | "reg" => self.layout.reveal(PaneId::named("registers").context("there is no registers pane")?),
+            "regs" | "reg" => self.layout.reveal(PaneId::Registers),
             _ => anyhow::bail!("there is no layout `{name}`; use src, asm, split or regs"),
         }
         Ok(())

@@ -2,15 +2,13 @@
 
 use std::cell::{Cell, OnceCell};
 
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Rect};
-use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Widget};
+use ratatui::layout::Rect;
 
-use super::layout::Area;
-use super::panes::{Panes, Slot, source_is_missing};
-use super::widgets::{put, take_bottom, take_top};
-use super::{App, PaneId, Scene, footer, header, timeline};
+use super::panes::{Slot, source_is_missing};
+use super::widgets::{take_bottom, take_top};
+use super::{App, Scene, border, header, hints, messages, seek_bar};
 use crate::session::{Lookup, Want};
 use crate::theme::{self, Role};
 
@@ -49,29 +47,25 @@ impl App {
         }
         header::draw_warnings(&scene, &mut body, buf);
 
-        // The timeline and captions take their rows from the lowest pane, so the others look the same live and replayed.
+        // The seek bar and captions take their rows from the lowest pane, so the others look the same live and replayed.
         let mut areas = self.layout.arrange(body, source_is_missing(&scene, &self.panes));
         scene.focused = self.layout.focused;
         let lowest = &mut areas.last_mut().expect("a layout has at least one area").rect;
-        let caption_rows = take_bottom(lowest, footer::caption_height(self.caption.as_deref(), screen.width));
-        self.arrangement.timeline = timeline::draw(&scene, &self.engine, lowest, buf);
+        let caption_rows = take_bottom(lowest, messages::caption_height(self.caption.as_deref(), screen.width));
+        self.arrangement.seek_bar = seek_bar::draw(&scene, &self.engine, lowest, buf);
         let status_row = Rect { y: lowest.bottom().saturating_sub(1), height: lowest.height.min(1), ..*lowest };
 
         // The focused pane goes first, because the other code pane follows its cursor.
         self.arrangement.tabs.clear();
-        for area in areas
-            .iter()
-            .filter(|area| area.pane == scene.focused)
-            .chain(areas.iter().filter(|area| area.pane != scene.focused))
-        {
-            self.panes.get_mut(area.pane).draw(&scene, inside(area.rect), buf);
-            self.arrangement.tabs.extend(draw_border(&scene, &self.panes, area, buf));
+        for area in areas.iter().sorted_by_key(|area| area.pane != scene.focused) {
+            self.panes.get_mut(area.pane).draw(&scene, area.inside(), buf);
+            self.arrangement.tabs.extend(border::draw(&scene, &self.panes, area, buf));
         }
         self.arrangement.areas = areas;
 
-        footer::draw_status(&scene, self.status.as_ref(), status_row, buf);
-        footer::draw_caption(&scene, self.caption.as_deref(), self.pressed.as_deref(), caption_rows, buf);
-        footer::draw_hints(&scene, &self.engine, self.overlay.as_ref(), hints_row, buf);
+        messages::draw_status(&scene, self.status.as_ref(), status_row, buf);
+        messages::draw_caption(&scene, self.caption.as_deref(), self.pressed.as_deref(), caption_rows, buf);
+        hints::draw(&scene, &self.engine, self.overlay.as_ref(), hints_row, buf);
         if let Some(overlay) = &mut self.overlay {
             overlay.draw(&scene, Rect { height: screen.height - hints_row.height, ..screen }, buf);
         }
@@ -82,54 +76,4 @@ impl App {
         wants.extend(lookup.into_wants());
         wants
     }
-}
-
-pub(super) fn inside(rect: Rect) -> Rect {
-    rect.inner(Margin::new(1, 1))
-}
-
-/// Gives the place of each tab.
-fn draw_border(scene: &Scene, panes: &Panes, area: &Area, buf: &mut Buffer) -> Vec<(Rect, PaneId)> {
-    let is_focused = area.pane == scene.focused;
-    let border = scene.style(if is_focused { Role::BorderFocused } else { Role::Border });
-    Block::bordered().border_type(BorderType::Rounded).border_style(border).render(area.rect, buf);
-
-    let label = |&pane: &PaneId| {
-        let (role, title) = match pane == area.pane {
-            true => (if is_focused { Role::TitleFocused } else { Role::Title }, panes.get(pane).title(scene)),
-            false => (Role::Tab, None),
-        };
-        // Without colour, the front tab must still stand out.
-        let style = if pane == area.pane && area.tabs.len() > 1 { scene.style(role).bold() } else { scene.style(role) };
-        (pane, Span::styled(format!(" {} ", title.unwrap_or_else(|| pane.title().into())), style))
-    };
-    let mut labels: Vec<_> = area.tabs.iter().map(label).collect();
-    let mut row = Rect { height: area.rect.height.min(1), ..area.rect.inner(Margin::new(1, 0)) };
-    // On a narrow screen the tabs lose their padding and details before any is hidden.
-    if labels.iter().map(|(_, label)| label.width() + 1).sum::<usize>() > usize::from(row.width) + 1 {
-        for (pane, label) in &mut labels {
-            match *pane == area.pane {
-                false => label.content = pane.title().into(),
-                true if pane.slot() == Slot::Inspector => label.content = format!(" {} ", pane.title()).into(),
-                true => {}
-            }
-        }
-    }
-    let front = area.tabs.iter().position(|&pane| pane == area.pane).unwrap_or(0);
-    let width_to_front = |first: usize| labels[first..=front].iter().map(|(_, label)| label.width() + 1).sum::<usize>();
-    let first = (0..front).find(|&first| width_to_front(first) < usize::from(row.width)).unwrap_or(front);
-    labels.drain(..first);
-
-    let mut places = Vec::new();
-    for (index, (pane, label)) in labels.into_iter().enumerate() {
-        let separator = match (index, first) {
-            (0, 0) => "",
-            (0, _) => "‹",
-            _ => "│",
-        };
-        let used = put(buf, row, &Line::from(vec![Span::styled(separator, border), label]));
-        places.push((Rect { width: used, ..row }, pane));
-        row = Rect { x: row.x + used, width: row.width - used, ..row };
-    }
-    places
 }

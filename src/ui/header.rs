@@ -4,11 +4,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::widgets::{LaneStrip, put, put_right, take_top, wrap};
+use super::widgets::{LaneStrip, after, put, put_next, put_right, take_top, wrap};
 use super::{Engine, Scene};
 use crate::diagnosis;
 use crate::protocol::*;
-use crate::session::{Life, Origin, Target};
+use crate::session::{Ending, Life, Origin, Target};
 use crate::theme::Role;
 
 /// Work that takes longer than this is named in the header.
@@ -17,13 +17,9 @@ const MOST_WARNING_ROWS: usize = 4;
 
 pub fn draw(scene: &Scene, engine: &Engine, row: Rect, buf: &mut Buffer) {
     let mut rest = draw_brand(scene, engine, row, buf);
-    let mut advance = |rest: &mut Rect, line: Line| {
-        let used = put(buf, *rest, &line);
-        *rest = Rect { x: rest.x + used, width: rest.width - used, ..*rest };
-    };
-    advance(&mut rest, Line::from(vec![state(scene), Span::raw("  ")]));
+    put_next(buf, &mut rest, &Line::from(vec![state(scene), Span::raw("  ")]));
     if let Some(activity) = activity(scene, engine) {
-        advance(&mut rest, Line::from(scene.span(Role::Warning, format!("{activity}  "))));
+        put_next(buf, &mut rest, &Line::from(scene.span(Role::Warning, format!("{activity}  "))));
     }
     let focus = Line::from(scene.span(Role::Accent, focus(scene.target)));
     let room = usize::from(rest.width).saturating_sub(focus.width() + 2);
@@ -32,7 +28,11 @@ pub fn draw(scene: &Scene, engine: &Engine, row: Rect, buf: &mut Buffer) {
         let least = (0..modes.len()).min_by_key(|&index| modes[index].0).unwrap_or(0);
         modes.remove(least);
     }
-    advance(&mut rest, Line::from(scene.span(Role::Dim, itertools::join(modes.iter().map(|(_, mode)| mode), " · "))));
+    put_next(
+        buf,
+        &mut rest,
+        &Line::from(scene.span(Role::Dim, itertools::join(modes.iter().map(|(_, mode)| mode), " · "))),
+    );
     put_right(buf, rest, &focus);
 }
 
@@ -46,33 +46,29 @@ pub fn draw_brand(scene: &Scene, engine: &Engine, row: Rect, buf: &mut Buffer) -
         (false, Some(_)) => " the past ",
         (false, None) => " replay ",
     };
-    let used =
-        put(buf, row, &Line::from(vec![scene.span(Role::HeaderBrand, brand), Span::raw(" "), Span::raw(program)]));
-    Rect { x: row.x + used, width: row.width - used, ..row }
+    let line = Line::from(vec![scene.span(Role::HeaderBrand, brand), Span::raw(" "), Span::raw(program)]);
+    after(row, put(buf, row, &line))
 }
 
 /// The focused wave's lanes, or else what the last stop was. Gives the place of the strip, for the mouse.
-pub fn draw_second_row(scene: &Scene, row: Rect, buf: &mut Buffer) -> Rect {
+pub fn draw_second_row(scene: &Scene, mut row: Rect, buf: &mut Buffer) -> Rect {
     let strip =
         scene.target.focused_thread().filter(|thread| thread.is_wave()).map(|wave| LaneStrip::of(scene.lookup, wave));
     let Some(strip) = strip else {
         put(buf, row, &Line::from(scene.span(Role::Dim, format!(" {}", summary(scene)))));
         return Rect::ZERO;
     };
-    let label = put(buf, row, &Line::from(scene.span(Role::Dim, " lanes ")));
-    let rest = Rect { x: row.x + label, width: row.width - label, ..row };
+    put_next(buf, &mut row, &Line::from(scene.span(Role::Dim, " lanes ")));
     match strip {
         Ok(strip) => {
-            let line = strip.line(scene, scene.target.focus.lane);
-            let width = put(buf, rest, &line);
-            let words = Line::from(scene.span(Role::Dim, format!("  {}", strip.describe(scene.target.focus.lane))));
-            if rest.width - width > 14 {
-                put(buf, Rect { x: rest.x + width, width: rest.width - width, ..rest }, &words);
+            let place = put_next(buf, &mut row, &strip.line(scene, scene.target.focus.lane));
+            if row.width > 14 {
+                put(buf, row, &scene.span(Role::Dim, format!("  {}", strip.describe(scene.target.focus.lane))).into());
             }
-            Rect { width, ..rest }
+            place
         }
         Err(lack) => {
-            put(buf, rest, &Line::from(scene.span(Role::Stale, lack.to_string())));
+            put(buf, row, &Line::from(scene.span(Role::Stale, lack.to_string())));
             Rect::ZERO
         }
     }
@@ -116,10 +112,9 @@ fn state<'a>(scene: &Scene) -> Span<'a> {
             seconds => (Role::WaveRunning, format!("● running {seconds} s")),
         },
         (_, Some(fault), ..) => (Role::WaveFaulted, format!("✖ {}", fault.signal.name)),
-        (_, _, Some(ending), _) => (
-            if *ending == crate::session::Ending::Exited(0) { Role::Success } else { Role::Warning },
-            format!("○ {ending}"),
-        ),
+        (_, _, Some(ending), _) => {
+            (if *ending == Ending::Exited(0) { Role::Success } else { Role::Warning }, format!("○ {ending}"))
+        }
         _ if target.sampling().is_some() => (Role::Warning, "■ sampled".into()),
         (.., Some(Reason::Signal(signal))) if signal.is_fault() => (Role::WaveFaulted, format!("✖ {}", signal.name)),
         (.., Some(reason)) => (Role::WaveStopped, format!("■ {}", stop_word(reason))),

@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::layout::Position;
+use ratatui::layout::{Position, Rect};
 
-use super::frame::inside;
 use super::panes::{console, program};
 use super::widgets::{LaneStrip, Move};
 use super::{App, PaneId, actions, overlays};
@@ -84,19 +83,14 @@ impl App {
 
     fn mouse(&mut self, mouse: MouseEvent) -> Result<()> {
         let at = Position::new(mouse.column, mouse.row);
-        let area = self
-            .arrangement
-            .areas
-            .iter()
-            .find(|area| area.rect.contains(at))
-            .map(|area| (area.pane, inside(area.rect)));
+        let area = self.arrangement.area_at(at).map(|area| (area.pane, area.inside()));
         let wheel = match mouse.kind {
             MouseEventKind::ScrollUp => -WHEEL_ROWS,
             MouseEventKind::ScrollDown => WHEEL_ROWS,
             _ => 0,
         };
         match (mouse.kind, &mut self.overlay, area) {
-            (_, Some(overlay), _) if wheel != 0 => overlay.scroll(wheel),
+            (_, Some(overlay), _) if wheel != 0 => overlay.go(Move::Scroll(wheel)),
             (_, None, Some((pane, _))) if wheel != 0 => self.panes.get_mut(pane).go(Move::Scroll(wheel)),
             (MouseEventKind::Down(_), overlay @ Some(_), _) => *overlay = None,
             (MouseEventKind::Down(MouseButton::Left), None, _) => return self.click(at, area),
@@ -107,7 +101,7 @@ impl App {
         Ok(())
     }
 
-    fn click(&mut self, at: Position, area: Option<(PaneId, ratatui::layout::Rect)>) -> Result<()> {
+    fn click(&mut self, at: Position, area: Option<(PaneId, Rect)>) -> Result<()> {
         self.status = None;
         if let Some(&(_, pane)) = self.arrangement.tabs.iter().find(|(tab, _)| tab.contains(at)) {
             self.show(pane);
@@ -116,7 +110,7 @@ impl App {
         } else if let Some((pane, content)) = area.filter(|(_, content)| content.contains(at)) {
             self.show(pane);
             if let Some(line) = self.panes.get_mut(pane).click(Position::new(at.x - content.x, at.y - content.y)) {
-                return self.invoke(line);
+                return self.invoke(&line);
             }
         } else {
             self.arrangement.dragging = self.arrangement.divider_at(at).map(|divider| (divider, at));
@@ -126,7 +120,7 @@ impl App {
     }
 
     fn drag(&mut self, to: Position) {
-        let bar = self.arrangement.timeline;
+        let bar = self.arrangement.seek_bar;
         if let Some((divider, from)) = &mut self.arrangement.dragging {
             let (new, old) = if divider.is_vertical() { (to.x, from.x) } else { (to.y, from.y) };
             self.layout.shift(*divider, new.wrapping_sub(old).cast_signed());

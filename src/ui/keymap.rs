@@ -1,10 +1,10 @@
 //! Which line of the action language each key runs.
 
-use anyhow::{Context, Result, bail};
-use crokey::KeyCombination;
+use anyhow::{Context, Result};
+use crokey::{KeyCombination, KeyCombinationFormat};
 
-use super::{PaneId, actions};
-use crate::config::{Config, KeyPreset, parse_key};
+use super::{Action, Group, PaneId, actions};
+use crate::config::{self, Config, KeyPreset, parse_key};
 
 /// cgdb's own keys, where they differ from ours.
 const CGDB: [(&str, &str); 15] = [
@@ -39,39 +39,16 @@ struct Binding {
 
 impl Keymap {
     pub fn new(config: &Config) -> Result<Self> {
-        let mut bindings = Vec::new();
-        for binding in &config.keys {
-            let line = binding.action.trim().trim_start_matches(':');
-            let name = actions::split(line).0;
-            let Some(group) = actions::groups()
-                .find(|group| group.actions.iter().any(|action| action.name.eq_ignore_ascii_case(name)))
-            else {
-                bail!("{}: {}", binding.origin, actions::unknown(name));
-            };
-            let name = crokey::KeyCombinationFormat::default()
-                .with_implicit_shift()
-                .with_lowercase_modifiers()
-                .to_string(binding.key);
-            let name = if name.len() > 1 { name.to_lowercase() } else { name };
-            bindings.push(Binding { key: binding.key, name, pane: group.pane, line: line.into() });
-        }
-        let usual = |in_pane: bool| {
-            let groups = actions::groups().filter(move |group| group.pane.is_some() == in_pane);
-            groups.flat_map(|group| {
-                group.actions.iter().flat_map(|action| action.bindings()).map(|(key, line)| (key, line, group.pane))
-            })
-        };
-        let preset = CGDB
-            .iter()
-            .filter(|_| config.key_preset == KeyPreset::Cgdb)
-            .map(|&(key, line)| (key, line.to_owned(), None));
-        for (name, line, pane) in usual(true).chain(preset).chain(usual(false)) {
-            bindings.push(Binding {
-                key: parse_key(name).with_context(|| format!("the key of `{line}`"))?,
-                name: name.into(),
-                pane,
-                line,
-            });
+        let mut bindings = Vec::<Binding>::new();
+        let users = config.keys.iter().map(Binding::of_user);
+        let preset = CGDB.iter().filter(|_| config.key_preset == KeyPreset::Cgdb);
+        let preset = preset.map(|&(key, line)| Binding::new(key, line.into(), None));
+        let (in_panes, general): (Vec<_>, Vec<_>) = actions::groups().partition(|group| group.pane.is_some());
+        for binding in users.chain(usual(in_panes)).chain(preset).chain(usual(general)) {
+            let binding = binding?;
+            if !bindings.iter().any(|earlier| earlier.hides(&binding)) {
+                bindings.push(binding);
+            }
         }
         Ok(Self { bindings })
     }
@@ -93,28 +70,44 @@ impl Keymap {
 
     /// The first key that runs this line, in its own pane if it has one.
     pub fn key_for(&self, line: &str) -> Option<String> {
-        self.effective().find(|binding| binding.line == line).map(Binding::shown)
+        self.bindings.iter().find(|binding| binding.line == line).map(Binding::shown)
+    }
+
+    /// What to press for an action: its key, else its name for the palette.
+    pub fn way_to(&self, line: &str) -> String {
+        self.key_for(line).unwrap_or_else(|| format!(":{line}"))
     }
 
     /// Every key that runs this action, with any argument.
     pub fn keys_of(&self, action: &str, pane: Option<PaneId>) -> Vec<String> {
-        self.effective()
+        self.bindings
+            .iter()
             .filter(|binding| binding.pane == pane && actions::split(&binding.line).0 == action)
             .map(Binding::shown)
             .collect()
     }
-
-    fn effective(&self) -> impl Iterator<Item = &Binding> {
-        let is_shadowed = |(index, binding): &(usize, &Binding)| {
-            self.bindings[..*index]
-                .iter()
-                .any(|earlier| earlier.key == binding.key && (earlier.pane.is_none() || earlier.pane == binding.pane))
-        };
-        self.bindings.iter().enumerate().filter(move |entry| !is_shadowed(entry)).map(|(_, binding)| binding)
-    }
 }
 
 impl Binding {
+    fn new(key: &str, line: String, pane: Option<PaneId>) -> Result<Self> {
+        Ok(Self { key: parse_key(key).with_context(|| format!("the key of `{line}`"))?, name: key.into(), pane, line })
+    }
+
+    fn of_user(binding: &config::Binding) -> Result<Self> {
+        let line = binding.action.trim().trim_start_matches(':');
+        let action = actions::split(line).0;
+        let group = actions::groups().find(|group| group.action(action).is_some());
+        let group = group.with_context(|| format!("{}: {}", binding.origin, actions::unknown(action)))?;
+        let format = KeyCombinationFormat::default().with_implicit_shift().with_lowercase_modifiers();
+        let name = format.to_string(binding.key);
+        let name = if name.len() > 1 { name.to_lowercase() } else { name };
+        Ok(Self { key: binding.key, name, pane: group.pane, line: line.into() })
+    }
+
+    fn hides(&self, later: &Self) -> bool {
+        self.key == later.key && (self.pane.is_none() || self.pane == later.pane)
+    }
+
     fn shown(&self) -> String {
         match &*self.name {
             "space" => "␣".into(),
@@ -128,6 +121,13 @@ impl Binding {
     }
 }
 
+fn usual(groups: Vec<&'static Group>) -> impl Iterator<Item = Result<Binding>> {
+    groups.into_iter().flat_map(|group| {
+        let keys = group.actions.iter().flat_map(Action::bindings);
+        keys.map(|(key, line)| Binding::new(key, line, group.pane))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -135,13 +135,7 @@ mod tests {
     #[test]
     fn no_usual_key_is_bound_twice() {
         let keymap = Keymap::new(&Config::default()).unwrap();
-        let hidden: Vec<_> = keymap
-            .bindings
-            .iter()
-            .filter(|binding| !keymap.effective().any(|other| std::ptr::eq(other, *binding)))
-            .map(|binding| &binding.line)
-            .collect();
-        assert!(hidden.is_empty(), "{hidden:?}");
+        assert_eq!(keymap.bindings.len(), usual(actions::groups().collect()).count());
     }
 
     #[test]

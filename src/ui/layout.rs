@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use ratatui::layout::{Constraint, Layout as Split, Position, Rect};
+use ratatui::layout::{Constraint, Layout as Split, Margin, Position, Rect};
 
 use super::PaneId;
 use super::panes::Slot;
+use super::widgets::{take_left, take_top};
 
 /// Below either of these, the panes share two tabbed areas.
 const WIDE_COLUMNS: u16 = 100;
@@ -49,7 +50,7 @@ pub struct Arrangement {
     pub areas: Vec<Area>,
     pub tabs: Vec<(Rect, PaneId)>,
     pub lanes: Rect,
-    pub timeline: Rect,
+    pub seek_bar: Rect,
     /// The divider being dragged, and where the mouse last was.
     pub dragging: Option<(Divider, Position)>,
 }
@@ -95,19 +96,9 @@ impl Divider {
         matches!(self, Self::Side | Self::Code)
     }
 
-    /// The divider that makes this pane wider or taller, and the direction in which it must move.
-    pub fn growing(pane: PaneId, in_width: bool) -> (Self, i16) {
-        match (pane.slot(), in_width) {
-            (Slot::Tree | Slot::Stack, true) => (Self::Side, 1),
-            (Slot::Source, true) => (Self::Code, 1),
-            (Slot::Isa, true) => (Self::Code, -1),
-            (_, true) => (Self::Side, -1),
-            (Slot::Tree, false) => (Self::Stack, 1),
-            (Slot::Stack, false) => (Self::Stack, -1),
-            (Slot::Source | Slot::Isa, false) => (Self::Inspector, 1),
-            (Slot::Inspector, false) => (Self::Inspector, -1),
-            (_, false) => (Self::Output, -1),
-        }
+    /// What it is remembered as.
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
     }
 }
 
@@ -165,10 +156,7 @@ impl Layout {
 
     pub fn recall(&mut self, remembered: &BTreeMap<String, i64>) {
         for divider in DIVIDERS {
-            self.shift(
-                divider,
-                remembered.get(&format!("{divider:?}").to_lowercase()).map_or(0, |&shift| shift as i16),
-            );
+            self.shift(divider, remembered.get(&divider.name()).map_or(0, |&shift| shift as i16));
         }
         self.code = [Code::Both, Code::Source, Code::Isa]
             .get(remembered.get("view").map_or(0, |&view| view as usize))
@@ -178,7 +166,7 @@ impl Layout {
     }
 
     pub fn remembered(&self) -> BTreeMap<String, i64> {
-        let shifts = self.shifts.iter().map(|(divider, &shift)| (format!("{divider:?}").to_lowercase(), shift.into()));
+        let shifts = self.shifts.iter().map(|(divider, &shift)| (divider.name(), shift.into()));
         shifts.chain([("view".into(), self.code as i64)]).collect()
     }
 
@@ -257,22 +245,52 @@ impl Layout {
         let least = least.min(length / 2);
         let first =
             usual.saturating_add_signed(self.shifts.get(&divider).copied().unwrap_or(0)).clamp(least, length - least);
-        if divider.is_vertical() {
-            (Rect { width: first, ..rect }, Rect { x: rect.x + first, width: length - first, ..rect })
-        } else {
-            (Rect { height: first, ..rect }, Rect { y: rect.y + first, height: length - first, ..rect })
-        }
+        let mut rest = rect;
+        let taken = if divider.is_vertical() { take_left(&mut rest, first) } else { take_top(&mut rest, first) };
+        (taken, rest)
+    }
+}
+
+impl Area {
+    pub fn inside(&self) -> Rect {
+        self.rect.inner(Margin::new(1, 1))
     }
 }
 
 impl Arrangement {
+    /// A small screen has one divider, between its upper and lower tabs.
+    fn is_compact(&self) -> bool {
+        self.areas.len() <= 3
+    }
+
+    pub fn area_at(&self, at: Position) -> Option<&Area> {
+        self.areas.iter().find(|area| area.rect.contains(at))
+    }
+
+    /// The divider that makes this pane wider or taller, and the direction in which it must move.
+    pub fn divider_to_grow(&self, pane: PaneId, in_width: bool) -> (Divider, i16) {
+        match (pane.slot(), in_width) {
+            (Slot::Tree | Slot::Stack, true) => (Divider::Side, 1),
+            (Slot::Source, true) => (Divider::Code, 1),
+            (Slot::Isa, true) => (Divider::Code, -1),
+            (_, true) => (Divider::Side, -1),
+            (Slot::Inspector | Slot::Output, false) if self.is_compact() => (Divider::Inspector, -1),
+            (_, false) if self.is_compact() => (Divider::Inspector, 1),
+            (Slot::Tree, false) => (Divider::Stack, 1),
+            (Slot::Stack, false) => (Divider::Stack, -1),
+            (Slot::Source | Slot::Isa, false) => (Divider::Inspector, 1),
+            (Slot::Inspector, false) => (Divider::Inspector, -1),
+            (_, false) => (Divider::Output, -1),
+        }
+    }
+
     /// The divider whose border is under the mouse.
     pub fn divider_at(&self, at: Position) -> Option<Divider> {
-        let area = self.areas.iter().find(|area| area.rect.contains(at)).filter(|_| self.areas.len() > 1)?;
+        let area = self.area_at(at).filter(|_| self.areas.len() > 1)?;
         let (is_left, is_right) = (at.x == area.rect.x && at.x > 0, at.x + 1 == area.rect.right());
         let (is_top, is_bottom) = (at.y == area.rect.y, at.y + 1 == area.rect.bottom());
         match area.pane.slot() {
-            _ if self.areas.len() <= 3 => (is_top || is_bottom).then_some(Divider::Inspector),
+            _ if self.is_compact() => (is_top || is_bottom).then_some(Divider::Inspector),
             Slot::Tree | Slot::Stack if is_right => Some(Divider::Side),
             Slot::Source | Slot::Inspector if is_left => Some(Divider::Side),
             Slot::Source if is_right => Some(Divider::Code),

@@ -5,19 +5,21 @@
 
 mod actions;
 mod app;
+mod border;
 mod engine;
-mod footer;
 mod frame;
 mod header;
+mod hints;
 mod input;
 mod keymap;
 mod layout;
+mod messages;
 mod overlays;
 mod panes;
 mod scene;
+mod seek_bar;
 #[cfg(test)]
 mod tests;
-mod timeline;
 mod widgets;
 
 pub use actions::{Action, Group, reference};

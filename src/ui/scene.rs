@@ -3,14 +3,16 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::time::Duration;
 
+use itertools::Itertools;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::PaneId;
 use super::keymap::Keymap;
+use super::widgets::Link;
 use crate::diagnosis::{self, Certainty, Marks};
 use crate::highlight::Highlighter;
-use crate::protocol::{Fact, Frame, InferiorId, Instruction, Lack, SourceLine};
+use crate::protocol::{Fact, Frame, InferiorId, Instruction, Lack};
 use crate::session::{Lookup, Target};
 use crate::theme::{Role, Theme};
 
@@ -34,14 +36,6 @@ pub struct Scene<'a> {
     pub(super) marks: OnceCell<Vec<(InferiorId, Marks)>>,
 }
 
-/// The line under the cursor of the source or ISA pane, which the other one follows.
-#[derive(Default)]
-pub struct Link {
-    pub line: Option<SourceLine>,
-    /// Counts the user's moves, so that each is followed once.
-    pub moves: u64,
-}
-
 impl<'a> Scene<'a> {
     pub fn style(&self, role: Role) -> Style {
         self.theme.style(role)
@@ -58,7 +52,7 @@ impl<'a> Scene<'a> {
 
     /// The key for an action as the user has bound it, else its name for the palette.
     pub fn key(&self, action: &str) -> String {
-        self.keymap.key_for(action).unwrap_or_else(|| format!(":{action}"))
+        self.keymap.way_to(action)
     }
 
     /// The focused frame, or in the user's words why there is none.
@@ -72,12 +66,18 @@ impl<'a> Scene<'a> {
         }
     }
 
+    /// The instruction that the focused frame's fault is blamed on, if it has faulted.
+    pub fn blamed(&self) -> Option<(&Instruction, Certainty)> {
+        self.target.focused_thread().filter(|thread| thread.fault.is_some() && self.target.focus.frame == 0)?;
+        self.marked().next().map(|(_, instruction, certainty)| (instruction, certainty))
+    }
+
     /// The instructions that faults are blamed on, the focused thread's first.
     pub fn marked(&self) -> impl Iterator<Item = (InferiorId, &Instruction, Certainty)> {
         let marks = self.marks.get_or_init(|| {
             let findings = diagnosis::fault::findings(self.lookup).into_iter().take(MARKED_FINDINGS);
             let threads = self.target.focus.thread.into_iter().chain(findings.map(|finding| finding.example));
-            let threads = itertools::Itertools::unique(threads).filter_map(|id| self.target.threads.get(id));
+            let threads = threads.unique().filter_map(|id| self.target.threads.get(id));
             threads.filter_map(|thread| Some((thread.inferior, diagnosis::marks(self.lookup, thread).ok()?))).collect()
         });
         marks.iter().flat_map(|(inferior, marks)| {

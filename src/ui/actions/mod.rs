@@ -12,6 +12,7 @@ use std::fmt::Write;
 use anyhow::Result;
 
 pub use self::breakpoints::cursor_place;
+use super::widgets::fuzzy;
 use super::{App, PaneId, panes};
 
 #[derive(Clone, Copy)]
@@ -79,14 +80,19 @@ impl Action {
     }
 }
 
+impl Group {
+    pub fn action(&self, name: &str) -> Option<&'static Action> {
+        self.actions.iter().find(|action| action.name.eq_ignore_ascii_case(name))
+    }
+}
+
 pub fn groups() -> impl Iterator<Item = &'static Group> {
     GENERAL.iter().chain(panes::ACTIONS).copied().chain([&scripting::ACTIONS])
 }
 
 /// Panes may share a name, such as `edit-value`. Then the one with the keyboard is meant.
 pub fn find(name: &str, focused: PaneId) -> Option<&'static Action> {
-    let named = |group: &'static Group| group.actions.iter().find(|action| action.name.eq_ignore_ascii_case(name));
-    groups().filter(|group| group.pane == Some(focused)).chain(groups()).find_map(named)
+    groups().filter(|group| group.pane == Some(focused)).chain(groups()).find_map(|group| group.action(name))
 }
 
 /// A line's action and its argument.
@@ -97,8 +103,7 @@ pub fn split(line: &str) -> (&str, &str) {
 
 pub fn unknown(name: &str) -> String {
     let names: Vec<_> = groups().flat_map(|group| group.actions).map(|action| action.name).collect();
-    let closest =
-        super::overlays::fuzzy(name, &names, 1).first().map(|&index| format!("; did you mean `:{}`?", names[index]));
+    let closest = fuzzy(name, &names, 1).first().map(|&index| format!("; did you mean `:{}`?", names[index]));
     format!("there is no action `:{name}`{}", closest.unwrap_or_default())
 }
 

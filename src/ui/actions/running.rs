@@ -88,10 +88,7 @@ fn interrupt(app: &mut App, _: &str) -> Result<()> {
     };
     match app.engine.background() {
         Some(driver) if !is_quiet || !driver.is_idle() || !app.engine.is_live() => driver.interrupt(),
-        _ => app.inform(format!(
-            "Nothing is running. To leave, press {}.",
-            app.keymap.key_for("quit").unwrap_or(":quit".into())
-        )),
+        _ => app.inform(format!("Nothing is running. To leave, press {}.", app.keymap.way_to("quit"))),
     }
     Ok(())
 }

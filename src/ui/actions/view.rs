@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Action, Group};
-use crate::protocol::{Lack, OsText, Set};
+use crate::protocol::{OsText, Set};
+use crate::session::{Origin, Session};
 use crate::theme::BUILT_IN;
-use crate::ui::layout::Divider;
 use crate::ui::overlays::{Overlay, Picker};
 use crate::ui::panes::Slot;
 use crate::ui::widgets::Move;
@@ -15,14 +15,14 @@ pub const ACTIONS: Group = Group {
     title: "The screen",
     pane: None,
     actions: &[
-        Action::new("palette", "List and run actions, or a GDB command", |app, _| open(app, |app| app.prompt("")))
-            .keys(&[":"]),
-        Action::new("help", "Show the keys", |app, _| open(app, |app| app.overlay = Some(Overlay::help())))
-            .keys(&["?", "f1"]),
-        Action::new("console", "Type GDB commands; esc returns to single keys", |app, _| {
-            open(app, |app| app.show(PaneId::Console))
+        Action::new("palette", "List and run actions, or a GDB command", |app, _| {
+            app.prompt("");
+            Ok(())
         })
-        .keys(&["i"]),
+        .keys(&[":"]),
+        Action::new("help", "Show the keys", |app, _| open(app, Overlay::help())).keys(&["?", "f1"]),
+        Action::new("console", "Type GDB commands; esc returns to single keys", |app, _| show(app, PaneId::Console))
+            .keys(&["i"]),
         Action::new("pane", "Go to a pane, by its title", pane).takes("NAME").keys(&[
             "1=waves",
             "2=stack",
@@ -40,11 +40,12 @@ pub const ACTIONS: Group = Group {
         Action::new("previous-pane", "Go to the previous pane or tab", |app, _| cycle(app, -1)).keys(&["shift-tab"]),
         Action::new("back", "Undo the zoom, and go back to the code", |app, _| {
             app.layout.is_zoomed = false;
-            open(app, |app| app.show(app.layout.code_pane()))
+            show(app, app.layout.code_pane())
         })
         .keys(&["esc"]),
         Action::new("zoom", "Let this pane fill the screen, or put it back", |app, _| {
-            open(app, |app| app.layout.is_zoomed ^= true)
+            app.layout.is_zoomed ^= true;
+            Ok(())
         })
         .keys(&["z"]),
         Action::new("layout", "Choose source, ISA or both, or show the registers", |app, name| app.choose_layout(name))
@@ -55,7 +56,7 @@ pub const ACTIONS: Group = Group {
         Action::new("wider", "Make this pane wider", |app, _| resize(app, true, 2)).keys(&["shift-right"]),
         Action::new("narrower", "Make this pane narrower", |app, _| resize(app, true, -2)).keys(&["shift-left"]),
         Action::new("open", "Pick a file or function to show", |app, text| {
-            open(app, |app| app.overlay = Some(Overlay::Picker(Picker::new(text))))
+            open(app, Overlay::Picker(Picker::new(text)))
         })
         .takes("[NAME]")
         .keys(&["o"]),
@@ -98,48 +99,47 @@ pub const MOVES: Group = Group {
     ],
 };
 
-fn open(app: &mut App, change: impl FnOnce(&mut App)) -> Result<()> {
-    change(app);
+fn show(app: &mut App, pane: PaneId) -> Result<()> {
+    app.show(pane);
+    Ok(())
+}
+
+fn open(app: &mut App, overlay: Overlay) -> Result<()> {
+    app.overlay = Some(overlay);
     Ok(())
 }
 
 fn effect(app: &mut App, effect: Effect) -> Result<()> {
-    open(app, |app| app.effects.push(effect))
+    app.effects.push(effect);
+    Ok(())
 }
 
 fn go(app: &mut App, motion: Move) -> Result<()> {
-    open(app, |app| app.panes.get_mut(app.layout.focused).go(motion))
+    app.panes.get_mut(app.layout.focused).go(motion);
+    Ok(())
 }
 
 fn pane(app: &mut App, name: &str) -> Result<()> {
-    let is_file =
-        app.panes.source.cursor_line().is_some_and(|source| source.file.file_name().eq_ignore_ascii_case(name));
+    let is_file = app.panes.source.shown_file().is_some_and(|file| file.file_name().eq_ignore_ascii_case(name));
     let Some(pane) = PaneId::named(name).or(is_file.then_some(PaneId::Source)) else {
         bail!(
             "there is no pane `{name}`; there are {}",
             itertools::join(PaneId::ALL.iter().map(|pane| pane.title().to_lowercase()), ", ")
         );
     };
-    open(app, |app| app.show(pane))
+    show(app, pane)
 }
 
 fn cycle(app: &mut App, step: isize) -> Result<()> {
     let panes: Vec<_> = PaneId::ALL.iter().copied().filter(|pane| pane.slot() != Slot::Whole).collect();
     let index = panes.iter().position(|&pane| pane == app.layout.focused).unwrap_or(0);
-    open(app, |app| app.show(panes[(index + panes.len()).wrapping_add_signed(step) % panes.len()]))
+    show(app, panes[(index + panes.len()).wrapping_add_signed(step) % panes.len()])
 }
 
 fn resize(app: &mut App, in_width: bool, cells: i16) -> Result<()> {
-    let (divider, direction) = Divider::growing(app.layout.focused, in_width);
-    // A small screen has one divider, between its two areas.
-    let is_compact = app.arrangement.areas.len() <= 3;
-    let is_lower = app.arrangement.areas.last().is_some_and(|area| area.pane == app.layout.focused);
-    let (divider, direction) = if is_compact && !in_width {
-        (Divider::Inspector, if is_lower { -1 } else { 1 })
-    } else {
-        (divider, direction)
-    };
-    open(app, |app| app.layout.shift(divider, direction * cells))
+    let (divider, direction) = app.arrangement.divider_to_grow(app.layout.focused, in_width);
+    app.layout.shift(divider, direction * cells);
+    Ok(())
 }
 
 fn search(app: &mut App, pattern: Option<&str>, backwards: bool) -> Result<()> {
@@ -154,7 +154,7 @@ fn copy(app: &mut App, _: &str) -> Result<()> {
             text.lines().next().unwrap_or_default()
         ));
         app.effects.push(Effect::Copy(text));
-        Ok::<_, Lack>(())
+        Ok(())
     })
 }
 
@@ -185,14 +185,9 @@ fn theme(app: &mut App, name: &str) -> Result<()> {
 
 fn quit(app: &mut App, _: &str) -> Result<()> {
     let session = app.engine.background().map(|driver| driver.live().session());
-    match session
-        .as_deref()
-        .map(|session| session.current_target())
-        .filter(|target| target.has_process() && !target.has_ended())
-    {
-        Some(target) if target.origin != crate::session::Origin::Core => {
-            open(app, |app| app.overlay = Some(Overlay::Quit(target.origin)))
-        }
-        _ => effect(app, Effect::Quit),
+    let target = session.as_deref().map(Session::current_target);
+    match target.filter(|target| target.has_process() && !target.has_ended() && target.origin != Origin::Core) {
+        Some(target) => open(app, Overlay::Quit(target.origin)),
+        None => effect(app, Effect::Quit),
     }
 }

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 
 use super::{centred, popup};
 use crate::theme::Role;
-use crate::ui::widgets::{Move, put, rows, wrap};
+use crate::ui::widgets::{Move, put, wrap};
 use crate::ui::{Scene, actions};
 
 const COLUMN: u16 = 92;
@@ -51,7 +51,7 @@ impl Help {
         let lines = lines(scene, inside.width / count);
         self.page = usize::from(inside.height * count);
         self.top = self.top.min(lines.len().saturating_sub(self.page));
-        for (row, line) in columns.iter().copied().flat_map(rows).zip(&lines[self.top..]) {
+        for (row, line) in columns.iter().copied().flat_map(Rect::rows).zip(&lines[self.top..]) {
             put(buf, row, line);
         }
     }

@@ -7,7 +7,7 @@ mod picker;
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
@@ -61,11 +61,7 @@ impl Overlay {
         }
     }
 
-    pub fn scroll(&mut self, rows: isize) {
-        self.go(Move::Scroll(rows));
-    }
-
-    fn go(&mut self, motion: Move) {
+    pub fn go(&mut self, motion: Move) {
         match self {
             Self::Palette(Palette { cursor, .. }) | Self::Picker(Picker { cursor, .. }) => cursor.go(motion),
             Self::Help(help) => help.go(motion),
@@ -98,21 +94,8 @@ pub fn key(app: &mut App, mut overlay: Overlay, key: KeyEvent) -> Result<()> {
     Ok(())
 }
 
-/// The indices of the names that match, best first.
-pub fn fuzzy(pattern: &str, names: &[impl AsRef<str>], typos: u16) -> Vec<usize> {
-    if pattern.is_empty() {
-        return (0..names.len()).collect();
-    }
-    let mut matcher = frizbee::Matcher::new(
-        &pattern[..pattern.floor_char_boundary(64)],
-        &frizbee::Config::default().max_typos(Some(typos)),
-    );
-    matcher.match_list(names).iter().map(|found| found.index as usize).collect()
-}
-
 fn centred(screen: Rect, width: u16, height: u16) -> Rect {
-    let (width, height) = (width.min(screen.width), height.min(screen.height));
-    Rect::new(screen.x + (screen.width - width) / 2, screen.y + (screen.height - height) / 2, width, height)
+    screen.centered(Constraint::Length(width), Constraint::Length(height))
 }
 
 /// Clears and frames an area, and gives its inside.

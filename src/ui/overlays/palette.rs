@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent};
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{fuzzy, popup};
+use super::popup;
 use crate::theme::Role;
 use crate::ui::panes::console;
-use crate::ui::widgets::{Cursor, Editor, put, put_right, rows, take_bottom};
+use crate::ui::widgets::{Cursor, Editor, fuzzy, put, put_right, take_bottom};
 use crate::ui::{Action, App, PaneId, Scene, actions};
 
 const MOST_ROWS: usize = 10;
@@ -62,19 +63,19 @@ impl Palette {
         let mut inside = popup(scene, "Commands", area, buf);
         self.editor.draw(scene.span(Role::Prompt, " :"), true, take_bottom(&mut inside, 1), buf);
         let usage_width = if choices.len() == 1 { 0 } else { 27 };
-        for (row, index) in rows(inside).zip(self.cursor.window(choices.len(), inside.height)) {
+        for (row, index) in inside.rows().zip(self.cursor.window(choices.len(), inside.height)) {
             let (usage, help, keys) = match choices[index] {
                 Choice::Action(action) => {
                     (action.usage(), action.help, scene.keymap.key_for(action.name).unwrap_or_default())
                 }
                 Choice::Gdb => (format!("{:.40}", self.text()), "Run this as a GDB command", String::new()),
             };
-            let used = put_right(buf, row, &Line::from(scene.span(Role::Key, format!(" {keys} "))));
+            let rest = put_right(buf, row, &Line::from(scene.span(Role::Key, format!(" {keys} "))));
             let line = Line::from(vec![
                 scene.span(Role::Function, format!(" {usage:usage_width$}  ")),
                 scene.span(Role::Dim, help),
             ]);
-            put(buf, Rect { width: row.width - used, ..row }, &line);
+            put(buf, rest, &line);
             if index == self.cursor.index && choices.len() > 1 {
                 buf.set_style(row, scene.style(Role::Selection));
             }
@@ -92,8 +93,7 @@ impl Palette {
         if self.text().contains(' ') {
             return vec![exact.map_or(Choice::Gdb, Choice::Action)];
         }
-        let all =
-            itertools::Itertools::unique(actions::groups().flat_map(|group| group.actions).map(|action| action.name));
+        let all = actions::groups().flat_map(|group| group.actions).map(|action| action.name).unique();
         let names: Vec<_> = all.filter(|other| exact.is_none_or(|exact| exact.name != *other)).collect();
         let matches = fuzzy(name, &names, 0).into_iter().filter_map(|index| actions::find(names[index], self.pane));
         // GDB's own commands are short, so `c` and `bt` mean what they do there.

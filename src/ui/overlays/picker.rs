@@ -6,11 +6,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{centred, fuzzy, popup};
+use super::{centred, popup};
 use crate::protocol::{Fact, Functions, Lack, SourceFiles, SourceLine, without_parameters};
 use crate::session::Lookup;
 use crate::theme::Role;
-use crate::ui::widgets::{Cursor, Editor, draw_hint, put, rows, take_top};
+use crate::ui::widgets::{Cursor, Editor, draw_hint, fuzzy, put, take_top};
 use crate::ui::{App, PaneId, Scene};
 
 pub struct Picker {
@@ -65,7 +65,7 @@ impl Picker {
         if entries.is_empty() {
             return draw_hint(scene, "Nothing matches. Kernels are listed once their code has loaded.", inside, buf);
         }
-        for (row, index) in rows(inside).zip(self.cursor.window(entries.len(), inside.height)) {
+        for (row, index) in inside.rows().zip(self.cursor.window(entries.len(), inside.height)) {
             let Entry { name, place, is_function } = &entries[index];
             let (role, detail) = match is_function {
                 true => (Role::Function, place.to_string()),

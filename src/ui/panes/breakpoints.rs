@@ -11,7 +11,7 @@ use crate::procedures::breakpoints;
 use crate::protocol::{Breakpoint, Change, OsText};
 use crate::session::Target;
 use crate::theme::Role;
-use crate::ui::widgets::{Cursor, Move, counted, draw_hint, put, rows};
+use crate::ui::widgets::{BreakpointMark, Cursor, Move, counted, draw_hint, put};
 use crate::ui::{Action, App, Group, Scene};
 
 pub const ACTIONS: Group = Group {
@@ -58,15 +58,10 @@ impl Pane for BreakpointsPane {
         }
         let name_width =
             breakpoints.iter().map(|breakpoint| requested(breakpoint).chars().count()).max().unwrap_or(0).min(32);
-        for (row, index) in rows(area).zip(self.cursor.window(breakpoints.len(), area.height)) {
+        for (row, index) in area.rows().zip(self.cursor.window(breakpoints.len(), area.height)) {
             let breakpoint = breakpoints[index];
             let is_pending =
                 breakpoint.is_in_code() && (breakpoint.locations.is_empty() || scene.target.may_move(breakpoint));
-            let glyph = match (breakpoint.enabled, is_pending) {
-                (false, _) => scene.span(Role::Dim, " ○"),
-                (true, true) => scene.span(Role::BreakpointPending, " ◌"),
-                (true, false) => scene.span(Role::Breakpoint, " ●"),
-            };
             let details = [
                 (breakpoint.hits > 0).then(|| counted(breakpoint.hits, "hit")),
                 breakpoint.condition.as_ref().map(|condition| format!("if {condition}")),
@@ -79,7 +74,8 @@ impl Pane for BreakpointsPane {
                 buf.set_style(row, scene.selection(PaneId::Breakpoints));
             }
             let line = Line::from(vec![
-                glyph,
+                " ".into(),
+                BreakpointMark::of(breakpoint, is_pending).span(scene),
                 scene.span(Role::Text, format!(" {:<2} ", breakpoint.id)),
                 scene.span(Role::Function, format!("{:name_width$}  ", requested(breakpoint))),
                 scene.span(
@@ -96,8 +92,8 @@ impl Pane for BreakpointsPane {
         self.cursor.go(motion);
     }
 
-    fn click(&mut self, at: Position) -> Option<&'static str> {
-        self.cursor.click(at.y).then_some(if at.x < 3 { "toggle-breakpoint" } else { "show-breakpoint" })
+    fn click(&mut self, at: Position) -> Option<String> {
+        self.cursor.click(at.y).then(|| if at.x < 3 { "toggle-breakpoint" } else { "show-breakpoint" }.into())
     }
 }
 

@@ -6,14 +6,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::scrollback::Tail;
 use super::{Pane, PaneId};
 use crate::procedures::command::{Blocks, Command};
 use crate::procedures::console;
 use crate::protocol::{Complete, Fact, Lack};
 use crate::session::Lookup;
 use crate::theme::Role;
-use crate::ui::widgets::{Editor, Move, put, rows, take_bottom, take_top, wrap};
+use crate::ui::widgets::{Editor, Move, Tail, put_lines, take_bottom, take_top, wrap};
 use crate::ui::{App, Scene, actions};
 
 #[derive(Default)]
@@ -128,9 +127,9 @@ impl Pane for ConsolePane {
         take_bottom(&mut output, extra.len().min(area.height.into()) as u16 + 1);
         take_top(&mut area, self.tail.draw_lines(scene, scene.lookup.session.console.lines(), output, buf));
         let shown = extra.len().min(usize::from(area.height.saturating_sub(1)));
-        for (row, (role, text)) in rows(take_top(&mut area, shown as u16)).zip(&extra[extra.len() - shown..]) {
-            put(buf, row, &Line::from(scene.span(*role, text.as_str())));
-        }
+        let lines =
+            extra[extra.len() - shown..].iter().map(|(role, text)| Line::from(scene.span(*role, text.as_str())));
+        put_lines(buf, take_top(&mut area, shown as u16), lines);
         let prompt = if self.blocks.is_open() { "> ".into() } else { format!("({}) ", scene.target.name()) };
         let is_typing = scene.focused == PaneId::Console;
         self.editor.draw(

@@ -5,11 +5,11 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::Pane;
-use super::scrollback::Tail;
+
 use crate::session::Traffic;
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{Move, styled};
+use crate::ui::widgets::{Move, Tail, styled};
 
 #[derive(Default)]
 pub struct LogPane {

@@ -1,4 +1,4 @@
-//! The panes, one file each, and the list that gives each its title and its place.
+//! The panes, a module each, and the list that gives each its title, its place and its actions.
 
 mod breakpoints;
 pub mod console;
@@ -7,10 +7,8 @@ mod grid;
 mod isa;
 mod log;
 mod memory;
-mod operands;
 pub mod program;
 mod registers;
-mod scrollback;
 mod source;
 mod stack;
 mod timeline;
@@ -39,8 +37,8 @@ pub trait Pane {
 
     fn go(&mut self, motion: Move);
 
-    /// `at` counts from the pane's top left corner. It may name an action to run.
-    fn click(&mut self, _at: Position) -> Option<&'static str> {
+    /// `at` counts from the pane's top left corner. It may give an action to run, with its argument.
+    fn click(&mut self, _at: Position) -> Option<String> {
         None
     }
 
@@ -69,12 +67,15 @@ pub enum Slot {
 }
 
 macro_rules! panes {
-    ($($id:ident $title:literal in $slot:ident, $field:ident: $state:ty;)*) => {
+    ($($id:ident $title:literal in $slot:ident, $module:ident::$state:ident, [$($group:ident),*];)*) => {
+        /// The panes' own parts of the action table.
+        pub const ACTIONS: &[&Group] = &[$($(&$module::$group,)*)*];
+
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum PaneId { $($id,)* }
 
         #[derive(Default)]
-        pub struct Panes { $(pub $field: $state,)* }
+        pub struct Panes { $(pub $module: $module::$state,)* }
 
         impl PaneId {
             pub const ALL: &[Self] = &[$(Self::$id,)*];
@@ -90,53 +91,34 @@ macro_rules! panes {
 
         impl Panes {
             pub fn get(&self, pane: PaneId) -> &dyn Pane {
-                match pane { $(PaneId::$id => &self.$field,)* }
+                match pane { $(PaneId::$id => &self.$module,)* }
             }
 
             pub fn get_mut(&mut self, pane: PaneId) -> &mut dyn Pane {
-                match pane { $(PaneId::$id => &mut self.$field,)* }
+                match pane { $(PaneId::$id => &mut self.$module,)* }
             }
         }
     };
 }
 
 // In the order of the tabs and of the Tab key. Each area opens on its first pane, Fault apart.
+// A pane's `ACTIONS` have keys while it has the keyboard, and its `EVERYWHERE` always.
 panes! {
-    Source "Source" in Source, source: source::SourcePane;
-    Isa "ISA" in Isa, isa: isa::IsaPane;
-    Waves "Waves" in Tree, waves: waves::WavesPane;
-    Stack "Stack" in Stack, stack: stack::StackPane;
-    Fault "Fault" in Inspector, fault: fault::FaultPane;
-    Values "Values" in Inspector, values: values::ValuesPane;
-    Registers "Registers" in Inspector, registers: registers::RegistersPane;
-    Memory "Memory" in Inspector, memory: memory::MemoryPane;
-    Breakpoints "Breakpoints" in Inspector, breakpoints: breakpoints::BreakpointsPane;
-    Grid "Grid" in Inspector, grid: grid::GridPane;
-    Console "Console" in Output, console: console::ConsolePane;
-    Program "Program" in Output, program: program::ProgramPane;
-    Log "MI log" in Output, log: log::LogPane;
-    Timeline "Timeline" in Whole, timeline: timeline::TimelinePane;
+    Source "Source" in Source, source::SourcePane, [];
+    Isa "ISA" in Isa, isa::IsaPane, [ACTIONS];
+    Waves "Waves" in Tree, waves::WavesPane, [ACTIONS];
+    Stack "Stack" in Stack, stack::StackPane, [ACTIONS];
+    Fault "Fault" in Inspector, fault::FaultPane, [EVERYWHERE, ACTIONS];
+    Values "Values" in Inspector, values::ValuesPane, [EVERYWHERE, ACTIONS];
+    Registers "Registers" in Inspector, registers::RegistersPane, [ACTIONS];
+    Memory "Memory" in Inspector, memory::MemoryPane, [EVERYWHERE, ACTIONS];
+    Breakpoints "Breakpoints" in Inspector, breakpoints::BreakpointsPane, [ACTIONS];
+    Grid "Grid" in Inspector, grid::GridPane, [EVERYWHERE, ACTIONS];
+    Console "Console" in Output, console::ConsolePane, [];
+    Program "Program" in Output, program::ProgramPane, [];
+    Log "MI log" in Output, log::LogPane, [];
+    Timeline "Timeline" in Whole, timeline::TimelinePane, [EVERYWHERE, ACTIONS];
 }
-
-/// The panes' own parts of the action table.
-pub const ACTIONS: &[&Group] = &[
-    &fault::ACTIONS,
-    &fault::OWN_ACTIONS,
-    &isa::ACTIONS,
-    &waves::ACTIONS,
-    &stack::ACTIONS,
-    &values::ACTIONS,
-    &values::PANE_ACTIONS,
-    &grid::ACTIONS,
-    &grid::PANE_ACTIONS,
-    &registers::ACTIONS,
-    &memory::GENERAL_ACTIONS,
-    &memory::ACTIONS,
-    &breakpoints::ACTIONS,
-    &timeline::EVERYWHERE,
-    &timeline::ACTIONS,
-    // Each pane with actions adds a line here.
-];
 
 impl PaneId {
     /// By its title in any letter case, or by the last word of it.

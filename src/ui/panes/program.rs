@@ -5,10 +5,9 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::scrollback::Tail;
 use super::{Pane, PaneId};
 use crate::theme::Role;
-use crate::ui::widgets::{Editor, Move, draw_hint, take_bottom};
+use crate::ui::widgets::{Editor, Move, Tail, draw_hint, take_bottom};
 use crate::ui::{App, Scene};
 
 const END_OF_INPUT: u8 = 4;

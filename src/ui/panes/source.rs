@@ -5,31 +5,28 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 
 use super::{Pane, PaneId, Panes};
 use crate::protocol::{Fact, Lack, OsText, SourceLine, ThreadId};
-use crate::session::{Lookup, SourceText};
+use crate::session::{Life, Lookup, SourceText};
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{Cursor, Gutter, Move, draw_hint, occurrences, put, rows, styled, take_top};
+use crate::ui::widgets::{
+    BreakpointMark, CodeView, Gutter, Move, columns, draw_hint, occurrences, put, styled, take_top,
+};
 
 #[derive(Default)]
 pub struct SourcePane {
     file: Option<OsText>,
     text: Option<Arc<SourceText>>,
-    cursor: Cursor,
-    column: usize,
+    view: CodeView,
     /// The line that was last followed, and for which stop and thread.
     anchor: Option<(SourceLine, usize, Option<ThreadId>)>,
     /// Whether the user opened a file since, which then shows even where the frame has no source.
     was_opened: bool,
-    has_moved: bool,
-    followed_moves: u64,
-    pattern: String,
     /// Set by a search, to scroll sideways to its match.
     has_found: bool,
-    gutter_width: u16,
 }
 
 /// Whether there is a frame whose source cannot be shown, so that the ISA should stand in.
@@ -44,24 +41,23 @@ impl SourcePane {
     }
 
     pub fn cursor_line(&self) -> Option<SourceLine> {
-        Some(SourceLine { file: self.file.clone()?, line: self.cursor.index as u32 + 1 })
+        Some(SourceLine { file: self.file.clone()?, line: self.view.cursor.index as u32 + 1 })
     }
 
     pub fn open(&mut self, place: SourceLine) {
         self.jump(place);
-        (self.was_opened, self.has_moved) = (true, true);
+        self.view.lead_to(self.view.cursor.index);
+        self.was_opened = true;
     }
 
     fn jump(&mut self, SourceLine { file, line }: SourceLine) {
         self.file = Some(file);
-        self.cursor.jump(line.saturating_sub(1) as usize);
+        self.view.cursor.jump(line.saturating_sub(1) as usize);
     }
 
     /// Goes to a new stop, frame or fault, or to where the ISA pane's cursor went.
     fn follow(&mut self, scene: &Scene) {
-        let has_faulted =
-            scene.target.focus.frame == 0 && scene.target.focused_thread().is_some_and(|thread| thread.fault.is_some());
-        let blamed = has_faulted.then(|| scene.marked().next()?.1.source.clone()).flatten();
+        let blamed = scene.blamed().and_then(|(instruction, _)| instruction.source.clone());
         let current = scene.frame().ok().map(|frame| blamed.or_else(|| frame.source.clone()));
         let main = || scene.target.main_source.clone();
         let stop = scene.lookup.session.stops;
@@ -73,18 +69,15 @@ impl SourcePane {
             Some(anchor) if self.anchor.as_ref() != Some(&anchor) => {
                 self.jump(anchor.0.clone());
                 scene.link.borrow_mut().line = Some(anchor.0.clone());
-                (self.anchor, self.was_opened, self.column) = (Some(anchor), false, 0);
+                (self.anchor, self.was_opened, self.view.column) = (Some(anchor), false, 0);
             }
             None if current.is_some() && self.anchor.take().is_some() => self.was_opened = false,
             _ => {}
         }
-        let mut link = scene.link.borrow_mut();
-        if std::mem::take(&mut self.has_moved) {
-            (link.line, link.moves) = (self.cursor_line(), link.moves + 1);
-        } else if let Some(line) = link.line.clone().filter(|_| link.moves != self.followed_moves) {
+        let here = self.cursor_line();
+        if let Some(line) = self.view.exchange(&mut scene.link.borrow_mut(), here) {
             self.jump(line);
         }
-        self.followed_moves = link.moves;
     }
 
     /// The text to show, or what to say in its place.
@@ -121,21 +114,23 @@ impl SourcePane {
             .breakpoints
             .values()
             .flat_map(|breakpoint| {
-                target.lines_of(breakpoint, file).map(|(line, is_real)| (line, (breakpoint.enabled, is_real)))
+                target
+                    .lines_of(breakpoint, file)
+                    .map(|(line, is_real)| (line, BreakpointMark::of(breakpoint, !is_real)))
             })
             .collect();
         let number_width = text.lines().max(10).ilog10() as usize + 1;
         let gutter_width = Gutter::width(scene) + number_width + 1;
-        self.gutter_width = gutter_width as u16;
+        self.view.gutter_width = gutter_width as u16;
         if std::mem::take(&mut self.has_found) {
-            let line = text.line(self.cursor.index as u32 + 1).unwrap_or_default();
-            let start = &line[..occurrences(line, &self.pattern).first().map_or(0, |found| found.end)];
-            let end: usize = styled(start, &[], scene.tab_width, 0..usize::MAX).iter().map(Span::width).sum();
+            let line = text.line(self.view.cursor.index as u32 + 1).unwrap_or_default();
+            let start = &line[..occurrences(line, &self.view.pattern).first().map_or(0, |found| found.end)];
+            let end = columns(start, scene.tab_width);
             let room = usize::from(area.width).saturating_sub(gutter_width);
-            self.column = if end < room { 0 } else { end - room * 3 / 4 };
+            self.view.column = if end < room { 0 } else { end - room * 3 / 4 };
         }
 
-        for (row, index) in rows(area).zip(self.cursor.window(text.lines() as usize, area.height)) {
+        for (row, index) in area.rows().zip(self.view.cursor.window(text.lines() as usize, area.height)) {
             let line = index as u32 + 1;
             let gutter = Gutter {
                 breakpoint: breakpoints.iter().filter(|(at, _)| *at == line).map(|(_, state)| *state).max(),
@@ -149,7 +144,7 @@ impl SourcePane {
                     .copied()
                     .unwrap_or(0),
                 is_linked: linked == Some(line),
-                has_cursor: index == self.cursor.index,
+                has_cursor: index == self.view.cursor.index,
             };
             let content = text.line(line).unwrap_or_default();
             let mut styles = scene.highlighter.borrow_mut().line(file.path(), &text.text, index, scene.theme);
@@ -158,9 +153,14 @@ impl SourcePane {
                 if gutter.has_cursor { Role::Accent } else { Role::LineNumber },
                 format!("{line:>number_width$} "),
             ));
-            let matches = if self.pattern.is_empty() { Vec::new() } else { occurrences(content, &self.pattern) };
+            let matches = occurrences(content, &self.view.pattern);
             styles.extend(matches.into_iter().map(|range| (range, scene.style(Role::Match))));
-            spans.extend(styled(content, &styles, scene.tab_width, self.column..self.column + usize::from(area.width)));
+            spans.extend(styled(
+                content,
+                &styles,
+                scene.tab_width,
+                self.view.column..self.view.column + usize::from(area.width),
+            ));
             gutter.shade(scene, PaneId::Source, row, buf);
             put(buf, row, &Line::from(spans));
         }
@@ -196,33 +196,19 @@ impl Pane for SourcePane {
     }
 
     fn go(&mut self, motion: Move) {
-        match motion {
-            Move::Left => self.column = self.column.saturating_sub(8),
-            Move::Right => self.column += 8,
-            _ => {
-                self.cursor.go(motion);
-                self.has_moved = true;
-            }
-        }
+        self.view.go(motion);
     }
 
-    fn click(&mut self, at: Position) -> Option<&'static str> {
+    fn click(&mut self, at: Position) -> Option<String> {
         let warning_rows = u16::from(self.text.as_ref()?.newer_than_program);
-        self.has_moved = self.cursor.click(at.y.checked_sub(warning_rows)?);
-        (self.has_moved && at.x < self.gutter_width).then_some("break")
+        self.view.click(Position { y: at.y.checked_sub(warning_rows)?, ..at })
     }
 
     fn search(&mut self, pattern: Option<&str>, backwards: bool) -> Result<()> {
-        self.pattern = pattern.map_or(std::mem::take(&mut self.pattern), str::to_owned);
         let text = self.text.as_ref().context("there is no source to search")?;
-        if !self.pattern.is_empty() {
-            let has_match = |&index: &usize| {
-                text.line(index as u32 + 1).is_some_and(|line| !occurrences(line, &self.pattern).is_empty())
-            };
-            let found = self.cursor.search_order(text.lines() as usize, backwards).find(has_match);
-            self.cursor.jump(found.with_context(|| format!("`{}` is not in this file", self.pattern))?);
-            (self.has_moved, self.has_found) = (true, true);
-        }
+        let text_of = |index| text.line(index as u32 + 1).unwrap_or_default();
+        self.view.search(pattern, backwards, text.lines() as usize, text_of, "in this file")?;
+        self.has_found = !self.view.pattern.is_empty();
         Ok(())
     }
 
@@ -236,7 +222,7 @@ impl Pane for SourcePane {
 fn welcome(scene: &Scene) -> String {
     match scene.frame() {
         Err(Lack::Running) => "The program is running.".into(),
-        _ if scene.target.life == crate::session::Life::Starting => "Starting the debugger…".into(),
+        _ if scene.target.life == Life::Starting => "Starting the debugger…".into(),
         _ if !scene.lookup.is_live() => "Nothing has stopped at this point of the recording.".into(),
         _ => format!(
             "No source to show yet. {} runs the program, {} opens a file, {} goes to the console.",

@@ -6,10 +6,10 @@ use ratatui::text::Line;
 
 use super::{Pane, PaneId};
 use crate::journal::Focus;
-use crate::protocol::{Backtrace, DEEPEST_STACK, Fact, Lack};
+use crate::protocol::{Backtrace, DEEPEST_STACK, Fact, Frame, Lack};
 use crate::session::Lookup;
 use crate::theme::Role;
-use crate::ui::widgets::{Cursor, Move, draw_hint, put, put_right, rows};
+use crate::ui::widgets::{Cursor, Move, after, draw_hint, put, put_right};
 use crate::ui::{Action, Group, Scene};
 
 pub const ACTIONS: Group = Group {
@@ -50,7 +50,7 @@ impl Pane for StackPane {
                 (std::slice::from_ref(&**frame), false)
             }
         };
-        for (row, level) in rows(area).zip(self.cursor.window(frames.len(), area.height)) {
+        for (row, level) in area.rows().zip(self.cursor.window(frames.len(), area.height)) {
             // The innermost frame is known from the stop itself.
             let fresh = thread.frame.as_deref().filter(|_| level == 0);
             let frame = fresh.unwrap_or(&frames[level]);
@@ -58,23 +58,16 @@ impl Pane for StackPane {
             if level == self.cursor.index {
                 buf.set_style(row, scene.selection(PaneId::Stack));
             }
-            let library = || Some(frame.library.as_ref()?.rsplit('/').next()?.split(['#', '?']).next()?.to_owned());
-            let place = frame
-                .source
-                .as_ref()
-                .map(ToString::to_string)
-                .or_else(library)
-                .unwrap_or_else(|| frame.address.to_string());
             let name_room = (frame.name().len() as u16).saturating_add(5).min(row.width / 2);
-            let place_area = Rect { x: row.x + name_room, width: row.width - name_room, ..row };
-            let used = put_right(buf, place_area, &Line::from(scene.span(role(Role::Path), format!(" {place} "))));
+            let place = Line::from(scene.span(role(Role::Path), format!(" {} ", place(frame))));
+            let gap = put_right(buf, after(row, name_room), &place);
             let number = scene.span(
                 if level == focus.frame as usize { Role::CurrentMarker } else { Role::Dim },
                 format!("#{level} "),
             );
             put(
                 buf,
-                Rect { width: row.width - used, ..row },
+                Rect { width: name_room + gap.width, ..row },
                 &Line::from(vec![number, scene.span(role(Role::Function), frame.name())]),
             );
         }
@@ -95,8 +88,8 @@ impl Pane for StackPane {
         self.cursor.go(motion);
     }
 
-    fn click(&mut self, at: Position) -> Option<&'static str> {
-        self.cursor.click(at.y).then_some("select-frame")
+    fn click(&mut self, at: Position) -> Option<String> {
+        self.cursor.click(at.y).then(|| "select-frame".into())
     }
 
     fn copy(&self, lookup: &Lookup) -> Fact<String> {
@@ -108,4 +101,10 @@ impl Pane for StackPane {
             .map(|(level, frame)| format!("#{level} {} {}\n", frame.name(), frame.place()))
             .collect())
     }
+}
+
+/// The line, else the library's file name, else the address.
+fn place(frame: &Frame) -> String {
+    let library = || Some(frame.library.as_ref()?.rsplit('/').next()?.split(['#', '?']).next()?.to_owned());
+    frame.source.as_ref().map(ToString::to_string).or_else(library).unwrap_or_else(|| frame.address.to_string())
 }

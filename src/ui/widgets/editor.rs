@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use tui_input::Input;
 use tui_input::backend::crossterm::to_input_request;
 
-use super::{put, styled};
+use super::{after, put, styled};
 
 const MOST_HISTORY: usize = 500;
 
@@ -51,8 +51,7 @@ impl Editor {
     }
 
     pub fn draw(&self, prompt: Span, shows_cursor: bool, row: Rect, buf: &mut Buffer) {
-        let used = put(buf, row, &Line::from(prompt));
-        let field = Rect { x: row.x + used, width: row.width - used, ..row };
+        let field = after(row, put(buf, row, &Line::from(prompt)));
         if field.is_empty() {
             return;
         }

@@ -5,18 +5,44 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use crate::diagnosis::Certainty;
+use crate::protocol::Breakpoint;
 use crate::theme::Role;
 use crate::ui::{PaneId, Scene};
 
 #[derive(Default)]
 pub struct Gutter {
-    /// Whether a breakpoint is enabled, and whether it is really here rather than pending.
-    pub breakpoint: Option<(bool, bool)>,
+    pub breakpoint: Option<BreakpointMark>,
     pub fault: Option<Certainty>,
     pub is_current: bool,
     pub waves: usize,
     pub is_linked: bool,
     pub has_cursor: bool,
+}
+
+/// Of several on one line, the greatest shows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum BreakpointMark {
+    Disabled,
+    Pending,
+    Set,
+}
+
+impl BreakpointMark {
+    pub fn of(breakpoint: &Breakpoint, is_pending: bool) -> Self {
+        match (breakpoint.enabled, is_pending) {
+            (false, _) => Self::Disabled,
+            (true, true) => Self::Pending,
+            (true, false) => Self::Set,
+        }
+    }
+
+    pub fn span(self, scene: &Scene) -> Span<'static> {
+        match self {
+            Self::Disabled => scene.span(Role::Dim, "○"),
+            Self::Pending => scene.span(Role::BreakpointPending, "◌"),
+            Self::Set => scene.span(Role::Breakpoint, "●"),
+        }
+    }
 }
 
 impl Gutter {
@@ -25,12 +51,7 @@ impl Gutter {
     }
 
     pub fn spans<'a>(&self, scene: &Scene) -> Vec<Span<'a>> {
-        let breakpoint = match self.breakpoint {
-            Some((false, _)) => scene.span(Role::Dim, "○"),
-            Some((true, false)) => scene.span(Role::BreakpointPending, "◌"),
-            Some((true, true)) => scene.span(Role::Breakpoint, "●"),
-            None => Span::raw(" "),
-        };
+        let breakpoint = self.breakpoint.map_or(Span::raw(" "), |mark| mark.span(scene));
         let fault = match self.fault {
             Some(Certainty::Exact) => scene.span(Role::FaultMarker, "✖"),
             Some(_) => scene.span(Role::Candidate, "?"),

@@ -1,8 +1,8 @@
 //! A wave's lanes as one row of glyphs.
 
-use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 
+use super::reversed_if;
 use crate::diagnosis::fault;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
@@ -53,7 +53,7 @@ impl<'a> LaneStrip<'a> {
                 _ => (if is_selected { "◇" } else { "□" }, Role::LaneInactive),
             };
             let style = scene.style(if self.is_stale && scene.target.is_running() { Role::Stale } else { role });
-            spans.push(Span::styled(glyph, if is_selected { style.add_modifier(Modifier::REVERSED) } else { style }));
+            spans.push(Span::styled(glyph, reversed_if(is_selected, style)));
         }
         Line::from(spans)
     }

@@ -1,13 +1,21 @@
 //! Small parts that several panes draw with.
 
+mod code;
 mod cursor;
 mod editor;
 mod gutter;
 mod lanes;
+mod matching;
+mod room;
+mod tail;
 mod text;
 
+pub use code::{CodeView, Link};
 pub use cursor::{Cursor, Move};
 pub use editor::Editor;
-pub use gutter::Gutter;
+pub use gutter::{BreakpointMark, Gutter};
 pub use lanes::LaneStrip;
+pub use matching::{fuzzy, occurrences};
+pub use room::*;
+pub use tail::Tail;
 pub use text::*;

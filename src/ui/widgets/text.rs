@@ -8,6 +8,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthChar;
 
+use super::{take_left, take_right};
 use crate::theme::Role;
 use crate::ui::Scene;
 
@@ -31,27 +32,24 @@ pub fn put(buf: &mut Buffer, area: Rect, line: &Line) -> u16 {
     x - area.x
 }
 
-pub fn put_right(buf: &mut Buffer, area: Rect, line: &Line) -> u16 {
-    let width = line.width().min(area.width.into()) as u16;
-    put(buf, Rect { x: area.right() - width, width, ..area }, line)
+/// Draws at the end of `row`, and gives what is left of it.
+pub fn put_right(buf: &mut Buffer, mut row: Rect, line: &Line) -> Rect {
+    let width = line.width().min(row.width.into()) as u16;
+    put(buf, take_right(&mut row, width), line);
+    row
 }
 
-/// Each row of an area, top first.
-pub fn rows(area: Rect) -> impl DoubleEndedIterator<Item = Rect> + ExactSizeIterator {
-    (area.y..area.bottom()).map(move |y| Rect { y, height: 1, ..area })
+/// Draws at the start of `row`, and cuts what it used off it.
+pub fn put_next(buf: &mut Buffer, row: &mut Rect, line: &Line) -> Rect {
+    let used = put(buf, *row, line);
+    take_left(row, used)
 }
 
-/// Cuts rows off an area, as many as it has.
-pub fn take_top(area: &mut Rect, height: u16) -> Rect {
-    let taken = Rect { height: height.min(area.height), ..*area };
-    *area = Rect { y: taken.bottom(), height: area.height - taken.height, ..*area };
-    taken
-}
-
-pub fn take_bottom(area: &mut Rect, height: u16) -> Rect {
-    let height = height.min(area.height);
-    area.height -= height;
-    Rect { y: area.bottom(), height, ..*area }
+/// Draws a line on each row, from the top.
+pub fn put_lines<'a>(buf: &mut Buffer, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
+    for (row, line) in area.rows().zip(lines) {
+        put(buf, row, &line);
+    }
 }
 
 /// Breaks prose into rows.
@@ -64,9 +62,25 @@ pub fn wrap(text: &str, width: u16) -> Vec<String> {
 /// What a pane says in place of content that it lacks.
 pub fn draw_hint(scene: &Scene, text: impl std::fmt::Display, area: Rect, buf: &mut Buffer) {
     let area = area.inner(Margin::new(1, 0));
-    for (row, line) in rows(area).zip(wrap(&text.to_string(), area.width)) {
-        put(buf, row, &Line::from(scene.span(Role::Dim, line)));
-    }
+    put_lines(
+        buf,
+        area,
+        wrap(&text.to_string(), area.width).into_iter().map(|line| scene.span(Role::Dim, line).into()),
+    );
+}
+
+/// Marks the cell that a cursor is on.
+pub fn reversed_if(is_selected: bool, style: Style) -> Style {
+    if is_selected { style.reversed() } else { style }
+}
+
+/// The columns that a line takes with tabs expanded.
+pub fn columns(text: &str, tab_width: usize) -> usize {
+    text.chars().fold(0, |column, character| column + advance(character, column, tab_width))
+}
+
+fn advance(character: char, column: usize, tab_width: usize) -> usize {
+    if character == '\t' { tab_width - column % tab_width } else { character.width().unwrap_or(1) }
 }
 
 /// The columns `columns` of a line with tabs expanded. Later styles are laid over earlier ones.
@@ -82,7 +96,7 @@ pub fn styled<'a>(
         if column >= columns.end {
             break;
         }
-        let width = if character == '\t' { tab_width - column % tab_width } else { character.width().unwrap_or(1) };
+        let width = advance(character, column, tab_width);
         let shown = (column + width).saturating_sub(column.max(columns.start));
         let is_hidden = column < columns.start && shown == 0;
         column += width;
@@ -104,13 +118,6 @@ pub fn styled<'a>(
         }
     }
     spans
-}
-
-/// Where `pattern` occurs in `text`. Letter case counts only if the pattern has a capital.
-pub fn occurrences(text: &str, pattern: &str) -> Vec<Range<usize>> {
-    let folded = (!pattern.chars().any(char::is_uppercase)).then(|| text.to_ascii_lowercase());
-    let found = folded.as_deref().unwrap_or(text).match_indices(pattern).filter(|_| !pattern.is_empty());
-    found.take(64).map(|(start, _)| start..start + pattern.len()).collect()
 }
 
 /// `1 wave`, `9,728 waves`.

@@ -1,15 +1,13 @@
 //! The rows of the Fault pane, laid out for a width.
 
-use itertools::Itertools;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::diagnosis::{Certainty, InstructionReport};
-use crate::isa;
 use crate::protocol::Lane;
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::panes::isa::role_of;
+use crate::ui::panes::isa::token_styles;
 use crate::ui::widgets::{styled, wrap};
 
 /// The spans of a strip for each eight lanes: the lanes, and a gap.
@@ -101,11 +99,9 @@ impl<'a> Sheet<'a> {
             Certainty::Exact => scene.span(Role::FaultMarker, "✖ "),
             _ => scene.span(Role::Candidate, "? "),
         };
-        let style = |(range, token)| (range, scene.style(role_of(token, isa::class(text))));
-        let styles = isa::tokens(text).into_iter().map(style).collect_vec();
         let file = instruction.file.as_deref().and_then(|file| file.rsplit('/').next());
         let place = file.zip(instruction.line).map(|(file, line)| scene.span(Role::Path, format!("  {file}:{line}")));
-        let code = styled(text, &styles, 1, 0..self.width.into());
+        let code = styled(text, &token_styles(scene, text), 1, 0..self.width.into());
         self.rows.push([mark].into_iter().chain(code).chain(place).collect());
     }
 

@@ -1,54 +1,24 @@
 //! A map of the dispatch's workgroups, with the hits of `:find` on it and beside it.
 
+mod actions;
 mod map;
 
-use anyhow::{Context as _, Result, anyhow};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect, Size};
-use ratatui::style::Modifier;
 use ratatui::text::Line;
 
+pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::map::{Map, block_of};
 use super::{Pane, PaneId};
-use crate::diagnosis::{expression, search};
-use crate::journal::{DebuggerId, Focus, Hit, Note};
-use crate::procedures::find;
-use crate::protocol::{Dialect, Dim3, Fact, Lack, ThreadId};
-use crate::session::{Search, Target};
+use crate::diagnosis::search;
+use crate::journal::{DebuggerId, Hit};
+use crate::protocol::{Dim3, Dispatch, Fact, Lack, ThreadId};
+use crate::session::{Lookup, Search, Target};
 use crate::theme::Role;
-use crate::ui::widgets::{Cursor, Move, counted, draw_hint, put, rows, take_bottom, take_top};
-use crate::ui::{Action, App, Group, Scene};
+use crate::ui::Scene;
+use crate::ui::widgets::{Cursor, Move, counted, draw_hint, put, reversed_if, take_bottom, take_right, take_top};
 
 const GAUGE_WIDTH: usize = 16;
-
-pub const ACTIONS: Group = Group {
-    title: "Searching the waves",
-    pane: None,
-    actions: &[
-        Action::new("find", "List the active lanes of all stopped waves in which an expression holds", find)
-            .takes("EXPR")
-            .keys(&["F"]),
-        Action::new("next-hit", "Go to the next wave that :find found", |app, _| cycle(app, false)).keys(&["J"]),
-        Action::new("previous-hit", "Go to the previous wave that :find found", |app, _| cycle(app, true)).keys(&["K"]),
-    ],
-};
-
-pub const PANE_ACTIONS: Group = Group {
-    title: "Grid pane",
-    pane: Some(PaneId::Grid),
-    actions: &[
-        Action::new("select-cell", "Go to the most telling wave of this cell", select_cell).keys(&["enter"]).hint("go"),
-        Action::new("select-hit", "Go to the hit that is marked in the list", |app, _| {
-            go_to_hit(app, app.panes.grid.list.index)
-        }),
-        Action::new("colour-by", "Colour the map by place or by state", |app, _| {
-            app.panes.grid.by_state ^= true;
-            Ok(())
-        })
-        .keys(&["m"])
-        .hint("colours"),
-    ],
-};
 
 #[derive(Default)]
 pub struct GridPane {
@@ -91,8 +61,7 @@ impl Pane for GridPane {
             put(buf, take_top(&mut area, 1), &progress(scene, search));
             if !search.covered.hits.is_empty() {
                 let width = (area.width / 3).min(44);
-                area.width -= width;
-                list = Rect { x: area.right(), width, ..area };
+                list = take_right(&mut area, width);
                 self.draw_hits(scene, &search.covered.hits, list, buf);
             }
         }
@@ -108,65 +77,16 @@ impl Pane for GridPane {
             by_state: self.by_state,
             room: area.as_size(),
         };
+        self.follow(target, dispatch);
         self.map.take_if(|(old, _)| *old != basis);
         let (_, map) =
             self.map.get_or_insert_with(|| (basis, Map::new(target, number, dispatch, self.by_state, area.as_size())));
-        let now =
-            (target.focus.thread, search.and_then(|search| Some((search.began, search.covered.hits.first()?.thread))));
-        let before = std::mem::replace(&mut self.followed, now);
-        let followed = now.1.filter(|_| now.1 != before.1).map(|(_, hit)| hit).or(now.0.filter(|_| now.0 != before.0));
-        self.cursor = followed.and_then(|id| block_of(target.threads.get(id)?, dispatch)).unwrap_or(self.cursor);
-
-        let (shape, cursor) = (map.shape, map.shape.cell_of(self.cursor).unwrap_or(0));
-        for (index, cell) in map.cells.iter().enumerate().filter(|(index, _)| shape.first_in(*index).is_some()) {
-            let (glyph, role) =
-                cell.map_or(("·", Role::Dim), |cell| (map.legend[cell.mark].glyph, map.legend[cell.mark].role));
-            let style =
-                scene.style(role).add_modifier(if index == cursor { Modifier::REVERSED } else { Modifier::empty() });
-            let at = Position::new(
-                area.x + (index % shape.columns) as u16 * shape.cell_width,
-                area.y + (index / shape.columns) as u16,
-            );
-            if area.contains(at) {
-                buf[at].set_symbol(glyph).set_style(style);
-            }
-        }
-
-        let size = match dispatch {
-            Some(dispatch) => format!(
-                "{} of {} resident · gridDim {} · blockDim {}",
-                indicatif::HumanCount(map.resident as u64),
-                counted(shape.workgroups.volume(), "workgroup"),
-                shape.workgroups,
-                dispatch.workgroup
-            ),
-            None => format!("{} resident · the grid's size is unknown", counted(map.resident, "workgroup")),
-        };
-        put(
-            buf,
-            heading,
-            &Line::from(vec![scene.span(Role::Function, kernel), scene.span(Role::Dim, format!("  {size}"))]),
-        );
-        let first = shape.first_in(cursor).unwrap_or_default();
-        let name = if shape.per_cell() == 1 {
-            format!("workgroup {first}")
-        } else {
-            format!("{} from {first}", counted(shape.per_cell(), "workgroup"))
-        };
-        let state = match map.cells.get(cursor).copied().flatten() {
-            Some(cell) => format!("  {} · {}", counted(cell.waves, "wave"), map.legend[cell.mark].label),
-            None => "  not resident: ended, or not begun".into(),
-        };
-        put(buf, selection, &Line::from(vec![scene.span(Role::Text, name), scene.span(Role::Dim, state)]));
-        let marks = map.legend.iter().filter(|mark| mark.waves > 0).flat_map(|mark| {
-            [
-                scene.span(mark.role, mark.glyph),
-                scene.span(Role::Dim, format!(" {} ({})  ", mark.label, counted(mark.waves, "wave"))),
-            ]
-        });
-        let absent =
-            ((map.resident as u64) < shape.workgroups.volume()).then(|| scene.span(Role::Dim, "· not resident"));
-        put(buf, legend, &marks.chain(absent).collect());
+        let cursor = map.shape.cell_of(self.cursor).unwrap_or(0);
+        draw_cells(scene, map, cursor, area, buf);
+        let size = scene.span(Role::Dim, format!("  {}", describe_size(map, dispatch)));
+        put(buf, heading, &Line::from(vec![scene.span(Role::Function, kernel), size]));
+        put(buf, selection, &describe_cell(scene, map, cursor));
+        put(buf, legend, &describe_marks(scene, map));
     }
 
     fn go(&mut self, motion: Move) {
@@ -186,27 +106,38 @@ impl Pane for GridPane {
         self.cursor = to.and_then(|cell| shape.first_in(cell)).unwrap_or(self.cursor);
     }
 
-    fn click(&mut self, at: Position) -> Option<&'static str> {
+    fn click(&mut self, at: Position) -> Option<String> {
         let ((area, list), shape) = (self.places, self.map.as_ref()?.1.shape);
         if list.contains(at) {
-            return self.list.click(at.y - list.y).then_some("select-hit");
+            return self.list.click(at.y - list.y).then(|| "select-hit".into());
         }
         let column = Some(usize::from(at.x.checked_sub(area.x)? / shape.cell_width))
             .filter(|&column| column < shape.columns && area.contains(at))?;
         self.cursor = shape.first_in(usize::from(at.y - area.y) * shape.columns + column)?;
-        Some("select-cell")
+        Some("select-cell".into())
     }
 
-    fn copy(&self, lookup: &crate::session::Lookup) -> Fact<String> {
+    fn copy(&self, lookup: &Lookup) -> Fact<String> {
         let search = lookup.target.search.as_ref().ok_or(Lack::because("there is no search to copy the hits of"))?;
-        Ok(search.covered.hits.iter().map(|hit| describe(hit) + "\n").collect())
+        Ok(search.covered.hits.iter().map(|hit| describe_hit(hit) + "\n").collect())
     }
 }
 
 impl GridPane {
+    /// Puts the cursor on a new search's first hit, or else on a newly selected wave.
+    fn follow(&mut self, target: &Target, dispatch: Option<&Dispatch>) {
+        let hit = target.fresh_search().and_then(|search| Some((search.began, search.covered.hits.first()?.thread)));
+        let (old_focus, old_hit) = std::mem::replace(&mut self.followed, (target.focus.thread, hit));
+        let thread = match hit {
+            Some((_, thread)) if hit != old_hit => Some(thread),
+            _ => target.focus.thread.filter(|_| target.focus.thread != old_focus),
+        };
+        self.cursor = thread.and_then(|id| block_of(target.threads.get(id)?, dispatch)).unwrap_or(self.cursor);
+    }
+
     fn draw_hits(&mut self, scene: &Scene, hits: &[Hit], area: Rect, buf: &mut Buffer) {
         let role = |role| if scene.target.fresh_search().is_some() { role } else { Role::Stale };
-        for (row, index) in rows(area).zip(self.list.window(hits.len(), area.height)) {
+        for (row, index) in area.rows().zip(self.list.window(hits.len(), area.height)) {
             if scene.target.focus.thread == Some(hits[index].thread) {
                 buf.set_style(row, scene.selection(PaneId::Grid));
             }
@@ -215,14 +146,62 @@ impl GridPane {
                 row,
                 &Line::from(vec![
                     scene.span(role(Role::Exception), " ★ "),
-                    scene.span(role(Role::Text), describe(&hits[index])),
+                    scene.span(role(Role::Text), describe_hit(&hits[index])),
                 ]),
             );
         }
     }
 }
 
-fn describe(hit: &Hit) -> String {
+fn draw_cells(scene: &Scene, map: &Map, cursor: usize, area: Rect, buf: &mut Buffer) {
+    let shape = map.shape;
+    for (index, cell) in map.cells.iter().enumerate().filter(|(index, _)| shape.first_in(*index).is_some()) {
+        let mark = cell.map(|cell| &map.legend[cell.mark]);
+        let (glyph, role) = mark.map_or(("·", Role::Dim), |mark| (mark.glyph, mark.role));
+        let (row, column) = ((index / shape.columns) as u16, (index % shape.columns) as u16);
+        let at = Position::new(area.x + column * shape.cell_width, area.y + row);
+        if area.contains(at) {
+            buf[at].set_symbol(glyph).set_style(reversed_if(index == cursor, scene.style(role)));
+        }
+    }
+}
+
+fn describe_size(map: &Map, dispatch: Option<&Dispatch>) -> String {
+    match dispatch {
+        Some(dispatch) => format!(
+            "{} of {} resident · gridDim {} · blockDim {}",
+            indicatif::HumanCount(map.resident as u64),
+            counted(map.shape.workgroups.volume(), "workgroup"),
+            map.shape.workgroups,
+            dispatch.workgroup
+        ),
+        None => format!("{} resident · the grid's size is unknown", counted(map.resident, "workgroup")),
+    }
+}
+
+fn describe_cell(scene: &Scene, map: &Map, index: usize) -> Line<'static> {
+    let first = map.shape.first_in(index).unwrap_or_default();
+    let name = match map.shape.per_cell() {
+        1 => format!("workgroup {first}"),
+        several => format!("{} from {first}", counted(several, "workgroup")),
+    };
+    let state = match map.cells.get(index).copied().flatten() {
+        Some(cell) => format!("  {} · {}", counted(cell.waves, "wave"), map.legend[cell.mark].label),
+        None => "  not resident: ended, or not begun".into(),
+    };
+    Line::from(vec![scene.span(Role::Text, name), scene.span(Role::Dim, state)])
+}
+
+fn describe_marks(scene: &Scene, map: &Map) -> Line<'static> {
+    let marks = map.legend.iter().filter(|mark| mark.waves > 0).flat_map(|mark| {
+        let meaning = format!(" {} ({})  ", mark.label, counted(mark.waves, "wave"));
+        [scene.span(mark.role, mark.glyph), scene.span(Role::Dim, meaning)]
+    });
+    let has_absent = (map.resident as u64) < map.shape.workgroups.volume();
+    marks.chain(has_absent.then(|| scene.span(Role::Dim, "· not resident"))).collect()
+}
+
+fn describe_hit(hit: &Hit) -> String {
     format!("{} lane{} {}", hit.wave, if hit.lanes.len() == 1 { "" } else { "s" }, hit.lanes)
 }
 
@@ -270,64 +249,4 @@ fn progress(scene: &Scene, search: &Search) -> Line<'static> {
         scene.span(Role::Text, format!(" {summary} so far")),
         scene.span(Role::Dim, format!("  {} cancels", scene.key("interrupt"))),
     ])
-}
-
-fn find(app: &mut App, text: &str) -> Result<()> {
-    // The most lenient dialect: each wave's own is checked when it is searched.
-    expression::check(text, Dialect::Fortran).map_err(|why| anyhow!("cannot search for that: {why}"))?;
-    app.show(PaneId::Grid);
-    app.panes.grid.list = Cursor::default();
-    let text = text.to_owned();
-    if app.engine.is_live() {
-        return app.request("searching the waves", async |gdb| find::find(&gdb, text).await);
-    }
-    app.when_known(move |app, lookup| {
-        if !lookup.target.fresh_search().is_some_and(|search| search.expression == text && search.has_ended) {
-            for step in search::in_recording(lookup, &text)? {
-                app.engine.note(lookup.session.current, Note::Searched(step));
-            }
-        }
-        Ok(())
-    })
-}
-
-fn hits(target: &Target) -> &[Hit] {
-    target.search.as_ref().map_or(&[], |search| &search.covered.hits)
-}
-
-fn cycle(app: &mut App, backwards: bool) -> Result<()> {
-    let session = app.session();
-    let (hits, focus) = (hits(session.current_target()), session.current_target().focus);
-    let here = hits
-        .iter()
-        .position(|hit| Some(hit.thread) == focus.thread && focus.lane.is_some_and(|lane| hit.lanes.contains(lane)));
-    let next = here.map_or(0, |here| (if backwards { here + hits.len() - 1 } else { here + 1 }) % hits.len());
-    drop(session);
-    go_to_hit(app, next)
-}
-
-fn go_to_hit(app: &mut App, index: usize) -> Result<()> {
-    let focus = {
-        let session = app.session();
-        let target = session.current_target();
-        let hit = hits(target).get(index).context("nothing was found; `:find EXPR` searches the waves")?;
-        let wave = target.threads.get(hit.thread).with_context(|| format!("wave {} has ended", hit.wave))?;
-        let frame = if target.fresh_search().is_some() { hit.frame } else { 0 };
-        Focus { frame, lane: hit.lanes.first(), ..target.focus_on(wave) }
-    };
-    app.panes.grid.list.jump(index);
-    app.set_focus(focus);
-    Ok(())
-}
-
-fn select_cell(app: &mut App, _: &str) -> Result<()> {
-    let grid = &app.panes.grid;
-    let cell = grid.map.as_ref().and_then(|(_, map)| *map.cells.get(map.shape.cell_of(grid.cursor).unwrap_or(0))?);
-    let thread = cell.context("no wave of this workgroup is on the GPU")?.thread;
-    let is_fresh = app.session().current_target().fresh_search().is_some();
-    let hit = hits(app.session().current_target()).iter().position(|hit| is_fresh && hit.thread == thread);
-    match hit {
-        Some(index) => go_to_hit(app, index),
-        None => app.focus_thread(thread),
-    }
 }

@@ -14,7 +14,7 @@ use crate::diagnosis::region::Region;
 use crate::protocol::{Fact, Readable};
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{Move, draw_hint, put, rows, take_bottom};
+use crate::ui::widgets::{Move, draw_hint, put, put_lines, take_bottom};
 
 /// Heights tell values apart where colours cannot.
 const SHADES: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
@@ -56,7 +56,7 @@ impl HeatView {
                 }
             };
         let (tile, map, cursor) = (&drawn.tile, &drawn.map, drawn.block_of(index));
-        for (place, (row, blocks)) in rows(area).zip(map.blocks.iter().enumerate()) {
+        for (place, (row, blocks)) in area.rows().zip(map.blocks.iter().enumerate()) {
             let label = format!("[{}] ", tile.rows.start + row as u64 * map.block.0);
             let mut line = Line::from(scene.span(Role::Address, format!("{label:>0$}", label_width.into())));
             for (column, block) in blocks.iter().enumerate() {
@@ -76,9 +76,7 @@ impl HeatView {
             }
             put(buf, place, &line);
         }
-        for (place, line) in rows(legend).zip([drawn.statistics(scene, is_stale), drawn.coverage(scene)]) {
-            put(buf, place, &line);
-        }
+        put_lines(buf, legend, [drawn.statistics(scene, is_stale), drawn.coverage(scene)]);
         let block = map.blocks.get(cursor.0).and_then(|blocks| blocks.get(cursor.1));
         block.filter(|block| block.heat != Heat::Outside).map(|block| block.index)
     }

@@ -1,8 +1,8 @@
 //! Memory as rows of numbers, or of bytes with their characters. Only the rows in view are read.
 
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 
 use crate::diagnosis::pages::{Cell, Pages};
@@ -10,7 +10,7 @@ use crate::diagnosis::region::{Look, Region};
 use crate::protocol::{Fact, Lack};
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{Cursor, Move, put, rows, take_top};
+use crate::ui::widgets::{Cursor, Move, put, put_lines, reversed_if, take_top};
 
 /// The columns begin as wide as this many elements around the cursor need.
 const SAMPLE: u64 = 64;
@@ -79,36 +79,24 @@ impl TableView {
             let indices = first + columns.start..(first + columns.end).min(region.len());
             let cells: Vec<_> = indices.clone().map(|at| pages.cell(region.pointer(at), element.bytes)).collect();
             let mut line = Line::from(scene.span(Role::Address, format!("{:>label_width$} ", label(first))));
-            match cells
-                .iter()
-                .map(|cell| cell.as_ref().map(|cell| cell.bits))
-                .reduce(|one, other| if one == other { one } else { Ok(Some(0)) })
-            {
-                Some(Ok(None)) => line.push_span(scene.span(Role::Warning, " unreadable")),
-                Some(Err(lack)) => line.push_span(scene.span(
-                    Role::Dim,
-                    format!(" {}", if *lack == Lack::Pending { "…".into() } else { lack.to_string() }),
-                )),
-                _ => {
+            match row_without_values(scene, &cells) {
+                Some(reason) => line.push_span(reason),
+                None => {
                     for (at, cell) in indices.zip(&cells) {
                         let (text, role) = show(region, cell);
-                        self.widest = self.widest.max(text.chars().count());
-                        let style = if at == index {
-                            scene.style(role).add_modifier(Modifier::REVERSED)
-                        } else {
-                            scene.style(role)
-                        };
+                        let length = text.chars().count();
+                        self.widest = self.widest.max(length);
                         let mark = if cell.as_ref().is_ok_and(|cell| cell.changed) { "*" } else { " " };
-                        line.push_span(Span::raw(" ".repeat((cell_width - 1).saturating_sub(text.chars().count()))));
-                        line.extend([scene.span(Role::Changed, mark), Span::styled(text, style)]);
+                        line.extend([
+                            Span::raw(" ".repeat((cell_width - 1).saturating_sub(length))),
+                            scene.span(Role::Changed, mark),
+                            Span::styled(text, reversed_if(at == index, scene.style(role))),
+                        ]);
                     }
                     if look == Look::Hex {
-                        let padding = (shown as usize - cells.len()) * cell_width + 2;
+                        let padding = " ".repeat((shown as usize - cells.len()) * cell_width + 2);
                         line.push_span(
-                            scene.span(
-                                Role::Dim,
-                                " ".repeat(padding) + &cells.iter().map(character).collect::<String>(),
-                            ),
+                            scene.span(Role::Dim, padding + &String::from_iter(cells.iter().map(character))),
                         );
                     }
                 }
@@ -119,9 +107,7 @@ impl TableView {
             return self.draw(scene, pages, (region, look), index, whole, buf);
         }
         put(buf, heading, &Line::from_iter([Span::raw(" ".repeat(label_width + 1))].into_iter().chain(numbers)));
-        for (place, line) in rows(area).zip(&lines) {
-            put(buf, place, line);
-        }
+        put_lines(buf, area, lines);
     }
 
     /// Gives the element that the cursor moves to.
@@ -147,6 +133,16 @@ impl TableView {
         let row = at.y.checked_sub(self.heading_rows).filter(|row| self.rows.click(*row))?;
         let column = self.first_column + u64::from(at.x.saturating_sub(self.label_width) / self.cell_width.max(1));
         Some((self.first_row + u64::from(row)) * self.per_row + column.min(self.per_row.saturating_sub(1)))
+    }
+}
+
+/// A row whose cells all lack a value for one reason gives it once.
+fn row_without_values(scene: &Scene, cells: &[Fact<Cell>]) -> Option<Span<'static>> {
+    match cells.iter().map(|cell| cell.as_ref().map(|cell| cell.bits)).all_equal_value().ok()? {
+        Ok(Some(_)) => None,
+        Ok(None) => Some(scene.span(Role::Warning, " unreadable")),
+        Err(Lack::Pending) => Some(scene.span(Role::Dim, " …")),
+        Err(lack) => Some(scene.span(Role::Dim, format!(" {lack}"))),
     }
 }
 

@@ -1,59 +1,26 @@
-//! The registers of the focused thread's innermost frame: the cursor, and what can be done at it.
+//! The registers of the focused thread's innermost frame, and the cursor among them.
 
+mod actions;
 mod item;
 mod rows;
 #[cfg(test)]
 mod tests;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
+pub use self::actions::ACTIONS;
 use self::item::Item;
 use self::rows::{Patterns, Row, Table};
 use super::{Pane, PaneId};
 use crate::diagnosis::element::Element;
 use crate::diagnosis::registers::RegisterSet;
-use crate::journal::Tone;
 use crate::protocol::*;
 use crate::session::Lookup;
-use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, rows, take_top};
-use crate::ui::{Action, App, Group, Scene};
-
-pub const ACTIONS: Group = Group {
-    title: "Registers pane",
-    pane: Some(PaneId::Registers),
-    actions: &[
-        Action::new("open-register", "Show all its lanes or flags, or hide them", |app, _| {
-            app.panes.registers.toggle();
-            Ok(())
-        })
-        .keys(&["enter"])
-        .hint("open"),
-        Action::new("view-as", "Show the next type, or one of x32 i32 u32 f32 f16 bf16 x64 i64 u64 f64", view_as)
-            .takes("[TYPE]")
-            .keys(&["x"])
-            .hint("type"),
-        Action::new("next-bank", "Go to the vector, accumulation, scalar or special registers", |app, _| {
-            app.panes.registers.next_bank();
-            Ok(())
-        })
-        .keys(&["b"])
-        .hint("bank"),
-        Action::new("register", "Go to a register", go_to).takes("NAME"),
-        Action::new("edit-value", "Change the register, in the cursor's lane", |app, text| edit(app, text, false))
-            .takes("NUMBER")
-            .keys(&["e"])
-            .hint("change"),
-        Action::new("edit-all-lanes", "Change the register in all active lanes", |app, text| edit(app, text, true))
-            .takes("NUMBER")
-            .keys(&["E"]),
-    ],
-};
-
-/// Registers have no bytes to show.
-const TYPES: &[Element] = Element::ALL.split_at(10).0;
+use crate::ui::Scene;
+use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, take_top};
 
 #[derive(Default)]
 pub struct RegistersPane {
@@ -87,6 +54,13 @@ impl RegistersPane {
 
     fn selected(&self) -> Option<&Item> {
         self.items.get(self.selected_index()?)
+    }
+
+    fn place_in_row(&mut self) -> &mut usize {
+        match self.rows.get(self.cursor.index) {
+            Some(Row::Scalars(_)) => &mut self.column,
+            _ => &mut self.lane,
+        }
     }
 
     fn select(&mut self, item: usize) {
@@ -149,7 +123,7 @@ impl RegistersPane {
         (self.lane, self.first_lane) = table.scroll_to(self.lane, self.first_lane);
         put(buf, header, &table.header(self.selected().map(|item| item.group), self.element));
         self.cells.clear();
-        for (place, index) in rows(area).zip(window) {
+        for (place, index) in area.rows().zip(window) {
             let cursor = selected.filter(|_| index == self.cursor.index);
             let (line, cells) = table.line(&self.rows[index], cursor, &mut self.patterns);
             if cursor.is_some() {
@@ -177,8 +151,7 @@ impl Pane for RegistersPane {
     }
 
     fn go(&mut self, motion: Move) {
-        let is_scalars = matches!(self.rows.get(self.cursor.index), Some(Row::Scalars(_)));
-        let place = if is_scalars { &mut self.column } else { &mut self.lane };
+        let place = self.place_in_row();
         match motion {
             Move::Left => *place = place.saturating_sub(1),
             Move::Right => *place += 1,
@@ -189,18 +162,17 @@ impl Pane for RegistersPane {
         }
     }
 
-    fn click(&mut self, at: Position) -> Option<&'static str> {
+    fn click(&mut self, at: Position) -> Option<String> {
         let row = at.y.checked_sub(1).filter(|row| self.cursor.click(*row))?;
         let Some(&(_, place)) = self.cells.get(usize::from(row))?.iter().rfind(|(x, _)| *x <= at.x) else {
-            return Some("open-register");
+            return Some("open-register".into());
         };
-        *(if matches!(self.rows[self.cursor.index], Row::Scalars(_)) { &mut self.column } else { &mut self.lane }) =
-            place;
+        *self.place_in_row() = place;
         None
     }
 
     fn search(&mut self, pattern: Option<&str>, backwards: bool) -> Result<()> {
-        self.pattern = pattern.map_or(std::mem::take(&mut self.pattern), str::to_owned);
+        self.pattern = pattern.unwrap_or(&self.pattern).into();
         let mut order = Cursor::default();
         order.index = self.selected_index().unwrap_or(0);
         let matches = |&item: &usize| !occurrences(&self.items[item].label, &self.pattern).is_empty();
@@ -216,54 +188,4 @@ impl Pane for RegistersPane {
         let bits = held.now.get(if item.is_vector() { self.lane } else { 0 });
         Ok(item.element.value(*bits.ok_or(Lack::because("there is no such lane"))?).to_string())
     }
-}
-
-fn view_as(app: &mut App, name: &str) -> Result<()> {
-    let pane = &mut app.panes.registers;
-    let element = match &*name.to_ascii_lowercase() {
-        "" => pane.element.next_of(TYPES),
-        "hex" => Element::WORD,
-        name => name.parse()?,
-    };
-    ensure!(TYPES.contains(&element), "registers are shown as {}", TYPES.iter().join(", "));
-    pane.element = element;
-    Ok(())
-}
-
-fn go_to(app: &mut App, name: &str) -> Result<()> {
-    let name = name.trim_start_matches('$').to_ascii_lowercase();
-    app.show(PaneId::Registers);
-    app.when_known(move |app, lookup| {
-        let set = RegisterSet::of(lookup, lookup.target.focus.thread.ok_or(Lack::because("no thread is selected"))?)?;
-        let pane = &mut app.panes.registers;
-        pane.arrange(&set, 0);
-        let item = pane.items.iter().position(|item| item.label == name || item.name == name);
-        let item = item.ok_or_else(|| Lack::because(format!("there is no register {name} here")))?;
-        pane.select(item);
-        Ok(())
-    })
-}
-
-fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
-    let pane = &app.panes.registers;
-    let (item, lane, text) =
-        (pane.selected().context("no register is selected")?.clone(), pane.lane as Lane, text.to_owned());
-    let thread = app.session().current_target().focus.thread.context("no thread is selected")?;
-    app.request("changing a register", async move |gdb| {
-        let plan = |lookup: &Lookup| {
-            let set = RegisterSet::of(lookup, thread)?;
-            let lanes = if in_all_lanes && set.is_wave { set.exec()?.active } else { LaneSet::from_iter([lane]) };
-            anyhow::Ok((item.writes(&set, lanes, &text)?, lanes))
-        };
-        let (writes, lanes) = gdb.gather(plan).await?;
-        ensure!(!writes.is_empty(), "no lane is active");
-        gdb.ask(WriteRegisters { thread, writes }).await?;
-        let place = if item.is_vector() {
-            format!(" in lane{} {lanes}", if lanes.len() == 1 { "" } else { "s" })
-        } else {
-            String::new()
-        };
-        gdb.say(Tone::Notice, format!("Set {} to {text}{place}.", item.label));
-        Ok(())
-    })
 }

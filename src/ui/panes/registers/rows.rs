@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use ratatui::style::{Modifier, Style};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,7 @@ use crate::diagnosis::registers::{Group, RegisterSet, flag_meaning};
 use crate::protocol::*;
 use crate::theme::Role;
 use crate::ui::Scene;
+use crate::ui::widgets::reversed_if;
 
 /// The mark of change, and the longest label: `v[100:101]` or `flat_scratch`.
 const LABEL: usize = 12;
@@ -237,7 +238,7 @@ impl<'t> Table<'t> {
                 Row::Scalars(_) => {
                     let text = held.now.first().map(|bits| item.element.cell(*bits)).unwrap_or_default();
                     let style = self.style(&held, if held.has_changed() { Role::Changed } else { Role::Text });
-                    cells.push(&*text, cursor_style(style, is_selected));
+                    cells.push(&*text, reversed_if(is_selected, style));
                     cells.push(" ".repeat(item.element.width().saturating_sub(text.len())), dim);
                 }
                 Row::One(_) if item.is_vector() => {
@@ -315,7 +316,7 @@ impl<'t> Table<'t> {
             };
             cells.begin(lane);
             cells.push(" ", Style::new());
-            let style = cursor_style(self.style(held, role), is_selected && lane == self.lane);
+            let style = reversed_if(is_selected && lane == self.lane, self.style(held, role));
             cells.push(format!("{:>width$}", item.element.cell(*bits)), style);
         }
     }
@@ -326,7 +327,7 @@ impl<'t> Table<'t> {
             let (glyph, role) =
                 if mask.contains(lane as Lane) { ("■", Role::LaneActive) } else { ("□", Role::LaneInactive) };
             cells.begin(lane);
-            cells.push(glyph, cursor_style(self.style(held, role), is_selected && lane == self.lane));
+            cells.push(glyph, reversed_if(is_selected && lane == self.lane, self.style(held, role)));
             if lane % 8 == 7 {
                 cells.push(" ", Style::new());
             }
@@ -361,8 +362,4 @@ impl<'t> Table<'t> {
     fn style(&self, held: &Held, role: Role) -> Style {
         self.scene.style(if held.stale { Role::Stale } else { role })
     }
-}
-
-fn cursor_style(style: Style, is_selected: bool) -> Style {
-    if is_selected { style.add_modifier(Modifier::REVERSED) } else { style }
 }

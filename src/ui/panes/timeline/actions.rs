@@ -97,7 +97,7 @@ fn inspect(app: &mut App, _: &str) -> Result<()> {
     app.engine.focus(debugger, thread.map_or(Focus::on_inferior(inferior), |thread| target.focus_on(thread)));
     app.show(app.layout.code_pane());
     // With a GDB each, the panes call every inferior 1.
-    let key = app.keymap.key_for("timeline").unwrap_or(":timeline".into());
+    let key = app.keymap.way_to("timeline");
     app.inform(format!("This is inferior {} of the round. {key} goes back to the timeline.", row.number));
     if !is_alive {
         app.layout.reveal(PaneId::Program);

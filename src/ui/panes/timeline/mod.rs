@@ -19,7 +19,7 @@ use crate::session::Session;
 use crate::session::stress::{Phase, Round, Stress};
 use crate::theme::{Role, Theme};
 use crate::ui::Scene;
-use crate::ui::widgets::{Move, draw_hint, put, rows, take_bottom, take_top};
+use crate::ui::widgets::{Move, draw_hint, put, put_lines, take_bottom, take_top};
 
 /// The width of the figures, beside the tracks or below them.
 const PANEL: u16 = 43;
@@ -88,7 +88,7 @@ impl Pane for TimelinePane {
         let (Some(round), None) = (stress.rounds.get(number), panels::interlude(&board)) else {
             put(buf, take_top(&mut area, 2), &panels::state(&board).into());
             let (text, role) = panels::interlude(&board).unwrap_or(("starting".into(), Role::Dim));
-            return fill(area, board.wrapped(&text, role, area.width), buf);
+            return put_lines(buf, area, board.wrapped(&text, role, area.width));
         };
         put(buf, take_top(&mut area, 1), &panels::progress(&board, round, area.width));
 
@@ -153,12 +153,12 @@ impl Pane for TimelinePane {
     }
 
     /// A second click on a row debugs its inferior.
-    fn click(&mut self, at: Position) -> Option<&'static str> {
+    fn click(&mut self, at: Position) -> Option<String> {
         let at = Position::new(self.drawn.origin.x + at.x, self.drawn.origin.y + at.y);
         let &(_, round, row) = self.drawn.spots.iter().find(|(line, ..)| line.contains(at))?;
         let was_selected = (self.drawn.round, self.row) == (round, Some(row));
         (self.round, self.row) = ((round != self.drawn.round).then_some(round).or(self.round), Some(row));
-        was_selected.then_some("inspect")
+        was_selected.then(|| "inspect".into())
     }
 }
 
@@ -233,12 +233,12 @@ impl Board<'_> {
         }
         area.width -= PANEL + 1;
         let mut side = Rect { x: area.right() + 1, width: PANEL, ..*area };
-        let legend = tracks::legend(self).chunks(3).map(|entries| Line::from(entries.concat())).collect();
-        fill(take_bottom(&mut side, 3), legend, buf);
+        let legend = tracks::legend(self).chunks(3).map(|entries| Line::from(entries.concat())).collect_vec();
+        put_lines(buf, take_bottom(&mut side, 3), legend);
         let rounds = (self.stress.plan.rounds.len() > 1 || self.stress.rounds.len() > 1)
             .then(|| self.rounds(PANEL, usize::from(side.height / 4)));
         let sections = [Some(self.latency(round)), rounds, Some(self.inferior(round, PANEL))];
-        fill(side, sections.into_iter().flatten().collect_vec().join(&Line::default()), buf);
+        put_lines(buf, side, sections.into_iter().flatten().collect_vec().join(&Line::default()));
     }
 
     /// Takes the figures' room from the bottom of `area`. The tracks want `most` rows, and can do with `least`.
@@ -250,23 +250,19 @@ impl Board<'_> {
             let lines = self.inferior(round, area.width);
             let room = if spare(most) >= TABLE_ROWS { spare(most) } else { FAILURE_ROWS.min(spare(least)) };
             let room = room.max(2).min(lines.len() as u16);
-            return fill(take_bottom(area, room), lines, buf);
+            return put_lines(buf, take_bottom(area, room), lines);
         }
         if spare(most) < TABLE_ROWS {
             put(buf, take_bottom(area, 1), &panels::latency_in_a_line(self, round));
             return;
         }
         let below = take_bottom(area, TABLE_ROWS.max(spare(most + 4).min(2 * TABLE_ROWS)));
-        fill(Rect { width: PANEL.min(below.width), ..below }, self.latency(round), buf);
+        put_lines(buf, Rect { width: PANEL.min(below.width), ..below }, self.latency(round));
         let right = Rect { x: below.x + PANEL, width: below.width.saturating_sub(PANEL), ..below };
         let lines = match self.stress.plan.rounds.len() {
             ..2 => self.inferior(round, right.width),
             _ => self.rounds(right.width, usize::from(right.height) - 1),
         };
-        fill(right, lines, buf);
+        put_lines(buf, right, lines);
     }
-}
-
-fn fill(area: Rect, lines: Vec<Line>, buf: &mut Buffer) {
-    rows(area).zip(lines).for_each(|(row, line)| _ = put(buf, row, &line));
 }

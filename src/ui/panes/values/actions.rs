@@ -13,7 +13,7 @@ use crate::ui::{Action, App, Group, PaneId};
 
 const MOST_WATCHES: usize = 64;
 
-pub const ACTIONS: Group = Group {
+pub const EVERYWHERE: Group = Group {
     title: "Values",
     pane: None,
     actions: &[
@@ -42,7 +42,7 @@ pub const ACTIONS: Group = Group {
     ],
 };
 
-pub const PANE_ACTIONS: Group = Group {
+pub const ACTIONS: Group = Group {
     title: "Values pane",
     pane: Some(PaneId::Values),
     actions: &[

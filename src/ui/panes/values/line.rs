@@ -1,8 +1,8 @@
-//! Draws one line of the Values pane: a value with its pattern, two values side by side, or lanes of a table.
+//! Draws one line of the Values pane: a value with its pattern, or two values side by side.
 
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
@@ -13,7 +13,7 @@ use crate::diagnosis::{Reading, Scalar};
 use crate::protocol::*;
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{put, put_right};
+use crate::ui::widgets::{after, put, put_right};
 
 /// What a pattern needs beside a sparkline, and what a type needs to be worth showing.
 const PATTERN_ROOM: u16 = 30;
@@ -130,45 +130,6 @@ impl Columns {
     }
 }
 
-/// Every lane's value, as many to a line as fit.
-pub struct Table {
-    lanes: Across,
-    odd: LaneSet,
-    selected: Option<Lane>,
-    cell: usize,
-    per_line: usize,
-}
-
-impl Table {
-    pub fn new(scene: &Scene, site: &Site, row: &Row, width: u16) -> Option<Self> {
-        let lanes = lanes(scene, site, row)?.ok()?;
-        let cell = lanes.values.iter().map(|(_, value)| value.to_string().width()).max().unwrap_or(0).clamp(1, 40);
-        let per_line = [16, 8, 4, 2].into_iter().find(|count| count * (cell + 2) + 12 <= width.into()).unwrap_or(1);
-        Some(Self { odd: Pattern::of(&lanes.values).odd_lanes(), selected: site.context.lane, lanes, cell, per_line })
-    }
-
-    pub fn height(&self) -> usize {
-        self.lanes.wave_size as usize / self.per_line
-    }
-
-    pub fn line(&self, scene: &Scene, line: usize) -> Line<'static> {
-        let first = line * self.per_line;
-        let cells = (first..first + self.per_line).flat_map(|lane| {
-            let lane = lane as Lane;
-            let (role, text) = match self.lanes.values.iter().find(|(known, _)| *known == lane) {
-                None => (Role::LaneInactive, "·".into()),
-                Some((_, value)) if self.lanes.stale => (Role::Stale, value.to_string()),
-                Some((_, value)) => {
-                    (if self.odd.contains(lane) { Role::Exception } else { Role::Text }, value.to_string())
-                }
-            };
-            let cell = scene.span(role, format!("{text:>0$.0$}", self.cell));
-            [Span::raw("  "), if self.selected == Some(lane) { cell.patch_style(Modifier::REVERSED) } else { cell }]
-        });
-        [scene.span(Role::Dim, format!("     lane {first:>2}"))].into_iter().chain(cells).collect()
-    }
-}
-
 /// Which work-item a lane is, from the wave's name, so on any release.
 pub fn heading(scene: &Scene, site: &Site) -> Option<Line<'static>> {
     let (lookup, lane) = (scene.lookup, site.context.lane?);
@@ -207,11 +168,6 @@ pub fn lane_name(scene: &Scene, context: Context) -> String {
     thread + &context.lane.map(|lane| format!(" lane {lane}")).unwrap_or_default()
 }
 
-fn after(rect: Rect, columns: u16) -> Rect {
-    let columns = columns.min(rect.width);
-    Rect { x: rect.x + columns, width: rect.width - columns, ..rect }
-}
-
 fn is_inactive(scene: &Scene, site: &Site) -> bool {
     let exec = || Some(scene.lookup.latest(ExecMask { thread: site.context.thread }).ok()?.0);
     site.context
@@ -220,7 +176,7 @@ fn is_inactive(scene: &Scene, site: &Site) -> bool {
         .is_some_and(|lane| exec().is_some_and(|exec| !exec.active.contains(lane)))
 }
 
-fn lanes(scene: &Scene, site: &Site, row: &Row) -> Option<Fact<Across>> {
+pub fn lanes(scene: &Scene, site: &Site, row: &Row) -> Option<Fact<Across>> {
     let spread = row.spread.as_ref().filter(|_| site.context.lane.is_some() && scene.target.can().lanes)?;
     Some(across(scene.lookup, site, spread, &row.type_name))
 }
@@ -262,7 +218,7 @@ fn value(scene: &Scene, site: &Site, row: &Row) -> Line<'static> {
 fn sparkline(scene: &Scene, lanes: &Across, cells: usize) -> Line<'static> {
     let mut values = lanes.values.clone();
     if values.iter().all(|(_, value)| matches!(value, Scalar::Text(_))) {
-        let texts: Vec<_> = itertools::Itertools::unique(values.iter().map(|(_, value)| value.to_string())).collect();
+        let texts: Vec<_> = values.iter().map(|(_, value)| value.to_string()).unique().collect();
         for (_, value) in &mut values {
             *value = Scalar::Integer(texts.iter().position(|text| *text == value.to_string()).unwrap_or(0) as i128);
         }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod line;
+mod table;
 
 use std::collections::BTreeSet;
 
@@ -10,9 +11,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
-pub use actions::{ACTIONS, PANE_ACTIONS};
-
-use self::line::{Columns, Table};
+pub use self::actions::{ACTIONS, EVERYWHERE};
+use self::line::Columns;
+use self::table::Table;
 use super::{Pane, PaneId};
 use crate::diagnosis::Reading;
 use crate::diagnosis::values::{self, Opened, Row, RowKind};
@@ -20,7 +21,7 @@ use crate::protocol::*;
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, rows, take_top};
+use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, take_top};
 
 #[derive(Default)]
 pub struct ValuesPane {
@@ -83,7 +84,7 @@ impl Pane for ValuesPane {
         {
             self.cursor.jump(line);
         }
-        for (rect, number) in rows(area).zip(self.cursor.window(self.lines.len(), area.height)) {
+        for (rect, number) in area.rows().zip(self.cursor.window(self.lines.len(), area.height)) {
             if number == self.cursor.index && scene.focused == PaneId::Values {
                 buf.set_style(rect, scene.selection(PaneId::Values));
             }
@@ -111,9 +112,9 @@ impl Pane for ValuesPane {
         }
     }
 
-    fn click(&mut self, at: Position) -> Option<&'static str> {
+    fn click(&mut self, at: Position) -> Option<String> {
         let is_on_line = self.cursor.click(at.y.checked_sub(self.heading_height)?);
-        (is_on_line && self.lines.get(self.cursor.index)?.1.is_none()).then_some("open-value")
+        (is_on_line && self.lines.get(self.cursor.index)?.1.is_none()).then(|| "open-value".into())
     }
 
     fn search(&mut self, pattern: Option<&str>, backwards: bool) -> Result<()> {

@@ -15,7 +15,7 @@ use super::{Pane, PaneId};
 use crate::journal::{DebuggerId, Focus};
 use crate::protocol::{Fact, Lack, ThreadId};
 use crate::session::Lookup;
-use crate::ui::widgets::{Cursor, Move, counted, draw_hint, rows, take_bottom};
+use crate::ui::widgets::{Cursor, Move, counted, draw_hint, take_bottom};
 use crate::ui::{Action, App, Group, Scene};
 
 pub const ACTIONS: Group = Group {
@@ -115,7 +115,7 @@ impl Pane for WavesPane {
         if let Some(progress) = self.stacks.progress().filter(|_| self.grouping == Grouping::Stack) {
             draw_hint(scene, progress, take_bottom(&mut area, 1), buf);
         }
-        for (row, index) in rows(area).zip(self.cursor.window(self.rows.len(), area.height)) {
+        for (row, index) in area.rows().zip(self.cursor.window(self.rows.len(), area.height)) {
             if index == self.cursor.index {
                 buf.set_style(row, scene.selection(PaneId::Waves));
             }
@@ -136,10 +136,10 @@ impl Pane for WavesPane {
         }
     }
 
-    fn click(&mut self, at: Position) -> Option<&'static str> {
+    fn click(&mut self, at: Position) -> Option<String> {
         self.is_following = false;
         let row = self.cursor.click(at.y).then(|| &self.rows[self.cursor.index])?;
-        Some(if row.key.is_some() && at.x <= u16::from(row.depth) + 1 { "fold" } else { "select-wave" })
+        Some(if row.key.is_some() && at.x <= u16::from(row.depth) + 1 { "fold" } else { "select-wave" }.into())
     }
 
     fn search(&mut self, pattern: Option<&str>, _: bool) -> Result<()> {

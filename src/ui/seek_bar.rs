@@ -6,24 +6,23 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::widgets::{put, put_right, take_bottom};
+use super::widgets::{put_next, put_right, take_bottom};
 use super::{Engine, Scene};
 use crate::theme::Role;
 
 /// Takes a row from `area` if a recording is shown. Gives the place of the bar, for the mouse.
 pub fn draw(scene: &Scene, engine: &Engine, area: &mut Rect, buf: &mut Buffer) -> Rect {
     let Some(player) = engine.player() else { return Rect::ZERO };
-    let row = take_bottom(area, 1);
+    let mut row = take_bottom(area, 1);
     let mode = if engine.is_playing { format!("playing {}×", engine.speed) } else { "paused".into() };
     let count = player.landmarks().len().to_string();
     let left = format!(" {mode:<12} stop {:>width$} of {count} ", scene.lookup.session.stops, width = count.len());
-    let used = put(buf, row, &Line::from(scene.span(Role::Accent, left)));
-    let rest = Rect { x: row.x + used, width: row.width - used, ..row };
+    put_next(buf, &mut row, &Line::from(scene.span(Role::Accent, left)));
     let total = clock(player.duration());
     let times = Line::from(
         scene.span(Role::Dim, format!(" {:>width$} / {total} ", clock(player.clock()), width = total.len())),
     );
-    let bar = Rect { width: rest.width - put_right(buf, rest, &times), ..rest };
+    let bar = put_right(buf, row, &times);
     if bar.is_empty() {
         return Rect::ZERO;
     }
@@ -36,13 +35,14 @@ pub fn draw(scene: &Scene, engine: &Engine, area: &mut Rect, buf: &mut Buffer) -
         buf[(x, bar.y)].set_char(glyph).set_style(scene.style(role));
     };
     let here = column(player.clock());
-    (bar.x..bar.right()).for_each(|x| if x <= here { mark(x, '━', Role::Accent) } else { mark(x, '─', Role::Border) });
-    player.landmarks().iter().for_each(|stop| mark(column(stop.at), '•', Role::WaveStopped));
-    player
-        .landmarks()
-        .iter()
-        .filter(|stop| stop.is_fault)
-        .for_each(|stop| mark(column(stop.at), '×', Role::WaveFaulted));
+    (bar.x..=here).for_each(|x| mark(x, '━', Role::Accent));
+    (here + 1..bar.right()).for_each(|x| mark(x, '─', Role::Border));
+    for stop in player.landmarks() {
+        mark(column(stop.at), '•', Role::WaveStopped);
+    }
+    for fault in player.landmarks().iter().filter(|stop| stop.is_fault) {
+        mark(column(fault.at), '×', Role::WaveFaulted);
+    }
     mark(here, '◆', Role::Key);
     bar
 }

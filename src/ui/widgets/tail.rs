@@ -4,13 +4,12 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 use ratatui::text::Line as Row;
-use unicode_width::UnicodeWidthChar;
 
+use super::{Move, columns, put_lines, put_right, styled};
 use crate::journal::Tone;
 use crate::session::{Ink, Line};
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{Move, put, put_right, rows, styled};
 
 const TAB_WIDTH: usize = 8;
 
@@ -48,10 +47,8 @@ impl Tail {
         self.height = area.height.into();
         let items: Vec<_> = newest_first.take(self.back + self.height).collect();
         self.back = items.len().saturating_sub(self.height);
-        for (row, item) in rows(area).zip(items[self.back..].iter().rev()) {
-            put(buf, row, &render(item));
-        }
-        if let Some(last) = rows(area).next_back().filter(|_| self.back > 0) {
+        put_lines(buf, area, items[self.back..].iter().rev().map(render));
+        if let Some(last) = area.rows().next_back().filter(|_| self.back > 0) {
             put_right(buf, last, &Row::from(scene.span(Role::Match, format!(" ↓ {} more ", self.back))));
         }
         (items.len() - self.back) as u16
@@ -67,7 +64,7 @@ impl Tail {
     ) -> u16 {
         let width = usize::from(area.width).max(1);
         let pieces = lines.rev().flat_map(|line| {
-            (0..columns(&line.text).div_ceil(width).max(1)).rev().map(move |piece| (line, piece * width))
+            (0..columns(&line.text, TAB_WIDTH).div_ceil(width).max(1)).rev().map(move |piece| (line, piece * width))
         });
         self.draw(
             scene,
@@ -77,12 +74,6 @@ impl Tail {
             buf,
         )
     }
-}
-
-fn columns(text: &str) -> usize {
-    text.chars().fold(0, |column, character| {
-        column + if character == '\t' { TAB_WIDTH - column % TAB_WIDTH } else { character.width().unwrap_or(1) }
-    })
 }
 
 fn styles(scene: &Scene, line: &Line) -> Vec<(std::ops::Range<usize>, Style)> {

@@ -1,22 +1,18 @@
-//! The bottom rows: the keys that apply now, the latest message, and a demo's caption.
+//! The bottom row: the keys that apply now.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::layout::Rect;
+use ratatui::text::Line;
 
 use super::overlays::Overlay;
 use super::panes::Slot;
-use super::widgets::{put, put_right, rows, wrap};
+use super::widgets::put;
 use super::{Engine, PaneId, Scene, actions};
-use crate::journal::Tone;
 use crate::protocol::Reason;
 use crate::session::{Life, Origin};
 use crate::theme::Role;
 
-/// The room beside a caption for the key that was pressed.
-const KEY_COLUMNS: u16 = 12;
-
-pub fn draw_hints(scene: &Scene, engine: &Engine, overlay: Option<&Overlay>, row: Rect, buf: &mut Buffer) {
+pub fn draw(scene: &Scene, engine: &Engine, overlay: Option<&Overlay>, row: Rect, buf: &mut Buffer) {
     let literal = |hints: &[(&str, &'static str)]| hints.iter().map(|&(key, word)| (key.to_owned(), word)).collect();
     let mut hints: Vec<(String, &str)> = match (overlay, scene.focused) {
         (Some(overlay), _) => literal(overlay.hints()),
@@ -106,39 +102,4 @@ fn bound_hints(scene: &Scene, engine: &Engine) -> Vec<(String, &'static str)> {
     itertools::Itertools::unique(hints.into_iter())
         .filter_map(|(lines, word)| Some((keys(lines)?.join(" "), word)))
         .collect()
-}
-
-/// The message lies on the lowest border, and grows upwards if it is long.
-pub fn draw_status(scene: &Scene, status: Option<&(Tone, String)>, border: Rect, buf: &mut Buffer) {
-    let Some((tone, text)) = status.filter(|_| !border.is_empty()) else { return };
-    let (role, glyph) = if *tone == Tone::Error { (Role::Error, "⚠ ") } else { (Role::Accent, "") };
-    let area = border.inner(Margin::new(1, 0));
-    let mut lines = wrap(&format!("{glyph}{text}"), area.width.saturating_sub(2));
-    lines.truncate(3.min(usize::from(border.y) + 1));
-    let height = lines.len() as u16;
-    for (row, line) in rows(Rect { y: border.y + 1 - height, height, ..area }).zip(lines) {
-        let padded = if height > 1 {
-            format!(" {line:0$}", usize::from(area.width.saturating_sub(1)))
-        } else {
-            format!(" {line} ")
-        };
-        put(buf, row, &Line::from(Span::styled(padded, scene.style(Role::Background).patch(scene.style(role)))));
-    }
-}
-
-pub fn caption_height(caption: Option<&str>, width: u16) -> u16 {
-    caption.map_or(0, |caption| wrap(caption, width.saturating_sub(KEY_COLUMNS + 1)).len().clamp(1, 3) as u16)
-}
-
-pub fn draw_caption(scene: &Scene, caption: Option<&str>, pressed: Option<&str>, area: Rect, buf: &mut Buffer) {
-    buf.set_style(area, scene.style(Role::Caption));
-    for (row, line) in rows(area).zip(wrap(caption.unwrap_or_default(), area.width.saturating_sub(KEY_COLUMNS + 1))) {
-        put(buf, row, &Line::from(format!(" {line}")));
-    }
-    if let Some(key) = pressed {
-        // With no caption to stand beside, the key lies on the border above.
-        let row =
-            Rect { y: area.y.saturating_sub(u16::from(area.height == 0)), height: 1, ..area }.intersection(buf.area);
-        put_right(buf, row, &Line::from(scene.span(Role::Match, format!(" {key} "))));
-    }
 }

@@ -1,5 +1,6 @@
 //! The ISA pane's footer: what the instruction under the cursor does, and what its registers hold now.
 
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
@@ -10,7 +11,7 @@ use crate::isa;
 use crate::protocol::{Instruction, Lack};
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{put, rows, take_bottom, take_top, wrap};
+use crate::ui::widgets::{put, put_lines, take_bottom, take_top, wrap};
 
 /// A pane with fewer rows has none to spare.
 const FEWEST_ROWS: u16 = 8;
@@ -42,14 +43,16 @@ pub fn draw(scene: &Scene, instruction: &Instruction, mut area: Rect, buf: &mut 
     let mut lines = wrap(&text, description.width.saturating_sub(1));
     // The last row takes the rest, and ends in an ellipsis.
     let rest = lines.split_off(lines.len().min(usize::from(half).saturating_sub(1))).join(" ");
-    for (row, line) in rows(description).zip(lines.into_iter().chain([rest])) {
-        put(buf, row, &Line::from(scene.span(Role::Text, format!(" {line}"))));
-    }
+    put_lines(
+        buf,
+        description,
+        lines.iter().chain([&rest]).map(|line| scene.span(Role::Text, format!(" {line}")).into()),
+    );
 
     let values = RegisterSet::of(scene.lookup, thread.id)
         .map_or_else(|lack| vec![Err(lack)], |set| operand_values(&set, &instruction.text, lane));
     let mut lines = vec![Line::default()];
-    for value in itertools::Itertools::dedup(values.into_iter()) {
+    for value in values.into_iter().dedup() {
         let spans = match value {
             Ok(value) => {
                 let name =
@@ -68,7 +71,5 @@ pub fn draw(scene: &Scene, instruction: &Instruction, mut area: Rect, buf: &mut 
             _ => lines.push(Line::from(spans)),
         }
     }
-    for (row, line) in rows(area).zip(&lines) {
-        put(buf, row, line);
-    }
+    put_lines(buf, area, lines);
 }

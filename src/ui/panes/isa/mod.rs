@@ -1,19 +1,23 @@
 //! The instructions around the focused frame's PC, linked to the source pane's line.
 
+mod operands;
+
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::{Pane, PaneId, operands};
+use super::{Pane, PaneId};
 use crate::diagnosis::Certainty;
 use crate::isa::{self, Class, Token};
 use crate::protocol::{Address, Fact, Instruction, Lack, Listing};
 use crate::session::Lookup;
 use crate::theme::Role;
-use crate::ui::widgets::{Cursor, Gutter, Move, draw_hint, occurrences, put, rows, styled};
+use crate::ui::widgets::{BreakpointMark, CodeView, Gutter, Move, draw_hint, occurrences, put, put_right, styled};
 use crate::ui::{Action, Group, Scene};
 
 pub const ACTIONS: Group = Group {
@@ -30,21 +34,16 @@ pub const ACTIONS: Group = Group {
 pub struct IsaPane {
     listing: Option<Arc<Listing>>,
     function: Option<String>,
-    cursor: Cursor,
-    column: usize,
+    view: CodeView,
     /// The PC, or the instruction blamed for a fault, that was last followed, and for which stop.
     anchor: Option<(Address, usize)>,
     /// An address to show in place of the PC's surroundings, where the user went further than they reach.
     detour: Option<Address>,
-    has_moved: bool,
-    followed_moves: u64,
-    pattern: String,
-    gutter_width: u16,
 }
 
 impl IsaPane {
     pub fn cursor_instruction(&self) -> Option<&Instruction> {
-        self.listing.as_ref()?.instructions.get(self.cursor.index)
+        self.listing.as_ref()?.instructions.get(self.view.cursor.index)
     }
 
     fn follow_branch(&mut self) -> Result<()> {
@@ -52,24 +51,19 @@ impl IsaPane {
         let target = Address(
             isa::branch_target(instruction.address.0, &instruction.text).context("this instruction names no target")?,
         );
-        match self.listing.as_ref().and_then(|listing| listing.index_of(target)) {
-            Some(index) => self.cursor.jump(index),
-            None => self.detour = Some(target),
+        let index = self.listing.as_ref().and_then(|listing| listing.index_of(target));
+        if index.is_none() {
+            self.detour = Some(target);
         }
-        self.has_moved = true;
+        self.view.lead_to(index.unwrap_or(self.view.cursor.index));
         Ok(())
     }
 
     /// Finds the listing to show, and goes to a new PC.
     fn follow_pc(&mut self, scene: &Scene) -> Fact<()> {
         let frame = scene.frame()?;
-        let has_faulted =
-            scene.target.focus.frame == 0 && scene.target.focused_thread().is_some_and(|thread| thread.fault.is_some());
-        let blamed = has_faulted
-            .then(|| scene.marked().next().filter(|(.., certainty)| *certainty == Certainty::Exact))
-            .flatten();
-        let anchor =
-            (blamed.map_or(frame.address, |(_, instruction, _)| instruction.address), scene.lookup.session.stops);
+        let blamed = scene.blamed().filter(|(_, certainty)| *certainty == Certainty::Exact);
+        let anchor = (blamed.map_or(frame.address, |(instruction, _)| instruction.address), scene.lookup.session.stops);
         let is_new = self.anchor != Some(anchor);
         if is_new {
             self.detour = None;
@@ -77,7 +71,8 @@ impl IsaPane {
         let centre = self.detour.unwrap_or(frame.address);
         let listing = scene.lookup.listing(scene.target.focus.thread.ok_or(Lack::Running)?, centre)?;
         if is_new || !self.listing.as_ref().is_some_and(|shown| Arc::ptr_eq(shown, listing)) {
-            self.cursor
+            self.view
+                .cursor
                 .jump(listing.index_of(self.detour.unwrap_or(anchor.0)).or(listing.index_of(centre)).unwrap_or(0));
         }
         self.function = (self.detour.is_none() || listing.at(frame.address).is_some()).then(|| frame.name().to_owned());
@@ -86,19 +81,12 @@ impl IsaPane {
     }
 
     fn follow_link(&mut self, scene: &Scene, listing: &Listing) {
-        let mut link = scene.link.borrow_mut();
-        if std::mem::take(&mut self.has_moved) {
-            (link.line, link.moves) =
-                (self.cursor_instruction().and_then(|instruction| instruction.source.clone()), link.moves + 1);
-        } else if link.moves != self.followed_moves
-            && let Some(index) = listing
-                .instructions
-                .iter()
-                .position(|instruction| instruction.source.is_some() && instruction.source == link.line)
-        {
-            self.cursor.jump(index);
+        let here = self.cursor_instruction().and_then(|instruction| instruction.source.clone());
+        let Some(line) = self.view.exchange(&mut scene.link.borrow_mut(), here) else { return };
+        let is_on_line = |instruction: &Instruction| instruction.source.as_ref() == Some(&line);
+        if let Some(index) = listing.instructions.iter().position(is_on_line) {
+            self.view.cursor.jump(index);
         }
-        self.followed_moves = link.moves;
     }
 
     fn draw_rows(&mut self, scene: &Scene, listing: &Listing, is_stale: bool, area: Rect, buf: &mut Buffer) {
@@ -109,11 +97,11 @@ impl IsaPane {
             .cursor_instruction()
             .and_then(|instruction| isa::branch_target(instruction.address.0, &instruction.text));
         let label_width = listing.instructions.last().map_or(0, |last| label(last).len());
-        self.gutter_width = (Gutter::width(scene) + label_width + 1) as u16;
+        self.view.gutter_width = (Gutter::width(scene) + label_width + 1) as u16;
         let shows_lines = area.width >= 64;
 
-        let window = self.cursor.window(listing.instructions.len(), area.height);
-        for (row, index) in rows(area).zip(window.clone()) {
+        let window = self.view.cursor.window(listing.instructions.len(), area.height);
+        for (row, index) in area.rows().zip(window.clone()) {
             let instruction = &listing.instructions[index];
             let address = instruction.address;
             let here = target
@@ -121,7 +109,7 @@ impl IsaPane {
                 .values()
                 .filter(|breakpoint| breakpoint.locations.iter().any(|location| location.address == address));
             let gutter = Gutter {
-                breakpoint: here.map(|breakpoint| (breakpoint.enabled, true)).max(),
+                breakpoint: here.map(|breakpoint| BreakpointMark::of(breakpoint, false)).max(),
                 fault: scene
                     .marked()
                     .filter(|(own, marked, _)| *own == inferior && marked.address == address)
@@ -130,7 +118,7 @@ impl IsaPane {
                 is_current: pc == Some(address),
                 waves: target.threads.census().at_address.get(&(inferior, address)).copied().unwrap_or(0),
                 is_linked: linked.is_some() && instruction.source == linked,
-                has_cursor: index == self.cursor.index,
+                has_cursor: index == self.view.cursor.index,
             };
             let mut spans = gutter.spans(scene);
             let is_target = branch_target == Some(address.0);
@@ -145,7 +133,7 @@ impl IsaPane {
                 instruction.source.as_ref().filter(|_| shows_lines && starts_line).map(|source| format!(" {source} "));
             let used = put(buf, row, &Line::from(spans));
             if let Some(source) = source.filter(|source| usize::from(used) + source.len() <= area.width.into()) {
-                crate::ui::widgets::put_right(buf, row, &Line::from(scene.span(Role::LineNumber, source)));
+                put_right(buf, row, &Line::from(scene.span(Role::LineNumber, source)));
             }
         }
     }
@@ -163,14 +151,12 @@ impl IsaPane {
             isa::branch_target(instruction.address.0, &instruction.text).and_then(|target| listing.at(Address(target)));
         let text =
             if target.is_some() { instruction.text.split(' ').next().unwrap_or_default() } else { &instruction.text };
-        let class = isa::class(text);
-        let mut styles: Vec<_> =
-            isa::tokens(text).into_iter().map(|(range, token)| (range, scene.style(role_of(token, class)))).collect();
-        styles.extend(occurrences(text, &self.pattern).into_iter().map(|range| (range, scene.style(Role::Match))));
+        let mut styles = token_styles(scene, text);
+        styles.extend(occurrences(text, &self.view.pattern).into_iter().map(|range| (range, scene.style(Role::Match))));
         if is_stale {
             styles = vec![(0..text.len(), scene.style(Role::Stale))];
         }
-        let mut spans = styled(text, &styles, 1, self.column..self.column + usize::from(width));
+        let mut spans = styled(text, &styles, 1, self.view.column..self.view.column + usize::from(width));
         spans.extend(target.map(|target| {
             scene.span(
                 Role::IsaBranch,
@@ -207,39 +193,23 @@ impl Pane for IsaPane {
     }
 
     fn go(&mut self, motion: Move) {
-        match motion {
-            Move::Left => self.column = self.column.saturating_sub(8),
-            Move::Right => self.column += 8,
-            _ => {
-                self.cursor.go(motion);
-                self.has_moved = true;
-                // A long function is read in windows. Near the edge of one, the next is fetched.
-                if let (Some(listing), Some(instruction)) = (&self.listing, self.cursor_instruction())
-                    && !listing.covers(instruction.address)
-                {
-                    self.detour = Some(instruction.address);
-                }
-            }
+        self.view.go(motion);
+        // A long function is read in windows. Near the edge of one, the next is fetched.
+        if let (Some(listing), Some(instruction)) = (&self.listing, self.cursor_instruction())
+            && !listing.covers(instruction.address)
+        {
+            self.detour = Some(instruction.address);
         }
     }
 
-    fn click(&mut self, at: Position) -> Option<&'static str> {
-        self.has_moved = self.cursor.click(at.y);
-        (self.has_moved && at.x < self.gutter_width).then_some("break")
+    fn click(&mut self, at: Position) -> Option<String> {
+        self.view.click(at)
     }
 
     fn search(&mut self, pattern: Option<&str>, backwards: bool) -> Result<()> {
-        self.pattern = pattern.map_or(std::mem::take(&mut self.pattern), str::to_owned);
         let instructions = &self.listing.as_ref().context("there are no instructions to search")?.instructions;
-        if !self.pattern.is_empty() {
-            let found = self
-                .cursor
-                .search_order(instructions.len(), backwards)
-                .find(|&index| !occurrences(&instructions[index].text, &self.pattern).is_empty());
-            self.cursor.jump(found.with_context(|| format!("`{}` is not among these instructions", self.pattern))?);
-            self.has_moved = true;
-        }
-        Ok(())
+        let text_of = |index: usize| &*instructions[index].text;
+        self.view.search(pattern, backwards, instructions.len(), text_of, "among these instructions")
     }
 
     fn copy(&self, _: &Lookup) -> Fact<String> {
@@ -252,7 +222,13 @@ fn label(instruction: &Instruction) -> String {
     instruction.offset.map_or_else(|| instruction.address.to_string(), |offset| format!("+{offset}"))
 }
 
-pub(super) fn role_of(token: Token, class: Class) -> Role {
+/// The colours of an instruction's text.
+pub(super) fn token_styles(scene: &Scene, text: &str) -> Vec<(Range<usize>, Style)> {
+    let class = isa::class(text);
+    isa::tokens(text).into_iter().map(|(range, token)| (range, scene.style(role_of(token, class)))).collect()
+}
+
+fn role_of(token: Token, class: Class) -> Role {
     match (token, class) {
         (Token::VectorRegister, _) => Role::IsaVectorRegister,
         (Token::ScalarRegister, _) => Role::IsaScalarRegister,

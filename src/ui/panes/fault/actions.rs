@@ -1,0 +1,103 @@
+//! Actions that go to a fault's lanes, and that run again to learn more.
+
+use anyhow::{Result, ensure};
+
+use super::{has_faulted, shown_wave};
+use crate::diagnosis::fault::{self, bad_lanes};
+use crate::journal::Focus;
+use crate::procedures::{hang, motion};
+use crate::protocol::{CatchHipErrors, Lack, LaneSet, OsText, Set};
+use crate::session::Lookup;
+use crate::ui::{Action, App, Group, PaneId};
+
+pub const EVERYWHERE: Group = Group {
+    title: "Faults",
+    pane: None,
+    actions: &[
+        Action::new("next-fault", "Select the first bad lane of the next faulting instruction", next_fault)
+            .keys(&["X"]),
+        Action::new(
+            "rerun-xnack",
+            "Run again with precise memory and XNACK, which keeps a load's address",
+            |app, _| {
+                app.request("starting again", async |gdb| {
+                    let inferior = Some(gdb.target().focus.inferior);
+                    gdb.ask(Set { inferior, setting: OsText::new("environment HSA_XNACK=1") }).await?;
+                    motion::rerun_precise(&gdb).await
+                })
+            },
+        ),
+        Action::new("diagnose", "Sample a program that seems to hang, and say what its waves do", |app, _| {
+            app.request("sampling", async |gdb| hang::diagnose(&gdb).await)
+        })
+        .keys(&["D"]),
+        Action::new("hip-errors", "Stop at each HIP call that fails", catch_hip_errors),
+    ],
+};
+
+pub const ACTIONS: Group = Group {
+    title: "Fault pane",
+    pane: Some(PaneId::Fault),
+    actions: &[Action::new("bad-lane", "Select the next bad lane, or the one that was clicked", |app, _| {
+        let clicked = app.panes.fault.clicked.take();
+        app.when_known(move |app, lookup| {
+            let wave = shown_wave(lookup).ok_or(Lack::because("no wave has faulted"))?;
+            let bad = bad_lanes(lookup, wave)?;
+            let focus = lookup.target.focus;
+            let after = focus.lane.filter(|_| focus.thread == Some(wave.id));
+            let lane = clicked.or(bad.iter().find(|&lane| Some(lane) > after)).or(bad.first());
+            let lane = lane.ok_or(Lack::because("the bad lanes are unknown"))?;
+            app.set_focus(Focus { lane: Some(lane), ..lookup.target.focus_on(wave) });
+            Ok(())
+        })
+    })
+    .keys(&["enter"])
+    .hint("bad lane")],
+};
+
+/// At a wave's fault, moves the focus to the first bad lane once that is known. GDB selects any active one.
+pub fn follow_fault(app: &mut App) {
+    let stops = app.session().stops;
+    let intent = move |app: &mut App, lookup: &Lookup| {
+        let (target, focus) = (lookup.target, lookup.target.focus);
+        let is_untouched = target.stop.as_ref().is_some_and(|stop| {
+            focus.frame == 0
+                && stop.lane.unwrap_or(0) == focus.lane.unwrap_or(0)
+                && stop.thread.is_none_or(|id| Some(id) == focus.thread)
+        });
+        let wave =
+            target.focused_thread().filter(|wave| is_untouched && lookup.session.stops == stops && has_faulted(wave));
+        let lane = wave.map(|wave| bad_lanes(lookup, wave)).transpose()?.and_then(LaneSet::first);
+        if lane.is_some() && lane != focus.lane {
+            app.set_focus(Focus { lane, ..focus });
+        }
+        Ok(())
+    };
+    app.when_known(intent).ok();
+}
+
+fn next_fault(app: &mut App, _: &str) -> Result<()> {
+    app.when_known(|app, lookup| {
+        if lookup.examined() == Err(Lack::Pending) {
+            return Err(Lack::Pending);
+        }
+        let findings = fault::findings(lookup);
+        let here =
+            lookup.target.focused_thread().and_then(|wave| findings.iter().position(|finding| finding.holds(wave)));
+        let next = findings.get(here.map_or(0, |here| (here + 1) % findings.len()));
+        let wave = lookup.thread(next.ok_or(Lack::because("no wave has faulted"))?.example)?;
+        let focus = lookup.target.focus_on(wave);
+        let lane = bad_lanes(lookup, wave)?.first().or(focus.lane);
+        app.set_focus(Focus { lane, ..focus });
+        app.layout.reveal(PaneId::Fault);
+        Ok(())
+    })
+}
+
+fn catch_hip_errors(app: &mut App, _: &str) -> Result<()> {
+    app.request("setting a catchpoint", async |gdb| {
+        ensure!(gdb.target().can().lanes, "only ROCgdb can stop at HIP errors");
+        let caught = gdb.ask(CatchHipErrors).await;
+        caught.map(drop).map_err(|lack| anyhow::anyhow!("cannot stop at HIP errors, which needs ROCm 7.14: {lack}"))
+    })
+}

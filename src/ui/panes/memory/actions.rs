@@ -1,0 +1,180 @@
+//! Actions that choose the memory to show and its look, and that change, watch and save it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::Shown;
+use crate::diagnosis::element::Element;
+use crate::diagnosis::pages::context_for;
+use crate::diagnosis::region::{Look, Request};
+use crate::diagnosis::values;
+use crate::journal::{Note, Tone};
+use crate::procedures::export::Export;
+use crate::procedures::variables;
+use crate::protocol::*;
+use crate::session::Lookup;
+use crate::ui::{Action, App, Group, PaneId};
+
+pub const EVERYWHERE: Group = Group {
+    title: "Memory",
+    pane: None,
+    actions: &[Action::new(
+        "memory",
+        "Show memory: `out`, `tile as 16x16 heat`, `local#0 as f16 64`, `0x7f00`",
+        examine,
+    )
+    .takes("EXPRESSION [as TYPE SHAPE hex|array|heat]")
+    .keys(&["m"])],
+};
+
+pub const ACTIONS: Group = Group {
+    title: "Memory pane",
+    pane: Some(PaneId::Memory),
+    actions: &[
+        Action::new("next-view", "Show an array, a heat map or bytes, keeping the cursor", next_view)
+            .keys(&["enter"])
+            .hint("view"),
+        Action::new("view-as", "Show the next type, or this type, count or shape: `f16`, `1024`, `16x64`", view_as)
+            .takes("[TYPE SHAPE]")
+            .keys(&["x", "X=…"])
+            .hint("type"),
+        Action::new("element", "Go to an element: `229`, or in a matrix `3 37`", go_to).takes("INDEX").keys(&["#"]),
+        Action::new("edit-value", "Change the element under the cursor", |app, text| edit(app, text, false))
+            .takes("NUMBER")
+            .keys(&["e"])
+            .hint("change"),
+        Action::new("edit-all-lanes", "Change private memory in all active lanes", |app, text| edit(app, text, true))
+            .takes("NUMBER")
+            .keys(&["E"]),
+        Action::new("watchpoint-on-value", "Stop when the element under the cursor is written", watch)
+            .keys(&["W"])
+            .hint("watchpoint"),
+        Action::new("save-memory", "Save all the elements as .npy or .csv", save)
+            .takes("FILE")
+            .keys(&["ctrl-s"])
+            .hint("save"),
+    ],
+};
+
+fn examine(app: &mut App, text: &str) -> Result<()> {
+    show(app, text.parse()?);
+    Ok(())
+}
+
+fn show(app: &mut App, request: Request) {
+    if app.engine.is_live() {
+        app.engine.note(app.session().current, Note::Examined(request.to_string()));
+    }
+    app.panes.memory.followed = app.session().examined.clone();
+    app.panes.memory.take(request);
+    app.show(PaneId::Memory);
+}
+
+/// Does something with the memory as it is at this stop, once that is known.
+fn with_shown(app: &mut App, act: impl Fn(&mut App, &Lookup, Shown) -> Result<()> + 'static) -> Result<()> {
+    app.when_known(move |app, lookup| {
+        let shown = app.panes.memory.locate(lookup)?;
+        act(app, lookup, shown).map_err(|error| Lack::because(format_args!("{error:#}")))
+    })
+}
+
+fn amend(app: &mut App, change: impl FnOnce(&mut Request, Option<Shown>) -> Result<()>) -> Result<()> {
+    let mut request = app.panes.memory.request.clone().context("no memory is shown; name some with :memory")?;
+    change(&mut request, app.panes.memory.shown)?;
+    show(app, request);
+    Ok(())
+}
+
+fn next_view(app: &mut App, _: &str) -> Result<()> {
+    amend(app, |request, shown| {
+        let now = request.look.or(shown.map(|shown| shown.look));
+        request.look = Look::ALL.into_iter().cycle().skip_while(|look| now.is_some_and(|now| now != *look)).nth(1);
+        Ok(())
+    })
+}
+
+fn view_as(app: &mut App, words: &str) -> Result<()> {
+    amend(app, |request, shown| {
+        request.look = request.look.filter(|look| *look != Look::Hex);
+        if words.is_empty() {
+            let now = request.element.or(shown.map(|shown| shown.region.element));
+            request.element = Some(now.map_or(Element::WORD, |now| now.next_of(&Element::ALL)));
+        }
+        request.amend(words)
+    })
+}
+
+fn go_to(app: &mut App, text: &str) -> Result<()> {
+    let words = text.split([' ', ',', '[', ']']).filter(|word| !word.is_empty());
+    let numbers = words.map(|word| word.parse::<u64>().ok().or(word.strip_prefix("0x").and(parse_integer(word))));
+    let numbers = numbers.collect::<Option<Vec<_>>>().with_context(|| format!("`{text}` is not an index"))?;
+    with_shown(app, move |app, _, shown| {
+        let cells = shown.cells();
+        let index = match (&numbers[..], cells.columns) {
+            (&[index], _) => Some(index),
+            (&[row, column], Some(columns)) if column < columns => {
+                row.checked_mul(columns).and_then(|first| first.checked_add(column))
+            }
+            _ => None,
+        };
+        let index = index
+            .filter(|index| *index < cells.len())
+            .with_context(|| format!("{} has no such element", cells.shape()))?;
+        app.panes.memory.offset = index * cells.element.bytes;
+        Ok(())
+    })
+}
+
+fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
+    let text = text.to_owned();
+    with_shown(app, move |app, _, shown| {
+        let cells = shown.cells();
+        let (index, element) = (app.panes.memory.index(cells), cells.element);
+        let (start, bits) = (cells.pointer(index), element.parse_value(&text)?);
+        ensure!(!in_all_lanes || start.space.depends_on_lane(), "all lanes share this memory, so use :edit-value");
+        let context = context_for(shown.context, start.space);
+        app.request("changing memory", async move |gdb| {
+            let active =
+                if in_all_lanes { Some(gdb.ask(ExecMask { thread: context.thread }).await?.active) } else { None };
+            let lanes = active.map_or(vec![context.lane], |active| active.iter().map(Some).collect());
+            ensure!(!lanes.is_empty(), "no lane is active");
+            let bytes = bits.to_le_bytes()[..element.bytes as usize].to_vec();
+            let write =
+                |&lane| gdb.ask(WriteBytes { context: Context { lane, ..context }, start, bytes: bytes.clone() });
+            futures_util::future::try_join_all(lanes.iter().map(write)).await?;
+            let lanes = active.map(|active| format!(" in lanes {active}")).unwrap_or_default();
+            gdb.say(
+                Tone::Notice,
+                format!("Set {} at {start} to {}{lanes}.", cells.subscript(index), element.value(bits)),
+            );
+            Ok(())
+        })
+    })
+}
+
+fn watch(app: &mut App, _: &str) -> Result<()> {
+    with_shown(app, |app, lookup, shown| {
+        let cells = shown.cells();
+        let is_c = values::site(lookup, shown.context)?.dialect == Dialect::C;
+        ensure!(is_c, "GDB's Fortran cannot cast an address; name the element, as in `:watchpoint a(2,3)`");
+        let name = cells.element.c_type();
+        let expression = format!("*({name} *) {}", cells.pointer(app.panes.memory.index(cells)));
+        app.request("setting a watchpoint", async move |gdb| variables::watch(&gdb, shown.context, expression).await)
+    })
+}
+
+fn save(app: &mut App, path: &str) -> Result<()> {
+    let path = PathBuf::from(path);
+    with_shown(app, move |app, lookup, Shown { region, context, .. }| {
+        let export = Export::create(&path, region)?;
+        if !lookup.is_live() {
+            app.inform(export.fill_recorded(lookup, context)?);
+            return Ok(());
+        }
+        app.request("saving memory", async move |gdb| {
+            gdb.say(Tone::Notice, export.fill_live(&gdb, context).await?);
+            Ok(())
+        })
+    })
+}

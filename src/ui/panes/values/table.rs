@@ -1,0 +1,52 @@
+//! A scalar's value in every lane, under its row.
+
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::line::lanes;
+use crate::diagnosis::across::Across;
+use crate::diagnosis::pattern::Pattern;
+use crate::diagnosis::values::Row;
+use crate::protocol::{Lane, LaneSet, Site};
+use crate::theme::Role;
+use crate::ui::Scene;
+use crate::ui::widgets::reversed_if;
+
+/// As many lanes to a line as fit.
+pub struct Table {
+    lanes: Across,
+    odd: LaneSet,
+    selected: Option<Lane>,
+    cell: usize,
+    per_line: usize,
+}
+
+impl Table {
+    pub fn new(scene: &Scene, site: &Site, row: &Row, width: u16) -> Option<Self> {
+        let lanes = lanes(scene, site, row)?.ok()?;
+        let cell = lanes.values.iter().map(|(_, value)| value.to_string().width()).max().unwrap_or(0).clamp(1, 40);
+        let per_line = [16, 8, 4, 2].into_iter().find(|count| count * (cell + 2) + 12 <= width.into()).unwrap_or(1);
+        Some(Self { odd: Pattern::of(&lanes.values).odd_lanes(), selected: site.context.lane, lanes, cell, per_line })
+    }
+
+    pub fn height(&self) -> usize {
+        self.lanes.wave_size as usize / self.per_line
+    }
+
+    pub fn line(&self, scene: &Scene, line: usize) -> Line<'static> {
+        let first = line * self.per_line;
+        let cells = (first..first + self.per_line).flat_map(|lane| {
+            let lane = lane as Lane;
+            let (role, text) = match self.lanes.values.iter().find(|(known, _)| *known == lane) {
+                None => (Role::LaneInactive, "·".into()),
+                Some((_, value)) if self.lanes.stale => (Role::Stale, value.to_string()),
+                Some((_, value)) => {
+                    (if self.odd.contains(lane) { Role::Exception } else { Role::Text }, value.to_string())
+                }
+            };
+            let style = reversed_if(self.selected == Some(lane), scene.style(role));
+            [Span::raw("  "), Span::styled(format!("{text:>0$.0$}", self.cell), style)]
+        });
+        [scene.span(Role::Dim, format!("     lane {first:>2}"))].into_iter().chain(cells).collect()
+    }
+}
