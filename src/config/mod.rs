@@ -84,7 +84,7 @@ impl Config {
     }
 
     fn parse(file: &UserFile) -> Result<Config> {
-        let written: Written = toml::from_str(&file.text).map_err(|e| file.toml_error(&e))?;
+        let written: Written = toml::from_str(&file.text).map_err(|error| file.toml_error(&error))?;
         let default = Config::default();
         if let Some(width) = &written.tab_width
             && !TAB_WIDTHS.contains(width.get_ref())
@@ -101,7 +101,10 @@ impl Config {
             tab_width: written.tab_width.map_or(default.tab_width, Spanned::into_inner),
             remember: written.remember.unwrap_or(default.remember),
             recordings_kept: written.recordings_kept.unwrap_or(default.recordings_kept),
-            source_map: source_map(file, written.source_map)?,
+            source_map: entries(file, written.source_map)?
+                .into_iter()
+                .map(|(from, to)| (from.into_inner(), to))
+                .collect(),
             key_preset: written.key_preset,
             keys: keys::bindings(file, entries(file, written.keys)?)?,
         })
@@ -138,11 +141,6 @@ fn entries(file: &UserFile, table: Table) -> Result<Vec<(Spanned<String>, String
         }
         None => Ok(entries),
     }
-}
-
-fn source_map(file: &UserFile, table: Table) -> Result<Vec<(String, String)>> {
-    let pairs = entries(file, table)?.into_iter();
-    Ok(pairs.map(|(from, to)| (from.into_inner(), to)).collect())
 }
 
 #[cfg(test)]

@@ -55,20 +55,32 @@ impl Finding {
 
 /// The reported finding first, then the commonest. The counts are final once [`Lookup::examined`] succeeds.
 pub fn findings(lookup: &Lookup) -> Vec<Finding> {
-    let mut findings: Vec<(_, Finding)> = Vec::new();
+    struct Culprit {
+        inferior: InferiorId,
+        instruction: Address,
+        line: Option<SourceLine>,
+    }
+    let mut findings: Vec<(Culprit, Finding)> = Vec::new();
     for (index, place) in faulted_places(lookup).iter().enumerate() {
         let Ok(thread) = lookup.thread(place.example) else { continue };
-        let blamed = (index < MOST_PLACES).then(|| marks(lookup, thread).ok()?.instructions.into_iter().next());
-        let line = thread.frame.as_ref().and_then(|frame| frame.source.clone());
-        let key = (thread.inferior, blamed.flatten().map_or(place.places[0].1, |blamed| blamed.address), line);
-        let is_same =
-            |other: &(_, _, _)| other.0 == key.0 && (other.1 == key.1 || index >= MOST_PLACES && other.2 == key.2);
+        let Some(frame) = &thread.frame else { continue };
+        let is_weighed = index < MOST_PLACES;
+        let blamed = is_weighed.then(|| Some(marks(lookup, thread).ok()?.instructions.first()?.address)).flatten();
+        let culprit = Culprit {
+            inferior: thread.inferior,
+            instruction: blamed.unwrap_or(frame.address),
+            line: frame.source.clone(),
+        };
+        let is_same = |other: &Culprit| {
+            other.inferior == culprit.inferior
+                && (other.instruction == culprit.instruction || (!is_weighed && other.line == culprit.line))
+        };
         match findings.iter_mut().find(|(other, _)| is_same(other)) {
             Some((_, finding)) => {
                 finding.waves += place.waves;
                 finding.places.extend(&place.places);
             }
-            None => findings.push((key, place.clone())),
+            None => findings.push((culprit, place.clone())),
         }
     }
     findings.into_iter().map(|(_, finding)| finding).collect()

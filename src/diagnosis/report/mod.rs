@@ -12,7 +12,7 @@ use super::host_stand::{HostStand, host_stand};
 use super::search::{self, Found, SearchReport};
 use super::words;
 use crate::protocol::*;
-use crate::session::{Ending, Lookup};
+use crate::session::{Ending, Lookup, Target, Thread};
 use groups::GroupReport;
 
 /// The version of the JSON reports.
@@ -71,24 +71,14 @@ pub fn report(lookup: &Lookup) -> Report {
     let first_wave = fault::findings(lookup).first().and_then(|finding| target.threads.get(finding.example));
     let faulted = first_wave.or_else(|| target.threads.iter().find(|thread| thread.fault.is_some()));
     let ending = target.inferior(target.focus.inferior).and_then(|inferior| inferior.ending.as_ref());
-    let (outcome, signal) = match (faulted.and_then(|thread| Some((thread.is_wave(), thread.fault.as_ref()?))), ending)
-    {
-        (Some((is_wave, fault)), _) => {
-            (if is_wave { Outcome::Fault } else { Outcome::Signal }, Some(fault.signal.name.clone()))
-        }
-        _ if target.sampling().is_some() => (Outcome::Hang, None),
-        _ if target.is_running() => (Outcome::Running, None),
-        (_, Some(Ending::Terminated(signal))) => (Outcome::Signal, Some(signal.name.clone())),
-        (_, Some(_)) => (Outcome::Exited, None),
-        (_, None) => (Outcome::Stopped, None),
-    };
+    let (outcome, signal) = outcome(target, faulted, ending);
     let wave = faulted.filter(|thread| thread.is_wave());
     let inferior = wave.map_or(target.focus.inferior, |wave| wave.inferior);
     let (found, search) = search::report(target);
     Report {
         format: FORMAT,
         outcome,
-        signal,
+        signal: signal.map(|signal| signal.name.clone()),
         exit_code: if let Some(&Ending::Exited(code)) = ending { Some(code) } else { None },
         precise_memory: (target.can().gpu && target.has_process())
             .then(|| lookup.get(PreciseMemory { inferior }).ok())
@@ -105,5 +95,22 @@ pub fn report(lookup: &Lookup) -> Report {
         crash: faulted.filter(|thread| !thread.is_wave()).and_then(|thread| fault::crash(lookup, thread).ok()),
         host_call: wave.and_then(|wave| fault::host_call(lookup, wave).ok().flatten()),
         hip_error: fault::hip_error(lookup).ok().flatten(),
+    }
+}
+
+fn outcome<'a>(
+    target: &Target,
+    faulted: Option<&'a Thread>,
+    ending: Option<&'a Ending>,
+) -> (Outcome, Option<&'a Signal>) {
+    let signal = faulted.and_then(|thread| thread.fault.as_ref()).map(|fault| &fault.signal);
+    match (faulted, ending) {
+        (Some(thread), _) if thread.is_wave() => (Outcome::Fault, signal),
+        (Some(_), _) => (Outcome::Signal, signal),
+        _ if target.sampling().is_some() => (Outcome::Hang, None),
+        _ if target.is_running() => (Outcome::Running, None),
+        (_, Some(Ending::Terminated(signal))) => (Outcome::Signal, Some(signal)),
+        (_, Some(_)) => (Outcome::Exited, None),
+        (_, None) => (Outcome::Stopped, None),
     }
 }

@@ -3,7 +3,6 @@
 //! A launcher kills every rank soon after one fails, and Slurm signals GDB too. So a rank with a finding raises an
 //! alarm, and stays until the others have saved where they stand.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -59,7 +58,9 @@ impl Job {
     pub fn join(folder: &Path, rank: Rank) -> Result<Self> {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
         let job = Self { folder: folder.into(), rank, old_alarm: std::fs::read_to_string(folder.join(ALARM)).ok() };
-        ["json", "txt", "wbr"].into_iter().for_each(|kind| drop(std::fs::remove_file(job.file(kind))));
+        for extension in ["json", "txt", "wbr"] {
+            std::fs::remove_file(job.file(extension)).ok();
+        }
         Ok(job)
     }
 
@@ -116,7 +117,7 @@ impl Job {
     /// A rank may be killed at any moment, and must not leave half a file.
     fn replace(&self, path: &Path, text: &str) -> Result<()> {
         let draft = self.file("part");
-        let written = std::fs::File::create(&draft).and_then(|mut file| file.write_all(text.as_bytes()));
+        let written = std::fs::write(&draft, text);
         written.and_then(|()| std::fs::rename(draft, path)).with_context(|| format!("cannot write {}", path.display()))
     }
 }
