@@ -31,6 +31,9 @@ int main(int argc, char **argv) {
     for (int number = 3; number < 32; ++number) dprintf(number, "descriptor %d\n", number);
   } else if (strcmp(mode, "crash") == 0) {
     *(volatile int *)NULL = 1; // mark: crash
+  } else if (strcmp(mode, "overrun") == 0) {
+    char local[8] = "";
+    for (volatile char *at = local;; ++at) caught += *at;
   } else if (strcmp(mode, "wait") == 0) {
     signal(SIGUSR1, count);
     fprintf(stderr, "waiting\n");

@@ -15,7 +15,8 @@ pub fn tests() -> Vec<Trial> {
         Need::Host => passes_input_and_output_through, json_has_standard_output_to_itself, an_exit_code_is_a_finding,
             everyday_signals_reach_the_program, children_run_freely, descriptors_and_environment_reach_the_program,
             a_killed_program_is_a_finding, sigusr1_is_passed_on, an_attached_process_runs_on, reads_a_core_file,
-            writes_junit, runs_commands_first, works_behind_a_launcher, recovers_once, a_missing_program_is_no_finding;
+            writes_junit, runs_commands_first, works_behind_a_launcher, recovers_once, a_missing_program_is_no_finding,
+            a_run_off_a_local_array_is_no_stack_overflow;
         Need::Gpu => a_fault_is_one_plain_page_and_a_recording, precise_memory_can_be_refused, a_timeout_finds_a_hang;
     ];
     let files =
@@ -136,6 +137,11 @@ fn reads_a_core_file() {
         Run::new("gdb").args(["-batch", "-ex", "run crash", "-ex", "gcore crash.core"]).arg(compile(UNATTENDED)).run();
     let outcome = triage(&["--core", "crash.core"], &[]).within(&gdb.scratch).run();
     outcome.assert_code(1).assert_stdout(&format!("unattended.c:{}", mark(UNATTENDED, "crash")));
+}
+
+fn a_run_off_a_local_array_is_no_stack_overflow() {
+    let crash = &triage(&["--json"], &["overrun"]).run().assert_code(1).json()["crash"];
+    assert_eq!(crash["cause"], "out-of-bounds", "{crash}");
 }
 
 fn writes_junit() {

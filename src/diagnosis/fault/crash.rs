@@ -8,6 +8,7 @@ use crate::session::{Lookup, Origin, Thread};
 const MOST_FRAMES: usize = 12;
 /// A fault this close to the stack pointer is in the stack's guard.
 const STACK_REACH: u64 = 64 << 10;
+const PAGE: u64 = 4096;
 /// `si_code` of a fault that has no address, such as a pointer that is not canonical.
 const SI_KERNEL: i64 = 0x80;
 const FPE_INTDIV: i64 = 1;
@@ -113,6 +114,11 @@ impl Evidence<'_> {
                 "Division by zero",
                 "An integer was divided by zero, or the smallest one by -1.".into(),
             ),
+            ("SIGFPE", None) if self.code.is_none() => (
+                Cause::Arithmetic,
+                "Arithmetic exception",
+                "Its kind is unknown; an integer division by zero is the usual one.".into(),
+            ),
             ("SIGFPE", _) => (
                 Cause::Arithmetic,
                 "Arithmetic exception",
@@ -135,7 +141,7 @@ impl Evidence<'_> {
     fn bad_address(&self, address: u64) -> Verdict {
         let mapping = self.mappings.and_then(|mappings| mappings.at(address));
         let is_freed = self.allocation.is_some_and(|allocation| allocation.freed_by.is_some());
-        let is_by_stack = self.stack_pointer.is_some_and(|pointer| pointer.abs_diff(address) < STACK_REACH);
+        let is_above_stack = self.stack_memory().is_some_and(|stack| stack.range.end == address / PAGE * PAGE);
         let sanitise = Some("A build with -fsanitize=address finds where the pointer went wrong.");
         let (cause, what, which, next) = match mapping {
             _ if address < LOWEST_MAPPING => {
@@ -148,7 +154,13 @@ impl Evidence<'_> {
                 "GPU memory that the host cannot reach",
                 Some("Copy the data with hipMemcpy, or allocate it with hipHostMalloc or hipMallocManaged."),
             ),
-            _ if is_by_stack => (
+            _ if is_above_stack => (
+                Cause::OutOfBounds,
+                "Overrun on the stack",
+                "just above the top of its stack",
+                Some("Look for a loop or a copy that runs off the end of a local array."),
+            ),
+            _ if self.is_below_stack(address) => (
                 Cause::StackOverflow,
                 "Stack overflow",
                 "just past the end of its stack",
@@ -161,6 +173,23 @@ impl Evidence<'_> {
             _ => (Cause::Memory, "Memory fault", "memory that it may not use", sanitise),
         };
         Verdict { cause, what, sentence: format!("The thread reached for {address:#x}, which is {which}."), next }
+    }
+
+    /// The memory in which the stack pointer lies, unless that has run out.
+    fn stack_memory(&self) -> Option<&Mapping> {
+        self.mappings?.at(self.stack_pointer?).filter(|mapping| !mapping.is(|flags| flags.starts_with("---")))
+    }
+
+    /// An address above the stack pointer counts only if a new frame has taken the pointer itself off the stack.
+    fn is_below_stack(&self, address: u64) -> bool {
+        let above = match self.mappings {
+            Some(_) if self.stack_memory().is_some() => 0,
+            Some(_) => STACK_REACH,
+            None => PAGE,
+        };
+        self.stack_pointer.is_some_and(|pointer| {
+            (pointer.saturating_sub(STACK_REACH)..pointer.saturating_add(above)).contains(&address)
+        })
     }
 
     fn abort(&self) -> Verdict {
@@ -224,6 +253,31 @@ mod tests {
         assert_eq!(what(0x7f00_0050_0000), "Read-only memory");
         assert_eq!(what(0x7ffe_ffff_fff8), "Stack overflow");
         assert_eq!(what(0x7f00_0060_0000), "Bad pointer");
+    }
+
+    #[test]
+    fn only_the_low_end_of_a_stack_overflows() {
+        let mappings = Mappings::parse("0x7fff00000000 0x7fff00021000 0x21000 0x0 rw-p [stack]");
+        let (bottom, top) = (0x7fff_0000_0000, 0x7fff_0002_1000);
+        let what = |mappings, stack_pointer, address| {
+            let (address, stack_pointer) = (Some(address), Some(stack_pointer));
+            Evidence { signal: "SIGSEGV", code: Some(1), address, stack_pointer, mappings, ..Evidence::default() }
+                .verdict()
+                .what
+        };
+        for mappings in [Some(&mappings), None] {
+            assert_eq!(what(mappings, bottom, bottom - 8), "Stack overflow");
+            assert_eq!(what(mappings, bottom - 256, bottom - 200), "Stack overflow");
+        }
+        assert_eq!(what(Some(&mappings), top - 0x2000, top), "Overrun on the stack");
+        assert_eq!(what(None, top - 0x2000, top), "Memory fault");
+        // A jump into a local array.
+        assert_eq!(what(Some(&mappings), top - 0x2000, top - 0x1ff0), "Memory fault");
+    }
+
+    #[test]
+    fn an_arithmetic_exception_of_unknown_kind_is_not_called_floating_point() {
+        assert!(Evidence { signal: "SIGFPE", ..Evidence::default() }.verdict().sentence.contains("unknown"));
     }
 
     #[test]
