@@ -78,23 +78,29 @@ impl HostStand {
     }
 }
 
-fn is_waiting(call: &str) -> bool {
-    const WORDS: [&str; 15] = [
-        "mpi_",
-        "nccl",
-        "synchronize",
-        "hipmemcpy",
-        "hipfree",
-        "wait",
-        "sleep",
-        "pause",
-        "lock",
-        "join",
-        "read",
-        "recv",
-        "poll",
-        "select",
-        "accept",
-    ];
-    WORDS.iter().any(|word| call.to_ascii_lowercase().replace("thread", "").contains(word))
+/// Whether the name of a library call says that it blocks.
+pub fn is_waiting(call: &str) -> bool {
+    const SIGNS: &str =
+        "mpi_ nccl synchronize hipmemcpy hipfree wait sleep pause lock join read recv poll select accept";
+    // These hold a sign and mean something else, or say that the call returns at once.
+    const LOOKALIKES: [&str; 5] = ["thread", "clock", "block", "unlock", "trylock"];
+    const PROMPT: [&str; 6] = ["async", "mpi_wtime", "mpi_test", "mpi_is", "mpi_ir", "streamwait"];
+    let call = call.to_ascii_lowercase();
+    let telling = LOOKALIKES.iter().fold(call.clone(), |name, word| name.replace(word, " "));
+    SIGNS.split(' ').any(|sign| telling.contains(sign)) && !PROMPT.iter().any(|word| call.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_call_that_blocks_is_said_to_wait() {
+        for call in ["hipDeviceSynchronize", "hipMemcpy", "MPI_Allreduce", "clock_nanosleep", "pthread_mutex_lock"] {
+            assert!(is_waiting(call), "{call}");
+        }
+        for call in ["clock_gettime", "pthread_mutex_unlock", "MPI_Wtime", "MPI_Irecv", "hipMemcpyAsync", "hipMalloc"] {
+            assert!(!is_waiting(call), "{call}");
+        }
+    }
 }

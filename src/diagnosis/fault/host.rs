@@ -2,6 +2,7 @@
 
 use super::own_code::is_own_frame;
 use super::{HipErrorReport, HostCall, known, words};
+use crate::diagnosis::host_stand::is_waiting;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
@@ -17,7 +18,7 @@ pub fn host_call(lookup: &Lookup, wave: &Thread) -> Fact<Option<HostCall>> {
     for thread in hosts.take(MOST_THREADS) {
         let stack = known(lookup.get(Backtrace { thread: thread.id }))?;
         let Some((call, place)) = stack.and_then(|stack| call_in(stack)) else { continue };
-        let doing = if call.contains("Launch") { "is in" } else { "waits in" };
+        let doing = if is_waiting(&call) { "waits in" } else { "is in" };
         let from = place.as_ref().map(|place| format!(", called from {}", words::place(place))).unwrap_or_default();
         let launch = place.as_ref().map(|place| launch_before(lookup, wave, place)).transpose()?.flatten();
         let launch = launch.map(|line| format!(" The launch is likely the one on line {line}.")).unwrap_or_default();
