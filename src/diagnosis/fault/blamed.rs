@@ -6,7 +6,7 @@ use super::arguments::{self, Argument};
 use super::ground::{Blame, Ground, Memory};
 use super::reach::Reach;
 use super::words::{self, noun, toward, verb};
-use super::{BufferReport, Cause, Certainty, FaultReport, Scene, buffer, own_code};
+use super::{BufferReport, Cause, Certainty, FaultReport, Scene, buffer, kernel_context, own_code};
 use crate::isa::{AccessKind, Space};
 use crate::protocol::*;
 
@@ -37,17 +37,21 @@ struct Origin {
     element: u64,
 }
 
+impl Origin {
+    fn find(scene: &Scene, reach: &Reach, memory: &Memory) -> Fact<Option<Self>> {
+        let Some(kernel) = kernel_context(scene.thread.id, scene.stack) else { return Ok(None) };
+        let (pointers, texts) = (arguments::pointers(scene.lookup, kernel, &memory.launch), scene.texts());
+        let (pointers, texts) = (pointers?, texts?);
+        let Some((pointer, is_sure)) = buffer::origin(&pointers, reach, memory, &texts) else { return Ok(None) };
+        let element = arguments::element_size(scene.lookup, kernel, pointer)?;
+        Ok(element.map(|element| Self { pointer: pointer.clone(), is_sure, element }))
+    }
+}
+
 impl<'a> Blamed<'a> {
     pub fn of(scene: &'a Scene, reach: &'a Reach, blame: &'a Blame, memory: Memory<'a>) -> Fact<Self> {
         let first = reach.touches(true).next().ok_or(Lack::because("no lane is to blame"))?;
-        let kernel = scene.kernel();
-        let (pointers, texts) = (arguments::pointers(scene.lookup, kernel, &memory.launch), scene.texts());
-        let origin =
-            match buffer::origin(&pointers?, reach, &memory, &texts?) {
-                Some((pointer, is_sure)) => arguments::element_size(scene.lookup, kernel, pointer)?
-                    .map(|element| Origin { pointer: pointer.clone(), is_sure, element }),
-                None => None,
-            };
+        let origin = Origin::find(scene, reach, &memory)?;
         Ok(Self { scene, reach, blame, memory, space: first.space, address: first.address, origin })
     }
 
@@ -84,8 +88,9 @@ impl<'a> Blamed<'a> {
             .map(|origin| (origin.pointer.value, self.memory.ground(origin.pointer.value, AccessKind::Read)));
         let is_freed = self.allocation().is_some_and(|allocation| allocation.freed_by.is_some());
         let is_near_null = self.address.cast_signed().unsigned_abs() < NULL_REACH;
+        let is_recursive = !self.scene.stack.iter().filter_map(|frame| frame.function.as_ref()).all_unique();
         match (self.space, self.blame.ground, at_pointer) {
-            (Space::Private, ..) if !self.scene.stack.iter().map(Frame::name).all_unique() => Cause::StackOverflow,
+            (Space::Private, ..) if is_recursive => Cause::StackOverflow,
             (Space::Private | Space::Local, ..) => Cause::OutOfBounds,
             (.., Some((0, _))) => Cause::NullPointer,
             _ if is_near_null => Cause::NullPointer,
@@ -241,7 +246,10 @@ impl<'a> Blamed<'a> {
                     ),
                 }
             }
-            (Cause::StackOverflow, _) => format!("The stack is {} calls deep.", self.scene.stack.len()),
+            (Cause::StackOverflow, _) => match self.scene.stack.len() {
+                DEEPEST_STACK.. => format!("The stack is at least {DEEPEST_STACK} calls deep."),
+                depth => format!("The stack is {depth} calls deep."),
+            },
             _ => return None,
         })
     }

@@ -3,9 +3,10 @@
 
 use super::arguments::{self, Argument};
 use super::ground::{Ground, LOWEST_MAPPING, Memory};
+use super::kernel_context;
 use super::reach::Reach;
 use crate::isa::{AccessKind, Space};
-use crate::protocol::{Backtrace, Context};
+use crate::protocol::Backtrace;
 use crate::session::{Lookup, Thread};
 
 /// An index has 32 bits, and an element seldom has more than 16 bytes.
@@ -58,7 +59,7 @@ pub fn origin<'a>(
 /// Buffers can share one, so it is a guess.
 pub fn element_at(lookup: &Lookup, wave: &Thread, address: u64) -> Option<String> {
     let (stack, memory) = (lookup.get(Backtrace { thread: wave.id }), Memory::of(lookup, wave, None).ok()?);
-    let kernel = Context { thread: wave.id, frame: stack.ok()?.len().checked_sub(1)? as u32, lane: None };
+    let kernel = kernel_context(wave.id, stack.ok()?)?;
     let before = memory.mapping(address)?.range.start..=address;
     let pointers = arguments::pointers(lookup, kernel, &memory.launch).ok()?;
     let pointer =

@@ -1,7 +1,7 @@
 //! The host's side of a kernel: the HIP call that awaits it, and HIP calls that fail.
 
 use super::own_code::is_own_frame;
-use super::{HipErrorReport, HostCall, known, words};
+use super::{HipErrorReport, HostCall, kernel_frame, known, words};
 use crate::diagnosis::host_stand::is_waiting;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
@@ -46,7 +46,7 @@ fn launch_before(lookup: &Lookup, wave: &Thread, call: &PlaceReport) -> Fact<Opt
     const LINES_BACK: u32 = 200;
     let (Some(file), Some(line)) = (&call.file, call.line) else { return Ok(None) };
     let (stack, text) = (lookup.get(Backtrace { thread: wave.id }), lookup.source(&OsText::new(file)));
-    let (Some(kernel), Some(text)) = (known(stack)?.and_then(|stack| stack.last()), known(text)?) else {
+    let (Some(kernel), Some(text)) = (known(stack)?.and_then(|stack| kernel_frame(stack)), known(text)?) else {
         return Ok(None);
     };
     let name = kernel.name().split('<').next().unwrap_or_default().rsplit([':', ' ']).next().unwrap_or_default();

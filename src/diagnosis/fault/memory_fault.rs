@@ -7,7 +7,7 @@ use super::blamed::{Blamed, TRACK};
 use super::ground::{Ground, Memory};
 use super::reach::Reach;
 use super::words::{noun, toward, verb};
-use super::{Cause, Certainty, FaultReport, Marks, Scene, buffer, known, xnack};
+use super::{Cause, Certainty, FaultReport, Marks, Scene, buffer, kernel_context, known, xnack};
 use crate::isa::{Access, AccessKind};
 use crate::protocol::*;
 use crate::session::Thread;
@@ -62,7 +62,8 @@ pub fn tell(scene: &Scene, marks: Option<&Marks>, reach: Option<&Reach>, report:
 
 /// With the address lost, a pointer on the line may still be bad in itself. Gives the headline if it is the only one.
 fn broken_argument(scene: &Scene, access: &Access, memory: &Memory, report: &mut FaultReport) -> Fact<Option<String>> {
-    let (pointers, texts) = (arguments::pointers(scene.lookup, scene.kernel(), &memory.launch), scene.texts());
+    let Some(kernel) = kernel_context(scene.thread.id, scene.stack) else { return Ok(None) };
+    let (pointers, texts) = (arguments::pointers(scene.lookup, kernel, &memory.launch), scene.texts());
     let (pointers, texts) = (pointers?, texts?);
     let named = buffer::named_in(&Vec::from_iter(&pointers), &texts, access.kind);
     let flaw = |pointer: &Argument| {

@@ -178,7 +178,7 @@ fn fill(lookup: &Lookup, thread: &Thread, report: &mut FaultReport) -> Fact<()> 
     };
     known(placed)?;
     let stack = known(stack)?.map_or(&[][..], |stack| stack);
-    let outermost = stack.last().filter(|frame| frame.function.is_some() && stack.len() < DEEPEST_STACK);
+    let outermost = kernel_frame(stack).filter(|frame| frame.function.is_some());
     report.kernel = outermost.map(|frame| frame.name().to_owned());
     report.wave_size = known(exec)?.map(|exec| exec.wave_size);
     let dispatch = known(devices)?.and_then(|devices| devices.dispatch(thread.wave()?.dispatch));
@@ -235,11 +235,6 @@ impl Scene<'_> {
         format!("{what}{function}{place}")
     }
 
-    /// The wave's outermost frame.
-    fn kernel(&self) -> Context {
-        Context { frame: self.stack.len().saturating_sub(1) as u32, ..Context::of(self.thread.id) }
-    }
-
     /// The text of those of [`Self::lines`] that can be read.
     fn texts(&self) -> Fact<Vec<&str>> {
         let text = |line: &SourceLine| Ok(known(self.lookup.source(&line.file))?.and_then(|text| text.line(line.line)));
@@ -249,5 +244,26 @@ impl Scene<'_> {
     /// `Lanes 40-63 of workgroup (15,0,0), work-items 232-255,`
     fn who(&self, lanes: LaneSet, wave_size: u32) -> String {
         words::lanes(lanes, self.thread.wave().and_then(|wave| wave.position), self.dispatch, wave_size)
+    }
+}
+
+/// A wave's outermost frame, unless the stack is unknown or was cut short.
+fn kernel_frame(stack: &[Frame]) -> Option<&Frame> {
+    stack.last().filter(|_| stack.len() < DEEPEST_STACK)
+}
+
+fn kernel_context(wave: ThreadId, stack: &[Frame]) -> Option<Context> {
+    kernel_frame(stack).map(|_| Context { frame: stack.len() as u32 - 1, ..Context::of(wave) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_frame_of_a_stack_that_was_cut_short_is_not_the_kernel() {
+        let frame = Frame { address: Address(0), function: None, source: None, library: None, gpu_architecture: None };
+        let level = |depth| kernel_context(ThreadId(1), &vec![frame.clone(); depth]).map(|kernel| kernel.frame);
+        assert_eq!([0, 3, DEEPEST_STACK].map(level), [None, Some(2), None]);
     }
 }
