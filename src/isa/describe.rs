@@ -151,6 +151,8 @@ fn computation(instruction: &Instruction) -> Option<String> {
 fn comparison(instruction: &Instruction, relation: &str, sources: &[String]) -> Option<String> {
     let test = match relation {
         "eq" => "{0} == {1}",
+        // Unlike `!=`, this is false for a NaN.
+        "lg" if instruction.mnemonic.contains("_f") => "{0} < {1} or {0} > {1}",
         "ne" | "neq" | "lg" => "{0} != {1}",
         "lt" => "{0} < {1}",
         "le" => "{0} <= {1}",
@@ -270,10 +272,12 @@ fn is_type(part: &str) -> bool {
 fn with_true_constants(instruction: &Instruction) -> Vec<String> {
     let mnemonic = instruction.mnemonic;
     let is_short = starts_with_any(mnemonic, &["s_movk", "s_addk", "s_mulk", "s_cmpk"]);
+    // The exponent of `v_ldexp_f32` is an integer.
+    let has_float_sources = mnemonic.ends_with("_f32") && !mnemonic.contains("ldexp");
     (instruction.operands.iter())
         .map(|operand| match *operand {
             Operand::Integer(bits) if is_short && mnemonic.ends_with("_i32") => (bits as i16).to_string(),
-            Operand::Integer(bits @ 0x80_0000..) if mnemonic.ends_with("_f32") => {
+            Operand::Integer(bits @ 0x80_0000..) if has_float_sources => {
                 format!("{:?}", f32::from_bits(bits as u32))
             }
             _ => operand.to_string(),

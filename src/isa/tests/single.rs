@@ -127,6 +127,8 @@ fn descriptions() {
             "flat_atomic_add v0, v[2:3], v4 glc",
             "atomic add of v4 on 4 bytes at flat address v[2:3], with the old value into v0",
         ),
+        ("v_cmp_lg_f32_e32 vcc, v0, v1", "vcc = (v0 < v1 or v0 > v1)"),
+        ("v_ldexp_f32 v0, v1, 0xffffffe0", "v0 = v1 × 2 to the power 0xffffffe0"),
     ] {
         assert_eq!(describe(text), Some(format!("{expected}, in each active lane")));
     }
