@@ -28,14 +28,15 @@ const COMMAND_TIME: Duration = Duration::from_millis(300);
 
 pub struct Runner {
     stage: Rc<Stage>,
-    limit: Duration,
+    /// What `:timeout` has set.
+    limit: Option<Duration>,
     /// How many of the console's lines have been copied to standard error.
     echoed: usize,
 }
 
 impl Runner {
     pub fn new(stage: Rc<Stage>) -> Self {
-        Self { stage, limit: USUAL_LIMIT, echoed: 0 }
+        Self { stage, limit: None, echoed: 0 }
     }
 
     /// Waits for the debugger's start and the commands of `-ex`. An error here is no script's fault.
@@ -80,16 +81,17 @@ impl Runner {
             Kind::Gdb(_) => ("", ""),
         };
         match &*name.to_ascii_lowercase() {
-            "timeout" => self.limit = duration(argument)?,
+            "timeout" => self.limit = Some(duration(argument)?),
             "sleep" => self.stage.pass(duration(argument)?).await?,
             "quit" => self.stage.app.borrow_mut().effects.push(Effect::Quit),
             // A stress run has time limits of its own.
-            "wait" if Awaited::read(argument) == Awaited::Exit && self.limit == USUAL_LIMIT && self.is_stress() => {
+            "wait" if Awaited::read(argument) == Awaited::Exit && self.limit.is_none() && self.is_stress() => {
                 self.wait(argument).await?
             }
             name => {
-                let outcome = timeout(self.limit, self.limited_step(kind, name, argument)).await;
-                outcome.map_err(|_| anyhow!("still waiting after {:?}; `:timeout` sets this limit", self.limit))??;
+                let limit = self.limit.unwrap_or(USUAL_LIMIT);
+                let outcome = timeout(limit, self.limited_step(kind, name, argument)).await;
+                outcome.map_err(|_| anyhow!("still waiting after {limit:?}; `:timeout` sets this limit"))??;
             }
         }
         Ok(())

@@ -16,7 +16,8 @@ pub fn tests() -> Vec<Trial> {
             asks_for_a_location_when_there_is_no_kernel, waits_for_a_lock_that_flock_holds,
             names_a_killed_gdb_and_its_last_commands, one_dead_gdb_does_not_hide_the_others,
             names_a_gdb_that_stops_answering, raises_the_limit_on_open_files, a_recording_replays_the_same_timeline,
-            sixty_four_inferiors_fit_a_small_screen, a_held_inferior_can_be_debugged_on_a_terminal;
+            sixty_four_inferiors_fit_a_small_screen, a_held_inferior_can_be_debugged_on_a_terminal,
+            a_folder_holds_this_runs_reports_alone, films_the_timeline, works_behind_a_launcher;
         Need::Gpu => a_sweep_passes_on_one_gpu, every_way_of_spawning_passes, counts_every_hit_while_modules_load,
             a_wrong_count_of_hits_fails, names_the_odd_inferior_and_passes_the_rest, a_misspelt_kernel_fails_all,
             lists_several_kernels, too_few_children_fail, skips_a_gpu_that_takes_one_process,
@@ -262,6 +263,35 @@ fn writes_junit_for_each_inferior() {
     let xml = outcome.assert_code(1).scratch.read("out.xml");
     assert!(xml.contains(r#"tests="2" "#) && xml.contains(r#"failures="2""#), "{xml}");
     assert!(xml.contains("exited with code 2") && xml.contains("unknown mode &lt;&amp;&gt;"), "{xml}");
+}
+
+fn a_folder_holds_this_runs_reports_alone() {
+    let run = |options: &[&str]| host_stress("-n 1 --no-record --out").arg("my run").args(options).arg(host());
+    let failed = run(&[]).arg("unknown").run();
+    failed.assert_code(1).assert_stdout("1 inferior, ").assert_stdout("wavebreak replay 'my run/stress.wbr'");
+    let scratch = &failed.scratch;
+    assert_eq!(scratch.read("my run/stress.txt"), failed.stdout);
+    let replay = wavebreak().args(["replay", "my run/stress.wbr"]).script(":report").within(scratch).run();
+    assert_eq!(
+        replay.assert_code(0).json(),
+        serde_json::from_str::<Value>(&scratch.read("my run/stress.json")).unwrap()
+    );
+
+    let unstarted = run(&["--cast", "absent/run.cast"]).within(scratch).run();
+    assert_eq!(unstarted.assert_code(2).assert_stderr("cannot write absent/run.cast").stdout, "");
+    assert_eq!(scratch.path("my run").read_dir().unwrap().count(), 0);
+}
+
+fn films_the_timeline() {
+    let outcome = host_stress("-n 2 --json --cast run.cast").arg(host()).run();
+    assert_passed(&outcome, &[2], 1);
+    let cast = outcome.scratch.read("run.cast");
+    assert!(cast.contains("Timeline") && cast.contains("✔ passed"), "{cast}");
+}
+
+fn works_behind_a_launcher() {
+    let report = assert_passed(&host_stress("-n 2 --json --launcher env").arg(host()).run(), &[2], 1);
+    assert!(results(&report, 0).iter().all(|result| result["output"] == "volume 42"), "{report}");
 }
 
 fn asks_for_a_location_when_there_is_no_kernel() {

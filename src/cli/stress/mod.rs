@@ -4,25 +4,32 @@ mod junit;
 mod options;
 mod progress;
 
+use std::rc::Rc;
+
 use anyhow::{Context, Result, bail};
 use clap::Args;
 
 use self::options::{ReportOptions, TestOptions};
 use super::options::Setup;
 use super::recording::Recorded;
-use super::screen::{self, LiveOptions, ScreenOptions, ending_signal};
+use super::screen::{self, LiveOptions, ending_signal};
 use super::target::TargetOptions;
 use super::unattended::SharingOptions;
 use super::{Exit, print_verdict, write_file};
 use crate::diagnosis::stress::{Verdict, stress_report, summary};
-use crate::gdb::Live;
+use crate::diagnosis::words::quoted;
 use crate::journal::Mode;
 use crate::procedures::Driver;
-use crate::procedures::stress::{self, Settings};
-use crate::script::Script;
+use crate::procedures::stress;
+use crate::script::{Script, Stage};
 use crate::session::Session;
 use crate::terminal::Playing;
 use crate::ui::Engine;
+
+/// What `--out` gets.
+const JSON_FILE: &str = "stress.json";
+const SUMMARY_FILE: &str = "stress.txt";
+const RECORDING_FILE: &str = "stress.wbr";
 
 #[derive(Args)]
 pub struct Stress {
@@ -38,22 +45,22 @@ pub struct Stress {
     live: LiveOptions,
 }
 
-pub async fn run(options: Stress) -> Result<Exit> {
-    let (setup, script) = (options.live.config.load()?, options.live.screen.script()?);
+pub async fn run(Stress { target, test, report: files, sharing, live: options }: Stress) -> Result<Exit> {
+    let (setup, script) = (options.config.load()?, options.screen.script()?);
     let is_scripted = script.is_some();
-    let has_screen =
-        is_scripted || options.live.screen.is_filmed() || !(options.live.screen.is_headless() || options.report.json);
-    let launch = options.target.launch(&setup.config, false)?;
-    let settings = options.test.settings(launch, &options.sharing, has_screen)?;
-    prepare_files(&options.report)?;
-    let recorded = options.live.record.open(&setup, Mode::Stress, &settings.launch)?;
+    let has_screen = is_scripted || options.screen.is_filmed() || !(options.screen.is_headless() || files.json);
+    let settings = test.settings(target.launch(&setup.config, false)?, &sharing, has_screen)?;
+    prepare_files(&files)?;
+    let recorded = options.record.open(&setup, Mode::Stress, &settings.launch)?;
     stress::announce(&recorded.live, &settings);
+    let engine = || Engine::live(Driver::new(recorded.live.clone(), settings.launch.clone()));
+    let stage = recorded.or_discard(has_screen.then(|| options.screen.stage(engine(), &setup)).transpose()).await?;
 
     // The turn on the GPU outlasts whatever watches the run, until the last process is gone.
     let mut turn = None;
     let rounds = stress::run(&recorded.live, &settings, &mut turn);
-    let watched = if has_screen {
-        on_screen(rounds, &recorded.live, &settings, &options.live.screen, script, &setup).await
+    let watched = if let Some(stage) = &stage {
+        on_screen(rounds, stage, script, &setup).await
     } else {
         tokio::select! {
             () = rounds => Ok(Exit::Well),
@@ -68,11 +75,12 @@ pub async fn run(options: Stress) -> Result<Exit> {
     let report = stress_report(&session).expect("the plan was journalled");
     let json = format!("{:#}\n", serde_json::json!(report));
     let mut text = summary(&session);
-    if let Some(path) = recorded.path.as_ref().filter(|_| report.verdict == Verdict::Fail) {
-        text += &format!("To look into it: wavebreak replay {}\n", path.display());
+    let recording = files.out.as_ref().map(|folder| folder.join(RECORDING_FILE)).or(recorded.path.clone());
+    if let Some(path) = recording.filter(|_| report.verdict == Verdict::Fail) {
+        text += &format!("To look into it: wavebreak replay {}\n", quoted(&path.to_string_lossy()));
     }
-    write_files(&options.report, &session, &recorded, &json, &text)?;
-    if options.report.json {
+    write_files(&files, &session, &recorded, &json, &text)?;
+    if files.json {
         print_verdict(&json)?;
     } else if !is_scripted {
         print_verdict(&text)?;
@@ -89,15 +97,12 @@ pub async fn run(options: Stress) -> Result<Exit> {
 /// The screen stays when the rounds are over.
 async fn on_screen(
     rounds: impl Future<Output = ()>,
-    live: &Live,
-    settings: &Settings,
-    options: &ScreenOptions,
+    stage: &Rc<Stage>,
     script: Option<Playing>,
     setup: &Setup,
 ) -> Result<Exit> {
-    let stage = options.stage(Engine::live(Driver::new(live.clone(), settings.launch.clone())), setup)?;
     let whole_run = Playing { script: Script::parse("stress", ":wait exit")?, is_tour: false };
-    let shown = screen::show(&stage, script.or(options.is_headless().then_some(whole_run)), setup);
+    let shown = screen::show(stage, script.or(stage.is_headless.then_some(whole_run)), setup);
     tokio::pin!(shown);
     tokio::select! {
         exit = &mut shown => exit,
@@ -109,6 +114,9 @@ async fn on_screen(
 fn prepare_files(options: &ReportOptions) -> Result<()> {
     if let Some(folder) = &options.out {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        for name in [JSON_FILE, SUMMARY_FILE, RECORDING_FILE] {
+            std::fs::remove_file(folder.join(name)).ok();
+        }
     }
     options.junit.iter().try_for_each(|path| write_file(path, ""))
 }
@@ -118,9 +126,9 @@ fn write_files(options: &ReportOptions, session: &Session, recorded: &Recorded, 
         write_file(path, junit::xml(session, stress)?)?;
     }
     if let Some(folder) = &options.out {
-        write_file(&folder.join("stress.json"), json)?;
-        write_file(&folder.join("stress.txt"), text)?;
-        write_file(&folder.join("stress.wbr"), recorded.live.recorded_bytes()?)?;
+        write_file(&folder.join(JSON_FILE), json)?;
+        write_file(&folder.join(SUMMARY_FILE), text)?;
+        write_file(&folder.join(RECORDING_FILE), recorded.live.recorded_bytes()?)?;
     }
     Ok(())
 }

@@ -95,12 +95,12 @@ fn round_line(session: &Session, round: &Round, index: usize) -> String {
         (false, false) => '…',
     };
     format!(
-        "{mark} round {}: {} inferiors, {} kernel stops ({} at once), {} clean exits, {}",
+        "{mark} round {}: {}, {} ({} at once), {}, {}",
         index + 1,
-        round.inferiors,
-        round.reached(Phase::Kernel),
+        count(round.inferiors, "inferior"),
+        count(round.reached(Phase::Kernel), "kernel stop"),
         most_stopped(round),
-        round.clean_exits(),
+        count(round.clean_exits(), "clean exit"),
         brief_time(round.clock(session.now).as_secs_f64()),
     )
 }
