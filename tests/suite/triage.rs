@@ -16,7 +16,7 @@ pub fn tests() -> Vec<Trial> {
             everyday_signals_reach_the_program, children_run_freely, descriptors_and_environment_reach_the_program,
             a_killed_program_is_a_finding, sigusr1_is_passed_on, an_attached_process_runs_on, reads_a_core_file,
             writes_junit, runs_commands_first, works_behind_a_launcher, recovers_once, a_missing_program_is_no_finding,
-            a_run_off_a_local_array_is_no_stack_overflow;
+            a_run_off_a_local_array_is_no_stack_overflow, reports_when_standard_error_is_full;
         Need::Gpu => a_fault_is_one_plain_page_and_a_recording, precise_memory_can_be_refused, a_timeout_finds_a_hang;
     ];
     let files =
@@ -142,6 +142,12 @@ fn reads_a_core_file() {
 fn a_run_off_a_local_array_is_no_stack_overflow() {
     let crash = &triage(&["--json"], &["overrun"]).run().assert_code(1).json()["crash"];
     assert_eq!(crash["cause"], "out-of-bounds", "{crash}");
+}
+
+fn reports_when_standard_error_is_full() {
+    let line = r#"exec "$0" triage --gdb gdb --json -ex "print 1" "$1" 7 2>/dev/full"#;
+    let run = Run::new("sh").args(["-c", line, env!("CARGO_BIN_EXE_wavebreak")]).arg(compile(UNATTENDED));
+    assert_eq!(run.run().assert_code(1).json()["exit_code"], 7);
 }
 
 fn writes_junit() {

@@ -1,5 +1,6 @@
 //! One triage from the lock to the report: the order of its steps, and what is told when.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -91,7 +92,9 @@ impl Errand<'_> {
         let occasion = self.triage.watch(gdb, on_alarm).await?;
         if !self.triage.launch.commands.is_empty() {
             let session = gdb.live().session();
-            session.console.lines().skip(console_lines).for_each(|line| eprintln!("{}", line.text));
+            let text: String =
+                session.console.lines().skip(console_lines).flat_map(|line| [&*line.text, "\n"]).collect();
+            std::io::stderr().write_all(text.as_bytes()).ok();
         }
         // The report comes first: a launcher allows about a second between SIGTERM and SIGKILL.
         let finding = examine(occasion).await;
