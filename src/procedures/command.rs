@@ -149,7 +149,9 @@ pub struct Blocks {
 
 impl Blocks {
     pub fn push(&mut self, line: &str) -> Option<Vec<String>> {
-        if let Some(start) = line.strip_suffix('\\') {
+        // Blanks after the backslash cannot be seen. Only `echo` gives them a meaning: it keeps them.
+        let is_echo = abbreviates(split_word(line).0, ("echo", 2));
+        if let Some(start) = (if is_echo { line } else { line.trim_end() }).strip_suffix('\\') {
             self.continued += start;
             return None;
         }
@@ -199,6 +201,13 @@ mod tests {
         for write in ["p i = 1", "p f(1)", "p i++", "set var i = 1", "thread apply all p $v0[0] = 1", "return"] {
             assert_eq!(Command::read(write), Command::Plain { read_only: false }, "{write}");
         }
+    }
+
+    #[test]
+    fn blanks_after_a_backslash_do_not_end_the_command() {
+        let mut blocks = Blocks::default();
+        let commands: Vec<_> = ["p 1 +\\ \t", "2", "echo a\\ "].iter().filter_map(|line| blocks.push(line)).collect();
+        assert_eq!(commands, [["p 1 +2"], ["echo a\\ "]]);
     }
 
     #[test]
