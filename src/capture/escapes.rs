@@ -19,39 +19,120 @@ const MODIFIERS: [(Modifier, u8); 6] = [
     (Modifier::CROSSED_OUT, 9),
 ];
 
-/// Moves the cursor and changes the style only where it must, and leaves the style plain.
+/// The colours and modifiers in which the terminal writes.
+#[derive(Clone, Copy, PartialEq)]
+struct Pen {
+    ink: Color,
+    paper: Color,
+    modifiers: Modifier,
+}
+
+const PLAIN: Pen = Pen { ink: Color::Reset, paper: Color::Reset, modifiers: Modifier::empty() };
+
+/// Moves the cursor and changes the style only as far as it must, for users are on ssh. It leaves the style plain.
 pub fn write_cells(output: &mut impl Write, changes: &[(u16, u16, &Cell)]) -> io::Result<()> {
-    let (mut cursor, mut pen) = (None, None);
+    let (mut cursor, mut pen) = (None, PLAIN);
     for &(x, y, cell) in changes {
-        if cursor != Some((x, y)) {
-            write!(output, "\x1b[{};{}H", y + 1, x + 1)?;
+        match cursor {
+            Some(at) if at == (x, y) => {}
+            Some((column, row)) if row == y && column < x => write!(output, "\x1b[{}G", x + 1)?,
+            _ => write!(output, "\x1b[{};{}H", y + 1, x + 1)?,
         }
-        let style = (cell.fg, cell.bg, cell.modifier);
-        if pen != Some(style) {
-            write_style(output, cell)?;
+        let wanted = Pen { ink: cell.fg, paper: cell.bg, modifiers: cell.modifier };
+        let is_blank = cell.symbol() == " " && wanted.is_blank_as(pen);
+        if wanted != pen && !is_blank {
+            change_pen(output, std::mem::replace(&mut pen, wanted), wanted)?;
         }
         output.write_all(cell.symbol().as_bytes())?;
-        (cursor, pen) = (Some((x + 1, y)), Some(style));
+        cursor = Some((x + 1, y));
     }
-    if pen.is_some() {
+    if pen != PLAIN {
         output.write_all(b"\x1b[m")?;
     }
     Ok(())
 }
 
-fn write_style(output: &mut impl Write, cell: &Cell) -> io::Result<()> {
-    output.write_all(b"\x1b[0")?;
-    for (_, code) in MODIFIERS.iter().filter(|(modifier, _)| cell.modifier.contains(*modifier)) {
-        write!(output, ";{code}")?;
+impl Pen {
+    /// Whether a space looks the same in both.
+    fn is_blank_as(self, other: Self) -> bool {
+        let marking = Modifier::UNDERLINED | Modifier::REVERSED | Modifier::CROSSED_OUT;
+        self.paper == other.paper && !(self.modifiers | other.modifiers).intersects(marking)
     }
-    for (colour, base) in [(cell.fg, 30), (cell.bg, 40)] {
-        match (colour, colour_index(colour)) {
-            (Color::Rgb(red, green, blue), _) => write!(output, ";{};2;{red};{green};{blue}", base + 8)?,
-            (Color::Indexed(index), _) => write!(output, ";{};5;{index}", base + 8)?,
-            (_, Some(dark @ 0..8)) => write!(output, ";{}", base + dark)?,
-            (_, Some(bright)) => write!(output, ";{}", base + 60 + (bright - 8))?,
-            (_, None) => {}
+}
+
+fn change_pen(output: &mut impl Write, mut from: Pen, to: Pen) -> io::Result<()> {
+    let mut codes = Vec::new();
+    // Not every terminal can end one modifier alone.
+    if !to.modifiers.contains(from.modifiers) {
+        from = PLAIN;
+        codes.push("0".into());
+    }
+    let begun = MODIFIERS.iter().filter(|(modifier, _)| (to.modifiers - from.modifiers).contains(*modifier));
+    codes.extend(begun.map(|(_, code)| code.to_string()));
+    codes.extend((to.ink != from.ink).then(|| colour_code(to.ink, 30)));
+    codes.extend((to.paper != from.paper).then(|| colour_code(to.paper, 40)));
+    write!(output, "\x1b[{}m", codes.join(";"))
+}
+
+/// `base` is 30 for the ink and 40 for the paper.
+fn colour_code(colour: Color, base: u8) -> String {
+    match (colour, colour_index(colour)) {
+        (Color::Rgb(red, green, blue), _) => format!("{};2;{red};{green};{blue}", base + 8),
+        (Color::Indexed(index), _) => format!("{};5;{index}", base + 8),
+        (_, Some(dark @ 0..8)) => (base + dark).to_string(),
+        (_, Some(bright)) => (base + 60 + (bright - 8)).to_string(),
+        (_, None) => (base + 9).to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZero;
+
+    use ratatui::buffer::Buffer;
+    use ratatui::layout::Rect;
+    use ratatui::style::Style;
+
+    use super::*;
+
+    #[test]
+    fn a_terminal_shows_each_of_many_random_frames() {
+        let colours = [
+            (Color::Reset, vt100::Color::Default),
+            (Color::LightRed, vt100::Color::Idx(9)),
+            (Color::Indexed(200), vt100::Color::Idx(200)),
+            (Color::Rgb(1, 2, 3), vt100::Color::Rgb(1, 2, 3)),
+        ];
+        let expected = |colour| colours.iter().find(|pair| pair.0 == colour).unwrap().1;
+        let area = Rect::new(0, 0, 12, 3);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut terminal = vt100::Parser::new(NonZero::new(area.height).unwrap(), NonZero::new(area.width).unwrap(), 0);
+        let mut shown = Buffer::empty(area);
+        for _ in 0..300 {
+            let mut frame = shown.clone();
+            for _ in 0..8 {
+                let [ink, paper] = [(); 2].map(|()| random.choice(colours).unwrap().0);
+                let modifiers = random.choice([Modifier::empty(), Modifier::BOLD, Modifier::REVERSED]).unwrap();
+                let style = Style::reset().fg(ink).bg(paper).add_modifier(modifiers);
+                let text = random.choice(["a", "  ", "b c"]).unwrap();
+                frame.set_string(random.u16(..area.width), random.u16(..area.height), text, style);
+            }
+            let mut bytes = Vec::new();
+            write_cells(&mut bytes, &shown.diff(&frame)).unwrap();
+            terminal.process(&bytes);
+            for at in area.positions() {
+                let (cell, seen) = (&frame[at], terminal.screen().cell(at.y, at.x).unwrap());
+                let is_reversed = cell.modifier.contains(Modifier::REVERSED);
+                assert_eq!(seen.contents().trim(), cell.symbol().trim());
+                assert_eq!((seen.bgcolor(), seen.inverse()), (expected(cell.bg), is_reversed));
+                if is_reversed || cell.symbol() != " " {
+                    assert_eq!(
+                        (seen.fgcolor(), seen.bold()),
+                        (expected(cell.fg), cell.modifier.contains(Modifier::BOLD))
+                    );
+                }
+            }
+            shown = frame;
         }
     }
-    output.write_all(b"m")
 }
