@@ -95,12 +95,20 @@ fn read_lines(mut output: impl Read, longest: usize, slices: &mpsc::Sender<Vec<V
         if !slice.is_empty() {
             slices.blocking_send(slice).ok()?;
         }
-        // GDB 13 to 18 write notices one byte at a time, and waking for each byte slows GDB itself.
         short_reads = if is_lull { 0 } else { short_reads.saturating_add(1) };
-        if length < 4096 && !is_lull {
-            std::thread::sleep(Duration::from_micros(if short_reads > 200 { 1000 } else { 20 }));
+        if length < 4096 {
+            std::thread::sleep(pause_after(short_reads));
         }
     }
+}
+
+/// GDB writes each notice of a burst apart, and waking for each slows GDB itself. A step has only a few.
+fn pause_after(short_reads: u32) -> Duration {
+    Duration::from_micros(match short_reads {
+        0..8 => 0,
+        8..64 => 100,
+        _ => 1000,
+    })
 }
 
 #[cfg(test)]

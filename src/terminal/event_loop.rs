@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use crossterm::event::{Event, EventStream, KeyCode};
 use futures_util::future::OptionFuture;
+use futures_util::stream::SelectAll;
 use futures_util::{FutureExt, StreamExt};
 use ratatui::layout::Size;
 use rustix::process::Signal;
@@ -19,8 +20,11 @@ use crate::protocol::SourceLine;
 use crate::script::{Runner, Script, Stage};
 use crate::ui::{Effect, LARGEST_SCREEN};
 
-/// News that is not a stop or an answer waits this long for more. A step that ends sooner is drawn once.
+/// News that is not a stop or an answer waits this long for more.
 const PATIENCE: Duration = Duration::from_millis(60);
+/// A command that ends sooner than this is drawn once, with its outcome. GDB tends to be woken on our own processor,
+/// where it would wait for a frame.
+const HEAD_START: Duration = Duration::from_millis(30);
 /// With no time at all, crossterm does not look for input.
 const GLANCE: Duration = Duration::from_micros(20);
 const ANIMATION: Duration = Duration::from_millis(80);
@@ -44,7 +48,6 @@ struct Loop {
     due: Option<Instant>,
     /// When to fetch more of the recording's bundle.
     quiet: Option<Instant>,
-    had_input: bool,
     seen_changes: u64,
     seen_progress: Progress,
     script: Option<(JoinHandle<Result<()>>, bool)>,
@@ -73,7 +76,7 @@ pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -
         playing,
     );
     state.draw()?;
-    let mut events = EventStream::new();
+    let mut events = input_events();
     loop {
         let (driver, seen) = (state.driver.clone(), state.seen_changes);
         let news = OptionFuture::from(driver.as_ref().map(|driver| driver.live().changed_since(seen)));
@@ -108,20 +111,21 @@ pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -
             if let Err(error) = state.carry_out(effect).await {
                 stage.app.borrow_mut().complain(error);
             }
-            events = EventStream::new();
+            events = input_events();
             state.draw_by(Instant::now());
         }
         if state.due.is_some_and(|due| due <= Instant::now()) {
-            // A command that a key has just asked for goes out first, so that GDB works while we draw.
-            if std::mem::take(&mut state.had_input) {
-                tokio::task::yield_now().await;
-            }
             state.draw()?;
         }
     }
     state.script.take().inspect(|(script, _)| script.abort());
     stage.film.take().map(|film| film.finish(state.began.elapsed())).transpose()?;
     Ok(state.script_failure)
+}
+
+/// Each poll of a waiting `EventStream` spins on a lock that its thread holds. Within a set, it is polled only once woken.
+fn input_events() -> SelectAll<EventStream> {
+    SelectAll::from_iter([EventStream::new()])
 }
 
 impl Loop {
@@ -143,7 +147,6 @@ impl Loop {
             drawn: now,
             due: None,
             quiet: None,
-            had_input: false,
             seen_changes: 0,
             seen_progress: Progress::default(),
             script,
@@ -152,7 +155,8 @@ impl Loop {
     }
 
     fn input(&mut self, event: Event) {
-        self.had_input = true;
+        let is_idle = |driver: &Option<Driver>| driver.as_ref().is_none_or(Driver::is_idle);
+        let was_idle = is_idle(&self.driver);
         let is_key = matches!(event, Event::Key(_));
         let is_escape = matches!(event, Event::Key(key) if key.code == KeyCode::Esc);
         if let Some((script, is_tour)) = self.script.take_if(|(_, is_tour)| is_escape || (is_key && *is_tour)) {
@@ -169,7 +173,8 @@ impl Loop {
             self.stage.app.borrow_mut().handle(event);
         }
         self.quiet = self.quiet.map(|_| Instant::now() + capture::QUIET);
-        self.draw_by(Instant::now());
+        let has_set_to_work = was_idle && !is_idle(&self.driver);
+        self.draw_by(Instant::now() + if has_set_to_work { HEAD_START } else { Duration::ZERO });
     }
 
     fn news(&mut self) {
