@@ -109,6 +109,7 @@ def buffer_output() -> None:
 if gdb.parameter("logging redirect"):
     gdb.execute("set logging enabled off")
     gdb.execute("set logging redirect off")
+gdb.set_convenience_variable("_wavebreak_pid", os.getpid())
 sys.stdin = open(os.devnull)
 replace_command("shell", "Run a shell command, which gets no input.\nUsage: shell COMMAND", run_shell)
 replace_command("make", "Run make, which gets no input.\nUsage: make [ARGS]", lambda words: run_shell("make " + words))

@@ -99,7 +99,13 @@ impl Question for Probe {
             "-gdb-version",
             "-gdb-show print frame-arguments",
         ];
-        let own_pid = console("", posix_shell("echo pid $PPID"));
+        // The guard has set the variable if GDB has Python, and its `shell` is slow to load.
+        let by_shell = posix_shell("echo pid $PPID");
+        let own_pid = format!(
+            "{}\n{}\nelse\nprintf \"pid %d\\n\", $_wavebreak_pid\nend",
+            console("", "if $_isvoid($_wavebreak_pid)"),
+            by_shell.as_bstr()
+        );
         commands.map(String::from).into_iter().chain([own_pid]).collect()
     }
 

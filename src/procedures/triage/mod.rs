@@ -81,7 +81,8 @@ impl Triage<'_> {
 
         let opened = async {
             launch::configure(&gdb, launch).await?;
-            SIGNAL_RULES.into_iter().for_each(|rule| gdb.tell(Console { lines: vec![rule.into()], read_only: true }));
+            // As one block, they print no tables.
+            gdb.tell(Console { lines: SIGNAL_RULES.map(String::from).into(), read_only: true });
             launch::load(&gdb, launch, InferiorId::FIRST).await?;
             if launch.subject == Subject::Program {
                 if streams.is_some() {
