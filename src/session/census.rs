@@ -1,18 +1,22 @@
-//! The stopped waves, grouped by where they stand. It is taken once for each change of the threads.
+//! The waves, sorted and grouped by where they stand. It is taken once for each change of the threads.
+//!
+//! A pass over eight GPUs' threads takes a third of a frame's time. Over their seats it takes a tenth of that.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::Thread;
-use crate::protocol::{Address, Frame, InferiorId, SourceLine, ThreadId};
+use crate::protocol::{Address, Frame, InferiorId, Position, SourceLine, ThreadId};
 
 #[derive(Default)]
 pub struct Census {
-    /// Faulted groups first, then smallest first.
-    pub groups: Vec<PlaceGroup>,
-    /// All known waves, running ones too.
+    /// All known waves, running ones too, by dispatch and then by position.
+    pub seats: Vec<Seat>,
     pub waves: usize,
+    pub kinds: Vec<Kind>,
+    /// The stopped waves. Faulted groups first, then smallest first.
+    pub groups: Vec<PlaceGroup>,
     pub hosts: Vec<ThreadId>,
     /// Whether any thread, on the host too, has faulted.
     pub has_fault: bool,
@@ -20,10 +24,28 @@ pub struct Census {
     pub at_address: FxHashMap<(InferiorId, Address), usize>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Seat {
+    pub thread: ThreadId,
+    pub position: Option<Position>,
+    kind: u32,
+}
+
+/// Waves that differ in nothing but their positions.
+pub struct Kind {
+    pub example: Thread,
+    pub home: Home,
+    /// Its index in [`Census::groups`], if it stands anywhere.
+    pub group: Option<usize>,
+    waves: usize,
+}
+
+/// An inferior, an agent and a dispatch.
+pub type Home = (InferiorId, Option<u32>, Option<u32>);
+
 /// The waves of one dispatch on one line of one function; without line information, at one address.
 pub struct PlaceGroup {
     pub inferior: InferiorId,
-    pub agent: Option<u32>,
     pub dispatch: Option<u32>,
     /// The frame of its first wave.
     pub frame: Arc<Frame>,
@@ -32,42 +54,26 @@ pub struct PlaceGroup {
     pub threads: Vec<ThreadId>,
 }
 
+impl Seat {
+    /// Its index in [`Census::kinds`].
+    pub fn kind(&self) -> usize {
+        self.kind as usize
+    }
+}
+
 impl Census {
     pub(super) fn take<'a>(threads: impl Iterator<Item = &'a Thread>) -> Self {
         let mut census = Self::default();
-        // Waves that were listed together share their frame, so most are sorted by pointer alone.
-        let mut by_frame = FxHashMap::<_, Vec<&Thread>>::default();
-        for thread in threads {
-            census.has_fault |= thread.fault.is_some();
-            if !thread.is_wave() {
-                census.hosts.extend(thread.is_host().then_some(thread.id));
-                continue;
-            }
-            census.waves += 1;
-            if let Some(frame) = &thread.frame {
-                let dispatch = thread.wave().map(|wave| (wave.agent, wave.dispatch));
-                by_frame
-                    .entry((thread.inferior, dispatch, thread.fault.is_some(), Arc::as_ptr(frame)))
-                    .or_default()
-                    .push(thread);
-            }
-        }
-
-        let mut by_place = FxHashMap::<_, Vec<&Thread>>::default();
-        for ((inferior, dispatch, faulted, _), mut waves) in by_frame {
-            let Some(frame) = waves[0].frame.as_deref() else { continue };
-            *census.at_address.entry((inferior, frame.address)).or_default() += waves.len();
+        census.seat(threads);
+        census.waves = census.seats.len();
+        census.group();
+        for Kind { example, waves, .. } in &census.kinds {
+            let Some(frame) = &example.frame else { continue };
+            *census.at_address.entry((example.inferior, frame.address)).or_default() += waves;
             if let Some(source) = &frame.source {
-                *census.at_line.entry(source.clone()).or_default() += waves.len();
+                *census.at_line.entry(source.clone()).or_default() += waves;
             }
-            let place = frame.source.as_ref().ok_or(frame.address);
-            by_place.entry((inferior, dispatch, faulted, frame.name(), place)).or_default().append(&mut waves);
         }
-
-        census.groups = by_place.into_values().filter_map(PlaceGroup::of).collect();
-        census.groups.sort_by_key(|group| {
-            (!group.faulted, group.threads.len(), group.inferior, group.frame.address, group.threads[0])
-        });
         census
     }
 
@@ -75,19 +81,62 @@ impl Census {
     pub fn odd_wave(&self) -> Option<ThreadId> {
         self.groups.first().map(|group| group.threads[0])
     }
-}
 
-impl PlaceGroup {
-    fn of(mut waves: Vec<&Thread>) -> Option<Self> {
-        waves.sort_by_key(|thread| (thread.wave().and_then(|wave| wave.position), thread.id));
-        let first = waves.first()?;
-        Some(Self {
-            inferior: first.inferior,
-            agent: first.wave().and_then(|wave| wave.agent),
-            dispatch: first.wave().and_then(|wave| wave.dispatch),
-            frame: first.frame.clone()?,
-            faulted: first.fault.is_some(),
-            threads: waves.iter().map(|thread| thread.id).collect(),
-        })
+    fn seat<'a>(&mut self, threads: impl Iterator<Item = &'a Thread>) {
+        let mut known = FxHashMap::default();
+        let mut latest = None;
+        for thread in threads {
+            self.has_fault |= thread.fault.is_some();
+            if !thread.is_wave() {
+                self.hosts.extend(thread.is_host().then_some(thread.id));
+                continue;
+            }
+            let wave = thread.wave();
+            let home = (thread.inferior, wave.and_then(|wave| wave.agent), wave.and_then(|wave| wave.dispatch));
+            // Waves that were listed together share their frame and name, so pointers tell most of them apart.
+            let shared = (thread.frame.as_ref().map(Arc::as_ptr), thread.name.as_deref().map(str::as_ptr));
+            let likeness = (home, wave.map(|wave| wave.queue), shared, thread.running, thread.fault.is_some());
+            let kind = match latest {
+                Some((before, kind)) if before == likeness => kind,
+                _ => *known.entry(likeness).or_insert_with(|| {
+                    self.kinds.push(Kind { example: thread.clone(), home, group: None, waves: 0 });
+                    self.kinds.len() - 1
+                }),
+            };
+            latest = Some((likeness, kind));
+            self.kinds[kind].waves += 1;
+            let position = wave.and_then(|wave| wave.position);
+            self.seats.push(Seat { thread: thread.id, position, kind: kind as u32 });
+        }
+        self.seats.sort_by_key(|seat| (self.kinds[seat.kind()].home, seat.position));
+    }
+
+    fn group(&mut self) {
+        let mut known = FxHashMap::default();
+        let mut index_of_kind = vec![None; self.kinds.len()];
+        let mut groups = Vec::new();
+        for seat in &self.seats {
+            let Kind { example, home, .. } = &self.kinds[seat.kind()];
+            let Some(frame) = &example.frame else { continue };
+            let index = *index_of_kind[seat.kind()].get_or_insert_with(|| {
+                let (faulted, place) = (example.fault.is_some(), frame.source.as_ref().ok_or(frame.address));
+                *known.entry((home, faulted, frame.name(), place)).or_insert_with(|| {
+                    let (inferior, _, dispatch) = *home;
+                    groups.push(PlaceGroup { inferior, dispatch, frame: frame.clone(), faulted, threads: Vec::new() });
+                    groups.len() - 1
+                })
+            });
+            groups[index].threads.push(seat.thread);
+        }
+
+        let mut groups: Vec<_> = groups.into_iter().enumerate().collect();
+        groups.sort_by_key(|(_, group)| {
+            (!group.faulted, group.threads.len(), group.inferior, group.frame.address, group.threads[0])
+        });
+        let ranks: FxHashMap<_, _> = groups.iter().enumerate().map(|(rank, (index, _))| (*index, rank)).collect();
+        for (kind, index) in self.kinds.iter_mut().zip(index_of_kind) {
+            kind.group = index.map(|index| ranks[&index]);
+        }
+        self.groups = groups.into_iter().map(|(_, group)| group).collect();
     }
 }

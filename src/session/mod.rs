@@ -28,7 +28,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
-pub use census::Census;
+pub use census::{Census, Home, Kind, Seat};
 pub use destination::Destination;
 pub use exchange::Answered;
 pub use inferior::{Ending, Inferior};

@@ -1,78 +1,85 @@
 //! Which threads the tree shows: those whose place, state, name or position holds every word of the filter.
 
+use std::borrow::Cow;
 use std::fmt::Write;
-use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::tree::State;
-use crate::protocol::{Frame, Position};
-use crate::session::{Target, Thread};
+use super::groups::State;
+use crate::protocol::{Position, ThreadId};
+use crate::session::{Seat, Target, Thread};
 
 pub struct Filter<'a> {
     target: &'a Target,
     words: Vec<&'a str>,
-    /// Thousands of waves share a frame, a name and a state. These are the words that those leave to the position.
-    left_over: FxHashMap<Likeness, Vec<&'a str>>,
-    /// The latest position as text, and how much of it names the workgroup, which the next wave likely shares.
-    label: (Option<Position>, String, usize),
 }
 
-type Likeness = (Option<*const Frame>, Option<*const u8>, bool, bool);
+/// The latest position as text. The next wave likely shares its workgroup, which is then not written again.
+#[derive(Default)]
+struct Label {
+    workgroup: Option<Position>,
+    text: String,
+    stem: usize,
+}
 
 impl<'a> Filter<'a> {
     /// `text` is in lower case.
     pub fn new(target: &'a Target, text: &'a str) -> Self {
-        Self {
-            target,
-            words: text.split_whitespace().collect(),
-            left_over: FxHashMap::default(),
-            label: Default::default(),
-        }
+        Self { target, words: text.split_whitespace().collect() }
     }
 
     pub fn admits_all(&self) -> bool {
         self.words.is_empty()
     }
 
-    pub fn admits(&mut self, thread: &Thread) -> bool {
+    pub fn hosts(&self) -> impl Iterator<Item = &'a Thread> {
+        let threads = &self.target.threads;
+        let hosts = threads.census().hosts.iter().filter_map(|&id| threads.get(id));
+        hosts.filter(|host| self.left_over(host).is_empty())
+    }
+
+    pub fn waves(&self) -> Cow<'a, [Seat]> {
+        let census = self.target.threads.census();
         if self.admits_all() {
-            return true;
+            return Cow::Borrowed(&census.seats);
         }
-        let likeness = (
-            thread.frame.as_ref().map(Arc::as_ptr),
-            thread.name.as_deref().map(str::as_ptr),
-            thread.running,
-            thread.fault.is_some(),
-        );
-        let words = self.left_over.entry(likeness).or_insert_with(|| {
-            let place =
-                thread.frame.as_ref().map(|frame| format!("{} {}", frame.name(), frame.place())).unwrap_or_default();
-            let text = format!(
-                "{place} {} {}",
-                State::of(self.target, thread).word(),
-                thread.name.as_deref().unwrap_or_default()
-            )
-            .to_lowercase();
-            self.words.iter().copied().filter(|word| !text.contains(word)).collect()
-        });
         let could_be_position = |word: &&str| word.bytes().all(|byte| byte.is_ascii_digit() || b"(),/".contains(&byte));
-        let Some(position) = thread
-            .wave()
-            .and_then(|wave| wave.position)
-            .filter(|_| !words.is_empty() && words.iter().all(could_be_position))
-        else {
-            return words.is_empty();
+        let left_over = census.kinds.iter().map(|kind| self.left_over(&kind.example));
+        let left_over: Vec<_> = left_over.map(|words| words.iter().all(could_be_position).then_some(words)).collect();
+        let mut label = Label::default();
+        let admits = |seat: &&Seat| match (left_over[seat.kind()].as_deref(), seat.position) {
+            (Some([]), _) => true,
+            (Some(words), Some(position)) => label.holds(position, words),
+            _ => false,
         };
-        let (latest, label, stem) = &mut self.label;
+        census.seats.iter().filter(admits).copied().collect()
+    }
+
+    pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
+        let waves = self.waves().into_owned();
+        self.hosts().map(|host| host.id).chain(waves.into_iter().map(|seat| seat.thread))
+    }
+
+    /// The words that its place, state and name do not hold.
+    fn left_over(&self, thread: &Thread) -> Vec<&'a str> {
+        let place =
+            thread.frame.as_ref().map(|frame| format!("{} {}", frame.name(), frame.place())).unwrap_or_default();
+        let (state, name) = (State::of(self.target, thread).word(), thread.name.as_deref().unwrap_or_default());
+        let text = format!("{place} {state} {name}").to_lowercase();
+        self.words.iter().copied().filter(|word| !text.contains(word)).collect()
+    }
+}
+
+impl Label {
+    fn holds(&mut self, position: Position, words: &[&str]) -> bool {
         let workgroup = Position { wave: 0, ..position };
-        if latest.replace(workgroup) != Some(workgroup) {
-            label.clear();
-            write!(label, "{workgroup}").ok();
-            *stem = label.len() - 1;
+        if self.workgroup.replace(workgroup) != Some(workgroup) {
+            self.text.clear();
+            write!(self.text, "{workgroup}").ok();
+            self.stem = self.text.len() - 1;
         }
-        label.truncate(*stem);
-        write!(label, "{}", position.wave).ok();
-        words.iter().all(|word| label.as_bytes().windows(word.len()).any(|part| part == word.as_bytes()))
+        self.text.truncate(self.stem);
+        write!(self.text, "{}", position.wave).ok();
+        let holds =
+            |word: &[u8]| self.text.as_bytes().windows(word.len()).any(|part| part[0] == word[0] && part == word);
+        words.iter().map(|word| word.as_bytes()).all(holds)
     }
 }

@@ -1,10 +1,12 @@
 //! The text of one row of the tree.
 
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::tree::{Heading, Node, Row, State, WaveGroup};
+use super::groups::{Heading, State, WaveGroup};
+use super::tree::{Node, Row};
 use crate::diagnosis::hang::{self, Activity};
 use crate::protocol::*;
 use crate::theme::Role;
@@ -151,28 +153,22 @@ fn describe_group<'a>(scene: &Scene, group: &WaveGroup) -> (Vec<Span<'a>>, Strin
         Heading::State(state) => scene.span(Role::Text, state.word()),
     };
     let width = scene.target.threads.census().waves.max(1).ilog10() as usize + 1;
-    let count = scene.span(Role::WaveCount, format!("{:>width$} ", group.threads.len()));
+    let count = scene.span(Role::WaveCount, format!("{:>width$} ", group.seats.len()));
     (vec![mark, count, heading], group.extent.get_or_init(|| extent(scene, group)).clone())
 }
 
 /// One wave's name; else the workgroups as ranges, or under a workgroup the places.
 fn extent(scene: &Scene, group: &WaveGroup) -> String {
-    let threads = || group.threads.iter().filter_map(|&id| scene.target.threads.get(id));
+    let threads = || group.seats.iter().filter_map(|seat| scene.target.threads.get(seat.thread));
     if let Heading::Workgroup(_) = group.heading {
-        return itertools::Itertools::join(
-            &mut itertools::Itertools::unique(threads().filter_map(|thread| Some(thread.frame.as_ref()?.place()))),
-            ", ",
-        );
+        return threads().filter_map(|thread| Some(thread.frame.as_ref()?.place())).unique().join(", ");
     }
-    let mut workgroups: Vec<_> = threads().filter_map(|thread| Some(thread.wave()?.position?.workgroup)).collect();
-    workgroups.sort_unstable();
-    workgroups.dedup();
+    let positions = || group.seats.iter().filter_map(|seat| seat.position);
+    let workgroups = positions().map(|position| position.workgroup).dedup().sorted().dedup().collect_vec();
     match &workgroups[..] {
-        _ if group.threads.len() == 1 => threads().map(|thread| thread.label()).collect(),
+        _ if group.seats.len() == 1 => threads().map(|thread| thread.label()).collect(),
         [] => String::new(),
-        [only] => {
-            format!("{only}/{}", ranges(threads().filter_map(|thread| Some(thread.wave()?.position?.wave.into()))))
-        }
+        [only] => format!("{only}/{}", ranges(positions().map(|position| position.wave.into()).sorted())),
         [first, .., last] if last.y > 0 || last.z > 0 => format!("{first} … {last}"),
         _ => format!("groups {:.LONGEST_EXTENT$}", ranges(workgroups.iter().map(|workgroup| workgroup.x.into()))),
     }

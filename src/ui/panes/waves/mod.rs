@@ -1,6 +1,7 @@
 //! The tree of inferiors, GPUs, dispatches and waves, with the host threads beside them.
 
 mod filter;
+mod groups;
 mod label;
 mod stacks;
 mod tree;
@@ -10,7 +11,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use rustc_hash::FxHashMap;
 
-use self::tree::{Grouping, Key, Node, Row, Shape};
+use self::groups::Grouping;
+use self::tree::{Key, Node, Row, Shape};
 use super::{Pane, PaneId};
 use crate::journal::{DebuggerId, Focus};
 use crate::protocol::{Fact, Lack, ThreadId};

@@ -61,7 +61,8 @@ fn add(rows: &mut Vec<Row>, folds: &FxHashMap<Key, bool>, branch: &Branch, depth
     let path = FxBuildHasher.hash_one((parent, &branch.frames));
     let is_open = folds.get(&Key::Stack(path)).copied().unwrap_or(!branch.children.is_empty());
     for (index, site) in branch.frames.iter().enumerate() {
-        let node = Node::Frame { site: Some(site.clone()), threads: branch.threads.clone(), is_first: index == 0 };
+        let node =
+            Node::Frame { site: Some(site.clone().into()), threads: branch.threads.clone(), is_first: index == 0 };
         let key = (index + 1 == branch.frames.len()).then(|| Box::new(Key::Stack(path)));
         rows.push(Row { depth, node, key, is_open });
     }
