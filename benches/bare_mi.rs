@@ -11,7 +11,7 @@ pub struct BareMi {
     output: BufReader<Paced>,
 }
 
-/// GDB writes notices a byte at a time, and runs faster if its reader does not wake for each.
+/// GDB writes each notice apart, and runs faster if its reader does not wake for each.
 struct Paced {
     pipe: ChildStdout,
     short_reads: usize,

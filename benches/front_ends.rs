@@ -51,10 +51,10 @@ fn front_ends() -> Vec<FrontEnd> {
         },
         FrontEnd {
             name: "ugdb",
-            words: vec!["ugdb", "--log_dir", ".", "--gdb", "rocgdb", "stairs"],
+            words: vec!["ugdb", "-q", "-n", "--log_dir", ".", "--gdb", "rocgdb", "stairs"],
             term: "xterm-256color",
             setup: typed,
-            marker: "▶",
+            marker: "\\d▶",
         },
         FrontEnd {
             name: "heretek",
@@ -144,7 +144,8 @@ impl FrontEnd {
         let start = milliseconds(screen.launched, screen.until(r"\S"));
         screen.until(r"\(gdb\)|r run");
         for keys in self.setup {
-            screen.finish_typing(&keys.replace("WAVES", &waves.to_string()));
+            screen.settle();
+            screen.send(&keys.replace("WAVES", &waves.to_string()));
         }
         (screen, start)
     }

@@ -29,6 +29,9 @@ const BENCHMARKS: [Benchmark; 8] = [
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    // It would slow GDB's output for the floor and the peers, but not for wavebreak.
+    // SAFETY: no other thread has started.
+    unsafe { std::env::remove_var("PYTHONUNBUFFERED") };
     let workshop = workshop::Workshop::new();
     for (name, tools, run) in
         BENCHMARKS.into_iter().filter(|(name, ..)| wanted.is_empty() || wanted.iter().any(|word| word == name))

@@ -10,7 +10,7 @@ use crate::workshop::{self, Workshop, milliseconds};
 
 const COLUMNS: u16 = 160;
 const ROWS: u16 = 48;
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Screen {
     pub launched: Instant,
