@@ -1,6 +1,6 @@
 //! Redrawing a finished screen for terminals and fonts that have only ASCII.
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use unicode_width::UnicodeWidthStr;
 
 /// Replaces every symbol outside ASCII, keeping styles and columns.
@@ -13,13 +13,19 @@ pub fn to_ascii(buffer: &mut Buffer) {
                 continue;
             }
             let columns = symbol.width().max(1);
-            let replacement = symbol.chars().next().map_or('?', look_alike);
+            let replacement = if is_product(row, x) { '*' } else { symbol.chars().next().map_or('?', look_alike) };
             // The cells that a wide character covered have no style of their own.
             let cell = row[x].set_char(replacement).clone();
             let end = (x + columns).min(row.len());
             row[x + 1..end].fill(cell);
         }
     }
+}
+
+/// The dot of `4·lane` or `4·(lane/8)` must not become a decimal point.
+fn is_product(row: &[Cell], x: usize) -> bool {
+    let text = || row[x..].iter().take("·(lane".chars().count()).map(Cell::symbol).collect::<String>();
+    row[x].symbol() == "·" && ["·lane", "·(lane"].iter().any(|product| text().starts_with(product))
 }
 
 fn look_alike(symbol: char) -> char {
@@ -41,12 +47,12 @@ fn look_alike(symbol: char) -> char {
         '▴' | '▲' | '△' | '↑' => '^',
         '✖' | '✘' | '✗' => 'X',
         '×' => 'x',
-        '●' | '•' | '◆' | '★' | '◉' | '▪' | '\u{2801}'..='\u{28ff}' => '*',
+        '●' | '•' | '★' | '◉' | '▪' | '\u{2801}'..='\u{28ff}' => '*',
         '○' | '◇' | '□' | '◦' | '◐'..='◓' => 'o',
         '◌' | '⋮' => ':',
         '…' | '≈' | '⋯' => '~',
         '⚠' | '≠' => '!',
-        '↻' | '↺' | '⟳' => '@',
+        '◆' | '↻' | '↺' | '⟳' => '@',
         'µ' | 'μ' => 'u',
         '‘' | '’' => '\'',
         '“' | '”' => '"',
@@ -67,5 +73,12 @@ mod tests {
         to_ascii(&mut screen);
         let expected = Buffer::with_lines(["+- a.b -+".into(), "|>X*o#.~|".into(), "|??e? 16| ".red()]);
         assert_eq!(screen, expected);
+    }
+
+    #[test]
+    fn a_product_stays_one() {
+        let mut screen = Buffer::with_lines(["4·lane + 2·(lane/8) · lane 3"]);
+        to_ascii(&mut screen);
+        assert_eq!(screen, Buffer::with_lines(["4*lane + 2*(lane/8) . lane 3"]));
     }
 }

@@ -65,7 +65,7 @@ impl App {
 
         messages::draw_status(&scene, self.status.as_ref(), status_row, buf);
         messages::draw_caption(&scene, self.caption.as_deref(), self.pressed.as_deref(), caption_rows, buf);
-        hints::draw(&scene, &self.engine, self.overlay.as_ref(), hints_row, buf);
+        hints::draw(&scene, self, hints_row, buf);
         if let Some(overlay) = &mut self.overlay {
             overlay.draw(&scene, Rect { height: screen.height - hints_row.height, ..screen }, buf);
         }

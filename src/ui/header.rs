@@ -62,9 +62,12 @@ pub fn draw_second_row(scene: &Scene, mut row: Rect, buf: &mut Buffer) -> Rect {
     match strip {
         Ok(strip) => {
             let place = put_next(buf, &mut row, &strip.line(scene, scene.target.focus.lane));
-            if row.width > 14 {
-                put(buf, row, &scene.span(Role::Dim, format!("  {}", strip.describe(scene.target.focus.lane))).into());
+            // A fact is left out rather than cut.
+            let mut facts = strip.describe(scene.target.focus.lane);
+            while facts.iter().map(|fact| fact.len() + 3).sum::<usize>() > usize::from(row.width) + 1 {
+                facts.pop();
             }
+            put(buf, after(row, 2), &scene.span(strip.role(Role::Dim), facts.join(" · ")).into());
             place
         }
         Err(lack) => {
@@ -111,6 +114,7 @@ fn state<'a>(scene: &Scene) -> Span<'a> {
             0 => (Role::WaveRunning, "● running".into()),
             seconds => (Role::WaveRunning, format!("● running {seconds} s")),
         },
+        _ if scene.is_launching() => (Role::Dim, "○ starting".into()),
         (_, Some(fault), ..) => (Role::WaveFaulted, format!("✖ {}", fault.signal.name)),
         (_, _, Some(ending), _) => {
             (if *ending == Ending::Exited(0) { Role::Success } else { Role::Warning }, format!("○ {ending}"))
@@ -146,7 +150,7 @@ fn activity(scene: &Scene, engine: &Engine) -> Option<String> {
         .map(|(command, since)| (if command == "-thread-info" { "listing waves" } else { "waiting for GDB" }, since));
     let (label, since) = driver.activity().or(command)?;
     let elapsed = scene.now.saturating_sub(since);
-    (elapsed > SLOW).then(|| format!("{label} {} s, ctrl-c cancels", elapsed.as_secs()))
+    (elapsed > SLOW).then(|| format!("{label} {} s, {} cancels", elapsed.as_secs(), scene.key("interrupt")))
 }
 
 /// Each mode with its importance: the least go first when the row is short.

@@ -1,105 +1,151 @@
 //! The bottom row: the keys that apply now.
 
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::overlays::Overlay;
 use super::panes::Slot;
 use super::widgets::put;
-use super::{Engine, PaneId, Scene, actions};
+use super::{App, Engine, PaneId, Scene, actions};
 use crate::protocol::Reason;
 use crate::session::{Life, Origin};
 use crate::theme::Role;
 
-pub fn draw(scene: &Scene, engine: &Engine, overlay: Option<&Overlay>, row: Rect, buf: &mut Buffer) {
-    let literal = |hints: &[(&str, &'static str)]| hints.iter().map(|&(key, word)| (key.to_owned(), word)).collect();
-    let mut hints: Vec<(String, &str)> = match (overlay, scene.focused) {
-        (Some(overlay), _) => literal(overlay.hints()),
-        (None, PaneId::Console) => literal(&[
-            ("enter", "run"),
-            ("tab", "complete"),
-            ("↑ ↓", "history"),
-            ("ctrl-c", "interrupt"),
-            ("esc", "back to single keys"),
-        ]),
-        (None, PaneId::Program) if scene.lookup.is_live() && scene.target.is_running() => literal(&[
-            ("enter", "send"),
-            ("ctrl-d", "end of input"),
-            ("ctrl-c", "interrupt"),
-            ("esc", "back to single keys"),
-        ]),
-        (None, _) => bound_hints(scene, engine),
+/// Keys with spaces between them, or action lines with commas between them; and the word for what they do.
+pub type Hint = (&'static str, &'static str);
+
+const CONSOLE: &[Hint] = &[("enter", "run"), ("tab", "complete"), ("up down", "history")];
+const PROGRAM: &[Hint] = &[("enter", "send"), ("ctrl-d", "end of input")];
+const WHILE_TYPING: &[Hint] = &[("ctrl-c", "interrupt"), ("esc", "back to single keys")];
+
+pub fn draw(scene: &Scene, app: &App, row: Rect, buf: &mut Buffer) {
+    let fixed = |hints: &[Hint]| {
+        let keys = |names: &str| names.split(' ').map(|name| scene.keymap.shown(name)).join(" ");
+        hints.iter().map(|&(names, word)| (keys(names), word)).collect()
     };
-    // The last two lead to everything else, so others make way for them.
-    let width =
-        |hints: &[(String, &str)]| hints.iter().map(|(key, word)| key.chars().count() + word.len() + 3).sum::<usize>();
-    while width(&hints) > usize::from(row.width) + 1 && hints.len() > 3 {
-        hints.remove(hints.len() - 3);
+    let bound = |hints: Vec<Hint>| {
+        let keys = |lines: &str| -> Option<Vec<_>> {
+            lines.split(',').map(|line| scene.keymap.key_in(scene.focused, line)).collect()
+        };
+        hints.into_iter().unique().filter_map(|(lines, word)| Some((keys(lines)?.join(" "), word))).collect()
+    };
+    let (mut hints, last): (Vec<_>, Vec<_>) = match (&app.overlay, scene.focused) {
+        (Some(overlay), _) => (fixed(overlay.hints()), Vec::new()),
+        (None, PaneId::Console) => (fixed(CONSOLE), fixed(WHILE_TYPING)),
+        (None, PaneId::Program) if scene.lookup.is_live() && scene.target.is_running() => {
+            (fixed(PROGRAM), fixed(WHILE_TYPING))
+        }
+        (None, _) => (bound(most_useful_first(scene, app)), bound(ways_to_the_rest(scene))),
+    };
+    let width = |(keys, word): &(String, &str)| keys.chars().count() + word.len() + 3;
+    while hints.len() > 1 && hints.iter().chain(&last).map(width).sum::<usize>() > usize::from(row.width) + 1 {
+        hints.pop();
     }
-    let spans = hints.iter().flat_map(|(key, word)| {
-        [scene.span(Role::Key, format!(" {key}")), scene.span(Role::Hint, format!(" {word} "))]
+    let spans = hints.iter().chain(&last).enumerate().flat_map(|(index, (keys, word))| {
+        let gap = if index == 0 { " " } else { "  " };
+        [scene.span(Role::Key, format!("{gap}{keys}")), scene.span(Role::Hint, format!(" {word}"))]
     });
-    let mut line = Line::from_iter(spans);
-    if let Some(last) = line.spans.last_mut() {
-        last.content = last.content.trim_end().to_owned().into();
-    }
-    put(buf, row, &line);
+    put(buf, row, &Line::from_iter(spans));
 }
 
-fn bound_hints(scene: &Scene, engine: &Engine) -> Vec<(String, &'static str)> {
-    let target = scene.target;
-    let thread = target.focused_thread();
-    let is_on_wave = thread.is_some_and(|thread| thread.is_wave());
-    let has_faulted = thread.is_some_and(|thread| thread.fault.is_some());
-    let mut hints: Vec<(&str, &str)> = match engine.is_live() {
-        false if scene.focused.slot() == Slot::Whole => vec![("seek previous,seek next", "stop")],
-        false => vec![("seek previous,seek next", "stop"), ("play", if engine.is_playing { "pause" } else { "play" })],
-        _ if scene.focused.slot() == Slot::Whole => vec![],
-        _ if target.life == Life::Starting => vec![("quit", "quit")],
-        _ if target.origin == Origin::Core => vec![],
-        _ if target.has_ended() || !target.has_process() => {
-            vec![("run", "run"), ("break", "breakpoint"), ("open", "open"), ("console", "console"), ("quit", "quit")]
-        }
-        _ if thread.is_none_or(|thread| thread.running) && target.is_running() => {
-            vec![("interrupt", "interrupt"), ("diagnose", "hang?"), ("pane program", "program"), ("quit", "quit")]
-        }
-        _ if has_faulted => vec![("run", "run")],
-        _ => vec![("continue", "continue"), ("next", "next"), ("step", "step")],
-    };
-    if !engine.is_live() && engine.background().is_some() {
-        hints.insert(0, ("seek end", "present"));
-    }
-    let is_stopped = thread.is_some_and(|thread| !thread.running) && scene.focused.slot() != Slot::Whole;
-    let is_crowded = target.stop.as_ref().is_some_and(|stop| matches!(stop.reason, Reason::Breakpoint(_)))
-        && target.threads.census().waves > 1;
-    if is_stopped && is_crowded && is_on_wave && engine.is_live() {
-        hints.insert(1.min(hints.len()), ("continue-past", "past all"));
-    }
-    let own = actions::groups().filter(|group| group.pane == Some(scene.focused)).flat_map(|group| group.actions);
-    let own = own.filter(|action| !action.hint.is_empty()).map(|action| (action.name, action.hint));
-    let is_code = matches!(scene.focused, PaneId::Source | PaneId::Isa);
-    hints.splice(if is_code || !engine.is_live() { hints.len()..hints.len() } else { 0..0 }, own);
+fn most_useful_first(scene: &Scene, app: &App) -> Vec<Hint> {
+    let (engine, mut hints) = (&app.engine, Vec::new());
     if scene.lookup.session.stress.is_some() && scene.focused != PaneId::Timeline {
-        hints.insert(0, ("timeline", "timeline"));
+        hints.push(("timeline", "timeline"));
     }
-    if is_stopped {
-        hints.extend(
-            is_on_wave
-                .then_some([("previous-wave,next-wave", "wave"), ("previous-lane,next-lane", "lane")])
-                .into_iter()
-                .flatten(),
-        );
-        hints.extend(
-            engine.is_live().then_some([("break", "breakpoint"), ("console", "console")]).into_iter().flatten(),
-        );
-        hints.extend([("next-pane", "pane"), ("goto", "go to"), ("zoom", "zoom")]);
-        hints.extend((engine.is_live() && !has_faulted && target.origin != Origin::Core).then_some(("run", "run")));
+    if app.layout.is_zoomed && scene.focused.slot() != Slot::Whole {
+        hints.push(("zoom", "unzoom"));
     }
-    hints.extend([("quit", "quit"), ("palette", "commands"), ("help", "help")]);
-    let keys =
-        |lines: &str| lines.split(',').map(|line| scene.keymap.key_in(scene.focused, line)).collect::<Option<Vec<_>>>();
-    itertools::Itertools::unique(hints.into_iter())
-        .filter_map(|(lines, word)| Some((keys(lines)?.join(" "), word)))
-        .collect()
+    let (moving, own) = (for_moving(scene, engine), for_the_pane(scene));
+    let is_pane_first = !is_in_code(scene) && is_stopped(scene) && can_change(scene);
+    hints.extend(if is_pane_first { [own, moving] } else { [moving, own] }.concat());
+    if is_stopped(scene) {
+        hints.extend(for_a_stop(scene, app));
+    }
+    hints.push(("quit", "quit"));
+    hints
+}
+
+/// These lead to everything else, so the others make way for them.
+fn ways_to_the_rest(scene: &Scene) -> Vec<Hint> {
+    let panes = is_stopped(scene).then_some(("next-pane", "pane"));
+    panes.into_iter().chain([("palette", "commands"), ("help", "help")]).collect()
+}
+
+/// What moves the program, or the recording.
+fn for_moving(scene: &Scene, engine: &Engine) -> Vec<Hint> {
+    let (target, thread) = (scene.target, scene.target.focused_thread());
+    if !engine.is_live() {
+        let present = engine.background().map(|_| ("seek end", "present"));
+        let play = ("play", if engine.is_playing { "pause" } else { "play" });
+        let play = (scene.focused.slot() != Slot::Whole).then_some(play);
+        return present.into_iter().chain([("seek previous,seek next", "stop")]).chain(play).collect();
+    }
+    let is_crowded = thread.is_some_and(|thread| thread.is_wave())
+        && target.stop.as_ref().is_some_and(|stop| matches!(stop.reason, Reason::Breakpoint(_)))
+        && target.threads.census().waves > 1;
+    match thread {
+        _ if scene.focused.slot() == Slot::Whole || target.life == Life::Starting => vec![],
+        _ if target.origin == Origin::Core => vec![],
+        _ if target.has_ended() => vec![("run", "run")],
+        _ if !target.has_process() => vec![
+            ("run", "run"),
+            ("break", "breakpoint"),
+            ("search …", "search"),
+            ("open", "open"),
+            ("console", "console"),
+        ],
+        _ if scene.is_launching() || thread.is_none_or(|thread| thread.running) && target.is_running() => {
+            vec![("interrupt", "interrupt"), ("diagnose", "hang?"), ("pane program", "program")]
+        }
+        Some(thread) if thread.fault.is_some() => vec![("run", "run")],
+        _ if is_crowded => {
+            vec![("continue", "continue"), ("continue-past", "past all"), ("next", "next"), ("step", "step")]
+        }
+        _ => vec![("continue", "continue"), ("next", "next"), ("step", "step")],
+    }
+}
+
+fn for_the_pane(scene: &Scene) -> Vec<Hint> {
+    let own = actions::groups().filter(|group| group.pane == Some(scene.focused)).flat_map(|group| group.actions);
+    let own = own.filter(|action| !action.hint.is_empty() && (!action.is_change || can_change(scene)));
+    let filling = match scene.focused {
+        PaneId::Values if scene.lookup.is_live() => Some(("watch", "watch")),
+        PaneId::Memory => Some(("memory", "show")),
+        PaneId::Grid => Some(("find", "find")),
+        _ => None,
+    };
+    filling.into_iter().chain(own.map(|action| (action.name, action.hint))).collect()
+}
+
+fn for_a_stop(scene: &Scene, app: &App) -> Vec<Hint> {
+    let is_on_wave = scene.target.focused_thread().is_some_and(|thread| thread.is_wave());
+    let has_others = is_on_wave && scene.target.threads.census().waves > 1;
+    let (is_code, can_change) = (is_in_code(scene), can_change(scene));
+    let hints = [
+        (has_others, ("previous-wave,next-wave", "wave")),
+        (is_on_wave, ("previous-lane,next-lane", "lane")),
+        (can_change && is_code, ("break", "breakpoint")),
+        (scene.lookup.is_live(), ("console", "console")),
+        (has_others, ("find", "find")),
+        (can_change && is_code && has_others, ("all-to-cursor", "all here")),
+        (is_code, ("search …", "search")),
+        (!app.layout.is_zoomed, ("zoom", "zoom")),
+        (true, ("goto", "go to")),
+        (can_change, ("run", "run")),
+    ];
+    hints.into_iter().filter_map(|(applies, hint)| applies.then_some(hint)).collect()
+}
+
+fn is_in_code(scene: &Scene) -> bool {
+    matches!(scene.focused, PaneId::Source | PaneId::Isa)
+}
+
+fn is_stopped(scene: &Scene) -> bool {
+    scene.focused.slot() != Slot::Whole && scene.target.focused_thread().is_some_and(|thread| !thread.running)
+}
+
+fn can_change(scene: &Scene) -> bool {
+    scene.lookup.is_live() && !scene.target.has_ended() && scene.target.origin != Origin::Core
 }

@@ -28,6 +28,7 @@ const CGDB: [(&str, &str); 15] = [
 pub struct Keymap {
     /// The first that fits wins: the user's, a pane's, the preset's, then the usual ones.
     bindings: Vec<Binding>,
+    is_ascii: bool,
 }
 
 struct Binding {
@@ -50,7 +51,7 @@ impl Keymap {
                 bindings.push(binding);
             }
         }
-        Ok(Self { bindings })
+        Ok(Self { bindings, is_ascii: config.ascii })
     }
 
     pub fn line_for(&self, key: KeyCombination, pane: PaneId) -> Option<&str> {
@@ -65,12 +66,12 @@ impl Keymap {
         self.bindings
             .iter()
             .find(|binding| binding.line == line && self.line_for(binding.key, pane) == Some(line))
-            .map(Binding::shown)
+            .map(|binding| self.shown(&binding.name))
     }
 
     /// The first key that runs this line, in its own pane if it has one.
     pub fn key_for(&self, line: &str) -> Option<String> {
-        self.bindings.iter().find(|binding| binding.line == line).map(Binding::shown)
+        self.bindings.iter().find(|binding| binding.line == line).map(|binding| self.shown(&binding.name))
     }
 
     /// What to press for an action: its key, else its name for the palette.
@@ -83,8 +84,22 @@ impl Keymap {
         self.bindings
             .iter()
             .filter(|binding| binding.pane == pane && actions::split(&binding.line).0 == action)
-            .map(Binding::shown)
+            .map(|binding| self.shown(&binding.name))
             .collect()
+    }
+
+    /// A key's name as the screen has it. In ASCII a symbol's look-alike would be taken for another key.
+    pub fn shown(&self, name: &str) -> String {
+        match name {
+            _ if name.len() > 1 && name.starts_with('f') => name.to_uppercase(),
+            _ if self.is_ascii => name.into(),
+            "space" => "␣".into(),
+            "up" => "↑".into(),
+            "down" => "↓".into(),
+            "left" => "←".into(),
+            "right" => "→".into(),
+            _ => name.into(),
+        }
     }
 }
 
@@ -106,18 +121,6 @@ impl Binding {
 
     fn hides(&self, later: &Self) -> bool {
         self.key == later.key && (self.pane.is_none() || self.pane == later.pane)
-    }
-
-    fn shown(&self) -> String {
-        match &*self.name {
-            "space" => "␣".into(),
-            "up" => "↑".into(),
-            "down" => "↓".into(),
-            "left" => "←".into(),
-            "right" => "→".into(),
-            name if name.len() > 1 && name.starts_with('f') => name.to_uppercase(),
-            name => name.into(),
-        }
     }
 }
 

@@ -13,7 +13,7 @@ use super::widgets::Link;
 use crate::diagnosis::{self, Certainty, Marks};
 use crate::highlight::Highlighter;
 use crate::protocol::{Fact, Frame, InferiorId, Instruction, Lack};
-use crate::session::{Lookup, Target};
+use crate::session::{Lookup, Origin, Target};
 use crate::theme::{Role, Theme};
 
 /// The gutters mark this many findings, besides the focused thread.
@@ -55,12 +55,24 @@ impl<'a> Scene<'a> {
         self.keymap.way_to(action)
     }
 
+    /// Whether the process is there, but has neither run nor stopped. GDB tells of it well before `*running`.
+    pub fn is_launching(&self) -> bool {
+        let (target, inferior) = (self.target, self.target.focus.inferior);
+        target.stop.is_none()
+            && target.origin != Origin::Core
+            && target.inferior(inferior).is_some_and(|inferior| inferior.is_live)
+            && target.threads.of(inferior).all(|thread| !thread.running && thread.frame.is_none())
+    }
+
     /// The focused frame, or in the user's words why there is none.
     pub fn frame(&self) -> Fact<&'a Frame> {
         match self.target.focused_thread() {
+            // What became of it is unknown.
+            Some(thread) if thread.running && self.target.has_ended() => Err(Lack::Ended),
             Some(thread) if thread.running || self.target.in_manoeuvre() => Err(Lack::Running),
             Some(thread) => self.lookup.frame(thread.id, self.target.focus.frame),
             None if self.target.is_running() => Err(Lack::Running),
+            None if self.target.has_ended() => Err(Lack::Ended),
             None if self.target.has_process() => self.lookup.placed().and(Err(Lack::because("no thread is selected"))),
             None => Err(Lack::because("the program is not running")),
         }

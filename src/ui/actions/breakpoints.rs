@@ -30,7 +30,9 @@ pub fn cursor_place(app: &App) -> Result<Place> {
     let line = || app.panes.source.cursor_line().map(|source| Place::Line { file: source.file, line: source.line });
     let address = || app.panes.isa.cursor_instruction().map(|instruction| Place::Address(instruction.address));
     let place = if app.layout.code_pane() == PaneId::Isa { address() } else { line().or_else(address) };
-    place.context("there is no code under the cursor; press o to open a file or function")
+    place.with_context(|| {
+        format!("there is no code under the cursor; press {} to open a file or function", app.keymap.way_to("open"))
+    })
 }
 
 fn toggle(app: &mut App, location: &str) -> Result<()> {

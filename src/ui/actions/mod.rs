@@ -25,6 +25,8 @@ pub struct Action {
     pub help: &'static str,
     /// Its word in the bottom line, for a pane's action that belongs there.
     pub hint: &'static str,
+    /// Whether the hint needs a program that can be changed, as a recording's or a core file's cannot.
+    pub is_change: bool,
     /// `None` for an action that waits or writes, which the script runner carries out.
     pub run: Option<fn(&mut App, &str) -> Result<()>>,
 }
@@ -45,7 +47,7 @@ impl Action {
     }
 
     const fn scripted(name: &'static str, help: &'static str) -> Self {
-        Self { name, argument: "", keys: &[], help, hint: "", run: None }
+        Self { name, argument: "", keys: &[], help, hint: "", is_change: false, run: None }
     }
 
     pub const fn keys(self, keys: &'static [&'static str]) -> Self {
@@ -58,6 +60,10 @@ impl Action {
 
     pub const fn hint(self, hint: &'static str) -> Self {
         Self { hint, ..self }
+    }
+
+    pub const fn change_hint(self, hint: &'static str) -> Self {
+        Self { hint, is_change: true, ..self }
     }
 
     /// Whether its key must first ask for the argument.

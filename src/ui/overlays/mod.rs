@@ -14,6 +14,7 @@ use ratatui::widgets::{Block, BorderType, Clear, Widget};
 pub use palette::Palette;
 pub use picker::Picker;
 
+use super::hints::Hint;
 use super::widgets::{Move, put};
 use super::{App, Effect, Scene};
 use crate::session::Origin;
@@ -35,10 +36,10 @@ impl Overlay {
         matches!(self, Self::Palette(_) | Self::Picker(_))
     }
 
-    pub fn hints(&self) -> &'static [(&'static str, &'static str)] {
+    pub fn hints(&self) -> &'static [Hint] {
         match self {
-            Self::Palette(_) => &[("enter", "run"), ("tab", "complete"), ("↑ ↓", "choose"), ("esc", "close")],
-            Self::Picker(_) => &[("enter", "open"), ("↑ ↓", "choose"), ("esc", "close")],
+            Self::Palette(_) => &[("enter", "run"), ("tab", "complete"), ("up down", "choose"), ("esc", "close")],
+            Self::Picker(_) => &[("enter", "open"), ("up down", "choose"), ("esc", "close")],
             Self::Help(_) => &[("j k", "scroll"), ("esc", "close")],
             Self::Quit(_) => &[("y", "quit"), ("n", "stay")],
         }

@@ -23,10 +23,10 @@ pub const ACTIONS: Group = Group {
             change(app, |breakpoint| if breakpoint.enabled { Change::Disable } else { Change::Enable })
         })
         .keys(&["space"])
-        .hint("on/off"),
+        .change_hint("on/off"),
         Action::new("delete-breakpoint", "Delete this breakpoint", |app, _| change(app, |_| Change::Delete))
             .keys(&["x", "delete"])
-            .hint("delete"),
+            .change_hint("delete"),
         Action::new("condition", "Set this breakpoint's condition, or remove it", |app, text| {
             change(app, |_| Change::Condition(text.into()))
         })
@@ -37,7 +37,7 @@ pub const ACTIONS: Group = Group {
         })
         .takes("LOCATION")
         .keys(&["a"])
-        .hint("add"),
+        .change_hint("add"),
     ],
 };
 

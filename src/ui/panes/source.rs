@@ -27,6 +27,9 @@ pub struct SourcePane {
     was_opened: bool,
     /// Set by a search, to scroll sideways to its match.
     has_found: bool,
+    /// As last drawn: the rows above the text, and whether the frame had no line, so that `file` is an earlier one's.
+    warning_rows: u16,
+    is_lineless: bool,
 }
 
 /// Whether there is a frame whose source cannot be shown, so that the ISA should stand in.
@@ -41,13 +44,16 @@ impl SourcePane {
     }
 
     pub fn cursor_line(&self) -> Option<SourceLine> {
-        Some(SourceLine { file: self.file.clone()?, line: self.view.cursor.index as u32 + 1 })
+        Some(SourceLine {
+            file: self.file.clone().filter(|_| !self.is_lineless)?,
+            line: self.view.cursor.index as u32 + 1,
+        })
     }
 
     pub fn open(&mut self, place: SourceLine) {
         self.jump(place);
         self.view.lead_to(self.view.cursor.index);
-        self.was_opened = true;
+        (self.was_opened, self.is_lineless) = (true, false);
     }
 
     fn jump(&mut self, SourceLine { file, line }: SourceLine) {
@@ -82,7 +88,7 @@ impl SourcePane {
 
     /// The text to show, or what to say in its place.
     fn find_text(&self, scene: &Scene) -> Result<(OsText, Arc<SourceText>), String> {
-        if let Some(frame) = scene.frame().ok().filter(|frame| frame.source.is_none() && !self.was_opened) {
+        if let Some(frame) = scene.frame().ok().filter(|_| self.is_lineless) {
             let library = frame.library.as_ref().map(|library| format!(" in {library}")).unwrap_or_default();
             return Err(format!(
                 "No line information for {}{library}. Build it with -g to see its source.",
@@ -96,6 +102,8 @@ impl SourcePane {
             Err(Lack::Refused(reason)) => {
                 Err(format!("Cannot read {reason}. Press {} to say where it is now.", scene.key("remap")))
             }
+            // A seek went back to before the file was read.
+            Err(Lack::NotRecorded) if scene.frame().is_err() && !self.was_opened => Err(welcome(scene)),
             Err(lack) => Err(format!("{file}: {lack}")),
         }
     }
@@ -170,6 +178,7 @@ impl SourcePane {
 impl Pane for SourcePane {
     fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
         self.follow(scene);
+        self.is_lineless = !self.was_opened && scene.frame().is_ok_and(|frame| frame.source.is_none());
         let found = self.find_text(scene);
         self.text = found.as_ref().ok().map(|(_, text)| text.clone());
         let (file, text) = match found {
@@ -185,6 +194,7 @@ impl Pane for SourcePane {
             Some(source) => Some(format!(" ⚠ Line {} is past the end of this file: it has changed.", source.line)),
             None => text.newer_than_program.then(|| " ⚠ This file is newer than the program.".to_owned()),
         };
+        self.warning_rows = warning.is_some().into();
         if let Some(warning) = warning {
             put(buf, take_top(&mut area, 1), &Line::from(scene.span(Role::Warning, warning)));
         }
@@ -200,8 +210,8 @@ impl Pane for SourcePane {
     }
 
     fn click(&mut self, at: Position) -> Option<String> {
-        let warning_rows = u16::from(self.text.as_ref()?.newer_than_program);
-        self.view.click(Position { y: at.y.checked_sub(warning_rows)?, ..at })
+        self.text.as_ref()?;
+        self.view.click(Position { y: at.y.checked_sub(self.warning_rows)?, ..at })
     }
 
     fn search(&mut self, pattern: Option<&str>, backwards: bool) -> Result<()> {

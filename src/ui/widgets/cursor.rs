@@ -54,10 +54,11 @@ impl Cursor {
     /// Goes to a row of the window, if it has one there.
     pub fn click(&mut self, row: u16) -> bool {
         let index = self.top + usize::from(row);
-        if index < self.length {
+        let is_shown = usize::from(row) < self.height && index < self.length;
+        if is_shown {
             (self.index, self.has_jumped) = (index, false);
         }
-        index < self.length
+        is_shown
     }
 
     /// The rows to draw. Call it once a frame.

@@ -22,6 +22,8 @@ pub struct LaneStrip<'a> {
 impl<'a> LaneStrip<'a> {
     pub fn of(lookup: &Lookup<'a>, wave: &Thread) -> Fact<Self> {
         let (&exec, is_stale) = lookup.latest(ExecMask { thread: wave.id })?;
+        // During a step the old mask keeps its colours, or the strip would flicker.
+        let is_stale = is_stale && (lookup.target.is_running() || lookup.target.has_ended());
         let geometry = wave.wave().and_then(|id| Some((lookup.devices().ok()?.dispatch(id.dispatch)?, id.position?)));
         let is_unused = |&lane: &Lane| {
             geometry.is_some_and(|(dispatch, position)| dispatch.work_item(position, lane, exec.wave_size).is_none())
@@ -52,13 +54,17 @@ impl<'a> LaneStrip<'a> {
                 _ if self.exec.active.contains(lane) => (if is_selected { "◆" } else { "■" }, Role::LaneActive),
                 _ => (if is_selected { "◇" } else { "□" }, Role::LaneInactive),
             };
-            let style = scene.style(if self.is_stale && scene.target.is_running() { Role::Stale } else { role });
+            let style = scene.style(self.role(role));
             spans.push(Span::styled(glyph, reversed_if(is_selected, style)));
         }
         Line::from(spans)
     }
 
-    pub fn describe(&self, selected: Option<Lane>) -> String {
+    pub fn role(&self, if_fresh: Role) -> Role {
+        if self.is_stale { Role::Stale } else { if_fresh }
+    }
+
+    pub fn describe(&self, selected: Option<Lane>) -> Vec<String> {
         let lane = selected.unwrap_or(0);
         let item =
             self.geometry.and_then(|(dispatch, position)| dispatch.work_item(position, lane, self.exec.wave_size));
@@ -70,6 +76,6 @@ impl<'a> LaneStrip<'a> {
         };
         let counts = format!("{} of {} active", self.exec.active.len(), self.exec.wave_size);
         let hit = (!self.hit.is_empty()).then(|| format!("hit {}", self.hit));
-        itertools::join([Some(counts), own, hit].into_iter().flatten(), " · ")
+        [Some(counts), own, hit].into_iter().flatten().collect()
     }
 }

@@ -38,21 +38,10 @@ pub const EVERYWHERE: Group = Group {
 pub const ACTIONS: Group = Group {
     title: "Fault pane",
     pane: Some(PaneId::Fault),
-    actions: &[Action::new("bad-lane", "Select the next bad lane, or the one that was clicked", |app, _| {
-        let clicked = app.panes.fault.clicked.take();
-        app.when_known(move |app, lookup| {
-            let wave = shown_wave(lookup).ok_or(Lack::because("no wave has faulted"))?;
-            let bad = bad_lanes(lookup, wave)?;
-            let focus = lookup.target.focus;
-            let after = focus.lane.filter(|_| focus.thread == Some(wave.id));
-            let lane = clicked.or(bad.iter().find(|&lane| Some(lane) > after)).or(bad.first());
-            let lane = lane.ok_or(Lack::because("the bad lanes are unknown"))?;
-            app.set_focus(Focus { lane: Some(lane), ..lookup.target.focus_on(wave) });
-            Ok(())
-        })
-    })
-    .keys(&["enter"])
-    .hint("bad lane")],
+    actions: &[Action::new("bad-lane", "Select the faulted wave's next bad lane, or the lane that is given", bad_lane)
+        .takes("[N]")
+        .keys(&["enter"])
+        .hint("bad lane")],
 };
 
 /// At a wave's fault, moves the focus to the first bad lane once that is known. GDB selects any active one.
@@ -74,6 +63,23 @@ pub fn follow_fault(app: &mut App) {
         Ok(())
     };
     app.when_known(intent).ok();
+}
+
+fn bad_lane(app: &mut App, given: &str) -> Result<()> {
+    let is_given = !given.is_empty();
+    app.when_known(move |app, lookup| {
+        let wave = shown_wave(lookup).ok_or(Lack::because("no wave has faulted"))?;
+        let mut focus = lookup.target.focus_on(wave);
+        if !is_given {
+            let bad = bad_lanes(lookup, wave)?;
+            let after = focus.lane.filter(|_| lookup.target.focus.thread == Some(wave.id));
+            let next = bad.iter().find(|&lane| Some(lane) > after).or(bad.first());
+            focus.lane = Some(next.ok_or(Lack::because("the bad lanes are unknown"))?);
+        }
+        app.set_focus(focus);
+        Ok(())
+    })?;
+    if is_given { app.perform(&format!("lane {given}")) } else { Ok(()) }
 }
 
 fn next_fault(app: &mut App, _: &str) -> Result<()> {

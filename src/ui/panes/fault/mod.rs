@@ -24,9 +24,8 @@ pub struct FaultPane {
     cursor: Cursor,
     /// The stop that the window was last scrolled in.
     stop: usize,
-    /// The places of the lanes in the last frame: each run's first cell, and its first lane.
-    strips: Vec<(Position, Lane)>,
-    clicked: Option<Lane>,
+    /// Each run of lanes in the last frame: its place, from the pane's corner, and its first lane.
+    strips: Vec<(Rect, Lane)>,
 }
 
 impl Pane for FaultPane {
@@ -45,7 +44,9 @@ impl Pane for FaultPane {
         for (row, index) in inner.rows().zip(window.clone()) {
             put(buf, row, &sheet.rows[index]);
             let strips = sheet.strips.iter().filter(|strip| strip.row == index);
-            self.strips.extend(strips.map(|strip| (Position::new(strip.column + 1, row.y - area.y), strip.first_lane)));
+            self.strips.extend(
+                strips.map(|strip| (Rect::new(strip.column + 1, row.y - area.y, strip.width, 1), strip.first_lane)),
+            );
         }
         // Only where it covers no text.
         let is_free = |index: usize| sheet.rows[index].width() + 8 <= inner.width.into();
@@ -66,10 +67,8 @@ impl Pane for FaultPane {
     }
 
     fn click(&mut self, at: Position) -> Option<String> {
-        let (start, first_lane) = self.strips.iter().find(|(start, _)| start.y == at.y && start.x <= at.x)?;
-        let lane = u16::from(*first_lane) + LaneStrip::lane_at(at.x - start.x);
-        self.clicked = Some(Lane::try_from(lane).ok().filter(|&lane| lane < 64)?);
-        Some("bad-lane".into())
+        let (place, first_lane) = self.strips.iter().find(|(place, _)| place.contains(at))?;
+        Some(format!("bad-lane {}", u16::from(*first_lane) + LaneStrip::lane_at(at.x - place.x)))
     }
 
     fn copy(&self, lookup: &Lookup) -> Fact<String> {

@@ -20,10 +20,11 @@ pub struct Sheet<'a> {
     pub strips: Vec<StripRow>,
 }
 
-/// Where a run of lanes starts.
+/// Where a run of lanes lies.
 pub struct StripRow {
     pub row: usize,
     pub column: u16,
+    pub width: u16,
     pub first_lane: Lane,
 }
 
@@ -82,8 +83,13 @@ impl<'a> Sheet<'a> {
         let eights = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
         for (part, spans) in strip.spans.chunks(eights * CELLS_OF_EIGHT).enumerate() {
             let first_lane = (part * eights * 8) as Lane;
-            self.strips.push(StripRow { row: self.rows.len(), column: indent as u16, first_lane });
             let spans = spans.iter().take(eights * CELLS_OF_EIGHT - 1).cloned();
+            self.strips.push(StripRow {
+                row: self.rows.len(),
+                column: indent as u16,
+                width: spans.len() as u16,
+                first_lane,
+            });
             self.rows.push([Span::raw(" ".repeat(indent))].into_iter().chain(spans).collect());
         }
         if let (Some(note), Some(last)) = (note, self.rows.last_mut())

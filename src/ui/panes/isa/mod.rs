@@ -203,6 +203,7 @@ impl Pane for IsaPane {
     }
 
     fn click(&mut self, at: Position) -> Option<String> {
+        self.listing.as_ref()?;
         self.view.click(at)
     }
 

@@ -43,13 +43,13 @@ pub const ACTIONS: Group = Group {
         Action::new("edit-value", "Change the element under the cursor", |app, text| edit(app, text, false))
             .takes("NUMBER")
             .keys(&["e"])
-            .hint("change"),
+            .change_hint("edit"),
         Action::new("edit-all-lanes", "Change private memory in all active lanes", |app, text| edit(app, text, true))
             .takes("NUMBER")
             .keys(&["E"]),
         Action::new("watchpoint-on-value", "Stop when the element under the cursor is written", watch)
             .keys(&["W"])
-            .hint("watchpoint"),
+            .change_hint("watchpoint"),
         Action::new("save-memory", "Save all the elements as .npy or .csv", save)
             .takes("FILE")
             .keys(&["ctrl-s"])

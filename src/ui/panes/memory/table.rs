@@ -14,6 +14,8 @@ use crate::ui::widgets::{Cursor, Move, put, put_lines, reversed_if, take_top};
 
 /// The columns begin as wide as this many elements around the cursor need.
 const SAMPLE: u64 = 64;
+/// Between bytes and their characters.
+const CHARACTER_GAP: u16 = 2;
 
 /// As last drawn.
 #[derive(Default)]
@@ -23,6 +25,8 @@ pub struct TableView {
     /// The elements in a row, of which a matrix shows only some.
     per_row: u64,
     first_column: u64,
+    columns_shown: u16,
+    has_characters: bool,
     label_width: u16,
     cell_width: u16,
     heading_rows: u16,
@@ -72,6 +76,7 @@ impl TableView {
         }
         let window = self.rows.window(region.len().div_ceil(per_row) as usize, area.height);
         (self.first_row, self.per_row, self.heading_rows) = (window.start as u64, per_row, heading.height);
+        (self.columns_shown, self.has_characters) = (shown as u16, look == Look::Hex);
         (self.label_width, self.cell_width) = (label_width as u16 + 1, cell_width as u16);
 
         let (mut lines, widest) = (Vec::new(), self.widest);
@@ -94,7 +99,8 @@ impl TableView {
                         ]);
                     }
                     if look == Look::Hex {
-                        let padding = " ".repeat((shown as usize - cells.len()) * cell_width + 2);
+                        let padding =
+                            " ".repeat((shown as usize - cells.len()) * cell_width + usize::from(CHARACTER_GAP));
                         line.push_span(
                             scene.span(Role::Dim, padding + &String::from_iter(cells.iter().map(character))),
                         );
@@ -130,9 +136,14 @@ impl TableView {
     }
 
     pub fn element_at(&mut self, at: Position) -> Option<u64> {
-        let row = at.y.checked_sub(self.heading_rows).filter(|row| self.rows.click(*row))?;
-        let column = self.first_column + u64::from(at.x.saturating_sub(self.label_width) / self.cell_width.max(1));
-        Some((self.first_row + u64::from(row)) * self.per_row + column.min(self.per_row.saturating_sub(1)))
+        let x = at.x.saturating_sub(self.label_width);
+        let column = match x.checked_sub(self.columns_shown * self.cell_width + CHARACTER_GAP) {
+            Some(character) if self.has_characters => character,
+            _ => x / self.cell_width.max(1),
+        };
+        let row =
+            at.y.checked_sub(self.heading_rows).filter(|row| column < self.columns_shown && self.rows.click(*row))?;
+        Some((self.first_row + u64::from(row)) * self.per_row + self.first_column + u64::from(column))
     }
 }
 

@@ -34,7 +34,7 @@ pub const ACTIONS: Group = Group {
         Action::new("edit-value", "Change the register, in the cursor's lane", |app, text| edit(app, text, false))
             .takes("NUMBER")
             .keys(&["e"])
-            .hint("change"),
+            .change_hint("edit"),
         Action::new("edit-all-lanes", "Change the register in all active lanes", |app, text| edit(app, text, true))
             .takes("NUMBER")
             .keys(&["E"]),

@@ -140,6 +140,7 @@ impl Pane for RegistersPane {
     fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
         if let Err(lack) = self.draw_table(scene, area, buf) {
             self.wave_size = None;
+            self.cells.clear();
             draw_hint(scene, lack, area, buf);
         }
     }

@@ -63,7 +63,7 @@ pub const ACTIONS: Group = Group {
         Action::new("edit-value", "Change the value in the selected lane", |app, value| edit(app, value, false))
             .takes("VALUE")
             .keys(&["e"])
-            .hint("edit"),
+            .change_hint("edit"),
         Action::new("edit-all-lanes", "Change the value in all active lanes", |app, value| edit(app, value, true))
             .takes("VALUE")
             .keys(&["E"]),
@@ -77,7 +77,7 @@ pub const ACTIONS: Group = Group {
             app.perform(&format!("watchpoint {expression}"))
         })
         .keys(&["W"])
-        .hint("watchpoint"),
+        .change_hint("watchpoint"),
         Action::new("remove-watch", "Stop showing this watch expression", |app, _| {
             let row = app.panes.values.row()?.clone();
             ensure!(row.kind == RowKind::Watch, "`{}` is not a watch expression", row.name);

@@ -28,11 +28,12 @@ pub struct ValuesPane {
     cursor: Cursor,
     opened: Opened,
     /// The keys of the rows whose every lane is shown.
-    tables: BTreeSet<String>,
+    tabled: BTreeSet<String>,
     /// The lane that stands beside the selected one.
     compared: Option<Context>,
-    /// As last drawn: the rows, and for each line its row and, in a table, which line of that.
+    /// As last drawn: the rows, their tables, and for each line its row and, in a table, which line of that.
     rows: Vec<Row>,
+    tables: Vec<Option<Table>>,
     lines: Vec<(usize, Option<usize>)>,
     heading_height: u16,
     /// The key of a row to put the cursor on at the next frame.
@@ -70,9 +71,9 @@ impl Pane for ValuesPane {
         self.heading_height = area.y - top;
 
         let table =
-            |row: &Row| self.tables.contains(&row.key).then(|| Table::new(scene, &site, row, area.width)).flatten();
-        let tables: Vec<_> = self.rows.iter().map(table).collect();
-        let lines = tables.iter().enumerate().flat_map(|(index, table)| {
+            |row: &Row| self.tabled.contains(&row.key).then(|| Table::new(scene, &site, row, area.width)).flatten();
+        self.tables = self.rows.iter().map(table).collect();
+        let lines = self.tables.iter().enumerate().flat_map(|(index, table)| {
             [None]
                 .into_iter()
                 .chain((0..table.as_ref().map_or(0, Table::height)).map(Some))
@@ -90,11 +91,17 @@ impl Pane for ValuesPane {
             }
             let (index, table_line) = self.lines[number];
             let row = &self.rows[index];
-            if let Some((table, line)) = tables[index].as_ref().zip(table_line) {
+            if let Some((table, line)) = self.tables[index].as_ref().zip(table_line) {
                 put(buf, rect, &table.line(scene, line));
                 continue;
             }
-            columns.draw_name(scene, row, self.opened.contains_key(&row.key) || tables[index].is_some(), rect, buf);
+            columns.draw_name(
+                scene,
+                row,
+                self.opened.contains_key(&row.key) || self.tables[index].is_some(),
+                rect,
+                buf,
+            );
             match &other {
                 _ if matches!(row.kind, RowKind::Page(..) | RowKind::Remark) => {}
                 Some(other) => columns.draw_comparison(scene, &site, row, other, rect, buf),
@@ -113,8 +120,11 @@ impl Pane for ValuesPane {
     }
 
     fn click(&mut self, at: Position) -> Option<String> {
-        let is_on_line = self.cursor.click(at.y.checked_sub(self.heading_height)?);
-        (is_on_line && self.lines.get(self.cursor.index)?.1.is_none()).then(|| "open-value".into())
+        at.y.checked_sub(self.heading_height).filter(|&row| self.cursor.click(row))?;
+        match *self.lines.get(self.cursor.index)? {
+            (index, Some(line)) => Some(format!("lane {}", self.tables[index].as_ref()?.lane_at(line, at.x)?)),
+            (_, None) => Some("open-value".into()),
+        }
     }
 
     fn search(&mut self, pattern: Option<&str>, backwards: bool) -> Result<()> {
@@ -148,7 +158,7 @@ impl ValuesPane {
     }
 
     fn is_open(&self, row: &Row) -> bool {
-        self.opened.contains_key(&row.key) || self.tables.contains(&row.key)
+        self.opened.contains_key(&row.key) || self.tabled.contains(&row.key)
     }
 
     /// Opens a row's children or, where it has none, its lanes; or closes either.
@@ -160,7 +170,7 @@ impl ValuesPane {
             }
             _ if self.is_open(row) => {
                 self.opened.remove(&row.key);
-                self.tables.remove(&row.key);
+                self.tabled.remove(&row.key);
                 self.sought = Some(row.key.clone());
             }
             _ if row.contents != Inside::None => drop(self.opened.insert(row.key.clone(), 0)),
@@ -170,8 +180,8 @@ impl ValuesPane {
     }
 
     fn toggle_table(&mut self, row: &Row) {
-        if !self.tables.remove(&row.key) {
-            self.tables.insert(row.key.clone());
+        if !self.tabled.remove(&row.key) {
+            self.tabled.insert(row.key.clone());
         }
         self.sought = Some(row.key.clone());
     }
@@ -181,7 +191,8 @@ impl ValuesPane {
 fn selected_site(scene: &Scene) -> Fact<Site> {
     let context = scene.target.focus.context();
     let last = || scene.lookup.latest(Backtrace { thread: context?.thread }).ok()?.0.get(context?.frame as usize);
-    let frame = scene.frame().or_else(|lack| last().filter(|_| lack == Lack::Running).ok_or(lack))?;
+    let frame =
+        scene.frame().or_else(|lack| last().filter(|_| matches!(lack, Lack::Running | Lack::Ended)).ok_or(lack))?;
     Ok(Site::new(context.ok_or(Lack::because("no thread is selected"))?, frame))
 }
 

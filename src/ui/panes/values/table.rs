@@ -12,6 +12,10 @@ use crate::theme::Role;
 use crate::ui::Scene;
 use crate::ui::widgets::reversed_if;
 
+/// The columns of `     lane 12`, and of the gap before each value.
+const LABEL: usize = 12;
+const GAP: usize = 2;
+
 /// As many lanes to a line as fit.
 pub struct Table {
     lanes: Across,
@@ -25,12 +29,18 @@ impl Table {
     pub fn new(scene: &Scene, site: &Site, row: &Row, width: u16) -> Option<Self> {
         let lanes = lanes(scene, site, row)?.ok()?;
         let cell = lanes.values.iter().map(|(_, value)| value.to_string().width()).max().unwrap_or(0).clamp(1, 40);
-        let per_line = [16, 8, 4, 2].into_iter().find(|count| count * (cell + 2) + 12 <= width.into()).unwrap_or(1);
+        let per_line =
+            [16, 8, 4, 2].into_iter().find(|count| count * (cell + GAP) + LABEL <= width.into()).unwrap_or(1);
         Some(Self { odd: Pattern::of(&lanes.values).odd_lanes(), selected: site.context.lane, lanes, cell, per_line })
     }
 
     pub fn height(&self) -> usize {
         self.lanes.wave_size as usize / self.per_line
+    }
+
+    pub fn lane_at(&self, line: usize, x: u16) -> Option<usize> {
+        let place = usize::from(x).checked_sub(LABEL)? / (self.cell + GAP);
+        (place < self.per_line).then_some(line * self.per_line + place)
     }
 
     pub fn line(&self, scene: &Scene, line: usize) -> Line<'static> {
@@ -45,7 +55,7 @@ impl Table {
                 }
             };
             let style = reversed_if(self.selected == Some(lane), scene.style(role));
-            [Span::raw("  "), Span::styled(format!("{text:>0$.0$}", self.cell), style)]
+            [Span::raw(" ".repeat(GAP)), Span::styled(format!("{text:>0$.0$}", self.cell), style)]
         });
         [scene.span(Role::Dim, format!("     lane {first:>2}"))].into_iter().chain(cells).collect()
     }
