@@ -178,7 +178,8 @@ mod tests {
     #[test]
     fn every_face_has_our_symbols() {
         for modifier in [Modifier::empty(), Modifier::BOLD, Modifier::ITALIC] {
-            for symbol in "▶✖●○◌■▸▾·…␣✔⚠→←↑↓×›◆µ\u{fffd}".chars() {
+            for symbol in "▶✖●○◌■▸▾·…␣✔⚠→←↑↓×›◆µ⁰¹²³⁴⁵⁶⁷⁸⁹\u{fffd}".chars()
+            {
                 assert_ne!(face(symbol, modifier).glyph_id(symbol).0, 0, "{symbol}");
             }
         }

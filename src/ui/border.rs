@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::layout::Area;
 use super::panes::{Panes, Slot};
-use super::widgets::{put, take_left, take_top};
+use super::widgets::{put, put_right, take_bottom, take_left, take_top};
 use super::{PaneId, Scene};
 use crate::theme::Role;
 
@@ -40,14 +40,29 @@ pub fn draw(scene: &Scene, panes: &Panes, area: &Area, buf: &mut Buffer) -> Vec<
     places
 }
 
+pub fn draw_rows_below(scene: &Scene, count: usize, bordered: Rect, buf: &mut Buffer) {
+    if count > 0 && bordered.height > 1 {
+        let row = take_bottom(&mut bordered.inner(Margin::new(2, 0)), 1);
+        put_right(buf, row, &Span::styled(format!(" ↓ {count} more "), scene.style(Role::Dim).not_bold()).into());
+    }
+}
+
 fn label(scene: &Scene, panes: &Panes, area: &Area, pane: PaneId, is_tight: bool) -> Line<'static> {
     if pane != area.pane {
         let padding = if is_tight { "" } else { " " };
-        return scene.span(Role::Tab, format!("{padding}{}{padding}", pane.title())).into();
+        let lead = digit_of(scene, pane).map_or(scene.span(Role::Tab, padding), |digit| scene.span(Role::Key, digit));
+        return Line::from(vec![lead, scene.span(Role::Tab, format!("{}{padding}", pane.title()))]);
     }
     let has_details = !is_tight || pane.slot() != Slot::Inspector;
     let title = panes.get(pane).title(scene).filter(|_| has_details).unwrap_or_else(|| pane.title().into());
     Span::styled(format!(" {title} "), front_style(scene, area)).into()
+}
+
+/// The digit that goes to a pane, if one does.
+fn digit_of(scene: &Scene, pane: PaneId) -> Option<&'static str> {
+    const RAISED: [&str; 10] = ["⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"];
+    let key = scene.keymap.key_for(&format!("pane {}", pane.title().to_lowercase()))?;
+    RAISED.get(key.parse::<usize>().ok()?).copied()
 }
 
 fn front_style(scene: &Scene, area: &Area) -> Style {

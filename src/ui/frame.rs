@@ -6,7 +6,8 @@ use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::panes::{Slot, source_is_missing};
+use super::layout::Idle;
+use super::panes::{Panes, Slot};
 use super::widgets::{take_bottom, take_top};
 use super::{App, Scene, border, header, hints, messages, seek_bar};
 use crate::session::{Lookup, Want};
@@ -30,6 +31,7 @@ impl App {
             now: self.engine.now(),
             tab_width: self.settings.config.tab_width,
             animates: Cell::new(false),
+            rows_below: Cell::new(0),
             marks: OnceCell::new(),
         };
 
@@ -48,7 +50,7 @@ impl App {
         header::draw_warnings(&scene, &mut body, buf);
 
         // The seek bar and captions take their rows from the lowest pane, so the others look the same live and replayed.
-        let mut areas = self.layout.arrange(body, source_is_missing(&scene, &self.panes));
+        let mut areas = self.layout.arrange(body, idle_code(&scene, &self.panes));
         scene.focused = self.layout.focused;
         let lowest = &mut areas.last_mut().expect("a layout has at least one area").rect;
         let caption_rows = take_bottom(lowest, messages::caption_height(self.caption.as_deref(), screen.width));
@@ -60,6 +62,7 @@ impl App {
         for area in areas.iter().sorted_by_key(|area| area.pane != scene.focused) {
             self.panes.get_mut(area.pane).draw(&scene, area.inside(), buf);
             self.arrangement.tabs.extend(border::draw(&scene, &self.panes, area, buf));
+            border::draw_rows_below(&scene, scene.rows_below.take(), area.rect, buf);
         }
         self.arrangement.areas = areas;
 
@@ -75,5 +78,15 @@ impl App {
         self.animates = scene.animates.get();
         wants.extend(lookup.into_wants());
         wants
+    }
+}
+
+fn idle_code(scene: &Scene, panes: &Panes) -> Idle {
+    if panes.source.lacks_source(scene) {
+        Idle::Source
+    } else if scene.lookup.session.stops == 0 && scene.frame().is_err() {
+        Idle::Isa
+    } else {
+        Idle::Neither
     }
 }

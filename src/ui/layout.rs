@@ -11,6 +11,8 @@ use super::widgets::{take_left, take_top};
 /// Below either of these, the panes share two tabbed areas.
 const WIDE_COLUMNS: u16 = 100;
 const WIDE_ROWS: u16 = 26;
+/// Below this, source and ISA side by side would both be cut to stumps.
+const SPLIT_COLUMNS: u16 = 116;
 /// What a source pane with no source keeps when the ISA pane takes its place.
 const NOTICE_ROWS: u16 = 5;
 
@@ -29,6 +31,14 @@ pub struct Layout {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Code {
     Both,
+    Source,
+    Isa,
+}
+
+/// The code pane that has nothing to show, and so makes way for the other.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Idle {
+    Neither,
     Source,
     Isa,
 }
@@ -170,14 +180,13 @@ impl Layout {
         shifts.chain([("view".into(), self.code as i64)]).collect()
     }
 
-    /// Places the panes. `lacks_source` lets the ISA stand in for a source that cannot be shown.
-    pub fn arrange(&mut self, body: Rect, lacks_source: bool) -> Vec<Area> {
+    pub fn arrange(&mut self, body: Rect, idle: Idle) -> Vec<Area> {
         let areas = if self.is_zoomed || self.focused.slot() == Slot::Whole {
             vec![Area { rect: body, pane: self.focused, tabs: vec![self.focused] }]
         } else if body.width >= WIDE_COLUMNS && body.height >= WIDE_ROWS {
-            self.wide(body, lacks_source)
+            self.wide(body, idle)
         } else {
-            self.compact(body, lacks_source)
+            self.compact(body, idle)
         };
         // The keyboard never stays with a pane that went out of view, except that typing is never cut short.
         if !areas.iter().any(|area| area.pane == self.focused) {
@@ -190,15 +199,22 @@ impl Layout {
         areas
     }
 
-    fn wide(&self, body: Rect, lacks_source: bool) -> Vec<Area> {
+    fn wide(&self, body: Rect, idle: Idle) -> Vec<Area> {
         let (upper, output) = self.divide(body, Divider::Output, body.height - (body.height / 5).clamp(6, 12));
         let (side, main) = self.divide(upper, Divider::Side, (body.width * 27 / 100).clamp(30, 46));
         let (tree, stack) =
             self.divide(side, Divider::Stack, side.height.saturating_sub((side.height * 3 / 10).clamp(5, 12)));
         let (code, inspector) = self.divide(main, Divider::Inspector, main.height * 58 / 100);
         let mut areas = vec![self.area(tree, &[Slot::Tree]), self.area(stack, &[Slot::Stack])];
-        if self.code == Code::Both || (lacks_source && self.code == Code::Source) {
-            let (source, isa) = self.divide(code, Divider::Code, code.width * if lacks_source { 40 } else { 53 } / 100);
+        let is_split = match (self.code, idle) {
+            (Code::Both | Code::Source, Idle::Source) => true,
+            (Code::Both, Idle::Neither) => self.insists_on_both || body.width >= SPLIT_COLUMNS,
+            (Code::Both, Idle::Isa) => self.insists_on_both,
+            _ => false,
+        };
+        if is_split {
+            let (source, isa) =
+                self.divide(code, Divider::Code, code.width * if idle == Idle::Source { 40 } else { 53 } / 100);
             areas.extend([self.area(source, &[Slot::Source]), self.area(isa, &[Slot::Isa])]);
         } else {
             areas.push(Area { rect: code, pane: self.code_pane(), tabs: vec![PaneId::Source, PaneId::Isa] });
@@ -207,7 +223,7 @@ impl Layout {
         areas
     }
 
-    fn compact(&self, body: Rect, lacks_source: bool) -> Vec<Area> {
+    fn compact(&self, body: Rect, idle: Idle) -> Vec<Area> {
         let (upper, lower) = self.divide(body, Divider::Inspector, body.height * 56 / 100);
         let upper = self.area(upper, &[Slot::Source, Slot::Isa, Slot::Tree, Slot::Stack]);
         let mut lower = self.area(lower, &[Slot::Output, Slot::Inspector]);
@@ -216,7 +232,9 @@ impl Layout {
         }
         let shows_code = matches!(upper.pane, PaneId::Source | PaneId::Isa);
         let split = match upper.pane {
-            PaneId::Source if lacks_source => Split::vertical([Constraint::Length(NOTICE_ROWS), Constraint::Fill(1)]),
+            PaneId::Source if idle == Idle::Source => {
+                Split::vertical([Constraint::Length(NOTICE_ROWS), Constraint::Fill(1)])
+            }
             _ if shows_code && self.insists_on_both && self.code == Code::Both => {
                 Split::horizontal([Constraint::Fill(1); 2])
             }

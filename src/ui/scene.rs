@@ -33,6 +33,8 @@ pub struct Scene<'a> {
     pub tab_width: usize,
     /// Set by a pane whose picture changes with time alone, to be drawn again soon.
     pub animates: Cell<bool>,
+    /// Set by a pane that has rows below those in view, for its border to say so.
+    pub rows_below: Cell<usize>,
     pub(super) marks: OnceCell<Vec<(InferiorId, Marks)>>,
 }
 

@@ -14,6 +14,7 @@ pub fn tests() -> Vec<Trial> {
         Need::Host =>
             steps_at_any_size,
             keeps_to_the_colours_and_glyphs_on_offer,
+            clicks_select_memory_in_each_view,
             a_closed_pipe_ends_quietly,
             every_ending_restores_the_terminal,
             nothing_outlives_sigkill,
@@ -59,6 +60,21 @@ fn keeps_to_the_colours_and_glyphs_on_offer() {
     assert!(holds(&sixteen, any_colour) && !holds(&sixteen, r"[\[;][34]8;[0-9;]*m"), "{}", sixteen.as_bstr());
     assert!(!holds(&output(at_multiply().env("NO_COLOR", "1")), any_colour));
     assert!(output(at_multiply().arg("--ascii")).is_ascii());
+}
+
+fn clicks_select_memory_in_each_view() {
+    let mut terminal = at_multiply().arg(compile(HOST)).terminal(120, 40);
+    terminal.wait_for("#2 volume").send(":memory $sp as u8 4x4\r");
+    // Each click is on the last character of a match.
+    for (place, selected) in
+        [(r"\[2\]( +\d+){4}", "[2][3] ="), (r"\[1\] █", "[1][0] ="), (r"( [0-9a-f]{2}){16}  .{6}", "[5] =")]
+    {
+        let rows = terminal.wait_for_match(place).rows();
+        let place = regex::Regex::new(place).unwrap();
+        let column_in = |row: &String| Some(row[..place.find(row)?.end()].chars().count());
+        let (y, x) = (1..).zip(&rows).find_map(|(y, row)| Some((y, column_in(row)?))).unwrap();
+        terminal.send(format!("\x1b[<0;{x};{y}M\x1b[<0;{x};{y}m")).wait_for(selected).keys("enter");
+    }
 }
 
 fn a_closed_pipe_ends_quietly() {

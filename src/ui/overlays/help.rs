@@ -7,12 +7,13 @@ use ratatui::text::Line;
 use super::{centred, popup};
 use crate::theme::Role;
 use crate::ui::widgets::{Move, put, wrap};
-use crate::ui::{Scene, actions};
+use crate::ui::{Scene, actions, border};
 
-const COLUMN: u16 = 92;
+const NARROWEST_COLUMN: u16 = 92;
+const WIDEST_COLUMN: u16 = 124;
 /// The keys and the name, before an action's help.
 const LEAD: u16 = 35;
-const LEGEND: [(Role, &str, &str); 7] = [
+const LEGEND: [(Role, &str, &str); 8] = [
     (Role::CurrentMarker, "▶", "where the selected wave stands"),
     (Role::FaultMarker, "✖", "the instruction that faulted, exactly"),
     (Role::Candidate, "?", "an instruction that may have faulted"),
@@ -20,6 +21,7 @@ const LEGEND: [(Role, &str, &str); 7] = [
     (Role::Breakpoint, "● ◌ ○", "a breakpoint: set, pending, disabled"),
     (Role::LaneActive, "■ □ ·", "a lane: active, inactive, unused"),
     (Role::LaneHit, "◆ ●", "the selected lane; a lane that hit the breakpoint"),
+    (Role::Key, "⁶", "on a tab, the key that goes to it"),
 ];
 
 #[derive(Default)]
@@ -35,18 +37,17 @@ impl Help {
             Move::PageUp => -(self.page as isize),
             Move::PageDown => self.page as isize,
             Move::Scroll(rows) => rows,
-            _ => 1,
+            Move::Top => isize::MIN,
+            Move::Bottom => isize::MAX,
+            Move::Down => 1,
+            Move::Left | Move::Right => 0,
         });
     }
 
     pub fn draw(&mut self, scene: &Scene, screen: Rect, buf: &mut Buffer) {
-        let count = (screen.width / COLUMN).clamp(1, 2);
-        let inside = popup(
-            scene,
-            "Help · any action also runs as :name",
-            centred(screen, COLUMN * count + 2, screen.height),
-            buf,
-        );
+        let count = (screen.width / NARROWEST_COLUMN).clamp(1, 2);
+        let area = centred(screen, WIDEST_COLUMN * count, screen.height);
+        let inside = popup(scene, "Help · any action also runs as :name", area, buf);
         let columns = Layout::horizontal(vec![Constraint::Fill(1); count.into()]).split(inside);
         let lines = lines(scene, inside.width / count);
         self.page = usize::from(inside.height * count);
@@ -54,6 +55,7 @@ impl Help {
         for (row, line) in columns.iter().copied().flat_map(Rect::rows).zip(&lines[self.top..]) {
             put(buf, row, line);
         }
+        border::draw_rows_below(scene, lines.len().saturating_sub(self.top + self.page), area, buf);
     }
 }
 
@@ -81,7 +83,7 @@ fn lines<'a>(scene: &Scene, width: u16) -> Vec<Line<'a>> {
             };
             let mut lead = vec![
                 scene.span(Role::Key, format!("  {keys:12.12} ")),
-                scene.span(Role::Function, format!("{:20}", action.name)),
+                scene.span(Role::Dim, format!("{:20}", action.name)),
             ];
             for part in wrap(action.help, width.saturating_sub(LEAD + 1).max(20)) {
                 let indent = vec![scene.span(Role::Text, " ".repeat(LEAD.into()))];

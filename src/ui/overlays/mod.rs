@@ -8,6 +8,7 @@ use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
+use ratatui::style::Style;
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
@@ -40,12 +41,16 @@ impl Overlay {
         match self {
             Self::Palette(_) => &[("enter", "run"), ("tab", "complete"), ("up down", "choose"), ("esc", "close")],
             Self::Picker(_) => &[("enter", "open"), ("up down", "choose"), ("esc", "close")],
-            Self::Help(_) => &[("j k", "scroll"), ("esc", "close")],
+            Self::Help(_) => &[("j k", "scroll"), ("space", "page"), ("end", "the marks"), ("esc", "close")],
             Self::Quit(_) => &[("y", "quit"), ("n", "stay")],
         }
     }
 
     pub fn draw(&mut self, scene: &Scene, screen: Rect, buf: &mut Buffer) {
+        // What is typed into the palette is often read off the panes.
+        if !matches!(self, Self::Palette(_)) {
+            buf.set_style(screen, Style::new().dim().not_bold());
+        }
         match self {
             Self::Palette(palette) => palette.draw(scene, screen, buf),
             Self::Picker(picker) => picker.draw(scene, screen, buf),
@@ -85,6 +90,8 @@ pub fn key(app: &mut App, mut overlay: Overlay, key: KeyEvent) -> Result<()> {
         (KeyCode::Down, _) | (KeyCode::Char('j'), Overlay::Help(_)) => overlay.go(Move::Down),
         (KeyCode::PageUp, _) => overlay.go(Move::PageUp),
         (KeyCode::PageDown, _) | (KeyCode::Char(' '), Overlay::Help(_)) => overlay.go(Move::PageDown),
+        (KeyCode::Home, Overlay::Help(_)) => overlay.go(Move::Top),
+        (KeyCode::End | KeyCode::Char('G'), Overlay::Help(_)) => overlay.go(Move::Bottom),
         (_, Overlay::Help(_)) => return Ok(()),
         (KeyCode::Enter, Overlay::Palette(palette)) => return palette.accept(app),
         (KeyCode::Enter, Overlay::Picker(picker)) => return picker.accept(app),

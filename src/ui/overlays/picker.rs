@@ -53,7 +53,12 @@ impl Picker {
     }
 
     pub fn draw(&mut self, scene: &Scene, screen: Rect, buf: &mut Buffer) {
-        let mut inside = popup(scene, "Open a file or function", centred(screen, 90, 20), buf);
+        let mut inside = popup(
+            scene,
+            "Open a file or function",
+            centred(screen, (screen.width * 9 / 10).min(90), (screen.height * 7 / 10).min(20)),
+            buf,
+        );
         self.editor.draw(scene.span(Role::Prompt, " › "), true, take_top(&mut inside, 1), buf);
         if self.found.as_ref().is_none_or(|(text, _)| text != self.editor.text()) {
             match search(scene.lookup, self.editor.text()) {

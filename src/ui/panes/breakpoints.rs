@@ -86,6 +86,7 @@ impl Pane for BreakpointsPane {
             ]);
             put(buf, row, &line);
         }
+        scene.rows_below.set(self.cursor.rows_below());
     }
 
     fn go(&mut self, motion: Move) {

@@ -19,8 +19,6 @@ use anyhow::{Result, bail};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-pub use source::source_is_missing;
-
 use super::widgets::Move;
 use super::{Group, Scene};
 use crate::protocol::{Fact, Lack};

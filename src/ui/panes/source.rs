@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
-use super::{Pane, PaneId, Panes};
+use super::{Pane, PaneId};
 use crate::protocol::{Fact, Lack, OsText, SourceLine, ThreadId};
 use crate::session::{Life, Lookup, SourceText};
 use crate::theme::Role;
@@ -32,13 +32,14 @@ pub struct SourcePane {
     is_lineless: bool,
 }
 
-/// Whether there is a frame whose source cannot be shown, so that the ISA should stand in.
-pub fn source_is_missing(scene: &Scene, panes: &Panes) -> bool {
-    let lacks_text = |source: &SourceLine| scene.lookup.source(&source.file).is_err_and(|lack| lack != Lack::Pending);
-    !panes.source.was_opened && scene.frame().is_ok_and(|frame| frame.source.as_ref().is_none_or(lacks_text))
-}
-
 impl SourcePane {
+    /// Whether there is a frame whose source cannot be shown, so that the ISA should stand in.
+    pub fn lacks_source(&self, scene: &Scene) -> bool {
+        let lacks_text =
+            |source: &SourceLine| scene.lookup.source(&source.file).is_err_and(|lack| lack != Lack::Pending);
+        !self.was_opened && scene.frame().is_ok_and(|frame| frame.source.as_ref().is_none_or(lacks_text))
+    }
+
     pub fn shown_file(&self) -> Option<&OsText> {
         self.file.as_ref()
     }

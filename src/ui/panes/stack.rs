@@ -71,6 +71,7 @@ impl Pane for StackPane {
                 &Line::from(vec![number, scene.span(role(Role::Function), frame.name())]),
             );
         }
+        scene.rows_below.set(self.cursor.rows_below());
     }
 
     fn title(&self, scene: &Scene) -> Option<String> {

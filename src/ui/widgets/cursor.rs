@@ -24,6 +24,8 @@ pub struct Cursor {
     height: usize,
     length: usize,
     has_jumped: bool,
+    /// The rows under the cursor that the last jump should also bring into view.
+    wanted_below: usize,
 }
 
 impl Cursor {
@@ -48,7 +50,12 @@ impl Cursor {
 
     /// Goes to a row and shows it with its surroundings.
     pub fn jump(&mut self, index: usize) {
-        (self.index, self.has_jumped) = (index, true);
+        self.jump_showing(index, 0);
+    }
+
+    /// Goes to a row, and shows as many as fit of the rows that belong under it.
+    pub fn jump_showing(&mut self, index: usize, below: usize) {
+        (self.index, self.has_jumped, self.wanted_below) = (index, true, below);
     }
 
     /// Goes to a row of the window, if it has one there.
@@ -70,6 +77,7 @@ impl Cursor {
         if self.has_jumped {
             let half = (height / 2).max(1);
             self.top = self.index.saturating_sub(height / 3) / half * half;
+            self.top = self.top.max((self.index + self.wanted_below + 1).saturating_sub(height));
         }
         self.top = self
             .top
@@ -77,6 +85,11 @@ impl Cursor {
             .min(length.saturating_sub(height));
         (self.length, self.height) = (length, height);
         self.top..length.min(self.top + height)
+    }
+
+    /// How many rows lie below the window.
+    pub fn rows_below(&self) -> usize {
+        self.length.saturating_sub(self.top + self.height)
     }
 
     /// The rows after the cursor, or before it, going round.

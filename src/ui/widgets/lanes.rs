@@ -3,7 +3,8 @@
 use ratatui::text::{Line, Span};
 
 use super::reversed_if;
-use crate::diagnosis::fault;
+use crate::diagnosis::pattern::{self, Level};
+use crate::diagnosis::{Scalar, fault};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 use crate::theme::Role;
@@ -78,4 +79,12 @@ impl<'a> LaneStrip<'a> {
         let hit = (!self.hit.is_empty()).then(|| format!("hit {}", self.hit));
         [Some(counts), own, hit].into_iter().flatten().collect()
     }
+}
+
+/// The lanes' values as a sparkline of this many cells.
+pub fn spark_levels(values: &[(Lane, Scalar)], wave_size: u32, cells: usize) -> Vec<Level> {
+    let levels = pattern::levels(values, wave_size as usize);
+    let merged = levels.chunks(levels.len().div_ceil(cells).max(1)).map(Level::of_several);
+    // A full block would run into the row above.
+    merged.map(|level| if let Level::Height(height) = level { Level::Height(height.min(6)) } else { level }).collect()
 }

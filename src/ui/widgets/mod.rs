@@ -14,7 +14,7 @@ pub use code::{CodeView, Link};
 pub use cursor::{Cursor, Move};
 pub use editor::Editor;
 pub use gutter::{BreakpointMark, Gutter};
-pub use lanes::LaneStrip;
+pub use lanes::{LaneStrip, spark_levels};
 pub use matching::{fuzzy, occurrences};
 pub use room::*;
 pub use tail::Tail;

@@ -69,6 +69,12 @@ pub fn draw_hint(scene: &Scene, text: impl std::fmt::Display, area: Rect, buf: &
     );
 }
 
+/// Marks the row that a cursor is on. A theme with no tint reverses it, which would turn bars upside down and hide
+/// the cursor's own cell, so then only the row's label is marked.
+pub fn shade_row(selection: Style, mut row: Rect, label_width: u16, buf: &mut Buffer) {
+    buf.set_style(if selection.bg.is_some() { row } else { take_left(&mut row, label_width) }, selection);
+}
+
 /// Marks the cell that a cursor is on.
 pub fn reversed_if(is_selected: bool, style: Style) -> Style {
     if is_selected { style.reversed() } else { style }

@@ -7,7 +7,6 @@ mod wave;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
-use ratatui::text::Line;
 
 pub use self::actions::{ACTIONS, EVERYWHERE, follow_fault};
 use self::sheet::Sheet;
@@ -17,7 +16,7 @@ use crate::protocol::{Fact, Lack, Lane};
 use crate::session::{Lookup, Thread};
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{Cursor, LaneStrip, Move, draw_hint, put, put_right};
+use crate::ui::widgets::{Cursor, LaneStrip, Move, draw_hint, put};
 
 #[derive(Default)]
 pub struct FaultPane {
@@ -41,20 +40,14 @@ impl Pane for FaultPane {
             self.cursor.go(Move::Top);
         }
         let window = self.cursor.window(sheet.rows.len(), area.height);
-        for (row, index) in inner.rows().zip(window.clone()) {
+        for (row, index) in inner.rows().zip(window) {
             put(buf, row, &sheet.rows[index]);
             let strips = sheet.strips.iter().filter(|strip| strip.row == index);
             self.strips.extend(
                 strips.map(|strip| (Rect::new(strip.column + 1, row.y - area.y, strip.width, 1), strip.first_lane)),
             );
         }
-        // Only where it covers no text.
-        let is_free = |index: usize| sheet.rows[index].width() + 8 <= inner.width.into();
-        if let Some(last) =
-            inner.rows().next_back().filter(|_| window.end < sheet.rows.len() && is_free(window.end - 1))
-        {
-            put_right(buf, last, &Line::from(scene.span(Role::Dim, "↓ more")));
-        }
+        scene.rows_below.set(self.cursor.rows_below());
     }
 
     fn go(&mut self, motion: Move) {

@@ -213,7 +213,9 @@ fn shown_dispatch(scene: &Scene) -> Fact<(u32, String)> {
         .or_else(|| target.threads.get(target.threads.census().odd_wave()?))
         .filter(|thread| thread.wave().is_some());
     let Some(wave) = wave else {
-        return placed.and(Err(if target.is_running() {
+        return placed.and(Err(if target.has_ended() {
+            Lack::Ended
+        } else if target.is_running() {
             Lack::Running
         } else {
             Lack::because("no wave is on the GPU")

@@ -137,7 +137,9 @@ impl Pane for MemoryPane {
             self.shown = None;
             draw_hint(scene, scene.frame().err().unwrap_or(Lack::Pending), area, buf);
         } else if let Err(lack) = self.draw_region(scene, area, buf) {
-            draw_hint(scene, lack, area, buf);
+            let reason =
+                if lack == Lack::NotRecorded { ", which holds only the memory that was looked at" } else { "" };
+            draw_hint(scene, format!("{lack}{reason}"), area, buf);
         }
     }
 

@@ -20,7 +20,7 @@ use crate::diagnosis::registers::RegisterSet;
 use crate::protocol::*;
 use crate::session::Lookup;
 use crate::ui::Scene;
-use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, take_top};
+use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, shade_row, take_top};
 
 #[derive(Default)]
 pub struct RegistersPane {
@@ -127,11 +127,13 @@ impl RegistersPane {
             let cursor = selected.filter(|_| index == self.cursor.index);
             let (line, cells) = table.line(&self.rows[index], cursor, &mut self.patterns);
             if cursor.is_some() {
-                buf.set_style(place, scene.selection(PaneId::Registers));
+                shade_row(scene.selection(PaneId::Registers), place, rows::MASK_LABEL as u16, buf);
             }
             put(buf, place, &line);
             self.cells.push(cells);
         }
+        scene.rows_below.set(self.cursor.rows_below());
+
         Ok(())
     }
 }

@@ -10,15 +10,16 @@ use rustc_hash::FxHashMap;
 use super::item::{Held, Item};
 use crate::diagnosis::Scalar;
 use crate::diagnosis::element::Element;
-use crate::diagnosis::pattern::{Level, Pattern, levels};
+use crate::diagnosis::pattern::{Level, Pattern};
 use crate::diagnosis::registers::{Group, RegisterSet, flag_meaning};
 use crate::protocol::*;
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::reversed_if;
+use crate::ui::widgets::{reversed_if, spark_levels};
 
 /// The mark of change, and the longest label: `v[100:101]` or `flat_scratch`.
 const LABEL: usize = 12;
+pub const MASK_LABEL: usize = 6;
 const SPECIAL_LABEL: usize = 17;
 const MOST_PATTERNS: usize = 1024;
 
@@ -215,7 +216,7 @@ impl<'t> Table<'t> {
                     cells.begin(index - items.start);
                     self.label(&mut cells, item, &held, LABEL);
                 }
-                Row::One(_) if item.group == Group::Masks => self.label(&mut cells, item, &held, 6),
+                Row::One(_) if item.group == Group::Masks => self.label(&mut cells, item, &held, MASK_LABEL),
                 Row::One(_) => {
                     self.label(&mut cells, item, &held, if item.is_vector() { LABEL } else { SPECIAL_LABEL })
                 }
@@ -287,8 +288,7 @@ impl<'t> Table<'t> {
         let has_spark = room > spark_width && !pattern.is_uniform();
         cells.push(" ".repeat(room - if has_spark { spark_width } else { 0 }), Style::new());
         if has_spark {
-            let levels = levels(&values_of(item.element, lanes, &held.now), exec.wave_size as usize);
-            for level in levels.chunks(levels.len() / spark_width).map(Level::of_several) {
+            for level in spark_levels(&values_of(item.element, lanes, &held.now), exec.wave_size, spark_width) {
                 cells.push(
                     level.glyph(),
                     self.style(held, if level == Level::Odd { Role::Exception } else { Role::Dim }),

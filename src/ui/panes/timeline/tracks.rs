@@ -11,7 +11,7 @@ use super::Board;
 use crate::diagnosis::stress::{brief_time, stopped_at_once, stragglers};
 use crate::session::stress::{Phase, Round, Row};
 use crate::theme::Role;
-use crate::ui::widgets::put;
+use crate::ui::widgets::{put, shade_row};
 
 /// A column narrower than this shows too little of time.
 const NARROWEST: u16 = 15;
@@ -217,9 +217,7 @@ impl Strip<'_> {
         }
         self.draw_words(board, row, track.x.saturating_add(end).saturating_add(2), line, buf);
         if is_selected {
-            // Reversed blocks would vanish where there is no colour.
-            let style = board.theme.style(Role::Selection);
-            buf.set_style(if style.bg.is_some() { line } else { Rect { width: track.x - line.x, ..line } }, style);
+            shade_row(board.theme.style(Role::Selection), line, track.x - line.x, buf);
         }
     }
 

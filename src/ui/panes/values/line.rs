@@ -7,20 +7,20 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use crate::diagnosis::across::{Across, across};
-use crate::diagnosis::pattern::{self, Level, Pattern};
+use crate::diagnosis::pattern::{Level, Pattern};
 use crate::diagnosis::values::{Row, RowKind};
 use crate::diagnosis::{Reading, Scalar};
 use crate::protocol::*;
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{after, put, put_right};
+use crate::ui::widgets::{after, put, put_right, spark_levels};
 
 /// What a pattern needs beside a sparkline, and what a type needs to be worth showing.
 const PATTERN_ROOM: u16 = 30;
 const TYPE_ROOM: usize = 40;
 
 pub struct Columns {
-    name: u16,
+    pub name: u16,
     value: u16,
 }
 
@@ -224,9 +224,6 @@ fn sparkline(scene: &Scene, lanes: &Across, cells: usize) -> Line<'static> {
         }
     }
     let is_flat = values.iter().all(|(_, value)| *value == values[0].1);
-    // A full block would run into the row above.
-    let lower = |level| if let Level::Height(height) = level { Level::Height(height.min(6)) } else { level };
-    let levels = pattern::levels(&values, lanes.wave_size as usize);
     let cell = |level: Level| match level {
         Level::Height(_) if is_flat => scene.span(Role::Dim, "─"),
         _ if lanes.stale => scene.span(Role::Stale, level.glyph().to_string()),
@@ -234,7 +231,7 @@ fn sparkline(scene: &Scene, lanes: &Across, cells: usize) -> Line<'static> {
         Level::Absent => scene.span(Role::LaneInactive, level.glyph().to_string()),
         Level::Height(_) => scene.span(Role::LaneActive, level.glyph().to_string()),
     };
-    levels.chunks(levels.len().div_ceil(cells).max(1)).map(Level::of_several).map(lower).map(cell).collect()
+    spark_levels(&values, lanes.wave_size, cells).into_iter().map(cell).collect()
 }
 
 /// Where both do not fit, the exceptions matter more than the rule.

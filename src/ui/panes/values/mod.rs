@@ -3,6 +3,7 @@
 mod actions;
 mod line;
 mod table;
+mod welcome;
 
 use std::collections::BTreeSet;
 
@@ -21,7 +22,7 @@ use crate::protocol::*;
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::Scene;
-use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, take_top};
+use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, shade_row, take_top};
 
 #[derive(Default)]
 pub struct ValuesPane {
@@ -47,6 +48,9 @@ impl Pane for ValuesPane {
             Ok(site) => site,
             Err(lack) => {
                 self.lines.clear();
+                if welcome::is_due(scene) {
+                    return welcome::draw(scene, area, buf);
+                }
                 let watches = &scene.lookup.session.watches;
                 let watching =
                     if watches.is_empty() { String::new() } else { format!("\nWatching: {}", watches.join("; ")) };
@@ -83,11 +87,11 @@ impl Pane for ValuesPane {
         if let Some(key) = self.sought.take()
             && let Some(line) = self.lines.iter().position(|&(index, _)| self.rows[index].key == key)
         {
-            self.cursor.jump(line);
+            self.cursor.jump_showing(line, self.tables[self.lines[line].0].as_ref().map_or(0, Table::height));
         }
         for (rect, number) in area.rows().zip(self.cursor.window(self.lines.len(), area.height)) {
             if number == self.cursor.index && scene.focused == PaneId::Values {
-                buf.set_style(rect, scene.selection(PaneId::Values));
+                shade_row(scene.selection(PaneId::Values), rect, columns.name, buf);
             }
             let (index, table_line) = self.lines[number];
             let row = &self.rows[index];
@@ -108,6 +112,7 @@ impl Pane for ValuesPane {
                 None => columns.draw_value(scene, &site, row, rect, buf),
             }
         }
+        scene.rows_below.set(self.cursor.rows_below());
     }
 
     fn go(&mut self, motion: Move) {

@@ -10,10 +10,10 @@ use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};
 
-use super::{App, Engine, LARGEST_SCREEN, PaneId, Settings, actions};
 use crate::config::{Config, parse_key};
 use crate::replay::Player;
 use crate::theme::Depth;
+use crate::ui::{App, Engine, LARGEST_SCREEN, PaneId, Settings, actions};
 
 const EVENTS_PER_PANE: usize = 40;
 const ARGUMENTS: &str = "0|1|63|64|-1|65536|4294967295|18446744073709551615|1e308|nan|start|end|previous|faster|split|\

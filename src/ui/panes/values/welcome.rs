@@ -1,0 +1,40 @@
+//! What stands in the Values pane until the program has run: the keys that get a newcomer going.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use crate::theme::Role;
+use crate::ui::Scene;
+use crate::ui::widgets::put_lines;
+
+/// An action, what it does, and whether it needs a GPU.
+const FIRST_STEPS: [(&str, &str, bool); 7] = [
+    ("run", "runs the program; a fault is explained where it happens", false),
+    ("break", "sets a breakpoint on the cursor's line", false),
+    ("watch", "watches an expression here, at every stop", false),
+    ("all-to-cursor", "brings all waves to the cursor's line", true),
+    ("find", "finds the lanes in which an expression holds, such as isnan(x)", true),
+    ("diagnose", "says where a program that seems to hang is waiting", false),
+    ("console", "goes to the console, which takes any GDB command", false),
+];
+
+pub fn is_due(scene: &Scene) -> bool {
+    let session = scene.lookup.session;
+    scene.lookup.is_live()
+        && !scene.target.has_ended()
+        && session.stops == 0
+        && session.watches.is_empty()
+        && scene.target.focused_thread().is_none()
+}
+
+pub fn draw(scene: &Scene, area: Rect, buf: &mut Buffer) {
+    let steps = FIRST_STEPS.iter().filter(|(.., needs_gpu)| !needs_gpu || scene.target.can().gpu);
+    let steps: Vec<_> = steps.map(|&(action, text, _)| (scene.key(action), text)).collect();
+    let width = steps.iter().map(|(key, _)| key.chars().count()).max().unwrap_or(0);
+    let lines = steps.into_iter().map(|(key, text)| {
+        Line::from(vec![scene.span(Role::Key, format!(" {key:width$}  ")), scene.span(Role::Hint, text)])
+    });
+    let heading = Line::from(scene.span(Role::Text, " Variables show here once the program stops."));
+    put_lines(buf, area, [heading].into_iter().chain(lines));
+}

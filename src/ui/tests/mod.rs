@@ -1,0 +1,189 @@
+//! The whole screen on recordings: actions and clicks in, text out.
+
+mod mashing;
+
+use std::path::Path;
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect, Size};
+use ratatui::style::Modifier;
+
+use super::{App, Engine, Settings, actions};
+use crate::capture;
+use crate::config::Config;
+use crate::journal::{About, DebuggerId, Encoder, Entry, Note};
+use crate::protocol::Place;
+use crate::replay::{self, Player};
+use crate::theme::Depth;
+
+const PROCESS: [&str; 2] = [r#"=thread-group-started,id="i1",pid="9""#, r#"=thread-created,id="1",group-id="i1""#];
+const RUNNING: &str = r#"*running,thread-id="all""#;
+const STOP_ON_A_LINE: &str = r#"*stopped,reason="end-stepping-range",frame={addr="0x10",func="f",args=[],file="a.c",fullname="/a.c",line="3"},thread-id="1",stopped-threads="all""#;
+const STOP_ON_NO_LINE: &str =
+    r#"*stopped,reason="end-stepping-range",frame={addr="0x20",func="g",args=[]},thread-id="1",stopped-threads="all""#;
+
+struct Viewer {
+    app: App,
+    size: Size,
+}
+
+impl Viewer {
+    fn new(player: Player, size: Size) -> Self {
+        let settings = Settings { config: Config::default(), depth: Depth::None, themes: None };
+        Self { app: App::new(Engine::replaying(player), settings).unwrap(), size }
+    }
+
+    fn demo(name: &str, width: u16, height: u16) -> Self {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("samples/recordings/{name}.wbr"));
+        let mut player = Player::open(std::fs::read(path).unwrap()).unwrap();
+        player.seek(player.highlight()).unwrap();
+        Self::new(player, Size::new(width, height))
+    }
+
+    /// At the end of a session with one new process, in which GDB wrote these lines.
+    fn after(lines: &[&str], last: Option<Note>) -> Self {
+        let opening = [Note::Opened(About::default()).into(), Note::DebuggerReady.into()];
+        let received = PROCESS.iter().chain(lines).map(|&line| crate::journal::Event::Received(line.into()));
+        let mut encoder = Encoder::new(Vec::new()).unwrap();
+        for (second, event) in (0..).zip(opening.into_iter().chain(received).chain(last.map(Into::into))) {
+            encoder.push(&Entry { at: Duration::from_secs(second), debugger: DebuggerId(0), event }).unwrap();
+        }
+        let mut player = Player::open(encoder.finish().unwrap()).unwrap();
+        player.seek(replay::Position::End).unwrap();
+        Self::new(player, Size::new(120, 40))
+    }
+
+    fn draw(&mut self) -> Buffer {
+        let mut screen = Buffer::empty(Rect::new(0, 0, self.size.width, self.size.height));
+        self.app.draw(&mut screen);
+        screen
+    }
+
+    fn perform(&mut self, lines: &[&str]) -> &mut Self {
+        for line in lines {
+            self.draw();
+            self.app.perform(line).unwrap();
+        }
+        self
+    }
+
+    /// Where the text last stands on the screen.
+    #[track_caller]
+    fn find(&mut self, text: &str) -> Position {
+        let screen = capture::text(&self.draw());
+        let start = screen.rfind(text).unwrap_or_else(|| panic!("no {text} in\n{screen}"));
+        let row = screen[..start].rsplit('\n').next().unwrap();
+        Position::new(row.chars().count() as u16, screen[..start].matches('\n').count() as u16)
+    }
+
+    /// Clicks this many columns to the right of where the text begins.
+    #[track_caller]
+    fn click(&mut self, text: &str, right: i16) -> &mut Self {
+        let Position { x, y: row } = self.find(text);
+        let kind = MouseEventKind::Down(MouseButton::Left);
+        let column = x.saturating_add_signed(right);
+        self.app.handle(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE }));
+        self
+    }
+
+    #[track_caller]
+    fn shows(&mut self, text: &str) -> &mut Self {
+        self.find(text);
+        self
+    }
+
+    #[track_caller]
+    fn lacks(&mut self, text: &str) -> &mut Self {
+        let screen = capture::text(&self.draw());
+        assert!(!screen.contains(text), "{text} is in\n{screen}");
+        self
+    }
+}
+
+#[test]
+fn a_process_that_has_yet_to_run_is_starting() {
+    Viewer::after(&[], None).shows("○ starting").lacks("■ stopped");
+    Viewer::after(&[RUNNING, STOP_ON_A_LINE], None).shows("■ stopped");
+}
+
+#[test]
+fn no_pane_says_that_the_program_runs_once_its_debugger_has_died() {
+    let died = || Some(Note::DebuggerEnded { reason: "gdb died".into() });
+    for lines in [&[RUNNING][..], &[RUNNING, STOP_ON_A_LINE, RUNNING]] {
+        let mut viewer = Viewer::after(lines, died());
+        for pane in ["source", "isa", "stack", "values", "registers", "grid"] {
+            viewer.perform(&[&format!("pane {pane}"), "zoom"]).lacks("running").perform(&["zoom"]);
+        }
+    }
+}
+
+#[test]
+fn a_frame_with_no_line_has_no_line_under_the_cursor() {
+    let mut viewer = Viewer::after(&[RUNNING, STOP_ON_A_LINE, RUNNING, STOP_ON_NO_LINE], None);
+    viewer.perform(&["seek 1"]).draw();
+    assert!(matches!(actions::cursor_place(&viewer.app), Ok(Place::Line { line: 3, .. })));
+    viewer.perform(&["seek 2"]).shows("No line information");
+    assert!(actions::cursor_place(&viewer.app).is_err());
+}
+
+#[test]
+fn the_start_of_a_recording_names_no_file_from_later() {
+    Viewer::demo("step", 120, 40).perform(&["seek start"]).shows("Nothing has stopped").lacks("reduce.hip");
+}
+
+#[test]
+fn a_click_under_the_instructions_selects_none() {
+    let mut viewer = Viewer::demo("value", 120, 40);
+    let selected = |viewer: &Viewer| viewer.app.panes.isa.cursor_instruction().unwrap().address;
+    viewer.draw();
+    let before = selected(&viewer);
+    viewer.click("load 4 bytes", 0);
+    assert!(selected(&viewer) == before && viewer.app.failure.is_none());
+    viewer.click("flat_store_dword", 0);
+    assert!(selected(&viewer) < before);
+}
+
+#[test]
+fn a_click_on_a_faults_lanes_selects_that_lane_and_one_beside_them_none() {
+    // At this width the lanes take two rows.
+    let mut viewer = Viewer::demo("fault", 100, 40);
+    let first_half = "■■■■■■■■ ■■■■■■■■ ■■■■■■■■ ■■■■■■■■  ";
+    viewer.click("✖✖✖✖✖✖✖✖ ", 2).shows("· lane 58\n");
+    viewer.click(first_half, 10).shows("· lane 9\n").click(first_half, 40).shows("· lane 9\n");
+}
+
+#[test]
+fn clicks_open_a_value_and_select_its_lanes() {
+    let mut viewer = Viewer::demo("value", 80, 24);
+    viewer.perform(&["goto (3,0,0)/1"]).click("Values", 0).click("weight  ", 0);
+    viewer.shows("lane 12").click("1.1331484", 0).shows("· lane 2\n").click("▾ weight", 0).lacks("1.1331484");
+}
+
+#[test]
+fn clicks_open_a_register_and_move_a_cursor_that_shows_without_colour() {
+    let mut viewer = Viewer::demo("fault", 120, 40);
+    viewer.click("Registers", 0).click("f7e52ff8", 0);
+    let (clicked, beside, screen) = (viewer.find("f7e52ff8"), viewer.find("f7e52ffc"), viewer.draw());
+    assert_eq!([clicked, beside].map(|at| screen[at].modifier.contains(Modifier::REVERSED)), [true, false]);
+    viewer.lacks("f7e52f64").click("│ v0  ", 2).shows("f7e52f64");
+}
+
+#[test]
+fn a_small_screen_shows_the_way_to_what_it_hides() {
+    Viewer::demo("hang", 80, 24).shows("tab pane").shows("⁶Values").shows(" more ─╯");
+}
+
+#[test]
+fn a_recording_offers_no_changes() {
+    let mut viewer = Viewer::demo("step", 200, 60);
+    viewer.perform(&["pane values"]).shows("= compare").lacks("e edit").lacks("W watchpoint");
+    viewer.perform(&["pane breakpoints"]).shows("enter show").lacks("x delete");
+}
+
+#[test]
+fn source_and_isa_share_a_row_only_where_both_can_be_read() {
+    Viewer::demo("fault", 120, 40).shows("ISA · smooth");
+    Viewer::demo("fault", 100, 30).shows("in[i] + in[i + 1];").perform(&["layout split"]).shows("ISA · smooth");
+}
