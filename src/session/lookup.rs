@@ -135,7 +135,7 @@ impl<'a> Lookup<'a> {
             _ => threads.running() > 0 && threads.running() == threads.len(),
         };
         match &self.target.life {
-            Life::Ended(_) if self.live => Err(Lack::Ended),
+            Life::Ended(_) if self.live || is_running => Err(Lack::Ended),
             _ if is_running => Err(Lack::Running),
             _ if !self.live => Err(Lack::NotRecorded),
             Life::Starting => Err(Lack::Pending),

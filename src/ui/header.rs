@@ -182,7 +182,7 @@ fn modes(scene: &Scene) -> Vec<(u8, String)> {
         modes.push((4, format!("precise {word}")));
     }
     modes.push((if target.non_stop { 5 } else { 1 }, if target.non_stop { "non-stop" } else { "all-stop" }.into()));
-    if target.focused_thread().is_some_and(|thread| thread.fault.is_none()) && !target.non_stop {
+    if target.focused_thread().is_some_and(|thread| thread.fault.is_none()) && !target.non_stop && !target.has_ended() {
         let movers = match (target.chosen_locking, wave.is_some()) {
             (Some(Locking::On), true) => "only this wave runs",
             (Some(Locking::On), false) => "only this thread runs",

@@ -81,10 +81,10 @@ fn lines<'a>(scene: &Scene, width: u16) -> Vec<Line<'a>> {
             } else {
                 keys.join(" ")
             };
-            let mut lead = vec![
-                scene.span(Role::Key, format!("  {keys:12.12} ")),
-                scene.span(Role::Dim, format!("{:20}", action.name)),
-            ];
+            // Long keys take the room of the name's padding.
+            let keys = format!("  {keys:12.20} ");
+            let name = format!("{:1$}", action.name, usize::from(LEAD).saturating_sub(keys.chars().count()));
+            let mut lead = vec![scene.span(Role::Key, keys), scene.span(Role::Dim, name)];
             for part in wrap(action.help, width.saturating_sub(LEAD + 1).max(20)) {
                 let indent = vec![scene.span(Role::Text, " ".repeat(LEAD.into()))];
                 lines.push(Line::from_iter(

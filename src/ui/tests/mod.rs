@@ -130,7 +130,7 @@ fn a_frame_with_no_line_has_no_line_under_the_cursor() {
 
 #[test]
 fn the_start_of_a_recording_names_no_file_from_later() {
-    Viewer::demo("step", 120, 40).perform(&["seek start"]).shows("Nothing has stopped").lacks("reduce.hip");
+    Viewer::demo("step", 120, 40).perform(&["seek start"]).shows("Starting the debugger").lacks("reduce.hip");
 }
 
 #[test]
@@ -149,16 +149,27 @@ fn a_click_under_the_instructions_selects_none() {
 fn a_click_on_a_faults_lanes_selects_that_lane_and_one_beside_them_none() {
     // At this width the lanes take two rows.
     let mut viewer = Viewer::demo("fault", 100, 40);
-    let first_half = "■■■■■■■■ ■■■■■■■■ ■■■■■■■■ ■■■■■■■■  ";
     viewer.click("✖✖✖✖✖✖✖✖ ", 2).shows("· lane 58\n");
-    viewer.click(first_half, 10).shows("· lane 9\n").click(first_half, 40).shows("· lane 9\n");
+    viewer.click("│ ■■■■■■■■ ■■■■■■■■", 12).shows("· lane 9\n").click("│ ■■■■■■■■ ■◆", 42).shows("· lane 9\n");
+}
+
+#[test]
+fn the_cursor_among_values_outlasts_a_time_with_few_rows() {
+    let mut viewer = Viewer::demo("value", 80, 24);
+    viewer.perform(&["pane values", "search weight", "goto thread 1"]).lacks("weight  ");
+    viewer.perform(&["goto (3,0,0)/1", "open-value"]).shows("▾ weight");
+}
+
+#[test]
+fn help_cuts_no_key_short() {
+    Viewer::demo("fault", 200, 60).perform(&["help"]).shows("pagedown ctrl-d page-down");
 }
 
 #[test]
 fn clicks_open_a_value_and_select_its_lanes() {
     let mut viewer = Viewer::demo("value", 80, 24);
     viewer.perform(&["goto (3,0,0)/1"]).click("Values", 0).click("weight  ", 0);
-    viewer.shows("lane 12").click("1.1331484", 0).shows("· lane 2\n").click("▾ weight", 0).lacks("1.1331484");
+    viewer.shows("lane 12").click("1.1331484", 0).shows("· lane 2\n").click("▾ weight", 0).lacks("lane 12");
 }
 
 #[test]

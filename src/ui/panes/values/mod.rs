@@ -27,6 +27,8 @@ use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, shade_row, t
 #[derive(Default)]
 pub struct ValuesPane {
     cursor: Cursor,
+    /// The cursor as the user left it. Rows go while another lane's are fetched, and it must outlast that.
+    chosen: Option<Cursor>,
     opened: Opened,
     /// The keys of the rows whose every lane is shown.
     tabled: BTreeSet<String>,
@@ -88,7 +90,9 @@ impl Pane for ValuesPane {
             && let Some(line) = self.lines.iter().position(|&(index, _)| self.rows[index].key == key)
         {
             self.cursor.jump_showing(line, self.tables[self.lines[line].0].as_ref().map_or(0, Table::height));
+            self.chosen = None;
         }
+        self.cursor = *self.chosen.get_or_insert(self.cursor);
         for (rect, number) in area.rows().zip(self.cursor.window(self.lines.len(), area.height)) {
             if number == self.cursor.index && scene.focused == PaneId::Values {
                 shade_row(scene.selection(PaneId::Values), rect, columns.name, buf);
@@ -116,6 +120,7 @@ impl Pane for ValuesPane {
     }
 
     fn go(&mut self, motion: Move) {
+        self.chosen = None;
         match (motion, self.row().cloned()) {
             (Move::Right, Ok(row)) if !self.is_open(&row) => self.toggle(&row),
             (Move::Left, Ok(row)) if self.is_open(&row) => self.toggle(&row),
@@ -126,6 +131,7 @@ impl Pane for ValuesPane {
 
     fn click(&mut self, at: Position) -> Option<String> {
         at.y.checked_sub(self.heading_height).filter(|&row| self.cursor.click(row))?;
+        self.chosen = None;
         match *self.lines.get(self.cursor.index)? {
             (index, Some(line)) => Some(format!("lane {}", self.tables[index].as_ref()?.lane_at(line, at.x)?)),
             (_, None) => Some("open-value".into()),
@@ -143,6 +149,7 @@ impl Pane for ValuesPane {
         let line =
             exact.or_else(|| matches().next()).with_context(|| format!("no name here holds `{}`", self.pattern))?;
         self.cursor.jump(line);
+        self.chosen = None;
         Ok(())
     }
 
