@@ -14,7 +14,7 @@ pub struct Sampling {
     pub samples: Vec<Sample>,
     /// At each sample, how many packets the queues had read, if the debugger tells.
     pub packets: Vec<u64>,
-    /// Taken at the last sample but one.
+    /// Taken between two samples. At least one sample follows them.
     pub traces: Vec<Trace>,
     /// The places where a wave stood at a barrier, or just past one.
     pub barriers: Vec<Address>,

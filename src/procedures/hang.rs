@@ -76,11 +76,31 @@ async fn sample(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>) -> Result<Sampling> {
         run_briefly(gdb).await?;
     }
     look(gdb, &mut sampling).await?;
-    // A kernel that is only just starting would seem to make progress.
+    settle(gdb, manoeuvre, &mut sampling).await?;
+
+    let began = Instant::now();
+    while sampling.traces.len() < MOST_TRACES
+        && began.elapsed() < TRACING_TIME
+        && let Some(wave) = gdb.gather(|lookup| next_to_trace(lookup, &sampling)).await
+    {
+        sampling.traces.push(trace::follow(gdb, manoeuvre, wave).await?);
+    }
+
+    // A traced wave ran alone, so it may have waited for one that would have released it.
+    settle(gdb, manoeuvre, &mut sampling).await?;
+    for trace in &mut sampling.traces {
+        trace.polled_later = read_polled(gdb, trace).await;
+    }
+    Ok(sampling)
+}
+
+/// Samples once, and again while more waves arrive on the GPU or at barriers: a kernel that is only just starting
+/// would seem to make progress.
+async fn settle(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>, sampling: &mut Sampling) -> Result<()> {
     for _ in 0..MOST_SETTLINGS {
         manoeuvre.check()?;
         run_briefly(gdb).await?;
-        look(gdb, &mut sampling).await?;
+        look(gdb, sampling).await?;
         let counts = |sample: &Sample| {
             let at_barriers = sample.iter().filter(|(pc, _)| sampling.barriers.contains(pc));
             (sample.values().map(Vec::len).sum::<usize>(), at_barriers.map(|(_, waves)| waves.len()).sum::<usize>())
@@ -90,23 +110,7 @@ async fn sample(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>) -> Result<Sampling> {
             break;
         }
     }
-
-    let began = Instant::now();
-    while sampling.traces.len() < MOST_TRACES
-        && began.elapsed() < TRACING_TIME
-        && let Some(wave) = gdb.gather(|lookup| next_to_trace(lookup, &sampling)).await
-    {
-        sampling.traces.push(trace::follow(gdb, manoeuvre, wave).await?);
-    }
-    manoeuvre.check()?;
-
-    // A traced wave ran alone, so it may have waited for one that would have released it.
-    run_briefly(gdb).await?;
-    look(gdb, &mut sampling).await?;
-    for trace in &mut sampling.traces {
-        trace.polled_later = read_polled(gdb, trace).await;
-    }
-    Ok(sampling)
+    Ok(())
 }
 
 async fn run_briefly(gdb: &Debugger) -> Result<()> {
