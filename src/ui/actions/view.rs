@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Action, Group};
-use crate::protocol::{OsText, Set};
+use crate::protocol::{Lack, OsText, Set};
 use crate::session::{Origin, Session};
 use crate::theme::BUILT_IN;
 use crate::ui::overlays::{Overlay, Picker};
-use crate::ui::panes::Slot;
+use crate::ui::panes::{Pane, Slot};
 use crate::ui::widgets::Move;
 use crate::ui::{App, Effect, PaneId};
 
@@ -143,6 +143,13 @@ fn resize(app: &mut App, in_width: bool, cells: i16) -> Result<()> {
 }
 
 fn search(app: &mut App, pattern: Option<&str>, backwards: bool) -> Result<()> {
+    if app.layout.focused == PaneId::Source && !app.panes.source.has_text() {
+        let pattern = pattern.map(str::to_owned);
+        return app.when_known(move |app, lookup| {
+            app.panes.source.load(lookup)?;
+            app.panes.source.search(pattern.as_deref(), backwards).map_err(Lack::because)
+        });
+    }
     app.panes.get_mut(app.layout.focused).search(pattern, backwards)
 }
 

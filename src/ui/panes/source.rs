@@ -51,6 +51,17 @@ impl SourcePane {
         })
     }
 
+    /// Takes the shown file's text without waiting for a frame, for a key that was typed ahead of it.
+    pub fn load(&mut self, lookup: &Lookup) -> Fact<()> {
+        let file = self.cursor_line().ok_or(Lack::because("there is no source to search"))?.file;
+        self.text = Some(lookup.source(&file)?.clone());
+        Ok(())
+    }
+
+    pub fn has_text(&self) -> bool {
+        self.text.is_some()
+    }
+
     pub fn open(&mut self, place: SourceLine) {
         self.jump(place);
         self.view.lead_to(self.view.cursor.index);

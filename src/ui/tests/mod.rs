@@ -134,6 +134,15 @@ fn the_start_of_a_recording_names_no_file_from_later() {
 }
 
 #[test]
+fn a_search_that_comes_before_the_source_waits_for_it() {
+    let mut viewer = Viewer::demo("step", 120, 40);
+    viewer.perform(&["seek start"]).shows("Starting the debugger");
+    viewer.app.perform("seek 1").and_then(|()| viewer.app.perform("search __shared__")).unwrap();
+    viewer.draw();
+    assert!(viewer.app.failure.is_none() && viewer.app.intents.is_empty());
+}
+
+#[test]
 fn a_click_under_the_instructions_selects_none() {
     let mut viewer = Viewer::demo("value", 120, 40);
     let selected = |viewer: &Viewer| viewer.app.panes.isa.cursor_instruction().unwrap().address;
