@@ -155,7 +155,8 @@ impl Blocks {
             self.continued += start;
             return None;
         }
-        let line = std::mem::take(&mut self.continued) + line;
+        let mut line = std::mem::take(&mut self.continued) + line;
+        let depth = self.open.len();
         let (word, rest) = split_word(&line);
         let is = |name| abbreviates(word, name);
         if line.trim() == "end" {
@@ -168,6 +169,10 @@ impl Blocks {
             } else if word == "if" || is(("while", 3)) || is(("define", 3)) || is(("commands", 4)) {
                 self.open.push(false);
             }
+        }
+        // Inside our `if 1`, GDB 13 answers `define f ` with `Junk in argument list: " "`.
+        if self.open.len() > depth {
+            line.truncate(line.trim_end().len());
         }
         self.lines.push(line);
         self.open.is_empty().then(|| std::mem::take(&mut self.lines))
@@ -208,6 +213,14 @@ mod tests {
         let mut blocks = Blocks::default();
         let commands: Vec<_> = ["p 1 +\\ \t", "2", "echo a\\ "].iter().filter_map(|line| blocks.push(line)).collect();
         assert_eq!(commands, [["p 1 +2"], ["echo a\\ "]]);
+    }
+
+    #[test]
+    fn the_head_of_a_block_loses_its_trailing_blanks() {
+        let mut blocks = Blocks::default();
+        let commands: Vec<_> =
+            ["define f \t", "echo a\\ ", "end"].iter().filter_map(|line| blocks.push(line)).collect();
+        assert_eq!(commands, [["define f", "echo a\\ ", "end"]]);
     }
 
     #[test]
