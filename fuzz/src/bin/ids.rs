@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     round_trip::<LaneSet>(&text);
     round_trip::<Pointer>(&text);
     round_trip::<Position>(&text);
-    WaveId::parse(&text).map(|wave| (wave.to_string(), wave.workgroup_key()));
+    WaveId::parse(&text).map(|wave| wave.to_string());
     Destination::parse(&text);
     parse_integer(&text);
     if let Some((size, position)) = text.split_once(' ')
