@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::across::{guard, stored};
 use super::condition::Condition;
-use super::{Reading, expression, values};
+use super::{Reading, expression, values, words};
 use crate::journal::{Coverage, Hit, SearchStep};
 use crate::protocol::*;
 use crate::session::{Lookup, Search, Target, Thread};
@@ -153,7 +153,7 @@ pub fn summary(search: &Search) -> String {
         1 => "1 lane in 1 of".into(),
         lanes => format!("{lanes} lanes in {} of", hits.len()),
     };
-    let mut text = format!("{}: {lanes} {waves} wave{}", search.expression, if *waves == 1 { "" } else { "s" });
+    let mut text = format!("{}: {lanes} {}", search.expression, words::count(*waves, "wave"));
     if search.has_ended && *waves < search.waves {
         text += &format!("; cancelled with {} to go", search.waves - waves);
     }

@@ -5,7 +5,6 @@
 mod debugger;
 mod frames;
 mod invocation;
-mod kills;
 mod live;
 mod process;
 mod sources;

@@ -45,7 +45,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
             send(gdb, vec![format!("{line}&")], true).await?;
         }
         Command::Interrupt => interrupt::halt(gdb).await?,
-        Command::Shell(_) => shell(gdb, first).await?,
+        Command::Shell(command) => shell(gdb, command + &first[line.len()..]).await?,
         Command::Layout(layout) => gdb.note(Note::Layout(layout.to_owned())),
         // GDB refuses the setting until there is a process, and each resume makes it anyway.
         Command::Locking(word) => {
@@ -131,8 +131,7 @@ async fn steps(gdb: &Debugger, motion: Motion, count: u32) -> Result<()> {
 }
 
 /// The shell gets no input, which would be MI's, and writes to standard error, where it can forge no record.
-async fn shell(gdb: &Debugger, line: &str) -> Result<()> {
-    let Command::Shell(command) = Command::read(line) else { return Ok(()) };
+async fn shell(gdb: &Debugger, command: String) -> Result<()> {
     let script = [br#"exec "${SHELL:-sh}" -c "#, &shell_word(command)[..], b" >&2"].concat();
     gdb.ask(Console { lines: vec![posix_shell(script).to_str_lossy().into()], read_only: true }).await?;
     Ok(())

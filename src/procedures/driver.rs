@@ -12,6 +12,7 @@ use tokio::task::spawn_local;
 use super::console::{self, Quit};
 use super::{Launch, breakpoints, capture, interrupt, launch};
 use crate::config::SavedBreakpoint;
+use crate::diagnosis::words;
 use crate::gdb::{Debugger, Live};
 use crate::journal::Tone;
 use crate::session::Want;
@@ -85,10 +86,7 @@ impl Driver {
             opened?;
             launch::inspect_program(&gdb, &launch).await;
             if let count @ 1.. = breakpoints::restore(&gdb, &saved).await {
-                gdb.say(
-                    Tone::Notice,
-                    format!("Set {count} breakpoint{} from before.", if count == 1 { "" } else { "s" }),
-                );
+                gdb.say(Tone::Notice, format!("Set {} from before.", words::count(count, "breakpoint")));
             }
             Ok(())
         });

@@ -8,6 +8,7 @@ use tokio::time::timeout;
 
 use super::advance::{advance, lock, unlock, watch_waves};
 use super::interrupt::halt;
+use crate::diagnosis::words;
 use crate::gdb::Debugger;
 use crate::journal::{Note, Tone};
 use crate::protocol::*;
@@ -110,7 +111,7 @@ pub async fn all_to(gdb: &Debugger, subject: ThreadId, place: Place) -> Result<(
     let late = stragglers(gdb, &waves, &addresses).await.len();
     let left = waves.iter().filter(|&&wave| gdb.target().threads.get(wave).is_some()).count();
     manoeuvre.end(subject).await;
-    gdb.say(Tone::Notice, format!("{} of {} waves arrived.", left - late, waves.len()));
+    gdb.say(Tone::Notice, format!("{} of {} arrived.", left - late, words::count(waves.len(), "wave")));
     outcome
 }
 

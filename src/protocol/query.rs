@@ -81,7 +81,6 @@ queries! {
     ListThreads,
     RefreshThreads,
     Backtrace,
-    StackDepth,
     Select,
     CurrentInferior,
     ExecMask,

@@ -25,10 +25,6 @@ questions! {
         pub thread: ThreadId,
     }
 
-    pub struct StackDepth {
-        pub thread: ThreadId,
-    }
-
     /// Moves GDB's own selection, which only console commands use.
     pub enum Select {
         Thread(Context),
@@ -75,6 +71,7 @@ impl Question for ListThreads {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<ThreadList> {
+        // The middle one: a raw log has the list alone.
         let reply = nth(replies, replies.len() / 2)?;
         // Thousands of waves stand at a few places, so they share frames and names.
         let mut frames = FxHashMap::<&[u8], Option<Arc<Frame>>>::default();
@@ -123,22 +120,6 @@ impl Question for Backtrace {
 
     fn read(&self, replies: &[Reply]) -> Fact<Vec<Frame>> {
         Ok(nth(replies, 0)?.get("stack").items().filter_map(Frame::read).collect())
-    }
-
-    fn scope(&self) -> Scope {
-        Scope::Thread(self.thread)
-    }
-}
-
-impl Question for StackDepth {
-    type Answer = u32;
-
-    fn commands(&self, _: &Capabilities) -> Vec<String> {
-        vec![format!("-stack-info-depth --thread {} {DEEPEST_STACK}", self.thread)]
-    }
-
-    fn read(&self, replies: &[Reply]) -> Fact<u32> {
-        nth(replies, 0)?.get("depth").parse().ok_or(Lack::because("GDB gave no stack depth"))
     }
 
     fn scope(&self) -> Scope {

@@ -77,6 +77,7 @@ pub async fn run(mut options: TriageOptions) -> Result<Exit> {
         recording: recorded.path.clone(),
     };
     let finding = errand.conduct(&recorded.live).await;
+    recorded.live.current().inspect(|gdb| gdb.drop_if_spent());
     // A recording with no stop in it would only push a useful one out of the history.
     let is_worth_keeping = finding.as_ref().ok().is_none_or(|finding| finding.recording.is_some());
     if is_asked_for || (recorded.live.session().stops > 0 && is_worth_keeping) {

@@ -1,0 +1,240 @@
+//! The handle through which procedures talk to one GDB.
+
+mod kills;
+mod listen;
+mod signals;
+mod terminals;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::future::{OptionFuture, join_all};
+use rustc_hash::{FxHashMap, FxHashSet};
+use rustix::process::Pid;
+use tokio::io::DuplexStream;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::spawn_local;
+
+use super::terminal::{self, Terminal};
+use super::{Invocation, Live, process, sources};
+use crate::journal::{DebuggerId, Event, Note, Sent, Tone};
+use crate::protocol::*;
+use crate::session::{Lookup, Session, Target, Want};
+
+#[derive(Clone)]
+pub struct Debugger(Rc<Inner>);
+
+struct Inner {
+    id: DebuggerId,
+    live: Live,
+    invocation: Invocation,
+    /// The process that we started, which leads a session and a process group.
+    leader: Option<Pid>,
+    input: RefCell<Option<mpsc::UnboundedSender<Vec<u8>>>>,
+    next_token: Cell<u64>,
+    waiters: RefCell<FxHashMap<u64, oneshot::Sender<Fact<AnyAnswer>>>>,
+    terminals: RefCell<BTreeMap<InferiorId, Terminal>>,
+    /// Whether GDB is behind a launcher, and takes and sends frames.
+    is_linked: Cell<bool>,
+    /// False if the caller took standard error for itself.
+    reads_errors: bool,
+    /// The terminals on GDB's machine: where the output in their frames goes.
+    far_terminals: RefCell<BTreeMap<InferiorId, Option<DuplexStream>>>,
+    /// Where standard error goes: behind a launcher with no frames, it carries the program's output.
+    stderr_owner: Cell<Option<InferiorId>>,
+    source_map: RefCell<Vec<(OsText, OsText)>>,
+    sources_coming: RefCell<FxHashSet<OsText>>,
+    interrupts: Cell<u64>,
+}
+
+/// One debugger's state at the moment of asking.
+pub struct Snapshot(Rc<Session>, DebuggerId);
+
+impl Deref for Snapshot {
+    type Target = Target;
+
+    fn deref(&self) -> &Target {
+        self.0.target(self.1)
+    }
+}
+
+impl Debugger {
+    /// `customise` can give the process more file descriptors or another environment.
+    pub fn spawn(
+        live: &Live,
+        invocation: &Invocation,
+        customise: impl FnOnce(&mut tokio::process::Command),
+    ) -> Result<Self> {
+        let mut process = process::spawn(invocation, customise)?;
+        let input = process.child.stdin.take().map(terminal::feed);
+        let gdb = live.enrol(|id| {
+            Self(Rc::new(Inner {
+                id,
+                live: live.clone(),
+                invocation: invocation.clone(),
+                leader: process.child.id().and_then(|pid| Pid::from_raw(pid as i32)),
+                input: RefCell::new(input),
+                next_token: Cell::new(1),
+                waiters: RefCell::default(),
+                terminals: RefCell::default(),
+                is_linked: Cell::new(false),
+                reads_errors: process.child.stderr.is_some(),
+                far_terminals: RefCell::default(),
+                stderr_owner: Cell::new(None),
+                source_map: RefCell::default(),
+                sources_coming: RefCell::default(),
+                interrupts: Cell::new(0),
+            }))
+        });
+        gdb.note(Note::DebuggerStarted { command: invocation.name(), remote: invocation.is_remote() });
+        spawn_local(gdb.clone().listen(process));
+        Ok(gdb)
+    }
+
+    pub fn id(&self) -> DebuggerId {
+        self.0.id
+    }
+
+    pub fn live(&self) -> &Live {
+        &self.0.live
+    }
+
+    /// It does not change afterwards, and holding it across an `await` costs a copy of the session.
+    pub fn target(&self) -> Snapshot {
+        Snapshot(self.0.live.session(), self.0.id)
+    }
+
+    pub fn note(&self, note: Note) {
+        self.record(note.into());
+    }
+
+    pub fn say(&self, tone: Tone, text: impl Into<String>) {
+        self.note(Note::Said(tone, text.into()));
+    }
+
+    /// Sends at once, so several questions asked before the first `await` are pipelined.
+    pub fn ask<Q: Question>(&self, question: Q) -> impl Future<Output = Fact<Arc<Q::Answer>>> + use<Q> {
+        let answer = self.send(question.into());
+        async move { Ok(answer.await?.downcast().expect("a query is answered by its own question")) }
+    }
+
+    /// Asks without waiting. The session still learns the answer.
+    pub fn tell(&self, question: impl Question) {
+        drop(self.send(question.into()));
+    }
+
+    /// Fails if the debugger ends first.
+    pub async fn until(&self, mut holds: impl FnMut(&Target) -> bool) -> Fact<()> {
+        let mut outcome = Ok(());
+        let is_over = |session: &Session| {
+            let target = session.target(self.0.id);
+            holds(target) || target.has_ended().then(|| outcome = Err(Lack::Ended)).is_some()
+        };
+        self.0.live.until(is_over).await;
+        outcome
+    }
+
+    /// Calls `read` again and again, fetching what it lacked, until it lacks nothing that can be had.
+    pub async fn gather<T>(&self, mut read: impl FnMut(&Lookup) -> T) -> T {
+        loop {
+            let mut result = None;
+            let wants = self.wants_of(|lookup| result = Some(read(lookup)));
+            if let Some(result) = result.filter(|_| wants.is_empty()) {
+                return result;
+            }
+            self.fetch(wants).await;
+        }
+    }
+
+    /// What one call of `read` finds lacking.
+    pub fn wants_of(&self, read: impl FnOnce(&Lookup)) -> Vec<Want> {
+        let session = self.0.live.session();
+        let lookup = Lookup::new(&session, self.0.id, true);
+        read(&lookup);
+        lookup.into_wants()
+    }
+
+    /// Asks for all of these at once, and waits for them.
+    pub async fn fetch(&self, wants: Vec<Want>) {
+        let mut queries = Vec::new();
+        let mut files = Vec::new();
+        for want in wants {
+            match want {
+                Want::Source(file) => files.push(self.fetch_source(file)),
+                Want::Answer(query) if self.target().lacks(&query) => queries.push(query),
+                Want::Answer(_) => {}
+            }
+        }
+        // GDB answers in order, and nothing should wait behind the list of all waves.
+        queries.sort_by_key(|query| matches!(query, Query::ListThreads(_)));
+        if queries.is_empty() && files.is_empty() {
+            // Someone else has asked already.
+            let answered =
+                self.target().unanswered().is_some().then(|| self.0.live.changed_since(self.0.live.changes()));
+            return OptionFuture::from(answered).await.unwrap_or_default();
+        }
+        let answers: Vec<_> = queries.into_iter().map(|query| self.send(query)).collect();
+        tokio::join!(join_all(files), join_all(answers));
+    }
+
+    pub async fn fetch_source(&self, file: OsText) {
+        if self.0.sources_coming.borrow_mut().insert(file.clone()) {
+            let map = self.0.source_map.borrow().clone();
+            sources::fetch(self, file.clone(), &map).await;
+            self.0.sources_coming.borrow_mut().remove(&file);
+        } else {
+            self.0.live.until(|_| !self.0.sources_coming.borrow().contains(&file)).await;
+        }
+    }
+
+    pub fn map_source(&self, from: OsText, to: OsText) {
+        self.0.source_map.borrow_mut().push((from, to));
+        self.note(Note::SourcesMoved);
+    }
+
+    /// How often the user has interrupted. A long procedure gives up when this changes.
+    pub fn interrupts(&self) -> u64 {
+        self.0.interrupts.get()
+    }
+
+    pub fn count_interrupt(&self) {
+        self.0.interrupts.set(self.interrupts() + 1);
+        self.0.live.touch();
+    }
+
+    /// Whether a GDB has come up at the other end.
+    pub fn has_answered(&self) -> bool {
+        !self.target().probed.version.is_empty()
+    }
+
+    pub(super) fn record(&self, event: Event) {
+        if let Some(answered) = self.0.live.record(self.0.id, event)
+            && let Some(waiter) = self.0.waiters.borrow_mut().remove(&answered.token)
+        {
+            waiter.send(answered.answer).ok();
+        }
+    }
+
+    fn write(&self, bytes: Vec<u8>) {
+        self.0.input.borrow().as_ref().map(|input| input.send(bytes));
+    }
+
+    fn send(&self, query: Query) -> impl Future<Output = Fact<AnyAnswer>> + use<> {
+        let (waiter, answer) = oneshot::channel();
+        let commands = query.commands(self.target().can());
+        if commands.is_empty() {
+            waiter.send(query.read(&[])).ok();
+        } else if let Some(input) = &*self.0.input.borrow() {
+            let token = self.0.next_token.replace(self.0.next_token.get() + commands.len() as u64);
+            let lines = (token..).zip(&commands).map(|(token, command)| format!("{token}{command}\n"));
+            input.send(lines.collect::<String>().into_bytes()).ok();
+            self.0.waiters.borrow_mut().insert(token, waiter);
+            self.record(Event::Sent(Sent { token, query, commands }));
+        }
+        async move { answer.await.unwrap_or(Err(Lack::Ended)) }
+    }
+}

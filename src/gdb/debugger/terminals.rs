@@ -1,0 +1,63 @@
+//! Gives each inferior a terminal, here or on GDB's machine.
+
+use anyhow::{Context as _, Result};
+use futures_util::future::OptionFuture;
+
+use super::Debugger;
+use crate::gdb::frames;
+use crate::gdb::terminal::{self, Terminal};
+use crate::journal::Event;
+use crate::protocol::{InferiorId, OpenFarTerminal, OpenLink, OsText};
+
+impl Debugger {
+    /// Opens the inferior's terminal, and gives its name.
+    pub fn open_terminal(&self, inferior: InferiorId) -> Result<OsText> {
+        let (live, id) = (self.0.live.clone(), self.0.id);
+        let terminal = Terminal::open(move |bytes| drop(live.record(id, Event::Output(inferior, bytes))))?;
+        let name = terminal.name.clone();
+        self.0.terminals.borrow_mut().insert(inferior, terminal);
+        Ok(name)
+    }
+
+    /// Behind a launcher, lets its pipes carry terminals and interrupts too, if GDB has Python.
+    pub fn link(&self) -> impl Future<Output = ()> {
+        let opened = self.0.invocation.is_remote().then(|| self.ask(OpenLink));
+        async move { self.0.is_linked.set(OptionFuture::from(opened).await.is_some_and(|opened| opened.is_ok())) }
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.0.is_linked.get()
+    }
+
+    pub fn can_open_far_terminals(&self) -> bool {
+        self.is_linked() && self.0.reads_errors
+    }
+
+    /// Opens the inferior's terminal on GDB's machine, and gives its name there.
+    pub async fn open_far_terminal(&self, inferior: InferiorId) -> Result<OsText> {
+        let name = self.ask(OpenFarTerminal { inferior }).await.context("cannot open a terminal for the program")?;
+        let (live, id) = (self.0.live.clone(), self.0.id);
+        let (output, _) = terminal::drained(move |bytes| drop(live.record(id, Event::Output(inferior, bytes))));
+        self.0.far_terminals.borrow_mut().insert(inferior, Some(output));
+        Ok(OsText::clone(&name))
+    }
+
+    pub fn has_terminal(&self, inferior: InferiorId) -> bool {
+        self.0.terminals.borrow().contains_key(&inferior) || self.0.far_terminals.borrow().contains_key(&inferior)
+    }
+
+    pub fn type_into(&self, inferior: InferiorId, bytes: Vec<u8>) -> Result<()> {
+        if self.0.far_terminals.borrow().contains_key(&inferior) {
+            self.write(frames::input(inferior, &bytes));
+            return Ok(());
+        }
+        let terminals = self.0.terminals.borrow();
+        let terminal = terminals.get(&inferior).context("this program's input is not connected to wavebreak")?;
+        Ok(terminal.input.send(bytes)?)
+    }
+
+    /// Counts GDB's standard error as this inferior's output from now on.
+    pub fn give_stderr_to(&self, inferior: InferiorId) {
+        self.0.stderr_owner.set(Some(inferior));
+    }
+}
