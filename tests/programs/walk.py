@@ -12,7 +12,10 @@ def revive() -> None:
 
 
 def focus() -> dict[str, int | None]:
-    thread = gdb.selected_thread()
+    try:
+        thread = gdb.selected_thread()
+    except SystemError:  # The selected wave has ended.
+        thread = None
     if thread is None:
         return {"thread": None}
     is_wave = gdb.selected_frame().architecture().name().startswith("amdgcn")
@@ -23,18 +26,17 @@ def focus() -> dict[str, int | None]:
     }
 
 
+counters: dict[int, str] = {}
+
+
+def note_program_counter() -> None:
+    counters[gdb.selected_thread().global_num] = hex(gdb.newest_frame().pc())
+
+
 def program_counters() -> dict[int, str]:
-    """Switching threads here tells no front end, and the selection is put back."""
-    selected = gdb.selected_thread()
-    if selected is None:
-        return {}
-    frame = gdb.selected_frame()
-    counters = {}
-    for thread in selected.inferior.threads():
-        thread.switch()
-        counters[thread.global_num] = hex(gdb.newest_frame().pc())
-    selected.switch()
-    frame.select()
+    """This tells no front end, and puts the selection back."""
+    counters.clear()
+    gdb.execute("thread apply all -q python note_program_counter()", to_string=True)
     return counters
 
 

@@ -2,6 +2,8 @@
 //!
 //! `WAVEBREAK_WALK` sets the number of actions, and `WAVEBREAK_SEED` the first seed.
 
+use std::ffi::OsStr;
+use std::path::Path;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -21,12 +23,12 @@ pub fn tests() -> Vec<Trial> {
 
 fn among_host_threads() {
     let program = compile_with("tests/programs/walk.c", &["-g", "-O0", "-pthread"]);
-    walk(200, || wavebreak().args(["--gdb", "gdb", "--size", SIZE]).arg(&program));
+    walk("host", 200, |options| wavebreak().args(options).args(["--gdb", "gdb", "--size", SIZE]).arg(&program));
 }
 
 fn among_waves() {
     let program = compile("samples/reduce.hip");
-    walk(100, || wavebreak().args(["--size", SIZE]).arg(&program).arg("2"));
+    walk("waves", 100, |options| wavebreak().args(options).args(["--size", SIZE]).arg(&program).arg("2"));
 }
 
 fn naming_the_selected_thread_goes_to_its_innermost_frame() {
@@ -34,7 +36,7 @@ fn naming_the_selected_thread_goes_to_its_innermost_frame() {
     assert_eq!(run.arg(compile("tests/programs/host.c")).run().assert_code(0).json()["focus"]["frame"], 0);
 }
 
-fn walk(usual_length: usize, session: impl Fn() -> Run) {
+fn walk(name: &str, usual_length: usize, session: impl Fn(&[&OsStr]) -> Run) {
     let setting = |name| std::env::var(name).ok().map(|number| number.parse().unwrap());
     let length = setting("WAVEBREAK_WALK").unwrap_or(usual_length);
     for (seed, done) in (setting("WAVEBREAK_SEED").unwrap_or(1)..).zip((0..length).step_by(ACTIONS_PER_SESSION)) {
@@ -43,7 +45,10 @@ fn walk(usual_length: usize, session: impl Fn() -> Run) {
         let steps = actions.iter().map(|action| format!("{action}\n:state\ninfo truth\n")).join("");
         let oracle = project_file("tests/programs/walk.py");
         let script = format!("source {}\npython revive()\n{steps}", oracle.display());
-        let outcome = session().script(&script).deadline(Duration::from_secs(1200)).run();
+        let recording = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("walk-{name}-{seed}.wbr"));
+        std::fs::remove_file(&recording).ok();
+        let run = session(&["--record".as_ref(), recording.as_os_str()]);
+        let outcome = run.script(&script).deadline(Duration::from_secs(1200)).run();
         let ours = outcome.reports();
         let truths = std::fs::read_to_string(outcome.scratch.path("truth.jsonl")).unwrap_or_default();
         let truths = truths.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect_vec();
@@ -52,7 +57,7 @@ fn walk(usual_length: usize, session: impl Fn() -> Run) {
             Some(format!("seed {seed}, step {step}, after {recent:?}: {}", difference(ours, truth)?))
         });
         let differences = differences.take(3).join("\n");
-        assert!(differences.is_empty(), "{differences}");
+        assert!(differences.is_empty(), "{differences}\nwavebreak replay {}", recording.display());
         assert!(outcome.status.success(), "seed {seed}:\n{}", outcome.stderr.lines().tail(70).join("\n"));
         assert_eq!((ours.len(), truths.len()), (actions.len(), actions.len()));
         let is_eventful = |state: &&Value| {
