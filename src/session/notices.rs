@@ -216,9 +216,12 @@ impl Target {
         if is_held {
             return;
         }
-        let next_wave =
-            || self.threads.after(self.hints.ended_wave?).find(|thread| thread.is_wave() && !thread.running);
-        if let Some(thread) = stopped.or_else(next_wave) {
+        let heir = || {
+            let ended = self.hints.ended_wave?;
+            let others = || self.threads.after(ended).filter(|thread| !thread.running);
+            others().find(|thread| thread.is_wave()).or_else(|| others().next())
+        };
+        if let Some(thread) = stopped.or_else(heir) {
             let focus = self.focus_on(thread);
             let keeps_lane = self.focus.thread == Some(thread.id) && stop.reason == Reason::Stepped;
             self.focus = Focus { lane: if keeps_lane { focus.lane } else { stop.lane.or(focus.lane) }, ..focus };

@@ -143,7 +143,7 @@ impl<'a> Blamed<'a> {
             Cause::HostPointer => format!("Likely host pointer: {access}{target}"),
             Cause::UseAfterFree => format!("Use after free: {access}{target}"),
             Cause::ReadOnly => format!("Read-only memory: {access}{target}"),
-            Cause::StackOverflow => "Stack overflow".into(),
+            Cause::StackOverflow => "Likely stack overflow".into(),
             _ => format!("Bad {access}{target}"),
         }
     }
@@ -289,7 +289,7 @@ impl<'a> Blamed<'a> {
             ),
             (Cause::UseAfterFree, _) => format!("Free {name} only after the last launch that uses it."),
             (Cause::StackOverflow, _) => {
-                "Bound the recursion, or raise hipLimitStackSize with hipDeviceSetLimit.".into()
+                "Bound the recursion, or raise hipLimitStackSize. A bad index into a local array looks the same.".into()
             }
             _ => String::new(),
         };

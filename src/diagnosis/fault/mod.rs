@@ -34,7 +34,7 @@ use crate::session::{Census, Lookup, Thread};
 /// Places beyond these, which only a run without precise memory has, are counted with their line's first.
 const MOST_PLACES: usize = 24;
 /// More findings than this are seldom more than one mistake, and each costs a few dozen commands.
-const MOST_FINDINGS: usize = 12;
+pub(super) const MOST_FINDINGS: usize = 12;
 
 /// The waves that faulted at one instruction.
 #[derive(Clone, Debug, PartialEq)]

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{GroupReport, Outcome, Report};
+use crate::diagnosis::fault::MOST_FINDINGS;
 use crate::diagnosis::hang::Activity;
 use crate::diagnosis::{Certainty, FaultReport, words};
 use crate::protocol::{LaneSet, OsText, PlaceReport};
@@ -74,7 +75,8 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> Page {
         }
     }
     if report.faults.len() > 1 {
-        page.heading(&format!("Other faults ({})", report.faults.len() - 1));
+        let beyond = if report.faults.len() == MOST_FINDINGS { " or more" } else { "" };
+        page.heading(&format!("Other faults ({}{beyond})", report.faults.len() - 1));
         for fault in report.faults.iter().skip(1).take(MOST_OTHER_FAULTS) {
             page.line(Emphasis::Plain, &format!("  {:>6}  {}", fault.waves, fault.headline));
         }

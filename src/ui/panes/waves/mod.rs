@@ -113,6 +113,8 @@ impl Pane for WavesPane {
                 format!("{}: {lack}", counted(unplaced, "thread"))
             };
             draw_hint(scene, hint, take_bottom(&mut area, 1), buf);
+        } else if scene.target.has_ended() && scene.target.threads.running() > 0 {
+            draw_hint(scene, Lack::Ended.to_string(), take_bottom(&mut area, 1), buf);
         }
         if let Some(progress) = self.stacks.progress().filter(|_| self.grouping == Grouping::Stack) {
             draw_hint(scene, progress, take_bottom(&mut area, 1), buf);
