@@ -110,12 +110,9 @@ pub fn run(workshop: &Workshop) {
 
 fn floor(workshop: &Workshop, waves: usize) -> Figures {
     let mut gdb = BareMi::start(workshop);
-    for command in [
-        "-file-exec-and-symbols stairs",
-        &format!("-exec-arguments {waves}"),
-        "-gdb-set print frame-arguments presence",
-        "-break-insert -f stairs.hip:8",
-    ] {
+    for command in
+        ["-file-exec-and-symbols stairs", &format!("-exec-arguments {waves}"), "-break-insert -f stairs.hip:8"]
+    {
         gdb.ask(command);
     }
     let resume = |gdb: &mut BareMi, command| {
@@ -126,8 +123,11 @@ fn floor(workshop: &Workshop, waves: usize) -> Figures {
         (began, milliseconds(began, Instant::now()))
     };
     let (began, run) = resume(&mut gdb, "-exec-run");
+    // A stop tells its frame's arguments, as it does to every front end. The list need not.
+    gdb.ask("-gdb-set print frame-arguments presence");
     assert_eq!(gdb.ask("-thread-info").matches("AMDGPU Wave").count(), waves);
     let mut figures = vec![("run", run), ("placed", milliseconds(began, Instant::now()))];
+    gdb.ask("-gdb-set print frame-arguments scalars");
     gdb.ask("-gdb-set scheduler-locking step");
     figures.extend((0..STEPS).map(|_| ("next", resume(&mut gdb, "-exec-next").1)));
     figures

@@ -1,4 +1,4 @@
-//! `:find` over 512 waves, beside the fastest way known with bare MI: a Python loop over a known address.
+//! `:find` over 512 waves, beside the fastest way known with bare MI: one Python loop that dumps the variable.
 
 use std::time::Instant;
 
@@ -31,20 +31,33 @@ fn floor(workshop: &Workshop) -> f64 {
     gdb.send(["-exec-run"]);
     gdb.until("*stopped");
     gdb.ask("-thread-info");
-    // The lanes' copies of a variable lie side by side in the wave's private memory.
-    let reply = gdb.ask("-data-evaluate-expression &p");
-    let offset =
-        u64::from_str_radix(reply.split("#0x").nth(1).unwrap().trim_end().trim_end_matches('"'), 16).unwrap() * 64;
-    let lanes = format!("gdb.parse_and_eval('(char(*)[256])private_wave#{offset}')");
-    let has_nan = "any(x != x for x in memoryview(lanes.dereference().bytes).cast('f'))";
-    let search = format!(
-        "(lambda lanes: [t.num for t in gdb.selected_inferior().threads() if t.name == 'softmax' and t.ptid[1] == 1 and not t.switch() and {has_nan}])({lanes})"
-    );
     gdb.settle();
     let began = Instant::now();
-    gdb.send([format!(r#"-interpreter-exec console "python print('hits', len({search}))""#)]);
-    let hits = gdb.until("~\"hits");
+
+    // The lanes' copies of a variable lie side by side in the wave's private memory.
+    let reply = gdb.ask("-data-evaluate-expression &p");
+    let digits = reply.split("#0x").nth(1).unwrap().trim_end().trim_end_matches('"');
+    let offset = u64::from_str_radix(digits, 16).unwrap() * 64;
+    let script = [
+        &format!("p = gdb.parse_and_eval('(char(*)[256])private_wave#{offset}')"),
+        "waves = [t for t in gdb.selected_inferior().threads() if t.ptid[1] == 1]",
+        "lines = ['wave %d %s' % (t.num, t.switch() or p.dereference().bytes.hex()) for t in waves]",
+        "print(*lines, 'wave', sep=chr(10), file=open(1, 'w', closefd=False), flush=True)",
+    ];
+    gdb.send([format!(r#"-interpreter-exec console "python {}""#, script.join("; "))]);
+    let mut hits = Vec::new();
+    while let ["wave", thread, digits] = gdb.until("wave").split_whitespace().collect::<Vec<_>>()[..] {
+        let value =
+            |lane: usize| f32::from_bits(u32::from_str_radix(&digits[8 * lane..][..8], 16).unwrap().swap_bytes());
+        let lanes: u64 = (0..64).map(|lane| u64::from(value(lane).is_nan()) << lane).sum();
+        hits.extend((lanes != 0).then(|| (thread.to_owned(), lanes)));
+    }
+    gdb.until("^done");
+    for (thread, lanes) in &mut hits {
+        let exec = gdb.ask(&format!("-data-evaluate-expression --thread {thread} $exec"));
+        *lanes &= exec.split('"').nth(1).unwrap().parse::<u64>().unwrap();
+    }
     let took = milliseconds(began, Instant::now());
-    assert!(hits.contains("hits 1\\n"), "{hits}");
+    assert!(matches!(hits[..], [(_, lanes)] if lanes == 1 << 37), "{hits:?}");
     took
 }
