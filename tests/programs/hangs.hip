@@ -1,5 +1,5 @@
 // Kernels that do not end, one for each kind of hang. The first argument picks one; the second is the
-// number of workgroups.
+// number of workgroups of `divergent`, all of whose waves then start before it says "launched".
 #include <unistd.h>
 
 #include <cstring>
@@ -8,6 +8,7 @@
 
 constexpr long long kForEver = 1LL << 60;
 constexpr int kWords = 4096;
+constexpr int kArrivals = 3;
 
 __global__ void retry(volatile int *memory, long long) {
   int tries = 0;
@@ -64,6 +65,7 @@ __global__ void shared_flag(volatile int *memory, long long) {
 
 // Half of the workgroup waits at a barrier that the other half reaches only after the flag is raised.
 __global__ void divergent(volatile int *memory, long long) {
+  if (threadIdx.x % 64 == 0) atomicAdd((int *)memory + kArrivals, 1);
   if (threadIdx.x < 64) {
     __syncthreads(); // mark: divergent barrier
     memory[1] = 1;
@@ -113,11 +115,12 @@ const struct {
 
 int main(int argc, char **argv) {
   int *memory;
-  check(hipMalloc(&memory, kWords * sizeof(int)));
+  check(argc > 2 ? hipHostMalloc(&memory, kWords * sizeof(int)) : hipMalloc(&memory, kWords * sizeof(int)));
   check(hipMemset(memory, 0, kWords * sizeof(int)));
   for (auto [name, kernel] : kKernels) {
     if (argc < 2 || strcmp(argv[1], name) != 0) continue;
     kernel<<<argc > 2 ? atoi(argv[2]) : 1, 128>>>(memory, kForEver);
+    while (argc > 2 && static_cast<volatile int *>(memory)[kArrivals] < 2 * atoi(argv[2])) usleep(1000);
     fputs("launched\n", stderr);
     check(hipDeviceSynchronize());
   }

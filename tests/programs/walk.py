@@ -41,7 +41,9 @@ def program_counters() -> dict[int, str]:
 
 
 def is_loaded(address: int) -> bool:
-    return not gdb.execute(f"info symbol {address}", to_string=True).startswith("No symbol")
+    """GDB keeps the symbols of a code object for a while after it has been unloaded."""
+    symbol = gdb.execute(f"info symbol {address}", to_string=True)
+    return gdb.solib_name(address) is not None or not (symbol.startswith("No symbol") or "://" in symbol)
 
 
 def describe(breakpoint: gdb.Breakpoint) -> dict[str, object]:

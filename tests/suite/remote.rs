@@ -183,7 +183,7 @@ fn works_without_python() {
                   delete\nrun forge <input\n:wait done: from a file\nset args forge\nrun\n:assert /exit_code = 0";
     let scratch = Scratch::new();
     scratch.write("input", "from a file\n");
-    let run = behind(&scratch, r#"sed -u 's/console "python /console "no-python /' | "$@""#).script(script);
+    let run = behind(&scratch, r#"sed -u 's/ "python / "no-python /' | "$@""#).script(script);
     let outcome = run.arg(compile(UNRULY)).arg("forge").run();
     assert_eq!(current_line(&screens(outcome.assert_code(0))[0], "unruly.c"), mark(UNRULY, "done"));
 }
