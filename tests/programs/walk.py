@@ -63,11 +63,15 @@ class Truth(gdb.Command):
     """An `info` command, because wavebreak takes those to change nothing and so asks nothing again."""
 
     def invoke(self, argument: str, from_tty: bool) -> None:
-        truth = {
-            "focus": focus(),
-            "threads": program_counters(),
-            "breakpoints": [describe(breakpoint) for breakpoint in gdb.breakpoints() if breakpoint.visible],
+        truth: dict[str, object] = {
+            "breakpoints": [describe(breakpoint) for breakpoint in gdb.breakpoints() if breakpoint.visible]
         }
+        try:
+            truth.update(focus=focus(), threads=program_counters())
+        except gdb.error as error:
+            # One thread can stop just as another ends the process. GDB then cannot tell where any stands.
+            if "No such process" not in str(error):
+                raise
         with open("truth.jsonl", "a") as file:
             print(json.dumps(truth), file=file)
 

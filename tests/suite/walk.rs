@@ -60,6 +60,7 @@ fn walk(name: &str, usual_length: usize, session: impl Fn(&[&OsStr]) -> Run) {
         assert!(differences.is_empty(), "{differences}\nwavebreak replay {}", recording.display());
         assert!(outcome.status.success(), "seed {seed}:\n{}", outcome.stderr.lines().tail(70).join("\n"));
         assert_eq!((ours.len(), truths.len()), (actions.len(), actions.len()));
+        assert!(truths.iter().filter(|truth| truth["threads"].is_null()).count() <= actions.len() / 10);
         let is_eventful = |state: &&Value| {
             let placed = items(&state["threads"]).iter().filter(|thread| thread["pc"].is_string());
             placed.count() > 1 && !items(&state["breakpoints"]).is_empty()
@@ -74,19 +75,21 @@ fn items(list: &Value) -> &[Value] {
 
 /// A thread's place may be unknown to us, but never wrong.
 fn difference(ours: &Value, truth: &Value) -> Option<String> {
-    let places = truth["threads"].as_object().unwrap();
+    let differs = |part: &str| Some(format!("our {part}: {}\n  GDB's: {}", ours[part], truth[part]));
+    if ours["breakpoints"] != truth["breakpoints"] {
+        return differs("breakpoints");
+    }
+    // GDB has none of these while the process is dying.
+    let (places, focus) = (truth["threads"].as_object()?, truth["focus"].as_object()?);
     let threads = items(&ours["threads"]);
     let is_true = |thread: &Value| {
         let place = places.get(&thread["id"].to_string());
         thread["running"] == false && place.is_some_and(|pc| thread["pc"].is_null() || thread["pc"] == *pc)
     };
-    let agreement = [
-        ("threads", threads.len() == places.len() && threads.iter().all(is_true)),
-        ("focus", truth["focus"].as_object().unwrap().iter().all(|(name, value)| ours["focus"][name] == *value)),
-        ("breakpoints", ours["breakpoints"] == truth["breakpoints"]),
-    ];
-    let (part, _) = agreement.into_iter().find(|(_, agrees)| !agrees)?;
-    Some(format!("our {part}: {}\n  GDB's: {}", ours[part], truth[part]))
+    if threads.len() != places.len() || !threads.iter().all(is_true) {
+        return differs("threads");
+    }
+    focus.iter().any(|(name, value)| ours["focus"][name] != *value).then(|| differs("focus"))?
 }
 
 /// What may be refused is done with keys, since a refused line would end the script.
