@@ -75,7 +75,12 @@ impl<'a> Blamed<'a> {
             freed_at: allocation.and_then(|allocation| own(allocation.freed_by.as_ref()?)),
         });
         report.sentences.push(self.deed(report.lanes_certainty, has_lanes));
-        report.sentences.extend(self.mistake(cause, allocation));
+        let is_guess = self.origin.as_ref().is_some_and(|origin| !origin.is_sure);
+        let hedged = |mistake: String| match mistake.strip_prefix("The ").filter(|_| is_guess) {
+            Some(rest) => format!("If so, the {rest}"),
+            None => mistake,
+        };
+        report.sentences.extend(self.mistake(cause, allocation).map(hedged));
         report.sentences.extend(self.origin.is_some().then(|| self.addresses()));
         report.next.extend(self.advice(cause));
         self.headline(cause)
@@ -275,7 +280,8 @@ impl<'a> Blamed<'a> {
         let name = self.origin.as_ref().map_or("the pointer".into(), |origin| format!("`{}`", origin.pointer.name));
         let first = match (cause, self.space) {
             (Cause::OutOfBounds, Space::Global) => {
-                format!("Check the index, and its bound, against the size of {name}.")
+                let buffer = if self.origin.is_some() { &name } else { "the buffer" };
+                format!("Check the index, and its bound, against the size of {buffer}.")
             }
             (Cause::OutOfBounds, Space::Local) => {
                 "Check the index, and the size of shared memory in the launch.".into()

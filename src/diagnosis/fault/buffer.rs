@@ -1,6 +1,10 @@
 //! Which of a kernel's pointers a bad address was reached from. The nearest one is often not it: a wrong index can
 //! leap over other buffers.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::arguments::{self, Argument};
 use super::ground::{Ground, LOWEST_MAPPING, Memory};
 use super::kernel_context;
@@ -51,7 +55,9 @@ pub fn origin<'a>(
     let broken: Vec<_> = named.iter().filter(is_bad).filter(|pointer| pointer.value <= bad).collect();
     let is_sure = broken.len() == 1;
     // The line may reach a buffer through a local pointer, and so not name it.
-    let choices = [broken, plausible.iter().filter(is_past).collect(), named.iter().collect()];
+    let is_direct = lines.first().is_some_and(|line| goes_only_through(pointers, line, reach.access.kind));
+    let overrun = plausible.iter().filter(is_past).filter(|_| !is_direct || named.is_empty()).collect();
+    let choices = [broken, overrun, named.iter().collect()];
     choices.into_iter().find_map(nearest).map(|pointer| (pointer, is_sure))
 }
 
@@ -97,6 +103,18 @@ pub fn named_in<'a>(pointers: &[&'a Argument], lines: &[&str], kind: AccessKind)
     }
     let on = |text: &String| pointers.iter().copied().filter(|pointer| mentions(text, pointer)).collect::<Vec<_>>();
     texts.iter().map(on).find(|named| !named.is_empty()).unwrap_or_default()
+}
+
+/// Whether the line makes accesses of this kind, and makes all of them by subscripting these pointers.
+fn goes_only_through(pointers: &[Argument], line: &str, kind: AccessKind) -> bool {
+    // A subscript, an arrow, or a star with no operand before it.
+    static ACCESS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\w*\s*(\[|->)|(^|[^\w\s)\]])\s*\*").expect("it is valid"));
+    let code = line.split("//").next().unwrap_or_default();
+    let written = sides_of_assignments(code).filter(|_| kind == AccessKind::Write).map(|(left, _)| left);
+    let accesses: Vec<_> = ACCESS.find_iter(written.as_deref().unwrap_or(code)).collect();
+    !accesses.is_empty()
+        && accesses.iter().all(|access| pointers.iter().any(|pointer| mentions(access.as_str(), pointer)))
 }
 
 /// What a line's statements assign to, and all the rest of it. `None` if it assigns nothing.
@@ -180,6 +198,18 @@ mod tests {
             ["row[i] = tokens[0];", "row[i]=tokens[0];", "for (i = 0; i <= tokens[0]; ++i) { row[i]+=tokens[i]; }"]
         {
             assert_eq!(check(STORE, &[TABLE + 0x1000], line), Some(("table".into(), false)), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_leap_to_just_past_another_buffer_is_put_down_to_the_one_that_the_line_uses() {
+        for (access, line) in
+            [(STORE, "table[off + i] = tokens[i];"), (STORE, "table[x * w] = 1;"), (LOAD, "x = table[i];")]
+        {
+            assert_eq!(check(access, &[TOKENS + 0x1000], line), Some(("table".into(), false)), "{line}");
+        }
+        for line in ["x = table[i] + row[i];", "x = table[i] * *row;", "x = node->value + table[i];"] {
+            assert_eq!(check(LOAD, &[TOKENS + 0x1000], line), Some(("tokens".into(), false)), "{line}");
         }
     }
 

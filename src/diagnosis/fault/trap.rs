@@ -60,7 +60,7 @@ fn trap(scene: &Scene, report: &mut FaultReport) -> Fact<String> {
     report.cause = cause;
     report.sentences.push(format!("{who} {deed}."));
     let lane = report.lanes.and_then(LaneSet::first).map_or("the wave".into(), |lane| format!("lane {lane}"));
-    report.next.push(format!("Look at the variables of {lane}; a build with -O0 keeps them all."));
+    report.next.push(format!("Look at the variables of {lane}. Optimised code may have lost some."));
     Ok(what.into())
 }
 
