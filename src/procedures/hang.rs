@@ -18,7 +18,7 @@ use crate::gdb::Debugger;
 use crate::isa::{self, Space};
 use crate::journal::{Focus, Note, Sample, Sampling, Tone, Trace, by_thread};
 use crate::protocol::*;
-use crate::session::{Lookup, Origin, Target, Thread};
+use crate::session::{Lookup, Origin, Thread};
 
 /// How long the program runs between two samples, and how much longer for each wave, so that all get a turn.
 const FREE_RUN: Duration = Duration::from_millis(150);
@@ -52,14 +52,15 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
         }
         Err(error) => return Err(error),
     }
-    let odd_focus = |target: &Target| {
+    let odd_focus = |lookup: &Lookup| {
+        let target = lookup.target;
         let verdict = hang::verdict(target)?;
         let group = verdict.odd_group()?;
-        let lane = group.turn.as_ref().and_then(|turn| turn.poll?.lanes.first()).or(Some(0));
+        let lane = group.turn.as_ref().and_then(|turn| turn.poll?.lanes.first());
+        let lane = lane.or_else(|| lookup.get(ExecMask { thread: group.waves[0] }).ok()?.active.first()).or(Some(0));
         Some(Focus { lane, ..target.focus_on(target.threads.get(group.waves[0])?) })
     };
-    let focus = odd_focus(&gdb.target());
-    if let Some(focus) = focus {
+    if let Some(focus) = gdb.gather(odd_focus).await {
         gdb.note(Note::Focused(focus));
     }
     if let Some(story) = gdb.gather(hang::story).await {

@@ -132,7 +132,7 @@ fn merges_the_stacks_of_waves_and_hosts() {
 
 fn short_kernels_are_progress() {
     let report = sampled("-O2", &["brief"]);
-    assert!(report["headline"].as_str().unwrap().starts_with("Slow, not stuck"), "{report:#}");
+    assert!(report["headline"].as_str().unwrap().starts_with("Still working"), "{report:#}");
 }
 
 fn a_fault_is_not_sampled() {

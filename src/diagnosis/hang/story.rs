@@ -40,7 +40,7 @@ pub fn story(lookup: &Lookup) -> Option<Story> {
         Some(Activity::Spinning) => format!("A wait that does not end {place}"),
         Some(Activity::Stuck) => format!("Stuck {place}"),
         Some(Activity::Barrier) => format!("A barrier that does not open {place}"),
-        Some(Activity::Progressing) => format!("Slow, not stuck: still working {place}"),
+        Some(Activity::Progressing) => format!("Still working {place}: slow, or a loop with no end"),
         None => format!("Still running {place}"),
     };
     let mut sentences = Vec::from_iter(tell_workgroup(lookup, verdict, odd));
@@ -58,8 +58,9 @@ pub fn story(lookup: &Lookup) -> Option<Story> {
         sentences.push(format!("{} ended between the samples, so work is getting done.", count_waves(verdict.ended)));
     }
     sentences.extend(host.map(|host| host.sentence()));
+    let doubt = if odd.activity == Some(Activity::Progressing) { "a loop ever ends" } else { "a wait never ends" };
     let evidence = format!(
-        "Likely, from {} samples and from stepping one wave of each loop. No sample can prove that a wait never ends.",
+        "Likely, from {} samples and from stepping one wave of each loop. No sample can prove that {doubt}.",
         verdict.samples
     );
     Some(Story { headline, sentences, evidence, next: advise(lookup, verdict, odd) })
@@ -70,7 +71,7 @@ fn without_waves(verdict: &Verdict, host: Option<HostStand>) -> Story {
     let mut sentences = Vec::from_iter(host.map(|host| host.sentence()));
     let (headline, next) = if verdict.packets > 0 || verdict.ended > 0 {
         sentences.insert(0, "Kernels or copies ran between the samples, though no wave was left at the last.".into());
-        ("Slow, not stuck: the GPU keeps taking new work".into(), "Check the host's loop, or allow more time.")
+        ("Still working: the GPU keeps taking new work".into(), "Check the host's loop, or allow more time.")
     } else {
         (
             format!("No wave is on the GPU, and the host {doing}"),
@@ -122,7 +123,7 @@ fn predicate(lookup: &Lookup, group: &Group, count: usize, with_poll: bool) -> S
         Some(Activity::Spinning) => ("spins", "spin"),
         Some(Activity::Stuck) => ("is stuck", "are stuck"),
         Some(Activity::Barrier) => ("waits at the barrier", "wait at the barrier"),
-        Some(Activity::Progressing) => ("makes progress", "make progress"),
+        Some(Activity::Progressing) => ("keeps working", "keep working"),
         None => ("was not followed", "were not followed"),
     };
     let poll = group.turn.as_ref().and_then(|turn| turn.poll).filter(|_| with_poll).map(|poll| {
@@ -147,7 +148,16 @@ fn tell_loop(lookup: &Lookup, odd: &Group) -> Option<String> {
         (Activity::Stuck, _) => {
             format!("Nothing changes in wave {wave}, and it tests no memory that another could change.")
         }
-        (Activity::Progressing, _) => format!("The values in wave {wave} change from turn to turn."),
+        (Activity::Progressing, _) => {
+            let exec = lookup.get(ExecMask { thread: odd.waves[0] }).ok();
+            let few = exec.filter(|exec| (1..exec.wave_size).contains(&exec.active.len()));
+            let few = few
+                .map(|exec| format!(" It stands with {} of its {} lanes active.", exec.active.len(), exec.wave_size));
+            format!(
+                "The values in wave {wave} change from turn to turn, so it is not waiting.{}",
+                few.unwrap_or_default()
+            )
+        }
         _ => return None,
     })
 }
@@ -172,7 +182,7 @@ fn advise(lookup: &Lookup, verdict: &Verdict, odd: &Group) -> Vec<String> {
         (Some(Activity::Barrier), _) => {
             advice.push("Check that every wave of the workgroup reaches the same barriers.")
         }
-        _ => advice.push("Check the loop's bound, or allow more time."),
+        _ => advice.push("Check that the loop's condition can become false in every lane, or allow more time."),
     }
     advice.into_iter().map(str::to_owned).collect()
 }
