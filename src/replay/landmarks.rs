@@ -37,10 +37,13 @@ impl Surveyor {
 
         let target = session.target(entry.debugger);
         let has_stopped = session.stops > stops;
-        let is_looking =
-            answered.is_some_and(|answered| answered.is_fact) || matches!(entry.event, Event::Note(Note::Focused(_)));
+        // A manoeuvre that moved nothing ends at the stop where it began.
+        let is_back = matches!(entry.event, Event::Note(Note::Reveal(_))) && target.stop.is_some();
+        let is_looking = is_back
+            || answered.is_some_and(|answered| answered.is_fact)
+            || matches!(entry.event, Event::Note(Note::Focused(_) | Note::Searched(_)));
         self.is_leaving = target.armed_breakpoints() < armed || (self.is_leaving && !is_looking && !has_stopped);
-        self.is_at_stop = has_stopped || (self.is_at_stop && session.departures == departures);
+        self.is_at_stop = has_stopped || is_back || (self.is_at_stop && session.departures == departures);
         if has_stopped {
             let reason = target.raw_stop.as_ref().or(target.stop.as_ref()).map(|stop| &stop.reason);
             self.landmarks.push(Landmark {

@@ -121,7 +121,10 @@ fn compares_lanes_and_waves() {
 fn find_locates_the_single_nan() {
     let script = ":find isnan(p)\n:expect 1 lane in 1 of 512 waves\n:expect 128 of 128 workgroups\n:report\n:key enter\n\
                   :pane values\n:expect 0, except lane 37 = NaN\n:expect threadIdx (101,0,0)  blockIdx (3,0,0)\nnext\n:report";
-    let reports = in_softmax(script).run().assert_code(0).reports();
+    let scratch = Scratch::new();
+    let reports = in_softmax(&format!(":all-to-cursor\n{script}")).within(&scratch).run().assert_code(0).reports();
+    let replay = wavebreak().args(["replay", "test.wbr"]).script(":seek previous\n:report").within(&scratch).run();
+    assert_eq!(replay.assert_code(0).reports()[0]["found"], reports[0]["found"], "a stop replays as it was left");
     assert_eq!(reports[0]["found"], json!([{"wave": "(3,0,0)/1", "lanes": "37"}]));
     assert_eq!(reports[0]["search"]["searched"], 512);
     assert_eq!(reports[1].get("found"), None, "a step outdates the search");
