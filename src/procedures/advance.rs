@@ -42,6 +42,12 @@ async fn resume_until_stop(gdb: &Debugger, context: Context, motion: Motion) -> 
             || target.threads.get(context.thread).is_none() && (target.non_stop || !target.has_process())
     };
     if context.lane.is_some() {
+        watch_waves(gdb, |target| is_over(target) || target.threads.get(context.thread).is_none()).await?;
+        // When a wave steps off its end, GDB 18.1 stops the others with no `*stopped`. Only a list tells.
+        if !is_over(&gdb.target()) {
+            let list = gdb.target().list_threads();
+            gdb.ask(list).await.ok();
+        }
         watch_waves(gdb, is_over).await?
     } else {
         gdb.until(is_over).await?

@@ -87,19 +87,24 @@ pub async fn resume_past_breakpoint(gdb: &Debugger) -> Result<()> {
     ensure!(!ids.is_empty(), "no wave stands at a breakpoint");
     gdb.ask(ChangeBreakpoints { ids: ids.clone(), change: Change::Disable }).await?;
     let resumed = resume(gdb, true).await;
-    let (gdb, has_resumed) = (gdb.clone(), resumed.is_ok());
-    if has_resumed {
+    if resumed.is_ok() {
         gdb.say(
             Tone::Notice,
             format!("Breakpoint {} is off until the next stop.", ranges(ids.iter().map(|id| id.0.into()))),
         );
     }
-    tokio::task::spawn_local(async move {
-        gdb.until(|target| !has_resumed || target.raw_stops > stops || !target.has_process()).await.ok();
-        let ids = ids.into_iter().filter(|id| gdb.target().breakpoints.contains_key(id)).collect();
-        gdb.tell(ChangeBreakpoints { ids, change: Change::Enable });
-    });
+    change_at_next_stop(gdb, resumed.is_ok().then_some(stops), ids, Change::Enable);
     resumed
+}
+
+/// `stops` is the count before the resume. If there was no resume, the change is made at once.
+fn change_at_next_stop(gdb: &Debugger, stops: Option<usize>, ids: Vec<BreakpointId>, change: Change) {
+    let gdb = gdb.clone();
+    tokio::task::spawn_local(async move {
+        gdb.until(|target| stops.is_none_or(|stops| target.raw_stops > stops) || !target.has_process()).await.ok();
+        let ids = ids.into_iter().filter(|id| gdb.target().breakpoints.contains_key(id)).collect();
+        gdb.tell(ChangeBreakpoints { ids, change });
+    });
 }
 
 /// Steps the focused thread, and returns when it has stopped again.
@@ -147,8 +152,12 @@ pub async fn run_to(gdb: &Debugger, place: Place, all_waves: bool) -> Result<()>
         explain_end(gdb, context.thread, &name);
         return Ok(());
     }
-    gdb.ask(InsertBreakpoint { temporary: true, ..InsertBreakpoint::at(place) }).await?;
-    if gdb.target().has_process() { resume(gdb, false).await } else { run(gdb).await }
+    let goal = gdb.ask(InsertBreakpoint { temporary: true, ..InsertBreakpoint::at(place) }).await?;
+    let stops = gdb.target().raw_stops;
+    let resumed = if gdb.target().has_process() { resume(gdb, false).await } else { run(gdb).await };
+    // As with GDB's `advance`, any stop ends it. Left behind, an address in a library would fail the next run.
+    change_at_next_stop(gdb, resumed.is_ok().then_some(stops), vec![goal.id], Change::Delete);
+    resumed
 }
 
 fn name_of(gdb: &Debugger, wave: ThreadId) -> String {

@@ -106,6 +106,9 @@ impl Target {
                 thread.moved_at = thread.moved_at.max(1);
             });
         }
+        if let Some(wave) = self.hints.lost_step.take_if(|_| self.threads.running() == 0 && self.threads.len() > 0) {
+            self.stop_at_end_of(&wave);
+        }
         if self.in_manoeuvre() {
             return;
         }
@@ -113,7 +116,11 @@ impl Target {
             std::mem::take(&mut self.hints.seek_odd_wave).then(|| self.threads.census().odd_wave()).flatten();
         let lacks_thread = self.focused_thread().is_none()
             && self.inferior(self.focus.inferior).is_some_and(|inferior| inferior.is_live);
-        let fallback = || list.current.or_else(|| self.threads.of(self.focus.inferior).next().map(|thread| thread.id));
+        let fallback = || {
+            list.current
+                .filter(|&id| self.threads.get(id).is_some())
+                .or_else(|| self.threads.of(self.focus.inferior).next().map(|thread| thread.id))
+        };
         if let Some(thread) = odd_wave.or_else(|| lacks_thread.then(fallback)?).and_then(|id| self.threads.get(id)) {
             self.focus = self.focus_on(thread);
             self.selection_is_focus = false;

@@ -113,9 +113,15 @@ impl Target {
         let is_over = if self.non_stop { self.hints.stepping == Some(id) } else { self.threads.running() == 0 };
         let was_wave = wave.is_wave() || (self.focus.thread == Some(id) && self.focus.lane.is_some());
         if is_over && was_wave && self.threads.of(wave.inferior).next().is_some() {
-            self.hints.ended_wave = Some(id);
-            self.stopped(Stop { only: Some(Vec::new()), ..Stop::without_thread(Reason::WaveEnded(wave.label())) });
+            self.stop_at_end_of(&wave);
+        } else if was_wave && self.hints.stepping == Some(id) {
+            self.hints.lost_step = Some(wave);
         }
+    }
+
+    pub(super) fn stop_at_end_of(&mut self, wave: &Thread) {
+        self.hints.ended_wave = Some(wave.id);
+        self.stopped(Stop { only: Some(Vec::new()), ..Stop::without_thread(Reason::WaveEnded(wave.label())) });
     }
 
     fn resumed(&mut self, id: Option<ThreadId>) {
@@ -156,7 +162,7 @@ impl Target {
     fn stopped(&mut self, mut stop: Stop) {
         let now = self.clock.now;
         self.clock.motion = now;
-        self.hints.all_are_running = false;
+        (self.hints.all_are_running, self.hints.lost_step) = (false, None);
         let halt = |thread: &mut Thread| {
             if thread.running || thread.moved_at == 0 {
                 (thread.running, thread.moved_at) = (false, now);

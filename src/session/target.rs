@@ -89,6 +89,8 @@ pub(super) struct Hints {
     /// The thread that was last told to step, and the wave whose end was the last stop.
     pub stepping: Option<ThreadId>,
     pub ended_wave: Option<ThreadId>,
+    /// A stepped wave that ended while others ran. GDB may have stopped them without a word.
+    pub lost_step: Option<Thread>,
     /// A thread that is found now runs too.
     pub all_are_running: bool,
     pub last_ended: Option<InferiorId>,

@@ -5,8 +5,16 @@ import json
 import gdb
 
 
+def forget_addresses() -> None:
+    """A breakpoint at an address in a library would fail the next run."""
+    for breakpoint in gdb.breakpoints():
+        if breakpoint.visible and (breakpoint.location or "").startswith("*"):
+            breakpoint.delete()
+
+
 def revive() -> None:
     if not gdb.selected_inferior().pid:
+        forget_addresses()
         gdb.execute("tbreak reduce")
         gdb.execute("run")
 
@@ -40,22 +48,17 @@ def program_counters() -> dict[int, str]:
     return counters
 
 
-def is_loaded(address: int) -> bool:
-    """GDB keeps the symbols of a code object for a while after it has been unloaded."""
-    symbol = gdb.execute(f"info symbol {address}", to_string=True)
-    return gdb.solib_name(address) is not None or not (symbol.startswith("No symbol") or "://" in symbol)
-
-
 def describe(breakpoint: gdb.Breakpoint) -> dict[str, object]:
-    # Python still lists a location whose code has been unloaded, which MI calls pending.
+    # Python still lists a location whose code has been unloaded, which GDB itself calls pending.
     addresses = [location.address for location in breakpoint.locations]  # type: ignore[attr-defined]
+    listed = gdb.execute(f"info breakpoints {breakpoint.number}", to_string=True)
     return {
         "id": breakpoint.number,
         "enabled": breakpoint.enabled,
         "temporary": breakpoint.temporary,
         "condition": breakpoint.condition,
         "hits": breakpoint.hit_count,
-        "addresses": [hex(address) for address in addresses if is_loaded(address)],
+        "addresses": [hex(address) for address in addresses if f"{address:016x}" in listed],
     }
 
 

@@ -22,7 +22,7 @@ pub fn tests() -> Vec<Trial> {
         a_resume_that_fails_late_leaves_the_program_stopped,
         missing_source_shows_the_isa_and_can_be_remapped,
         names_a_missing_program,
-        names_missing_debug_information,
+        names_missing_debug_information, running_to_the_cursor_ends_at_any_stop,
         a_dead_gdb_is_named_and_one_key_starts_again,
         remembers_breakpoints_and_history,
     ];
@@ -206,6 +206,12 @@ fn names_a_missing_program() {
         .run()
         .assert_code(2)
         .assert_stderr("not in executable format");
+}
+
+fn running_to_the_cursor_ends_at_any_stop() {
+    let script = "break multiply\n:expect host.c\n:search mark: print\n:run-to-cursor\n:expect #0 multiply\n:state";
+    let state = debug(script, &[]).json();
+    assert_eq!(state["breakpoints"].as_array().unwrap().len(), 1, "{state:#}");
 }
 
 fn names_missing_debug_information() {

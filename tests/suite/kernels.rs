@@ -205,6 +205,8 @@ fn a_wave_that_ends_is_explained() {
         .assert_stdout("Wave (0,0,0)/0 ran to the end of its kernel")
         .assert_stdout("2 of 3 waves on the GPU")
         .assert_stdout("(1,0,0)/0 · lane 0");
+    let unlocked = script.replace("next 5", "delete\n:lock\nnext 5\n:expect-not ● running");
+    wavebreak().script(&unlocked).arg(compile(STAIRS)).arg("1").run().assert_code(0);
 }
 
 fn a_wave_that_ends_before_the_cursor_is_explained() {

@@ -110,7 +110,8 @@ fn any_action(random: &mut Rng) -> String {
         "break" => one_of(&format!("break {function}|tbreak {function}|:break {function}|break combine if left > 2")),
         "change" if frame == 0 => typed(&one_of("disable $bpnum|enable|cond $bpnum|d $bpnum|d|ignore $bpnum 2")),
         "change" => format!(":pane breakpoints\n:key {}\n:pane source", one_of("space|j space|x|j x|k x")),
-        _ if thread == 1 => one_of("kill\npython revive()|tbreak reduce\nrun").replace("kill", &typed("kill")),
+        _ if thread == 1 => one_of("kill\npython revive()|python forget_addresses()\ntbreak reduce\nrun")
+            .replace("kill", &typed("kill")),
         _ => "python revive()".into(),
     }
 }
