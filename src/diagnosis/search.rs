@@ -148,6 +148,15 @@ pub fn in_recording(lookup: &Lookup, text: &str) -> Fact<[SearchStep; 3]> {
 /// `isnan(p): 1 lane in 1 of 512 waves`, with what was left out.
 pub fn summary(search: &Search) -> String {
     let Coverage { waves, hits, untested, problem } = &search.covered;
+    if let Some(problem) = problem.as_ref().filter(|_| hits.is_empty()) {
+        return match waves.saturating_sub(*untested) {
+            0 => format!("{}: no wave could be searched: {problem}", search.expression),
+            searched => format!(
+                "{}: {untested} of {waves} waves not searched, no lane in the other {searched}: {problem}",
+                search.expression
+            ),
+        };
+    }
     let lanes = match hits.iter().map(|hit| hit.lanes.len()).sum::<u32>() {
         0 => "no lane in".into(),
         1 => "1 lane in 1 of".into(),

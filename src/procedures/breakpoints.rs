@@ -26,7 +26,13 @@ pub async fn change(gdb: &Debugger, ids: Vec<BreakpointId>, change: Change) -> R
 /// Removes the breakpoints at a place, or sets one if there is none.
 pub async fn toggle(gdb: &Debugger, place: Place) -> Result<()> {
     let ids = at(&gdb.target(), &place);
-    if ids.is_empty() { insert(gdb, InsertBreakpoint::at(place)).await } else { change(gdb, ids, Change::Delete).await }
+    if ids.is_empty() {
+        return insert(gdb, InsertBreakpoint::at(place)).await;
+    }
+    let numbers = ranges(ids.iter().map(|id| id.0.into()));
+    change(gdb, ids, Change::Delete).await?;
+    gdb.say(Tone::Notice, format!("Removed breakpoint {numbers}."));
+    Ok(())
 }
 
 /// The breakpoints that a gutter shows at this place.

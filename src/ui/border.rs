@@ -51,7 +51,9 @@ fn label(scene: &Scene, panes: &Panes, area: &Area, pane: PaneId, is_tight: bool
     if pane != area.pane {
         let padding = if is_tight { "" } else { " " };
         let lead = digit_of(scene, pane).map_or(scene.span(Role::Tab, padding), |digit| scene.span(Role::Key, digit));
-        return Line::from(vec![lead, scene.span(Role::Tab, format!("{}{padding}", pane.title()))]);
+        let end =
+            if panes.get(pane).has_news(scene) { scene.span(Role::Key, "•") } else { scene.span(Role::Tab, padding) };
+        return Line::from(vec![lead, scene.span(Role::Tab, pane.title()), end]);
     }
     let has_details = !is_tight || pane.slot() != Slot::Inspector;
     let title = panes.get(pane).title(scene).filter(|_| has_details).unwrap_or_else(|| pane.title().into());

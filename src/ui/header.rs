@@ -108,7 +108,9 @@ fn state<'a>(scene: &Scene) -> Span<'a> {
     let is_running =
         target.focused_thread().filter(|_| target.non_stop).map_or(target.is_running(), |thread| thread.running);
     let (role, text) = match (&target.life, fault, ending, target.stop.as_ref().map(|stop| &stop.reason)) {
-        (Life::Ended(_), ..) => (Role::Error, "✖ debugger ended".into()),
+        (Life::Ended(_), ..) if ending.is_none() || !scene.lookup.session.is_stress() => {
+            (Role::Error, "✖ debugger ended".into())
+        }
         (Life::Starting, ..) if !target.has_process() => (Role::Dim, "○ starting".into()),
         _ if is_running => match scene.now.saturating_sub(target.resumed_at).as_secs() {
             0 => (Role::WaveRunning, "● running".into()),

@@ -89,13 +89,11 @@ fn for_moving(scene: &Scene, engine: &Engine) -> Vec<Hint> {
         _ if scene.focused.slot() == Slot::Whole || target.life == Life::Starting => vec![],
         _ if target.origin == Origin::Core => vec![],
         _ if target.has_ended() => vec![("run", "run")],
-        _ if !target.has_process() => vec![
-            ("run", "run"),
-            ("break", "breakpoint"),
-            ("search …", "search"),
-            ("open", "open"),
-            ("console", "console"),
-        ],
+        _ if !target.has_process() => {
+            let output = target.inferior(target.focus.inferior).filter(|inferior| !inferior.output.is_empty());
+            let rest = [("break", "breakpoint"), ("search …", "search"), ("open", "open"), ("console", "console")];
+            [("run", "run")].into_iter().chain(output.map(|_| ("pane program", "its output"))).chain(rest).collect()
+        }
         _ if scene.is_launching() || thread.is_none_or(|thread| thread.running) && target.is_running() => {
             vec![("interrupt", "interrupt"), ("diagnose", "hang?"), ("pane program", "program")]
         }
@@ -111,6 +109,7 @@ fn for_the_pane(scene: &Scene) -> Vec<Hint> {
     let own = actions::groups().filter(|group| group.pane == Some(scene.focused)).flat_map(|group| group.actions);
     let own = own.filter(|action| !action.hint.is_empty() && (!action.is_change || can_change(scene)));
     let filling = match scene.focused {
+        PaneId::Fault if !scene.target.has_fault() => return Vec::new(),
         PaneId::Values if scene.lookup.is_live() => Some(("watch", "watch")),
         PaneId::Memory => Some(("memory", "show")),
         PaneId::Grid => Some(("find", "find")),
@@ -127,8 +126,8 @@ fn for_a_stop(scene: &Scene, app: &App) -> Vec<Hint> {
         (has_others, ("previous-wave,next-wave", "wave")),
         (is_on_wave, ("previous-lane,next-lane", "lane")),
         (can_change && is_code, ("break", "breakpoint")),
-        (scene.lookup.is_live(), ("console", "console")),
         (has_others, ("find", "find")),
+        (scene.lookup.is_live(), ("console", "console")),
         (can_change && is_code && has_others, ("all-to-cursor", "all here")),
         (is_code, ("search …", "search")),
         (!app.layout.is_zoomed, ("zoom", "zoom")),

@@ -135,7 +135,7 @@ impl Page {
         if report.groups.is_empty() {
             return;
         }
-        self.heading(&format!("Waves ({})", report.waves));
+        self.heading(&format!("Waves ({}), where they now stand", report.waves));
         let shown = || report.groups.iter().take(MOST_GROUPS);
         let places: Vec<_> = shown().map(|group| named(&group.place)).collect();
         let width = places.iter().map(|place| place.chars().count()).max().unwrap_or(0).min(50);

@@ -33,6 +33,11 @@ pub trait Pane {
         None
     }
 
+    /// Whether it has something that it has not shown yet. Its tab then says so.
+    fn has_news(&self, _scene: &Scene) -> bool {
+        false
+    }
+
     fn go(&mut self, motion: Move);
 
     /// `at` counts from the pane's top left corner. It may give an action to run, with its argument.

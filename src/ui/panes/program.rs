@@ -16,6 +16,12 @@ const END_OF_INPUT: u8 = 4;
 pub struct ProgramPane {
     editor: Editor,
     tail: Tail,
+    /// How many lines there had been when it was last drawn.
+    shown: usize,
+}
+
+fn lines_so_far(scene: &Scene) -> usize {
+    scene.target.inferior(scene.target.focus.inferior).map_or(0, |inferior| inferior.output.since(0).1)
 }
 
 /// Gives false for a key that is left to the actions. With no program running to read them, all are.
@@ -38,6 +44,7 @@ pub fn key(app: &mut App, key: KeyEvent) -> Result<bool> {
 
 impl Pane for ProgramPane {
     fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
+        self.shown = lines_so_far(scene);
         if scene.focused == PaneId::Program && scene.lookup.is_live() && scene.target.is_running() {
             self.editor.draw(scene.span(Role::Prompt, "input › "), true, take_bottom(&mut area, 1), buf);
         }
@@ -54,6 +61,10 @@ impl Pane for ProgramPane {
 
     fn title(&self, scene: &Scene) -> Option<String> {
         (scene.target.inferiors.len() > 1).then(|| format!("Program · inferior {}", scene.target.focus.inferior))
+    }
+
+    fn has_news(&self, scene: &Scene) -> bool {
+        lines_so_far(scene) > self.shown
     }
 
     fn go(&mut self, motion: Move) {

@@ -3,12 +3,13 @@
 use ratatui::text::Span;
 
 use super::sheet::Sheet;
+use crate::diagnosis::Certainty;
 use crate::diagnosis::hang::{Activity, Story};
 use crate::theme::Role;
 use crate::ui::Scene;
 
 pub(super) fn compose(story: &Story, sheet: &mut Sheet) {
-    sheet.headline(&story.headline, None);
+    sheet.headline(&story.headline, Some(Certainty::Likely));
     story.sentences.iter().for_each(|sentence| sheet.prose(Role::Text, sentence));
     sheet.prose(Role::Dim, &story.evidence);
     sheet.advice(&story.next);

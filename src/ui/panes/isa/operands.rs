@@ -58,7 +58,10 @@ pub fn draw(scene: &Scene, instruction: &Instruction, mut area: Rect, buf: &mut 
                 let name =
                     if value.registers.bank.is_vector() { Role::IsaVectorRegister } else { Role::IsaScalarRegister };
                 let role = if value.stale { Role::Stale } else { Role::Text };
-                vec![scene.span(name, format!(" {}", value.registers)), scene.span(role, format!(" = {} ", value.text))]
+                vec![
+                    scene.span(name, format!(" {}", value.registers)),
+                    scene.span(role, format!(" is {} ", value.text)),
+                ]
             }
             Err(Lack::Pending | Lack::Running) => continue,
             Err(lack) => vec![scene.span(Role::Dim, format!(" {lack} "))],

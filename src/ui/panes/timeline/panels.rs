@@ -189,7 +189,7 @@ pub fn title(board: &Board, round: &Round) -> String {
         stress.aim.location.clone(),
         (stress.plan.rounds.len() > 1).then(|| format!("round {counted} of {}", stress.plan.rounds.len())),
         Some(brief_time(round.clock(board.now).as_secs_f64())),
-        (!devices.is_empty()).then(|| format!("GPU {devices}")),
+        (!devices.is_empty()).then(|| format!("device {devices}")),
         Some(name(stress.plan.spawn)),
         round.order.map(name),
     ];

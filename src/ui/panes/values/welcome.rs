@@ -1,4 +1,4 @@
-//! What stands in the Values pane until the program has run: the keys that get a newcomer going.
+//! What stands in the Values pane while there is no program: the keys that get a newcomer going.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -23,7 +23,7 @@ pub fn is_due(scene: &Scene) -> bool {
     let session = scene.lookup.session;
     scene.lookup.is_live()
         && !scene.target.has_ended()
-        && session.stops == 0
+        && (session.stops == 0 || !scene.target.has_process())
         && session.watches.is_empty()
         && scene.target.focused_thread().is_none()
 }

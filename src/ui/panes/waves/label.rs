@@ -131,7 +131,10 @@ fn describe_group<'a>(scene: &Scene, group: &WaveGroup) -> (Vec<Span<'a>>, Strin
                 return Default::default();
             };
             mark = crate::ui::panes::fault::hang::glyph(scene, members.activity);
-            scene.span(Role::Text, format!("{} {}", Activity::word(members.activity), members.spot(scene.lookup)))
+            // A narrow tree would cut the number off a file's name.
+            let spot = members.spot(scene.lookup);
+            let place = spot.line.map_or_else(|| spot.to_string(), |line| format!("line {line}"));
+            scene.span(Role::Text, format!("{} {place}", Activity::word(members.activity)))
         }
         Heading::Place(frame) => scene.span(Role::Path, frame.place()),
         Heading::Workgroup(Some((None, workgroup))) => scene.span(Role::Text, workgroup.to_string()),
