@@ -93,18 +93,15 @@ pub async fn resume_past_breakpoint(gdb: &Debugger) -> Result<()> {
             format!("Breakpoint {} is off until the next stop.", ranges(ids.iter().map(|id| id.0.into()))),
         );
     }
-    change_at_next_stop(gdb, resumed.is_ok().then_some(stops), ids, Change::Enable);
+    tokio::task::spawn_local(change_at_next_stop(gdb.clone(), resumed.is_ok().then_some(stops), ids, Change::Enable));
     resumed
 }
 
 /// `stops` is the count before the resume. If there was no resume, the change is made at once.
-fn change_at_next_stop(gdb: &Debugger, stops: Option<usize>, ids: Vec<BreakpointId>, change: Change) {
-    let gdb = gdb.clone();
-    tokio::task::spawn_local(async move {
-        gdb.until(|target| stops.is_none_or(|stops| target.raw_stops > stops) || !target.has_process()).await.ok();
-        let ids = ids.into_iter().filter(|id| gdb.target().breakpoints.contains_key(id)).collect();
-        gdb.tell(ChangeBreakpoints { ids, change });
-    });
+async fn change_at_next_stop(gdb: Debugger, stops: Option<usize>, ids: Vec<BreakpointId>, change: Change) {
+    gdb.until(|target| stops.is_none_or(|stops| target.raw_stops > stops) || !target.has_process()).await.ok();
+    let ids = ids.into_iter().filter(|id| gdb.target().breakpoints.contains_key(id)).collect();
+    gdb.ask(ChangeBreakpoints { ids, change }).await.ok();
 }
 
 /// Steps the focused thread, and returns when it has stopped again.
@@ -156,7 +153,7 @@ pub async fn run_to(gdb: &Debugger, place: Place, all_waves: bool) -> Result<()>
     let stops = gdb.target().raw_stops;
     let resumed = if gdb.target().has_process() { resume(gdb, false).await } else { run(gdb).await };
     // As with GDB's `advance`, any stop ends it. Left behind, an address in a library would fail the next run.
-    change_at_next_stop(gdb, resumed.is_ok().then_some(stops), vec![goal.id], Change::Delete);
+    change_at_next_stop(gdb.clone(), resumed.is_ok().then_some(stops), vec![goal.id], Change::Delete).await;
     resumed
 }
 
