@@ -78,11 +78,13 @@ impl Question for ListThreads {
         let mut names = FxHashMap::<&[u8], Option<Arc<str>>>::default();
         let threads = reply.get("threads").items().filter_map(|tuple| {
             let (frame, name) = (tuple.get("frame"), tuple.get("name"));
+            // For the current thread GDB lists the selected frame, as in `frame={level="1",…}`.
+            let innermost = || Frame::read(frame).filter(|_| frame.get("level").parse().unwrap_or(0u32) == 0);
             Some(ListedThread {
                 id: tuple.get("id").parse()?,
                 identity: read_identity(tuple.get("target-id")),
                 name: names.entry(name.raw()).or_insert_with(|| name.string().map(Arc::from)).clone(),
-                frame: frames.entry(frame.raw()).or_insert_with(|| Frame::read(frame).map(Arc::new)).clone(),
+                frame: frames.entry(frame.raw()).or_insert_with(|| innermost().map(Arc::new)).clone(),
                 running: tuple.get("state").is("running"),
             })
         });

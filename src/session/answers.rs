@@ -101,7 +101,8 @@ impl Target {
             self.threads.update(listed.id, |thread| {
                 (thread.identity, thread.name) = (Some(listed.identity.clone()), listed.name.clone());
                 if !has_moved || thread.moved_at <= asked || thread.running == listed.running {
-                    (thread.running, thread.frame) = (listed.running, listed.frame.clone());
+                    let known = thread.frame.take().filter(|_| !listed.running);
+                    (thread.running, thread.frame) = (listed.running, listed.frame.clone().or(known));
                 }
                 thread.moved_at = thread.moved_at.max(1);
             });

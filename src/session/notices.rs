@@ -230,9 +230,13 @@ impl Target {
         if let Some(thread) = stopped.or_else(heir) {
             let focus = self.focus_on(thread);
             let keeps_lane = self.focus.thread == Some(thread.id) && stop.reason == Reason::Stepped;
+            // A step into an inlined call moves no register, and GDB then keeps an outer frame selected.
+            let was_innermost = self.selection_is_focus && self.focus.frame == 0;
             self.focus = Focus { lane: if keeps_lane { focus.lane } else { stop.lane.or(focus.lane) }, ..focus };
-            self.selection_is_focus =
-                !self.non_stop && stop.thread.is_some() && (stop.lane == self.focus.lane || !self.can().lanes);
+            self.selection_is_focus = was_innermost
+                && !self.non_stop
+                && stop.thread.is_some()
+                && (stop.lane == self.focus.lane || !self.can().lanes);
         }
         self.hints.seek_odd_wave = match &stop.reason {
             Reason::Signal(signal) => signal.is_interrupt() && self.focus.lane.is_none(),

@@ -159,3 +159,12 @@ fn the_prompts_of_a_block_are_not_shown() {
     script.ask(block, "~\" >\"\n~\"  >\"\n~\">a\\n\"\n^done");
     assert_eq!(script.session.console.tail(3), [">a"]);
 }
+
+#[test]
+fn a_list_does_not_move_a_thread_to_its_selected_frame() {
+    let mut script = Script::default();
+    let (question, answer) = list();
+    script.hear(STARTED).ask(question.clone(), &answer);
+    script.ask(question, &answer.replace(r#"level="0",addr="0x108""#, r#"level="1",addr="0x500""#));
+    assert_eq!(script.lookup().frame(ThreadId(4), 0).unwrap().address, Address(0x108));
+}
