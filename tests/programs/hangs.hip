@@ -1,5 +1,5 @@
 // Kernels that do not end, one for each kind of hang. The first argument picks one; the second is the
-// number of workgroups of `divergent`, all of whose waves then start before it says "launched".
+// number of workgroups. With it, all the waves of `divergent` start before the program says "launched".
 #include <unistd.h>
 
 #include <cstring>
@@ -120,7 +120,8 @@ int main(int argc, char **argv) {
   for (auto [name, kernel] : kKernels) {
     if (argc < 2 || strcmp(argv[1], name) != 0) continue;
     kernel<<<argc > 2 ? atoi(argv[2]) : 1, 128>>>(memory, kForEver);
-    while (argc > 2 && static_cast<volatile int *>(memory)[kArrivals] < 2 * atoi(argv[2])) usleep(1000);
+    volatile int *arrivals = memory + kArrivals;
+    while (kernel == divergent && argc > 2 && *arrivals < 2 * atoi(argv[2])) usleep(1000);
     fputs("launched\n", stderr);
     check(hipDeviceSynchronize());
   }
