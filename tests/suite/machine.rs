@@ -52,8 +52,8 @@ fn shows_a_register_across_lanes_whatever_gdb_prints() {
 fn changes_a_register_in_one_lane_or_all() {
     let (steps, register) = up_to_the_store();
     let script = format!(
-        "{steps}\n:view-as f32\n:expect {register} = 0xc0f00000\n:edit-all-lanes 2.5\n:lane 7\n:edit-value -1\n\
-         :expect 2.5, except lane 7 = -1\n:expect {register} = 0xbf800000\ntbreak +1\ncontinue\nprint *matrix@10"
+        "{steps}\n:view-as f32\n:expect {register} is 0xc0f00000\n:edit-all-lanes 2.5\n:lane 7\n:edit-value -1\n\
+         :expect 2.5, except lane 7 = -1\n:expect {register} is 0xbf800000\ntbreak +1\ncontinue\nprint *matrix@10"
     );
     on_gpu("store", &script).run().assert_code(0).assert_stderr("{2.5, 2.5, 2.5, 2.5, 2.5, 2.5, 2.5, -1, 2.5, 2.5}");
 }
