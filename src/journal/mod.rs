@@ -7,6 +7,8 @@ mod note;
 mod reader;
 mod sampling;
 mod search;
+#[cfg(test)]
+mod stored_tests;
 mod stress;
 mod writer;
 

@@ -18,6 +18,7 @@ mod recordings;
 mod remote;
 mod samples;
 mod screens;
+mod stored;
 mod stress;
 mod support;
 mod terminal;
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
     tests.extend(doctor::tests());
     tests.extend(machine::tests());
     tests.extend(samples::tests());
+    tests.extend(stored::tests());
     tests.extend(stress::tests());
     tests.extend(remote::tests());
     tests.extend(terminal::tests());
