@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Stdio};
 use std::time::Duration;
 
-use crate::workshop::{self, Workshop};
+use crate::workshop::{self, Fixtures};
 
 pub struct BareMi {
     child: Child,
@@ -29,7 +29,7 @@ impl Read for Paced {
 }
 
 impl BareMi {
-    pub fn start(workshop: &Workshop) -> Self {
+    pub fn start(workshop: &Fixtures) -> Self {
         let mut command = workshop.command("rocgdb");
         let mut child =
             command.args(["-q", "-nx", "-i=mi3"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -66,6 +66,6 @@ impl BareMi {
 
 impl Drop for BareMi {
     fn drop(&mut self) {
-        workshop::end_family(&mut self.child);
+        workshop::kill_process_tree(&mut self.child);
     }
 }

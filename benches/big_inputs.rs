@@ -1,9 +1,9 @@
 //! A 200,000-line source file and a 100,000-instruction kernel, beside a small program.
 
 use crate::screen::Screen;
-use crate::workshop::{WAVEBREAK, Workshop, memory, milliseconds};
+use crate::workshop::{Fixtures, WAVEBREAK, memory, milliseconds};
 
-pub fn run(workshop: &Workshop) {
+pub fn run(workshop: &Fixtures) {
     println!(
         "| source lines | instructions | start to source | run to source | source to ISA | stepi | top of file | MB |\n|{}",
         "---|".repeat(8)

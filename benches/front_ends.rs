@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::bare_mi::BareMi;
 use crate::screen::Screen;
-use crate::workshop::{WAVEBREAK, Workshop, cpu_milliseconds, median, memory, milliseconds, percentile, rounds};
+use crate::workshop::{Fixtures, WAVEBREAK, cpu_milliseconds, median, memory, milliseconds, percentile, rounds};
 
 const COLUMNS: [&str; 9] = ["start", "run", "placed", "next", "key", "key p99", "MB", "idle CPU ms/s", "bytes/step"];
 const STEPS: usize = 10;
@@ -78,7 +78,7 @@ fn front_ends() -> Vec<FrontEnd> {
         .collect()
 }
 
-pub fn run(workshop: &Workshop) {
+pub fn run(workshop: &Fixtures) {
     workshop.compile("tests/programs/stairs.hip", &[]);
     let front_ends = front_ends();
     println!(
@@ -108,7 +108,7 @@ pub fn run(workshop: &Workshop) {
     }
 }
 
-fn floor(workshop: &Workshop, waves: usize) -> Figures {
+fn floor(workshop: &Fixtures, waves: usize) -> Figures {
     let mut gdb = BareMi::start(workshop);
     for command in
         ["-file-exec-and-symbols stairs", &format!("-exec-arguments {waves}"), "-break-insert -f stairs.hip:8"]
@@ -139,7 +139,7 @@ impl FrontEnd {
     }
 
     /// Gives the screen, ready to run, and the time to its first frame.
-    fn open(&self, workshop: &Workshop, waves: usize) -> (Screen, f64) {
+    fn open(&self, workshop: &Fixtures, waves: usize) -> (Screen, f64) {
         let mut screen = Screen::open(workshop, self.term, &self.words);
         let start = milliseconds(screen.launched, screen.until(r"\S"));
         screen.until(r"\(gdb\)|r run");
@@ -150,7 +150,7 @@ impl FrontEnd {
         (screen, start)
     }
 
-    fn measure(&self, workshop: &Workshop, waves: usize) -> Figures {
+    fn measure(&self, workshop: &Fixtures, waves: usize) -> Figures {
         let (run, next) = if self.is_ours() { ("r", "n") } else { ("run\r", "next\r") };
         let current = |step| format!(r"{}[^│;]*height \+= {};", self.marker, step + 1);
         let (mut screen, start) = self.open(workshop, waves);

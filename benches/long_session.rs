@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use crate::screen::Screen;
-use crate::workshop::{WAVEBREAK, Workshop, median, memory, milliseconds, percentile};
+use crate::workshop::{Fixtures, WAVEBREAK, median, memory, milliseconds, percentile};
 
 const STOPS: usize = 10_000;
 
-pub fn run(workshop: &Workshop) {
+pub fn run(workshop: &Fixtures) {
     workshop.compile("tests/programs/endless.hip", &[]);
     let steps = |count| "stepi\n".repeat(count);
     let show_memory = "shell grep VmHWM /proc/$(ps -o ppid= $PPID | tr -d ' ')/status >>memory\n";

@@ -13,7 +13,7 @@ mod search;
 mod unattended;
 mod workshop;
 
-type Benchmark = (&'static str, &'static [&'static str], fn(&workshop::Workshop));
+type Benchmark = (&'static str, &'static [&'static str], fn(&workshop::Fixtures));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
 const BENCHMARKS: [Benchmark; 8] = [
@@ -32,7 +32,7 @@ fn main() {
     // It would slow GDB's output for the floor and the peers, but not for wavebreak.
     // SAFETY: no other thread has started.
     unsafe { std::env::remove_var("PYTHONUNBUFFERED") };
-    let workshop = workshop::Workshop::new();
+    let workshop = workshop::Fixtures::new();
     for (name, tools, run) in
         BENCHMARKS.into_iter().filter(|(name, ..)| wanted.is_empty() || wanted.iter().any(|word| word == name))
     {

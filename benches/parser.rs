@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use crate::workshop::{Workshop, median};
+use crate::workshop::{Fixtures, median};
 
 /// The parser is private to the library, so the benchmark compiles it again.
 #[allow(dead_code, unused_imports, reason = "only the parser itself is measured")]
@@ -17,7 +17,7 @@ mod mi {
 
 const REPEATS: usize = 20;
 
-pub fn run(workshop: &Workshop) {
+pub fn run(workshop: &Fixtures) {
     let recording = zstd::decode_all(&include_bytes!("../samples/recordings/step.wbr")[..]).unwrap();
     let recording = String::from_utf8_lossy(&recording);
     let lists = recording.lines().filter_map(|line| line.split_once("^done,threads="));

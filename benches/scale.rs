@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use crate::screen::Screen;
-use crate::workshop::{WAVEBREAK, Workshop, median, memory, milliseconds, percentile};
+use crate::workshop::{Fixtures, WAVEBREAK, median, memory, milliseconds, percentile};
 
 const WAVES_PER_GPU: usize = 9728;
 
-pub fn run(workshop: &Workshop) {
+pub fn run(workshop: &Fixtures) {
     println!("Times are in ms, from a key to its frame: the median, then the slowest.\n");
     println!("| waves | inferiors | open | select | scroll | regroup | expand | filter | MB |\n|{}", "---|".repeat(9));
     for (waves, inferiors) in [(WAVES_PER_GPU, 1), (8 * WAVES_PER_GPU, 1), (8 * WAVES_PER_GPU, 256)] {

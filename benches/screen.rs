@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 
-use crate::workshop::{self, Workshop, milliseconds};
+use crate::workshop::{self, Fixtures, milliseconds};
 
 const COLUMNS: u16 = 160;
 const ROWS: u16 = 48;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Screen {
     pub launched: Instant,
@@ -23,7 +23,7 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn open(workshop: &Workshop, term: &str, words: &[&str]) -> Self {
+    pub fn open(workshop: &Fixtures, term: &str, words: &[&str]) -> Self {
         let (pty, pts) = pty_process::blocking::open().unwrap();
         pty.resize(pty_process::Size::new(ROWS, COLUMNS)).unwrap();
         let command = pty_process::blocking::Command::new(words[0])
@@ -64,7 +64,7 @@ impl Screen {
 
     /// Gives the arrival of the output that made a row match.
     pub fn until(&mut self, pattern: &str) -> Instant {
-        let (regex, deadline) = (Regex::new(pattern).unwrap(), Instant::now() + PATIENCE);
+        let (regex, deadline) = (Regex::new(pattern).unwrap(), Instant::now() + TIMEOUT);
         while !self.emulator.screen().rows(0, COLUMNS).any(|row| regex.is_match(&row)) {
             assert!(self.take_output(deadline), "no /{pattern}/ on:\n{}", self.emulator.screen().contents());
         }
@@ -80,7 +80,7 @@ impl Screen {
     /// The milliseconds from the last of these keys to the end of the first frame that answers it.
     pub fn time_frame(&mut self, keys: &str) -> f64 {
         let sent = self.finish_typing(keys);
-        assert!(self.take_output(sent + PATIENCE), "{keys:?} changed nothing");
+        assert!(self.take_output(sent + TIMEOUT), "{keys:?} changed nothing");
         while self.take_output(Instant::now() + Duration::from_millis(1)) {}
         milliseconds(sent, self.latest)
     }
@@ -118,6 +118,6 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        workshop::end_family(&mut self.child);
+        workshop::kill_process_tree(&mut self.child);
     }
 }

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use crate::bare_mi::BareMi;
 use crate::screen::Screen;
-use crate::workshop::{WAVEBREAK, Workshop, median, milliseconds, rounds};
+use crate::workshop::{Fixtures, WAVEBREAK, median, milliseconds, rounds};
 
-pub fn run(workshop: &Workshop) {
+pub fn run(workshop: &Fixtures) {
     workshop.compile("samples/softmax.hip", &[]);
     let (floor, ours): (Vec<_>, Vec<_>) = (0..rounds()).map(|_| (floor(workshop), ours(workshop))).unzip();
     let (floor, ours) = (median(floor), median(ours));
@@ -16,7 +16,7 @@ pub fn run(workshop: &Workshop) {
     );
 }
 
-fn ours(workshop: &Workshop) -> f64 {
+fn ours(workshop: &Fixtures) -> f64 {
     let mut screen =
         Screen::open(workshop, "xterm-256color", &[WAVEBREAK, "-ex", "break softmax.hip:24", "-ex", "run", "softmax"]);
     screen.until("all 512 waves");
@@ -24,7 +24,7 @@ fn ours(workshop: &Workshop) -> f64 {
     screen.time("Fisnan(p)\r", "1 lane in 1 of 512 waves")
 }
 
-fn floor(workshop: &Workshop) -> f64 {
+fn floor(workshop: &Fixtures) -> f64 {
     let mut gdb = BareMi::start(workshop);
     gdb.ask("-file-exec-and-symbols softmax");
     gdb.ask("-break-insert -f softmax.hip:24");

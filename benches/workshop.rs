@@ -6,9 +6,9 @@ use std::time::Instant;
 
 pub const WAVEBREAK: &str = env!("CARGO_BIN_EXE_wavebreak");
 
-pub struct Workshop(tempfile::TempDir);
+pub struct Fixtures(tempfile::TempDir);
 
-impl Workshop {
+impl Fixtures {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
@@ -92,9 +92,12 @@ fn task_files(pid: u32, name: &str) -> Vec<String> {
 }
 
 /// A process and all its descendants.
-pub fn family(pid: u32) -> Vec<u32> {
+pub fn process_tree(pid: u32) -> Vec<u32> {
     let children = task_files(pid, "children").join(" ");
-    [pid].into_iter().chain(children.split_whitespace().flat_map(|child| family(child.parse().unwrap()))).collect()
+    [pid]
+        .into_iter()
+        .chain(children.split_whitespace().flat_map(|child| process_tree(child.parse().unwrap())))
+        .collect()
 }
 
 pub fn cpu_milliseconds(pid: u32) -> f64 {
@@ -104,7 +107,7 @@ pub fn cpu_milliseconds(pid: u32) -> f64 {
 
 /// Calls `pause`, which takes a tenth of a second, until the family has been nearly idle for one.
 pub fn settle(pid: u32, mut pause: impl FnMut()) {
-    let used = || family(pid).into_iter().map(cpu_milliseconds).sum::<f64>();
+    let used = || process_tree(pid).into_iter().map(cpu_milliseconds).sum::<f64>();
     loop {
         let before = used();
         pause();
@@ -114,8 +117,8 @@ pub fn settle(pid: u32, mut pause: impl FnMut()) {
     }
 }
 
-pub fn end_family(child: &mut std::process::Child) {
-    for pid in family(child.id()).into_iter().filter_map(|pid| rustix::process::Pid::from_raw(pid as i32)) {
+pub fn kill_process_tree(child: &mut std::process::Child) {
+    for pid in process_tree(child.id()).into_iter().filter_map(|pid| rustix::process::Pid::from_raw(pid as i32)) {
         rustix::process::kill_process(pid, rustix::process::Signal::KILL).ok();
     }
     child.wait().ok();

@@ -10,20 +10,20 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Size;
 
 use super::film::blank;
-use super::grid::{self, Tile};
+use super::grid::{self, ScreenCell};
 use super::raster::Canvas;
-use super::shapes::Patch;
+use super::shapes::PixelRect;
 
 /// Browsers stretch a very short frame to 100 ms, so changes this close share a frame.
-const SHORTEST_FRAME: Duration = Duration::from_millis(20);
+const MIN_FRAME: Duration = Duration::from_millis(20);
 
 pub(super) struct Animation {
     file: File,
     first_size: Size,
-    steps: Vec<Step>,
+    steps: Vec<ChangedCells>,
 }
 
-struct Step {
+struct ChangedCells {
     at: Duration,
     size: Size,
     changes: Vec<(u16, u16, Cell)>,
@@ -36,17 +36,17 @@ impl Animation {
 
     pub fn frame(&mut self, at: Duration, size: Size, changes: &[(u16, u16, &Cell)]) {
         let changes = changes.iter().map(|&(x, y, cell)| (x, y, cell.clone())).collect();
-        self.steps.push(Step { at, size, changes });
+        self.steps.push(ChangedCells { at, size, changes });
     }
 
     pub fn finish(mut self, end: Duration) -> Result<()> {
         if self.steps.is_empty() {
             self.frame(Duration::ZERO, self.first_size, &[]);
         }
-        let tick = |step: &Step| step.at.as_millis() / SHORTEST_FRAME.as_millis();
+        let tick = |step: &ChangedCells| step.at.as_millis() / MIN_FRAME.as_millis();
         let frames = self.steps.chunk_by(|a, b| tick(a) == tick(b)).collect_vec();
         let ends = frames[1..].iter().map(|steps| steps[0].at).chain([end]);
-        let largest = self.steps.iter().fold(Size::ZERO, |most, Step { size, .. }| {
+        let largest = self.steps.iter().fold(Size::ZERO, |most, ChangedCells { size, .. }| {
             Size::new(most.width.max(size.width), most.height.max(size.height))
         });
 
@@ -75,7 +75,7 @@ impl Animation {
     }
 }
 
-impl Step {
+impl ChangedCells {
     fn apply(&self, screen: &mut Buffer) {
         if screen.area.as_size() != self.size {
             *screen = blank(self.size);
@@ -87,26 +87,26 @@ impl Step {
 }
 
 /// Brings the canvas from `painted` to `screen`, and returns the parts that changed.
-fn repaint(canvas: &mut Canvas, painted: Option<&Buffer>, screen: &Buffer) -> Vec<Patch> {
-    let backdrop = grid::backdrop(screen);
-    let Some(painted) = painted.filter(|old| old.area == screen.area && grid::backdrop(old) == backdrop) else {
+fn repaint(canvas: &mut Canvas, painted: Option<&Buffer>, screen: &Buffer) -> Vec<PixelRect> {
+    let backdrop = grid::background(screen);
+    let Some(painted) = painted.filter(|old| old.area == screen.area && grid::background(old) == backdrop) else {
         canvas.fill(canvas.whole(), backdrop);
-        grid::tiles(screen).for_each(|tile| canvas.paint(&tile));
+        grid::cells(screen).for_each(|tile| canvas.paint(&tile));
         return vec![canvas.whole()];
     };
-    let place = |tile: &Tile| (tile.y, tile.x);
-    let pairs = grid::tiles(painted).merge_join_by(grid::tiles(screen), |a, b| place(a).cmp(&place(b)));
+    let place = |tile: &ScreenCell| (tile.y, tile.x);
+    let pairs = grid::cells(painted).merge_join_by(grid::cells(screen), |a, b| place(a).cmp(&place(b)));
     let changed = pairs.map(|pair| pair.left_and_right()).filter_map(|(old, new)| new.filter(|_| old != new));
     changed
         .map(|tile| {
             canvas.paint(&tile);
-            Patch::of(&tile)
+            PixelRect::of(&tile)
         })
         .collect()
 }
 
 /// The smallest rectangle around the patches, and its pixels, transparent outside them.
-fn overlay(canvas: &Canvas, patches: &[Patch]) -> (Patch, Vec<[u8; 4]>) {
+fn overlay(canvas: &Canvas, patches: &[PixelRect]) -> (PixelRect, Vec<[u8; 4]>) {
     let x = patches.iter().map(|patch| patch.x).min().unwrap_or(0);
     let y = patches.iter().map(|patch| patch.y).min().unwrap_or(0);
     let width = patches.iter().map(|patch| patch.x + patch.width - x).max().unwrap_or(1);
@@ -120,12 +120,12 @@ fn overlay(canvas: &Canvas, patches: &[Patch]) -> (Patch, Vec<[u8; 4]>) {
             }
         }
     }
-    (Patch { x, y, width, height }, pixels)
+    (PixelRect { x, y, width, height }, pixels)
 }
 
 /// A frame's time as a fraction of a second, whose parts have sixteen bits.
 fn delay(time: Duration) -> (u16, u16) {
-    match u16::try_from(time.max(SHORTEST_FRAME).as_millis()) {
+    match u16::try_from(time.max(MIN_FRAME).as_millis()) {
         Ok(milliseconds) => (milliseconds, 1000),
         Err(_) => (u16::try_from(time.as_secs()).unwrap_or(u16::MAX), 1),
     }

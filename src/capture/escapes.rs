@@ -21,13 +21,13 @@ const MODIFIERS: [(Modifier, u8); 6] = [
 
 /// The colours and modifiers in which the terminal writes.
 #[derive(Clone, Copy, PartialEq)]
-struct Pen {
+struct TerminalStyle {
     ink: Color,
     paper: Color,
     modifiers: Modifier,
 }
 
-const PLAIN: Pen = Pen { ink: Color::Reset, paper: Color::Reset, modifiers: Modifier::empty() };
+const PLAIN: TerminalStyle = TerminalStyle { ink: Color::Reset, paper: Color::Reset, modifiers: Modifier::empty() };
 
 /// Moves the cursor and changes the style only as far as it must, for users are on ssh. It leaves the style plain.
 pub fn write_cells(output: &mut impl Write, changes: &[(u16, u16, &Cell)]) -> io::Result<()> {
@@ -38,7 +38,7 @@ pub fn write_cells(output: &mut impl Write, changes: &[(u16, u16, &Cell)]) -> io
             Some((column, row)) if row == y && column < x => write!(output, "\x1b[{}G", x + 1)?,
             _ => write!(output, "\x1b[{};{}H", y + 1, x + 1)?,
         }
-        let wanted = Pen { ink: cell.fg, paper: cell.bg, modifiers: cell.modifier };
+        let wanted = TerminalStyle { ink: cell.fg, paper: cell.bg, modifiers: cell.modifier };
         let is_blank = cell.symbol() == " " && wanted.is_blank_as(pen);
         if wanted != pen && !is_blank {
             change_pen(output, std::mem::replace(&mut pen, wanted), wanted)?;
@@ -52,7 +52,7 @@ pub fn write_cells(output: &mut impl Write, changes: &[(u16, u16, &Cell)]) -> io
     Ok(())
 }
 
-impl Pen {
+impl TerminalStyle {
     /// Whether a space looks the same in both.
     fn is_blank_as(self, other: Self) -> bool {
         let marking = Modifier::UNDERLINED | Modifier::REVERSED | Modifier::CROSSED_OUT;
@@ -60,7 +60,7 @@ impl Pen {
     }
 }
 
-fn change_pen(output: &mut impl Write, mut from: Pen, to: Pen) -> io::Result<()> {
+fn change_pen(output: &mut impl Write, mut from: TerminalStyle, to: TerminalStyle) -> io::Result<()> {
     let mut codes = Vec::new();
     // Not every terminal can end one modifier alone.
     if !to.modifiers.contains(from.modifiers) {

@@ -12,7 +12,7 @@ use super::animation::Animation;
 use super::cast::Cast;
 use super::grid;
 
-pub struct Film {
+pub struct Screencast {
     path: PathBuf,
     format: Format,
     /// What a viewer sees now, with its corner at the origin.
@@ -26,9 +26,9 @@ enum Format {
     Animation(Animation),
 }
 
-impl Film {
+impl Screencast {
     /// Starts an animated PNG if the name ends in `.png`, and otherwise asciicast v2.
-    pub fn create(path: impl AsRef<Path>, width: u16, height: u16) -> Result<Film> {
+    pub fn create(path: impl AsRef<Path>, width: u16, height: u16) -> Result<Screencast> {
         let path = path.as_ref();
         let extension = super::extension(path);
         ensure!(
@@ -42,7 +42,7 @@ impl Film {
             "png" => Format::Animation(Animation::new(file, size)),
             _ => Format::Cast(Cast::new(file, size).with_context(|| cannot_write(path))?),
         };
-        Ok(Film { path: path.to_owned(), format, shown: blank(size), now: Duration::ZERO })
+        Ok(Screencast { path: path.to_owned(), format, shown: blank(size), now: Duration::ZERO })
     }
 
     /// Shows `screen` from the time `at`. Its size may differ from the last one's.
@@ -85,7 +85,7 @@ pub(super) fn blank(size: Size) -> Buffer {
 /// The screen at the origin, with nothing unprintable and nothing under its wide symbols.
 fn visible(screen: &Buffer) -> Buffer {
     let mut copy = blank(screen.area.as_size());
-    for tile in grid::tiles(screen) {
+    for tile in grid::cells(screen) {
         let cell = &screen[(screen.area.x + tile.x, screen.area.y + tile.y)];
         copy[(tile.x, tile.y)].set_symbol(tile.symbol).set_style(cell.style());
     }

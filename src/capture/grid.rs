@@ -21,7 +21,7 @@ const DEFAULT_BACKGROUND: Rgb = [0x16, 0x18, 0x1d];
 
 /// One symbol on screen, with its colours after reversing and dimming.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Tile<'a> {
+pub(super) struct ScreenCell<'a> {
     pub x: u16,
     pub y: u16,
     pub columns: u16,
@@ -31,7 +31,7 @@ pub(super) struct Tile<'a> {
     pub modifier: Modifier,
 }
 
-impl Tile<'_> {
+impl ScreenCell<'_> {
     pub fn left(&self) -> u32 {
         MARGIN + u32::from(self.x) * CELL_WIDTH
     }
@@ -46,7 +46,7 @@ impl Tile<'_> {
 }
 
 /// The tiles of the row `y` from the top, leaving out the cells that a wide symbol covers.
-pub(super) fn row(screen: &Buffer, y: u16) -> impl Iterator<Item = Tile<'_>> {
+pub(super) fn row(screen: &Buffer, y: u16) -> impl Iterator<Item = ScreenCell<'_>> {
     let area = screen.area;
     let mut next = 0;
     std::iter::from_fn(move || {
@@ -56,11 +56,11 @@ pub(super) fn row(screen: &Buffer, y: u16) -> impl Iterator<Item = Tile<'_>> {
         let columns = symbol.width().clamp(1, usize::from(area.width - x)) as u16;
         next += columns;
         let (foreground, background) = colours(cell);
-        Some(Tile { x, y, columns, symbol, foreground, background, modifier: cell.modifier })
+        Some(ScreenCell { x, y, columns, symbol, foreground, background, modifier: cell.modifier })
     })
 }
 
-pub(super) fn tiles(screen: &Buffer) -> impl Iterator<Item = Tile<'_>> {
+pub(super) fn cells(screen: &Buffer) -> impl Iterator<Item = ScreenCell<'_>> {
     (0..screen.area.height).flat_map(|y| row(screen, y))
 }
 
@@ -82,9 +82,9 @@ pub(super) fn picture_size(screen: Size) -> (u32, u32) {
 }
 
 /// The commonest background, which also fills the margin.
-pub(super) fn backdrop(screen: &Buffer) -> Rgb {
+pub(super) fn background(screen: &Buffer) -> Rgb {
     let mut counts = BTreeMap::<Rgb, usize>::new();
-    for tile in tiles(screen) {
+    for tile in cells(screen) {
         *counts.entry(tile.background).or_default() += usize::from(tile.columns);
     }
     let commonest = counts.into_iter().max_by_key(|&(_, count)| count);

@@ -17,8 +17,8 @@ use anyhow::{Context, Result, bail};
 use ratatui::buffer::Buffer;
 
 pub use escapes::write_cells;
-pub use film::Film;
-pub use raster::{notice, png};
+pub use film::Screencast;
+pub use raster::{font_licence, png};
 pub use vector::svg;
 
 /// The screen's lines, each ended by a newline and without trailing blanks.

@@ -11,16 +11,16 @@ use ratatui::layout::Size;
 use ratatui::style::Modifier;
 use rustc_hash::FxHashMap;
 
-use super::grid::{self, BASELINE, CELL_HEIGHT, CELL_WIDTH, FONT_SIZE, Tile};
-use super::shapes::{self, CORNER_RADIUS, Corner, Patch, STROKE};
+use super::grid::{self, BASELINE, CELL_HEIGHT, CELL_WIDTH, FONT_SIZE, ScreenCell};
+use super::shapes::{self, CORNER_RADIUS, Corner, PixelRect, STROKE};
 use crate::theme::Rgb;
 
 /// A picture this large takes about 170 MB to make.
-const MOST_PIXELS: u64 = 40_000_000;
+const MAX_PIXELS: u64 = 40_000_000;
 
 pub fn png(screen: &Buffer) -> Result<Vec<u8>> {
-    let mut canvas = Canvas::new(screen.area.as_size(), grid::backdrop(screen))?;
-    for tile in grid::tiles(screen) {
+    let mut canvas = Canvas::new(screen.area.as_size(), grid::background(screen))?;
+    for tile in grid::cells(screen) {
         canvas.paint(&tile);
     }
     let mut bytes = Vec::new();
@@ -34,11 +34,11 @@ pub(super) struct Canvas {
     width: u32,
     height: u32,
     pixels: Vec<Rgb>,
-    letters: FxHashMap<(char, Modifier), Vec<Speck>>,
+    letters: FxHashMap<(char, Modifier), Vec<GlyphPixel>>,
 }
 
 /// One pixel of a letter, relative to its cell.
-struct Speck {
+struct GlyphPixel {
     x: i32,
     y: i32,
     opacity: u8,
@@ -48,16 +48,16 @@ impl Canvas {
     pub fn new(screen: Size, backdrop: Rgb) -> Result<Canvas> {
         let (width, height) = grid::picture_size(screen);
         ensure!(
-            u64::from(width) * u64::from(height) <= MOST_PIXELS,
+            u64::from(width) * u64::from(height) <= MAX_PIXELS,
             "a {screen} screen is past the limit of {} megapixels for a PNG; use a smaller one",
-            MOST_PIXELS / 1_000_000
+            MAX_PIXELS / 1_000_000
         );
         let pixels = vec![backdrop; (width * height) as usize];
         Ok(Canvas { width, height, pixels, letters: FxHashMap::default() })
     }
 
-    pub fn whole(&self) -> Patch {
-        Patch { x: 0, y: 0, width: self.width, height: self.height }
+    pub fn whole(&self) -> PixelRect {
+        PixelRect { x: 0, y: 0, width: self.width, height: self.height }
     }
 
     pub fn encoder<W: Write>(&self, output: W, colour: png::ColorType) -> png::Encoder<'static, W> {
@@ -68,19 +68,19 @@ impl Canvas {
         encoder
     }
 
-    pub fn rows(&self, patch: Patch) -> impl Iterator<Item = &[Rgb]> {
+    pub fn rows(&self, patch: PixelRect) -> impl Iterator<Item = &[Rgb]> {
         self.spans(patch).map(|span| &self.pixels[span])
     }
 
-    pub fn fill(&mut self, patch: Patch, colour: Rgb) {
+    pub fn fill(&mut self, patch: PixelRect, colour: Rgb) {
         for span in self.spans(patch) {
             self.pixels[span].fill(colour);
         }
     }
 
     /// Paints a tile without touching its neighbours, so that it can be repainted alone.
-    pub fn paint(&mut self, tile: &Tile) {
-        self.fill(Patch::of(tile), tile.background);
+    pub fn paint(&mut self, tile: &ScreenCell) {
+        self.fill(PixelRect::of(tile), tile.background);
         let drawing = shapes::drawing(tile);
         for &patch in &drawing.patches {
             self.fill(patch, drawing.colour);
@@ -108,7 +108,7 @@ impl Canvas {
         }
     }
 
-    fn paint_letter(&mut self, tile: &Tile, letter: char) {
+    fn paint_letter(&mut self, tile: &ScreenCell, letter: char) {
         let specks = self.letters.entry((letter, tile.modifier));
         let indent = (tile.width() - CELL_WIDTH) as i32 / 2;
         for speck in specks.or_insert_with(|| rasterise(letter, tile.modifier)) {
@@ -120,7 +120,7 @@ impl Canvas {
         }
     }
 
-    fn spans(&self, patch: Patch) -> impl Iterator<Item = Range<usize>> + use<> {
+    fn spans(&self, patch: PixelRect) -> impl Iterator<Item = Range<usize>> + use<> {
         let stride = self.width;
         (patch.y..patch.y + patch.height).map(move |y| {
             let start = (y * stride + patch.x) as usize;
@@ -129,7 +129,7 @@ impl Canvas {
     }
 }
 
-fn rasterise(letter: char, modifier: Modifier) -> Vec<Speck> {
+fn rasterise(letter: char, modifier: Modifier) -> Vec<GlyphPixel> {
     let font = face(letter, modifier);
     let em = font.units_per_em().expect("the embedded fonts state their em");
     let scale = FONT_SIZE as f32 * font.height_unscaled() / em;
@@ -139,7 +139,7 @@ fn rasterise(letter: char, modifier: Modifier) -> Vec<Speck> {
         let origin = outline.px_bounds().min;
         outline.draw(|x, y, cover| {
             let (x, y) = (origin.x as i32 + x as i32, origin.y as i32 + y as i32);
-            specks.push(Speck { x, y, opacity: opacity(cover) });
+            specks.push(GlyphPixel { x, y, opacity: opacity(cover) });
         });
     }
     specks.retain(|speck| speck.opacity > 0);
@@ -147,7 +147,7 @@ fn rasterise(letter: char, modifier: Modifier) -> Vec<Speck> {
 }
 
 /// The font's licence, as the font itself holds it.
-pub fn notice() -> String {
+pub fn font_licence() -> String {
     let names = ttf_parser::Face::parse(dejavu::sans_mono::regular(), 0).expect("the embedded fonts are valid").names();
     let licence =
         names.into_iter().filter(|name| name.name_id == ttf_parser::name_id::LICENSE).find_map(|name| name.to_string());

@@ -2,7 +2,7 @@
 
 use ratatui::style::Modifier;
 
-use super::grid::{self, BASELINE, CELL_HEIGHT, CELL_WIDTH, Tile};
+use super::grid::{self, BASELINE, CELL_HEIGHT, CELL_WIDTH, ScreenCell};
 use crate::theme::Rgb;
 
 /// The thickness of a light line.
@@ -23,15 +23,15 @@ const LINES: &[(char, [u32; 4])] = &[
 
 /// A rectangle of pixels.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Patch {
+pub(super) struct PixelRect {
     pub x: u32,
     pub y: u32,
     pub width: u32,
     pub height: u32,
 }
 
-impl Patch {
-    pub fn of(tile: &Tile) -> Patch {
+impl PixelRect {
+    pub fn of(tile: &ScreenCell) -> PixelRect {
         patch(tile.left(), tile.top(), tile.width(), CELL_HEIGHT)
     }
 }
@@ -47,13 +47,13 @@ pub(super) struct Corner {
 /// How to draw a tile over its background, in the picture's pixels.
 pub(super) struct Drawing {
     pub colour: Rgb,
-    pub patches: Vec<Patch>,
+    pub patches: Vec<PixelRect>,
     pub corner: Option<Corner>,
     /// Whether the symbol is still to be drawn from a font.
     pub needs_font: bool,
 }
 
-pub(super) fn drawing(tile: &Tile) -> Drawing {
+pub(super) fn drawing(tile: &ScreenCell) -> Drawing {
     let symbol = tile.symbol.parse::<char>().ok();
     let figure = symbol.and_then(figure);
     let needs_font = figure.is_none();
@@ -82,7 +82,7 @@ pub(super) fn drawing(tile: &Tile) -> Drawing {
 }
 
 /// The symbol's rectangles within its cell, if it is one that we draw ourselves.
-fn figure(symbol: char) -> Option<Vec<Patch>> {
+fn figure(symbol: char) -> Option<Vec<PixelRect>> {
     let (width, height) = (CELL_WIDTH, CELL_HEIGHT);
     let past = |first: char| symbol as u32 - first as u32;
     let stub = height / 2 - CORNER_RADIUS;
@@ -126,7 +126,7 @@ fn corner_side(symbol: char) -> Option<(i32, i32)> {
     }
 }
 
-fn lines([left, right, top, bottom]: [u32; 4]) -> Vec<Patch> {
+fn lines([left, right, top, bottom]: [u32; 4]) -> Vec<PixelRect> {
     let thickness = STROKE * left.max(right).max(top).max(bottom);
     let span = |before: u32, after: u32, size: u32| {
         let start = if before > 0 { 0 } else { (size - thickness) / 2 };
@@ -140,7 +140,7 @@ fn lines([left, right, top, bottom]: [u32; 4]) -> Vec<Patch> {
     across.into_iter().chain(down).collect()
 }
 
-fn braille_dot(bit: u32) -> Patch {
+fn braille_dot(bit: u32) -> PixelRect {
     let (column, row) = if bit < 6 { (bit / 3, bit % 3) } else { (bit - 6, 3) };
     patch(2 + column * CELL_WIDTH / 2, 2 + row * CELL_HEIGHT / 4, 3, 3)
 }
@@ -149,6 +149,6 @@ fn set_bits(bits: u32) -> impl Iterator<Item = u32> {
     (0..8).filter(move |bit| bits >> bit & 1 == 1)
 }
 
-fn patch(x: u32, y: u32, width: u32, height: u32) -> Patch {
-    Patch { x, y, width, height }
+fn patch(x: u32, y: u32, width: u32, height: u32) -> PixelRect {
+    PixelRect { x, y, width, height }
 }

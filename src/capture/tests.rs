@@ -45,7 +45,7 @@ fn scenes() -> [Buffer; 5] {
 fn film(name: &str, screens: &[Buffer]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
-    let mut film = Film::create(&path, 9, 2).unwrap();
+    let mut film = Screencast::create(&path, 9, 2).unwrap();
     for (second, screen) in (0..).zip(screens) {
         film.frame(Duration::from_secs(second), screen).unwrap();
         film.frame(Duration::from_millis(second * 1000 + 500), screen).unwrap();
@@ -100,7 +100,7 @@ fn the_extension_chooses_the_format_at_any_size() {
     }
     let refusal = save(&Buffer::default(), &folder.path().join("a.jpg")).unwrap_err();
     assert!(refusal.to_string().ends_with(".txt, .svg or .png"));
-    assert!(Film::create(folder.path().join("a.gif"), 9, 2).is_err());
+    assert!(Screencast::create(folder.path().join("a.gif"), 9, 2).is_err());
     let huge = png(&Buffer::empty(Rect::new(0, 0, 1000, 200))).unwrap_err();
     assert!(huge.to_string().contains("40 megapixels"), "{huge}");
 }

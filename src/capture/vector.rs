@@ -6,20 +6,20 @@ use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::style::Modifier;
 
-use super::grid::{self, BASELINE, FONT_SIZE, Tile};
-use super::shapes::{self, CORNER_RADIUS, Corner, Patch, STROKE};
+use super::grid::{self, BASELINE, FONT_SIZE, ScreenCell};
+use super::shapes::{self, CORNER_RADIUS, Corner, PixelRect, STROKE};
 use crate::theme::Rgb;
 
 const FONTS: &str = "'DejaVu Sans Mono',Menlo,Consolas,'Liberation Mono',monospace";
 
 pub fn svg(screen: &Buffer) -> String {
-    let backdrop = grid::backdrop(screen);
+    let backdrop = grid::background(screen);
     let [mut backgrounds, mut blocks, mut lines] = <[Fills; 3]>::default();
     let mut corners = String::new();
     let mut lettered = Vec::new();
-    for tile in grid::tiles(screen) {
+    for tile in grid::cells(screen) {
         if tile.background != backdrop {
-            backgrounds.add(tile.background, Patch::of(&tile));
+            backgrounds.add(tile.background, PixelRect::of(&tile));
         }
         let drawing = shapes::drawing(&tile);
         for patch in drawing.patches {
@@ -53,10 +53,10 @@ pub fn svg(screen: &Buffer) -> String {
 
 /// Rectangles by colour. One path holds each colour's, since separate shapes show seams when scaled.
 #[derive(Default)]
-struct Fills(BTreeMap<Rgb, Vec<Patch>>);
+struct Fills(BTreeMap<Rgb, Vec<PixelRect>>);
 
 impl Fills {
-    fn add(&mut self, colour: Rgb, patch: Patch) {
+    fn add(&mut self, colour: Rgb, patch: PixelRect) {
         let patches = self.0.entry(colour).or_default();
         match patches.last_mut() {
             Some(last) if (last.x + last.width, last.y, last.height) == (patch.x, patch.y, patch.height) => {
@@ -67,8 +67,8 @@ impl Fills {
     }
 
     fn paths(&self) -> String {
-        let outline = |Patch { x, y, width, height }: &Patch| format!("M{x} {y}h{width}v{height}h-{width}z");
-        let path = |(colour, patches): (&Rgb, &Vec<Patch>)| {
+        let outline = |PixelRect { x, y, width, height }: &PixelRect| format!("M{x} {y}h{width}v{height}h-{width}z");
+        let path = |(colour, patches): (&Rgb, &Vec<PixelRect>)| {
             let outlines: String = patches.iter().map(outline).collect();
             format!("<path fill=\"{}\" d=\"{outlines}\"/>\n", hex(*colour))
         };
@@ -85,15 +85,15 @@ fn arc(Corner { centre: (x, y), side }: Corner, colour: Rgb) -> String {
 }
 
 /// Other symbols stand alone: they may come from another font, or be several characters.
-fn are_one_word(a: &Tile, b: &Tile) -> bool {
+fn are_one_word(a: &ScreenCell, b: &ScreenCell) -> bool {
     (a.x + 1, a.y, a.foreground, a.modifier) == (b.x, b.y, b.foreground, b.modifier)
         && a.symbol.len() == 1
         && b.symbol.len() == 1
 }
 
-fn word(tiles: &[Tile]) -> String {
+fn word(tiles: &[ScreenCell]) -> String {
     let first = &tiles[0];
-    let lefts = tiles.iter().map(Tile::left).join(" ");
+    let lefts = tiles.iter().map(ScreenCell::left).join(" ");
     let (baseline, colour) = (first.top() + BASELINE, hex(first.foreground));
     let when = |modifier, attribute| {
         if first.modifier.contains(modifier) { attribute } else { "" }

@@ -5,8 +5,8 @@ use clap::Args;
 
 use super::screen::{self, LiveOptions};
 use super::target::TargetOptions;
-use super::{Exit, complain, print};
-use crate::config::Remembered;
+use super::{Exit, print, print_error};
+use crate::config::SavedState;
 use crate::journal::Mode;
 use crate::procedures::Driver;
 use crate::protocol::OsText;
@@ -44,7 +44,7 @@ pub async fn run(Debug { target, live: options }: Debug) -> Result<Exit> {
     // A script must do the same every time, so it neither finds nor leaves anything remembered.
     let is_by_hand = setup.config.remember && playing.is_none() && !options.screen.is_headless();
     let program = launch.program.as_ref().filter(|_| is_by_hand).map(OsText::path);
-    let memory = program.map(|program| Remembered::load(&setup.folders, program));
+    let memory = program.map(|program| SavedState::load(&setup.folders, program));
     let breakpoints = match &memory {
         Some(Ok(remembered)) if launch.commands.is_empty() => remembered.breakpoints.clone(),
         _ => Vec::new(),
@@ -52,20 +52,20 @@ pub async fn run(Debug { target, live: options }: Debug) -> Result<Exit> {
 
     let recorded = options.record.open(&setup, Mode::Debug, &launch)?;
     let driver = Driver::new(recorded.live.clone(), launch.clone());
-    let stage = recorded.or_discard(options.screen.stage(Engine::live(driver.clone()), &setup)).await?;
+    let stage = recorded.or_discard(options.screen.script_screen(Engine::live(driver.clone()), &setup)).await?;
     recorded.or_discard(driver.start(breakpoints, launch.commands.clone())).await?;
     let remembered = memory.transpose().unwrap_or_else(|error| {
-        stage.app.borrow_mut().complain(error);
+        stage.app.borrow_mut().show_error(error);
         None
     });
     if let Some(remembered) = &remembered {
-        stage.app.borrow_mut().recall(remembered);
+        stage.app.borrow_mut().restore_state(remembered);
     }
 
     let exit = screen::show(&stage, playing, &setup).await;
     if let Some((program, mut remembered)) = program.zip(remembered).filter(|_| driver.has_started()) {
-        stage.app.borrow().remember(&mut remembered);
-        remembered.save(&setup.folders, program).unwrap_or_else(|error| complain(format_args!("{error:#}")));
+        stage.app.borrow().save_state(&mut remembered);
+        remembered.save(&setup.folders, program).unwrap_or_else(|error| print_error(format_args!("{error:#}")));
     }
     recorded.close().await;
     driver.start_failure().map_or(exit, |failure| Err(anyhow::anyhow!(failure)))

@@ -9,7 +9,7 @@ use super::screen::ScreenOptions;
 use super::{Exit, print, replay};
 use crate::replay::Player;
 use crate::script::Script;
-use crate::terminal::Playing;
+use crate::terminal::RunningScript;
 
 struct Tour {
     name: &'static str,
@@ -59,7 +59,7 @@ pub async fn run(options: Demo) -> Result<Exit> {
         TOURS.iter().find(|tour| tour.name.eq_ignore_ascii_case(&options.name)).context("there is no such demo")?;
     let playing = match options.screen.script()? {
         Some(own) => own,
-        None => Playing { script: Script::parse(tour.name, tour.script)?, is_tour: true },
+        None => RunningScript { script: Script::parse(tour.name, tour.script)?, is_tour: true },
     };
     replay::show(Player::open(tour.recording.into())?, Some(playing), &options.screen, &options.config.load()?).await
 }

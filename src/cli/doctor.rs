@@ -10,14 +10,14 @@ use itertools::Itertools;
 use super::options::ConfigOptions;
 use super::target::DebuggerOptions;
 use super::{Exit, print};
-use crate::diagnosis::checkup::{Check, Evidence, Verdict};
-use crate::gdb::{Debugger, Invocation, Live};
-use crate::journal::About;
-use crate::procedures::doctor::examine;
+use crate::diagnosis::checkup::{Check, CheckResult, DoctorEvidence};
+use crate::gdb::{Debugger, Invocation, LiveSession};
+use crate::journal::SessionInfo;
+use crate::procedures::doctor::gather_evidence;
 use crate::protocol::OsText;
 
 /// A launcher may wait in a queue, and `rocminfo` for a busy GPU.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 const WIDTH: usize = 100;
 
 #[derive(clap::Args)]
@@ -34,7 +34,8 @@ pub struct Doctor {
 /// A failed check is a fault of the set-up, and so an error.
 pub async fn run(doctor: &Doctor) -> Result<Exit> {
     let invocation = doctor.debugger.invocation(&doctor.config.load()?.config)?;
-    let live = Live::open(tempfile::tempfile().context("cannot make a temporary file")?, About::default())?;
+    let live =
+        LiveSession::open(tempfile::tempfile().context("cannot make a temporary file")?, SessionInfo::default())?;
     let evidence = gather(&live, &invocation, doctor.program.as_ref().map(OsText::new)).await;
     live.close().await;
     let checks = evidence.map(|evidence| evidence.checks()).unwrap_or_else(|error| {
@@ -42,15 +43,16 @@ pub async fn run(doctor: &Doctor) -> Result<Exit> {
             true => "Try the launcher by itself, and give the debugger's path on that machine with --gdb PATH.",
             false => "ROCgdb is ROCm's rocm-gdb package. Check that it starts by itself.",
         };
-        vec![Check::new("debugger", Verdict::Failed, format!("{error:#}")).remedy(remedy)]
+        vec![Check::new("debugger", CheckResult::Failed, format!("{error:#}")).remedy(remedy)]
     });
     print(checks.iter().map(lines).join(""))?;
-    let failed = checks.iter().filter(|check| check.verdict == Verdict::Failed).map(|check| check.subject).join(", ");
+    let failed =
+        checks.iter().filter(|check| check.verdict == CheckResult::Failed).map(|check| check.subject).join(", ");
     ensure!(failed.is_empty(), "these checks failed: {failed}");
     Ok(Exit::Well)
 }
 
-async fn gather(live: &Live, invocation: &Invocation, program: Option<OsText>) -> Result<Evidence> {
+async fn gather(live: &LiveSession, invocation: &Invocation, program: Option<OsText>) -> Result<DoctorEvidence> {
     let gdb = Debugger::spawn(live, invocation, |command| {
         // ROCm keeps rocminfo beside rocgdb, and neither need be on PATH.
         let folder = Path::new(&invocation.words[0]).parent().filter(|folder| *folder != Path::new(""));
@@ -59,16 +61,16 @@ async fn gather(live: &Live, invocation: &Invocation, program: Option<OsText>) -
             command.env("PATH", path);
         }
     })?;
-    let examined = tokio::time::timeout(PATIENCE, examine(&gdb, program.as_ref())).await;
-    examined.ok().with_context(|| format!("`{}` did not answer in {PATIENCE:?}", invocation.name()))?
+    let examined = tokio::time::timeout(TIMEOUT, gather_evidence(&gdb, program.as_ref())).await;
+    examined.ok().with_context(|| format!("`{}` did not answer in {TIMEOUT:?}", invocation.name()))?
 }
 
 fn lines(check: &Check) -> String {
     let verdict = match check.verdict {
-        Verdict::Ok => "ok",
-        Verdict::Unknown => "unknown",
-        Verdict::Limited => "limited",
-        Verdict::Failed => "FAILED",
+        CheckResult::Ok => "ok",
+        CheckResult::Unknown => "unknown",
+        CheckResult::Limited => "limited",
+        CheckResult::Failed => "FAILED",
     };
     let head = format!("{verdict:8} {:15} ", check.subject);
     let indent = " ".repeat(head.len());

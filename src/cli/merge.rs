@@ -10,8 +10,8 @@ use crate::diagnosis::merge::{RankReport, merge};
 use crate::procedures::triage::rank_of_report;
 
 /// A report of a full GPU is about a megabyte.
-const LARGEST_REPORT: u64 = 64 << 20;
-const MOST_COMPLAINTS: usize = 10;
+const MAX_REPORT: u64 = 64 << 20;
+const MAX_COMPLAINTS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Merge {
@@ -40,8 +40,8 @@ pub fn run(arguments: &Merge) -> Result<Exit> {
         }
     }
     ensure!(!reports.is_empty(), "{}", complaints[0]);
-    let (is_whole, unlisted) = (complaints.is_empty(), complaints.len().saturating_sub(MOST_COMPLAINTS));
-    complaints.truncate(MOST_COMPLAINTS);
+    let (is_whole, unlisted) = (complaints.is_empty(), complaints.len().saturating_sub(MAX_COMPLAINTS));
+    complaints.truncate(MAX_COMPLAINTS);
     complaints.extend((unlisted > 0).then(|| format!("{unlisted} more reports cannot be read")));
 
     let merged = merge(&reports, complaints);
@@ -53,7 +53,7 @@ pub fn run(arguments: &Merge) -> Result<Exit> {
 fn read(path: &Path) -> Result<RankReport> {
     let metadata = path.metadata()?;
     ensure!(metadata.is_file(), "not a regular file");
-    ensure!(metadata.len() <= LARGEST_REPORT, "larger than {} MiB, the limit for a report", LARGEST_REPORT >> 20);
+    ensure!(metadata.len() <= MAX_REPORT, "larger than {} MiB, the limit for a report", MAX_REPORT >> 20);
     let text = std::fs::read_to_string(path)?;
     let mut report: RankReport = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
     ensure!(report.format == FORMAT, "its format is {}, and this release reads format {FORMAT}", report.format);

@@ -59,11 +59,11 @@ enum Command {
     /// Print the manual page
     Man,
     /// Print a reference page in Markdown
-    Reference { page: Page },
+    Reference { page: ReferencePage },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Page {
+enum ReferencePage {
     Actions,
     Config,
     /// The licences of the font and the syntax definitions inside the program
@@ -87,7 +87,7 @@ pub fn main() -> ExitCode {
         // Whoever read our output has seen enough.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            complain(format_args!("{error:#}"));
+            print_error(format_args!("{error:#}"));
             ExitCode::from(COULD_NOT)
         }
     }
@@ -121,9 +121,11 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
             clap_mangen::Man::new(Cli::command()).render(&mut page)?;
             print(page)
         }
-        Some(Command::Reference { page: Page::Actions }) => print(ui::reference()),
-        Some(Command::Reference { page: Page::Config }) => print(config::reference()),
-        Some(Command::Reference { page: Page::Notices }) => print(capture::notice() + &highlight::notices()),
+        Some(Command::Reference { page: ReferencePage::Actions }) => print(ui::reference()),
+        Some(Command::Reference { page: ReferencePage::Config }) => print(config::reference()),
+        Some(Command::Reference { page: ReferencePage::Notices }) => {
+            print(capture::font_licence() + &highlight::notices())
+        }
     }
 }
 
@@ -145,7 +147,7 @@ fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
 }
 
 /// Writes a message on standard error. Names in it come from outside, so their control characters do not.
-fn complain(message: impl std::fmt::Display) {
+fn print_error(message: impl std::fmt::Display) {
     let text = message.to_string().replace(|character: char| character.is_control() && character != '\n', "\u{fffd}");
     writeln!(std::io::stderr(), "wavebreak: {text}").ok();
 }

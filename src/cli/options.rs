@@ -21,17 +21,17 @@ pub struct ConfigOptions {
 }
 
 /// The configuration with the command line laid over it, and the folders that it came from.
-pub struct Setup {
+pub struct LoadedConfig {
     pub config: Config,
     pub folders: Folders,
 }
 
 impl ConfigOptions {
-    pub fn load(&self) -> Result<Setup> {
+    pub fn load(&self) -> Result<LoadedConfig> {
         let folders = Folders::find()?;
         let mut config = Config::load(self.config.as_deref(), &folders)?;
         config.theme = self.theme.clone().or(config.theme);
         config.ascii |= self.ascii;
-        Ok(Setup { config, folders })
+        Ok(LoadedConfig { config, folders })
     }
 }

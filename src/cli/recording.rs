@@ -8,10 +8,10 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, bail};
 use clap::Args;
 
-use super::complain;
-use super::options::Setup;
-use crate::gdb::Live;
-use crate::journal::{self, About, Mode, Note};
+use super::options::LoadedConfig;
+use super::print_error;
+use crate::gdb::LiveSession;
+use crate::journal::{self, Mode, Note, SessionInfo};
 use crate::procedures::Launch;
 
 #[derive(Args)]
@@ -27,15 +27,15 @@ pub struct RecordOptions {
     remark: Option<String>,
 }
 
-pub struct Recorded {
-    pub live: Live,
+pub struct OpenRecording {
+    pub live: LiveSession,
     /// `None` if nothing is kept.
     pub path: Option<PathBuf>,
 }
 
 impl RecordOptions {
     /// A state folder that cannot be written does not keep anyone from debugging.
-    pub fn open(&self, setup: &Setup, mode: Mode, launch: &Launch) -> Result<Recorded> {
+    pub fn open(&self, setup: &LoadedConfig, mode: Mode, launch: &Launch) -> Result<OpenRecording> {
         let started = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let mut warning = None;
         let kept = match &self.record {
@@ -55,7 +55,7 @@ impl RecordOptions {
             None => (tempfile::tempfile().context("cannot make a temporary file for the session's past")?, None),
         };
         let system = rustix::system::uname();
-        let about = About {
+        let about = SessionInfo {
             wavebreak: env!("CARGO_PKG_VERSION").into(),
             mode,
             program: launch.program.clone(),
@@ -63,19 +63,19 @@ impl RecordOptions {
             started: started.as_secs(),
             remark: self.remark.clone(),
         };
-        let live = Live::open(file, about)?;
+        let live = LiveSession::open(file, about)?;
         if let Some(warning) = warning {
-            live.note(Note::Warned(warning));
+            live.note(Note::Warning(warning));
         }
-        Ok(Recorded { live, path })
+        Ok(OpenRecording { live, path })
     }
 }
 
-impl Recorded {
+impl OpenRecording {
     /// Ends the recording and every debugger.
     pub async fn close(&self) {
         if let (Some(failure), Some(path)) = (self.live.close().await, &self.path) {
-            complain(format_args!("the recording {} is incomplete: {failure}", path.display()));
+            print_error(format_args!("the recording {} is incomplete: {failure}", path.display()));
         }
     }
 
@@ -96,7 +96,7 @@ impl Recorded {
     }
 }
 
-fn create_in_history(setup: &Setup, started: Duration) -> Result<(File, PathBuf)> {
+fn create_in_history(setup: &LoadedConfig, started: Duration) -> Result<(File, PathBuf)> {
     let path = journal::next_recording(&setup.folders.state, started, setup.config.recordings_kept)?;
     Ok((create(&path)?, path))
 }

@@ -7,14 +7,14 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Exit;
-use super::options::{ConfigOptions, Setup};
+use super::options::{ConfigOptions, LoadedConfig};
 use super::screen::{self, ScreenOptions};
 use crate::journal::newest_recording;
 use crate::replay::Player;
-use crate::terminal::Playing;
+use crate::terminal::RunningScript;
 use crate::ui::Engine;
 
-const LARGEST_FILE: u64 = 1 << 30;
+const MAX_FILE: u64 = 1 << 30;
 
 #[derive(Args)]
 pub struct Replay {
@@ -38,27 +38,27 @@ pub async fn run(options: Replay) -> Result<Exit> {
 
 pub async fn show(
     mut player: Player,
-    playing: Option<Playing>,
+    playing: Option<RunningScript>,
     options: &ScreenOptions,
-    setup: &Setup,
+    setup: &LoadedConfig,
 ) -> Result<Exit> {
-    player.seek(player.highlight())?;
+    player.seek(player.first_stop_of_interest())?;
     if let Some(notice) = player.notice.as_ref().filter(|_| options.is_headless()) {
-        super::complain(notice);
+        super::print_error(notice);
     }
-    screen::show(&options.stage(Engine::replaying(player), setup)?, playing, setup).await
+    screen::show(&options.script_screen(Engine::replaying(player), setup)?, playing, setup).await
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     let file = std::fs::File::open(path)?;
     let mut bytes = Vec::new();
-    if file.metadata()?.len() <= LARGEST_FILE {
-        (&file).take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    if file.metadata()?.len() <= MAX_FILE {
+        (&file).take(MAX_FILE + 1).read_to_end(&mut bytes)?;
     }
     ensure!(
-        file.metadata()?.len().max(bytes.len() as u64) <= LARGEST_FILE,
+        file.metadata()?.len().max(bytes.len() as u64) <= MAX_FILE,
         "it is larger than {} GiB, the limit",
-        LARGEST_FILE >> 30
+        MAX_FILE >> 30
     );
     Ok(bytes)
 }

@@ -9,15 +9,15 @@ use clap::Args;
 use ratatui::layout::Size;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::options::{ConfigOptions, Setup};
+use super::options::{ConfigOptions, LoadedConfig};
 use super::recording::RecordOptions;
-use super::{Exit, complain, is_closed_pipe};
-use crate::capture::{self, Film};
+use super::{Exit, is_closed_pipe, print_error};
+use crate::capture::{self, Screencast};
 use crate::config::read_text;
-use crate::script::{Runner, Script, Stage};
-use crate::terminal::{self, Playing};
-use crate::theme::Depth;
-use crate::ui::{App, Engine, LARGEST_SCREEN, Settings};
+use crate::script::{Runner, Script, ScriptScreen};
+use crate::terminal::{self, RunningScript};
+use crate::theme::ColourDepth;
+use crate::ui::{App, Engine, MAX_SCREEN, Settings};
 
 const HEADLESS_SIZE: Size = Size::new(120, 40);
 
@@ -53,19 +53,19 @@ impl ScreenOptions {
         self.headless || !std::io::stdout().is_terminal()
     }
 
-    pub fn is_filmed(&self) -> bool {
+    pub fn writes_cast(&self) -> bool {
         self.cast.is_some()
     }
 
     /// Read this before any debugger starts, so that a bad script costs nothing.
-    pub fn script(&self) -> Result<Option<Playing>> {
+    pub fn script(&self) -> Result<Option<RunningScript>> {
         let read = |path: &PathBuf| {
-            Ok(Playing { script: Script::parse(&path.display().to_string(), &read_text(path)?)?, is_tour: false })
+            Ok(RunningScript { script: Script::parse(&path.display().to_string(), &read_text(path)?)?, is_tour: false })
         };
         self.script.as_ref().map(read).transpose()
     }
 
-    pub fn stage(&self, engine: Engine, setup: &Setup) -> Result<Rc<Stage>> {
+    pub fn script_screen(&self, engine: Engine, setup: &LoadedConfig) -> Result<Rc<ScriptScreen>> {
         let variable = |name| std::env::var(name).unwrap_or_default();
         // Pictures made off screen must not depend on the terminal of whoever made them.
         let (term, colorterm) = if self.is_headless() {
@@ -73,20 +73,20 @@ impl ScreenOptions {
         } else {
             (variable("TERM"), variable("COLORTERM"))
         };
-        let depth = Depth::of(!variable("NO_COLOR").is_empty(), &term, &colorterm);
+        let depth = ColourDepth::of(!variable("NO_COLOR").is_empty(), &term, &colorterm);
         let app = App::new(
             engine,
             Settings { config: setup.config.clone(), depth, themes: Some(setup.folders.config.join("themes")) },
         )?;
         let size =
             if self.is_headless() { self.size.unwrap_or(HEADLESS_SIZE) } else { crossterm::terminal::size()?.into() };
-        let film = self.cast.as_ref().map(|path| Film::create(path, size.width, size.height)).transpose()?;
-        Ok(Stage::new(app, size, self.is_headless(), film))
+        let film = self.cast.as_ref().map(|path| Screencast::create(path, size.width, size.height)).transpose()?;
+        Ok(ScriptScreen::new(app, size, self.is_headless(), film))
     }
 }
 
 /// Returns when the user quits or, off screen, when the script ends.
-pub async fn show(stage: &Rc<Stage>, playing: Option<Playing>, setup: &Setup) -> Result<Exit> {
+pub async fn show(stage: &Rc<ScriptScreen>, playing: Option<RunningScript>, setup: &LoadedConfig) -> Result<Exit> {
     let failure = if stage.is_headless {
         tokio::select! {
             failure = play_off_screen(stage, playing) => failure?,
@@ -100,19 +100,19 @@ pub async fn show(stage: &Rc<Stage>, playing: Option<Playing>, setup: &Setup) ->
     if is_closed_pipe(&failure) {
         return Err(failure);
     }
-    complain(format_args!("{failure:#}\n{}", capture::text(&stage.render().0).trim_end()));
+    print_error(format_args!("{failure:#}\n{}", capture::text(&stage.render().0).trim_end()));
     Ok(Exit::Finding)
 }
 
 /// Gives the error of a script line. With no script of the user's, the last screen is printed.
-async fn play_off_screen(stage: &Rc<Stage>, playing: Option<Playing>) -> Result<Option<anyhow::Error>> {
+async fn play_off_screen(stage: &Rc<ScriptScreen>, playing: Option<RunningScript>) -> Result<Option<anyhow::Error>> {
     let mut runner = Runner::new(stage.clone());
     runner.prepare().await?;
     let failure = match &playing {
         Some(playing) => runner.run(&playing.script).await.err(),
         None => None,
     };
-    stage.linger(std::time::Duration::from_secs(1)).await?;
+    stage.hold(std::time::Duration::from_secs(1)).await?;
     if playing.is_none_or(|playing| playing.is_tour) {
         std::io::stdout().write_all(capture::text(&stage.settle(false).await).as_bytes())?;
     }
@@ -134,7 +134,7 @@ pub async fn ending_signal() -> std::io::Result<&'static str> {
 fn size(text: &str) -> Result<Size> {
     let number = |text: &str, most: u16| text.trim().parse().ok().filter(|number| (1..=most).contains(number));
     let size = text.split_once(['x', 'X', '×']).and_then(|(width, height)| {
-        Some(Size::new(number(width, LARGEST_SCREEN.width)?, number(height, LARGEST_SCREEN.height)?))
+        Some(Size::new(number(width, MAX_SCREEN.width)?, number(height, MAX_SCREEN.height)?))
     });
-    size.with_context(|| format!("expected columns and rows, such as 120x40, up to {LARGEST_SCREEN}"))
+    size.with_context(|| format!("expected columns and rows, such as 120x40, up to {MAX_SCREEN}"))
 }

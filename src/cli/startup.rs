@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use crate::config::read_text;
 
-pub struct Startup(Vec<Source>);
+pub struct StartupCommands(Vec<Source>);
 
 enum Source {
     Text(String),
@@ -26,7 +26,7 @@ struct Unordered {
     x: Vec<PathBuf>,
 }
 
-impl Startup {
+impl StartupCommands {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -45,7 +45,7 @@ impl Startup {
     }
 }
 
-impl FromArgMatches for Startup {
+impl FromArgMatches for StartupCommands {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let Unordered { ex, x } = Unordered::from_arg_matches(matches)?;
         let positions = |name| matches.indices_of(name).into_iter().flatten();
@@ -60,7 +60,7 @@ impl FromArgMatches for Startup {
     }
 }
 
-impl Args for Startup {
+impl Args for StartupCommands {
     fn augment_args(command: Command) -> Command {
         Unordered::augment_args(command)
     }

@@ -9,10 +9,10 @@ use bstr::ByteSlice;
 use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueHint};
 
-use super::startup::Startup;
+use super::startup::StartupCommands;
 use crate::config::Config;
 use crate::gdb::Invocation;
-use crate::procedures::{Launch, Subject, gcn};
+use crate::procedures::{Debuggee, Launch, gcn};
 use crate::protocol::OsText;
 
 #[derive(Args)]
@@ -33,7 +33,7 @@ pub struct TargetOptions {
     #[command(flatten)]
     debugger: DebuggerOptions,
     #[command(flatten)]
-    startup: Startup,
+    startup: StartupCommands,
     /// Stop threads one by one, not all together
     #[arg(long, help_heading = "The debugger")]
     non_stop: bool,
@@ -86,14 +86,14 @@ impl TargetOptions {
     pub fn launch(&self, config: &Config, is_usually_precise: bool) -> Result<Launch> {
         let invocation = self.debugger.invocation(config)?;
         let subject = match (self.pid, &self.core) {
-            (Some(pid), _) => Subject::Process(pid),
-            (_, Some(core)) => Subject::Core(OsText::new(core)),
-            _ => Subject::Program,
+            (Some(pid), _) => Debuggee::Process(pid),
+            (_, Some(core)) => Debuggee::Core(OsText::new(core)),
+            _ => Debuggee::Program,
         };
         let program = self.command_line.first().map(Path::new);
         if !invocation.is_remote() {
             program.map(check_program).transpose()?;
-            program.filter(|_| subject == Subject::Program).map(check_can_start).transpose()?;
+            program.filter(|_| subject == Debuggee::Program).map(check_can_start).transpose()?;
             if let Some(folder) = &self.cwd {
                 ensure!(folder.is_dir(), "--cwd {}: there is no such folder", folder.display());
             }

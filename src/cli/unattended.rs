@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use clap::Args;
 
-use crate::procedures::sharing::Sharing;
+use crate::procedures::sharing::GpuLockSettings;
 
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
+const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
 #[derive(Args)]
-pub struct SharingOptions {
+pub struct GpuLockOptions {
     /// Wait for an exclusive flock on FILE [default: $AMDGCN_AMDHSA_LOCK_FILE, else /tmp/gcn.lock]
     #[arg(long, value_name = "FILE", help_heading = "Sharing a GPU", num_args = 0..=1, require_equals = true)]
     lock: Option<Option<PathBuf>>,
@@ -19,10 +19,10 @@ pub struct SharingOptions {
     recover: Option<String>,
 }
 
-impl SharingOptions {
-    pub fn sharing(&self) -> Sharing {
-        let lock = self.lock.clone().map(|file| file.unwrap_or_else(Sharing::usual_lock));
-        Sharing { lock, recover: self.recover.clone() }
+impl GpuLockOptions {
+    pub fn settings(&self) -> GpuLockSettings {
+        let lock = self.lock.clone().map(|file| file.unwrap_or_else(GpuLockSettings::default_lock_file));
+        GpuLockSettings { lock, recover: self.recover.clone() }
     }
 }
 
@@ -31,6 +31,6 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration =
         text.trim().trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration
-        .filter(|duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT)
+        .filter(|duration| !duration.is_zero() && *duration <= MAX_TIMEOUT)
         .ok_or("it is a number of seconds above 0 and up to a year, such as 30 or 0.5")
 }

@@ -18,7 +18,7 @@ use toml::Spanned;
 
 pub use keys::{Binding, KeyPreset, parse_key};
 pub use reference::reference;
-pub use remembered::{Remembered, SavedBreakpoint};
+pub use remembered::{SavedBreakpoint, SavedState};
 pub use user_file::{UserFile, read_text};
 
 const TAB_WIDTHS: RangeInclusive<usize> = 1..=16;
@@ -84,7 +84,7 @@ impl Config {
     }
 
     fn parse(file: &UserFile) -> Result<Config> {
-        let written: Written = toml::from_str(&file.text).map_err(|error| file.toml_error(&error))?;
+        let written: ConfigFile = toml::from_str(&file.text).map_err(|error| file.toml_error(&error))?;
         let default = Config::default();
         if let Some(width) = &written.tab_width
             && !TAB_WIDTHS.contains(width.get_ref())
@@ -114,7 +114,7 @@ impl Config {
 /// The file as the user wrote it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Written {
+struct ConfigFile {
     theme: Option<String>,
     gdb: Option<String>,
     ascii: Option<bool>,

@@ -15,7 +15,7 @@ const FORMAT: u64 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Remembered {
+pub struct SavedState {
     pub breakpoints: Vec<SavedBreakpoint>,
     pub watches: Vec<String>,
     pub history: Vec<String>,
@@ -35,9 +35,9 @@ struct Versioned<T> {
     remembered: T,
 }
 
-impl Remembered {
+impl SavedState {
     /// What was saved for `program`, or nothing if it is new to us.
-    pub fn load(folders: &Folders, program: &Path) -> Result<Remembered> {
+    pub fn load(folders: &Folders, program: &Path) -> Result<SavedState> {
         read(&file_for(folders, program)?)
     }
 
@@ -71,10 +71,10 @@ fn file_for(folders: &Folders, program: &Path) -> Result<PathBuf> {
     Ok(path.join("remembered.json"))
 }
 
-fn read(path: &Path) -> Result<Remembered> {
+fn read(path: &Path) -> Result<SavedState> {
     let name = path.display();
     let bytes = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Remembered::default()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(SavedState::default()),
         result => result.with_context(|| format!("cannot read {name}"))?,
     };
     let damaged = || format!("{name} is damaged and was left as it is; mend or delete it");
@@ -98,8 +98,8 @@ mod tests {
         (home, folders)
     }
 
-    fn example() -> Remembered {
-        Remembered {
+    fn example() -> SavedState {
+        SavedState {
             breakpoints: vec![SavedBreakpoint {
                 location: "a b.hip:3".into(),
                 condition: Some("i == \"é\"".into()),
@@ -116,9 +116,9 @@ mod tests {
         let (_home, folders) = scratch();
         let program = Path::new("/absent/one/app");
         example().save(&folders, program).unwrap();
-        assert_eq!(Remembered::load(&folders, program).unwrap(), example());
-        let namesake = Remembered::load(&folders, Path::new("/absent/two/app"));
-        assert_eq!(namesake.unwrap(), Remembered::default());
+        assert_eq!(SavedState::load(&folders, program).unwrap(), example());
+        let namesake = SavedState::load(&folders, Path::new("/absent/two/app"));
+        assert_eq!(namesake.unwrap(), SavedState::default());
         let file = fs::metadata(file_for(&folders, program).unwrap()).unwrap();
         assert_eq!(file.permissions().mode() & 0o777, 0o600);
     }
@@ -130,7 +130,7 @@ mod tests {
         fs::write(&program, "").unwrap();
         std::os::unix::fs::symlink(&program, &link).unwrap();
         example().save(&folders, &link).unwrap();
-        assert_eq!(Remembered::load(&folders, &program).unwrap(), example());
+        assert_eq!(SavedState::load(&folders, &program).unwrap(), example());
     }
 
     #[test]
@@ -156,7 +156,7 @@ mod tests {
             (r#"{"format": 1, "remem"#, "damaged"),
         ] {
             fs::write(&path, contents).unwrap();
-            let loading = Remembered::load(&folders, program).unwrap_err();
+            let loading = SavedState::load(&folders, program).unwrap_err();
             assert!(loading.to_string().contains(cause), "{loading}");
             assert!(example().save(&folders, program).is_err());
             assert_eq!(fs::read_to_string(&path).unwrap(), contents);

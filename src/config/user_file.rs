@@ -8,17 +8,17 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 
-const MOST_MEBIBYTES: u64 = 4;
+const MAX_MEBIBYTES: u64 = 4;
 
 /// Reads a config file, theme or script as UTF-8, without its byte order mark. Every line ends in `\n`.
 pub fn read_text(path: &Path) -> Result<String> {
     let name = path.display();
-    let limit = MOST_MEBIBYTES << 20;
+    let limit = MAX_MEBIBYTES << 20;
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= limit, "cannot read {name}: it is larger than the limit of {MOST_MEBIBYTES} MiB");
+    ensure!(bytes.len() as u64 <= limit, "cannot read {name}: it is larger than the limit of {MAX_MEBIBYTES} MiB");
     let text = str::from_utf8(&bytes).map_err(|error| {
         let line = line_at(&bytes, error.valid_up_to());
         anyhow!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8")

@@ -1,13 +1,13 @@
 //! A scalar's value in each active lane of a wave, by the quickest way that is sure to be right.
 
 use super::Scalar;
-use super::element::{Element, Kind};
+use super::element::{ElementType, NumberFormat};
 use crate::protocol::*;
 use crate::session::Lookup;
 
 /// What to ask of each lane.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Spread {
+pub enum LaneRequest {
     /// The nth of a frame's [`Variables`], and its name unless an inner one hides it.
     Local(usize, Option<String>),
     /// A member or element of a local, and so at one address in every lane.
@@ -16,25 +16,30 @@ pub enum Spread {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Across {
+pub struct LaneValues {
     pub values: Vec<(Lane, Scalar)>,
     pub wave_size: u32,
     pub stale: bool,
 }
 
-pub fn across(lookup: &Lookup, site: &Site, spread: &Spread, type_name: &str) -> Fact<Across> {
-    if !lookup.target.can().lanes {
-        return Err(Lack::because("this debugger cannot read lanes"));
+pub fn read_lanes(
+    lookup: &Lookup,
+    site: &EvaluationContext,
+    spread: &LaneRequest,
+    type_name: &str,
+) -> Fact<LaneValues> {
+    if !lookup.target.capabilities().lanes {
+        return Err(Unavailable::because("this debugger cannot read lanes"));
     }
     let (&Exec { active: lanes, wave_size }, old_lanes) = lookup.latest(ExecMask { thread: site.context.thread })?;
-    if let Spread::Local(_, Some(name)) | Spread::Part(name) = spread {
+    if let LaneRequest::Local(_, Some(name)) | LaneRequest::Part(name) = spread {
         match lookup.latest(stored_question(site, name, wave_size)) {
             Ok((Some(storage), stale)) if is_confirmed(storage) => {
                 let values =
                     lanes.iter().filter_map(|lane| Some((lane, decode(storage.layout, &storage.bytes, lane)?)));
-                return Ok(Across { values: values.collect(), wave_size, stale: stale || old_lanes });
+                return Ok(LaneValues { values: values.collect(), wave_size, stale: stale || old_lanes });
             }
-            Err(Lack::Pending) => return Err(Lack::Pending),
+            Err(Unavailable::Pending) => return Err(Unavailable::Pending),
             _ => {}
         }
     }
@@ -45,49 +50,49 @@ pub fn across(lookup: &Lookup, site: &Site, spread: &Spread, type_name: &str) ->
     let site = site.in_lane(None);
     let (texts, stale): (Vec<_>, _) = match spread {
         _ if lanes.is_empty() => (Vec::new(), false),
-        Spread::Local(index, _) => {
+        LaneRequest::Local(index, _) => {
             let (listed, stale) = lookup.latest(LaneVariables { site, lanes })?;
             let value = |variables: &[Variable]| variables.get(*index)?.value.clone();
             (listed.iter().filter_map(|(lane, variables)| Some((*lane, value(variables)?))).collect(), stale)
         }
-        Spread::Part(expression) | Spread::Expression(expression) => {
-            let (guard, expression) = (guard(lookup)?, expression.clone());
-            let (values, stale) = lookup.latest(AcrossLanes { site, guard, expression, lanes })?;
+        LaneRequest::Part(expression) | LaneRequest::Expression(expression) => {
+            let (guard, expression) = (evaluation_settings(lookup)?, expression.clone());
+            let (values, stale) = lookup.latest(EvaluateInLanes { site, guard, expression, lanes })?;
             (values.iter().map(|(lane, value)| (*lane, value.clone().unwrap_or("<error".into()))).collect(), stale)
         }
     };
     let float_bytes = float_bytes(type_name, texts.iter().map(|(_, text)| text.as_str()));
     let read = |text: &str| match text {
         _ if text.starts_with("<error") => Scalar::Text("unreadable".into()),
-        _ => Scalar::read(without_referrer(text), float_bytes),
+        _ => Scalar::read(without_reference_address(text), float_bytes),
     };
-    Ok(Across { values: texts.iter().map(|(lane, text)| (*lane, read(text))).collect(), wave_size, stale })
+    Ok(LaneValues { values: texts.iter().map(|(lane, text)| (*lane, read(text))).collect(), wave_size, stale })
 }
 
 /// The user's settings. They are those of now, because they are put back.
-pub fn guard(lookup: &Lookup) -> Fact<Guard> {
-    match lookup.latest(ShowGuard)? {
-        (_, true) if !lookup.target.is_running() => Err(Lack::Pending),
+pub fn evaluation_settings(lookup: &Lookup) -> Fact<EvaluationSettings> {
+    match lookup.latest(ShowEvaluationSettings)? {
+        (_, true) if !lookup.target.is_running() => Err(Unavailable::Pending),
         (guard, _) => Ok(guard.clone()),
     }
 }
 
 /// A local's place in private memory, if it has one and GDB reads the same value there.
-pub fn stored<'a>(lookup: &Lookup<'a>, site: &Site, name: &str) -> Fact<Option<&'a Storage>> {
+pub fn private_storage<'a>(lookup: &Lookup<'a>, site: &EvaluationContext, name: &str) -> Fact<Option<&'a Storage>> {
     let wave_size = lookup.get(ExecMask { thread: site.context.thread })?.wave_size;
     Ok(lookup.get(stored_question(site, name, wave_size))?.as_ref().filter(|storage| is_confirmed(storage)))
 }
 
-pub fn decode(layout: Layout, bytes: &[u8], lane: Lane) -> Option<Scalar> {
+pub fn decode(layout: ScalarLayout, bytes: &[u8], lane: Lane) -> Option<Scalar> {
     let bits = layout.bits(bytes, lane)?;
     let kind = match layout.kind {
         ScalarKind::Boolean if bits < 2 => return Some(Scalar::Text((bits == 1).to_string())),
-        ScalarKind::Unsigned | ScalarKind::Boolean => Kind::Unsigned,
-        ScalarKind::Signed => Kind::Signed,
-        ScalarKind::Float => Kind::Float,
-        ScalarKind::Pointer => Kind::Hex,
+        ScalarKind::Unsigned | ScalarKind::Boolean => NumberFormat::Unsigned,
+        ScalarKind::Signed => NumberFormat::Signed,
+        ScalarKind::Float => NumberFormat::Float,
+        ScalarKind::Pointer => NumberFormat::Hex,
     };
-    Some(Element::new(kind, layout.size as u64).value(bits))
+    Some(ElementType::new(kind, layout.size as u64).value(bits))
 }
 
 /// The size of a floating-point value. Behind a typedef, only the values tell that it is one, and the wider is safe.
@@ -102,12 +107,12 @@ pub(super) fn float_bytes<'a>(type_name: &str, mut texts: impl Iterator<Item = &
 }
 
 /// GDB prints a reference as `@0x7ffe: 5`.
-pub(super) fn without_referrer(text: &str) -> &str {
+pub(super) fn without_reference_address(text: &str) -> &str {
     text.strip_prefix('@').and_then(|rest| rest.split_once(": ")).map_or(text, |(_, value)| value)
 }
 
-fn stored_question(site: &Site, name: &str, wave_size: u32) -> Stored {
-    Stored { site: site.in_lane(Some(WITNESS_LANE)), name: name.into(), wave_size }
+fn stored_question(site: &EvaluationContext, name: &str, wave_size: u32) -> FindPrivateScalar {
+    FindPrivateScalar { site: site.in_lane(Some(WITNESS_LANE)), name: name.into(), wave_size }
 }
 
 fn is_confirmed(Storage { layout, bytes, witness }: &Storage) -> bool {

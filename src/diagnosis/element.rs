@@ -10,13 +10,13 @@ use itertools::Itertools;
 use super::Scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Element {
-    pub kind: Kind,
+pub struct ElementType {
+    pub kind: NumberFormat,
     pub bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum NumberFormat {
     Hex,
     Signed,
     Unsigned,
@@ -25,32 +25,32 @@ pub enum Kind {
     Brain,
 }
 
-impl Element {
-    pub const BYTE: Self = Self::new(Kind::Hex, 1);
-    pub const WORD: Self = Self::new(Kind::Hex, 4);
-    pub const ADDRESS: Self = Self::new(Kind::Hex, 8);
+impl ElementType {
+    pub const BYTE: Self = Self::new(NumberFormat::Hex, 1);
+    pub const WORD: Self = Self::new(NumberFormat::Hex, 4);
+    pub const ADDRESS: Self = Self::new(NumberFormat::Hex, 8);
 
     /// The usual ones first.
     pub const ALL: [Self; 16] = [
         Self::WORD,
-        Self::new(Kind::Signed, 4),
-        Self::new(Kind::Unsigned, 4),
-        Self::new(Kind::Float, 4),
-        Self::new(Kind::Float, 2),
-        Self::new(Kind::Brain, 2),
+        Self::new(NumberFormat::Signed, 4),
+        Self::new(NumberFormat::Unsigned, 4),
+        Self::new(NumberFormat::Float, 4),
+        Self::new(NumberFormat::Float, 2),
+        Self::new(NumberFormat::Brain, 2),
         Self::ADDRESS,
-        Self::new(Kind::Signed, 8),
-        Self::new(Kind::Unsigned, 8),
-        Self::new(Kind::Float, 8),
-        Self::new(Kind::Hex, 2),
-        Self::new(Kind::Signed, 2),
-        Self::new(Kind::Unsigned, 2),
+        Self::new(NumberFormat::Signed, 8),
+        Self::new(NumberFormat::Unsigned, 8),
+        Self::new(NumberFormat::Float, 8),
+        Self::new(NumberFormat::Hex, 2),
+        Self::new(NumberFormat::Signed, 2),
+        Self::new(NumberFormat::Unsigned, 2),
         Self::BYTE,
-        Self::new(Kind::Signed, 1),
-        Self::new(Kind::Unsigned, 1),
+        Self::new(NumberFormat::Signed, 1),
+        Self::new(NumberFormat::Unsigned, 1),
     ];
 
-    pub const fn new(kind: Kind, bytes: u64) -> Self {
+    pub const fn new(kind: NumberFormat, bytes: u64) -> Self {
         Self { kind, bytes }
     }
 
@@ -58,11 +58,11 @@ impl Element {
     pub fn of_c_type(name: &str) -> Option<Self> {
         let has = |word| name.split_whitespace().contains(&word);
         let bytes = match name {
-            "float" => return Some(Self::new(Kind::Float, 4)),
-            "double" => return Some(Self::new(Kind::Float, 8)),
-            "_Float16" | "__fp16" | "__half" => return Some(Self::new(Kind::Float, 2)),
-            "__bf16" | "__hip_bfloat16" | "hip_bfloat16" => return Some(Self::new(Kind::Brain, 2)),
-            "bool" | "_Bool" => return Some(Self::new(Kind::Unsigned, 1)),
+            "float" => return Some(Self::new(NumberFormat::Float, 4)),
+            "double" => return Some(Self::new(NumberFormat::Float, 8)),
+            "_Float16" | "__fp16" | "__half" => return Some(Self::new(NumberFormat::Float, 2)),
+            "__bf16" | "__hip_bfloat16" | "hip_bfloat16" => return Some(Self::new(NumberFormat::Brain, 2)),
+            "bool" | "_Bool" => return Some(Self::new(NumberFormat::Unsigned, 1)),
             "char" => return Some(Self::BYTE),
             _ if has("double") || has("__int128") => return None,
             _ if has("char") => 1,
@@ -71,22 +71,22 @@ impl Element {
             _ if has("int") => 4,
             _ => return None,
         };
-        Some(Self::new(if has("unsigned") { Kind::Unsigned } else { Kind::Signed }, bytes))
+        Some(Self::new(if has("unsigned") { NumberFormat::Unsigned } else { NumberFormat::Signed }, bytes))
     }
 
     /// A type of this size that any program's debugger knows, for a cast.
     pub fn c_type(self) -> String {
         let integer = ["char", "short", "int", "long long"][self.bytes.ilog2() as usize];
         match (self.kind, self.bytes) {
-            (Kind::Float, 4) => "float".into(),
-            (Kind::Float, 8) => "double".into(),
-            (Kind::Signed, _) => format!("signed {integer}"),
+            (NumberFormat::Float, 4) => "float".into(),
+            (NumberFormat::Float, 8) => "double".into(),
+            (NumberFormat::Signed, _) => format!("signed {integer}"),
             _ => format!("unsigned {integer}"),
         }
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self.kind, Kind::Float | Kind::Brain)
+        matches!(self.kind, NumberFormat::Float | NumberFormat::Brain)
     }
 
     /// The one after this among `choices`, round and round.
@@ -98,20 +98,20 @@ impl Element {
     pub fn value(self, bits: u64) -> Scalar {
         let spare = 64 - 8 * self.bytes;
         match (self.kind, self.bytes) {
-            (Kind::Hex, _) => Scalar::hex(bits & self.mask()),
-            (Kind::Unsigned, _) => Scalar::Integer((bits & self.mask()).into()),
-            (Kind::Signed, _) => Scalar::Integer(((bits << spare).cast_signed() >> spare).into()),
-            (Kind::Brain, _) => Scalar::Single(bf16::from_bits(bits as u16).to_f32()),
-            (Kind::Float, 2) => Scalar::Single(f16::from_bits(bits as u16).to_f32()),
-            (Kind::Float, 4) => Scalar::Single(f32::from_bits(bits as u32)),
-            (Kind::Float, _) => Scalar::Double(f64::from_bits(bits)),
+            (NumberFormat::Hex, _) => Scalar::hex(bits & self.mask()),
+            (NumberFormat::Unsigned, _) => Scalar::Integer((bits & self.mask()).into()),
+            (NumberFormat::Signed, _) => Scalar::Integer(((bits << spare).cast_signed() >> spare).into()),
+            (NumberFormat::Brain, _) => Scalar::Single(bf16::from_bits(bits as u16).to_f32()),
+            (NumberFormat::Float, 2) => Scalar::Single(f16::from_bits(bits as u16).to_f32()),
+            (NumberFormat::Float, 4) => Scalar::Single(f32::from_bits(bits as u32)),
+            (NumberFormat::Float, _) => Scalar::Double(f64::from_bits(bits)),
         }
     }
 
     /// For a table, where hexadecimal has all its digits and no `0x`.
     pub fn cell(self, bits: u64) -> String {
         match self.kind {
-            Kind::Hex => format!("{:01$x}", bits & self.mask(), 2 * self.bytes as usize),
+            NumberFormat::Hex => format!("{:01$x}", bits & self.mask(), 2 * self.bytes as usize),
             _ => self.value(bits).to_string(),
         }
     }
@@ -119,8 +119,8 @@ impl Element {
     /// Room for any value's cell, in a table whose columns must not move.
     pub fn width(self) -> usize {
         match self.kind {
-            Kind::Hex | Kind::Unsigned => self.cell(u64::MAX).len(),
-            Kind::Signed => self.cell(self.mask() / 2 + 1).len(),
+            NumberFormat::Hex | NumberFormat::Unsigned => self.cell(u64::MAX).len(),
+            NumberFormat::Signed => self.cell(self.mask() / 2 + 1).len(),
             _ if self.bytes == 8 => 24,
             _ => 15,
         }
@@ -139,15 +139,15 @@ impl Element {
                 format!("`{text}` is not a whole number, and the type shown is {self}; hexadecimal begins with 0x")
             })?;
             let half = i128::from(self.mask() / 2);
-            let least = if self.kind == Kind::Unsigned { 0 } else { -half - 1 };
-            let most = if self.kind == Kind::Signed { half } else { self.mask().into() };
+            let least = if self.kind == NumberFormat::Unsigned { 0 } else { -half - 1 };
+            let most = if self.kind == NumberFormat::Signed { half } else { self.mask().into() };
             ensure!((least..=most).contains(&whole), too_large());
             return Ok(whole as u64 & self.mask());
         }
         let digits = if text.ends_with("inf") { &text } else { text.strip_suffix('f').unwrap_or(&text) };
         let number: f64 = digits.parse().ok().with_context(|| format!("`{text}` is not a number"))?;
         let bits = match (self.kind, self.bytes) {
-            (Kind::Brain, _) => bf16::from_f64(number).to_bits().into(),
+            (NumberFormat::Brain, _) => bf16::from_f64(number).to_bits().into(),
             (_, 2) => f16::from_f64(number).to_bits().into(),
             (_, 4) => digits.parse::<f32>()?.to_bits().into(),
             _ => number.to_bits(),
@@ -166,26 +166,26 @@ pub fn bits_of(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte))
 }
 
-impl Default for Element {
+impl Default for ElementType {
     fn default() -> Self {
         Self::WORD
     }
 }
 
-impl fmt::Display for Element {
+impl fmt::Display for ElementType {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let letters = match self.kind {
-            Kind::Hex => "x",
-            Kind::Signed => "i",
-            Kind::Unsigned => "u",
-            Kind::Float => "f",
-            Kind::Brain => "bf",
+            NumberFormat::Hex => "x",
+            NumberFormat::Signed => "i",
+            NumberFormat::Unsigned => "u",
+            NumberFormat::Float => "f",
+            NumberFormat::Brain => "bf",
         };
         write!(formatter, "{letters}{}", self.bytes * 8)
     }
 }
 
-impl FromStr for Element {
+impl FromStr for ElementType {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -202,7 +202,7 @@ mod tests {
 
     use super::*;
 
-    fn element(name: &str) -> Element {
+    fn element(name: &str) -> ElementType {
         name.parse().unwrap()
     }
 
@@ -243,7 +243,7 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded(512))]
         #[test]
-        fn what_is_shown_can_be_typed_back(element in prop::sample::select(&Element::ALL[..]), bits: u64) {
+        fn what_is_shown_can_be_typed_back(element in prop::sample::select(&ElementType::ALL[..]), bits: u64) {
             let value = element.value(bits);
             prop_assert!(element.cell(bits).len() <= element.width());
             prop_assert_eq!(element.value(element.parse_value(&value.to_string()).unwrap()), value);

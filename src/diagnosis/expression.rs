@@ -8,9 +8,9 @@ use regex::Regex;
 use crate::protocol::*;
 use crate::session::Lookup;
 
-const LONGEST: usize = 1000;
+const MAX_LENGTH: usize = 1000;
 /// Each of our functions repeats its argument, so nesting them multiplies the text.
-const LONGEST_EXPANDED: usize = 20 * LONGEST;
+const MAX_EXPANDED: usize = 20 * MAX_LENGTH;
 const WRITERS: [&str; 13] = ["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
 const BUILT_INS: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
 
@@ -26,12 +26,12 @@ pub fn tokens(text: &str) -> Vec<&str> {
 }
 
 /// Refuses what could change the program. Calls are left to GDB, which also knows of overloaded operators.
-pub fn check(text: &str, dialect: Dialect) -> Result<(), String> {
+pub fn check(text: &str, dialect: ExpressionLanguage) -> Result<(), String> {
     let tokens = tokens(text);
-    let writes = |token: &&&str| WRITERS.contains(token) && (**token != "/=" || dialect == Dialect::C);
+    let writes = |token: &&&str| WRITERS.contains(token) && (**token != "/=" || dialect == ExpressionLanguage::C);
     match tokens.iter().find(writes) {
         _ if text.trim().is_empty() => Err("an expression is needed".into()),
-        _ if text.len() > LONGEST => Err(format!("an expression can have at most {LONGEST} bytes")),
+        _ if text.len() > MAX_LENGTH => Err(format!("an expression can have at most {MAX_LENGTH} bytes")),
         _ if text.contains(|character: char| character.is_control() && character != '\t') => {
             Err("an expression cannot hold control characters".into())
         }
@@ -43,40 +43,41 @@ pub fn check(text: &str, dialect: Dialect) -> Result<(), String> {
 }
 
 /// What to send to GDB for the user's text. It holds in every lane of the site's wave.
-pub fn prepare(lookup: &Lookup, site: &Site, text: &str) -> Fact<String> {
-    check(text, site.dialect).map_err(Lack::because)?;
+pub fn prepare(lookup: &Lookup, site: &EvaluationContext, text: &str) -> Fact<String> {
+    check(text, site.dialect).map_err(Unavailable::because)?;
     let text = text.replace('\t', " ");
     expand(&tokens(&text), site.dialect, &|name, axis| built_in(lookup, site, name, axis))
 }
 
 /// The expression that is 1 where `expression` is not zero.
-pub fn truth(expression: &str, dialect: Dialect) -> String {
+pub fn truth(expression: &str, dialect: ExpressionLanguage) -> String {
     match dialect {
-        Dialect::C => format!("!!({expression})"),
-        Dialect::Fortran => format!(".not.(.not.({expression}))"),
+        ExpressionLanguage::C => format!("!!({expression})"),
+        ExpressionLanguage::Fortran => format!(".not.(.not.({expression}))"),
     }
 }
 
 /// The functions that are worked out without a call. `@` is the argument.
-pub(super) fn function(name: &str, dialect: Dialect) -> Option<&'static str> {
+pub(super) fn function(name: &str, dialect: ExpressionLanguage) -> Option<&'static str> {
     Some(match (dialect, name.to_ascii_lowercase().as_str()) {
-        (Dialect::C, "isnan") => "(@!=@)",
-        (Dialect::C, "isinf") => "(@==@&&@-@!=0)",
-        (Dialect::C, "isfinite") => "(@-@==0)",
-        (Dialect::C, "abs" | "fabs" | "fabsf") => "(@<0?-@:@)",
-        (Dialect::Fortran, "isnan" | "ieee_is_nan") => "(@.ne.@)",
-        (Dialect::Fortran, "isinf") => "((@.eq.@).and.(@-@ .ne. 0))",
-        (Dialect::Fortran, "isfinite" | "ieee_is_finite") => "(@-@ .eq. 0)",
+        (ExpressionLanguage::C, "isnan") => "(@!=@)",
+        (ExpressionLanguage::C, "isinf") => "(@==@&&@-@!=0)",
+        (ExpressionLanguage::C, "isfinite") => "(@-@==0)",
+        (ExpressionLanguage::C, "abs" | "fabs" | "fabsf") => "(@<0?-@:@)",
+        (ExpressionLanguage::Fortran, "isnan" | "ieee_is_nan") => "(@.ne.@)",
+        (ExpressionLanguage::Fortran, "isinf") => "((@.eq.@).and.(@-@ .ne. 0))",
+        (ExpressionLanguage::Fortran, "isfinite" | "ieee_is_finite") => "(@-@ .eq. 0)",
         _ => return None,
     })
 }
 
 type BuiltIns<'a> = &'a dyn Fn(&str, &str) -> Fact<Option<String>>;
 
-fn expand(mut tokens: &[&str], dialect: Dialect, built_in: BuiltIns) -> Fact<String> {
+fn expand(mut tokens: &[&str], dialect: ExpressionLanguage, built_in: BuiltIns) -> Fact<String> {
     let mut text = String::new();
     while let [first, rest @ ..] = tokens {
-        let is_member = text.trim_end().ends_with("->") || dialect == Dialect::C && text.trim_end().ends_with('.');
+        let is_member =
+            text.trim_end().ends_with("->") || dialect == ExpressionLanguage::C && text.trim_end().ends_with('.');
         tokens = match (function(first, dialect).zip(argument(rest)), rest) {
             (Some((template, (argument, after))), _) if !is_member => {
                 text.truncate(text.strip_suffix("std::").map_or(text.len(), str::len));
@@ -92,8 +93,8 @@ fn expand(mut tokens: &[&str], dialect: Dialect, built_in: BuiltIns) -> Fact<Str
                 rest
             }
         };
-        if text.len() > LONGEST_EXPANDED {
-            return Err(Lack::because("the expression nests too deeply"));
+        if text.len() > MAX_EXPANDED {
+            return Err(Unavailable::because("the expression nests too deeply"));
         }
     }
     Ok(text)
@@ -111,9 +112,9 @@ fn argument<'a, 'b>(tokens: &'a [&'b str]) -> Option<(&'a [&'b str], &'a [&'b st
 }
 
 /// `None` leaves the name to GDB: on a host thread, or where the dispatch is not known.
-fn built_in(lookup: &Lookup, site: &Site, name: &str, axis: &str) -> Fact<Option<String>> {
+fn built_in(lookup: &Lookup, site: &EvaluationContext, name: &str, axis: &str) -> Fact<Option<String>> {
     let thread = lookup.thread(site.context.thread)?;
-    if !thread.is_wave() || !lookup.target.can().topology {
+    if !thread.is_wave() || !lookup.target.capabilities().topology {
         return Ok(None);
     }
     let devices = lookup.devices()?;
@@ -145,17 +146,17 @@ mod tests {
     #[test]
     fn refuses_writes_but_not_comparisons_or_text() {
         for write in ["x = 1", "a[i++]", "x <<= 1", "--x", "x /= 2", "$_shell(\"ls\")", "x\n-exec-run", " "] {
-            assert!(check(write, Dialect::C).is_err(), "{write}");
+            assert!(check(write, ExpressionLanguage::C).is_err(), "{write}");
         }
         for read in ["x == 1", "x <= -1 || y != 1e-3", "c == '='", "$_streq(s, \"a = \\\"b++\")", "a - -b"] {
-            assert_eq!(check(read, Dialect::C), Ok(()), "{read}");
+            assert_eq!(check(read, ExpressionLanguage::C), Ok(()), "{read}");
         }
-        assert_eq!(check("x /= 2", Dialect::Fortran), Ok(()));
+        assert_eq!(check("x /= 2", ExpressionLanguage::Fortran), Ok(()));
     }
 
     #[test]
     fn expands_functions_and_built_ins() {
-        let expanded = |text: &str| expand(&tokens(text), Dialect::C, &|_, _| Ok(Some("3u".into())));
+        let expanded = |text: &str| expand(&tokens(text), ExpressionLanguage::C, &|_, _| Ok(Some("3u".into())));
         assert_eq!(expanded("std::isnan (a[f(1)]) && s.isnan(x)").unwrap(), "((a[f(1)])!=(a[f(1)])) && s.isnan(x)");
         assert_eq!(expanded("blockIdx.x + p->blockIdx.x + isnan").unwrap(), "3u + p->blockIdx.x + isnan");
         assert!(expanded(&("isinf(".repeat(100) + "x" + &")".repeat(100))).is_err());

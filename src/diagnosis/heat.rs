@@ -9,14 +9,14 @@ use super::scalar::{self, Scalar};
 use crate::protocol::*;
 
 /// The most that one map reads. A larger matrix is mapped a tile at a time.
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 const TILE_COLUMNS: u64 = 1024;
 /// Memory with no shape is mapped in rows of a wave's width.
 const USUAL_COLUMNS: u64 = 64;
 
 /// The part of a matrix that one map covers.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Tile {
+pub struct MatrixWindow {
     pub region: Region,
     /// Of the whole matrix.
     pub width: u64,
@@ -28,7 +28,7 @@ pub struct Tile {
 pub struct HeatMap {
     /// The rows and columns of the matrix in one block.
     pub block: (u64, u64),
-    pub blocks: Vec<Vec<Block>>,
+    pub blocks: Vec<Vec<HeatBlock>>,
     /// The least and the greatest finite value.
     pub extremes: Option<(Scalar, Scalar)>,
     pub nans: u64,
@@ -40,7 +40,7 @@ pub struct HeatMap {
 
 /// A block shows its most notable element.
 #[derive(Clone, Copy, Debug)]
-pub struct Block {
+pub struct HeatBlock {
     pub heat: Heat,
     pub index: u64,
 }
@@ -55,16 +55,16 @@ pub enum Heat {
     NotANumber,
 }
 
-impl Tile {
+impl MatrixWindow {
     /// The tile that holds this element.
     pub fn around(region: Region, index: u64) -> Self {
         let width = region.columns.unwrap_or(USUAL_COLUMNS.min(region.len()));
-        let (height, most) = (region.len().div_ceil(width), MOST_BYTES / region.element.bytes);
+        let (height, most) = (region.len().div_ceil(width), MAX_BYTES / region.element.bytes);
         let columns = if region.len() <= most { width } else { width.min(TILE_COLUMNS) };
         let rows = match region.count {
             None => USUAL_COLUMNS.min(most / columns),
             // Each row of a wide matrix costs a page or two of its own.
-            Some(_) if columns < width => (most / columns).min(MOST_BYTES / MEMORY_PAGE),
+            Some(_) if columns < width => (most / columns).min(MAX_BYTES / MEMORY_PAGE),
             Some(_) => most.div_ceil(columns),
         };
         let span = |at: u64, size: u64, end: u64| at / size * size..(at / size * size + size).min(end);
@@ -98,7 +98,7 @@ impl Tile {
     pub fn map(&self, pages: &mut Pages, most_rows: u64, most_columns: u64) -> Fact<HeatMap> {
         let (rows, columns) = (self.rows.end - self.rows.start, self.columns.end - self.columns.start);
         let block = (rows.div_ceil(most_rows.max(1)), columns.div_ceil(most_columns.max(1)));
-        let empty = vec![Block { heat: Heat::Outside, index: 0 }; columns.div_ceil(block.1) as usize];
+        let empty = vec![HeatBlock { heat: Heat::Outside, index: 0 }; columns.div_ceil(block.1) as usize];
         let mut map = HeatMap { block, blocks: vec![empty; rows.div_ceil(block.0) as usize], ..HeatMap::default() };
         let mut extremes: Option<[(f64, u64); 2]> = None;
         let element = self.region.element;
@@ -130,7 +130,7 @@ impl Tile {
                 }
                 let shown = &mut blocks[(column / block.1) as usize];
                 if heat > shown.heat {
-                    *shown = Block { heat, index };
+                    *shown = HeatBlock { heat, index };
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::own_code::is_own_frame;
+use super::own_code::is_user_frame;
 use super::words;
 use crate::protocol::*;
 use crate::session::Lookup;
@@ -10,10 +10,10 @@ use crate::session::Lookup;
 /// Calls that mean more to the user than whatever wraps them or implements them.
 const INTERFACES: [&str; 7] = ["MPI_", "PMPI_", "mpi_", "hip", "nccl", "hsa_", "shmem_"];
 /// With debug information for the C library, its frames look like the program's but for their files.
-const MOST_FILES: usize = 24;
+const MAX_FILES: usize = 24;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct HostStand {
+pub struct HostLocation {
     /// `MPI_Allreduce`. `None` when the thread is in the program's own code.
     pub call: Option<String>,
     pub place: Option<PlaceReport>,
@@ -21,23 +21,23 @@ pub struct HostStand {
     pub threads: usize,
 }
 
-pub fn host_stand(lookup: &Lookup) -> Option<HostStand> {
+pub fn host_location(lookup: &Lookup) -> Option<HostLocation> {
     let hosts = || lookup.target.threads.of(lookup.target.focus.inferior).filter(|thread| thread.is_host());
     let stack = lookup.get(Backtrace { thread: hosts().next()?.id }).ok()?;
     let is_own = |frame: &Frame| {
-        is_own_frame(frame) && frame.source.as_ref().is_some_and(|source| lookup.source(&source.file).is_ok())
+        is_user_frame(frame) && frame.source.as_ref().is_some_and(|source| lookup.source(&source.file).is_ok())
     };
     let is_interface = |frame: &Frame| INTERFACES.iter().any(|start| frame.name().starts_with(start));
     let interface = stack.iter().rposition(is_interface);
     let outside = interface.map_or(0, |index| index + 1);
-    let own = (outside..stack.len()).filter(|&index| stack[index].source.is_some()).take(MOST_FILES);
+    let own = (outside..stack.len()).filter(|&index| stack[index].source.is_some()).take(MAX_FILES);
     let own = own.into_iter().find(|&index| is_own(&stack[index]));
     let own = own.or_else(|| stack.iter().position(|frame| frame.name() == "main"));
     let call = interface.or(own.map_or(Some(0), |own| own.checked_sub(1))).and_then(|index| stack.get(index));
     // A library's entry can have a private name, such as `_IO_default_uflow`, and then its system call says more.
     let is_private = |frame: &&Frame| interface.is_none() && frame.name().contains("_IO_") || frame.function.is_none();
     let call = call.map(|call| stack.first().filter(|_| is_private(&call)).unwrap_or(call));
-    Some(HostStand {
+    Some(HostLocation {
         call: call.map(|frame| public_name(frame.name()).to_owned()),
         place: own.map(|own| PlaceReport::from(&stack[own])),
         threads: hosts().count(),
@@ -50,7 +50,7 @@ fn public_name(name: &str) -> &str {
     ["__GI_", "__libc_", "_"].iter().fold(name, |name, prefix| name.trim_start_matches(prefix))
 }
 
-impl HostStand {
+impl HostLocation {
     /// `waits in MPI_Allreduce`, or `runs in solve`.
     pub fn summary(&self) -> String {
         self.predicate(false)

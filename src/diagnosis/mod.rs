@@ -27,17 +27,17 @@ pub mod stress;
 pub mod values;
 pub mod words;
 
-pub use fault::{Certainty, CrashReport, FaultReport, InstructionReport, Marks, marks, xnack};
-pub use reading::Reading;
+pub use fault::{Candidates, Certainty, CrashReport, FaultReport, InstructionReport, candidates, xnack};
+pub use reading::LaneValue;
 pub use report::{FORMAT, Outcome, Report, merge, page, report};
 pub use scalar::Scalar;
 
-use crate::protocol::{Fact, Lack};
+use crate::protocol::{Fact, Unavailable};
 
 /// Waits for what is on its way, and does without what cannot be had.
 fn known<T>(fact: Fact<T>) -> Fact<Option<T>> {
     match fact {
-        Err(Lack::Pending) => Err(Lack::Pending),
+        Err(Unavailable::Pending) => Err(Unavailable::Pending),
         fact => Ok(fact.ok()),
     }
 }

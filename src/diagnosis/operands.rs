@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
-use super::element::{Element, Kind};
+use super::element::{ElementType, NumberFormat};
 use super::registers::{RegisterSet, lanes_of};
 use crate::isa::{Bank, Class, Instruction, Registers};
 use crate::protocol::*;
 
 /// A matrix instruction names dozens of registers.
-const MOST_WORDS: usize = 4;
+const MAX_WORDS: usize = 4;
 /// Operations whose operands are not all of the type in the mnemonic.
 const MIXED: [&str; 9] = ["pk", "ldexp", "class", "frexp", "mix", "dot", "dual", "preop", "off"];
 
@@ -29,10 +29,11 @@ pub fn operand_values(set: &RegisterSet, text: &str, lane: Lane) -> Vec<Fact<Ope
         .collect()
 }
 
-fn element(instruction: &Instruction, registers: Registers, is_result: bool) -> Element {
+fn element(instruction: &Instruction, registers: Registers, is_result: bool) -> ElementType {
     let words = || instruction.mnemonic.split('_');
-    let types =
-        words().filter_map(|word| word.parse::<Element>().ok().filter(|_| word.ends_with(['2', '4']))).collect_vec();
+    let types = words()
+        .filter_map(|word| word.parse::<ElementType>().ok().filter(|_| word.ends_with(['2', '4'])))
+        .collect_vec();
     let is_plain = matches!(instruction.class, Class::Vector | Class::Scalar)
         && !words().any(|word| MIXED.iter().any(|mixed| word.starts_with(mixed)) || word.ends_with("16"))
         // A vector instruction's scalar result is a mask.
@@ -44,17 +45,17 @@ fn element(instruction: &Instruction, registers: Registers, is_result: bool) -> 
     };
     let bytes = if registers.count == 2 { 8 } else { 4 };
     // A 64-bit integer is nearly always an address.
-    let fits = |element: &Element| is_plain && element.bytes == bytes && (bytes == 4 || element.is_float());
-    named.filter(fits).unwrap_or(Element::new(Kind::Hex, bytes))
+    let fits = |element: &ElementType| is_plain && element.bytes == bytes && (bytes == 4 || element.is_float());
+    named.filter(fits).unwrap_or(ElementType::new(NumberFormat::Hex, bytes))
 }
 
-fn value(set: &RegisterSet, registers: Registers, element: Element, lane: Lane) -> Fact<OperandValue> {
+fn value(set: &RegisterSet, registers: Registers, element: ElementType, lane: Lane) -> Fact<OperandValue> {
     let mut stale = false;
     let mut read = |name: String| {
         let reading = set.read_named(&name)?;
         stale |= reading.stale;
         let index = if registers.bank.is_vector() { lane.into() } else { 0 };
-        lanes_of(&reading.now).get(index).copied().ok_or_else(|| Lack::because(format!("{name} is unavailable")))
+        lanes_of(&reading.now).get(index).copied().ok_or_else(|| Unavailable::because(format!("{name} is unavailable")))
     };
     let text = match registers.bank {
         Bank::Scc => u8::from(set.scc()?).to_string(),
@@ -62,16 +63,18 @@ fn value(set: &RegisterSet, registers: Registers, element: Element, lane: Lane) 
         bank if bank.is_halved() => {
             let whole = read(Registers::new(registers.bank, 0, 2).to_string())?;
             if registers.first == 1 && matches!(registers.bank, Bank::Vcc | Bank::Exec) && set.exec()?.wave_size == 32 {
-                return Err(Lack::because(format!("{registers} is unavailable")));
+                return Err(Unavailable::because(format!("{registers} is unavailable")));
             }
-            Element::new(Kind::Hex, 4 * u64::from(registers.count)).value(whole >> (32 * registers.first)).to_string()
+            ElementType::new(NumberFormat::Hex, 4 * u64::from(registers.count))
+                .value(whole >> (32 * registers.first))
+                .to_string()
         }
         _ => {
-            let words = registers.iter().take(MOST_WORDS).map(|register| read(register.to_string())).collect_vec();
+            let words = registers.iter().take(MAX_WORDS).map(|register| read(register.to_string())).collect_vec();
             match words.into_iter().collect::<Fact<Vec<_>>>()?[..] {
                 [low, high] => element.value(low & 0xffff_ffff | high << 32).to_string(),
                 ref words => {
-                    let more = (usize::from(registers.count) > MOST_WORDS).then(|| "…".to_owned());
+                    let more = (usize::from(registers.count) > MAX_WORDS).then(|| "…".to_owned());
                     words.iter().map(|word| element.value(*word).to_string()).chain(more).join(" ")
                 }
             }

@@ -15,19 +15,19 @@ fn is_own_file(file: &str) -> bool {
     !SYSTEM_FOLDERS.iter().any(|folder| file.contains(folder))
 }
 
-pub fn is_own(place: &PlaceReport) -> bool {
+pub fn is_user_file(place: &PlaceReport) -> bool {
     let is_system = |function: &str| {
         SYSTEM_FUNCTIONS.contains(&function) || SYSTEM_PREFIXES.iter().any(|prefix| function.starts_with(prefix))
     };
     place.file.as_deref().is_some_and(is_own_file) && !place.function.as_deref().is_some_and(is_system)
 }
 
-pub fn is_own_frame(frame: &Frame) -> bool {
-    is_own(&frame.into())
+pub fn is_user_frame(frame: &Frame) -> bool {
+    is_user_file(&frame.into())
 }
 
 /// The program's own lines that led to an instruction in a stopped thread's innermost function, innermost first.
-pub fn lines_of(
+pub fn user_lines(
     lookup: &Lookup,
     thread: ThreadId,
     instruction: &Instruction,
@@ -39,7 +39,7 @@ pub fn lines_of(
     let pc = stack.first().map(|frame| frame.address);
     let stands_there = pc == Some(instruction.address);
     let callers = stack.iter().skip(1).filter(|frame| Some(frame.address) != pc || stands_there && inlined.is_none());
-    let callers = callers.filter(|frame| is_own_frame(frame)).filter_map(|frame| frame.source.as_ref());
+    let callers = callers.filter(|frame| is_user_frame(frame)).filter_map(|frame| frame.source.as_ref());
     let lines = instruction.source.iter().chain(inlined.into_iter().flatten()).chain(callers);
     let own: Vec<_> = lines.filter(|line| is_own_file(&line.file.to_string())).dedup().take(8).cloned().collect();
     Ok(if own.is_empty() { instruction.source.iter().cloned().collect() } else { own })
@@ -52,7 +52,7 @@ mod tests {
     #[test]
     fn headers_and_the_c_library_are_not_the_programs() {
         let own = |function: &str, file: &str| {
-            is_own(&PlaceReport { function: Some(function.into()), file: Some(file.into()), line: Some(1) })
+            is_user_file(&PlaceReport { function: Some(function.into()), file: Some(file.into()), line: Some(1) })
         };
         assert!(own("abort_if_empty", "/home/me/hip/app.hip"));
         assert!(!own("atomicAdd", "/opt/rocm-7.0/include/hip/amd_detail/amd_hip_atomic.h"));

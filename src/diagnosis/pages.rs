@@ -11,18 +11,18 @@ pub struct Pages<'l, 'a> {
     context: Context,
     is_stale: bool,
     /// Neighbours are read one after another, so the last page is nearly always the one.
-    last: Option<(Pointer, Fact<Page<'a>>)>,
+    last: Option<(Pointer, Fact<MemoryPage<'a>>)>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Page<'a> {
+pub struct MemoryPage<'a> {
     pub now: &'a Arc<Readable>,
     before: Option<&'a Arc<Readable>>,
     pub stale: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cell {
+pub struct ElementBits {
     /// `None` if the memory cannot be read.
     pub bits: Option<u64>,
     pub changed: bool,
@@ -49,7 +49,7 @@ impl<'l, 'a> Pages<'l, 'a> {
     }
 
     /// The page that holds this byte.
-    pub fn page(&mut self, pointer: Pointer) -> Fact<Page<'a>> {
+    pub fn page(&mut self, pointer: Pointer) -> Fact<MemoryPage<'a>> {
         let start = page_start(pointer);
         if let Some((_, page)) = self.last.as_ref().filter(|(last, _)| *last == start) {
             return page.clone();
@@ -57,13 +57,14 @@ impl<'l, 'a> Pages<'l, 'a> {
         let context = Some(context_for(self.context, start.space));
         let question = ReadBytes { context, start, length: MEMORY_PAGE, keep: true };
         let before = self.lookup.before(question.clone());
-        let page = self.lookup.latest(question).map(|(now, stale)| Page { now, before, stale: stale || self.is_stale });
+        let page =
+            self.lookup.latest(question).map(|(now, stale)| MemoryPage { now, before, stale: stale || self.is_stale });
         self.last = Some((start, page.clone()));
         page
     }
 
     /// Up to eight bytes, which may lie on two pages.
-    pub fn cell(&mut self, pointer: Pointer, bytes: u64) -> Fact<Cell> {
+    pub fn cell(&mut self, pointer: Pointer, bytes: u64) -> Fact<ElementBits> {
         let offset = pointer.address.0 % MEMORY_PAGE;
         let here = bytes.min(MEMORY_PAGE - offset);
         let page = self.page(pointer)?;
@@ -71,10 +72,10 @@ impl<'l, 'a> Pages<'l, 'a> {
         let bits = read(page.now);
         let changed = page.before.and_then(read).is_some_and(|before| Some(before) != bits);
         if here == bytes {
-            return Ok(Cell { bits, changed, stale: page.stale });
+            return Ok(ElementBits { bits, changed, stale: page.stale });
         }
         let rest = self.cell(pointer.plus(here), bytes - here)?;
-        Ok(Cell {
+        Ok(ElementBits {
             bits: bits.zip(rest.bits).map(|(low, high)| low | high << (8 * here)),
             changed: changed || rest.changed,
             stale: page.stale || rest.stale,

@@ -10,21 +10,21 @@ use super::scalar::{Scalar, fraction};
 use crate::protocol::{Lane, LaneSet};
 
 /// More different values than this do not fit a line.
-const MOST_GROUPS: usize = 4;
-const MOST_RANGES: u32 = 6;
+const MAX_GROUPS: usize = 4;
+const MAX_RANGES: u32 = 6;
 /// The widths of the rows in which workgroups of two or three dimensions lie across a wave.
 const ROW_WIDTHS: [Lane; 5] = [2, 4, 8, 16, 32];
 const EVEN_LANES: u64 = 0x5555_5555_5555_5555;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {
-    pub shape: Shape,
+    pub shape: PatternKind,
     /// The lanes that the shape leaves out, by value.
     pub exceptions: Vec<(Scalar, LaneSet)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Shape {
+pub enum PatternKind {
     NoLanes,
     Uniform(Scalar),
     Formula(Formula),
@@ -61,8 +61,8 @@ impl Pattern {
         let groups = group(values.iter());
         let whole = |shape| Self { shape, exceptions: Vec::new() };
         match &groups[..] {
-            [] => return whole(Shape::NoLanes),
-            [(value, _)] => return whole(Shape::Uniform(value.clone())),
+            [] => return whole(PatternKind::NoLanes),
+            [(value, _)] => return whole(PatternKind::Uniform(value.clone())),
             _ => {}
         }
         let line = best_formula(values, lines(values));
@@ -73,14 +73,14 @@ impl Pattern {
             return pattern;
         }
         if is_brief(&groups) || are_even_and_odd(&groups) {
-            return whole(Shape::Groups(groups));
+            return whole(PatternKind::Groups(groups));
         }
         [line, best_formula(values, planes(values))]
             .into_iter()
             .flatten()
             .min_by_key(|pattern| pattern.odd_lanes().len())
             .or_else(|| range(values))
-            .unwrap_or(whole(Shape::Various(groups.len())))
+            .unwrap_or(whole(PatternKind::Various(groups.len())))
     }
 
     /// The lanes that are exceptions.
@@ -89,7 +89,7 @@ impl Pattern {
     }
 
     pub fn is_uniform(&self) -> bool {
-        matches!(self.shape, Shape::Uniform(_)) && self.exceptions.is_empty()
+        matches!(self.shape, PatternKind::Uniform(_)) && self.exceptions.is_empty()
     }
 
     /// What follows the shape, to be shown in a colour of its own: `except lane 37 = NaN`.
@@ -148,7 +148,7 @@ fn group<'a>(values: impl Iterator<Item = &'a (Lane, Scalar)>) -> Vec<(Scalar, L
 
 fn is_brief(groups: &[(Scalar, LaneSet)]) -> bool {
     let ranges = groups.iter().map(|(_, lanes)| (lanes.0 & !(lanes.0 << 1)).count_ones()).sum::<u32>();
-    groups.len() <= MOST_GROUPS && ranges <= MOST_RANGES
+    groups.len() <= MAX_GROUPS && ranges <= MAX_RANGES
 }
 
 fn are_even_and_odd(groups: &[(Scalar, LaneSet)]) -> bool {
@@ -160,7 +160,7 @@ fn are_even_and_odd(groups: &[(Scalar, LaneSet)]) -> bool {
 fn mostly_uniform(groups: &[(Scalar, LaneSet)], lanes: usize) -> Option<Pattern> {
     let usual = groups.iter().position(|(_, group)| group.len() as usize * 4 >= lanes * 3)?;
     let mut exceptions = groups.to_vec();
-    let shape = Shape::Uniform(exceptions.remove(usual).0);
+    let shape = PatternKind::Uniform(exceptions.remove(usual).0);
     (is_brief(&exceptions) || exceptions.len() == 1).then_some(Pattern { shape, exceptions })
 }
 
@@ -181,17 +181,17 @@ fn best_formula(values: &[(Lane, Scalar)], candidates: impl Iterator<Item = Form
     }
     let (formula, _) = best?;
     let exceptions = group(values.iter().filter(|(lane, value)| !formula.gives(*lane, value)));
-    is_brief(&exceptions).then_some(Pattern { shape: Shape::Formula(formula), exceptions })
+    is_brief(&exceptions).then_some(Pattern { shape: PatternKind::Formula(formula), exceptions })
 }
 
 /// The lines through neighbouring lanes.
 fn lines(values: &[(Lane, Scalar)]) -> impl Iterator<Item = Formula> {
     values.iter().tuple_windows().filter_map(|((lane, value), (next_lane, next))| {
         let (lane, apart) = (i128::from(*lane), i128::from(*next_lane) - i128::from(*lane));
-        let (base, step) = match value.whole().zip(next.whole()) {
+        let (base, step) = match value.integer().zip(next.integer()) {
             Some((whole, next)) => {
                 let step = next.checked_sub(whole)?.checked_div(apart)?;
-                (value.with_whole(whole.checked_sub(step.checked_mul(lane)?)?)?, Scalar::Integer(step))
+                (value.with_integer(whole.checked_sub(step.checked_mul(lane)?)?)?, Scalar::Integer(step))
             }
             None => {
                 let step = (next.decimal()? - value.decimal()?) / apart as f64;
@@ -204,14 +204,14 @@ fn lines(values: &[(Lane, Scalar)]) -> impl Iterator<Item = Formula> {
 
 /// The planes through a lane, the next one and the one a row on, tried at a few places.
 fn planes(values: &[(Lane, Scalar)]) -> impl Iterator<Item = Formula> {
-    let at = |lane: Lane| values[values.binary_search_by_key(&lane, |(lane, _)| *lane).ok()?].1.whole();
+    let at = |lane: Lane| values[values.binary_search_by_key(&lane, |(lane, _)| *lane).ok()?].1.integer();
     ROW_WIDTHS.into_iter().cartesian_product(values.iter().step_by(7)).filter_map(move |(width, (lane, value))| {
-        let whole = value.whole()?;
+        let whole = value.integer()?;
         let (step, stride) =
             (at(lane.checked_add(1)?)?.checked_sub(whole)?, at(lane.checked_add(width)?)?.checked_sub(whole)?);
         let offset =
             step.checked_mul((lane % width).into())?.checked_add(stride.checked_mul((lane / width).into())?)?;
-        let base = value.with_whole(whole.checked_sub(offset)?)?;
+        let base = value.with_integer(whole.checked_sub(offset)?)?;
         (step.checked_mul(width.into())? != stride).then_some(Formula {
             base,
             step: Scalar::Integer(step),
@@ -226,21 +226,25 @@ fn range(values: &[(Lane, Scalar)]) -> Option<Pattern> {
     let ordered = values.iter().map(|(_, value)| value).filter(|value| is_ordered(value));
     let (least, most) = ordered.minmax_by(|one, other| one.order(other)).into_option()?;
     let exceptions = group(values.iter().filter(|(_, value)| !is_ordered(value)));
-    let shape = if least == most { Shape::Uniform(least.clone()) } else { Shape::Range(least.clone(), most.clone()) };
-    (exceptions.len() <= MOST_GROUPS).then_some(Pattern { shape, exceptions })
+    let shape = if least == most {
+        PatternKind::Uniform(least.clone())
+    } else {
+        PatternKind::Range(least.clone(), most.clone())
+    };
+    (exceptions.len() <= MAX_GROUPS).then_some(Pattern { shape, exceptions })
 }
 
 impl Formula {
     fn gives(&self, lane: Lane, value: &Scalar) -> bool {
         value.is_like(&self.base)
-            && match (self.base.whole().zip(self.step.whole()), value) {
+            && match (self.base.integer().zip(self.step.integer()), value) {
                 (Some((base, step)), _) => {
                     let (column, row, stride) =
                         self.rows.map_or((lane, 0, 0), |(width, stride)| (lane % width, lane / width, stride));
                     let sum = || {
                         base.checked_add(step.checked_mul(column.into())?)?.checked_add(stride.checked_mul(row.into())?)
                     };
-                    sum().is_some() && sum() == value.whole()
+                    sum().is_some() && sum() == value.integer()
                 }
                 (None, Scalar::Single(value)) => self.decimal_at(lane).is_some_and(|sum| sum as f32 == *value),
                 (None, _) => self.decimal_at(lane).is_some_and(|sum| Some(sum) == value.magnitude()),
@@ -281,7 +285,7 @@ impl fmt::Display for Formula {
     }
 }
 
-impl fmt::Display for Shape {
+impl fmt::Display for PatternKind {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NoLanes => formatter.pad("no active lanes"),
@@ -403,11 +407,11 @@ mod tests {
             for (lane, value) in &values {
                 let in_group = |groups: &[(Scalar, LaneSet)]| groups.iter().find(|(_, lanes)| lanes.contains(*lane)).map(|(value, _)| value.clone());
                 let holds = in_group(&pattern.exceptions).map_or_else(|| match &pattern.shape {
-                    Shape::Uniform(all) => all == value,
-                    Shape::Formula(formula) => Some(evaluate(&formula.to_string(), (*lane).into())) == value.whole(),
-                    Shape::Groups(groups) => in_group(groups).as_ref() == Some(value),
-                    Shape::Range(least, most) => (least.whole()..=most.whole()).contains(&value.whole()),
-                    Shape::NoLanes | Shape::Various(_) => false,
+                    PatternKind::Uniform(all) => all == value,
+                    PatternKind::Formula(formula) => Some(evaluate(&formula.to_string(), (*lane).into())) == value.integer(),
+                    PatternKind::Groups(groups) => in_group(groups).as_ref() == Some(value),
+                    PatternKind::Range(least, most) => (least.integer()..=most.integer()).contains(&value.integer()),
+                    PatternKind::NoLanes | PatternKind::Various(_) => false,
                 }, |exception| exception == *value);
                 prop_assert!(holds, "lane {lane} = {value}, but the pattern is {pattern}");
             }

@@ -3,25 +3,25 @@
 use std::fmt;
 
 use super::Scalar;
-use super::across::{float_bytes, without_referrer};
-use crate::protocol::Lack;
+use super::across::{float_bytes, without_reference_address};
+use crate::protocol::Unavailable;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reading {
+pub enum LaneValue {
     Value(String),
     OptimisedOut,
     /// With GDB's message.
     Unreadable(String),
     NoDebugInformation,
     OutOfScope(String),
-    Lacking(Lack),
+    Lacking(Unavailable),
 }
 
-impl Reading {
+impl LaneValue {
     /// From GDB's text for a value, or its message.
     pub fn of(value: Result<&str, &str>, type_name: &str) -> Self {
         let inline_error = |text| str::strip_prefix(text, "<error reading variable")?.strip_suffix('>');
-        let message = match value.map(without_referrer) {
+        let message = match value.map(without_reference_address) {
             Ok("<optimized out>") => return Self::OptimisedOut,
             Ok("<unavailable>") => return Self::Unreadable("not available".into()),
             Ok(text) => match inline_error(text) {
@@ -39,10 +39,10 @@ impl Reading {
                 Self::OutOfScope(message.split('"').nth(1).unwrap_or_default().into())
             }
             _ if message.contains("may-call-functions") || message.contains("does not support function calls") => {
-                Lack::because("it would call a function, which only the console does").into()
+                Unavailable::because("it would call a function, which only the console does").into()
             }
             _ if message.is_empty() || message.starts_with("Cannot access memory") => Self::Unreadable(message.into()),
-            _ => Lack::because(message).into(),
+            _ => Unavailable::because(message).into(),
         }
     }
 }
@@ -53,13 +53,13 @@ fn shortest(text: &str, type_name: &str) -> String {
         .map_or_else(|| text.into(), |bytes| Scalar::read(text, Some(bytes)).to_string())
 }
 
-impl From<Lack> for Reading {
-    fn from(lack: Lack) -> Self {
+impl From<Unavailable> for LaneValue {
+    fn from(lack: Unavailable) -> Self {
         Self::Lacking(lack)
     }
 }
 
-impl fmt::Display for Reading {
+impl fmt::Display for LaneValue {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Value(text) => formatter.write_str(text),
@@ -89,7 +89,7 @@ mod tests {
             (Err("'errno' has unknown type; cast it to its declared type"), "? no debug information; build with -g"),
             (Err("No symbol \"x\" in current context."), "`x` is not in scope"),
         ] {
-            assert_eq!(Reading::of(value, "float &").to_string(), expected);
+            assert_eq!(LaneValue::of(value, "float &").to_string(), expected);
         }
     }
 }

@@ -6,26 +6,26 @@ use std::str::FromStr;
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
-use super::element::{Element, Kind};
+use super::element::{ElementType, NumberFormat};
 use super::{across, expression, values};
 use crate::protocol::*;
 use crate::session::Lookup;
 
 /// More than any address space holds, and small enough that no product of ours overflows.
-pub const MOST_ELEMENTS: u64 = 1 << 56;
+pub const MAX_ELEMENTS: u64 = 1 << 56;
 
 /// `EXPRESSION [as TYPE COUNT|ROWSxCOLUMNS LOOK]`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Request {
+pub struct MemoryRequest {
     pub expression: String,
-    pub element: Option<Element>,
+    pub element: Option<ElementType>,
     pub count: Option<u64>,
     pub columns: Option<u64>,
-    pub look: Option<Look>,
+    pub look: Option<MemoryView>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Look {
+pub enum MemoryView {
     Hex,
     Array,
     Heat,
@@ -34,28 +34,28 @@ pub enum Look {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Region {
     pub start: Pointer,
-    pub element: Element,
+    pub element: ElementType,
     /// Nothing tells where the memory behind a pointer ends.
     pub count: Option<u64>,
     /// Of a matrix, whose rows follow one another.
     pub columns: Option<u64>,
 }
 
-impl FromStr for Request {
+impl FromStr for MemoryRequest {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim().replace('\t', " ");
         let keyword = text.to_ascii_lowercase().rfind(" as ");
         let (expression, words) = keyword.map_or((&*text, ""), |at| (&text[..at], &text[at + 4..]));
-        expression::check(expression, Dialect::Fortran).map_err(anyhow::Error::msg)?;
+        expression::check(expression, ExpressionLanguage::Fortran).map_err(anyhow::Error::msg)?;
         let mut request = Self { expression: expression.trim().to_owned(), ..Self::default() };
         request.amend(words)?;
         Ok(request)
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for MemoryRequest {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let shape = self
             .count
@@ -66,7 +66,7 @@ impl fmt::Display for Request {
     }
 }
 
-impl Look {
+impl MemoryView {
     pub const ALL: [Self; 3] = [Self::Array, Self::Heat, Self::Hex];
 
     pub fn word(self) -> &'static str {
@@ -78,11 +78,11 @@ impl Look {
     }
 }
 
-impl Request {
+impl MemoryRequest {
     /// Takes the words that follow `as`.
     pub fn amend(&mut self, words: &str) -> Result<()> {
         for word in words.to_ascii_lowercase().split_whitespace() {
-            match Look::ALL.into_iter().find(|look| look.word() == word) {
+            match MemoryView::ALL.into_iter().find(|look| look.word() == word) {
                 Some(look) => self.look = Some(look),
                 None if word.starts_with(|first: char| first.is_ascii_digit()) => self.read_shape(word)?,
                 None => self.element = Some(word.parse()?),
@@ -98,14 +98,14 @@ impl Request {
             Some(&[rows, columns]) => (rows.checked_mul(columns), Some(columns)),
             _ => bail!("`{word}` is neither a count such as 1024 nor a shape such as 16x64"),
         };
-        let count = count.filter(|count| *count <= MOST_ELEMENTS);
+        let count = count.filter(|count| *count <= MAX_ELEMENTS);
         (self.count, self.columns) = (Some(count.with_context(|| format!("{word} is more than any memory"))?), columns);
         Ok(())
     }
 
     /// A pointer shows what it points to, any other object shows itself, and a mere number is an address.
     pub fn locate(&self, lookup: &Lookup, context: Context) -> Fact<Region> {
-        let (guard, site) = (across::guard(lookup), values::site(lookup, context)?);
+        let (guard, site) = (across::evaluation_settings(lookup), values::site(lookup, context)?);
         let (guard, text) = (guard?, expression::prepare(lookup, &site, &self.expression)?);
         let number =
             |expression| lookup.get(AddressOf { site: site.clone(), guard: guard.clone(), expression }).copied();
@@ -114,8 +114,8 @@ impl Request {
         let subject = repeated.map_or(&*text, |(first, _)| first).to_owned();
         let type_name = lookup.get(TypeOf { site: site.clone(), guard: guard.clone(), expression: subject.clone() })?;
         let (declared, address_of) = match site.dialect {
-            Dialect::C => (Declared::read(type_name), "&"),
-            Dialect::Fortran => (Declared::read_fortran(type_name), "loc"),
+            ExpressionLanguage::C => (DeclaredType::read(type_name), "&"),
+            ExpressionLanguage::Fortran => (DeclaredType::read_fortran(type_name), "loc"),
         };
         let (start, bytes, element) = if declared.is_pointer && repeated.is_none() {
             (number(format!("&*({subject})"))?, None, declared.element)
@@ -124,11 +124,11 @@ impl Request {
             match (number(format!("{address_of}({subject})")), number(format!("sizeof({subject})"))) {
                 (Ok(start), size) => {
                     let bytes = size?.address.0.saturating_mul(times?);
-                    let element = if declared.is_pointer { Some(Element::ADDRESS) } else { declared.element };
+                    let element = if declared.is_pointer { Some(ElementType::ADDRESS) } else { declared.element };
                     // An array declared without a size has none for GDB.
                     (start, Some(bytes).filter(|bytes| *bytes > 0), element)
                 }
-                (Err(Lack::Refused(why)), _)
+                (Err(Unavailable::Refused(why)), _)
                     if repeated.is_none() && declared.is_integer() && !why.contains("optimized") =>
                 {
                     (number(subject)?, None, None)
@@ -136,14 +136,14 @@ impl Request {
                 (Err(lack), _) => return Err(lack),
             }
         };
-        let natural = element.unwrap_or(Element::BYTE);
+        let natural = element.unwrap_or(ElementType::BYTE);
         let element = self.element.unwrap_or(natural);
         let row = declared.columns.map(|columns| columns.saturating_mul(natural.bytes) / element.bytes);
         Ok(Region {
             start,
             element,
-            count: self.count.or(bytes.map(|bytes| bytes.div_ceil(element.bytes).min(MOST_ELEMENTS))),
-            columns: self.columns.or(row.filter(|row| (1..=MOST_ELEMENTS).contains(row) && self.count.is_none())),
+            count: self.count.or(bytes.map(|bytes| bytes.div_ceil(element.bytes).min(MAX_ELEMENTS))),
+            columns: self.columns.or(row.filter(|row| (1..=MAX_ELEMENTS).contains(row) && self.count.is_none())),
         })
     }
 }
@@ -154,7 +154,7 @@ fn is_balanced(text: &str) -> bool {
 
 impl Region {
     pub fn len(&self) -> u64 {
-        self.count.unwrap_or(MOST_ELEMENTS)
+        self.count.unwrap_or(MAX_ELEMENTS)
     }
 
     pub fn pointer(&self, index: u64) -> Pointer {
@@ -178,14 +178,14 @@ impl Region {
 
 /// What a type, as `ptype` prints it, says about memory.
 #[derive(Debug, PartialEq)]
-struct Declared {
+struct DeclaredType {
     is_pointer: bool,
     is_array: bool,
-    element: Option<Element>,
+    element: Option<ElementType>,
     columns: Option<u64>,
 }
 
-impl Declared {
+impl DeclaredType {
     fn read(text: &str) -> Self {
         let text = text.split(" __attribute__").next().unwrap_or(text);
         let (base, declarator) = match text.split_once('{').zip(text.rsplit_once('}')) {
@@ -204,8 +204,8 @@ impl Declared {
         Self {
             is_pointer,
             is_array: !is_pointer && !sizes.is_empty(),
-            element: if holds_pointers { Some(Element::ADDRESS) } else { Element::of_c_type(&base) },
-            columns: Element::of_c_type(&base)
+            element: if holds_pointers { Some(ElementType::ADDRESS) } else { ElementType::of_c_type(&base) },
+            columns: ElementType::of_c_type(&base)
                 .and(sizes.iter().skip(usize::from(!is_pointer)).last().copied().flatten()),
         }
     }
@@ -214,14 +214,16 @@ impl Declared {
     fn read_fortran(text: &str) -> Self {
         let (name, rest) = text.split_once("(kind=").unwrap_or(("", ""));
         let (bytes, bounds) = rest.split_once(')').unwrap_or_default();
-        let kind = [("real", Kind::Float), ("integer", Kind::Signed)].into_iter().find(|(known, _)| *known == name);
-        let element = kind.zip(bytes.parse().ok()).map(|((_, kind), bytes)| Element::new(kind, bytes));
+        let kind = [("real", NumberFormat::Float), ("integer", NumberFormat::Signed)]
+            .into_iter()
+            .find(|(known, _)| *known == name);
+        let element = kind.zip(bytes.parse().ok()).map(|((_, kind), bytes)| ElementType::new(kind, bytes));
         let first = bounds.split_once('(').and_then(|(_, bounds)| bounds.split_once(',')).map(|(first, _)| first);
         let columns = first.and_then(|bounds| {
             let (low, high) = bounds.split_once(':').unwrap_or(("1", bounds));
             high.parse::<i64>().ok()?.abs_diff(low.parse().ok()?).checked_add(1)
         });
-        let element = element.filter(|element| Element::ALL.contains(element));
+        let element = element.filter(|element| ElementType::ALL.contains(element));
         Self { is_pointer: false, is_array: bounds.contains('('), element, columns: element.and(columns) }
     }
 
@@ -236,20 +238,20 @@ mod tests {
 
     #[test]
     fn reads_a_request_in_any_order_and_letter_case() {
-        let request: Request = " out + 4\tAS 16X64  F32 heat".parse().unwrap();
+        let request: MemoryRequest = " out + 4\tAS 16X64  F32 heat".parse().unwrap();
         let element = "f32".parse().ok();
-        let expected = Request {
+        let expected = MemoryRequest {
             expression: "out + 4".into(),
             element,
             count: Some(1024),
             columns: Some(64),
-            look: Some(Look::Heat),
+            look: Some(MemoryView::Heat),
         };
         assert_eq!(request, expected);
         assert_eq!(request.to_string(), "out + 4 as f32 16x64 heat");
-        assert!("i <= 3 ? a : b".parse::<Request>().is_ok());
+        assert!("i <= 3 ? a : b".parse::<MemoryRequest>().is_ok());
         for bad in ["", "p++", "p = q", "p <<= 1", "p as f33", "p as 0", "p as 1x2x3", "p as 9999999999x9999999999"] {
-            assert!(bad.parse::<Request>().is_err(), "{bad}");
+            assert!(bad.parse::<MemoryRequest>().is_err(), "{bad}");
         }
     }
 
@@ -268,7 +270,7 @@ mod tests {
             ("struct box {\n    int sides[3];\n} [2][2]", false, "", None),
             ("void *", true, "", None),
         ] {
-            let declared = Declared::read(text);
+            let declared = DeclaredType::read(text);
             assert_eq!(
                 (declared.is_pointer, declared.element, declared.columns),
                 (is_pointer, element.parse().ok(), columns),

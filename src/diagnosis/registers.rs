@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 
-use super::element::{Element, bits_of};
+use super::element::{ElementType, bits_of};
 use crate::isa::{self, Bank};
 use crate::protocol::*;
 use crate::session::Lookup;
@@ -13,7 +13,7 @@ use crate::session::Lookup;
 const SPECIAL_ORDER: [&str; 6] = ["exec", "vcc", "pc", "status", "state_priv", "mode"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Group {
+pub enum RegisterGroup {
     /// `exec` and `vcc`.
     Masks,
     /// A host's registers, other than SIMD ones.
@@ -29,11 +29,11 @@ pub struct RegisterSet<'l, 'a> {
     thread: ThreadId,
     pub is_wave: bool,
     /// In the order of their groups.
-    pub registers: Vec<(Group, &'a NamedRegister)>,
+    pub registers: Vec<(RegisterGroup, &'a NamedRegister)>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Reading<'a> {
+pub struct RegisterReading<'a> {
     pub now: Contents,
     /// At the stop before, if it was read there.
     pub before: Option<Contents>,
@@ -41,7 +41,7 @@ pub struct Reading<'a> {
     pub stale: bool,
 }
 
-impl Group {
+impl RegisterGroup {
     pub fn name(self) -> &'static str {
         match self {
             Self::Masks => "masks",
@@ -94,7 +94,7 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
         let (names, _) = lookup.latest(RegisterNames { thread })?;
         let has = |name: &str| names.iter().any(|register| *register.name == *name);
         let is_wave = has("exec");
-        let group = |name| if is_wave { Some(Group::of_wave(name)) } else { Group::of_host(name, has) };
+        let group = |name| if is_wave { Some(RegisterGroup::of_wave(name)) } else { RegisterGroup::of_host(name, has) };
         let mut registers = names.iter().filter_map(|register| Some((group(&register.name)?, register))).collect_vec();
         let rank = |name: &str| SPECIAL_ORDER.iter().position(|first| is_wave && *first == name).unwrap_or(usize::MAX);
         registers.sort_by_key(|(group, register)| (*group, rank(&register.name)));
@@ -105,7 +105,7 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
         self.registers.iter().position(|(_, register)| *register.name == *name)
     }
 
-    fn read(&self, index: usize) -> Fact<Reading<'a>> {
+    fn read(&self, index: usize) -> Fact<RegisterReading<'a>> {
         let (group, register) = self.registers[index];
         let in_group = index - self.registers.partition_point(|(other, _)| *other < group);
         let in_block = in_group % group.block_size();
@@ -113,12 +113,12 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
         let question = RegisterValues {
             thread: self.thread,
             numbers: block.take_while(|(other, _)| *other == group).map(|(_, register)| register.number).collect(),
-            decoded: matches!(group, Group::Special | Group::General),
+            decoded: matches!(group, RegisterGroup::Special | RegisterGroup::General),
         };
         let (values, stale) = self.lookup.latest(question.clone())?;
         let value = &values[in_block];
         let before = self.lookup.before(question).map(|values| values[in_block].contents.clone());
-        let reading = Reading { now: value.contents.clone(), before, decoded: value.decoded.as_deref(), stale };
+        let reading = RegisterReading { now: value.contents.clone(), before, decoded: value.decoded.as_deref(), stale };
         if !(self.is_wave && matches!(&reading.now, Contents::Text(text) if text.starts_with('{'))) {
             return Ok(reading);
         }
@@ -126,11 +126,11 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
         let question = RegisterLanes { thread: self.thread, name: register.name.to_string(), wave_size };
         let (words, stale) = self.lookup.latest(question.clone())?;
         let before = self.lookup.before(question).cloned().map(Contents::Words);
-        Ok(Reading { now: Contents::Words(words.clone()), before, decoded: None, stale })
+        Ok(RegisterReading { now: Contents::Words(words.clone()), before, decoded: None, stale })
     }
 
-    pub fn read_named(&self, name: &str) -> Fact<Reading<'a>> {
-        self.read(self.index_of(name).ok_or_else(|| Lack::because(format!("there is no register {name} here")))?)
+    pub fn read_named(&self, name: &str) -> Fact<RegisterReading<'a>> {
+        self.read(self.index_of(name).ok_or_else(|| Unavailable::because(format!("there is no register {name} here")))?)
     }
 
     pub fn exec(&self) -> Fact<Exec> {
@@ -147,14 +147,14 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
     /// The scalar condition, which is a flag of `status`, or of `state_priv` from gfx12 on.
     pub fn scc(&self) -> Fact<bool> {
         let reading = self.read_named(if self.index_of("state_priv").is_some() { "state_priv" } else { "status" })?;
-        Ok(reading.flags().ok_or(Lack::because("this debugger does not name the flags"))?.contains(&"SCC"))
+        Ok(reading.flags().ok_or(Unavailable::because("this debugger does not name the flags"))?.contains(&"SCC"))
     }
 
     /// Asks for every register, or for all but the vector registers past the first `most_vectors`.
-    pub fn capture(&self, most_vectors: usize) {
+    pub fn prefetch(&self, most_vectors: usize) {
         let mut vectors = 0;
         for (index, (group, _)) in self.registers.iter().enumerate() {
-            let is_vector = matches!(group, Group::Vector | Group::Accumulation);
+            let is_vector = matches!(group, RegisterGroup::Vector | RegisterGroup::Accumulation);
             vectors += usize::from(is_vector);
             if !is_vector || vectors <= most_vectors {
                 self.read(index).ok();
@@ -163,7 +163,7 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
     }
 }
 
-impl<'a> Reading<'a> {
+impl<'a> RegisterReading<'a> {
     /// GDB's `[ TRAP_EN SPI_PRIO=0 ]`.
     pub fn flags(&self) -> Option<Vec<&'a str>> {
         Some(self.decoded?.strip_prefix('[')?.strip_suffix(']')?.split_whitespace().collect())
@@ -185,7 +185,7 @@ pub fn pairs_of(low: &Contents, high: &Contents) -> Vec<u64> {
 }
 
 /// A host's SIMD register, cut into elements.
-pub fn elements_of(contents: &Contents, element: Element) -> Vec<u64> {
+pub fn elements_of(contents: &Contents, element: ElementType) -> Vec<u64> {
     let bytes = lanes_of(contents).into_iter().flat_map(|word| (word as u32).to_le_bytes()).collect_vec();
     bytes.chunks(element.bytes as usize).map(bits_of).collect()
 }

@@ -42,12 +42,12 @@ impl Scalar {
         match self {
             Self::Single(value) => Some(f64::from(*value)),
             Self::Double(value) => Some(*value),
-            _ => self.whole().map(|whole| whole as f64),
+            _ => self.integer().map(|whole| whole as f64),
         }
         .filter(|value| value.is_finite())
     }
 
-    pub(super) fn whole(&self) -> Option<i128> {
+    pub(super) fn integer(&self) -> Option<i128> {
         match self {
             Self::Integer(value) => Some(*value),
             Self::Hex(_, bits) => Some((*bits).into()),
@@ -66,7 +66,7 @@ impl Scalar {
     }
 
     /// Another value of the same kind.
-    pub(super) fn with_whole(&self, whole: i128) -> Option<Self> {
+    pub(super) fn with_integer(&self, whole: i128) -> Option<Self> {
         match self {
             Self::Hex(space, _) => Some(Self::Hex(space.clone(), whole.try_into().ok()?)),
             _ => Some(Self::Integer(whole)),
@@ -88,7 +88,7 @@ impl Scalar {
     /// Of two finite numbers of one kind.
     pub(super) fn order(&self, other: &Self) -> Ordering {
         let by_magnitude = || self.magnitude().partial_cmp(&other.magnitude()).unwrap_or(Ordering::Equal);
-        self.whole().cmp(&other.whole()).then_with(by_magnitude)
+        self.integer().cmp(&other.integer()).then_with(by_magnitude)
     }
 }
 
@@ -100,7 +100,7 @@ impl PartialEq for Scalar {
             (Self::Single(one), Self::Single(other)) => same((*one).into(), (*other).into()),
             (Self::Double(one), Self::Double(other)) => same(*one, *other),
             (Self::Text(one), Self::Text(other)) => one == other,
-            _ => self.is_like(other) && self.whole() == other.whole(),
+            _ => self.is_like(other) && self.integer() == other.integer(),
         }
     }
 }

@@ -2,25 +2,25 @@
 
 use itertools::Itertools;
 
-use crate::journal::Spot;
+use crate::journal::CodePlace;
 use crate::protocol::{Backtrace, ThreadId};
 use crate::session::{Lookup, Thread};
 
 /// The threads whose stacks agree from the outermost frame down to this one.
 #[derive(Debug, PartialEq)]
-pub struct Branch {
+pub struct StackNode {
     /// Frames with no fork between them, outermost first. Never empty.
-    pub frames: Vec<Spot>,
+    pub frames: Vec<CodePlace>,
     pub threads: Vec<ThreadId>,
     /// Those of them whose stacks end here.
     pub ending: Vec<ThreadId>,
     /// Smallest first.
-    pub children: Vec<Branch>,
+    pub children: Vec<StackNode>,
 }
 
 pub struct Stacks {
     /// Kernels first.
-    pub roots: Vec<Branch>,
+    pub roots: Vec<StackNode>,
     /// The stopped threads whose stacks are not known yet.
     pub unknown: Vec<ThreadId>,
 }
@@ -32,7 +32,7 @@ pub fn merged(lookup: &Lookup, mut admits: impl FnMut(&Thread) -> bool) -> Stack
     let (mut known, mut unknown) = (Vec::new(), Vec::new());
     for thread in stopped {
         match lookup.peek(Backtrace { thread }).filter(|stack| !stack.is_empty()) {
-            Some(stack) => known.push((thread, stack.iter().rev().map(Spot::from).collect_vec())),
+            Some(stack) => known.push((thread, stack.iter().rev().map(CodePlace::from).collect_vec())),
             None => unknown.push(thread),
         }
     }
@@ -41,13 +41,13 @@ pub fn merged(lookup: &Lookup, mut admits: impl FnMut(&Thread) -> bool) -> Stack
     Stacks { roots, unknown }
 }
 
-fn fork(stacks: &[(ThreadId, &[Spot])]) -> Vec<Branch> {
+fn fork(stacks: &[(ThreadId, &[CodePlace])]) -> Vec<StackNode> {
     let alike = stacks.iter().filter(|(_, stack)| !stack.is_empty()).into_group_map_by(|(_, stack)| &stack[0]);
     let branches = alike.into_values().map(|members| {
         let first = members[0].1;
         let agree = |&depth: &usize| members.iter().all(|(_, stack)| stack.get(depth) == first.get(depth));
         let shared = (0..first.len()).take_while(agree).count();
-        Branch {
+        StackNode {
             frames: first[..shared].to_vec(),
             threads: members.iter().map(|(thread, _)| *thread).collect(),
             ending: members.iter().filter(|(_, stack)| stack.len() == shared).map(|(thread, _)| *thread).collect(),

@@ -6,40 +6,40 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::across::{Spread, across, guard};
-use super::{Reading, expression};
+use super::across::{LaneRequest, evaluation_settings, read_lanes};
+use super::{LaneValue, expression};
 use crate::protocol::*;
 use crate::session::Lookup;
 
 /// Inside a pretty-printer an array is listed through GDB's objects, which cost time for every element.
-const LONGEST_LISTED_ARRAY: u64 = 4096;
+const MAX_LISTED_ARRAY: u64 = 4096;
 
 /// The keys of the open rows, each with the first child that it shows.
-pub type Opened = BTreeMap<String, u64>;
+pub type OpenRows = BTreeMap<String, u64>;
 
 #[derive(Clone, Debug)]
-pub struct Row {
+pub struct VariableRow {
     /// Names the row from stop to stop, and in another lane.
     pub key: String,
     pub depth: usize,
-    pub kind: RowKind,
+    pub kind: VariableRowKind,
     pub name: String,
     pub type_name: String,
-    pub reading: Reading,
+    pub reading: LaneValue,
     pub stale: bool,
     /// What it read at the last stop, if that differs.
-    pub was: Option<Reading>,
-    pub contents: Inside,
-    pub node: Option<Node>,
+    pub was: Option<LaneValue>,
+    pub contents: ChildrenKind,
+    pub node: Option<VariablePath>,
     /// What names it in the user's language, if anything does.
     pub expression: Option<String>,
-    pub spread: Option<Spread>,
+    pub spread: Option<LaneRequest>,
     /// Whether it is a local or a part of one, with no pointer or reference on the way.
     is_in_frame: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum RowKind {
+pub enum VariableRowKind {
     Argument,
     Local,
     Watch,
@@ -50,49 +50,51 @@ pub enum RowKind {
     Remark,
 }
 
-pub fn site(lookup: &Lookup, context: Context) -> Fact<Site> {
-    Ok(Site::new(context, lookup.frame(context.thread, context.frame)?))
+pub fn site(lookup: &Lookup, context: Context) -> Fact<EvaluationContext> {
+    Ok(EvaluationContext::new(context, lookup.frame(context.thread, context.frame)?))
 }
 
-pub fn rows(lookup: &Lookup, site: &Site, opened: &Opened) -> Vec<Row> {
-    let mut tree = Tree { lookup, site, opened, rows: Vec::new() };
+pub fn rows(lookup: &Lookup, site: &EvaluationContext, opened: &OpenRows) -> Vec<VariableRow> {
+    let mut tree = VariableTree { lookup, site, opened, rows: Vec::new() };
     // Asked with the first questions, so that those which need it take only one more round trip.
-    lookup.get(ShowGuard).ok();
+    lookup.get(ShowEvaluationSettings).ok();
     let locals = tree.locals();
     for text in &lookup.session.watches {
-        let mut row = Row::new(format!("watch {text}"), RowKind::Watch, text);
+        let mut row = VariableRow::new(format!("watch {text}"), VariableRowKind::Watch, text);
         let local = locals.iter().flatten().find(|local| local.expression.as_ref() == Some(text));
         match (local, expression::prepare(lookup, site, text)) {
-            (Some(local), _) => row = Row { key: row.key, kind: row.kind, ..local.clone() },
+            (Some(local), _) => row = VariableRow { key: row.key, kind: row.kind, ..local.clone() },
             (None, Ok(expression)) => tree.inspect(std::slice::from_mut(&mut row), vec![expression]),
-            (None, Err(lack)) => row.reading = Reading::Lacking(lack),
+            (None, Err(lack)) => row.reading = LaneValue::Lacking(lack),
         }
         tree.push(row);
     }
     let has_source = lookup.frame(site.context.thread, site.context.frame).is_ok_and(|frame| frame.source.is_some());
     match locals {
-        Ok(locals) if locals.is_empty() && !has_source => tree.rows.push(Row::remark(0, Reading::NoDebugInformation)),
+        Ok(locals) if locals.is_empty() && !has_source => {
+            tree.rows.push(VariableRow::remark(0, LaneValue::NoDebugInformation))
+        }
         Ok(locals) if locals.is_empty() => {
-            tree.rows.push(Row::remark(0, Lack::because("no arguments or locals").into()))
+            tree.rows.push(VariableRow::remark(0, Unavailable::because("no arguments or locals").into()))
         }
         Ok(locals) => locals.into_iter().for_each(|row| tree.push(row)),
-        Err(lack) => tree.rows.push(Row::remark(0, lack.into())),
+        Err(lack) => tree.rows.push(VariableRow::remark(0, lack.into())),
     }
     tree.rows
 }
 
-impl Row {
-    fn new(key: String, kind: RowKind, name: &str) -> Self {
+impl VariableRow {
+    fn new(key: String, kind: VariableRowKind, name: &str) -> Self {
         Self {
             key,
             depth: 0,
             kind,
             name: name.into(),
             type_name: String::new(),
-            reading: Lack::Pending.into(),
+            reading: Unavailable::Pending.into(),
             stale: false,
             was: None,
-            contents: Inside::None,
+            contents: ChildrenKind::None,
             node: None,
             expression: None,
             spread: None,
@@ -100,66 +102,73 @@ impl Row {
         }
     }
 
-    fn remark(depth: usize, reading: Reading) -> Self {
-        Self { depth, reading, ..Self::new(String::new(), RowKind::Remark, "") }
+    fn remark(depth: usize, reading: LaneValue) -> Self {
+        Self { depth, reading, ..Self::new(String::new(), VariableRowKind::Remark, "") }
     }
 
     fn child(&self, name: &str) -> Self {
         let is_indirect =
             self.type_name.ends_with(['*', '&']) || self.type_name.contains("(&)") || self.spread.is_some();
-        let is_in_frame = self.is_in_frame && !is_indirect && self.contents != Inside::Printed;
-        Self { depth: self.depth + 1, is_in_frame, ..Self::new(format!("{}\n{name}", self.key), RowKind::Child, name) }
+        let is_in_frame = self.is_in_frame && !is_indirect && self.contents != ChildrenKind::Printed;
+        Self {
+            depth: self.depth + 1,
+            is_in_frame,
+            ..Self::new(format!("{}\n{name}", self.key), VariableRowKind::Child, name)
+        }
     }
 
     fn name_by(&mut self, expression: String) {
-        self.node = Some(Node { root: expression.clone(), path: Vec::new() });
+        self.node = Some(VariablePath { root: expression.clone(), path: Vec::new() });
         self.expression = Some(expression);
     }
 
-    fn describe(&mut self, object: &Object, before: Option<&Object>, stale: bool) {
-        let read = |object: &Object| Reading::of(object.value.as_deref().map_err(String::as_str), &object.type_name);
+    fn describe(&mut self, object: &VariableObject, before: Option<&VariableObject>, stale: bool) {
+        let read =
+            |object: &VariableObject| LaneValue::of(object.value.as_deref().map_err(String::as_str), &object.type_name);
         (self.type_name, self.contents, self.stale) = (object.type_name.clone(), object.contents, stale);
         self.reading = read(object);
         self.was = before.map(read).filter(|was| !stale && *was != self.reading);
         let is_pointer = object.value.as_ref().is_ok_and(|text| is_address(text));
-        let is_scalar = !object.type_name.is_empty() && (object.contents == Inside::None || is_pointer);
-        let spread = if self.is_in_frame { Spread::Part } else { Spread::Expression };
+        let is_scalar = !object.type_name.is_empty() && (object.contents == ChildrenKind::None || is_pointer);
+        let spread = if self.is_in_frame { LaneRequest::Part } else { LaneRequest::Expression };
         self.spread =
-            self.expression.clone().filter(|_| is_scalar && self.reading != Reading::OptimisedOut).map(spread);
+            self.expression.clone().filter(|_| is_scalar && self.reading != LaneValue::OptimisedOut).map(spread);
     }
 }
 
-struct Tree<'a> {
+struct VariableTree<'a> {
     lookup: &'a Lookup<'a>,
-    site: &'a Site,
-    opened: &'a Opened,
-    rows: Vec<Row>,
+    site: &'a EvaluationContext,
+    opened: &'a OpenRows,
+    rows: Vec<VariableRow>,
 }
 
-impl Tree<'_> {
-    fn locals(&self) -> Fact<Vec<Row>> {
+impl VariableTree<'_> {
+    fn locals(&self) -> Fact<Vec<VariableRow>> {
         let in_lane = |lane| Variables { site: self.site.in_lane(lane) };
         let question = in_lane(self.site.context.lane);
         // A recording has the list for some lanes only, and the scalars for all.
         let (variables, stale, is_borrowed) = match self.lookup.latest(question.clone()) {
-            Err(Lack::NotRecorded) => {
-                ((0..64).find_map(|lane| self.lookup.peek(in_lane(Some(lane)))).ok_or(Lack::NotRecorded)?, false, true)
-            }
+            Err(Unavailable::NotRecorded) => (
+                (0..64).find_map(|lane| self.lookup.peek(in_lane(Some(lane)))).ok_or(Unavailable::NotRecorded)?,
+                false,
+                true,
+            ),
             listed => listed.map(|(variables, stale)| (variables, stale, false))?,
         };
         let before = self.lookup.before(question).filter(|_| !stale && !is_borrowed);
-        let read = |variable: &Variable| Some(Reading::of(Ok(variable.value.as_ref()?), &variable.type_name));
+        let read = |variable: &Variable| Some(LaneValue::of(Ok(variable.value.as_ref()?), &variable.type_name));
         let rows = variables.iter().enumerate().map(|(index, variable)| {
             let Variable { name, type_name, value, .. } = variable;
             let count = |others: &[Variable]| others.iter().filter(|other| other.name == *name).count();
             let (is_hidden, hides) = (count(&variables[..index]) > 0, count(&variables[index + 1..]));
-            let kind = if variable.is_argument { RowKind::Argument } else { RowKind::Local };
+            let kind = if variable.is_argument { VariableRowKind::Argument } else { VariableRowKind::Local };
             let label = if is_hidden { format!("{name} (outer)") } else { name.clone() };
-            let mut row = Row {
+            let mut row = VariableRow {
                 type_name: type_name.clone(),
                 stale,
                 is_in_frame: true,
-                ..Row::new(format!("{name} {hides}"), kind, &label)
+                ..VariableRow::new(format!("{name} {hides}"), kind, &label)
             };
             if !is_hidden {
                 row.name_by(name.clone());
@@ -169,30 +178,32 @@ impl Tree<'_> {
                     let namesake = before.into_iter().flatten().rev().filter(|old| old.name == *name).nth(hides);
                     row.was = namesake.and_then(read).filter(|was| *was != reading);
                     if !is_hidden && value.as_deref().is_some_and(is_address) && !type_name.ends_with("void *") {
-                        row.contents = Inside::Members;
+                        row.contents = ChildrenKind::Members;
                     }
                     row.spread =
-                        (reading != Reading::OptimisedOut).then(|| Spread::Local(index, row.expression.clone()));
+                        (reading != LaneValue::OptimisedOut).then(|| LaneRequest::Local(index, row.expression.clone()));
                     row.reading = if is_borrowed && row.spread.is_some() { self.recorded(&row) } else { reading };
                 }
-                None if is_hidden => row.reading = Lack::because("hidden by an inner variable").into(),
+                None if is_hidden => row.reading = Unavailable::because("hidden by an inner variable").into(),
                 None => self.inspect(std::slice::from_mut(&mut row), vec![name.clone()]),
             }
             row
         });
-        Ok(rows.sorted_by_key(|row| row.kind != RowKind::Argument).collect())
+        Ok(rows.sorted_by_key(|row| row.kind != VariableRowKind::Argument).collect())
     }
 
     /// The selected lane's value, from those of all lanes.
-    fn recorded(&self, row: &Row) -> Reading {
-        let all = row.spread.as_ref().and_then(|spread| across(self.lookup, self.site, spread, &row.type_name).ok());
+    fn recorded(&self, row: &VariableRow) -> LaneValue {
+        let all =
+            row.spread.as_ref().and_then(|spread| read_lanes(self.lookup, self.site, spread, &row.type_name).ok());
         let ours = all.and_then(|all| all.values.into_iter().find(|(lane, _)| Some(*lane) == self.site.context.lane));
-        ours.map_or(Lack::NotRecorded.into(), |(_, value)| Reading::Value(value.to_string()))
+        ours.map_or(Unavailable::NotRecorded.into(), |(_, value)| LaneValue::Value(value.to_string()))
     }
 
-    fn inspect(&self, rows: &mut [Row], expressions: Vec<String>) {
+    fn inspect(&self, rows: &mut [VariableRow], expressions: Vec<String>) {
         rows.iter_mut().zip(&expressions).for_each(|(row, expression)| row.name_by(expression.clone()));
-        let question = guard(self.lookup).map(|guard| Inspect { site: self.site.clone(), guard, expressions });
+        let question =
+            evaluation_settings(self.lookup).map(|guard| Inspect { site: self.site.clone(), guard, expressions });
         match question.and_then(|question| Ok((self.lookup.latest(question.clone())?, self.lookup.before(question)))) {
             Ok(((objects, stale), before)) => {
                 for (index, (row, object)) in rows.iter_mut().zip(objects).enumerate() {
@@ -204,17 +215,18 @@ impl Tree<'_> {
     }
 
     /// Adds a row and, if it is open, its children.
-    fn push(&mut self, row: Row) {
+    fn push(&mut self, row: VariableRow) {
         self.rows.push(row.clone());
-        let Some(&from) = self.opened.get(&row.key).filter(|_| row.contents != Inside::None) else { return };
+        let Some(&from) = self.opened.get(&row.key).filter(|_| row.contents != ChildrenKind::None) else { return };
         let listed = match (row.contents, &row.expression) {
-            (Inside::Elements(count), Some(array)) => Ok(self.elements(&row, array, from..count)),
-            (Inside::Elements(count), None) if count > LONGEST_LISTED_ARRAY => {
-                Err(Lack::because(format!("inside a container, an array of over {LONGEST_LISTED_ARRAY} is not listed")))
-            }
+            (ChildrenKind::Elements(count), Some(array)) => Ok(self.elements(&row, array, from..count)),
+            (ChildrenKind::Elements(count), None) if count > MAX_LISTED_ARRAY => Err(Unavailable::because(format!(
+                "inside a container, an array of over {MAX_LISTED_ARRAY} is not listed"
+            ))),
             _ => self.members(&row, from),
         };
-        let page = |text: &str, from| Row { kind: RowKind::Page(row.key.clone(), from), ..row.child(text) };
+        let page =
+            |text: &str, from| VariableRow { kind: VariableRowKind::Page(row.key.clone(), from), ..row.child(text) };
         if from > 0 {
             self.rows.push(page("… earlier", from.saturating_sub(CHILDREN_AT_ONCE)));
         }
@@ -223,15 +235,15 @@ impl Tree<'_> {
                 children.into_iter().for_each(|child| self.push(child));
                 self.rows.extend(has_more.then(|| page("… more", from + CHILDREN_AT_ONCE)));
             }
-            Err(lack) => self.rows.push(Row::remark(row.depth + 1, lack.into())),
+            Err(lack) => self.rows.push(VariableRow::remark(row.depth + 1, lack.into())),
         }
     }
 
     /// Each element is an expression of its own, so the array's size costs nothing.
-    fn elements(&self, parent: &Row, array: &str, rest: std::ops::Range<u64>) -> (Vec<Row>, bool) {
+    fn elements(&self, parent: &VariableRow, array: &str, rest: std::ops::Range<u64>) -> (Vec<VariableRow>, bool) {
         let element = |index: u64| match self.site.dialect {
-            Dialect::C => format!("[{index}]"),
-            Dialect::Fortran => fortran_subscript(&parent.type_name, index),
+            ExpressionLanguage::C => format!("[{index}]"),
+            ExpressionLanguage::Fortran => fortran_subscript(&parent.type_name, index),
         };
         let subscripts = rest.clone().take(CHILDREN_AT_ONCE as usize).map(element).collect_vec();
         let mut rows = subscripts.iter().map(|subscript| parent.child(subscript)).collect_vec();
@@ -239,13 +251,15 @@ impl Tree<'_> {
         (rows, rest.start + CHILDREN_AT_ONCE < rest.end)
     }
 
-    fn members(&self, parent: &Row, from: u64) -> Fact<(Vec<Row>, bool)> {
-        let node = parent.node.clone().ok_or(Lack::because("it cannot be opened"))?;
-        let question = Children { site: self.site.clone(), guard: guard(self.lookup)?, node: node.clone(), from };
+    fn members(&self, parent: &VariableRow, from: u64) -> Fact<(Vec<VariableRow>, bool)> {
+        let node = parent.node.clone().ok_or(Unavailable::because("it cannot be opened"))?;
+        let question =
+            Children { site: self.site.clone(), guard: evaluation_settings(self.lookup)?, node: node.clone(), from };
         let ((page, stale), before) = (self.lookup.latest(question.clone())?, self.lookup.before(question));
         let rows = page.children.iter().enumerate().filter_map(|(index, child)| {
             let key = index.checked_sub(1).and_then(|key| page.children[key].object.value.as_ref().ok());
-            let is_plain_key = |child: &Child| child.object.contents == Inside::None && child.object.value.is_ok();
+            let is_plain_key =
+                |child: &Child| child.object.contents == ChildrenKind::None && child.object.value.is_ok();
             let label = match (page.is_map, index % 2) {
                 (true, 0) if is_plain_key(child) => return None,
                 (true, 0) => format!("key {}", (from + index as u64) / 2),
@@ -256,7 +270,7 @@ impl Tree<'_> {
             let mut row = parent.child(&label);
             match parent.expression.as_ref().and_then(|whole| member(parent, whole, child, self.site.dialect)) {
                 Some(expression) => row.name_by(expression),
-                None => row.node = Some(Node { path: [&node.path[..], &child.steps].concat(), ..node.clone() }),
+                None => row.node = Some(VariablePath { path: [&node.path[..], &child.steps].concat(), ..node.clone() }),
             }
             let old = before.and_then(|before| before.children.get(index)).filter(|old| old.label == child.label);
             row.describe(&child.object, old.map(|old| &old.object), stale);
@@ -281,15 +295,15 @@ fn operand(expression: &str) -> String {
 }
 
 /// What names a child. A base class, an anonymous union and a pretty-printer's child have no name.
-fn member(parent: &Row, whole: &str, child: &Child, dialect: Dialect) -> Option<String> {
+fn member(parent: &VariableRow, whole: &str, child: &Child, dialect: ExpressionLanguage) -> Option<String> {
     let (whole, label) = (operand(whole), &child.label);
     match dialect {
-        _ if parent.contents == Inside::Printed => None,
-        Dialect::C if label.starts_with('*') => Some(format!("*{whole}")),
+        _ if parent.contents == ChildrenKind::Printed => None,
+        ExpressionLanguage::C if label.starts_with('*') => Some(format!("*{whole}")),
         _ if !is_identifier(label) || child.object.type_name == *label => None,
-        Dialect::C if parent.spread.is_some() => Some(format!("{whole}->{label}")),
-        Dialect::C => Some(format!("{whole}.{label}")),
-        Dialect::Fortran => Some(format!("{whole}%{label}")),
+        ExpressionLanguage::C if parent.spread.is_some() => Some(format!("{whole}->{label}")),
+        ExpressionLanguage::C => Some(format!("{whole}.{label}")),
+        ExpressionLanguage::Fortran => Some(format!("{whole}%{label}")),
     }
 }
 

@@ -6,7 +6,7 @@ use crate::mi;
 use crate::protocol::{FRAME_MARK, InferiorId};
 
 /// Twice the longest frame that is sent. Anything longer is GDB's own text.
-const LONGEST_FRAME: usize = 8 << 10;
+const MAX_FRAME: usize = 8 << 10;
 
 pub const INTERRUPT: [u8; 2] = [FRAME_MARK, b'\n'];
 
@@ -17,11 +17,11 @@ pub fn input(inferior: InferiorId, bytes: &[u8]) -> Vec<u8> {
 
 /// Takes standard error apart. Text outside frames is passed on at once, since a launcher's question has no newline.
 #[derive(Default)]
-pub struct Splitter {
+pub struct Demultiplexer {
     open_frame: Option<Vec<u8>>,
 }
 
-impl Splitter {
+impl Demultiplexer {
     /// Gives the bytes of each inferior, and under `None` those of GDB and the launcher.
     pub fn split(&mut self, mut bytes: &[u8]) -> Vec<(Option<InferiorId>, Vec<u8>)> {
         let mut pieces = Vec::new();
@@ -38,7 +38,7 @@ impl Splitter {
                     frame.extend(piece);
                     match end {
                         Some(_) => pieces.push(read(&frame).unwrap_or_else(|| (None, [&frame[..], b"\n"].concat()))),
-                        None if frame.len() > LONGEST_FRAME => pieces.push((None, frame)),
+                        None if frame.len() > MAX_FRAME => pieces.push((None, frame)),
                         None => self.open_frame = Some(frame),
                     }
                 }
@@ -61,7 +61,7 @@ mod tests {
     fn frames_come_apart_however_the_bytes_arrive() {
         let stream = b"queued\x1e2 a\\\\n\\036\\n\n\x1e1 b\n\x1enot ours\nPassword: ";
         for size in 1..=stream.len() {
-            let mut splitter = Splitter::default();
+            let mut splitter = Demultiplexer::default();
             let pieces: Vec<_> = stream.chunks(size).flat_map(|chunk| splitter.split(chunk)).collect();
             let of = |owner| -> Vec<u8> {
                 pieces.iter().filter(|piece| piece.0 == owner).flat_map(|piece| piece.1.clone()).collect()

@@ -10,11 +10,11 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Debugger;
-use crate::journal::{About, DebuggerId, Entry, Event, Note, Tone, Writer};
+use crate::journal::{DebuggerId, Entry, Event, MessageKind, Note, SessionInfo, Writer};
 use crate::session::{Answered, Session};
 
 #[derive(Clone)]
-pub struct Live(Rc<Inner>);
+pub struct LiveSession(Rc<Inner>);
 
 struct Inner {
     session: RefCell<Rc<Session>>,
@@ -27,9 +27,9 @@ struct Inner {
     debuggers: RefCell<Vec<Debugger>>,
 }
 
-impl Live {
+impl LiveSession {
     /// `file` is empty, and open for reading too: the past is folded again from it.
-    pub fn open(file: File, about: About) -> std::io::Result<Self> {
+    pub fn open(file: File, about: SessionInfo) -> std::io::Result<Self> {
         let live = Self(Rc::new(Inner {
             session: RefCell::default(),
             began: Instant::now(),
@@ -59,8 +59,8 @@ impl Live {
         self.record(current, note.into());
     }
 
-    pub fn say(&self, tone: Tone, text: impl Into<String>) {
-        self.note(Note::Said(tone, text.into()));
+    pub fn message(&self, tone: MessageKind, text: impl Into<String>) {
+        self.note(Note::Message(tone, text.into()));
     }
 
     pub fn record(&self, debugger: DebuggerId, event: Event) -> Option<Answered> {
@@ -71,14 +71,14 @@ impl Live {
             writer.failure().filter(|_| !self.0.failure_was_told.replace(true)).map(str::to_owned)
         });
         if let Some(failure) = failure {
-            self.note(Note::Warned(format!("The session goes on, but its recording has stopped: {failure}")));
+            self.note(Note::Warning(format!("The session goes on, but its recording has stopped: {failure}")));
         }
-        self.touch();
+        self.wake_waiters();
         answered
     }
 
     /// Wakes those who wait, for a change that is not journalled.
-    pub fn touch(&self) {
+    pub fn wake_waiters(&self) {
         self.0.changes.set(self.0.changes.get() + 1);
         self.0.changed.notify_waiters();
     }
@@ -109,7 +109,7 @@ impl Live {
         self.0.debuggers.borrow().get(usize::from(id.0)).cloned()
     }
 
-    pub(super) fn enrol(&self, make: impl FnOnce(DebuggerId) -> Debugger) -> Debugger {
+    pub(super) fn add_debugger(&self, make: impl FnOnce(DebuggerId) -> Debugger) -> Debugger {
         let debugger = make(DebuggerId(self.0.debuggers.borrow().len() as u16));
         self.0.debuggers.borrow_mut().push(debugger.clone());
         debugger

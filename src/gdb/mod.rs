@@ -12,4 +12,4 @@ mod terminal;
 
 pub use debugger::Debugger;
 pub use invocation::Invocation;
-pub use live::Live;
+pub use live::LiveSession;

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use super::Invocation;
 
 /// Forty times the list of a full GPU's waves. The rest of a longer line is dropped.
-const LONGEST_LINE: usize = 128 << 20;
+const MAX_LINE: usize = 128 << 20;
 /// How much of such a line is kept: enough for its token, and to tell what it was.
 const KEPT_START: usize = 200;
 /// Lines are handed over in slices of this many, so that a key never waits behind a burst.
@@ -53,7 +53,7 @@ pub fn spawn(invocation: &Invocation, customise: impl FnOnce(&mut Command)) -> R
         anyhow!("cannot start `{name}`: {reason}; {remedy}")
     })?;
     let (sender, lines) = mpsc::channel(16);
-    std::thread::Builder::new().stack_size(128 << 10).spawn(move || read_lines(output, LONGEST_LINE, &sender))?;
+    std::thread::Builder::new().stack_size(128 << 10).spawn(move || read_lines(output, MAX_LINE, &sender))?;
     Ok(Process { child, lines })
 }
 

@@ -7,11 +7,11 @@ use super::Debugger;
 use crate::journal::{Event, SourceFile};
 use crate::protocol::{ListSource, OsText, ReadSource};
 
-const LARGEST_SOURCE: u64 = 64 << 20;
+const MAX_SOURCE: u64 = 64 << 20;
 
 pub async fn fetch(gdb: &Debugger, file: OsText, map: &[(OsText, OsText)]) {
     let (text, newer_than_program) = if gdb.is_linked() {
-        match gdb.ask(ReadSource { file: OsText::new(mapped(file.path(), map)), largest: LARGEST_SOURCE }).await {
+        match gdb.ask(ReadSource { file: OsText::new(mapped(file.path(), map)), largest: MAX_SOURCE }).await {
             Ok(source) => (Ok(source.0.clone()), source.1),
             Err(lack) => (Err(format!("{file}: {lack}")), false),
         }
@@ -43,8 +43,8 @@ fn read(path: &Path) -> Result<Arc<str>, String> {
     if !metadata.is_file() {
         return Err(complain(&"not a regular file"));
     }
-    if metadata.len() > LARGEST_SOURCE {
-        return Err(complain(&format_args!("larger than {} MiB, the limit for source files", LARGEST_SOURCE >> 20)));
+    if metadata.len() > MAX_SOURCE {
+        return Err(complain(&format_args!("larger than {} MiB, the limit for source files", MAX_SOURCE >> 20)));
     }
     let bytes = std::fs::read(path).map_err(|error| complain(&error))?;
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())

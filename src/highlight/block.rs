@@ -14,9 +14,9 @@ use crate::theme::{Role, Theme};
 /// The lines in a block.
 pub(super) const LINES: usize = 256;
 /// How far above a block parsing may begin. Blocks this near the top are parsed from it.
-const MOST_LINES_ABOVE: usize = 2 * LINES;
+const MAX_LINES_ABOVE: usize = 2 * LINES;
 /// Longer lines are left plain, since the grammars take quadratic time on them.
-const LONGEST_LINE: usize = 1000;
+const MAX_LINE: usize = 1000;
 
 /// For a scope, the first prefix that fits decides. `None` is plain text.
 const ROLES: &[(&str, Option<Role>)] = &[
@@ -50,7 +50,7 @@ const ROLES: &[(&str, Option<Role>)] = &[
 #[derive(Default)]
 pub(super) struct Block {
     lines: Vec<Box<[Token]>>,
-    kinds: Vec<Kind>,
+    kinds: Vec<TokenKind>,
 }
 
 struct Token {
@@ -60,7 +60,7 @@ struct Token {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Kind {
+enum TokenKind {
     GpuWord,
     Scoped(Option<Role>, Box<[Scope]>),
 }
@@ -70,8 +70,8 @@ impl Block {
         let mut styles: Vec<(Range<usize>, Style)> = Vec::new();
         for token in self.lines.get(row).into_iter().flatten() {
             let style = match &self.kinds[token.kind as usize] {
-                Kind::GpuWord => Some(theme.style(Role::SyntaxGpu)),
-                Kind::Scoped(role, scopes) => theme.source_style(scopes).or(role.map(|role| theme.style(role))),
+                TokenKind::GpuWord => Some(theme.style(Role::SyntaxGpu)),
+                TokenKind::Scoped(role, scopes) => theme.source_style(scopes).or(role.map(|role| theme.style(role))),
             };
             let Some(style) = style else { continue };
             let bytes = usize::from(token.bytes.start)..usize::from(token.bytes.end);
@@ -102,7 +102,7 @@ impl Parser {
         let Some(grammar) = self.grammars.find_syntax_by_name(language.grammar()) else {
             return Block::default();
         };
-        let top = first_line.saturating_sub(MOST_LINES_ABOVE);
+        let top = first_line.saturating_sub(MAX_LINES_ABOVE);
         let mut lines = text.lines().skip(top);
         let above: Vec<&str> = lines.by_ref().take(first_line - top).collect();
         let start = match top {
@@ -136,12 +136,12 @@ impl Parser {
         line: &str,
         language: Language,
         state: &mut (ParseState, ScopeStack),
-        mut found: impl FnMut(Range<usize>, Kind),
+        mut found: impl FnMut(Range<usize>, TokenKind),
     ) {
         let mut gpu_words = None;
         self.scan(line, state, |mut bytes, scopes| {
             let role = self.role(scopes);
-            let kind = || Kind::Scoped(role, scopes.into());
+            let kind = || TokenKind::Scoped(role, scopes.into());
             if !matches!(role, Some(Role::SyntaxComment | Role::SyntaxString)) {
                 for word in gpu_words.get_or_insert_with(|| language.gpu_words(line)).iter() {
                     let shared = word.start.max(bytes.start)..word.end.min(bytes.end);
@@ -152,7 +152,7 @@ impl Parser {
                         found(bytes.start..shared.start, kind());
                     }
                     bytes.start = shared.end;
-                    found(shared, Kind::GpuWord);
+                    found(shared, TokenKind::GpuWord);
                 }
             }
             if !bytes.is_empty() {
@@ -168,7 +168,7 @@ impl Parser {
         (state, stack): &mut (ParseState, ScopeStack),
         mut found: impl FnMut(Range<usize>, &[Scope]),
     ) {
-        if line.len() > LONGEST_LINE {
+        if line.len() > MAX_LINE {
             return;
         }
         let ended = format!("{line}\n");

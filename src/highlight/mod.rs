@@ -19,7 +19,7 @@ use block::{Block, Parser};
 use language::Language;
 
 /// Several screens' worth. Scrolling past more than this forgets the oldest, parsed or not.
-const MOST_BLOCKS: usize = 16;
+const MAX_BLOCKS: usize = 16;
 
 pub struct Highlighter {
     shared: Arc<Shared>,
@@ -93,7 +93,7 @@ impl Highlighter {
         let known = entries.iter().position(|entry| entry.key == key);
         let entry = known.and_then(|at| entries.remove(at)).unwrap_or_else(|| {
             entries.retain(|entry| entry.key.text.strong_count() > 0);
-            entries.truncate(MOST_BLOCKS - 1);
+            entries.truncate(MAX_BLOCKS - 1);
             self.shared.asked.notify_one();
             Entry { key, block: None, is_noticed: false }
         });

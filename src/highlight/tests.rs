@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 
-use super::{Arc, Highlighter, MOST_BLOCKS, Range, Style, Theme, block};
-use crate::theme::Depth;
+use super::{Arc, Highlighter, MAX_BLOCKS, Range, Style, Theme, block};
+use crate::theme::ColourDepth;
 use crate::theme::Role::{self, *};
 
 struct Viewer {
@@ -17,7 +17,7 @@ impl Viewer {
     fn new() -> Viewer {
         let (wake, woken) = mpsc::channel();
         let highlighter = Highlighter::new(move || _ = wake.send(()));
-        let theme = Theme::load("dark", None, Depth::True).unwrap();
+        let theme = Theme::load("dark", None, ColourDepth::True).unwrap();
         Viewer { highlighter, woken, theme }
     }
 
@@ -100,7 +100,7 @@ fn huge_files_are_coloured_and_huge_lines_are_not() {
 fn another_theme_needs_no_parse_but_another_text_does() {
     let (mut viewer, text) = (Viewer::new(), Arc::from("int x;"));
     viewer.settled("a.c", &text, 0);
-    let light = Theme::load("light", None, Depth::True).unwrap();
+    let light = Theme::load("light", None, ColourDepth::True).unwrap();
     let mut line = |text| viewer.highlighter.line(Path::new("a.c"), text, 0, &light);
     assert_eq!(line(&text), [(0..3, light.style(SyntaxType))]);
     assert_eq!(line(&Arc::from("int x;")), []);
@@ -113,5 +113,5 @@ fn scrolling_far_keeps_few_blocks_and_ends_idle() {
         viewer.highlighter.line(Path::new("a.c"), &text, index, &viewer.theme);
     }
     assert_eq!(viewer.settled("a.c", &text, 100 * block::LINES).len(), 1);
-    assert_eq!(viewer.highlighter.shared.lock().entries.len(), MOST_BLOCKS);
+    assert_eq!(viewer.highlighter.shared.lock().entries.len(), MAX_BLOCKS);
 }

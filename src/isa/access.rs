@@ -1,6 +1,6 @@
 //! Decodes what a memory instruction does: its kind, space, width and addressing mode.
 
-use super::address::{Buffer, Mode, RegisterFile, Sum, Target};
+use super::address::{AccessTarget, AddressingMode, Buffer, RegisterFile, Sum};
 use super::class::{starts_with_any, touches_memory};
 use super::instruction::{Instruction, Operand};
 use super::register::Registers;
@@ -16,7 +16,7 @@ pub struct Access {
     pub per_lane: bool,
     /// The registers that receive the result.
     pub destination: Option<Registers>,
-    pub(super) mode: Mode,
+    pub(super) mode: AddressingMode,
     /// How far a two-offset LDS instruction's second address lies from its first.
     pub(super) second: Option<i64>,
 }
@@ -88,8 +88,8 @@ impl Access {
     /// register is unknown or the access [is dropped](Self::is_dropped).
     pub fn address(&self, lane: usize, registers: &impl RegisterFile) -> Option<u64> {
         match self.mode.target(lane, registers)? {
-            Target::At(address) => Some(address),
-            Target::Dropped => None,
+            AccessTarget::At(address) => Some(address),
+            AccessTarget::Dropped => None,
         }
     }
 
@@ -100,7 +100,7 @@ impl Access {
 
     /// Whether a buffer's range check discards this lane's access, which then cannot fault.
     pub fn is_dropped(&self, lane: usize, registers: &impl RegisterFile) -> bool {
-        self.mode.target(lane, registers) == Some(Target::Dropped)
+        self.mode.target(lane, registers) == Some(AccessTarget::Dropped)
     }
 }
 
@@ -155,7 +155,7 @@ fn immediate(instruction: &Instruction) -> i64 {
 }
 
 /// Global, flat and scratch: `[destination,] vector address, [data,] [scalar base]`.
-fn vector_mode(instruction: &Instruction, bytes: u32, bits: u32) -> Option<Mode> {
+fn vector_mode(instruction: &Instruction, bytes: u32, bits: u32) -> Option<AddressingMode> {
     let mut sum = Sum::new(immediate(instruction), bits);
     let base = instruction.operands.last()?.registers();
     sum.terms.extend(base.filter(|base| !base.bank.is_vector()).map(|base| (base, 1)));
@@ -165,11 +165,11 @@ fn vector_mode(instruction: &Instruction, bytes: u32, bits: u32) -> Option<Mode>
         let scale = if instruction.has("scale_offset") { bytes } else { 1 };
         sum.add(*instruction.operands.get(instruction.destination_count())?, scale)?;
     }
-    Some(Mode::Sum(sum))
+    Some(AddressingMode::Sum(sum))
 }
 
 /// `[data,] [index and offset,] descriptor, scalar offset`.
-fn buffer_mode(instruction: &Instruction) -> Option<Mode> {
+fn buffer_mode(instruction: &Instruction) -> Option<AddressingMode> {
     let [leading @ .., descriptor, scalar_offset] = &instruction.operands[..] else {
         return None;
     };
@@ -184,7 +184,7 @@ fn buffer_mode(instruction: &Instruction) -> Option<Mode> {
     let mut unchecked = Sum::new(0, 32);
     unchecked.add(*scalar_offset, 1)?;
     let names_bits = |part: &str| part.starts_with(['b', 'i', 'u']) && part.ends_with(char::is_numeric);
-    Some(Mode::Buffer(Buffer {
+    Some(AddressingMode::Buffer(Buffer {
         descriptor: descriptor.registers().filter(|registers| registers.count == 4)?,
         index,
         offset,
@@ -194,7 +194,7 @@ fn buffer_mode(instruction: &Instruction) -> Option<Mode> {
 }
 
 /// `data, base or descriptor, offset`.
-fn scalar_mode(instruction: &Instruction, bytes: u32) -> Option<Mode> {
+fn scalar_mode(instruction: &Instruction, bytes: u32) -> Option<AddressingMode> {
     let (base, offset) = (instruction.registers(1)?, *instruction.operands.get(2)?);
     let scale = match offset {
         Operand::Registers(_) if instruction.mnemonic.starts_with("s_scratch_") => 64,
@@ -206,14 +206,14 @@ fn scalar_mode(instruction: &Instruction, bytes: u32) -> Option<Mode> {
     // Scalar memory ignores the low bits of a misaligned address.
     sum.mask &= !u64::from(bytes.min(4) - 1);
     if instruction.mnemonic.starts_with("s_buffer_") {
-        return (base.count == 4).then_some(Mode::ScalarBuffer { descriptor: base, offset: sum });
+        return (base.count == 4).then_some(AddressingMode::ScalarBuffer { descriptor: base, offset: sum });
     }
     sum.terms.insert(0, (base, 1));
-    Some(Mode::Sum(sum))
+    Some(AddressingMode::Sum(sum))
 }
 
 /// `[destination,] address, [data…]`, and the distance to a second address.
-fn lds_mode(instruction: &Instruction, bytes: u32) -> Option<(Mode, Option<i64>)> {
+fn lds_mode(instruction: &Instruction, bytes: u32) -> Option<(AddressingMode, Option<i64>)> {
     let operation = instruction.operation();
     let has = |word| operation.contains(word);
     if instruction.has("gds") || has("src2") || has("bvh") || has("gs_reg") {
@@ -234,5 +234,5 @@ fn lds_mode(instruction: &Instruction, bytes: u32) -> Option<(Mode, Option<i64>)
     } else {
         sum.add(*instruction.operands.get(instruction.destination_count())?, 1)?;
     }
-    Some((Mode::Sum(sum), second))
+    Some((AddressingMode::Sum(sum), second))
 }

@@ -16,7 +16,7 @@ pub trait RegisterFile {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Mode {
+pub(super) enum AddressingMode {
     Sum(Sum),
     Buffer(Buffer),
     ScalarBuffer { descriptor: Registers, offset: Sum },
@@ -44,12 +44,12 @@ pub(super) struct Buffer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Target {
+pub(super) enum AccessTarget {
     At(u64),
     Dropped,
 }
 
-impl Mode {
+impl AddressingMode {
     pub fn registers(&self) -> Vec<Registers> {
         match self {
             Self::Sum(sum) => sum.registers().collect(),
@@ -64,17 +64,17 @@ impl Mode {
         }
     }
 
-    pub fn target(&self, lane: usize, file: &impl RegisterFile) -> Option<Target> {
+    pub fn target(&self, lane: usize, file: &impl RegisterFile) -> Option<AccessTarget> {
         match self {
-            Self::Sum(sum) => sum.value(lane, file).map(Target::At),
+            Self::Sum(sum) => sum.value(lane, file).map(AccessTarget::At),
             Self::Buffer(buffer) => buffer.target(lane, file),
             Self::ScalarBuffer { descriptor, offset } => {
                 let descriptor = Descriptor::read(*descriptor, file)?;
                 let offset = offset.value(lane, file)?;
                 Some(if offset < descriptor.records * descriptor.stride.max(1) {
-                    Target::At(descriptor.base + offset)
+                    AccessTarget::At(descriptor.base + offset)
                 } else {
-                    Target::Dropped
+                    AccessTarget::Dropped
                 })
             }
         }
@@ -116,7 +116,7 @@ impl Sum {
 }
 
 impl Buffer {
-    fn target(&self, lane: usize, file: &impl RegisterFile) -> Option<Target> {
+    fn target(&self, lane: usize, file: &impl RegisterFile) -> Option<AccessTarget> {
         let descriptor = Descriptor::read(self.descriptor, file)?;
         let offset = self.offset.value(lane, file)?;
         let mut index = self.index.map_or(Some(0), |register| file.vector(register, lane))?;
@@ -148,9 +148,9 @@ impl Buffer {
             _ => offset >= records,
         };
         Some(if out_of_range {
-            Target::Dropped
+            AccessTarget::Dropped
         } else {
-            Target::At(descriptor.base + self.unchecked.value(lane, file)? + position)
+            AccessTarget::At(descriptor.base + self.unchecked.value(lane, file)? + position)
         })
     }
 }
@@ -207,7 +207,7 @@ impl fmt::Display for Sum {
     }
 }
 
-impl fmt::Display for Mode {
+impl fmt::Display for AddressingMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sum(sum) => write!(f, "{sum}"),

@@ -31,12 +31,12 @@ pub(super) fn computed_targets(listing: &Listing) -> FxHashMap<u64, u64> {
         return targets;
     }
     // `None` until a branch to the label has been followed.
-    let mut labels: FxHashMap<u64, Option<Known>> =
+    let mut labels: FxHashMap<u64, Option<PcRelativeValues>> =
         (listing.iter()).filter_map(|&(address, text)| Some((jump_target(address, text)?, None))).collect();
     let mut unsettled = true;
     while std::mem::take(&mut unsettled) {
         targets.clear();
-        let mut state = Some(Known::default());
+        let mut state = Some(PcRelativeValues::default());
         for &(address, text) in listing {
             if let Some(label) = labels.get_mut(&address) {
                 if let Some(known) = &state {
@@ -44,7 +44,7 @@ pub(super) fn computed_targets(listing: &Listing) -> FxHashMap<u64, u64> {
                 }
                 state.clone_from(label);
             } else if state.is_none() {
-                state = Some(Known::default());
+                state = Some(PcRelativeValues::default());
             }
             let Some(known) = &mut state else { continue };
             if let Some(target) = known.execute(address, text) {
@@ -64,23 +64,23 @@ pub(super) fn computed_targets(listing: &Listing) -> FxHashMap<u64, u64> {
 
 /// Where a 32-bit piece of an address can be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
+enum ValueSlot {
     Scalar(Register),
-    Lane(Home, i64),
+    Lane(SpillLocation, i64),
 }
 
 /// Where a vector register that holds spilled scalars can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Home {
+enum SpillLocation {
     Register(Register),
     Stack { base: Option<Registers>, offset: i64 },
 }
 
 /// The values that derive from the program counter.
 #[derive(Clone, Debug, Default)]
-struct Known(BTreeMap<Place, u32>);
+struct PcRelativeValues(BTreeMap<ValueSlot, u32>);
 
-impl Known {
+impl PcRelativeValues {
     /// Keeps at a label only what agrees with this path, and says whether that changed it.
     fn merge_into(&self, label: &mut Option<Self>) -> bool {
         let Some(Self(there)) = label else {
@@ -109,17 +109,17 @@ impl Known {
             let written = instruction.writes();
             let stored = stack_slot(&instruction).filter(|_| written.is_empty());
             self.0.retain(|place, _| match *place {
-                Place::Scalar(register) | Place::Lane(Home::Register(register), _) => {
+                ValueSlot::Scalar(register) | ValueSlot::Lane(SpillLocation::Register(register), _) => {
                     !written.iter().any(|to| to.overlaps(register.into()))
                 }
-                Place::Lane(slot, _) => stored.is_none_or(|(_, to)| to != slot),
+                ValueSlot::Lane(slot, _) => stored.is_none_or(|(_, to)| to != slot),
             });
         }
         self.0.extend(results);
         target.filter(|_| instruction.last_integer().is_none())
     }
 
-    fn results(&self, address: u64, instruction: &Instruction) -> Option<Vec<(Place, u32)>> {
+    fn results(&self, address: u64, instruction: &Instruction) -> Option<Vec<(ValueSlot, u32)>> {
         if let Some((register, slot)) = stack_slot(instruction) {
             let is_load = instruction.destination_count() > 0;
             let (from, to) = if is_load { (slot, register) } else { (register, slot) };
@@ -150,22 +150,22 @@ impl Known {
         let carry = instruction.mnemonic.ends_with("_u32").then_some(Registers::SCC);
         let registers = destination.iter().chain(carry.into_iter().flat_map(Registers::iter));
         let halves = [value as u32, (value >> 32) as u32];
-        Some(registers.map(Place::Scalar).zip(halves).collect())
+        Some(registers.map(ValueSlot::Scalar).zip(halves).collect())
     }
 
     /// An operand that is one register wide, or two.
     fn value(&self, operand: Operand, width: u16) -> Option<u64> {
         let value = match operand {
             Operand::Integer(value) => value.cast_unsigned(),
-            _ => operand.registers()?.value(|register| self.0.get(&Place::Scalar(register)).copied())?,
+            _ => operand.registers()?.value(|register| self.0.get(&ValueSlot::Scalar(register)).copied())?,
         };
         Some(if width > 1 { value } else { value & 0xffff_ffff })
     }
 
-    fn copy_lanes(&self, from: Home, to: Home) -> Vec<(Place, u32)> {
+    fn copy_lanes(&self, from: SpillLocation, to: SpillLocation) -> Vec<(ValueSlot, u32)> {
         (self.0.iter())
             .filter_map(|(&place, &value)| match place {
-                Place::Lane(home, lane) if home == from => Some((Place::Lane(to, lane), value)),
+                ValueSlot::Lane(home, lane) if home == from => Some((ValueSlot::Lane(to, lane), value)),
                 _ => None,
             })
             .collect()
@@ -180,20 +180,20 @@ fn jump_target(address: u64, text: &str) -> Option<u64> {
     branch_target(address, text).filter(|_| transfer(text) != Some(Transfer::Call))
 }
 
-fn home(instruction: &Instruction, position: usize) -> Option<Home> {
-    Some(Home::Register(instruction.registers(position)?.iter().next()?))
+fn home(instruction: &Instruction, position: usize) -> Option<SpillLocation> {
+    Some(SpillLocation::Register(instruction.registers(position)?.iter().next()?))
 }
 
 /// The lane that `v_readlane` or `v_writelane` names, of the register at this position.
-fn lane(instruction: &Instruction, position: usize) -> Option<Place> {
+fn lane(instruction: &Instruction, position: usize) -> Option<ValueSlot> {
     match instruction.operands.get(2)? {
-        Operand::Integer(lane) => Some(Place::Lane(home(instruction, position)?, *lane)),
+        Operand::Integer(lane) => Some(ValueSlot::Lane(home(instruction, position)?, *lane)),
         _ => None,
     }
 }
 
 /// The register and the slot of a spill or a reload, which have no per-lane address.
-fn stack_slot(instruction: &Instruction) -> Option<(Home, Home)> {
+fn stack_slot(instruction: &Instruction) -> Option<(SpillLocation, SpillLocation)> {
     if !starts_with_any(instruction.mnemonic, &["scratch_", "buffer_"]) {
         return None;
     }
@@ -202,7 +202,7 @@ fn stack_slot(instruction: &Instruction) -> Option<(Home, Home)> {
         [_, Operand::Off] => 0,
         _ => return None,
     };
-    let slot = Home::Stack {
+    let slot = SpillLocation::Stack {
         base: instruction.operands.last()?.registers(),
         offset: instruction.value("offset").unwrap_or(0),
     };

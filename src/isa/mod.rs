@@ -30,7 +30,7 @@ pub use instruction::Instruction;
 pub use register::{Bank, Register, Registers};
 pub use survival::survives;
 pub use tokens::{Token, tokens};
-pub use wait::{Candidate, outstanding};
+pub use wait::{OutstandingAccess, outstanding};
 
 /// Instructions as (address, text), in address order and without gaps: at best a whole function.
 pub type Listing<'a> = [(u64, &'a str)];

@@ -14,14 +14,14 @@ use super::register::{Bank, Register, Registers};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outstanding {
     /// Best first. The order is a guess, and no candidate is ever exact.
-    pub candidates: Vec<Candidate>,
+    pub candidates: Vec<OutstandingAccess>,
     /// Whether an access made by a caller or a callee may have been in flight too.
     pub elsewhere: bool,
 }
 
 /// One instruction that may have been in flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Candidate {
+pub struct OutstandingAccess {
     pub address: u64,
     /// How many instructions back it lies on the shortest path: 1 is the one before.
     pub distance: usize,
@@ -38,21 +38,21 @@ pub fn outstanding(listing: &Listing, pc: u64) -> Outstanding {
     let Some(pc) = position(listing, pc) else {
         return Outstanding::default();
     };
-    let search = Search {
+    let search = BackwardSearch {
         listing,
         graph: Graph::new(listing),
         counts_stores_apart: listing.iter().any(|(_, text)| is_after_gfx9(text)),
         pc,
     };
     let mut result = Outstanding::default();
-    for queue in [Queue::Load, Queue::Store, Queue::Scalar, Queue::Lds] {
-        if queue == Queue::Store && !search.counts_stores_apart {
+    for queue in [CounterQueue::Load, CounterQueue::Store, CounterQueue::Scalar, CounterQueue::Lds] {
+        if queue == CounterQueue::Store && !search.counts_stores_apart {
             continue;
         }
         let (in_flight, elsewhere) = search.run(queue, false);
         let (after_waiting, _) = search.run(queue, true);
         result.elsewhere |= elsewhere;
-        result.candidates.extend(in_flight.iter().map(|(&index, &distance)| Candidate {
+        result.candidates.extend(in_flight.iter().map(|(&index, &distance)| OutstandingAccess {
             address: listing[index].0,
             distance,
             awaited: !after_waiting.contains_key(&index),
@@ -65,7 +65,7 @@ pub fn outstanding(listing: &Listing, pc: u64) -> Outstanding {
 
 /// Accesses that one counter covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Queue {
+enum CounterQueue {
     /// Vector loads; on gfx9, vector stores too.
     Load,
     Store,
@@ -78,17 +78,17 @@ const UNLIMITED: u8 = u8::MAX;
 /// How far back to look for the origin of an address.
 const ORIGIN_WINDOW: usize = 512;
 
-struct Search<'a> {
+struct BackwardSearch<'a> {
     listing: &'a Listing<'a>,
     graph: Graph,
     counts_stores_apart: bool,
     pc: usize,
 }
 
-impl Search<'_> {
+impl BackwardSearch<'_> {
     /// Walks back from the PC, carrying how many more accesses can be in flight. Gives their
     /// positions and distances, and whether the walk left the function.
-    fn run(&self, queue: Queue, waits_complete: bool) -> (BTreeMap<usize, usize>, bool) {
+    fn run(&self, queue: CounterQueue, waits_complete: bool) -> (BTreeMap<usize, usize>, bool) {
         let (mut found, mut elsewhere) = (BTreeMap::new(), false);
         let mut most_room_seen = vec![[0; 2]; self.listing.len()];
         let on_wait = Instruction::parse(self.listing[self.pc].1).and_then(|wait| limit(&wait, queue));
@@ -105,8 +105,8 @@ impl Search<'_> {
             let just_passed = just_passed && class(text) == Class::Wait;
             if transfer(text) == Some(Transfer::Call) {
                 // A function waits on entry and before it returns, but not on the store counter.
-                elsewhere |= queue == Queue::Store;
-                room = if queue == Queue::Store { room } else { 0 };
+                elsewhere |= queue == CounterQueue::Store;
+                room = if queue == CounterQueue::Store { room } else { 0 };
             } else if let Some(instruction) = Instruction::parse(text) {
                 if let Some(limit) = limit(&instruction, queue).filter(|_| !just_passed) {
                     room = room.min(limit);
@@ -125,30 +125,30 @@ impl Search<'_> {
         (found, elsewhere || on_entry)
     }
 
-    fn queue(&self, access: &Instruction) -> Queue {
+    fn queue(&self, access: &Instruction) -> CounterQueue {
         let returns_data = access.destination_count() > 0 || access.loads_into_lds();
         match access.class {
-            Class::ScalarMemory => Queue::Scalar,
-            Class::Lds => Queue::Lds,
-            _ if self.counts_stores_apart && !returns_data => Queue::Store,
-            _ => Queue::Load,
+            Class::ScalarMemory => CounterQueue::Scalar,
+            Class::Lds => CounterQueue::Lds,
+            _ if self.counts_stores_apart && !returns_data => CounterQueue::Store,
+            _ => CounterQueue::Load,
         }
     }
 }
 
 /// How many accesses of `queue` can still be in flight after this instruction, if it waits for any.
-fn limit(wait: &Instruction, queue: Queue) -> Option<u8> {
+fn limit(wait: &Instruction, queue: CounterQueue) -> Option<u8> {
     let number = wait.last_integer();
     let count = match (wait.mnemonic.strip_prefix("s_wait")?, queue) {
         ("_idle", _) => 0,
-        ("cnt", Queue::Load) => wait.value("vmcnt")?,
-        ("cnt", Queue::Scalar | Queue::Lds) => wait.value("lgkmcnt")?,
-        ("cnt_vmcnt" | "_loadcnt", Queue::Load)
-        | ("cnt_vscnt" | "_storecnt", Queue::Store)
-        | ("cnt_lgkmcnt" | "_kmcnt", Queue::Scalar)
-        | ("cnt_lgkmcnt" | "_dscnt", Queue::Lds) => number?,
-        ("_loadcnt_dscnt", Queue::Load) | ("_storecnt_dscnt", Queue::Store) => number? >> 8 & 0x3f,
-        ("_loadcnt_dscnt" | "_storecnt_dscnt", Queue::Lds) => number? & 0x3f,
+        ("cnt", CounterQueue::Load) => wait.value("vmcnt")?,
+        ("cnt", CounterQueue::Scalar | CounterQueue::Lds) => wait.value("lgkmcnt")?,
+        ("cnt_vmcnt" | "_loadcnt", CounterQueue::Load)
+        | ("cnt_vscnt" | "_storecnt", CounterQueue::Store)
+        | ("cnt_lgkmcnt" | "_kmcnt", CounterQueue::Scalar)
+        | ("cnt_lgkmcnt" | "_dscnt", CounterQueue::Lds) => number?,
+        ("_loadcnt_dscnt", CounterQueue::Load) | ("_storecnt_dscnt", CounterQueue::Store) => number? >> 8 & 0x3f,
+        ("_loadcnt_dscnt" | "_storecnt_dscnt", CounterQueue::Lds) => number? & 0x3f,
         _ => return None,
     };
     // A count that a register adds to could be anything.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Note;
-use crate::protocol::{InferiorId, OsText, Query};
+use crate::protocol::{AnyQuery, InferiorId, OsText};
 
 /// A session holds any number of debuggers, together or in turn. They count from 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sent {
     pub token: u64,
-    pub query: Query,
+    pub query: AnyQuery,
     pub commands: Vec<String>,
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 /// However few they are, old recordings go once they fill this much.
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 
 /// Names a new recording, and removes old ones so that it is one of at most `kept`.
 pub fn next_recording(state: &Path, started: std::time::Duration, kept: usize) -> io::Result<PathBuf> {
@@ -20,7 +20,7 @@ pub fn next_recording(state: &Path, started: std::time::Duration, kept: usize) -
             std::fs::File::open(old)
                 .is_ok_and(|file| !matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
         };
-        if (age + 1 >= kept || (age > 0 && bytes > MOST_BYTES)) && is_finished() {
+        if (age + 1 >= kept || (age > 0 && bytes > MAX_BYTES)) && is_finished() {
             std::fs::remove_file(old).ok();
         }
     }

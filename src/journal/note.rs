@@ -7,7 +7,7 @@ use crate::protocol::{InferiorId, Lane, Locking, OsText, ThreadId};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Note {
     /// The first entry of a session.
-    Opened(About),
+    Opened(SessionInfo),
     /// The last. A recording without it was cut off.
     Closed,
     DebuggerStarted {
@@ -21,20 +21,25 @@ pub enum Note {
     },
     /// A line for the console, as the user typed it.
     Typed(String),
-    Said(Tone, String),
+    #[serde(rename = "Said")]
+    Message(MessageKind, String),
     /// Stays on the screen for as long as the debugger lives.
-    Warned(String),
+    #[serde(rename = "Warned")]
+    Warning(String),
     Focused(Focus),
     /// The user's own choice of who moves in a step. `None` leaves it to wavebreak.
     Locked(Option<Locking>),
     /// GDB's `layout` or `focus` command, which the panes follow.
     Layout(String),
     /// What the Memory pane shows, as `:memory` takes it.
-    Examined(String),
+    #[serde(rename = "Examined")]
+    MemoryShown(String),
     /// The stops from here on are steps of a manoeuvre, and are not shown.
-    Hide,
+    #[serde(rename = "Hide")]
+    HideStops,
     /// The manoeuvre is over. Its last stop is shown, as one of this thread if named.
-    Reveal(Option<ThreadId>),
+    #[serde(rename = "Reveal")]
+    ShowStops(Option<ThreadId>),
     /// The source map changed, so files that were missing are looked for again.
     SourcesMoved,
     /// All the expressions that the Values pane shows.
@@ -42,12 +47,13 @@ pub enum Note {
     Searched(super::SearchStep),
     /// The program seemed to hang and was sampled. This follows the `Reveal` of the last sample.
     Sampled(std::sync::Arc<super::Sampling>),
-    Shared(SharingStep),
+    #[serde(rename = "Shared")]
+    GpuLock(GpuLockStep),
     Stress(super::StressStep),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct About {
+pub struct SessionInfo {
     pub wavebreak: String,
     pub mode: Mode,
     pub program: Option<OsText>,
@@ -75,7 +81,7 @@ pub enum Mode {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Tone {
+pub enum MessageKind {
     #[default]
     Plain,
     Typed,
@@ -108,7 +114,7 @@ impl Focus {
 
 /// A step in sharing the GPU with other jobs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum SharingStep {
+pub enum GpuLockStep {
     Waiting { file: String },
     Locked { file: String },
     Recovering { command: String },

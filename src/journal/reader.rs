@@ -11,12 +11,12 @@ use super::{Entry, format};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// Twice the longest MI line. Our own frames are this large only if one entry is.
-const LARGEST_FRAME: usize = 256 << 20;
+const MAX_FRAME: usize = 256 << 20;
 /// An entry takes far more memory than its line. Our own frames hold under 100,000.
-const MOST_ENTRIES_IN_FRAME: usize = 2_000_000;
-const LARGEST_TEXT: usize = 2 << 30;
+const MAX_ENTRIES_IN_FRAME: usize = 2_000_000;
+const MAX_TEXT: usize = 2 << 30;
 /// Our own frames would reach the largest text at 4,096.
-const MOST_FRAMES: usize = 1 << 16;
+const MAX_FRAMES: usize = 1 << 16;
 
 pub struct Recording {
     compressed: Vec<u8>,
@@ -24,7 +24,7 @@ pub struct Recording {
 }
 
 /// The entries of one frame.
-pub struct Part {
+pub struct Chunk {
     pub entries: Vec<Entry>,
     /// Lines that are damaged, or of a kind that only a later release knows.
     pub unreadable: usize,
@@ -47,7 +47,7 @@ impl Recording {
                 zstd::zstd_safe::find_frame_compressed_size(&compressed[start..]).unwrap_or(compressed.len() - start);
             frames.push(start..start + size);
             start += size;
-            ensure!(frames.len() <= MOST_FRAMES, "it has over {MOST_FRAMES} parts, the limit");
+            ensure!(frames.len() <= MAX_FRAMES, "it has over {MAX_FRAMES} parts, the limit");
         }
         let recording = Self { compressed, frames };
         recording.check_header()?;
@@ -55,23 +55,23 @@ impl Recording {
         Ok(recording)
     }
 
-    pub fn parts(&self) -> usize {
+    pub fn chunks(&self) -> usize {
         self.frames.len()
     }
 
     /// Every part in order, each decoded on another thread while the one before is used.
-    pub fn read_ahead(self: Arc<Self>) -> impl Iterator<Item = Result<Part>> {
+    pub fn read_ahead(self: Arc<Self>) -> impl Iterator<Item = Result<Chunk>> {
         let (sender, parts) = mpsc::sync_channel(0);
-        std::thread::spawn(move || (0..self.parts()).all(|index| sender.send(self.part(index)).is_ok()));
+        std::thread::spawn(move || (0..self.chunks()).all(|index| sender.send(self.chunk(index)).is_ok()));
         parts.into_iter()
     }
 
-    pub fn part(&self, index: usize) -> Result<Part> {
-        let text = self.decode(index, LARGEST_FRAME);
+    pub fn chunk(&self, index: usize) -> Result<Chunk> {
+        let text = self.decode(index, MAX_FRAME);
         let lines = memchr::memchr_iter(b'\n', &text).count();
-        ensure!(lines <= MOST_ENTRIES_IN_FRAME, "a part of it has over {MOST_ENTRIES_IN_FRAME} entries, the limit");
+        ensure!(lines <= MAX_ENTRIES_IN_FRAME, "a part of it has over {MAX_ENTRIES_IN_FRAME} entries, the limit");
         let whole_lines = &text[..text.rfind_byte(b'\n').map_or(0, |last| last + 1)];
-        let mut part = Part { entries: Vec::with_capacity(lines), unreadable: 0 };
+        let mut part = Chunk { entries: Vec::with_capacity(lines), unreadable: 0 };
         for line in whole_lines.lines_with_terminator().skip(usize::from(index == 0)) {
             match format::read(&line[..line.len() - 1]) {
                 Some(entry) => part.entries.push(entry),
@@ -97,8 +97,8 @@ impl Recording {
             let mut size = 0;
             while let Ok(length @ 1..) = decoder.read(&mut buffer) {
                 (size, total) = (size + length, total + length);
-                ensure!(size <= LARGEST_FRAME, "a part of it unpacks to over {} MiB, the limit", LARGEST_FRAME >> 20);
-                ensure!(total <= LARGEST_TEXT, "it unpacks to over {} GiB, the limit", LARGEST_TEXT >> 30);
+                ensure!(size <= MAX_FRAME, "a part of it unpacks to over {} MiB, the limit", MAX_FRAME >> 20);
+                ensure!(total <= MAX_TEXT, "it unpacks to over {} GiB, the limit", MAX_TEXT >> 30);
             }
         }
         Ok(())

@@ -32,8 +32,8 @@ pub fn by_thread(sample: &Sample) -> FxHashMap<ThreadId, Address> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     pub wave: ThreadId,
-    pub steps: Vec<Step>,
-    pub code: BTreeMap<Address, Code>,
+    pub steps: Vec<TraceStep>,
+    pub code: BTreeMap<Address, TracedCode>,
     /// The loops that it went through, with the branches that it did not take.
     pub loops: Vec<RangeInclusive<Address>>,
     pub end: TraceEnd,
@@ -42,7 +42,7 @@ pub struct Trace {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Step {
+pub struct TraceStep {
     pub pc: Address,
     /// A hash of `exec` and of the registers that the instruction reads.
     pub inputs: u64,
@@ -53,15 +53,15 @@ pub struct Step {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Code {
+pub struct TracedCode {
     pub text: String,
     /// Innermost first. It is kept only for instructions that a loop may be named by.
-    pub stack: Vec<Spot>,
+    pub stack: Vec<CodePlace>,
 }
 
 /// A frame without its address, so that it is equal wherever on its line a thread stands.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Spot {
+pub struct CodePlace {
     pub function: Option<String>,
     pub file: Option<OsText>,
     pub line: Option<u32>,
@@ -78,7 +78,7 @@ pub enum TraceEnd {
     CutShort,
 }
 
-impl From<&Frame> for Spot {
+impl From<&Frame> for CodePlace {
     fn from(frame: &Frame) -> Self {
         Self {
             function: frame.function.is_some().then(|| frame.name().to_owned()),
@@ -88,13 +88,13 @@ impl From<&Frame> for Spot {
     }
 }
 
-impl From<&Spot> for PlaceReport {
-    fn from(place: &Spot) -> Self {
+impl From<&CodePlace> for PlaceReport {
+    fn from(place: &CodePlace) -> Self {
         Self { function: place.function.clone(), file: place.file.as_ref().map(OsText::to_string), line: place.line }
     }
 }
 
-impl std::fmt::Display for Spot {
+impl std::fmt::Display for CodePlace {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match (&self.file, self.line) {
             (Some(file), Some(line)) => write!(formatter, "{}:{line}", file.file_name()),

@@ -28,7 +28,7 @@ pub enum StressStep {
     Paused(bool),
     Failed {
         row: usize,
-        cause: Cause,
+        cause: FailureCause,
         message: String,
     },
     Examined {
@@ -40,7 +40,7 @@ pub enum StressStep {
     RoundEnded,
     /// The last round does not count: it is tried again after a recovery.
     Retried,
-    Finished(Finish),
+    Finished(StressEnd),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ pub enum HostStops {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Cause {
+pub enum FailureCause {
     NotStarted,
     NoMain,
     NoKernel,
@@ -104,7 +104,7 @@ pub struct Stack {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Finish {
+pub enum StressEnd {
     Completed,
     Skipped(String),
     /// wavebreak could not do the job.

@@ -14,7 +14,7 @@ use nom::{IResult, Offset, Parser};
 use super::unescape;
 
 /// Far above anything that GDB writes, and low enough for the stack.
-const DEEPEST: usize = 200;
+const MAX_DEPTH: usize = 200;
 
 pub struct Results<'a> {
     line: &'a [u8],
@@ -77,8 +77,8 @@ impl<'a> Results<'a> {
                 self.nodes.push(Node { name, text: self.span(text), descendants: 0 });
                 Ok((rest, ()))
             }
-            [b'{', ..] if depth < DEEPEST => self.container(name, value, b'}', depth),
-            [b'[', ..] if depth < DEEPEST => self.container(name, value, b']', depth),
+            [b'{', ..] if depth < MAX_DEPTH => self.container(name, value, b'}', depth),
+            [b'[', ..] if depth < MAX_DEPTH => self.container(name, value, b']', depth),
             _ => refuse(value),
         }
     }

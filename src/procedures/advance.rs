@@ -6,15 +6,15 @@ use anyhow::Result;
 
 use crate::gdb::Debugger;
 use crate::protocol::*;
-use crate::session::{Origin, Target};
+use crate::session::{ProcessOrigin, Target};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(400);
 
 /// Resumes one thread and gives the stop that ends its motion.
-pub async fn advance(gdb: &Debugger, context: Context, motion: Motion) -> Result<Stop> {
-    let held_back = held_back_hit(&gdb.target(), context.thread);
+pub async fn resume_thread(gdb: &Debugger, context: Context, motion: ResumeKind) -> Result<Stop> {
+    let held_back = unreported_breakpoint_hit(&gdb.target(), context.thread);
     let stop = resume_until_stop(gdb, context, motion).await?;
-    let is_that_hit = matches!(stop.reason, Reason::Breakpoint(_)) && stop.thread == Some(context.thread);
+    let is_that_hit = matches!(stop.reason, StopReason::Breakpoint(_)) && stop.thread == Some(context.thread);
     if held_back.is_some() && is_that_hit && stop.frame.as_ref().map(|frame| frame.address) == held_back {
         return resume_until_stop(gdb, context, motion).await;
     }
@@ -22,7 +22,7 @@ pub async fn advance(gdb: &Debugger, context: Context, motion: Motion) -> Result
 }
 
 /// The breakpoint at which a wave stands without having reported it. Resumed, it reports that and does not move.
-pub fn held_back_hit(target: &Target, wave: ThreadId) -> Option<Address> {
+pub fn unreported_breakpoint_hit(target: &Target, wave: ThreadId) -> Option<Address> {
     let address =
         target.threads.get(wave).filter(|thread| thread.is_wave() && !thread.was_reported)?.frame.as_ref()?.address;
     let mut locations = target
@@ -33,7 +33,7 @@ pub fn held_back_hit(target: &Target, wave: ThreadId) -> Option<Address> {
     locations.any(|location| location.address == address).then_some(address)
 }
 
-async fn resume_until_stop(gdb: &Debugger, context: Context, motion: Motion) -> Result<Stop> {
+async fn resume_until_stop(gdb: &Debugger, context: Context, motion: ResumeKind) -> Result<Stop> {
     let stops = gdb.target().raw_stops;
     gdb.ask(Resume { context, motion }).await?;
     let is_still = |target: &Target| !target.threads.get(context.thread).is_some_and(|thread| thread.running);
@@ -42,21 +42,22 @@ async fn resume_until_stop(gdb: &Debugger, context: Context, motion: Motion) -> 
             || target.threads.get(context.thread).is_none() && (target.non_stop || !target.has_process())
     };
     if context.lane.is_some() {
-        watch_waves(gdb, |target| is_over(target) || target.threads.get(context.thread).is_none()).await?;
+        wait_watching_for_wave_exit(gdb, |target| is_over(target) || target.threads.get(context.thread).is_none())
+            .await?;
         // When a wave steps off its end, GDB 18.1 stops the others with no `*stopped`. Only a list tells.
         if !is_over(&gdb.target()) {
             let list = gdb.target().list_threads();
             gdb.ask(list).await.ok();
         }
-        watch_waves(gdb, is_over).await?
+        wait_watching_for_wave_exit(gdb, is_over).await?
     } else {
         gdb.until(is_over).await?
     }
-    Ok(gdb.target().raw_stop.clone().unwrap_or(Stop::without_thread(Reason::Other(String::new()))))
+    Ok(gdb.target().raw_stop.clone().unwrap_or(Stop::without_thread(StopReason::Other(String::new()))))
 }
 
 /// Waits for a condition that the end of a wave can bring about, which GDB does not notice by itself.
-pub async fn watch_waves(gdb: &Debugger, holds: impl Fn(&Target) -> bool) -> Fact<()> {
+pub async fn wait_watching_for_wave_exit(gdb: &Debugger, holds: impl Fn(&Target) -> bool) -> Fact<()> {
     loop {
         match tokio::time::timeout(LOOK_AGAIN, gdb.until(&holds)).await {
             Ok(outcome) => return outcome,
@@ -70,7 +71,7 @@ pub async fn watch_waves(gdb: &Debugger, holds: impl Fn(&Target) -> bool) -> Fac
 pub fn lock(gdb: &Debugger, locking: Locking) {
     let is_needed = {
         let target = gdb.target();
-        target.locking != locking && !target.non_stop && target.has_process() && target.origin != Origin::Core
+        target.locking != locking && !target.non_stop && target.has_process() && target.origin != ProcessOrigin::Core
     };
     if is_needed {
         gdb.tell(SetLocking(locking));

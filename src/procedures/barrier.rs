@@ -7,47 +7,50 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::advance::{advance, lock, unlock};
-use super::herd::{self, Manoeuvre};
+use super::advance::{lock, resume_thread, unlock};
+use super::herd::{self, HiddenStops};
 use crate::gdb::Debugger;
 use crate::isa;
-use crate::journal::{Focus, Note, Tone};
+use crate::journal::{Focus, MessageKind, Note};
 use crate::protocol::*;
 use crate::session::Lookup;
 
 /// How many functions are searched for barriers, following calls.
-const MOST_FUNCTIONS: usize = 64;
+const MAX_FUNCTIONS: usize = 64;
 
 /// Each barrier's address, with the address where a wave that passed it is stopped.
 pub type Barriers = BTreeMap<Address, Address>;
 
 /// The barriers that this motion could meet.
-pub async fn in_the_way(gdb: &Debugger, context: Context, motion: Motion) -> Barriers {
+pub async fn reachable(gdb: &Debugger, context: Context, motion: ResumeKind) -> Barriers {
     gdb.gather(|lookup| find(lookup, context, motion)).await.unwrap_or_default()
 }
 
-fn find(lookup: &Lookup, context: Context, motion: Motion) -> Fact<Barriers> {
+fn find(lookup: &Lookup, context: Context, motion: ResumeKind) -> Fact<Barriers> {
     let pc = lookup.frame(context.thread, 0)?.address;
     let here = lookup.listing(context.thread, pc)?.at(pc).map_or("", |instruction| &instruction.text);
-    let is_call = motion == Motion::NextInstruction && isa::class(here) == isa::Class::Branch;
-    if matches!(motion, Motion::StepInstruction | Motion::NextInstruction) && !isa::is_barrier(here) && !is_call {
+    let is_call = motion == ResumeKind::NextInstruction && isa::class(here) == isa::Class::Branch;
+    if matches!(motion, ResumeKind::StepInstruction | ResumeKind::NextInstruction) && !isa::is_barrier(here) && !is_call
+    {
         return Ok(Barriers::new());
     }
     let frame = lookup.frame(context.thread, context.frame)?;
     let mut functions = vec![pc];
-    if motion == Motion::Continue || context.frame > 0 {
+    if motion == ResumeKind::Continue || context.frame > 0 {
         functions.extend(lookup.get(Backtrace { thread: context.thread })?.iter().map(|frame| frame.address));
     }
     let mut barriers = Barriers::new();
     let mut index = 0;
-    while let Some(&address) = functions.get(index).filter(|_| index < MOST_FUNCTIONS) {
+    while let Some(&address) = functions.get(index).filter(|_| index < MAX_FUNCTIONS) {
         index += 1;
         let Ok(listing) = lookup.listing(context.thread, address) else { continue };
         for (position, instruction) in
             listing.instructions.iter().enumerate().filter(|(_, instruction)| isa::is_barrier(&instruction.text))
         {
-            let whole_lines =
-                frame.source.as_ref().filter(|_| !matches!(motion, Motion::StepInstruction | Motion::NextInstruction));
+            let whole_lines = frame
+                .source
+                .as_ref()
+                .filter(|_| !matches!(motion, ResumeKind::StepInstruction | ResumeKind::NextInstruction));
             barriers.extend(
                 landing(&listing.instructions[position + 1..], whole_lines)
                     .map(|landing| (instruction.address, landing)),
@@ -79,7 +82,7 @@ fn landing(after: &[Instruction], user: Option<&SourceLine>) -> Option<Address> 
 }
 
 /// Does what `motion` would, taking the workgroup along at each barrier.
-pub async fn step(gdb: &Debugger, context: Context, motion: Motion, barriers: &Barriers) -> Result<()> {
+pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers: &Barriers) -> Result<()> {
     let thread = context.thread;
     let stack = stack_of(gdb, thread).await?;
     let origin = stack.get(context.frame as usize).context("the selected frame is gone")?.clone();
@@ -88,15 +91,15 @@ pub async fn step(gdb: &Debugger, context: Context, motion: Motion, barriers: &B
         let on_new_line =
             || stack[stack.len() - depth].source.as_ref().is_some_and(|source| Some(source) != origin.source.as_ref());
         match motion {
-            Motion::StepInstruction => true,
-            Motion::NextInstruction => stack.len() <= depth,
-            Motion::Finish => stack.len() < depth,
-            Motion::Step => stack.len() != depth || on_new_line(),
+            ResumeKind::StepInstruction => true,
+            ResumeKind::NextInstruction => stack.len() <= depth,
+            ResumeKind::Finish => stack.len() < depth,
+            ResumeKind::Step => stack.len() != depth || on_new_line(),
             _ => stack.len() < depth || on_new_line(),
         }
     };
 
-    let mut walk = Walk::begin(gdb, thread, barriers);
+    let mut walk = BarrierStep::begin(gdb, thread, barriers);
     let mut frames_above = 0;
     let walked = async {
         let mut stack = stack;
@@ -107,25 +110,26 @@ pub async fn step(gdb: &Debugger, context: Context, motion: Motion, barriers: &B
                 }
             } else {
                 // Inside a callee, first return to the frame that is being stepped.
-                let callees = (stack.len() + usize::from(motion == Motion::Finish)).saturating_sub(depth) as u32;
+                let callees = (stack.len() + usize::from(motion == ResumeKind::Finish)).saturating_sub(depth) as u32;
                 let is_detour = walk.has_moved && callees > 0;
                 let (frame, motion) = if is_detour {
-                    (callees - 1, Motion::Finish)
+                    (callees - 1, ResumeKind::Finish)
                 } else {
                     (if walk.has_moved { 0 } else { context.frame }, motion)
                 };
                 let (stop, at_barrier) = walk.advance(Context { frame, ..context }, motion).await?;
-                let has_returned = is_detour && matches!(stop.reason, Reason::Finished { .. } | Reason::Stepped);
+                let has_returned =
+                    is_detour && matches!(stop.reason, StopReason::Finished { .. } | StopReason::Stepped);
                 if !at_barrier && !has_returned {
                     return Ok(());
                 }
             }
             stack = stack_of(gdb, thread).await?;
             let is_mid_call =
-                stack.len() > depth && !barriers.contains_key(&stack[0].address) && motion != Motion::Step;
-            if is_complete(&stack) && (!is_mid_call || motion == Motion::StepInstruction) {
+                stack.len() > depth && !barriers.contains_key(&stack[0].address) && motion != ResumeKind::Step;
+            if is_complete(&stack) && (!is_mid_call || motion == ResumeKind::StepInstruction) {
                 // A breakpoint on the first instruction of an inlined call shows that call's frame, where a step would not.
-                frames_above = if motion == Motion::Next { stack.len().saturating_sub(depth) as u32 } else { 0 };
+                frames_above = if motion == ResumeKind::Next { stack.len().saturating_sub(depth) as u32 } else { 0 };
                 return Ok(());
             }
         }
@@ -140,12 +144,12 @@ pub async fn step(gdb: &Debugger, context: Context, motion: Motion, barriers: &B
 }
 
 /// Runs one wave to a place.
-pub async fn run_to(gdb: &Debugger, context: Context, place: Place) -> Result<()> {
+pub async fn run_to(gdb: &Debugger, context: Context, place: LocationSpec) -> Result<()> {
     let thread = context.thread;
-    let barriers = in_the_way(gdb, context, Motion::Continue).await;
+    let barriers = reachable(gdb, context, ResumeKind::Continue).await;
     let goal =
         gdb.ask(InsertBreakpoint { thread: Some(thread), internal: true, ..InsertBreakpoint::at(place) }).await?;
-    let mut walk = Walk::begin(gdb, thread, &barriers);
+    let mut walk = BarrierStep::begin(gdb, thread, &barriers);
     let walked = async {
         herd::ensure_on_gpu(gdb, thread, &goal)?;
         loop {
@@ -155,7 +159,7 @@ pub async fn run_to(gdb: &Debugger, context: Context, place: Place) -> Result<()
             } else if barriers.contains_key(&pc) {
                 walk.cross().await?
             } else {
-                walk.advance(context, Motion::Continue).await?.1
+                walk.advance(context, ResumeKind::Continue).await?.1
             };
             if !goes_on {
                 return Ok(());
@@ -163,38 +167,38 @@ pub async fn run_to(gdb: &Debugger, context: Context, place: Place) -> Result<()
         }
     };
     let outcome = walked.await;
-    herd::remove_hidden(gdb, thread, vec![goal.id]);
+    herd::delete_internal_breakpoints(gdb, thread, vec![goal.id]);
     walk.end().await;
     unlock(gdb);
     outcome
 }
 
 /// One wave's way past any number of barriers, shown as a single stop.
-struct Walk<'a> {
+struct BarrierStep<'a> {
     gdb: &'a Debugger,
-    manoeuvre: Manoeuvre<'a>,
+    manoeuvre: HiddenStops<'a>,
     thread: ThreadId,
     barriers: &'a Barriers,
     has_moved: bool,
     companions: usize,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> BarrierStep<'a> {
     fn begin(gdb: &'a Debugger, thread: ThreadId, barriers: &'a Barriers) -> Self {
-        Self { gdb, manoeuvre: Manoeuvre::begin(gdb), thread, barriers, has_moved: false, companions: 0 }
+        Self { gdb, manoeuvre: HiddenStops::begin(gdb), thread, barriers, has_moved: false, companions: 0 }
     }
 
     /// Gives the stop, and whether the wave merely reached a barrier.
-    async fn advance(&mut self, context: Context, motion: Motion) -> Result<(Stop, bool)> {
+    async fn advance(&mut self, context: Context, motion: ResumeKind) -> Result<(Stop, bool)> {
         self.manoeuvre.check()?;
-        let traps = herd::plant(self.gdb, self.barriers.keys().copied(), &[Some(self.thread)]);
+        let traps = herd::insert_internal_breakpoints(self.gdb, self.barriers.keys().copied(), &[Some(self.thread)]);
         lock(self.gdb, Locking::On);
-        let stop = advance(self.gdb, context, motion).await;
+        let stop = resume_thread(self.gdb, context, motion).await;
         let traps = traps.await;
         self.has_moved = true;
         let at_barrier =
-            stop.as_ref().is_ok_and(|stop| matches!(stop.reason, Reason::Breakpoint(id) if traps.contains(&id)));
-        herd::remove_hidden(self.gdb, self.thread, traps);
+            stop.as_ref().is_ok_and(|stop| matches!(stop.reason, StopReason::Breakpoint(id) if traps.contains(&id)));
+        herd::delete_internal_breakpoints(self.gdb, self.thread, traps);
         Ok((stop?, at_barrier))
     }
 
@@ -204,7 +208,7 @@ impl<'a> Walk<'a> {
         self.has_moved = true;
         self.companions = self.companions.max(waves.len() - 1);
         let landings: Vec<_> = self.barriers.values().copied().collect();
-        herd::across(&self.manoeuvre, &waves, &landings).await
+        herd::run_workgroup_over_barrier(&self.manoeuvre, &waves, &landings).await
     }
 
     async fn end(self) {
@@ -215,14 +219,14 @@ impl<'a> Walk<'a> {
             } else {
                 format!("the other {} waves", self.companions)
             };
-            self.gdb.say(Tone::Notice, format!("Barrier: {waves} of the workgroup came along."));
+            self.gdb.message(MessageKind::Notice, format!("Barrier: {waves} of the workgroup came along."));
         }
     }
 }
 
 /// The waves of this wave's workgroup, itself first.
 fn workgroup_of(lookup: &Lookup, thread: ThreadId) -> Result<Vec<ThreadId>> {
-    lookup.placed()?;
+    lookup.threads_listed()?;
     let key = lookup.thread(thread)?.workgroup();
     ensure!(
         key.is_some(),

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::config::SavedBreakpoint;
 use crate::gdb::Debugger;
-use crate::journal::Tone;
+use crate::journal::MessageKind;
 use crate::protocol::*;
 use crate::session::Target;
 
@@ -14,7 +14,7 @@ pub async fn insert(gdb: &Debugger, breakpoint: InsertBreakpoint) -> Result<()> 
     let place = set
         .requested_line()
         .map_or_else(|| set.requested.clone(), |(file, line)| format!("{}:{line}", OsText::new(file).file_name()));
-    gdb.say(Tone::Notice, format!("Breakpoint {} at {place}{state}.", set.id));
+    gdb.message(MessageKind::Notice, format!("Breakpoint {} at {place}{state}.", set.id));
     Ok(())
 }
 
@@ -24,30 +24,30 @@ pub async fn change(gdb: &Debugger, ids: Vec<BreakpointId>, change: Change) -> R
 }
 
 /// Removes the breakpoints at a place, or sets one if there is none.
-pub async fn toggle(gdb: &Debugger, place: Place) -> Result<()> {
+pub async fn toggle(gdb: &Debugger, place: LocationSpec) -> Result<()> {
     let ids = at(&gdb.target(), &place);
     if ids.is_empty() {
         return insert(gdb, InsertBreakpoint::at(place)).await;
     }
     let numbers = ranges(ids.iter().map(|id| id.0.into()));
     change(gdb, ids, Change::Delete).await?;
-    gdb.say(Tone::Notice, format!("Removed breakpoint {numbers}."));
+    gdb.message(MessageKind::Notice, format!("Removed breakpoint {numbers}."));
     Ok(())
 }
 
 /// The breakpoints that a gutter shows at this place.
-pub fn at(target: &Target, place: &Place) -> Vec<BreakpointId> {
+pub fn at(target: &Target, place: &LocationSpec) -> Vec<BreakpointId> {
     let is_here = |breakpoint: &&std::sync::Arc<Breakpoint>| match place {
-        Place::Line { file, line } => target.lines_of(breakpoint, file).any(|(shown, _)| shown == *line),
-        Place::Address(address) => breakpoint.locations.iter().any(|location| location.address == *address),
-        Place::Location(location) => breakpoint.requested == *location,
+        LocationSpec::Line { file, line } => target.lines_of(breakpoint, file).any(|(shown, _)| shown == *line),
+        LocationSpec::Address(address) => breakpoint.locations.iter().any(|location| location.address == *address),
+        LocationSpec::Location(location) => breakpoint.requested == *location,
     };
     target.breakpoints.values().filter(is_here).map(|breakpoint| breakpoint.id).collect()
 }
 
 /// The breakpoints that mean the same in another run.
 pub fn saved(target: &Target) -> Vec<SavedBreakpoint> {
-    let lasting = target.breakpoints.values().filter(|breakpoint| breakpoint.is_lasting());
+    let lasting = target.breakpoints.values().filter(|breakpoint| breakpoint.is_valid_in_other_runs());
     lasting
         .map(|breakpoint| SavedBreakpoint {
             location: breakpoint.requested.clone(),
@@ -61,15 +61,15 @@ pub fn saved(target: &Target) -> Vec<SavedBreakpoint> {
 pub async fn restore(gdb: &Debugger, saved: &[SavedBreakpoint]) -> usize {
     let mut restored = 0;
     for SavedBreakpoint { location, condition, enabled } in saved {
-        if !at(&gdb.target(), &Place::Location(location.clone())).is_empty() {
+        if !at(&gdb.target(), &LocationSpec::Location(location.clone())).is_empty() {
             continue;
         }
         let explicit = location.strip_prefix("-source ").and_then(|rest| rest.rsplit_once(" -line "));
-        let place =
-            explicit.and_then(|(file, line)| Some(Place::Line { file: OsText::new(file), line: line.parse().ok()? }));
+        let place = explicit
+            .and_then(|(file, line)| Some(LocationSpec::Line { file: OsText::new(file), line: line.parse().ok()? }));
         let insert = InsertBreakpoint {
             condition: condition.clone(),
-            ..InsertBreakpoint::at(place.unwrap_or_else(|| Place::Location(location.clone())))
+            ..InsertBreakpoint::at(place.unwrap_or_else(|| LocationSpec::Location(location.clone())))
         };
         match gdb.ask(insert).await {
             Ok(set) => {
@@ -79,7 +79,9 @@ pub async fn restore(gdb: &Debugger, saved: &[SavedBreakpoint]) -> usize {
                 });
                 restored += 1;
             }
-            Err(lack) => gdb.say(Tone::Error, format!("cannot set the breakpoint at {location} again: {lack}")),
+            Err(lack) => {
+                gdb.message(MessageKind::Error, format!("cannot set the breakpoint at {location} again: {lack}"))
+            }
         }
     }
     restored

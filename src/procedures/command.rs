@@ -1,6 +1,6 @@
 //! Reads the user's console lines: which form a block, and which would block GDB or swallow MI commands.
 
-use crate::protocol::Motion;
+use crate::protocol::ResumeKind;
 
 /// What a line asks for. GDB takes any unambiguous start of a command, and so does this.
 #[derive(Debug, PartialEq)]
@@ -10,7 +10,7 @@ pub enum Command<'a> {
         arguments: &'a str,
     },
     Step {
-        motion: Motion,
+        motion: ResumeKind,
         count: u32,
     },
     /// Any other command that sets the program going.
@@ -30,13 +30,13 @@ pub enum Command<'a> {
 /// A command's full name, and the fewest letters that GDB takes for it.
 type Name = (&'static str, usize);
 
-const MOTIONS: [(Name, &str, Motion); 6] = [
-    (("next", 4), "n", Motion::Next),
-    (("step", 4), "s", Motion::Step),
-    (("nexti", 5), "ni", Motion::NextInstruction),
-    (("stepi", 5), "si", Motion::StepInstruction),
-    (("finish", 4), "fin", Motion::Finish),
-    (("until", 3), "u", Motion::Until),
+const MOTIONS: [(Name, &str, ResumeKind); 6] = [
+    (("next", 4), "n", ResumeKind::Next),
+    (("step", 4), "s", ResumeKind::Step),
+    (("nexti", 5), "ni", ResumeKind::NextInstruction),
+    (("stepi", 5), "si", ResumeKind::StepInstruction),
+    (("finish", 4), "fin", ResumeKind::Finish),
+    (("until", 3), "u", ResumeKind::Until),
 ];
 const RESUMES: [Name; 8] =
     [("continue", 4), ("c", 1), ("fg", 2), ("advance", 3), ("jump", 1), ("signal", 3), ("until", 3), ("u", 1)];
@@ -69,7 +69,8 @@ impl<'a> Command<'a> {
         let (word, rest) = split_word(line);
         let is = |name| abbreviates(word, name);
         let motion = MOTIONS.iter().find(|&&(name, alias, _)| is(name) || word == alias).map(|&(_, _, motion)| motion);
-        let count = if rest.is_empty() { Some(1) } else { rest.parse().ok().filter(|_| motion != Some(Motion::Until)) };
+        let count =
+            if rest.is_empty() { Some(1) } else { rest.parse().ok().filter(|_| motion != Some(ResumeKind::Until)) };
         match (motion, count) {
             (Some(motion), Some(count)) => return Self::Step { motion, count },
             (Some(_), None) => return Self::Resume,
@@ -190,8 +191,8 @@ mod tests {
 
     #[test]
     fn knows_what_would_block_gdb() {
-        assert_eq!(Command::read("n"), Command::Step { motion: Motion::Next, count: 1 });
-        assert_eq!(Command::read(" si 3"), Command::Step { motion: Motion::StepInstruction, count: 3 });
+        assert_eq!(Command::read("n"), Command::Step { motion: ResumeKind::Next, count: 1 });
+        assert_eq!(Command::read(" si 3"), Command::Step { motion: ResumeKind::StepInstruction, count: 3 });
         assert_eq!(Command::read("r a b"), Command::Run { arguments: "a b" });
         for resume in ["c", "cont 3", "until 12", "advance f", "next n+1"] {
             assert_eq!(Command::read(resume), Command::Resume, "{resume}");

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use super::command::{Blocks, Command, selects_thread};
 use super::{advance, interrupt, launch, motion};
 use crate::gdb::Debugger;
-use crate::journal::{Focus, Note, Tone};
+use crate::journal::{Focus, MessageKind, Note};
 use crate::protocol::*;
 use crate::session::Target;
 
@@ -44,7 +44,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
             advance::unlock(gdb);
             send(gdb, vec![format!("{line}&")], true).await?;
         }
-        Command::Interrupt => interrupt::halt(gdb).await?,
+        Command::Interrupt => interrupt::stop_all(gdb).await?,
         Command::Shell(command) => shell(gdb, command + &first[line.len()..]).await?,
         Command::Layout(layout) => gdb.note(Note::Layout(layout.to_owned())),
         // GDB refuses the setting until there is a process, and each resume makes it anyway.
@@ -65,14 +65,14 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
                 gdb.note(Note::Focused(Focus { frame: 0, ..focus }));
             }
             if gdb.target().inferiors.len() > inferiors {
-                launch::equip_inferiors(gdb).await?;
+                launch::open_missing_terminals(gdb).await?;
             }
             // GDB reads on only when a foreground run is over, and the reply above came after that.
             wait = false;
         }
     }
     if wait {
-        gdb.until(|target| has_come_to_rest(target, stops)).await?;
+        gdb.until(|target| run_has_ended(target, stops)).await?;
         if !gdb.target().has_process() {
             // Only the last of them names a fatal signal.
             timeout(LAST_RECORD, gdb.until(|target| target.stops > stops)).await.ok();
@@ -82,7 +82,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
 }
 
 /// Whether a run that began after `stops` stops is over.
-pub fn has_come_to_rest(target: &Target, stops: usize) -> bool {
+pub fn run_has_ended(target: &Target, stops: usize) -> bool {
     // An exit is told in three records, and the threads go first.
     let is_exiting = target.stops == stops && target.has_process() && target.threads.iter().next().is_none();
     (!target.is_running() && !is_exiting) || (target.non_stop && target.stops > stops)
@@ -101,7 +101,7 @@ pub async fn execute_files(gdb: &Debugger, files: &[Vec<String>]) -> Result<()> 
         };
         match executed.await {
             Err(error) if error.is::<Quit>() || gdb.target().has_ended() => return Err(error),
-            Err(error) => gdb.say(Tone::Error, format!("{error:#}")),
+            Err(error) => gdb.message(MessageKind::Error, format!("{error:#}")),
             Ok(()) => {}
         }
     }
@@ -110,19 +110,19 @@ pub async fn execute_files(gdb: &Debugger, files: &[Vec<String>]) -> Result<()> 
 
 /// The `arguments` that end `line` replace ours, and with them the redirection of a program that has no terminal.
 fn redirected(gdb: &Debugger, line: &str, arguments: &str) -> String {
-    if !gdb.target().remote || gdb.can_open_far_terminals() {
+    if !gdb.target().remote || gdb.can_open_remote_terminals() {
         return line.into();
     }
     // It comes first, so that the user's own redirections win.
     format!("{} {} {arguments}", line.strip_suffix(arguments).unwrap_or(line), launch::REMOTE_REDIRECTION)
 }
 
-async fn steps(gdb: &Debugger, motion: Motion, count: u32) -> Result<()> {
+async fn steps(gdb: &Debugger, motion: ResumeKind, count: u32) -> Result<()> {
     let interrupts = gdb.interrupts();
     for _ in 0..count {
         motion::step(gdb, motion).await?;
         if gdb.interrupts() != interrupts
-            || !gdb.target().stop.as_ref().is_some_and(|stop| stop.reason == Reason::Stepped)
+            || !gdb.target().stop.as_ref().is_some_and(|stop| stop.reason == StopReason::Stepped)
         {
             break;
         }

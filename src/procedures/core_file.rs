@@ -13,7 +13,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 const HEADERS: u64 = 4 << 20;
 
 /// Why the file is incomplete, if it is known to be.
-pub fn shortfall(path: &Path) -> Option<String> {
+pub fn why_incomplete(path: &Path) -> Option<String> {
     let mut start = Vec::new();
     let file = path.is_file().then(|| File::open(path).ok())??;
     (&file).take(HEADERS).read_to_end(&mut start).ok()?;

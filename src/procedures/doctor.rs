@@ -5,23 +5,27 @@
 use anyhow::{Context as _, Result};
 
 use super::launch::explain;
-use crate::diagnosis::checkup::{Built, DeviceCode, Evidence, Program};
+use crate::diagnosis::checkup::{BuildInfo, DeviceCode, DoctorEvidence, Program};
 use crate::gdb::Debugger;
 use crate::protocol::*;
 
 const TRIAL_PROGRAM: &str = "/bin/sh";
 /// The most device code that is read. It passes through MI as text.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 const CHUNK: u64 = 1 << 20;
 
-pub async fn examine(gdb: &Debugger, program: Option<&OsText>) -> Result<Evidence> {
+pub async fn gather_evidence(gdb: &Debugger, program: Option<&OsText>) -> Result<DoctorEvidence> {
     gdb.tell(Configure { non_stop: false });
-    let probed = gdb.ask(Probe).await.context("it does not answer as GDB does").map_err(|error| explain(gdb, error))?;
-    let mut evidence = Evidence {
+    let probed = gdb
+        .ask(DetectCapabilities)
+        .await
+        .context("it does not answer as GDB does")
+        .map_err(|error| explain(gdb, error))?;
+    let mut evidence = DoctorEvidence {
         command: gdb.target().command.clone(),
-        probed: Probed::clone(&probed),
-        machine: gdb.ask(Survey).await.ok().map(|machine| Machine::clone(&machine)),
-        ..Evidence::default()
+        probed: DebuggerInfo::clone(&probed),
+        machine: gdb.ask(DescribeMachine).await.ok().map(|machine| Machine::clone(&machine)),
+        ..DoctorEvidence::default()
     };
     if let Some(path) = program {
         let contents = read_program(gdb, path).await.map_err(|lack| lack.to_string());
@@ -30,20 +34,20 @@ pub async fn examine(gdb: &Debugger, program: Option<&OsText>) -> Result<Evidenc
     // A program inherits the debugger's environment.
     if let Some(pid) = probed.pid {
         evidence.xnack =
-            gdb.ask(ProbeXnack { inferior: InferiorId::FIRST, pid }).await.as_deref().cloned().unwrap_or_default();
+            gdb.ask(DetectXnack { inferior: InferiorId::FIRST, pid }).await.as_deref().cloned().unwrap_or_default();
     }
     if let Err(lack) = try_a_process(gdb, &mut evidence).await {
         evidence.cannot_start = Some(lack.to_string());
     }
     evidence.warnings = gdb.target().warnings.clone();
     if gdb.target().has_ended() {
-        return Err(explain(gdb, Lack::Ended.into()));
+        return Err(explain(gdb, Unavailable::Ended.into()));
     }
     Ok(evidence)
 }
 
 /// GPUs are listed, and precise memory is granted, only for a process. This one runs no instruction of its own.
-async fn try_a_process(gdb: &Debugger, evidence: &mut Evidence) -> Fact<()> {
+async fn try_a_process(gdb: &Debugger, evidence: &mut DoctorEvidence) -> Fact<()> {
     let inferior = InferiorId::FIRST;
     gdb.ask(LoadProgram { inferior, path: OsText::new(TRIAL_PROGRAM) }).await?;
     gdb.ask(Console { lines: vec!["starti".into()], read_only: true }).await?;
@@ -57,18 +61,18 @@ async fn try_a_process(gdb: &Debugger, evidence: &mut Evidence) -> Fact<()> {
     Ok(())
 }
 
-async fn read_program(gdb: &Debugger, path: &OsText) -> Fact<Built> {
+async fn read_program(gdb: &Debugger, path: &OsText) -> Fact<BuildInfo> {
     gdb.ask(LoadProgram { inferior: InferiorId::FIRST, path: path.clone() }).await?;
     let has_host_lines = gdb.ask(MainSource).await.is_ok();
     let sections = gdb.ask(Sections).await?;
     let section = |wanted| sections.iter().find(|(name, _)| name == wanted).map(|(_, range)| range.clone());
     let Some(bundles) = section(".hip_fatbin") else {
         let unread = section(".llvm.offloading").map(|_| "it is in offload images, which wavebreak does not read");
-        return Ok(Built { has_host_lines, device: DeviceCode { objects: Vec::new(), unread } });
+        return Ok(BuildInfo { has_host_lines, device: DeviceCode { objects: Vec::new(), unread } });
     };
     let size = bundles.end.saturating_sub(bundles.start);
     let mut bytes = Vec::new();
-    for offset in (0..size.min(MOST_BYTES)).step_by(CHUNK as usize) {
+    for offset in (0..size.min(MAX_BYTES)).step_by(CHUNK as usize) {
         let (start, length) = (Pointer::global(bundles.start + offset), CHUNK.min(size - offset));
         bytes.extend_from_slice(gdb.ask(ReadBytes { context: None, start, length, keep: false }).await?.from(0));
     }
@@ -76,5 +80,5 @@ async fn read_program(gdb: &Debugger, path: &OsText) -> Fact<Built> {
     if (bytes.len() as u64) < size {
         device.unread = Some("only its first 64 MiB were read");
     }
-    Ok(Built { has_host_lines, device })
+    Ok(BuildInfo { has_host_lines, device })
 }

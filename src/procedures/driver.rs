@@ -13,8 +13,8 @@ use super::console::{self, Quit};
 use super::{Launch, breakpoints, capture, interrupt, launch};
 use crate::config::SavedBreakpoint;
 use crate::diagnosis::words;
-use crate::gdb::{Debugger, Live};
-use crate::journal::Tone;
+use crate::gdb::{Debugger, LiveSession};
+use crate::journal::MessageKind;
 use crate::session::Want;
 
 /// A repeatable key that has waited this long is dropped, so that holding one leaves no backlog.
@@ -28,9 +28,9 @@ type Work = Box<dyn FnOnce(Debugger) -> Pin<Box<dyn Future<Output = Result<()>>>
 pub struct Driver(Rc<Inner>);
 
 struct Inner {
-    live: Live,
+    live: LiveSession,
     launch: Launch,
-    queue: RefCell<VecDeque<Job>>,
+    queue: RefCell<VecDeque<Request>>,
     /// The job under way, and when it began.
     current: Cell<Option<(&'static str, Duration)>>,
     /// Fetches and interrupts under way.
@@ -45,14 +45,14 @@ struct Inner {
     start: RefCell<Option<Result<(), String>>>,
 }
 
-struct Job {
+struct Request {
     label: &'static str,
     work: Work,
     expires: Option<Duration>,
 }
 
 impl Driver {
-    pub fn new(live: Live, launch: Launch) -> Self {
+    pub fn new(live: LiveSession, launch: Launch) -> Self {
         Self(Rc::new(Inner {
             live,
             launch,
@@ -68,7 +68,7 @@ impl Driver {
         }))
     }
 
-    pub fn live(&self) -> &Live {
+    pub fn live(&self) -> &LiveSession {
         &self.0.live
     }
 
@@ -86,7 +86,7 @@ impl Driver {
             opened?;
             launch::inspect_program(&gdb, &launch).await;
             if let count @ 1.. = breakpoints::restore(&gdb, &saved).await {
-                gdb.say(Tone::Notice, format!("Set {} from before.", words::count(count, "breakpoint")));
+                gdb.message(MessageKind::Notice, format!("Set {} from before.", words::count(count, "breakpoint")));
             }
             Ok(())
         });
@@ -98,7 +98,7 @@ impl Driver {
 
     /// Runs `work` on the shown debugger after all earlier requests. Its error goes to the console and the status line.
     pub fn queue(&self, label: &'static str, work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static) {
-        self.push(Job { label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires: None });
+        self.push(Request { label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires: None });
     }
 
     /// Like [`Self::queue`], for a key that people hold down.
@@ -107,22 +107,22 @@ impl Driver {
             self.0.queue.borrow().back().map(|job| job.label).or(self.0.current.get().map(|(label, _)| label))
                 == Some(label);
         let expires = is_repeat.then(|| self.0.live.now() + SHELF_LIFE);
-        self.push(Job { label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires });
+        self.push(Request { label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires });
     }
 
     /// Goes past the queue, and empties it.
     pub fn interrupt(&self) {
         self.0.queue.borrow_mut().clear();
-        self.errand(async |gdb| interrupt::interrupt(&gdb).await);
+        self.background_task(async |gdb| interrupt::interrupt(&gdb).await);
     }
 
     /// Fetches what the panes lack, if GDB has nothing of the user's to do. Source files need no GDB.
-    pub fn supply(&self, wants: Vec<Want>) {
+    pub fn fetch_missing(&self, wants: Vec<Want>) {
         let Some(gdb) = self.0.live.current() else { return };
         let is_free = {
             let target = gdb.target();
             // A job that only waits for a thread to stop leaves GDB free, in non-stop mode.
-            let job_waits = target.non_stop && target.is_running() && !target.in_manoeuvre();
+            let job_waits = target.non_stop && target.is_running() && !target.hides_stops();
             let is_quiet = target.unanswered().is_none() || self.0.is_gathering.get();
             self.0.errands.get() == 0 && is_quiet && (self.0.current.get().is_none() || job_waits)
         };
@@ -133,13 +133,13 @@ impl Driver {
             spawn_local(async move {
                 gdb.fetch(files).await;
                 driver.0.finished.set(driver.finished() + 1);
-                driver.0.live.touch();
+                driver.0.live.wake_waiters();
             });
         }
         queries.truncate(BATCH);
         self.0.demands.set(self.0.demands.get() + u64::from(!queries.is_empty()));
         if is_free && !queries.is_empty() {
-            self.errand(async |gdb| {
+            self.background_task(async |gdb| {
                 gdb.fetch(queries).await;
                 Ok(())
             });
@@ -147,11 +147,11 @@ impl Driver {
     }
 
     /// Fetches the recording's bundle one query at a time, and gives up as soon as anything else is asked.
-    pub fn gather_bundle(&self) {
+    pub fn prefetch(&self) {
         let Some(gdb) = self.0.live.current().filter(|_| !self.0.is_gathering.replace(true)) else { return };
         let (driver, demands) = (self.clone(), self.0.demands.get());
         spawn_local(async move {
-            'gathering: while let wants @ [_, ..] = &gdb.wants_of(capture::bundle)[..] {
+            'gathering: while let wants @ [_, ..] = &gdb.missing_from(capture::stop_summary)[..] {
                 for want in wants {
                     if driver.0.demands.get() != demands || !driver.is_idle() {
                         break 'gathering;
@@ -195,7 +195,7 @@ impl Driver {
         self.0.wants_to_quit.get()
     }
 
-    fn push(&self, job: Job) {
+    fn push(&self, job: Request) {
         let label = job.label;
         self.0.demands.set(self.0.demands.get() + 1);
         self.0.queue.borrow_mut().push_back(job);
@@ -206,27 +206,27 @@ impl Driver {
     }
 
     async fn work_through_queue(self) {
-        while let Some(job) = self.next_job() {
+        while let Some(job) = self.next_request() {
             self.0.current.set(Some((job.label, self.0.live.now())));
             self.attempt(job.work).await;
         }
         self.0.current.set(None);
-        self.0.live.touch();
+        self.0.live.wake_waiters();
     }
 
-    fn next_job(&self) -> Option<Job> {
+    fn next_request(&self) -> Option<Request> {
         let mut queue = self.0.queue.borrow_mut();
         std::iter::from_fn(|| queue.pop_front())
             .find(|job| job.expires.is_none_or(|expires| self.0.live.now() < expires))
     }
 
-    fn errand(&self, work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static) {
+    fn background_task(&self, work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static) {
         let driver = self.clone();
         self.0.errands.set(self.0.errands.get() + 1);
         spawn_local(async move {
             driver.attempt(Box::new(move |gdb| Box::pin(work(gdb)))).await;
             driver.0.errands.set(driver.0.errands.get() - 1);
-            driver.0.live.touch();
+            driver.0.live.wake_waiters();
         });
     }
 
@@ -239,7 +239,7 @@ impl Driver {
             Err(error) if error.is::<Quit>() => self.0.wants_to_quit.set(true),
             Err(error) => {
                 let error = launch::explain(&gdb, error);
-                gdb.say(Tone::Error, format!("{error:#}"));
+                gdb.message(MessageKind::Error, format!("{error:#}"));
                 self.0.failure.borrow_mut().get_or_insert(error);
             }
         }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 use tempfile::NamedTempFile;
 
-use crate::diagnosis::element::{Element, Kind, bits_of};
+use crate::diagnosis::element::{ElementType, NumberFormat, bits_of};
 use crate::diagnosis::pages::{Pages, context_for};
 use crate::diagnosis::region::Region;
 use crate::gdb::Debugger;
@@ -16,11 +16,11 @@ use crate::protocol::*;
 use crate::session::Lookup;
 
 /// The bytes pass through MI, as text, and into the recording.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 const CHUNK: u64 = 64 << 10;
 
 /// A file that takes the place of `path` only when it is complete.
-pub struct Export {
+pub struct MemoryExport {
     region: Region,
     is_csv: bool,
     path: PathBuf,
@@ -28,7 +28,7 @@ pub struct Export {
     written: u64,
 }
 
-impl Export {
+impl MemoryExport {
     pub fn create(path: &Path, region: Region) -> Result<Self> {
         let is_csv = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "csv" => true,
@@ -38,10 +38,10 @@ impl Export {
         let count =
             region.count.context("nothing says where this memory ends; give a count, as in `:memory out as 1024`")?;
         ensure!(
-            count * region.element.bytes <= MOST_BYTES,
+            count * region.element.bytes <= MAX_BYTES,
             "{} is more than the {} MiB that can be saved; give a smaller count, or use GDB's `dump binary memory`",
             region.shape(),
-            MOST_BYTES >> 20
+            MAX_BYTES >> 20
         );
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
@@ -76,7 +76,7 @@ impl Export {
         while self.written < self.region.len() {
             let pointer = self.region.pointer(self.written);
             let cell = pages.cell(pointer, self.region.element.bytes);
-            let cell = cell.and_then(|cell| if cell.stale { Err(Lack::Running) } else { Ok(cell) });
+            let cell = cell.and_then(|cell| if cell.stale { Err(Unavailable::Running) } else { Ok(cell) });
             self.push(cell.with_context(|| format!("cannot save the memory at {pointer}"))?.bits)?;
         }
         self.finish()
@@ -92,7 +92,7 @@ impl Export {
         let written = if self.is_csv {
             let separator = if self.written.is_multiple_of(columns.unwrap_or(1)) { '\n' } else { ',' };
             write!(self.file, "{}{separator}", element.value(bits))
-        } else if element.kind == Kind::Brain {
+        } else if element.kind == NumberFormat::Brain {
             self.file.write_all(&((bits as u32) << 16).to_le_bytes())
         } else {
             self.file.write_all(&bits.to_le_bytes()[..element.bytes as usize])
@@ -103,8 +103,11 @@ impl Export {
     fn finish(self) -> Result<String> {
         let persist = || anyhow::Ok(self.file.into_inner()?.persist(&self.path)?);
         persist().with_context(|| format!("cannot write {}", self.path.display()))?;
-        let widened =
-            if self.region.element.kind == Kind::Brain && !self.is_csv { ", as f32: NumPy has no bf16" } else { "" };
+        let widened = if self.region.element.kind == NumberFormat::Brain && !self.is_csv {
+            ", as f32: NumPy has no bf16"
+        } else {
+            ""
+        };
         Ok(format!("Saved {} to {}{widened}.", self.region.shape(), self.path.display()))
     }
 }
@@ -112,12 +115,12 @@ impl Export {
 /// Version 1.0 of the format: a Python dictionary, padded so that the data is aligned to 64 bytes.
 fn npy_header(region: Region) -> Vec<u8> {
     const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
-    let Element { kind, bytes } = region.element;
+    let ElementType { kind, bytes } = region.element;
     let (letter, bytes) = match kind {
-        Kind::Hex | Kind::Unsigned => ('u', bytes),
-        Kind::Signed => ('i', bytes),
-        Kind::Float => ('f', bytes),
-        Kind::Brain => ('f', 4),
+        NumberFormat::Hex | NumberFormat::Unsigned => ('u', bytes),
+        NumberFormat::Signed => ('i', bytes),
+        NumberFormat::Float => ('f', bytes),
+        NumberFormat::Brain => ('f', 4),
     };
     let count = region.len();
     let shape = region.columns.map_or(format!("({count},)"), |columns| format!("({}, {columns})", count / columns));

@@ -6,10 +6,10 @@ use anyhow::{Result, bail};
 use futures_util::future::{OptionFuture, try_join_all};
 use itertools::Itertools;
 
-use crate::diagnosis::search::{self, Plan, Shortcut};
+use crate::diagnosis::search::{self, SearchPlan, Shortcut};
 use crate::diagnosis::{across, expression, values};
 use crate::gdb::Debugger;
-use crate::journal::{Note, SearchStep, Tone};
+use crate::journal::{MessageKind, Note, SearchStep};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -20,10 +20,10 @@ const TESTED_AT_ONCE: usize = 16;
 pub async fn find(gdb: &Debugger, text: String) -> Result<()> {
     let interrupts = gdb.interrupts();
     // The panes are not served while this runs, and the map needs the dispatches.
-    let places = gdb.gather(|lookup| search::places(lookup).inspect(|_| drop(lookup.devices()))).await?;
+    let places = gdb.gather(|lookup| search::waves_by_address(lookup).inspect(|_| drop(lookup.devices()))).await?;
     let waves = places.iter().map(Vec::len).sum();
     gdb.note(Note::Searched(SearchStep::Began { expression: text.clone(), waves }));
-    let finder = Finder { gdb, text: &text };
+    let finder = LaneSearch { gdb, text: &text };
     'places: for place in places {
         let plan = gdb.gather(|lookup| search::plan(lookup, place[0], &text)).await;
         let is_quick = plan.as_ref().is_ok_and(|plan| plan.shortcut.is_some());
@@ -36,7 +36,7 @@ pub async fn find(gdb: &Debugger, text: String) -> Result<()> {
             if gdb.interrupts() != interrupts {
                 break 'places;
             }
-            let tested = tested.unwrap_or_else(|lack| vec![Tested::failed(lack); batch.len()]);
+            let tested = tested.unwrap_or_else(|lack| vec![WaveTestResult::failed(lack); batch.len()]);
             let frame = plan.as_ref().map_or(0, |plan| plan.frame);
             let covered = search::coverage(&gdb.target(), frame, batch.iter().copied().zip(tested));
             gdb.note(Note::Searched(SearchStep::Covered(covered)));
@@ -48,29 +48,29 @@ pub async fn find(gdb: &Debugger, text: String) -> Result<()> {
         Some(problem) if search.covered.untested == waves && search.covered.hits.is_empty() => {
             bail!("cannot search for `{text}`: {problem}")
         }
-        _ => gdb.say(Tone::Notice, search::summary(&search)),
+        _ => gdb.message(MessageKind::Notice, search::summary(&search)),
     }
     Ok(())
 }
 
-struct Finder<'a> {
+struct LaneSearch<'a> {
     gdb: &'a Debugger,
     text: &'a str,
 }
 
-impl Finder<'_> {
-    async fn test(&self, plan: &Plan, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
+impl LaneSearch<'_> {
+    async fn test(&self, plan: &SearchPlan, waves: &[ThreadId]) -> Fact<Vec<WaveTestResult>> {
         match &plan.shortcut {
             Some(shortcut) => self.by_memory(shortcut, waves).await,
             None => self.by_lane(plan.frame, waves).await,
         }
     }
 
-    async fn by_memory(&self, shortcut: &Shortcut, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
+    async fn by_memory(&self, shortcut: &Shortcut, waves: &[ThreadId]) -> Fact<Vec<WaveTestResult>> {
         let Shortcut { condition, layouts, is_fixed } = shortcut;
-        let read = |(name, layout): (&String, &Layout)| {
-            let (start, bytes) = layout.stretch();
-            let address = if *is_fixed { format!("{start:#x}") } else { stretch_of(name, layout.wave_size) };
+        let read = |(name, layout): (&String, &ScalarLayout)| {
+            let (start, bytes) = layout.wave_range();
+            let address = if *is_fixed { format!("{start:#x}") } else { wave_range_start(name, layout.wave_size) };
             self.read(ReadPrivate { threads: waves.into(), address, bytes })
         };
         let variables = try_join_all(condition.names.iter().zip(layouts).map(read)).await?;
@@ -83,10 +83,10 @@ impl Finder<'_> {
         let mut tested = Vec::new();
         for (lanes, exec) in tests.collect_vec() {
             tested.push(match (lanes, OptionFuture::from(exec).await.transpose()) {
-                (None, _) => Tested::failed("private memory cannot be read"),
-                (_, Err(lack)) => Tested::failed(lack),
+                (None, _) => WaveTestResult::failed("private memory cannot be read"),
+                (_, Err(lack)) => WaveTestResult::failed(lack),
                 (Some(lanes), Ok(exec)) => {
-                    Tested { lanes: LaneSet(lanes.0 & exec.map_or(0, |exec| exec.active.0)), problem: None }
+                    WaveTestResult { lanes: LaneSet(lanes.0 & exec.map_or(0, |exec| exec.active.0)), problem: None }
                 }
             });
         }
@@ -95,13 +95,13 @@ impl Finder<'_> {
 
     async fn read(&self, question: ReadPrivate) -> Fact<Arc<Vec<Option<Vec<u8>>>>> {
         match self.gdb.ask(ReadPrivateAtOnce(question.clone())).await {
-            Err(Lack::Refused(_)) => self.gdb.ask(question).await,
+            Err(Unavailable::Refused(_)) => self.gdb.ask(question).await,
             read => read,
         }
     }
 
-    async fn by_lane(&self, frame: u32, waves: &[ThreadId]) -> Fact<Vec<Tested>> {
-        let guard = self.gdb.gather(across::guard).await?;
+    async fn by_lane(&self, frame: u32, waves: &[ThreadId]) -> Fact<Vec<WaveTestResult>> {
+        let guard = self.gdb.gather(across::evaluation_settings).await?;
         let prepare = |lookup: &Lookup, thread| {
             let site = values::site(lookup, Context { thread, frame, lane: None })?;
             let test = expression::truth(&expression::prepare(lookup, &site, self.text)?, site.dialect);
@@ -115,17 +115,19 @@ impl Finder<'_> {
         let test = |lookup: &Lookup, thread| {
             let (site, expression) = prepare(lookup, thread)?;
             let lanes = lookup.get(ExecMask { thread })?.active;
-            let values = lookup.get(AcrossLanes { site, guard: guard.clone(), expression, lanes })?;
+            let values = lookup.get(EvaluateInLanes { site, guard: guard.clone(), expression, lanes })?;
             let is_true = |text: &str| !["false", ".FALSE.", "0", "0x0"].contains(&text);
             let lanes = values.iter().filter(|(_, value)| value.as_deref().is_ok_and(is_true)).map(|(lane, _)| *lane);
-            Fact::Ok(Tested {
+            Fact::Ok(WaveTestResult {
                 lanes: lanes.collect(),
                 problem: values.iter().find_map(|(_, value)| value.clone().err()),
             })
         };
         Ok(self
             .gdb
-            .gather(|lookup| waves.iter().map(|&wave| test(lookup, wave).unwrap_or_else(Tested::failed)).collect())
+            .gather(|lookup| {
+                waves.iter().map(|&wave| test(lookup, wave).unwrap_or_else(WaveTestResult::failed)).collect()
+            })
             .await)
     }
 }

@@ -9,7 +9,7 @@ use object::Endianness;
 use object::elf::{EM_AMDGPU, FileHeader64};
 use object::read::elf::FileHeader;
 
-use super::{Launch, Subject};
+use super::{Debuggee, Launch};
 use crate::protocol::OsText;
 
 const RUNNER: &str = "AMDGCN_AMDHSA_RUN";
@@ -32,7 +32,7 @@ pub fn through_runner(mut launch: Launch) -> Result<Launch> {
             )
         })?)
     });
-    if launch.subject == Subject::Program {
+    if launch.subject == Debuggee::Program {
         // The runner may start in another folder.
         let program = OsText::new(std::path::absolute(program.path())?);
         launch.arguments.splice(..0, options.iter().map(OsText::new).chain([program]));

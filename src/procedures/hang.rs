@@ -9,27 +9,27 @@ use rustc_hash::FxHashSet;
 use tokio::time::{Instant, timeout};
 
 use super::advance::{lock, unlock};
-use super::herd::Manoeuvre;
-use super::interrupt::halt;
-use super::trace::{self, Overtaken};
-use crate::diagnosis::element::{Element, Kind};
+use super::herd::HiddenStops;
+use super::interrupt::stop_all;
+use super::trace::{self, UnrelatedStop};
+use crate::diagnosis::element::{ElementType, NumberFormat};
 use crate::diagnosis::hang::{self, Activity, turn};
 use crate::gdb::Debugger;
 use crate::isa::{self, Space};
-use crate::journal::{Focus, Note, Sample, Sampling, Tone, Trace, by_thread};
+use crate::journal::{Focus, MessageKind, Note, Sample, Sampling, Trace, by_thread};
 use crate::protocol::*;
-use crate::session::{Lookup, Origin, Thread};
+use crate::session::{Lookup, ProcessOrigin, Thread};
 
 /// How long the program runs between two samples, and how much longer for each wave, so that all get a turn.
 const FREE_RUN: Duration = Duration::from_millis(150);
 const FREE_RUN_PER_WAVE: Duration = Duration::from_micros(100);
-const LONGEST_FREE_RUN: Duration = Duration::from_secs(1);
-const MOST_SETTLINGS: usize = 5;
-const MOST_TRACES: usize = 8;
+const MAX_FREE_RUN: Duration = Duration::from_secs(1);
+const MAX_SETTLINGS: usize = 5;
+const MAX_TRACES: usize = 8;
 /// No new trace begins after this long.
 const TRACING_TIME: Duration = Duration::from_secs(10);
 /// The most places that are checked for a barrier, the most crowded first.
-const MOST_PLACES: usize = 64;
+const MAX_PLACES: usize = 64;
 
 /// Leaves the program stopped, with the verdict in the session and the odd wave in focus.
 /// If the program faults, ends or reaches a breakpoint meanwhile, that stop is shown and there is no verdict.
@@ -37,17 +37,17 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
     {
         let target = gdb.target();
         ensure!(target.has_process(), "the program is not running; r starts it");
-        ensure!(target.origin != Origin::Core, "a core file cannot run, so it cannot be sampled");
+        ensure!(target.origin != ProcessOrigin::Core, "a core file cannot run, so it cannot be sampled");
         ensure!(!target.has_fault(), "the program stands at a fault, and sampling would pass the signal on");
     }
-    let manoeuvre = Manoeuvre::begin(gdb);
+    let manoeuvre = HiddenStops::begin(gdb);
     let sampled = sample(gdb, &manoeuvre).await;
     unlock(gdb);
-    gdb.note(Note::Reveal(None));
+    gdb.note(Note::ShowStops(None));
     match sampled {
         Ok(sampling) => gdb.note(Note::Sampled(Arc::new(sampling))),
-        Err(error) if error.is::<Overtaken>() => {
-            gdb.say(Tone::Notice, "The program stopped or ended by itself while it was being sampled.");
+        Err(error) if error.is::<UnrelatedStop>() => {
+            gdb.message(MessageKind::Notice, "The program stopped or ended by itself while it was being sampled.");
             return Ok(());
         }
         Err(error) => return Err(error),
@@ -63,13 +63,13 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
     if let Some(focus) = gdb.gather(odd_focus).await {
         gdb.note(Note::Focused(focus));
     }
-    if let Some(story) = gdb.gather(hang::story).await {
-        gdb.say(Tone::Notice, format!("{}.", story.headline));
+    if let Some(story) = gdb.gather(hang::hang_report).await {
+        gdb.message(MessageKind::Notice, format!("{}.", story.headline));
     }
     Ok(())
 }
 
-async fn sample(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>) -> Result<Sampling> {
+async fn sample(gdb: &Debugger, manoeuvre: &HiddenStops<'_>) -> Result<Sampling> {
     let mut sampling = Sampling::default();
     if gdb.target().threads.running() > 0 {
         stop(gdb).await?;
@@ -80,11 +80,11 @@ async fn sample(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>) -> Result<Sampling> {
     settle(gdb, manoeuvre, &mut sampling).await?;
 
     let began = Instant::now();
-    while sampling.traces.len() < MOST_TRACES
+    while sampling.traces.len() < MAX_TRACES
         && began.elapsed() < TRACING_TIME
         && let Some(wave) = gdb.gather(|lookup| next_to_trace(lookup, &sampling)).await
     {
-        sampling.traces.push(trace::follow(gdb, manoeuvre, wave).await?);
+        sampling.traces.push(trace::trace_wave(gdb, manoeuvre, wave).await?);
     }
 
     // A traced wave ran alone, so it may have waited for one that would have released it.
@@ -97,8 +97,8 @@ async fn sample(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>) -> Result<Sampling> {
 
 /// Samples once, and again while more waves arrive on the GPU or at barriers: a kernel that is only just starting
 /// would seem to make progress.
-async fn settle(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>, sampling: &mut Sampling) -> Result<()> {
-    for _ in 0..MOST_SETTLINGS {
+async fn settle(gdb: &Debugger, manoeuvre: &HiddenStops<'_>, sampling: &mut Sampling) -> Result<()> {
+    for _ in 0..MAX_SETTLINGS {
         manoeuvre.check()?;
         run_briefly(gdb).await?;
         look(gdb, sampling).await?;
@@ -119,12 +119,12 @@ async fn run_briefly(gdb: &Debugger) -> Result<()> {
         let target = gdb.target();
         (target.threads.iter().next().map(|thread| thread.id), target.non_stop, target.raw_stops)
     };
-    let Some(thread) = thread else { bail!(Overtaken) };
+    let Some(thread) = thread else { bail!(UnrelatedStop) };
     lock(gdb, Locking::Off);
-    let motion = if non_stop { Motion::ContinueAll } else { Motion::Continue };
+    let motion = if non_stop { ResumeKind::ContinueAll } else { ResumeKind::Continue };
     gdb.ask(Resume { context: Context::of(thread), motion }).await?;
     gdb.until(|target| target.threads.running() > 0 || target.raw_stops > stops).await?;
-    let length = LONGEST_FREE_RUN.min(FREE_RUN + FREE_RUN_PER_WAVE * gdb.target().threads.len() as u32);
+    let length = MAX_FREE_RUN.min(FREE_RUN + FREE_RUN_PER_WAVE * gdb.target().threads.len() as u32);
     if timeout(length, gdb.until(|target| target.raw_stops > stops)).await.is_ok() {
         return trace::ensure_interrupted(gdb);
     }
@@ -132,16 +132,16 @@ async fn run_briefly(gdb: &Debugger) -> Result<()> {
 }
 
 async fn stop(gdb: &Debugger) -> Result<()> {
-    halt(gdb).await?;
+    stop_all(gdb).await?;
     trace::ensure_interrupted(gdb)
 }
 
 async fn look(gdb: &Debugger, sampling: &mut Sampling) -> Result<()> {
-    gdb.gather(|lookup| lookup.placed()).await?;
+    gdb.gather(|lookup| lookup.threads_listed()).await?;
     // In non-stop mode, the list can bring waves that still run.
     if gdb.target().threads.running() > 0 {
         stop(gdb).await?;
-        gdb.gather(|lookup| lookup.placed()).await?;
+        gdb.gather(|lookup| lookup.threads_listed()).await?;
     }
     let mut sample = Sample::new();
     for thread in gdb.target().threads.iter().filter(|thread| thread.is_wave()) {
@@ -149,14 +149,14 @@ async fn look(gdb: &Debugger, sampling: &mut Sampling) -> Result<()> {
             sample.entry(frame.address).or_default().push(thread.id);
         }
     }
-    let crowded = sample.iter().sorted_by_key(|(_, waves)| std::cmp::Reverse(waves.len())).take(MOST_PLACES);
+    let crowded = sample.iter().sorted_by_key(|(_, waves)| std::cmp::Reverse(waves.len())).take(MAX_PLACES);
     let places: Vec<_> = crowded.map(|(&pc, waves)| (pc, waves[0])).collect();
     let barriers = |lookup: &Lookup| {
         places.iter().filter(|&&(pc, wave)| is_at_barrier(lookup, wave, pc)).map(|&(pc, _)| pc).collect::<Vec<_>>()
     };
     sampling.barriers = sampling.barriers.iter().copied().chain(gdb.gather(barriers).await).unique().collect();
     sampling.samples.push(sample);
-    if gdb.target().can().topology {
+    if gdb.target().capabilities().topology {
         sampling.packets.extend(gdb.ask(PacketsRead).await.as_deref());
     }
     Ok(())
@@ -204,8 +204,9 @@ fn polling_loop(lookup: &Lookup, wave: ThreadId, pc: Address) -> Option<std::ops
 }
 
 async fn read_polled(gdb: &Debugger, trace: &Trace) -> Option<u64> {
-    let poll = turn::read(trace).poll.filter(|poll| poll.space == Space::Global || gdb.target().can().lanes)?;
-    let kind = Element::new(Kind::Unsigned, poll.bytes.into()).c_type();
+    let poll =
+        turn::read(trace).poll.filter(|poll| poll.space == Space::Global || gdb.target().capabilities().lanes)?;
+    let kind = ElementType::new(NumberFormat::Unsigned, poll.bytes.into()).c_type();
     let expression = format!("(unsigned long long) *({kind} *) {}", poll.location());
     parse_integer(&gdb.ask(Evaluate { context: Context::of(trace.wave), expression }).await.ok()?)
 }

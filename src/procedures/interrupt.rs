@@ -7,45 +7,44 @@ use tokio::time::timeout;
 
 use super::advance::{lock, unlock};
 use crate::gdb::Debugger;
-use crate::journal::Tone;
+use crate::journal::MessageKind;
 use crate::protocol::*;
 use crate::session::Target;
 
 /// How long each means is given before the next is tried.
-const PATIENCE: Duration = Duration::from_millis(700);
+const TIMEOUT: Duration = Duration::from_millis(700);
 const MORE_TRIES: usize = 4;
-const LAST_PATIENCE: Duration = Duration::from_secs(5);
+const LAST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What ctrl-c does: ends a manoeuvre, a run or a slow command.
 pub async fn interrupt(gdb: &Debugger) -> Result<()> {
     gdb.count_interrupt();
     let (is_running, is_busy) = (gdb.target().threads.running() > 0, gdb.target().unanswered().is_some());
     if is_running {
-        return halt(gdb).await;
+        return stop_all(gdb).await;
     }
     if is_busy && gdb.target().remote && !gdb.has_answered() {
         bail!("the launcher has not started GDB yet. Wait for it, or press q to end it");
     }
     if is_busy {
-        gdb.break_in();
+        gdb.send_sigint();
         // The command may have been about to start the program.
         let asked = gdb.target().unanswered().map(|(_, asked)| asked);
         let has_answered = |target: &Target| target.unanswered().map(|(_, asked)| asked) != asked;
-        let is_silent =
-            timeout(LAST_PATIENCE, gdb.until(|target| has_answered(target) || target.threads.running() > 0));
+        let is_silent = timeout(LAST_TIMEOUT, gdb.until(|target| has_answered(target) || target.threads.running() > 0));
         if is_silent.await.is_err() {
             bail!("GDB does not answer. Wait for it, or press q to end it");
         }
-        timeout(PATIENCE, gdb.until(|target| target.unanswered().is_none())).await.ok();
+        timeout(TIMEOUT, gdb.until(|target| target.unanswered().is_none())).await.ok();
         if gdb.target().threads.running() > 0 {
-            return halt(gdb).await;
+            return stop_all(gdb).await;
         }
     }
     Ok(())
 }
 
 /// Stops every running thread.
-pub async fn halt(gdb: &Debugger) -> Result<()> {
+pub async fn stop_all(gdb: &Debugger) -> Result<()> {
     let (inferiors, idle_host) = plan(&gdb.target());
     let asked =
         futures_util::future::join_all(inferiors.iter().map(|&(inferior, _)| gdb.ask(Interrupt::Inferior(inferior))));
@@ -54,12 +53,12 @@ pub async fn halt(gdb: &Debugger) -> Result<()> {
         lock(gdb, Locking::On);
         gdb.tell(Resume::continuing(host));
     }
-    let was_heard = timeout(PATIENCE, asked).await.is_ok();
+    let was_heard = timeout(TIMEOUT, asked).await.is_ok();
     if !was_heard {
         // GDB runs the program in the foreground, and reads no command until it stops.
-        gdb.break_in();
+        gdb.send_sigint();
     }
-    let mut has_stopped = stops_before_silence(gdb, PATIENCE).await?;
+    let mut has_stopped = stops_before_silence(gdb, TIMEOUT).await?;
     // In non-stop mode, the waves that GDB finds while it interrupts are left running.
     for _ in 0..MORE_TRIES {
         if has_stopped || !gdb.target().non_stop {
@@ -67,17 +66,17 @@ pub async fn halt(gdb: &Debugger) -> Result<()> {
         }
         let inferiors = plan(&gdb.target()).0;
         inferiors.into_iter().for_each(|(inferior, _)| gdb.tell(Interrupt::Inferior(inferior)));
-        has_stopped = stops_before_silence(gdb, PATIENCE).await?;
+        has_stopped = stops_before_silence(gdb, TIMEOUT).await?;
     }
     if !has_stopped && was_heard && !gdb.target().non_stop {
-        gdb.say(Tone::Notice, "The program ignores SIGINT, so it is sent SIGSTOP.");
+        gdb.message(MessageKind::Notice, "The program ignores SIGINT, so it is sent SIGSTOP.");
         gdb.tell(Console { lines: vec!["handle SIGSTOP nopass".into()], read_only: true });
         inferiors
             .iter()
             .filter_map(|&(_, pid)| pid)
             .for_each(|pid| gdb.tell(SendSignal { pid, signal: "STOP".into() }));
     }
-    has_stopped = has_stopped || stops_before_silence(gdb, LAST_PATIENCE).await?;
+    has_stopped = has_stopped || stops_before_silence(gdb, LAST_TIMEOUT).await?;
     if !has_stopped {
         bail!("the program does not stop. Press ctrl-c to try again, or q to end it together with the debugger");
     }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, anyhow};
 
 use super::core_file;
-use crate::gdb::{Debugger, Invocation, Live};
-use crate::journal::{Note, Tone};
+use crate::gdb::{Debugger, Invocation, LiveSession};
+use crate::journal::{MessageKind, Note};
 use crate::protocol::*;
-use crate::session::{Inferior, Life, Origin};
+use crate::session::{DebuggerStatus, Inferior, ProcessOrigin};
 
 /// How long a program that an init file runs may go without stopping.
 const INIT_RUN: Duration = Duration::from_secs(1);
@@ -19,7 +19,7 @@ const INIT_RUN: Duration = Duration::from_secs(1);
 pub struct Launch {
     pub invocation: Invocation,
     pub program: Option<OsText>,
-    pub subject: Subject,
+    pub subject: Debuggee,
     pub arguments: Vec<OsText>,
     pub environment: Vec<(OsText, OsText)>,
     pub directory: Option<OsText>,
@@ -32,14 +32,14 @@ pub struct Launch {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Subject {
+pub enum Debuggee {
     Program,
     Process(u32),
     Core(OsText),
 }
 
 /// Spawns GDB. Nothing has been asked of it yet.
-pub fn spawn(live: &Live, launch: &Launch) -> Result<Debugger> {
+pub fn spawn(live: &LiveSession, launch: &Launch) -> Result<Debugger> {
     Debugger::spawn(live, &launch.invocation, |_| {})
 }
 
@@ -48,21 +48,21 @@ pub async fn open(gdb: &Debugger, launch: &Launch) -> Result<()> {
     let opened = async {
         configure(gdb, launch).await?;
         load(gdb, launch, InferiorId::FIRST).await?;
-        if launch.subject == Subject::Program {
+        if launch.subject == Debuggee::Program {
             prepare(gdb, launch, InferiorId::FIRST, &[]).await?;
         }
         connect(gdb, launch).await
     };
     let outcome = opened.await;
     gdb.note(Note::DebuggerReady);
-    tokio::task::spawn_local(gdb.clone().notice_kills());
+    tokio::task::spawn_local(gdb.clone().detect_killed_inferiors());
     outcome.map_err(|error| explain(gdb, error))
 }
 
 /// Puts the cause of GDB's end in the place of "the debugger has ended".
 pub fn explain(gdb: &Debugger, error: anyhow::Error) -> anyhow::Error {
-    match &gdb.target().life {
-        Life::Ended(reason) => anyhow!("{reason}"),
+    match &gdb.target().status {
+        DebuggerStatus::Ended(reason) => anyhow!("{reason}"),
         _ => error,
     }
 }
@@ -70,19 +70,19 @@ pub fn explain(gdb: &Debugger, error: anyhow::Error) -> anyhow::Error {
 /// Settings and probes. After this, the debugger's capabilities are known.
 pub async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     let settings = Configure { non_stop: launch.non_stop };
-    gdb.tell(GuardPipes);
+    gdb.tell(ProtectPipes);
     let (configured, linked) = (gdb.ask(settings.clone()), gdb.link());
     // The terminal was ours, for init files. Whatever they say, arguments are quoted for a shell and replies have no echo.
     for setting in ["inferior-tty", "startup-with-shell on", "trace-commands off"] {
         gdb.tell(Set::global(setting));
     }
-    let probed = gdb.ask(Probe);
+    let probed = gdb.ask(DetectCapabilities);
     // GDB reads no command while an init file runs the program, which may never stop.
     let break_in = async {
         while gdb.until(|target| target.threads.running() > 0).await.is_ok() {
             tokio::time::sleep(INIT_RUN).await;
             if gdb.target().threads.running() > 0 {
-                gdb.break_in();
+                gdb.send_sigint();
             }
         }
         std::future::pending().await
@@ -98,8 +98,8 @@ pub async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     }
     probed.await.with_context(|| format!("`{}` does not answer as GDB does", launch.invocation.name()))?;
     if launch.invocation.is_fallback {
-        gdb.say(
-            Tone::Notice,
+        gdb.message(
+            MessageKind::Notice,
             "No rocgdb was found on PATH, in $ROCM_PATH/bin or in /opt/rocm/bin, so this is plain gdb.",
         );
     }
@@ -107,9 +107,9 @@ pub async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
         gdb.ask(Set::substitute_path(from, to)).await?;
     }
     if launch.track_allocations
-        && let Err(Lack::Refused(why)) = gdb.ask(TrackAllocations).await
+        && let Err(Unavailable::Refused(why)) = gdb.ask(TrackAllocations).await
     {
-        gdb.note(Note::Warned(format!("Allocations are not tracked, for which GDB needs Python: {why}")));
+        gdb.note(Note::Warning(format!("Allocations are not tracked, for which GDB needs Python: {why}")));
     }
     Ok(())
 }
@@ -124,7 +124,7 @@ async fn release_early_process(gdb: &Debugger) -> Result<()> {
         ("attached to a process", "it was let go")
     };
     let remedy = "Give that command with -ex or -x instead.";
-    gdb.say(Tone::Notice, format!("An init file {what} before GDB could be set up, so {fate}. {remedy}"));
+    gdb.message(MessageKind::Notice, format!("An init file {what} before GDB could be set up, so {fate}. {remedy}"));
     Ok(())
 }
 
@@ -149,12 +149,12 @@ pub async fn prepare(
         gdb.give_stderr_to(inferior);
     }
     gdb.ask(preparation).await?;
-    request_precision(gdb, launch, inferior).await
+    request_precise_memory(gdb, launch, inferior).await
 }
 
 /// Gives a terminal to each inferior that was added or forked. Without one, its program would read MI commands.
-pub async fn equip_inferiors(gdb: &Debugger) -> Result<()> {
-    let has_core = gdb.target().origin == Origin::Core;
+pub async fn open_missing_terminals(gdb: &Debugger) -> Result<()> {
+    let has_core = gdb.target().origin == ProcessOrigin::Core;
     let is_bare = |(&id, inferior): (&InferiorId, &Arc<Inferior>)| {
         ((has_core || !inferior.is_live) && !gdb.has_terminal(id)).then_some(id)
     };
@@ -170,8 +170,8 @@ pub async fn equip_inferiors(gdb: &Debugger) -> Result<()> {
 
 /// There is none behind a launcher, if GDB has no Python or its standard error is passed on as it is.
 async fn open_terminal(gdb: &Debugger, inferior: InferiorId) -> Result<Option<OsText>> {
-    if gdb.can_open_far_terminals() {
-        gdb.open_far_terminal(inferior).await.map(Some)
+    if gdb.can_open_remote_terminals() {
+        gdb.open_remote_terminal(inferior).await.map(Some)
     } else if gdb.target().remote {
         Ok(None)
     } else {
@@ -194,8 +194,8 @@ pub fn preparation(launch: &Launch, inferior: InferiorId) -> Prepare {
     }
 }
 
-pub async fn request_precision(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Result<()> {
-    if launch.precise_memory && gdb.target().can().gpu {
+pub async fn request_precise_memory(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Result<()> {
+    if launch.precise_memory && gdb.target().capabilities().gpu {
         gdb.ask(Set::precise_memory(inferior, true)).await?;
     }
     Ok(())
@@ -204,23 +204,23 @@ pub async fn request_precision(gdb: &Debugger, launch: &Launch, inferior: Inferi
 /// Attaches, or opens the core file. A program is left for the user to run.
 pub async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
     match &launch.subject {
-        Subject::Program => {}
-        &Subject::Process(pid) => {
-            request_precision(gdb, launch, InferiorId::FIRST).await?;
+        Debuggee::Program => {}
+        &Debuggee::Process(pid) => {
+            request_precise_memory(gdb, launch, InferiorId::FIRST).await?;
             gdb.ask(Attach { pid }).await.with_context(|| format!("cannot attach to process {pid}"))?;
             gdb.until(|target| target.raw_stops > 0).await?;
         }
-        Subject::Core(path) => {
+        Debuggee::Core(path) => {
             let core = OpenCore { path: path.clone() };
-            let shortfall = (!launch.invocation.is_remote()).then(|| core_file::shortfall(path.path())).flatten();
+            let shortfall = (!launch.invocation.is_remote()).then(|| core_file::why_incomplete(path.path())).flatten();
             let needs_quotes = path.bytes().iter().any(|byte| b" \t\n'\"\\".contains(byte));
             if !needs_quotes || gdb.ask(core.quoted()).await.is_err() {
-                let opened = gdb.ask(core).await.map_err(|lack| shortfall.as_ref().map_or(lack, Lack::because));
+                let opened = gdb.ask(core).await.map_err(|lack| shortfall.as_ref().map_or(lack, Unavailable::because));
                 opened.with_context(|| format!("cannot open the core file {path}"))?;
             }
             shortfall
                 .into_iter()
-                .for_each(|why| gdb.note(Note::Warned(format!("Memory is missing from {path}: {why}"))));
+                .for_each(|why| gdb.note(Note::Warning(format!("Memory is missing from {path}: {why}"))));
         }
     }
     Ok(())
@@ -229,8 +229,8 @@ pub async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
 /// Warns of a program that cannot be debugged well. The session learns where `main` is.
 pub async fn inspect_program(gdb: &Debugger, launch: &Launch) {
     let Some(program) = &launch.program else { return };
-    if let Err(Lack::Refused(_)) = gdb.ask(MainSource).await {
-        gdb.note(Note::Warned(format!(
+    if let Err(Unavailable::Refused(_)) = gdb.ask(MainSource).await {
+        gdb.note(Note::Warning(format!(
             "{} has no debug information, so there are no lines or variables: build it with -g",
             program.file_name()
         )));

@@ -24,4 +24,4 @@ pub mod triage;
 pub mod variables;
 
 pub use driver::Driver;
-pub use launch::{Launch, Subject};
+pub use launch::{Debuggee, Launch};

@@ -2,18 +2,18 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::advance::{advance, held_back_hit, lock, unlock};
+use super::advance::{lock, resume_thread, unlock, unreported_breakpoint_hit};
 use super::{barrier, herd};
 use crate::gdb::Debugger;
-use crate::journal::{Note, Tone};
+use crate::journal::{MessageKind, Note};
 use crate::protocol::*;
-use crate::session::{Origin, Target};
+use crate::session::{ProcessOrigin, Target};
 
 /// Starts the focused inferior, from the beginning if it was under way.
 pub async fn run(gdb: &Debugger) -> Result<()> {
     let inferior = gdb.target().focus.inferior;
     ready_to_run(gdb, inferior).await?;
-    set_going(gdb, Run { inferior, start: false }).await
+    start_resume(gdb, Run { inferior, start: false }).await
 }
 
 /// Ends the inferior's process, and gives it a terminal if it has none.
@@ -23,21 +23,21 @@ pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
         (target.inferior(inferior).is_some_and(|inferior| inferior.is_live), target.origin)
     };
     ensure!(
-        !is_live || origin != Origin::Attached,
+        !is_live || origin != ProcessOrigin::Attached,
         "running again would kill the attached process; `kill` or `detach` it first"
     );
-    if is_live && origin == Origin::Launched {
+    if is_live && origin == ProcessOrigin::Launched {
         if gdb.target().threads.running() > 0 && !gdb.target().non_stop {
-            super::interrupt::halt(gdb).await?;
+            super::interrupt::stop_all(gdb).await?;
         }
         lock(gdb, Locking::Off);
         gdb.ask(Kill { inferior }).await?;
     }
-    super::launch::equip_inferiors(gdb).await
+    super::launch::open_missing_terminals(gdb).await
 }
 
 pub async fn rerun_precise(gdb: &Debugger) -> Result<()> {
-    ensure!(gdb.target().can().gpu, "this debugger has no GPU support, and so no precise memory");
+    ensure!(gdb.target().capabilities().gpu, "this debugger has no GPU support, and so no precise memory");
     let inferior = gdb.target().focus.inferior;
     ready_to_run(gdb, inferior).await?;
     gdb.ask(Set::precise_memory(inferior, true)).await?;
@@ -58,14 +58,14 @@ pub async fn resume(gdb: &Debugger, all: bool) -> Result<()> {
         let Some(thread) = stopped.filter(|_| target.non_stop || !target.is_running()) else {
             bail!("the program is running already")
         };
-        (thread.id, if all && target.non_stop { Motion::ContinueAll } else { Motion::Continue })
+        (thread.id, if all && target.non_stop { ResumeKind::ContinueAll } else { ResumeKind::Continue })
     };
     unlock(gdb);
-    set_going(gdb, Resume { context: Context::of(thread), motion }).await
+    start_resume(gdb, Resume { context: Context::of(thread), motion }).await
 }
 
 /// Returns once the session shows the program as resumed: `*running` comes after the reply.
-async fn set_going(gdb: &Debugger, resume: impl Question) -> Result<()> {
+async fn start_resume(gdb: &Debugger, resume: impl Query) -> Result<()> {
     let (resumed, caught_up) = (gdb.ask(resume), gdb.ask(CurrentInferior));
     resumed.await?;
     caught_up.await.ok();
@@ -76,9 +76,9 @@ async fn set_going(gdb: &Debugger, resume: impl Question) -> Result<()> {
 pub async fn resume_past_breakpoint(gdb: &Debugger) -> Result<()> {
     let (ids, stops) = {
         let target = gdb.target();
-        let places = &target.threads.census().at_address;
+        let places = &target.threads.wave_groups().at_address;
         let holds_waves = |location: &Location| places.keys().any(|(_, address)| *address == location.address);
-        let was_hit = |id| target.stop.as_ref().is_some_and(|stop| stop.reason == Reason::Breakpoint(id));
+        let was_hit = |id| target.stop.as_ref().is_some_and(|stop| stop.reason == StopReason::Breakpoint(id));
         let held = target.breakpoints.values().filter(|breakpoint| {
             breakpoint.enabled && (was_hit(breakpoint.id) || breakpoint.locations.iter().any(holds_waves))
         });
@@ -88,8 +88,8 @@ pub async fn resume_past_breakpoint(gdb: &Debugger) -> Result<()> {
     gdb.ask(ChangeBreakpoints { ids: ids.clone(), change: Change::Disable }).await?;
     let resumed = resume(gdb, true).await;
     if resumed.is_ok() {
-        gdb.say(
-            Tone::Notice,
+        gdb.message(
+            MessageKind::Notice,
             format!("Breakpoint {} is off until the next stop.", ranges(ids.iter().map(|id| id.0.into()))),
         );
     }
@@ -105,7 +105,7 @@ async fn change_at_next_stop(gdb: Debugger, stops: Option<usize>, ids: Vec<Break
 }
 
 /// Steps the focused thread, and returns when it has stopped again.
-pub async fn step(gdb: &Debugger, motion: Motion) -> Result<()> {
+pub async fn step(gdb: &Debugger, motion: ResumeKind) -> Result<()> {
     let context = stopped_focus(&gdb.target())?;
     let (is_wave, chosen, non_stop) = {
         let target = gdb.target();
@@ -113,21 +113,21 @@ pub async fn step(gdb: &Debugger, motion: Motion) -> Result<()> {
     };
     if !is_wave || (chosen == Some(Locking::Off) && !non_stop) {
         lock(gdb, chosen.unwrap_or(Locking::Off));
-        return advance(gdb, context, motion).await.map(drop);
+        return resume_thread(gdb, context, motion).await.map(drop);
     }
     let name = name_of(gdb, context.thread);
-    let barriers = barrier::in_the_way(gdb, context, motion).await;
+    let barriers = barrier::reachable(gdb, context, motion).await;
     // To GDB, `finish` is a continue, which only `on` keeps to one thread.
-    lock(gdb, if motion == Motion::Finish || chosen == Some(Locking::On) { Locking::On } else { Locking::Step });
+    lock(gdb, if motion == ResumeKind::Finish || chosen == Some(Locking::On) { Locking::On } else { Locking::Step });
     let stepped = if !barriers.is_empty() {
         barrier::step(gdb, context, motion, &barriers).await
-    } else if held_back_hit(&gdb.target(), context.thread).is_some() {
-        let manoeuvre = herd::Manoeuvre::begin(gdb);
-        let stepped = advance(gdb, context, motion).await.map(drop);
+    } else if unreported_breakpoint_hit(&gdb.target(), context.thread).is_some() {
+        let manoeuvre = herd::HiddenStops::begin(gdb);
+        let stepped = resume_thread(gdb, context, motion).await.map(drop);
         manoeuvre.end(context.thread).await;
         stepped
     } else {
-        advance(gdb, context, motion).await.map(drop)
+        resume_thread(gdb, context, motion).await.map(drop)
     };
     if gdb.target().locking == Locking::On {
         unlock(gdb);
@@ -137,12 +137,12 @@ pub async fn step(gdb: &Debugger, motion: Motion) -> Result<()> {
 }
 
 /// Runs to a place: the focused wave alone, every wave of its dispatch, or on the host the whole program.
-pub async fn run_to(gdb: &Debugger, place: Place, all_waves: bool) -> Result<()> {
+pub async fn run_to(gdb: &Debugger, place: LocationSpec, all_waves: bool) -> Result<()> {
     let is_on_wave = gdb.target().focused_thread().is_some_and(|thread| thread.is_wave());
     if is_on_wave {
         let context = stopped_focus(&gdb.target())?;
         if all_waves {
-            return herd::all_to(gdb, context.thread, place).await;
+            return herd::run_dispatch_to(gdb, context.thread, place).await;
         }
         let name = name_of(gdb, context.thread);
         barrier::run_to(gdb, context, place).await?;
@@ -163,7 +163,7 @@ fn name_of(gdb: &Debugger, wave: ThreadId) -> String {
 
 fn explain_end(gdb: &Debugger, wave: ThreadId, name: &str) {
     if gdb.target().threads.get(wave).is_none() && gdb.target().has_process() {
-        gdb.say(Tone::Notice, format!("Wave {name} ran to the end of its kernel."));
+        gdb.message(MessageKind::Notice, format!("Wave {name} ran to the end of its kernel."));
     }
 }
 
@@ -171,8 +171,8 @@ fn explain_end(gdb: &Debugger, wave: ThreadId, name: &str) {
 pub fn toggle_locking(gdb: &Debugger) {
     let chosen = if gdb.target().chosen_locking == Some(Locking::Off) { None } else { Some(Locking::Off) };
     gdb.note(Note::Locked(chosen));
-    gdb.say(
-        Tone::Notice,
+    gdb.message(
+        MessageKind::Notice,
         if chosen.is_some() { "A step now lets every wave run." } else { "A step now moves the selected wave alone." },
     );
 }
@@ -190,7 +190,7 @@ fn stopped_focus(target: &Target) -> Result<Context> {
 }
 
 fn ensure_movable(target: &Target) -> Result<()> {
-    ensure!(target.origin != Origin::Core, "a core file cannot run");
+    ensure!(target.origin != ProcessOrigin::Core, "a core file cannot run");
     ensure!(target.has_process(), "the program is not running; r starts it");
     Ok(())
 }

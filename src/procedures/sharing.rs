@@ -10,29 +10,29 @@ use anyhow::{Context as _, Result};
 use tokio::process::Command;
 use tokio::sync::oneshot;
 
-use crate::gdb::Live;
-use crate::journal::{Note, SharingStep, Tone};
+use crate::gdb::LiveSession;
+use crate::journal::{GpuLockStep, MessageKind, Note};
 use crate::session::Scrollback;
 
 /// The most of a recovery command's output that is read.
-const MOST_OUTPUT: u64 = 1 << 20;
+const MAX_OUTPUT: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Default)]
-pub struct Sharing {
+pub struct GpuLockSettings {
     pub lock: Option<PathBuf>,
     /// A shell command. Without one, the GPU is never reset.
     pub recover: Option<String>,
 }
 
 /// The lock lasts until this is dropped, or the process dies.
-pub struct Turn {
+pub struct GpuLock {
     _lock: Option<File>,
     recovery: Option<String>,
 }
 
-impl Sharing {
+impl GpuLockSettings {
     /// The file that other GPU test harnesses lock.
-    pub fn usual_lock() -> PathBuf {
+    pub fn default_lock_file() -> PathBuf {
         std::env::var_os("AMDGCN_AMDHSA_LOCK_FILE")
             .filter(|file| !file.is_empty())
             .unwrap_or("/tmp/gcn.lock".into())
@@ -40,22 +40,25 @@ impl Sharing {
     }
 
     /// Waits for the lock, if one was asked for. Dropping the future gives up the wait.
-    pub async fn take_turn(&self, live: &Live) -> Result<Turn> {
+    pub async fn acquire(&self, live: &LiveSession) -> Result<GpuLock> {
         let lock = match &self.lock {
             Some(path) => Some(lock(live, path).await.with_context(|| format!("cannot lock {}", path.display()))?),
             None => None,
         };
-        Ok(Turn { _lock: lock, recovery: self.recover.clone() })
+        Ok(GpuLock { _lock: lock, recovery: self.recover.clone() })
     }
 }
 
-impl Turn {
+impl GpuLock {
     /// Call after a run that failed for want of resources, once its processes are gone.
     /// Says whether to try again, which it does only once.
-    pub async fn recover(&mut self, live: &Live) -> Result<bool> {
+    pub async fn recover(&mut self, live: &LiveSession) -> Result<bool> {
         let Some(command) = self.recovery.take() else { return Ok(false) };
-        live.note(Note::Shared(SharingStep::Recovering { command: command.clone() }));
-        live.say(Tone::Notice, format!("The GPU is out of resources. Running `{command}`, then trying once more."));
+        live.note(Note::GpuLock(GpuLockStep::Recovering { command: command.clone() }));
+        live.message(
+            MessageKind::Notice,
+            format!("The GPU is out of resources. Running `{command}`, then trying once more."),
+        );
         // A pipe would stay open for as long as a daemon that the command starts.
         let mut log = tempfile::tempfile()?;
         let mut shell = Command::new("sh");
@@ -64,33 +67,33 @@ impl Turn {
 
         let (mut bytes, mut output) = (Vec::new(), Scrollback::default());
         log.rewind()?;
-        log.take(MOST_OUTPUT).read_to_end(&mut bytes)?;
-        output.write(Tone::Plain, &bytes);
+        log.take(MAX_OUTPUT).read_to_end(&mut bytes)?;
+        output.write(MessageKind::Plain, &bytes);
         let output = output.tail(10).join("\n");
         if !status.success() {
-            live.say(Tone::Error, format!("`{command}` failed ({status}). {output}").trim_end());
+            live.message(MessageKind::Error, format!("`{command}` failed ({status}). {output}").trim_end());
         }
-        live.note(Note::Shared(SharingStep::Recovered { exit_code: status.code(), output }));
+        live.note(Note::GpuLock(GpuLockStep::Recovered { exit_code: status.code(), output }));
         Ok(true)
     }
 }
 
-async fn lock(live: &Live, path: &Path) -> io::Result<File> {
+async fn lock(live: &LiveSession, path: &Path) -> io::Result<File> {
     let file = open(path)?;
     let name = path.display().to_string();
     let file = match file.try_lock() {
         Ok(()) => file,
         Err(TryLockError::Error(error)) => return Err(error),
         Err(TryLockError::WouldBlock) => {
-            live.note(Note::Shared(SharingStep::Waiting { file: name.clone() }));
-            live.say(Tone::Notice, format!("Waiting for another job to release {name}."));
+            live.note(Note::GpuLock(GpuLockStep::Waiting { file: name.clone() }));
+            live.message(MessageKind::Notice, format!("Waiting for another job to release {name}."));
             // Blocking keeps our place among the waiters. The runtime would wait for a thread of its own at exit.
             let (sender, locked) = oneshot::channel();
             std::thread::Builder::new().spawn(move || sender.send(file.lock().map(|()| file)).ok())?;
             locked.await.map_err(io::Error::other)??
         }
     };
-    live.note(Note::Shared(SharingStep::Locked { file: name }));
+    live.note(Note::GpuLock(GpuLockStep::Locked { file: name }));
     Ok(file)
 }
 

@@ -9,34 +9,37 @@ use futures_util::future::join_all;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokio::time::{Instant, timeout};
 
-use super::advance::{advance, lock};
-use super::herd::{self, Manoeuvre};
-use super::interrupt::halt;
+use super::advance::{lock, resume_thread};
+use super::herd::{self, HiddenStops};
+use super::interrupt::stop_all;
 use crate::diagnosis::hang::turn::{is_coherent_read, is_comparison};
 use crate::gdb::Debugger;
 use crate::isa::{self, Access, Bank, Register, RegisterFile, Registers, Space};
-use crate::journal::{Code, Spot, Step, Trace, TraceEnd};
+use crate::journal::{CodePlace, Trace, TraceEnd, TraceStep, TracedCode};
 use crate::protocol::*;
 
-const MOST_STEPS: usize = 1500;
+const MAX_STEPS: usize = 1500;
 /// A loop in which something changes is followed for this many turns, or for [`USUAL_TIME`] once it has made three.
-const MOST_TURNS: usize = 24;
+const MAX_TURNS: usize = 24;
 const USUAL_TIME: Duration = Duration::from_secs(3);
-const LONGEST_TIME: Duration = Duration::from_secs(30);
+const MAX_TIME: Duration = Duration::from_secs(30);
 /// A step that GDB has had no news of for this long is blocked.
-const STEP_PATIENCE: Duration = Duration::from_secs(2);
+const STEP_TIMEOUT: Duration = Duration::from_secs(2);
 /// After this many turns in a loop that only lets time pass, the wave is run to the loop's end.
 const DELAY_TURNS: usize = 3;
 
 /// The program stopped for a reason of its own, which is more news than a sample.
 #[derive(Debug, thiserror::Error)]
 #[error("the program stopped by itself")]
-pub struct Overtaken;
+pub struct UnrelatedStop;
 
 pub fn ensure_interrupted(gdb: &Debugger) -> Result<()> {
     let target = gdb.target();
-    let is_ours = |stop: &Stop| matches!(&stop.reason, Reason::Signal(signal) if signal.is_interrupt());
-    ensure!(target.has_process() && !target.has_fault() && target.raw_stop.as_ref().is_some_and(is_ours), Overtaken);
+    let is_ours = |stop: &Stop| matches!(&stop.reason, StopReason::Signal(signal) if signal.is_interrupt());
+    ensure!(
+        target.has_process() && !target.has_fault() && target.raw_stop.as_ref().is_some_and(is_ours),
+        UnrelatedStop
+    );
     Ok(())
 }
 
@@ -46,7 +49,7 @@ pub fn is_near_barrier(listing: &Listing, pc: Address) -> bool {
     near.into_iter().flatten().any(|instruction| isa::is_barrier(&instruction.text))
 }
 
-pub async fn follow(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>, wave: ThreadId) -> Result<Trace> {
+pub async fn trace_wave(gdb: &Debugger, manoeuvre: &HiddenStops<'_>, wave: ThreadId) -> Result<Trace> {
     let mut tracer = Tracer { gdb, wave, trace: Trace::new(wave) };
     let mut visits = FxHashMap::<Address, usize>::default();
     let began = Instant::now();
@@ -62,11 +65,11 @@ pub async fn follow(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>, wave: ThreadId) -
             break TraceEnd::CutShort;
         }
         let turns = *visits.entry(pc).and_modify(|count| *count += 1).or_insert(1);
-        let is_long = turns > MOST_TURNS || (turns > 3 && began.elapsed() > USUAL_TIME && tracer.is_in_outermost(pc));
-        if is_long || tracer.trace.steps.len() >= MOST_STEPS || tracer.trace.period().is_some() {
+        let is_long = turns > MAX_TURNS || (turns > 3 && began.elapsed() > USUAL_TIME && tracer.is_in_outermost(pc));
+        if is_long || tracer.trace.steps.len() >= MAX_STEPS || tracer.trace.period().is_some() {
             break TraceEnd::Enough;
         }
-        if began.elapsed() > LONGEST_TIME {
+        if began.elapsed() > MAX_TIME {
             break TraceEnd::CutShort;
         }
         if turns >= DELAY_TURNS
@@ -84,10 +87,10 @@ pub async fn follow(gdb: &Debugger, manoeuvre: &Manoeuvre<'_>, wave: ThreadId) -
             break TraceEnd::CutShort;
         }
         lock(gdb, if needs_others { Locking::Off } else { Locking::On });
-        match tracer.go(Motion::StepInstruction).await? {
-            Some(Reason::Stepped) => tracer.note_result().await,
-            Some(Reason::WaveEnded(_)) => break TraceEnd::KernelEnd,
-            Some(_) => return Err(Overtaken.into()),
+        match tracer.go(ResumeKind::StepInstruction).await? {
+            Some(StopReason::Stepped) => tracer.note_result().await,
+            Some(StopReason::WaveEnded(_)) => break TraceEnd::KernelEnd,
+            Some(_) => return Err(UnrelatedStop.into()),
             None => break TraceEnd::Blocked,
         }
     };
@@ -113,7 +116,7 @@ impl Tracer<'_> {
     async fn observe(&mut self, pc: Address, text: &str, listing: &Listing) -> Fact<()> {
         let inputs = isa::Instruction::parse(text).map(|instruction| instruction.reads()).unwrap_or_default();
         let values = self.read(inputs.into_iter().chain([Registers::EXEC])).await;
-        let lanes = values.exec().ok_or(Lack::because("`exec` cannot be read"))?;
+        let lanes = values.exec().ok_or(Unavailable::because("`exec` cannot be read"))?;
         let access = Access::decode(text);
         let lane = |access: &Access| lanes.first().or((!access.per_lane).then_some(0));
         let address = access.as_ref().and_then(|access| access.address(lane(access)?.into(), &values));
@@ -134,11 +137,11 @@ impl Tracer<'_> {
             let mut stack = Vec::new();
             if names_loop || self.trace.code.is_empty() {
                 let frames = self.gdb.ask(Backtrace { thread: self.wave }).await;
-                stack.extend(frames.iter().flat_map(|frames| frames.iter().map(Spot::from)));
+                stack.extend(frames.iter().flat_map(|frames| frames.iter().map(CodePlace::from)));
             }
-            self.trace.code.insert(pc, Code { text: text.into(), stack });
+            self.trace.code.insert(pc, TracedCode { text: text.into(), stack });
         }
-        self.trace.steps.push(Step { pc, inputs: FxBuildHasher.hash_one(&values.0), lanes, address, value: None });
+        self.trace.steps.push(TraceStep { pc, inputs: FxBuildHasher.hash_one(&values.0), lanes, address, value: None });
         Ok(())
     }
 
@@ -172,7 +175,7 @@ impl Tracer<'_> {
     /// Where the loop at `pc` can be left, if its last turn slept and touched no shared memory: a back-off.
     fn exits_of_delay(&self, pc: Address, listing: &Listing) -> Option<Vec<Address>> {
         let last_turn = || self.trace.steps.iter().rev().skip(1).take_while(|step| step.pc != pc);
-        let is_shared = |step: &Step| {
+        let is_shared = |step: &TraceStep| {
             Access::decode(self.trace.text(step.pc))
                 .is_some_and(|access| access.space.resolve(step.address.unwrap_or(0)).0 != Space::Private)
         };
@@ -193,27 +196,27 @@ impl Tracer<'_> {
 
     /// Runs the wave alone to one of these addresses. Says whether it got there.
     async fn leap(&self, goals: Vec<Address>) -> Result<bool> {
-        let traps = herd::plant(self.gdb, goals.into_iter(), &[Some(self.wave)]).await;
+        let traps = herd::insert_internal_breakpoints(self.gdb, goals.into_iter(), &[Some(self.wave)]).await;
         lock(self.gdb, Locking::On);
-        let reason = self.go(Motion::Continue).await;
-        let has_arrived = matches!(&reason, Ok(Some(Reason::Breakpoint(id))) if traps.contains(id));
-        herd::remove_hidden(self.gdb, self.wave, traps);
-        ensure!(matches!(reason?, None | Some(Reason::WaveEnded(_))) || has_arrived, Overtaken);
+        let reason = self.go(ResumeKind::Continue).await;
+        let has_arrived = matches!(&reason, Ok(Some(StopReason::Breakpoint(id))) if traps.contains(id));
+        herd::delete_internal_breakpoints(self.gdb, self.wave, traps);
+        ensure!(matches!(reason?, None | Some(StopReason::WaveEnded(_))) || has_arrived, UnrelatedStop);
         Ok(has_arrived)
     }
 
     /// Gives why the wave stopped, or `None` if it had to be interrupted.
-    async fn go(&self, motion: Motion) -> Result<Option<Reason>> {
-        let mut moving = std::pin::pin!(advance(self.gdb, Context::of(self.wave), motion));
+    async fn go(&self, motion: ResumeKind) -> Result<Option<StopReason>> {
+        let mut moving = std::pin::pin!(resume_thread(self.gdb, Context::of(self.wave), motion));
         loop {
             let version = self.gdb.target().threads.version();
-            match timeout(STEP_PATIENCE, &mut moving).await {
+            match timeout(STEP_TIMEOUT, &mut moving).await {
                 Ok(stop) => return Ok(Some(stop?.reason)),
                 Err(_) if self.gdb.target().threads.version() == version => break,
                 Err(_) => {}
             }
         }
-        halt(self.gdb).await?;
+        stop_all(self.gdb).await?;
         ensure_interrupted(self.gdb).map(|()| None)
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::breakpoints;
 use crate::diagnosis::{across, expression, values};
 use crate::gdb::Debugger;
-use crate::journal::Tone;
+use crate::journal::MessageKind;
 use crate::protocol::*;
 
 const WATCH_LIMITS: &str = "A GPU watches writes only, in at most 4 places and 32 bytes in all";
@@ -16,24 +16,27 @@ pub async fn assign(
     gdb: &Debugger,
     context: Context,
     name: String,
-    node: Node,
+    node: VariablePath,
     value: String,
     all_lanes: bool,
 ) -> Result<()> {
     let prepared = gdb.gather(|lookup| {
         let site = values::site(lookup, context)?;
         let exec = context.lane.map(|_| lookup.get(ExecMask { thread: context.thread })).transpose()?;
-        let node = Node { root: expression::prepare(lookup, &site, &node.root)?, ..node.clone() };
+        let node = VariablePath { root: expression::prepare(lookup, &site, &node.root)?, ..node.clone() };
         let value = expression::prepare(lookup, &site, &value)?;
-        Fact::Ok((Assign { guard: across::guard(lookup)?, site, node, value }, exec.map(|exec| exec.active)))
+        Fact::Ok((
+            Assign { guard: across::evaluation_settings(lookup)?, site, node, value },
+            exec.map(|exec| exec.active),
+        ))
     });
     let (assign, active) = prepared.await.with_context(|| format!("cannot change `{name}`"))?;
     let Some((active, lane)) = active.zip(context.lane) else {
         gdb.ask(assign).await.with_context(|| format!("cannot change `{name}`"))?;
-        gdb.say(Tone::Notice, format!("Set {name} = {value}."));
+        gdb.message(MessageKind::Notice, format!("Set {name} = {value}."));
         return Ok(());
     };
-    ensure!(gdb.target().can().lanes, "this debugger cannot change one lane's variables; that needs ROCgdb");
+    ensure!(gdb.target().capabilities().lanes, "this debugger cannot change one lane's variables; that needs ROCgdb");
     let lanes = if all_lanes { active } else { LaneSet::from_iter([lane]) };
     ensure!(!lanes.is_empty(), "no lane is active");
     for (done, lane) in lanes.iter().enumerate() {
@@ -42,7 +45,7 @@ pub async fn assign(
         assigned.with_context(|| format!("cannot change `{name}` in lane {lane}{others}"))?;
     }
     let remark = if all_lanes || active.contains(lane) { "" } else { ", which is inactive" };
-    gdb.say(Tone::Notice, format!("Set {name} = {value} in {}{remark}.", lanes.named()));
+    gdb.message(MessageKind::Notice, format!("Set {name} = {value} in {}{remark}.", lanes.named()));
     Ok(())
 }
 
@@ -52,7 +55,7 @@ pub async fn watch(gdb: &Debugger, context: Context, text: String) -> Result<()>
         let site = values::site(lookup, context)?;
         Fact::Ok(WatchLocation {
             expression: expression::prepare(lookup, &site, &text)?,
-            guard: across::guard(lookup)?,
+            guard: across::evaluation_settings(lookup)?,
             site,
         })
     });
@@ -64,7 +67,7 @@ pub async fn watch(gdb: &Debugger, context: Context, text: String) -> Result<()>
     let in_hardware =
         gdb.target().breakpoints.values().filter(|set| set.enabled && set.is_hardware_watchpoint()).count();
     let problem = match () {
-        _ if context.lane.is_none() && gdb.target().threads.census().waves == 0 => None,
+        _ if context.lane.is_none() && gdb.target().threads.wave_groups().waves == 0 => None,
         _ if set.is_hardware_watchpoint() => (in_hardware > 4).then_some("4 watchpoints are set already"),
         _ => {
             let WatchLocation { site, guard, expression } = watch;
@@ -82,31 +85,39 @@ pub async fn watch(gdb: &Debugger, context: Context, text: String) -> Result<()>
     let limits = context
         .lane
         .map(|_| format!(" {WATCH_LIMITS}. The stop names the wave, not the lane, and DMA copies are not seen."));
-    gdb.say(Tone::Notice, format!("Watchpoint {} on {text}.{}", set.id, limits.unwrap_or_default()));
+    gdb.message(MessageKind::Notice, format!("Watchpoint {} on {text}.{}", set.id, limits.unwrap_or_default()));
     Ok(())
 }
 
 /// A workgroup as a wave's name spells it, and perhaps one of its work-items.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Whom {
+pub struct WorkItemFilter {
     pub cluster: Option<Dim3>,
     pub workgroup: Dim3,
     pub work_item: Option<Dim3>,
 }
 
-pub async fn break_for(gdb: &Debugger, whom: Whom, place: Place, dialect: Dialect) -> Result<()> {
-    ensure!(gdb.target().can().lanes, "this debugger cannot tell workgroups apart in a condition; that needs ROCgdb");
+pub async fn break_for(
+    gdb: &Debugger,
+    whom: WorkItemFilter,
+    place: LocationSpec,
+    dialect: ExpressionLanguage,
+) -> Result<()> {
+    ensure!(
+        gdb.target().capabilities().lanes,
+        "this debugger cannot tell workgroups apart in a condition; that needs ROCgdb"
+    );
     let condition = whom.condition(*gdb.ask(HasStringFunctions).await?, dialect);
     let set = gdb.ask(InsertBreakpoint { condition: Some(condition), ..InsertBreakpoint::at(place) }).await?;
     let item = whom.work_item.map(|item| format!("work-item {item} of ")).unwrap_or_default();
     let cost = "GDB tests each wave that gets there, which takes seconds on a large grid; `:goto` reaches a resident wave at once";
-    gdb.say(Tone::Notice, format!("Breakpoint {} for {item}workgroup {}. {cost}.", set.id, whom.workgroup));
+    gdb.message(MessageKind::Notice, format!("Breakpoint {} for {item}workgroup {}. {cost}.", set.id, whom.workgroup));
     Ok(())
 }
 
-impl Whom {
+impl WorkItemFilter {
     /// By the variables that every ROCgdb has, since `blockIdx` and `threadIdx` came with ROCm 7.11.
-    fn condition(self, has_string_functions: bool, dialect: Dialect) -> String {
+    fn condition(self, has_string_functions: bool, dialect: ExpressionLanguage) -> String {
         let workgroup = self.cluster.into_iter().chain([self.workgroup]).map(|part| format!("{part}/")).join("");
         let item = self.work_item.map(|Dim3 { x, y, z }| ("$_lane_workgroup_pos", format!("[{x},{y},{z}]")));
         let begins = |(variable, start): (&str, String)| match has_string_functions {
@@ -118,7 +129,7 @@ impl Whom {
                 .map(|(index, character)| format!("{variable}[{index}]=='{character}'"))
                 .join("&&"),
         };
-        let and = if dialect == Dialect::Fortran { " .and. " } else { " && " };
+        let and = if dialect == ExpressionLanguage::Fortran { " .and. " } else { " && " };
         [("$_dispatch_pos", workgroup)].into_iter().chain(item).map(begins).join(and)
     }
 }
@@ -129,8 +140,8 @@ mod tests {
 
     #[test]
     fn a_condition_needs_no_python() {
-        let whom = Whom { cluster: None, workgroup: Dim3 { x: 3, y: 0, z: 0 }, work_item: None };
-        let condition = whom.condition(false, Dialect::C).replace("$_dispatch_pos", "");
+        let whom = WorkItemFilter { cluster: None, workgroup: Dim3 { x: 3, y: 0, z: 0 }, work_item: None };
+        let condition = whom.condition(false, ExpressionLanguage::C).replace("$_dispatch_pos", "");
         assert_eq!(condition, "[0]=='('&&[1]=='3'&&[2]==','&&[3]=='0'&&[4]==','&&[5]=='0'&&[6]==')'&&[7]=='/'");
     }
 }

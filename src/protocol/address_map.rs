@@ -67,7 +67,7 @@ impl Mapping {
     }
 }
 
-impl Question for ListMappings {
+impl Query for ListMappings {
     type Answer = Mappings;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -76,7 +76,7 @@ impl Question for ListMappings {
 
     fn read(&self, replies: &[Reply]) -> Fact<Mappings> {
         let mappings = Mappings::parse(&nth(replies, 0)?.text());
-        if mappings.0.is_empty() { Err(Lack::because("GDB listed no mappings")) } else { Ok(mappings) }
+        if mappings.0.is_empty() { Err(Unavailable::because("GDB listed no mappings")) } else { Ok(mappings) }
     }
 
     fn scope(&self) -> Scope {
@@ -122,7 +122,7 @@ impl Allocation {
     }
 }
 
-impl Question for TrackAllocations {
+impl Query for TrackAllocations {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -138,7 +138,7 @@ impl Question for TrackAllocations {
     }
 }
 
-impl Question for ListAllocations {
+impl Query for ListAllocations {
     type Answer = Allocations;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -148,7 +148,7 @@ impl Question for ListAllocations {
     fn read(&self, replies: &[Reply]) -> Fact<Allocations> {
         let text = nth(replies, 0)?.text();
         let json = text.lines().rfind(|line| line.starts_with('{')).unwrap_or_default();
-        let mut allocations: Allocations = serde_json::from_str(json).map_err(Lack::because)?;
+        let mut allocations: Allocations = serde_json::from_str(json).map_err(Unavailable::because)?;
         allocations.live.sort_by_key(|allocation| allocation.start);
         Ok(allocations)
     }
@@ -158,7 +158,7 @@ impl Question for ListAllocations {
     }
 }
 
-impl Question for CatchHipErrors {
+impl Query for CatchHipErrors {
     type Answer = ();
 
     /// The console's form is older than MI's, and announces the catchpoint.

@@ -71,7 +71,7 @@ impl Breakpoint {
     }
 
     /// Whether it means the same in another run, as one at an address or for one thread does not.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_valid_in_other_runs(&self) -> bool {
         self.kind == "breakpoint" && !self.temporary && self.thread.is_none() && !self.requested.starts_with('*')
     }
 
@@ -93,7 +93,7 @@ impl Location {
 questions! {
     /// Pending until its code loads, if need be.
     pub struct InsertBreakpoint {
-        pub place: Place,
+        pub place: LocationSpec,
         pub temporary: bool,
         pub condition: Option<String>,
         pub thread: Option<ThreadId>,
@@ -101,7 +101,7 @@ questions! {
         pub internal: bool,
     }
 
-    pub enum Place {
+    pub enum LocationSpec {
         Line { file: OsText, line: u32 },
         Address(Address),
         /// Anything that `break` takes.
@@ -125,12 +125,12 @@ questions! {
 }
 
 impl InsertBreakpoint {
-    pub fn at(place: Place) -> Self {
+    pub fn at(place: LocationSpec) -> Self {
         Self { place, temporary: false, condition: None, thread: None, internal: false }
     }
 }
 
-impl Question for InsertBreakpoint {
+impl Query for InsertBreakpoint {
     type Answer = Breakpoint;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -141,16 +141,16 @@ impl Question for InsertBreakpoint {
             self.condition.as_ref().map(|condition| format!("--force-condition -c {}", mi::quote(condition))),
             self.thread.map(|thread| format!("-p {thread}")),
             Some(match &self.place {
-                Place::Line { file, line } => format!("--source {} --line {line}", mi::quote(file.bytes())),
-                Place::Address(address) => format!("*{address}"),
-                Place::Location(location) => format!("-- {}", mi::quote(location)),
+                LocationSpec::Line { file, line } => format!("--source {} --line {line}", mi::quote(file.bytes())),
+                LocationSpec::Address(address) => format!("*{address}"),
+                LocationSpec::Location(location) => format!("-- {}", mi::quote(location)),
             }),
         ];
         vec![words.into_iter().flatten().join(" ")]
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Breakpoint> {
-        Breakpoint::read_all(nth(replies, 0)?.results.root()).pop().ok_or(Lack::because("GDB set no breakpoint"))
+        Breakpoint::read_all(nth(replies, 0)?.results.root()).pop().ok_or(Unavailable::because("GDB set no breakpoint"))
     }
 
     fn captures_output(&self) -> bool {
@@ -158,7 +158,7 @@ impl Question for InsertBreakpoint {
     }
 }
 
-impl Question for ChangeBreakpoints {
+impl Query for ChangeBreakpoints {
     type Answer = ();
 
     /// With no numbers these commands would change every breakpoint.
@@ -187,7 +187,7 @@ impl Question for ChangeBreakpoints {
     }
 }
 
-impl Question for ListBreakpoints {
+impl Query for ListBreakpoints {
     type Answer = Vec<Breakpoint>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {

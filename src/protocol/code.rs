@@ -15,7 +15,7 @@ const REACH: u64 = 24 << 10;
 pub const HALF_WINDOW: u64 = 4 << 10;
 /// A window may begin inside an instruction. Decoding falls back into step well within this many.
 const UNSURE_INSTRUCTIONS: usize = 32;
-const MOST_FUNCTIONS: usize = 20_000;
+const MAX_FUNCTIONS: usize = 20_000;
 
 questions! {
     /// Decides how much to disassemble around an address.
@@ -99,7 +99,7 @@ fn disassemble(thread: ThreadId, range: Range<u64>, mode: u8) -> String {
     format!("-data-disassemble --thread {thread} -s {:#x} -e {:#x} -- {mode}", range.start, range.end)
 }
 
-impl Question for MeasureFunction {
+impl Query for MeasureFunction {
     type Answer = Extent;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -123,7 +123,7 @@ impl Question for MeasureFunction {
     }
 }
 
-impl Question for Disassemble {
+impl Query for Disassemble {
     type Answer = Arc<Listing>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -154,7 +154,8 @@ impl Question for Disassemble {
 
         let is_centre = |row: &Value| row.get("address").parse() == Some(self.address);
         let function = rows.iter().find(|(row, _)| is_centre(row)).map(|(row, _)| row.get("func-name").raw());
-        let function = function.ok_or_else(|| Lack::because(format!("no instruction starts at {}", self.address)))?;
+        let function =
+            function.ok_or_else(|| Unavailable::because(format!("no instruction starts at {}", self.address)))?;
         let mut listing = Listing::default();
         if let Extent::Window { aligned, .. } = self.extent {
             listing.cut_before = !aligned;
@@ -177,7 +178,7 @@ fn read_instruction(row: Value, source: Option<SourceLine>) -> Option<Instructio
     Some(Instruction { address: row.get("address").parse()?, offset: row.get("offset").parse(), text, source })
 }
 
-impl Question for MainSource {
+impl Query for MainSource {
     type Answer = SourceLine;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -185,8 +186,8 @@ impl Question for MainSource {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<SourceLine> {
-        let source =
-            SourceLine::read(nth(replies, 0)?.results.root()).ok_or(Lack::because("GDB named no source file"))?;
+        let source = SourceLine::read(nth(replies, 0)?.results.root())
+            .ok_or(Unavailable::because("GDB named no source file"))?;
         // That reply has the line from which GDB would list `main`, which differs between releases.
         let line =
             nth(replies, 1).ok().and_then(|reply| reply.text().strip_prefix("Line ")?.split(' ').next()?.parse().ok());
@@ -198,7 +199,7 @@ impl Question for MainSource {
     }
 }
 
-impl Question for SourceFiles {
+impl Query for SourceFiles {
     type Answer = Vec<OsText>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -219,7 +220,7 @@ impl Question for SourceFiles {
     }
 }
 
-impl Question for Functions {
+impl Query for Functions {
     type Answer = Vec<(String, SourceLine)>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -227,7 +228,7 @@ impl Question for Functions {
         let pattern =
             letters.map(|letter| format!("[{}{}]", letter.to_ascii_lowercase(), letter.to_ascii_uppercase())).join("");
         let name = if pattern.is_empty() { String::new() } else { format!(" --name {}", mi::quote(pattern)) };
-        vec![format!("-symbol-info-functions{name} --max-results {MOST_FUNCTIONS}")]
+        vec![format!("-symbol-info-functions{name} --max-results {MAX_FUNCTIONS}")]
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
@@ -246,7 +247,7 @@ impl Question for Functions {
     }
 }
 
-impl Question for ListSource {
+impl Query for ListSource {
     type Answer = String;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -265,9 +266,9 @@ impl Question for ListSource {
         }
         let name = self.file.file_name();
         match lines[..] {
-            [] => Err(Lack::because(output.trim())),
+            [] => Err(Unavailable::because(output.trim())),
             [only] if only.contains(&*name) && (only.starts_with("in ") || only.contains(": No such file")) => {
-                Err(Lack::because("not found on the debugger's machine"))
+                Err(Unavailable::because("not found on the debugger's machine"))
             }
             _ => Ok(bstr::join("\n", lines).to_str_lossy().into_owned()),
         }

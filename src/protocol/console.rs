@@ -16,7 +16,7 @@ questions! {
     }
 }
 
-impl Question for Console {
+impl Query for Console {
     type Answer = ();
 
     /// GDB reads a block's body from MI's own input. If the block's head failed, the body would run
@@ -48,7 +48,7 @@ pub struct Completions {
     pub matches: Vec<String>,
 }
 
-impl Question for Complete {
+impl Query for Complete {
     type Answer = Completions;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {

@@ -12,11 +12,11 @@ questions! {
     /// Always names a thread: `--thread-group` or `--all` can resume the wrong inferiors once one has exited.
     pub struct Resume {
         pub context: Context,
-        pub motion: Motion,
+        pub motion: ResumeKind,
     }
 
     #[derive(Copy)]
-    pub enum Motion {
+    pub enum ResumeKind {
         Continue,
         /// Every stopped thread of every inferior, in non-stop mode.
         ContinueAll,
@@ -52,7 +52,7 @@ questions! {
     }
 }
 
-impl Question for Run {
+impl Query for Run {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -70,26 +70,26 @@ impl Question for Run {
 
 impl Resume {
     pub fn continuing(thread: ThreadId) -> Self {
-        Self { context: Context::of(thread), motion: Motion::Continue }
+        Self { context: Context::of(thread), motion: ResumeKind::Continue }
     }
 }
 
-impl Question for Resume {
+impl Query for Resume {
     type Answer = ();
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
         let Context { thread, lane, .. } = self.context;
         let options = format!("--thread {thread}{}", lane_option(lane, can));
         match self.motion {
-            Motion::Continue => vec![format!("-exec-continue {options}")],
+            ResumeKind::Continue => vec![format!("-exec-continue {options}")],
             // With a dead inferior current, `--all` would run in the foreground.
-            Motion::ContinueAll => vec![format!("-thread-select {thread}"), "-exec-continue --all".into()],
-            Motion::Next => vec![format!("-exec-next {options}")],
-            Motion::Step => vec![format!("-exec-step {options}")],
-            Motion::NextInstruction => vec![format!("-exec-next-instruction {options}")],
-            Motion::StepInstruction => vec![format!("-exec-step-instruction {options}")],
-            Motion::Finish => vec![format!("-exec-finish {}", self.context.options(can))],
-            Motion::Until => vec![format!("-exec-until {}", self.context.options(can))],
+            ResumeKind::ContinueAll => vec![format!("-thread-select {thread}"), "-exec-continue --all".into()],
+            ResumeKind::Next => vec![format!("-exec-next {options}")],
+            ResumeKind::Step => vec![format!("-exec-step {options}")],
+            ResumeKind::NextInstruction => vec![format!("-exec-next-instruction {options}")],
+            ResumeKind::StepInstruction => vec![format!("-exec-step-instruction {options}")],
+            ResumeKind::Finish => vec![format!("-exec-finish {}", self.context.options(can))],
+            ResumeKind::Until => vec![format!("-exec-until {}", self.context.options(can))],
         }
     }
 
@@ -102,7 +102,7 @@ impl Question for Resume {
     }
 }
 
-impl Question for Interrupt {
+impl Query for Interrupt {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -140,7 +140,7 @@ impl Locking {
     }
 }
 
-impl Question for SetLocking {
+impl Query for SetLocking {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -152,7 +152,7 @@ impl Question for SetLocking {
     }
 }
 
-impl Question for SendSignal {
+impl Query for SendSignal {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {

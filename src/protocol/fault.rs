@@ -28,7 +28,7 @@ questions! {
     }
 
     /// Finds faults that all-stop mode holds back for later stops. The session marks the waves.
-    pub struct ExamineWaves {
+    pub struct ReadFaultFlags {
         /// The number of the register that holds a wave's exception flags.
         pub register: u16,
         pub waves: Vec<ThreadId>,
@@ -47,7 +47,7 @@ pub struct LaunchMemory {
     pub private: Option<u64>,
 }
 
-impl Question for DispatchMemory {
+impl Query for DispatchMemory {
     type Answer = LaunchMemory;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -55,7 +55,8 @@ impl Question for DispatchMemory {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<LaunchMemory> {
-        let row = nth(replies, 0)?.get("dispatches").items().next().ok_or(Lack::because("the dispatch has ended"))?;
+        let row =
+            nth(replies, 0)?.get("dispatches").items().next().ok_or(Unavailable::because("the dispatch has ended"))?;
         let spaces = row.get("address-spaces").text();
         let size = |name| spaces.split_once(name)?.1.split_once(')')?.0.parse().ok();
         Ok(LaunchMemory {
@@ -71,7 +72,7 @@ impl Question for DispatchMemory {
     }
 }
 
-impl Question for ParameterNames {
+impl Query for ParameterNames {
     type Answer = Vec<String>;
 
     /// `-stack-list-arguments` leaves out the parameters that were optimised away, as most of a kernel's are.
@@ -90,7 +91,7 @@ impl Question for ParameterNames {
     }
 }
 
-impl Question for SymbolAt {
+impl Query for SymbolAt {
     type Answer = String;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -99,7 +100,7 @@ impl Question for SymbolAt {
 
     fn read(&self, replies: &[Reply]) -> Fact<String> {
         let text = nth(replies, 0)?.text();
-        Ok(text.split_once(" in section ").ok_or_else(|| Lack::because(text.trim()))?.0.to_owned())
+        Ok(text.split_once(" in section ").ok_or_else(|| Unavailable::because(text.trim()))?.0.to_owned())
     }
 
     fn scope(&self) -> Scope {
@@ -107,7 +108,7 @@ impl Question for SymbolAt {
     }
 }
 
-impl Question for InlinedCalls {
+impl Query for InlinedCalls {
     type Answer = Vec<SourceLine>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -129,14 +130,14 @@ impl Question for InlinedCalls {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Examination {
+pub struct FaultFlags {
     pub faults: Vec<(ThreadId, Signal)>,
     /// The places that hold the trap of an `assert` or `abort`.
     pub traps: Vec<Address>,
 }
 
-impl Question for ExamineWaves {
-    type Answer = Examination;
+impl Query for ReadFaultFlags {
+    type Answer = FaultFlags;
 
     /// By number a register is read in 60% of the time that `$trapsts` takes, and half that of `thread apply`.
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -147,12 +148,12 @@ impl Question for ExamineWaves {
         self.waves.iter().map(flags).chain(self.places.iter().map(code)).collect()
     }
 
-    fn read(&self, replies: &[Reply]) -> Fact<Examination> {
+    fn read(&self, replies: &[Reply]) -> Fact<FaultFlags> {
         let first = |reply: &Reply, list, field| reply.get(list).get("").get(field).text();
         let signal = |(&wave, reply)| Some((wave, signal_of_flags(&first(reply, "register-values", "value"))?));
         let is_trap = |reply| first(reply, "asm_insns", "inst").split_whitespace().eq(["s_trap", "2"]);
         let places = self.places.iter().zip(replies.iter().skip(self.waves.len()));
-        Ok(Examination {
+        Ok(FaultFlags {
             faults: self.waves.iter().zip(replies).filter_map(signal).collect(),
             traps: places.filter(|(_, reply)| is_trap(reply)).map(|((_, address), _)| *address).collect(),
         })

@@ -103,7 +103,7 @@ impl Dispatch {
     }
 }
 
-impl Question for Topology {
+impl Query for Topology {
     type Answer = Devices;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -127,7 +127,7 @@ impl Question for Topology {
     }
 }
 
-impl Question for PacketsRead {
+impl Query for PacketsRead {
     type Answer = u64;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -180,7 +180,7 @@ pub struct Exec {
     pub wave_size: u32,
 }
 
-impl Question for ExecMask {
+impl Query for ExecMask {
     type Answer = Exec;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -192,7 +192,8 @@ impl Question for ExecMask {
 
     fn read(&self, replies: &[Reply]) -> Fact<Exec> {
         let number = |index| {
-            parse_integer(&nth(replies, index)?.get("value").text()).ok_or(Lack::because("`exec` cannot be read"))
+            parse_integer(&nth(replies, index)?.get("value").text())
+                .ok_or(Unavailable::because("`exec` cannot be read"))
         };
         let wave_size = if number(1)? == 4 { 32 } else { 64 };
         Ok(Exec { active: LaneSet(number(0)? & LaneSet::first_n(wave_size).0), wave_size })
@@ -204,22 +205,22 @@ impl Question for ExecMask {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Precision {
+pub struct PreciseMemoryState {
     pub asked: bool,
     pub in_effect: bool,
 }
 
-impl Question for PreciseMemory {
-    type Answer = Precision;
+impl Query for PreciseMemory {
+    type Answer = PreciseMemoryState;
 
     /// The console's text has the effect in every release; MI has it only in ROCgdb.
     fn commands(&self, _: &Capabilities) -> Vec<String> {
         vec![console(&self.inferior.option(), "show amdgpu precise-memory")]
     }
 
-    fn read(&self, replies: &[Reply]) -> Fact<Precision> {
+    fn read(&self, replies: &[Reply]) -> Fact<PreciseMemoryState> {
         let text = nth(replies, 0)?.text();
-        Ok(Precision { asked: text.contains(" is on"), in_effect: text.contains("currently enabled") })
+        Ok(PreciseMemoryState { asked: text.contains(" is on"), in_effect: text.contains("currently enabled") })
     }
 
     fn scope(&self) -> Scope {

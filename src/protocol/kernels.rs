@@ -21,7 +21,7 @@ pub fn is_kernel_stub(function: &str) -> bool {
     function.contains(STUB)
 }
 
-impl Question for Kernels {
+impl Query for Kernels {
     type Answer = Vec<String>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -46,7 +46,7 @@ fn kernel_of(stub: &str) -> Option<String> {
     is_kernel_stub(name).then(|| name.replacen(STUB, "", 1))
 }
 
-impl Question for Environment {
+impl Query for Environment {
     type Answer = Option<String>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {

@@ -19,22 +19,22 @@ const WORD: usize = 4;
 
 questions! {
     /// A scalar at the same private address in every lane, read whole. `None` if it is anything else.
-    pub struct Stored {
+    pub struct FindPrivateScalar {
         /// Its lane is [`WITNESS_LANE`].
-        pub site: Site,
+        pub site: EvaluationContext,
         pub name: String,
         pub wave_size: u32,
     }
 
     /// [`Variables`] in each of these lanes.
     pub struct LaneVariables {
-        pub site: Site,
+        pub site: EvaluationContext,
         pub lanes: LaneSet,
     }
 
-    pub struct AcrossLanes {
-        pub site: Site,
-        pub guard: Guard,
+    pub struct EvaluateInLanes {
+        pub site: EvaluationContext,
+        pub guard: EvaluationSettings,
         pub expression: String,
         pub lanes: LaneSet,
     }
@@ -52,14 +52,14 @@ questions! {
 
     /// Gives the active lanes in which an expression is not zero, in the innermost frame of each of many waves.
     pub struct TestLanes {
-        pub guard: Guard,
-        pub tests: Vec<(Site, String)>,
+        pub guard: EvaluationSettings,
+        pub tests: Vec<(EvaluationContext, String)>,
     }
 }
 
 /// How a scalar lies in a wave's private memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Layout {
+pub struct ScalarLayout {
     pub kind: ScalarKind,
     pub size: usize,
     /// In `private_lane`.
@@ -78,13 +78,13 @@ pub enum ScalarKind {
 
 #[derive(Clone, Debug)]
 pub struct Storage {
-    pub layout: Layout,
+    pub layout: ScalarLayout,
     pub bytes: Vec<u8>,
     /// GDB's own text for the value in [`WITNESS_LANE`].
     pub witness: String,
 }
 
-impl Layout {
+impl ScalarLayout {
     /// From `ptype`, which sees through typedefs, on a target where `long` has 64 bits.
     fn read(ptype: &str, address: &str, wave_size: u32) -> Option<Self> {
         use ScalarKind::*;
@@ -107,11 +107,11 @@ impl Layout {
     }
 
     /// Where the lanes' values begin in `private_wave`, and how many bytes they take.
-    pub fn stretch(&self) -> (usize, usize) {
+    pub fn wave_range(&self) -> (usize, usize) {
         ((self.address / WORD * WORD).saturating_mul(self.wave_size), self.size.max(WORD) * self.wave_size)
     }
 
-    /// One lane's value, from the bytes of [`Self::stretch`].
+    /// One lane's value, from the bytes of [`Self::wave_range`].
     pub fn bits(&self, bytes: &[u8], lane: Lane) -> Option<u64> {
         let word = |row: usize| {
             let start = (row * self.wave_size + usize::from(lane)) * WORD;
@@ -125,7 +125,7 @@ impl Layout {
 }
 
 /// The start of a variable's stretch, for GDB to work out. The mask drops the address space.
-pub fn stretch_of(name: &str, wave_size: usize) -> String {
+pub fn wave_range_start(name: &str, wave_size: usize) -> String {
     format!("(((long)&({name})&0xfffffffc)*{wave_size})")
 }
 
@@ -151,7 +151,7 @@ macro_rules! in_many_lanes {
     };
 }
 
-impl Question for Stored {
+impl Query for FindPrivateScalar {
     type Answer = Option<Storage>;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
@@ -160,15 +160,15 @@ impl Question for Stored {
             self.site.evaluate(&format!("&({})", self.name), can),
             console(&options, format!("ptype {}", self.name)),
             self.site.evaluate(&self.name, can),
-            read_private(&options, &stretch_of(&self.name, wave_size), 2 * WORD * wave_size),
+            read_private(&options, &wave_range_start(&self.name, wave_size), 2 * WORD * wave_size),
         ]
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Option<Storage>> {
         let value = |index| nth(replies, index).ok().map(|reply| reply.get("value").text());
         let read = || {
-            let layout = Layout::read(&nth(replies, 1).ok()?.text(), &value(0)?, self.wave_size)?;
-            let bytes = read_contents(nth(replies, 3).ok()?)?.get(..layout.stretch().1)?.to_vec();
+            let layout = ScalarLayout::read(&nth(replies, 1).ok()?.text(), &value(0)?, self.wave_size)?;
+            let bytes = read_contents(nth(replies, 3).ok()?)?.get(..layout.wave_range().1)?.to_vec();
             Some(Storage { layout, bytes, witness: value(2)? })
         };
         Ok(read())
@@ -177,7 +177,7 @@ impl Question for Stored {
     in_many_lanes!();
 }
 
-impl Question for LaneVariables {
+impl Query for LaneVariables {
     type Answer = Vec<(Lane, Vec<Variable>)>;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
@@ -191,7 +191,7 @@ impl Question for LaneVariables {
     in_many_lanes!();
 }
 
-impl Question for AcrossLanes {
+impl Query for EvaluateInLanes {
     /// Each lane's value, or GDB's message.
     type Answer = Vec<(Lane, Result<String, String>)>;
 
@@ -201,13 +201,13 @@ impl Question for AcrossLanes {
 
     fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
         let value = |reply: &Reply| reply.ok().map(|reply| reply.get("value").text()).map_err(|lack| lack.to_string());
-        Ok(self.lanes.iter().zip(Guard::inner(replies).iter().map(value)).collect())
+        Ok(self.lanes.iter().zip(EvaluationSettings::inner(replies).iter().map(value)).collect())
     }
 
     in_many_lanes!();
 }
 
-impl Question for ReadPrivate {
+impl Query for ReadPrivate {
     /// One entry for each wave.
     type Answer = Vec<Option<Vec<u8>>>;
 
@@ -225,7 +225,7 @@ impl Question for ReadPrivate {
     }
 }
 
-impl Question for ReadPrivateAtOnce {
+impl Query for ReadPrivateAtOnce {
     type Answer = Vec<Option<Vec<u8>>>;
 
     /// `--thread` makes GDB restore the selection that the loop moves. The record is written past GDB's own
@@ -250,7 +250,7 @@ impl Question for ReadPrivateAtOnce {
         let ReadPrivate { threads, bytes, .. } = &self.0;
         let digits = nth(replies, 0)?.output.rsplit_once_str("bytes ").map(|(_, digits)| digits);
         let memory = digits.and_then(read_hex).filter(|memory| Some(memory.len()) == bytes.checked_mul(threads.len()));
-        let memory = memory.ok_or(Lack::because("Python gave no memory"))?;
+        let memory = memory.ok_or(Unavailable::because("Python gave no memory"))?;
         Ok(memory.chunks(*bytes.max(&1)).map(|stretch| Some(stretch.to_vec())).collect())
     }
 
@@ -261,14 +261,14 @@ impl Question for ReadPrivateAtOnce {
 
 /// What a search learnt of one wave.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tested {
+pub struct WaveTestResult {
     pub lanes: LaneSet,
     /// Why some or all of its lanes could not be tested.
     pub problem: Option<String>,
 }
 
-impl Question for TestLanes {
-    type Answer = Vec<Tested>;
+impl Query for TestLanes {
+    type Answer = Vec<WaveTestResult>;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
         self.guard.around(self.tests.iter().map(|(site, test)| {
@@ -277,16 +277,19 @@ impl Question for TestLanes {
     }
 
     /// The marks are searched for, because `apply` commands can wrap their output in MI's quoting a second time.
-    fn read(&self, replies: &[Reply]) -> Fact<Vec<Tested>> {
+    fn read(&self, replies: &[Reply]) -> Fact<Vec<WaveTestResult>> {
         static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new("<([0-9]+):(-?[0-9]+)>").expect("it is valid"));
         let read = |reply: &Reply| {
             let text = reply.text();
             let lanes =
                 MARK.captures_iter(&text).filter(|mark| &mark[2] != "0").filter_map(|mark| mark[1].parse().ok());
             let message = text.lines().find(|line| line.contains(' ')).map(str::to_owned);
-            Tested { lanes: lanes.collect(), problem: reply.ok().err().map(|lack| lack.to_string()).or(message) }
+            WaveTestResult {
+                lanes: lanes.collect(),
+                problem: reply.ok().err().map(|lack| lack.to_string()).or(message),
+            }
         };
-        Ok(Guard::inner(replies).iter().map(read).collect())
+        Ok(EvaluationSettings::inner(replies).iter().map(read).collect())
     }
 
     fn captures_output(&self) -> bool {
@@ -298,7 +301,7 @@ impl Question for TestLanes {
     }
 }
 
-impl Tested {
+impl WaveTestResult {
     pub fn failed(problem: impl std::fmt::Display) -> Self {
         Self { lanes: LaneSet::default(), problem: Some(problem.to_string()) }
     }

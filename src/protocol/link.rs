@@ -11,13 +11,13 @@ pub const FRAME_MARK: u8 = 0x1e;
 
 questions! {
     /// Keeps shells and Python off MI's pipes, and ends GDB when its input ends, whatever it is doing.
-    pub struct GuardPipes;
+    pub struct ProtectPipes;
 
     /// After this, GDB's standard input may carry frames.
     pub struct OpenLink;
 
     /// A terminal on GDB's machine, whose input and output travel as frames.
-    pub struct OpenFarTerminal {
+    pub struct OpenRemoteTerminal {
         pub inferior: InferiorId,
     }
 
@@ -36,7 +36,7 @@ questions! {
 }
 
 /// It is asked first, so it captures no text: that would be a launcher's banner, or an init file's errors.
-impl Question for GuardPipes {
+impl Query for ProtectPipes {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -48,7 +48,7 @@ impl Question for GuardPipes {
     }
 }
 
-impl Question for OpenLink {
+impl Query for OpenLink {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -64,7 +64,7 @@ impl Question for OpenLink {
     }
 }
 
-impl Question for OpenFarTerminal {
+impl Query for OpenRemoteTerminal {
     type Answer = OsText;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -80,7 +80,7 @@ impl Question for OpenFarTerminal {
     }
 }
 
-impl Question for ReadSource {
+impl Query for ReadSource {
     /// The text, and whether the file is newer than the program.
     type Answer = (Arc<str>, bool);
 
@@ -90,8 +90,9 @@ impl Question for ReadSource {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
-        let source: Result<_, String> = serde_json::from_str(&labelled(replies, "source ")?).map_err(Lack::because)?;
-        source.map_err(|reason| Lack::because(format_args!("{reason} on the debugger's machine")))
+        let source: Result<_, String> =
+            serde_json::from_str(&labelled(replies, "source ")?).map_err(Unavailable::because)?;
+        source.map_err(|reason| Unavailable::because(format_args!("{reason} on the debugger's machine")))
     }
 
     fn captures_output(&self) -> bool {
@@ -99,7 +100,7 @@ impl Question for ReadSource {
     }
 }
 
-impl Question for IsChild {
+impl Query for IsChild {
     type Answer = bool;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -115,7 +116,7 @@ impl Question for IsChild {
     }
 }
 
-impl Question for WasKilled {
+impl Query for WasKilled {
     type Answer = bool;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -125,7 +126,7 @@ impl Question for WasKilled {
     /// The signal stays pending for as long as the dead process is traced.
     fn read(&self, replies: &[Reply]) -> Fact<bool> {
         const SIGKILL_BIT: u64 = 1 << 8;
-        let pending = u64::from_str_radix(labelled(replies, "ShdPnd:")?.trim(), 16).map_err(Lack::because)?;
+        let pending = u64::from_str_radix(labelled(replies, "ShdPnd:")?.trim(), 16).map_err(Unavailable::because)?;
         Ok(pending & SIGKILL_BIT != 0 && labelled(replies, "TracerPid:")?.trim() != "0")
     }
 
@@ -138,5 +139,5 @@ impl Question for WasKilled {
 fn labelled(replies: &[Reply], label: &str) -> Fact<String> {
     let text = nth(replies, 0)?.text();
     let rest = text.lines().find_map(|line| line.strip_prefix(label));
-    rest.map(str::to_owned).ok_or_else(|| Lack::because(text.trim()))
+    rest.map(str::to_owned).ok_or_else(|| Unavailable::because(text.trim()))
 }

@@ -32,15 +32,15 @@ pub enum AddressSpace {
 questions! {
     /// The user's expression's type, with typedefs resolved. The expression is not evaluated.
     pub struct TypeOf {
-        pub site: Site,
-        pub guard: Guard,
+        pub site: EvaluationContext,
+        pub guard: EvaluationSettings,
         pub expression: String,
     }
 
     /// The value of an expression, in the frame's language, that gives a pointer or an integer.
     pub struct AddressOf {
-        pub site: Site,
-        pub guard: Guard,
+        pub site: EvaluationContext,
+        pub guard: EvaluationSettings,
         pub expression: String,
     }
 
@@ -120,7 +120,7 @@ impl FromStr for Pointer {
     }
 }
 
-impl Question for TypeOf {
+impl Query for TypeOf {
     type Answer = String;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
@@ -128,14 +128,14 @@ impl Question for TypeOf {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<String> {
-        let text = nth(Guard::inner(replies), 0)?.text();
-        Ok(text.split_once("type = ").ok_or_else(|| Lack::because(text.trim()))?.1.trim().to_owned())
+        let text = nth(EvaluationSettings::inner(replies), 0)?.text();
+        Ok(text.split_once("type = ").ok_or_else(|| Unavailable::because(text.trim()))?.1.trim().to_owned())
     }
 
     at_site!();
 }
 
-impl Question for AddressOf {
+impl Query for AddressOf {
     type Answer = Pointer;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
@@ -144,15 +144,15 @@ impl Question for AddressOf {
 
     /// A symbol or a string may follow the address.
     fn read(&self, replies: &[Reply]) -> Fact<Pointer> {
-        let value = nth(Guard::inner(replies), 0)?.get("value").text();
+        let value = nth(EvaluationSettings::inner(replies), 0)?.get("value").text();
         let first = value.split(' ').next().unwrap_or_default();
-        first.parse().map_err(|()| Lack::because(format!("{value:.60} is not an address")))
+        first.parse().map_err(|()| Unavailable::because(format!("{value:.60} is not an address")))
     }
 
     at_site!();
 }
 
-impl Question for ReadBytes {
+impl Query for ReadBytes {
     type Answer = Arc<Readable>;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
@@ -162,14 +162,14 @@ impl Question for ReadBytes {
 
     fn read(&self, replies: &[Reply]) -> Fact<Arc<Readable>> {
         let reply = match nth(replies, 0) {
-            Err(Lack::Refused(why)) if why.starts_with("Unable to read memory") => return Ok(Arc::default()),
+            Err(Unavailable::Refused(why)) if why.starts_with("Unable to read memory") => return Ok(Arc::default()),
             reply => reply?,
         };
         let blocks = reply
             .get("memory")
             .items()
             .map(|block| Some((block.get("offset").parse::<Address>()?.0, read_hex(block.get("contents").raw())?)));
-        let blocks = blocks.collect::<Option<Vec<_>>>().ok_or(Lack::because("GDB's reply holds no bytes"))?;
+        let blocks = blocks.collect::<Option<Vec<_>>>().ok_or(Unavailable::because("GDB's reply holds no bytes"))?;
         let joined = blocks.into_iter().coalesce(|(start, bytes), (next, more)| {
             if next.wrapping_sub(start) == bytes.len() as u64 {
                 Ok((start, [bytes, more].concat()))
@@ -193,7 +193,7 @@ impl Question for ReadBytes {
     }
 }
 
-impl Question for WriteBytes {
+impl Query for WriteBytes {
     type Answer = ();
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {

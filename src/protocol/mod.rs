@@ -1,6 +1,6 @@
 //! Typed commands, replies and identifiers of GDB and ROCgdb. It does no I/O.
 //!
-//! To ask GDB something new, write a [`Question`] and name it in `query.rs`.
+//! To ask GDB something new, write a [`Query`] and name it in `query.rs`.
 
 mod address_map;
 mod breakpoint;

@@ -6,7 +6,7 @@ use super::*;
 use crate::mi::Value;
 
 #[derive(Clone, Debug)]
-pub enum Notice {
+pub enum AsyncRecord {
     /// One thread, or all.
     Running(Option<ThreadId>),
     Stopped(Stop),
@@ -46,7 +46,7 @@ pub enum Notice {
     MemoryChanged,
 }
 
-impl Notice {
+impl AsyncRecord {
     pub fn read(class: &[u8], record: Value) -> Option<Self> {
         let id = record.get("id");
         Some(match class {
@@ -95,7 +95,7 @@ impl Notice {
 
 /// A console or log line that carries a fact.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Remark {
+pub enum ConsoleEvent {
     /// The next stop is a memory fault whose PC is late.
     ImpreciseFault,
     /// GDB carries on without the GPU, or without something that the user asked of it.
@@ -108,7 +108,7 @@ pub enum Remark {
     CoreSignal(Signal),
 }
 
-impl Remark {
+impl ConsoleEvent {
     /// Begins the warning that GDB carries on without the GPU.
     pub const GPU_IS_OFF: &str = "GPU debugging is off";
 

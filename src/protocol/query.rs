@@ -7,27 +7,28 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 
-/// The answer to a [`Query`]: the `Answer` of the question inside it.
+/// The answer to a [`AnyQuery`]: the `Answer` of the question inside it.
 pub type AnyAnswer = Arc<dyn Any + Send + Sync>;
 
-pub fn downcast<'a, Q: Question>(_question: &Q, answer: &'a AnyAnswer) -> &'a Q::Answer {
+pub fn downcast<'a, Q: Query>(_question: &Q, answer: &'a AnyAnswer) -> &'a Q::Answer {
     answer.downcast_ref().expect("an answer is stored under the question that read it")
 }
 
+/// `Name = "Stored"` gives the name that recordings use, where it differs.
 macro_rules! queries {
-    ($($name:ident,)*) => {
+    ($($name:ident $(= $stored:literal)?,)*) => {
         #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-        pub enum Query {
-            $($name($name),)*
+        pub enum AnyQuery {
+            $($(#[serde(rename = $stored)])? $name($name),)*
         }
 
-        $(impl From<$name> for Query {
+        $(impl From<$name> for AnyQuery {
             fn from(question: $name) -> Self {
                 Self::$name(question)
             }
         })*
 
-        impl Query {
+        impl AnyQuery {
             pub fn commands(&self, can: &Capabilities) -> Vec<String> {
                 let commands = match self { $(Self::$name(question) => question.commands(can),)* };
                 if self.captures_output() { commands.into_iter().map(with_reply_mark).collect() } else { commands }
@@ -55,7 +56,7 @@ macro_rules! queries {
 queries! {
     // Starting and ending.
     Configure,
-    Probe,
+    DetectCapabilities = "Probe",
     Set,
     AddInferior,
     LoadProgram,
@@ -65,9 +66,9 @@ queries! {
     OpenCore,
     Kill,
     // MI's pipes, and a launcher's.
-    GuardPipes,
+    ProtectPipes = "GuardPipes",
     OpenLink,
-    OpenFarTerminal,
+    OpenRemoteTerminal = "OpenFarTerminal",
     ReadSource,
     IsChild,
     WasKilled,
@@ -88,7 +89,7 @@ queries! {
     Topology,
     PacketsRead,
     PreciseMemory,
-    ProbeXnack,
+    DetectXnack = "ProbeXnack",
     // Code.
     MeasureFunction,
     Disassemble,
@@ -102,7 +103,7 @@ queries! {
     ParameterNames,
     SymbolAt,
     InlinedCalls,
-    ExamineWaves,
+    ReadFaultFlags = "ExamineWaves",
     ListMappings,
     TrackAllocations,
     ListAllocations,
@@ -121,19 +122,19 @@ queries! {
     ReadBytes,
     WriteBytes,
     // The machine and the program's file.
-    Survey,
+    DescribeMachine = "Survey",
     Sections,
     // Variables.
-    ShowGuard,
+    ShowEvaluationSettings = "ShowGuard",
     Variables,
     Inspect,
     Children,
     Assign,
     WatchLocation,
     HasStringFunctions,
-    Stored,
+    FindPrivateScalar = "Stored",
     LaneVariables,
-    AcrossLanes,
+    EvaluateInLanes = "AcrossLanes",
     ReadPrivate,
     ReadPrivateAtOnce,
     TestLanes,

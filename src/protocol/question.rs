@@ -6,14 +6,14 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::{Lane, Query, ThreadId};
+use super::{AnyQuery, Lane, ThreadId};
 use crate::mi::{self, Results};
 
 /// A command, or a few that are sent together and answered as one.
 ///
 /// Recordings store questions by their names and fields, so neither may change, and `read` must keep
 /// accepting what earlier releases asked for.
-pub trait Question: Clone + Into<Query> {
+pub trait Query: Clone + Into<AnyQuery> {
     type Answer: Send + Sync + 'static;
 
     /// MI commands without tokens. Users' text goes through [`mi::quote`].
@@ -57,10 +57,10 @@ pub enum Scope {
 }
 
 /// A value, or the reason why it is not known.
-pub type Fact<T> = Result<T, Lack>;
+pub type Fact<T> = Result<T, Unavailable>;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Lack {
+pub enum Unavailable {
     #[error("asking the debugger…")]
     Pending,
     #[error("running")]
@@ -74,7 +74,7 @@ pub enum Lack {
     Ended,
 }
 
-impl Lack {
+impl Unavailable {
     pub fn because(reason: impl fmt::Display) -> Self {
         Self::Refused(reason.to_string().into())
     }
@@ -171,7 +171,7 @@ pub struct Reply<'a> {
 impl Reply<'_> {
     /// The reply, unless it is GDB's refusal.
     pub fn ok(&self) -> Fact<&Self> {
-        if self.failed { Err(Lack::because(self.get("msg").text())) } else { Ok(self) }
+        if self.failed { Err(Unavailable::because(self.get("msg").text())) } else { Ok(self) }
     }
 
     pub fn get(&self, name: &str) -> mi::Value<'_> {
@@ -185,7 +185,7 @@ impl Reply<'_> {
 
 /// The reply to command `index`, unless GDB refused it.
 pub fn nth<'a, 'b>(replies: &'a [Reply<'b>], index: usize) -> Fact<&'a Reply<'b>> {
-    replies.get(index).ok_or(Lack::NotRecorded)?.ok()
+    replies.get(index).ok_or(Unavailable::NotRecorded)?.ok()
 }
 
 pub fn all_done(replies: &[Reply]) -> Fact<()> {

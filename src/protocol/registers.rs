@@ -8,7 +8,7 @@ use super::*;
 use crate::mi::{self, Value};
 
 /// No register has more lanes, or more 32-bit words.
-const MOST_WORDS: usize = 64;
+const MAX_WORDS: usize = 64;
 
 questions! {
     /// A wave has only the registers that its kernel uses, and their numbers differ between architectures.
@@ -63,7 +63,7 @@ pub enum Contents {
     Text(String),
 }
 
-impl Question for RegisterNames {
+impl Query for RegisterNames {
     type Answer = Vec<NamedRegister>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -83,7 +83,7 @@ impl Question for RegisterNames {
     }
 }
 
-impl Question for RegisterValues {
+impl Query for RegisterValues {
     /// In the order of `numbers`.
     type Answer = Vec<RegisterValue>;
 
@@ -138,7 +138,7 @@ fn read_words(list: &str) -> Option<Vec<u32>> {
             Some((word, rest)) => (word, rest.strip_suffix(" times>")?.parse().ok()?),
             None => (item, 1),
         };
-        if count > MOST_WORDS - words.len() {
+        if count > MAX_WORDS - words.len() {
             return None;
         }
         words.extend(std::iter::repeat_n(word_of(parse_integer(word)?)?, count));
@@ -146,7 +146,7 @@ fn read_words(list: &str) -> Option<Vec<u32>> {
     Some(words)
 }
 
-impl Question for RegisterLanes {
+impl Query for RegisterLanes {
     type Answer = Arc<[u32]>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -159,7 +159,7 @@ impl Question for RegisterLanes {
     fn read(&self, replies: &[Reply]) -> Fact<Arc<[u32]>> {
         // A warning that C is not the frame's language can come before or after the numbers.
         let words = nth(replies, 0)?.text().lines().find_map(read_words);
-        words.map(Arc::from).ok_or_else(|| Lack::because(format!("{} cannot be read", self.name)))
+        words.map(Arc::from).ok_or_else(|| Unavailable::because(format!("{} cannot be read", self.name)))
     }
 
     fn scope(&self) -> Scope {
@@ -167,7 +167,7 @@ impl Question for RegisterLanes {
     }
 }
 
-impl Question for WriteRegisters {
+impl Query for WriteRegisters {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {

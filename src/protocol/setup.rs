@@ -10,7 +10,7 @@ questions! {
         pub non_stop: bool,
     }
 
-    pub struct Probe;
+    pub struct DetectCapabilities;
 
     /// A `set` command. `setting` is its text after that word.
     pub struct Set {
@@ -49,7 +49,7 @@ questions! {
     }
 }
 
-impl Question for Configure {
+impl Query for Configure {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -78,7 +78,7 @@ impl Question for Configure {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Probed {
+pub struct DebuggerInfo {
     pub can: Capabilities,
     /// The first line of the banner.
     pub version: String,
@@ -87,8 +87,8 @@ pub struct Probed {
     pub pid: Option<u32>,
 }
 
-impl Question for Probe {
-    type Answer = Probed;
+impl Query for DetectCapabilities {
+    type Answer = DebuggerInfo;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
         let commands = [
@@ -109,9 +109,9 @@ impl Question for Probe {
         commands.map(String::from).into_iter().chain([own_pid]).collect()
     }
 
-    fn read(&self, replies: &[Reply]) -> Fact<Probed> {
+    fn read(&self, replies: &[Reply]) -> Fact<DebuggerInfo> {
         let exists = |index| nth(replies, index).is_ok_and(|reply| reply.get("command").get("exists").is("true"));
-        Ok(Probed {
+        Ok(DebuggerInfo {
             can: Capabilities {
                 gpu: nth(replies, 0).is_ok(),
                 lanes: exists(1),
@@ -149,7 +149,7 @@ impl Set {
     }
 }
 
-impl Question for Set {
+impl Query for Set {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -168,7 +168,7 @@ impl Question for Set {
     }
 }
 
-impl Question for AddInferior {
+impl Query for AddInferior {
     type Answer = InferiorId;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -176,7 +176,7 @@ impl Question for AddInferior {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<InferiorId> {
-        nth(replies, 0)?.get("inferior").parse().ok_or(Lack::because("GDB named no new inferior"))
+        nth(replies, 0)?.get("inferior").parse().ok_or(Unavailable::because("GDB named no new inferior"))
     }
 
     fn captures_output(&self) -> bool {
@@ -184,7 +184,7 @@ impl Question for AddInferior {
     }
 }
 
-impl Question for LoadProgram {
+impl Query for LoadProgram {
     type Answer = ();
 
     /// `-file-exec-and-symbols` cannot take a name with a newline or a byte that is not UTF-8.
@@ -201,7 +201,7 @@ impl Question for LoadProgram {
     }
 }
 
-impl Question for Prepare {
+impl Query for Prepare {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -242,7 +242,7 @@ impl Question for Prepare {
     }
 }
 
-impl Question for Attach {
+impl Query for Attach {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -254,7 +254,7 @@ impl Question for Attach {
     }
 }
 
-impl Question for OpenCore {
+impl Query for OpenCore {
     type Answer = ();
 
     /// Older releases take the rest of the line as the name, and newer ones want it quoted.
@@ -274,7 +274,7 @@ impl OpenCore {
     }
 }
 
-impl Question for Kill {
+impl Query for Kill {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {

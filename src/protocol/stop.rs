@@ -7,7 +7,7 @@ use crate::mi::Value;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stop {
-    pub reason: Reason,
+    pub reason: StopReason,
     pub thread: Option<ThreadId>,
     /// GDB's current lane. At a fault it is not the faulting one.
     pub lane: Option<Lane>,
@@ -18,7 +18,7 @@ pub struct Stop {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reason {
+pub enum StopReason {
     Breakpoint(BreakpointId),
     Watchpoint {
         expression: String,
@@ -66,14 +66,14 @@ impl Signal {
 }
 
 impl Stop {
-    pub fn without_thread(reason: Reason) -> Self {
+    pub fn without_thread(reason: StopReason) -> Self {
         Self { reason, thread: None, lane: None, hit_lanes: None, frame: None, only: None }
     }
 
     pub fn read(record: Value) -> Self {
         let threads = record.get("stopped-threads");
         Self {
-            reason: Reason::read(record),
+            reason: StopReason::read(record),
             thread: record.get("thread-id").parse(),
             lane: record.get("lane-id").parse(),
             hit_lanes: record.get("hit-lanes").parse(),
@@ -83,11 +83,11 @@ impl Stop {
     }
 
     pub fn ends_process(&self) -> bool {
-        matches!(self.reason, Reason::Exited(_) | Reason::Terminated(_))
+        matches!(self.reason, StopReason::Exited(_) | StopReason::Terminated(_))
     }
 }
 
-impl Reason {
+impl StopReason {
     fn read(record: Value) -> Self {
         let text = |name| record.get(name).text();
         let signal = || Signal { name: text("signal-name"), meaning: text("signal-meaning") };
@@ -131,7 +131,7 @@ mod tests {
 
     #[test]
     fn exit_codes_are_octal() {
-        assert_eq!(read(r#",reason="exited",exit-code="012""#).reason, Reason::Exited(10));
+        assert_eq!(read(r#",reason="exited",exit-code="012""#).reason, StopReason::Exited(10));
     }
 
     #[test]
@@ -148,7 +148,10 @@ mod tests {
             let stop = read(&format!(
                 r#",bkptno="2",reason="breakpoint-hit",hiperr-code="2",hiperr-name="hipErrorOutOfMemory",{field}="no room""#
             ));
-            assert_eq!(stop.reason, Reason::HipError { name: "hipErrorOutOfMemory".into(), text: "no room".into() });
+            assert_eq!(
+                stop.reason,
+                StopReason::HipError { name: "hipErrorOutOfMemory".into(), text: "no room".into() }
+            );
         }
     }
 }

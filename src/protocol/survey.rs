@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::*;
 
 questions! {
-    pub struct Survey;
+    pub struct DescribeMachine;
 
     /// The loaded program's sections that take up memory.
     pub struct Sections;
@@ -35,7 +35,7 @@ pub enum DeviceFile {
     Usable,
 }
 
-impl Question for Survey {
+impl Query for DescribeMachine {
     type Answer = Machine;
 
     /// Each line comes behind a tag, so that none reads as an MI record.
@@ -68,7 +68,7 @@ impl Question for Survey {
                 _ => {}
             }
         }
-        Err(Lack::because("the debugger could not run a shell"))
+        Err(Unavailable::because("the debugger could not run a shell"))
     }
 
     fn captures_output(&self) -> bool {
@@ -76,7 +76,7 @@ impl Question for Survey {
     }
 }
 
-impl Question for Sections {
+impl Query for Sections {
     type Answer = Vec<(String, Range<u64>)>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {

@@ -9,7 +9,7 @@ use super::*;
 use crate::mi::{self, Value};
 
 /// Deep enough for any real stack, and quick on a runaway recursion.
-pub const DEEPEST_STACK: usize = 500;
+pub const MAX_STACK: usize = 500;
 
 questions! {
     /// Places every thread. Reading each wave's arguments would treble the cost, so that is off meanwhile.
@@ -62,7 +62,7 @@ pub struct ThreadList {
     pub current: Option<ThreadId>,
 }
 
-impl Question for ListThreads {
+impl Query for ListThreads {
     type Answer = ThreadList;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -101,7 +101,7 @@ fn read_identity(target_id: Value) -> Identity {
     wave.map_or_else(|| Identity::Host(target_id.text().into()), Identity::Wave)
 }
 
-impl Question for RefreshThreads {
+impl Query for RefreshThreads {
     type Answer = ();
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -113,11 +113,11 @@ impl Question for RefreshThreads {
     }
 }
 
-impl Question for Backtrace {
+impl Query for Backtrace {
     type Answer = Vec<Frame>;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
-        vec![format!("-stack-list-frames --thread {} --no-frame-filters 0 {}", self.thread, DEEPEST_STACK - 1)]
+        vec![format!("-stack-list-frames --thread {} --no-frame-filters 0 {}", self.thread, MAX_STACK - 1)]
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Vec<Frame>> {
@@ -129,7 +129,7 @@ impl Question for Backtrace {
     }
 }
 
-impl Question for Select {
+impl Query for Select {
     type Answer = ();
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
@@ -152,7 +152,7 @@ impl Question for Select {
     }
 }
 
-impl Question for CurrentInferior {
+impl Query for CurrentInferior {
     type Answer = InferiorId;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
@@ -160,7 +160,7 @@ impl Question for CurrentInferior {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<InferiorId> {
-        nth(replies, 0)?.text().lines().last().unwrap_or_default().trim().parse().map_err(Lack::because)
+        nth(replies, 0)?.text().lines().last().unwrap_or_default().trim().parse().map_err(Unavailable::because)
     }
 
     fn captures_output(&self) -> bool {
@@ -168,7 +168,7 @@ impl Question for CurrentInferior {
     }
 }
 
-impl Question for Evaluate {
+impl Query for Evaluate {
     type Answer = String;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {

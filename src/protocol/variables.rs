@@ -13,41 +13,41 @@ const ACCESS: [&str; 3] = ["public", "protected", "private"];
 
 questions! {
     /// Where an expression is read.
-    pub struct Site {
+    pub struct EvaluationContext {
         pub context: Context,
         /// Keeps a variable from being compared with its namesake in another function.
         pub function: String,
-        pub dialect: Dialect,
+        pub dialect: ExpressionLanguage,
     }
 
     #[derive(Copy)]
-    pub enum Dialect {
+    pub enum ExpressionLanguage {
         C,
         Fortran,
     }
 
     /// The user's own settings, to restore after an expression was read under ours.
-    pub struct Guard {
+    pub struct EvaluationSettings {
         pub may_call_functions: String,
         pub print_elements: String,
     }
 
-    pub struct ShowGuard;
+    pub struct ShowEvaluationSettings;
 
     /// Arguments and locals, innermost block first. Only scalars come with values.
     pub struct Variables {
-        pub site: Site,
+        pub site: EvaluationContext,
     }
 
     /// The value and type of each expression, and whether it can be opened.
     pub struct Inspect {
-        pub site: Site,
-        pub guard: Guard,
+        pub site: EvaluationContext,
+        pub guard: EvaluationSettings,
         pub expressions: Vec<String>,
     }
 
     /// An expression, and the way down from it to a value that may have none, as inside a pretty-printer.
-    pub struct Node {
+    pub struct VariablePath {
         pub root: String,
         /// For each level, the child's index in its parent and the end of its name.
         pub path: Vec<(u64, String)>,
@@ -55,23 +55,23 @@ questions! {
 
     /// One page. GDB makes an object for every element of a plain array whatever the range, so ask only of small ones.
     pub struct Children {
-        pub site: Site,
-        pub guard: Guard,
-        pub node: Node,
+        pub site: EvaluationContext,
+        pub guard: EvaluationSettings,
+        pub node: VariablePath,
         pub from: u64,
     }
 
     pub struct Assign {
-        pub site: Site,
-        pub guard: Guard,
-        pub node: Node,
+        pub site: EvaluationContext,
+        pub guard: EvaluationSettings,
+        pub node: VariablePath,
         pub value: String,
     }
 
     /// Watches the memory that an expression names now.
     pub struct WatchLocation {
-        pub site: Site,
-        pub guard: Guard,
+        pub site: EvaluationContext,
+        pub guard: EvaluationSettings,
         pub expression: String,
     }
 
@@ -79,7 +79,7 @@ questions! {
     pub struct HasStringFunctions;
 }
 
-impl Dialect {
+impl ExpressionLanguage {
     pub fn of(file: &str) -> Self {
         let extension = file.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
         match extension.as_deref() {
@@ -89,9 +89,12 @@ impl Dialect {
     }
 }
 
-impl Site {
+impl EvaluationContext {
     pub fn new(context: Context, frame: &Frame) -> Self {
-        let dialect = frame.source.as_ref().map_or(Dialect::C, |source| Dialect::of(&source.file.file_name()));
+        let dialect = frame
+            .source
+            .as_ref()
+            .map_or(ExpressionLanguage::C, |source| ExpressionLanguage::of(&source.file.file_name()));
         Self { context, function: frame.name().to_string(), dialect }
     }
 
@@ -101,7 +104,7 @@ impl Site {
 
     /// Fortran is named, because its `/=` would assign if the user had set another language.
     pub(super) fn options(&self, can: &Capabilities) -> String {
-        self.context.options(can) + if self.dialect == Dialect::Fortran { " --language fortran" } else { "" }
+        self.context.options(can) + if self.dialect == ExpressionLanguage::Fortran { " --language fortran" } else { "" }
     }
 
     pub(super) fn evaluate(&self, expression: &str, can: &Capabilities) -> String {
@@ -118,7 +121,7 @@ impl Site {
     }
 
     /// The commands that make the node's object, and its name.
-    fn descend(&self, node: &Node, can: &Capabilities) -> (Vec<String>, String) {
+    fn descend(&self, node: &VariablePath, can: &Capabilities) -> (Vec<String>, String) {
         let (mut commands, mut object) = (vec![self.create(&node.root, can)], OBJECT.to_owned());
         for (index, name) in &node.path {
             commands.push(self.list("no", &object, *index..index + 1, can));
@@ -128,7 +131,7 @@ impl Site {
     }
 }
 
-impl Guard {
+impl EvaluationSettings {
     /// Keeps the commands from calling the program's functions.
     pub(super) fn around(&self, commands: impl IntoIterator<Item = String>) -> Vec<String> {
         let set = |calls: &str, elements: &str| {
@@ -145,16 +148,16 @@ impl Guard {
     }
 }
 
-impl Question for ShowGuard {
-    type Answer = Guard;
+impl Query for ShowEvaluationSettings {
+    type Answer = EvaluationSettings;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
         vec!["-gdb-show may-call-functions".into(), "-gdb-show print elements".into()]
     }
 
-    fn read(&self, replies: &[Reply]) -> Fact<Guard> {
+    fn read(&self, replies: &[Reply]) -> Fact<EvaluationSettings> {
         let value = |index| nth(replies, index).map(|reply| reply.get("value").text());
-        Ok(Guard { may_call_functions: value(0)?, print_elements: value(1)? })
+        Ok(EvaluationSettings { may_call_functions: value(0)?, print_elements: value(1)? })
     }
 
     fn scope(&self) -> Scope {
@@ -180,11 +183,11 @@ pub(super) fn read_variables(reply: &Reply) -> Fact<Vec<Variable>> {
     Ok(reply.ok()?.get("variables").items().map(read).collect())
 }
 
-pub(super) fn list_variables(site: &Site, can: &Capabilities) -> String {
+pub(super) fn list_variables(site: &EvaluationContext, can: &Capabilities) -> String {
     format!("-stack-list-variables {} --no-frame-filters --simple-values", site.context.options(can))
 }
 
-/// What all the questions about a [`Site`] have in common.
+/// What all the questions about a [`EvaluationContext`] have in common.
 macro_rules! at_site {
     () => {
         fn scope(&self) -> Scope {
@@ -198,7 +201,7 @@ macro_rules! at_site {
 }
 pub(super) use at_site;
 
-impl Question for Variables {
+impl Query for Variables {
     type Answer = Vec<Variable>;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
@@ -214,15 +217,15 @@ impl Question for Variables {
 
 /// What GDB says of a value.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Object {
+pub struct VariableObject {
     pub type_name: String,
     /// GDB's text for the value, or its message.
     pub value: Result<String, String>,
-    pub contents: Inside,
+    pub contents: ChildrenKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Inside {
+pub enum ChildrenKind {
     None,
     Elements(u64),
     /// Those of a structure, or what a pointer points to.
@@ -231,23 +234,23 @@ pub enum Inside {
     Printed,
 }
 
-impl Object {
+impl VariableObject {
     fn read(tuple: Value) -> Self {
         let (value, count) = (tuple.get("value").text(), tuple.get("numchild").parse().unwrap_or(0));
         let contents = match count {
-            _ if tuple.get("displayhint").is("string") => Inside::None,
-            _ if tuple.get("dynamic").is("1") => Inside::Printed,
-            0 => Inside::None,
-            _ if value == format!("[{count}]") => Inside::Elements(count),
-            _ => Inside::Members,
+            _ if tuple.get("displayhint").is("string") => ChildrenKind::None,
+            _ if tuple.get("dynamic").is("1") => ChildrenKind::Printed,
+            0 => ChildrenKind::None,
+            _ if value == format!("[{count}]") => ChildrenKind::Elements(count),
+            _ => ChildrenKind::Members,
         };
         let value = if value.is_empty() { Err("Cannot access memory".into()) } else { Ok(value) };
         Self { type_name: tuple.get("type").text(), value, contents }
     }
 }
 
-impl Question for Inspect {
-    type Answer = Vec<Object>;
+impl Query for Inspect {
+    type Answer = Vec<VariableObject>;
 
     /// An object has no summary in GDB 13, and gives no reason for a failure, so the expression is evaluated too.
     fn commands(&self, can: &Capabilities) -> Vec<String> {
@@ -256,16 +259,16 @@ impl Question for Inspect {
         }))
     }
 
-    fn read(&self, replies: &[Reply]) -> Fact<Vec<Object>> {
+    fn read(&self, replies: &[Reply]) -> Fact<Vec<VariableObject>> {
         let read = |replies: &[Reply]| {
             let value = nth(replies, 0).map(|reply| reply.get("value").text()).map_err(|lack| lack.to_string());
-            let Ok(object) = nth(replies, 1).map(|reply| Object::read(reply.results.root())) else {
-                return Object { type_name: String::new(), value, contents: Inside::None };
+            let Ok(object) = nth(replies, 1).map(|reply| VariableObject::read(reply.results.root())) else {
+                return VariableObject { type_name: String::new(), value, contents: ChildrenKind::None };
             };
             let is_too_large = value.as_ref().is_err_and(|message| message.contains("max-value-size"));
-            if is_too_large { object } else { Object { value, ..object } }
+            if is_too_large { object } else { VariableObject { value, ..object } }
         };
-        Ok(Guard::inner(replies).chunks(3).map(read).collect())
+        Ok(EvaluationSettings::inner(replies).chunks(3).map(read).collect())
     }
 
     at_site!();
@@ -274,21 +277,21 @@ impl Question for Inspect {
 #[derive(Clone, Debug)]
 pub struct Child {
     pub label: String,
-    /// What to add to the parent's [`Node::path`].
+    /// What to add to the parent's [`VariablePath::path`].
     pub steps: Vec<(u64, String)>,
-    pub object: Object,
+    pub object: VariableObject,
 }
 
 #[derive(Clone, Debug)]
-pub struct Page {
+pub struct ChildrenPage {
     pub children: Vec<Child>,
     pub has_more: bool,
     /// Keys and values take turns.
     pub is_map: bool,
 }
 
-impl Question for Children {
-    type Answer = Page;
+impl Query for Children {
+    type Answer = ChildrenPage;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
         let (mut commands, object) = self.site.descend(&self.node, can);
@@ -299,15 +302,15 @@ impl Question for Children {
         self.guard.around(commands)
     }
 
-    fn read(&self, replies: &[Reply]) -> Fact<Page> {
-        let replies = Guard::inner(replies);
+    fn read(&self, replies: &[Reply]) -> Fact<ChildrenPage> {
+        let replies = EvaluationSettings::inner(replies);
         nth(replies, 0)?;
         let (first, object) = (1 + self.node.path.len(), self.node.path.iter().map(|(_, name)| name.as_str()));
         let object = OBJECT.to_owned() + &object.collect::<String>();
         let read = |parent: &str, index, tuple: Value| {
             let name = tuple.get("name").text();
             let steps = vec![(index, name.strip_prefix(parent).unwrap_or(&name).to_owned())];
-            Child { label: tuple.get("exp").text(), steps, object: Object::read(tuple) }
+            Child { label: tuple.get("exp").text(), steps, object: VariableObject::read(tuple) }
         };
         let listing = nth(replies, first)?;
         let mut children = Vec::new();
@@ -324,13 +327,17 @@ impl Question for Children {
                 }
             }
         }
-        Ok(Page { children, has_more: listing.get("has_more").is("1"), is_map: listing.get("displayhint").is("map") })
+        Ok(ChildrenPage {
+            children,
+            has_more: listing.get("has_more").is("1"),
+            is_map: listing.get("displayhint").is("map"),
+        })
     }
 
     at_site!();
 }
 
-impl Question for Assign {
+impl Query for Assign {
     type Answer = ();
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
@@ -344,7 +351,7 @@ impl Question for Assign {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<()> {
-        all_done(Guard::inner(replies))
+        all_done(EvaluationSettings::inner(replies))
     }
 
     fn scope(&self) -> Scope {
@@ -356,7 +363,7 @@ impl Question for Assign {
     }
 }
 
-impl Question for WatchLocation {
+impl Query for WatchLocation {
     type Answer = ();
 
     /// `-break-watch` has no `-location`, and a watchpoint on a local's name would follow one lane's frame.
@@ -365,7 +372,7 @@ impl Question for WatchLocation {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<()> {
-        all_done(Guard::inner(replies))
+        all_done(EvaluationSettings::inner(replies))
     }
 
     fn captures_output(&self) -> bool {
@@ -377,7 +384,7 @@ impl Question for WatchLocation {
     }
 }
 
-impl Question for HasStringFunctions {
+impl Query for HasStringFunctions {
     type Answer = bool;
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {

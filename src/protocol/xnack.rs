@@ -15,7 +15,7 @@ end"#;
 
 questions! {
     /// Runs on GDB's machine, in the environment of the live process. Never valid for a core file.
-    pub struct ProbeXnack {
+    pub struct DetectXnack {
         pub inferior: InferiorId,
         pub pid: u32,
     }
@@ -39,7 +39,7 @@ pub struct ReportedGpu {
     pub xnack: bool,
 }
 
-impl Question for ProbeXnack {
+impl Query for DetectXnack {
     type Answer = XnackEvidence;
 
     /// Only the lines that matter come back, each behind a tag so that none reads as an MI record.

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use crate::journal::{Entry, Event, Note};
-use crate::protocol::Reason;
+use crate::protocol::StopReason;
 use crate::session::Session;
 
 /// A stop, at its fullest: just before the program moves on, with all that was fetched there.
 #[derive(Clone, Copy, Debug)]
-pub struct Landmark {
+pub struct RecordedStop {
     /// How many entries are folded by then.
     pub(super) position: usize,
     pub at: Duration,
@@ -17,9 +17,9 @@ pub struct Landmark {
 }
 
 #[derive(Default)]
-pub struct Surveyor {
+pub struct StopIndexer {
     pub session: Session,
-    pub landmarks: Vec<Landmark>,
+    pub landmarks: Vec<RecordedStop>,
     /// How many entries are folded.
     pub position: usize,
     is_at_stop: bool,
@@ -27,29 +27,29 @@ pub struct Surveyor {
     is_leaving: bool,
 }
 
-impl Surveyor {
+impl StopIndexer {
     pub fn apply(&mut self, entry: &Entry) {
         let session = &mut self.session;
-        let (stops, departures) = (session.stops, session.departures);
-        let armed = session.target(entry.debugger).armed_breakpoints();
+        let (stops, departures) = (session.stops, session.resumes);
+        let armed = session.target(entry.debugger).enabled_breakpoints();
         let answered = session.apply(entry);
         self.position += 1;
 
         let target = session.target(entry.debugger);
         let has_stopped = session.stops > stops;
         // A manoeuvre that moved nothing ends at the stop where it began.
-        let is_back = matches!(entry.event, Event::Note(Note::Reveal(_))) && target.stop.is_some();
+        let is_back = matches!(entry.event, Event::Note(Note::ShowStops(_))) && target.stop.is_some();
         let is_looking = is_back
             || answered.is_some_and(|answered| answered.is_fact)
             || matches!(entry.event, Event::Note(Note::Focused(_) | Note::Searched(_)));
-        self.is_leaving = target.armed_breakpoints() < armed || (self.is_leaving && !is_looking && !has_stopped);
-        self.is_at_stop = has_stopped || is_back || (self.is_at_stop && session.departures == departures);
+        self.is_leaving = target.enabled_breakpoints() < armed || (self.is_leaving && !is_looking && !has_stopped);
+        self.is_at_stop = has_stopped || is_back || (self.is_at_stop && session.resumes == departures);
         if has_stopped {
             let reason = target.raw_stop.as_ref().or(target.stop.as_ref()).map(|stop| &stop.reason);
-            self.landmarks.push(Landmark {
+            self.landmarks.push(RecordedStop {
                 position: self.position,
                 at: entry.at,
-                is_fault: matches!(reason, Some(Reason::Signal(signal)) if signal.is_fault()),
+                is_fault: matches!(reason, Some(StopReason::Signal(signal)) if signal.is_fault()),
                 has_process: target.has_process(),
             });
         }

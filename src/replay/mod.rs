@@ -6,4 +6,4 @@ mod raw_log;
 #[cfg(test)]
 mod tests;
 
-pub use player::{Player, Position};
+pub use player::{Player, SeekTarget};

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::landmarks::{Landmark, Surveyor};
+use super::landmarks::{RecordedStop, StopIndexer};
 use super::raw_log;
 use crate::journal::{DebuggerId, Entry, Note, Recording};
 use crate::session::Session;
 
-const MOST_CHECKPOINTS: usize = 48;
+const MAX_CHECKPOINTS: usize = 48;
 /// In playback, a pause in the recording lasts no longer than this.
-const LONGEST_PAUSE: Duration = Duration::from_millis(1200);
+const MAX_PAUSE: Duration = Duration::from_millis(1200);
 
 pub struct Player {
     recording: Arc<Recording>,
@@ -21,7 +21,7 @@ pub struct Player {
     part_starts: Vec<usize>,
     /// Sessions at the start of a part, by that part.
     checkpoints: Vec<(usize, Session)>,
-    landmarks: Vec<Landmark>,
+    landmarks: Vec<RecordedStop>,
     length: usize,
     duration: Duration,
     /// Why the recording may be incomplete.
@@ -36,7 +36,7 @@ pub struct Player {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Position {
+pub enum SeekTarget {
     Start,
     End,
     /// Stops count from 1.
@@ -45,7 +45,7 @@ pub enum Position {
     Previous,
 }
 
-impl std::str::FromStr for Position {
+impl std::str::FromStr for SeekTarget {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -87,7 +87,7 @@ impl Player {
         self.session.clone()
     }
 
-    pub fn landmarks(&self) -> &[Landmark] {
+    pub fn stops(&self) -> &[RecordedStop] {
         &self.landmarks
     }
 
@@ -109,27 +109,27 @@ impl Player {
     }
 
     /// Where a viewer most likely wants to begin: at the first fault, else at the last stop of a live process.
-    pub fn highlight(&self) -> Position {
+    pub fn first_stop_of_interest(&self) -> SeekTarget {
         let fault = self.landmarks.iter().position(|landmark| landmark.is_fault);
         let stop = fault.or_else(|| self.landmarks.iter().rposition(|landmark| landmark.has_process));
-        stop.filter(|_| !self.session.is_stress()).map_or(Position::End, |index| Position::Stop(index + 1))
+        stop.filter(|_| !self.session.is_stress()).map_or(SeekTarget::End, |index| SeekTarget::Stop(index + 1))
     }
 
-    pub fn seek(&mut self, to: Position) -> Result<()> {
+    pub fn seek(&mut self, to: SeekTarget) -> Result<()> {
         let (here, count) = (self.session.stops, self.landmarks.len());
         let stop = |number: usize| self.landmarks.get(number.checked_sub(1)?).map(|landmark| landmark.position);
         let position = match to {
-            Position::Start => Some(self.length.min(1)),
-            Position::End => Some(self.length),
-            Position::Stop(number) => stop(number),
-            Position::Next => stop(here + 1),
-            Position::Previous if self.session.current_target().stop.is_none() => stop(here),
-            Position::Previous => stop(here.saturating_sub(1)),
+            SeekTarget::Start => Some(self.length.min(1)),
+            SeekTarget::End => Some(self.length),
+            SeekTarget::Stop(number) => stop(number),
+            SeekTarget::Next => stop(here + 1),
+            SeekTarget::Previous if self.session.current_target().stop.is_none() => stop(here),
+            SeekTarget::Previous => stop(here.saturating_sub(1)),
         };
         match (position, to) {
             (Some(position), _) => self.go(position),
-            (None, Position::Next) => bail!("there is no later stop"),
-            (None, Position::Previous) => bail!("there is no earlier stop"),
+            (None, SeekTarget::Next) => bail!("there is no later stop"),
+            (None, SeekTarget::Previous) => bail!("there is no earlier stop"),
             (None, _) => bail!("there is no such stop: there are {count}"),
         }
         self.clock = self.session.now;
@@ -150,7 +150,7 @@ impl Player {
     pub fn play(&mut self, elapsed: Duration) {
         let next = self.entries_at(self.position).and_then(|(entries, index)| entries.get(index).map(|entry| entry.at));
         let skips =
-            self.clock.saturating_sub(self.session.now) > LONGEST_PAUSE && !self.session.current_target().is_running();
+            self.clock.saturating_sub(self.session.now) > MAX_PAUSE && !self.session.current_target().is_running();
         self.seek_time(next.filter(|_| skips).unwrap_or(Duration::ZERO).max(self.clock + elapsed));
     }
 
@@ -162,9 +162,9 @@ impl Player {
     }
 
     fn index(&mut self) -> Result<()> {
-        let mut surveyor = Surveyor::default();
+        let mut surveyor = StopIndexer::default();
         let mut unreadable = 0;
-        let spacing = self.recording.parts().div_ceil(MOST_CHECKPOINTS).max(1);
+        let spacing = self.recording.chunks().div_ceil(MAX_CHECKPOINTS).max(1);
         for (index, part) in self.recording.clone().read_ahead().enumerate() {
             let part = part?;
             unreadable += part.unreadable;
@@ -176,7 +176,7 @@ impl Player {
                 surveyor.apply(entry);
             }
         }
-        let Surveyor { session, landmarks, position, .. } = surveyor;
+        let StopIndexer { session, landmarks, position, .. } = surveyor;
         (self.landmarks, self.length) = (landmarks, position);
         ensure!(self.length > 0, "it was cut off before its first entry");
         self.notice = match (session.closed, unreadable) {
@@ -221,7 +221,7 @@ impl Player {
             .checked_sub(1)
             .filter(|_| position < self.length)?;
         if self.decoded.0 != part {
-            self.decoded = (part, self.recording.part(part).ok()?.entries.into());
+            self.decoded = (part, self.recording.chunk(part).ok()?.entries.into());
         }
         Some((self.decoded.1.clone(), position - self.part_starts[part]))
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
-use crate::journal::{About, DebuggerId, Encoder, Entry, Event, Mode, Note, Sent, Tone};
+use crate::journal::{DebuggerId, Encoder, Entry, Event, MessageKind, Mode, Note, Sent, SessionInfo};
 use crate::mi::{Record, Results, Value};
 use crate::protocol::*;
 
@@ -24,7 +24,7 @@ pub fn convert(log: Vec<u8>) -> Result<Vec<u8>> {
         records: 0,
         broken: 0,
     };
-    converter.push(Note::Opened(About { mode: Mode::Log, ..About::default() }).into())?;
+    converter.push(Note::Opened(SessionInfo { mode: Mode::Log, ..SessionInfo::default() }).into())?;
     converter.push(Note::DebuggerReady.into())?;
     for line in log.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&log).lines() {
         converter.line(unmarked(line))?;
@@ -32,7 +32,8 @@ pub fn convert(log: Vec<u8>) -> Result<Vec<u8>> {
     ensure!(converter.records > 0, "it is neither a wavebreak recording nor a GDB/MI log");
     if converter.broken > 0 {
         converter.push(
-            Note::Warned(format!("{} records of this log are not valid MI, and were skipped", converter.broken)).into(),
+            Note::Warning(format!("{} records of this log are not valid MI, and were skipped", converter.broken))
+                .into(),
         )?;
     }
     converter.push(Note::Closed.into())?;
@@ -63,9 +64,9 @@ impl Converter {
             Record::Result { token, class, results } => return self.result(token, class, results),
             Record::Async { class, results } => {
                 self.records += 1;
-                match Results::parse(results).and_then(|results| Notice::read(class, results.root())) {
-                    Some(Notice::Stopped(stop)) => self.thread = stop.thread,
-                    Some(Notice::Selected(context)) => self.thread = Some(context.thread),
+                match Results::parse(results).and_then(|results| AsyncRecord::read(class, results.root())) {
+                    Some(AsyncRecord::Stopped(stop)) => self.thread = stop.thread,
+                    Some(AsyncRecord::Selected(context)) => self.thread = Some(context.thread),
                     _ => {}
                 }
             }
@@ -102,12 +103,12 @@ impl Converter {
         }
         self.push(Event::Received([token.to_string().as_bytes(), b"^", class, text].concat()))?;
         if class == b"error" {
-            self.push(Note::Said(Tone::Error, results.get("msg").text()).into())?;
+            self.push(Note::Message(MessageKind::Error, results.get("msg").text()).into())?;
         }
         Ok(())
     }
 
-    fn implied_query(&self, results: Value, command: &str) -> Option<Query> {
+    fn implied_query(&self, results: Value, command: &str) -> Option<AnyQuery> {
         let named = command.split_once("--thread ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
         let ids = || command.split(' ').filter_map(|word| word.parse().ok()).collect();
         let changes = [
@@ -120,7 +121,7 @@ impl Converter {
         }
         Some(match results.items().next()?.name() {
             b"threads" => ListThreads { frame_arguments: String::new() }.into(),
-            b"bkpt" => InsertBreakpoint::at(Place::Location(String::new())).into(),
+            b"bkpt" => InsertBreakpoint::at(LocationSpec::Location(String::new())).into(),
             b"BreakpointTable" => ListBreakpoints.into(),
             // Without its command, a stack could be any thread's.
             b"stack"

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::{Player, Position};
+use super::{Player, SeekTarget};
 use crate::journal::{Encoder, Recording};
 use crate::session::{Lookup, Session};
 
@@ -8,7 +8,7 @@ const STEPS: &[u8] = include_bytes!("../../samples/recordings/step.wbr");
 
 fn entries(bytes: &[u8]) -> Vec<crate::journal::Entry> {
     let recording = Recording::new(bytes.into()).unwrap();
-    (0..recording.parts()).flat_map(|part| recording.part(part).unwrap().entries).collect()
+    (0..recording.chunks()).flat_map(|part| recording.chunk(part).unwrap().entries).collect()
 }
 
 /// All that a viewer could tell two sessions apart by.
@@ -38,13 +38,13 @@ fn seeking_equals_playing_from_the_start() {
     let mut encoder = Encoder::with_frame_text(Vec::new(), 4096).unwrap();
     entries.iter().for_each(|entry| encoder.push(entry).unwrap());
     let player = std::cell::RefCell::new(Player::open(encoder.finish().unwrap()).unwrap());
-    let stops = player.borrow().landmarks().len();
+    let stops = player.borrow().stops().len();
     let position = prop_oneof![
-        (1..=stops).prop_map(Position::Stop),
-        Just(Position::Start),
-        Just(Position::End),
-        Just(Position::Next),
-        Just(Position::Previous)
+        (1..=stops).prop_map(SeekTarget::Stop),
+        Just(SeekTarget::Start),
+        Just(SeekTarget::End),
+        Just(SeekTarget::Next),
+        Just(SeekTarget::Previous)
     ];
 
     proptest!(crate::seeded(24), |(position in position, fraction in proptest::option::of(0.0..1.0f64))| {

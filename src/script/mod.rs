@@ -8,4 +8,4 @@ mod state;
 
 pub use parse::Script;
 pub use runner::Runner;
-pub use stage::Stage;
+pub use stage::ScriptScreen;

@@ -14,11 +14,11 @@ pub struct Script {
 #[derive(Debug, PartialEq)]
 pub struct Step {
     pub line: usize,
-    pub kind: Kind,
+    pub kind: StepKind,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Kind {
+pub enum StepKind {
     Gdb(Vec<String>),
     /// Without its colon.
     Action(String),
@@ -36,11 +36,11 @@ impl Script {
                     continue;
                 }
                 if let Some(action) = text.trim().strip_prefix(':') {
-                    steps.push(Step { line, kind: Kind::Action(action.trim_start().to_owned()) });
+                    steps.push(Step { line, kind: StepKind::Action(action.trim_start().to_owned()) });
                     continue;
                 }
             }
-            steps.extend(blocks.push(text).map(|lines| Step { line: first, kind: Kind::Gdb(lines) }));
+            steps.extend(blocks.push(text).map(|lines| Step { line: first, kind: StepKind::Gdb(lines) }));
         }
         if blocks.is_open() {
             bail!("{name}:{first}: this block has no `end`");
@@ -49,7 +49,7 @@ impl Script {
     }
 }
 
-impl std::fmt::Display for Kind {
+impl std::fmt::Display for StepKind {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Gdb(lines) => formatter.write_str(lines.first().map_or("", |line| line.trim())),
@@ -77,8 +77,11 @@ mod tests {
     #[test]
     fn a_block_is_one_step_and_holds_no_actions() {
         let script = Script::parse("s", "# start\r\n\r\ndefine f\r\n:x\r\nend\r\n\t:key n \r\n").unwrap();
-        let block = Kind::Gdb(vec!["define f".into(), ":x".into(), "end".into()]);
-        assert_eq!(script.steps, [Step { line: 3, kind: block }, Step { line: 6, kind: Kind::Action("key n".into()) }]);
+        let block = StepKind::Gdb(vec!["define f".into(), ":x".into(), "end".into()]);
+        assert_eq!(
+            script.steps,
+            [Step { line: 3, kind: block }, Step { line: 6, kind: StepKind::Action("key n".into()) }]
+        );
     }
 
     #[test]

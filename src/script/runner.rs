@@ -8,13 +8,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::parse::{Kind, Script, duration};
+use super::parse::{Script, StepKind, duration};
 use super::state::state;
-use super::{Stage, checks};
+use super::{ScriptScreen, checks};
 use crate::capture;
 use crate::config::parse_key;
-use crate::procedures::console::has_come_to_rest;
-use crate::replay::Position;
+use crate::procedures::console::run_has_ended;
+use crate::replay::SeekTarget;
 use crate::session::Session;
 use crate::ui::Effect;
 
@@ -27,7 +27,7 @@ const LETTER_TIME: Duration = Duration::from_millis(45);
 const COMMAND_TIME: Duration = Duration::from_millis(300);
 
 pub struct Runner {
-    stage: Rc<Stage>,
+    stage: Rc<ScriptScreen>,
     /// What `:timeout` has set.
     limit: Option<Duration>,
     /// How many of the console's lines have been copied to standard error.
@@ -35,7 +35,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(stage: Rc<Stage>) -> Self {
+    pub fn new(stage: Rc<ScriptScreen>) -> Self {
         Self { stage, limit: None, echoed: 0 }
     }
 
@@ -73,19 +73,21 @@ impl Runner {
             || self.stage.driver().is_some_and(|driver| driver.wants_to_quit())
     }
 
-    async fn step(&mut self, kind: &Kind) -> Result<()> {
+    async fn step(&mut self, kind: &StepKind) -> Result<()> {
         let (name, argument) = match kind {
-            Kind::Action(line) => {
+            StepKind::Action(line) => {
                 line.split_once(char::is_whitespace).map_or((&**line, ""), |(name, argument)| (name, argument.trim()))
             }
-            Kind::Gdb(_) => ("", ""),
+            StepKind::Gdb(_) => ("", ""),
         };
         match &*name.to_ascii_lowercase() {
             "timeout" => self.limit = Some(duration(argument)?),
             "sleep" => self.stage.pass(duration(argument)?).await?,
             "quit" => self.stage.app.borrow_mut().effects.push(Effect::Quit),
             // A stress run has time limits of its own.
-            "wait" if Awaited::read(argument) == Awaited::Exit && self.limit.is_none() && self.is_stress() => {
+            "wait"
+                if WaitCondition::read(argument) == WaitCondition::Exit && self.limit.is_none() && self.is_stress() =>
+            {
                 self.wait(argument).await?
             }
             name => {
@@ -97,7 +99,7 @@ impl Runner {
         Ok(())
     }
 
-    async fn limited_step(&self, kind: &Kind, name: &str, argument: &str) -> Result<()> {
+    async fn limited_step(&self, kind: &StepKind, name: &str, argument: &str) -> Result<()> {
         let stage = &self.stage;
         let needs = |what| if argument.is_empty() { Err(anyhow!("`:{name}` needs {what}")) } else { Ok(argument) };
         match (name, kind) {
@@ -125,7 +127,7 @@ impl Runner {
                 stage.settle(false).await;
                 self.print(&format!("{}\n", state(stage.app.borrow().session().current_target())))?
             }
-            ("screenshot", _) => capture::save(&stage.picture().await, needs("a file")?.as_ref())?,
+            ("screenshot", _) => capture::save(&stage.settle_with_colours().await, needs("a file")?.as_ref())?,
             ("report", _) => {
                 let json = format!("{:#}\n", self.report().await);
                 if argument.is_empty() {
@@ -134,8 +136,8 @@ impl Runner {
                     std::fs::write(argument, json).with_context(|| format!("cannot write {argument}"))?
                 }
             }
-            (_, Kind::Gdb(lines)) => self.command(|app| app.command(lines.clone())).await?,
-            (_, Kind::Action(line)) => self.action(line).await?,
+            (_, StepKind::Gdb(lines)) => self.command(|app| app.command(lines.clone())).await?,
+            (_, StepKind::Action(line)) => self.action(line).await?,
         }
         Ok(())
     }
@@ -147,7 +149,7 @@ impl Runner {
         let was_running = driver.as_ref().is_some_and(|driver| driver.live().session().current_target().is_running());
         self.command(|app| app.perform(line)).await?;
         if let Some(driver) = driver.filter(|_| !was_running) {
-            driver.live().until(|session| has_come_to_rest(session.current_target(), stops)).await;
+            driver.live().until(|session| run_has_ended(session.current_target(), stops)).await;
             self.stage.settle(false).await;
         }
         Ok(())
@@ -162,7 +164,7 @@ impl Runner {
         }
         self.stage.settle(false).await;
         self.take_failure().map_or(Ok(()), Err)?;
-        self.stage.linger(if self.stage.is_headless { COMMAND_TIME } else { Duration::ZERO }).await
+        self.stage.hold(if self.stage.is_headless { COMMAND_TIME } else { Duration::ZERO }).await
     }
 
     fn take_failure(&self) -> Option<anyhow::Error> {
@@ -184,7 +186,7 @@ impl Runner {
         }
         self.stage.settle(false).await;
         self.stage.app.borrow_mut().pressed = shown.filter(|_| is_watched).map(str::to_owned);
-        let shown = self.stage.linger(time).await;
+        let shown = self.stage.hold(time).await;
         self.stage.app.borrow_mut().pressed = None;
         shown
     }
@@ -209,18 +211,18 @@ impl Runner {
     }
 
     async fn wait(&self, what: &str) -> Result<()> {
-        let awaited = Awaited::read(what);
+        let awaited = WaitCondition::read(what);
         let stops = self.stage.app.borrow().session().stops;
         loop {
             let screen = self.screen().await;
             let session = self.stage.app.borrow().session();
             let has_come = match awaited {
-                Awaited::Stop => has_stopped(&session, stops),
-                Awaited::Exit => has_exited(&session),
-                Awaited::Text => screen.contains(what),
+                WaitCondition::Stop => has_stopped(&session, stops),
+                WaitCondition::Exit => has_exited(&session),
+                WaitCondition::Text => screen.contains(what),
             };
             if has_come {
-                return self.stage.linger(Duration::ZERO).await;
+                return self.stage.hold(Duration::ZERO).await;
             }
             ensure!(
                 !session.current_target().has_ended() || session.is_stress(),
@@ -231,7 +233,7 @@ impl Runner {
                     stress.finish.is_none() || session.current_target().is_running(),
                     "the run is over, so `{what}` cannot come"
                 );
-                let is_stuck = stress.is_paused && self.stage.is_headless && awaited == Awaited::Exit;
+                let is_stuck = stress.is_paused && self.stage.is_headless && awaited == WaitCondition::Exit;
                 ensure!(!is_stuck, "the run is paused, so it cannot end; `:resume` lets it go on");
             }
             drop(session);
@@ -245,14 +247,14 @@ impl Runner {
             (self.stage.app.borrow().engine.is_live(), self.stage.app.borrow().engine.is_playing);
         if let Some(driver) = self.stage.driver().filter(|_| is_live) {
             timeout(Duration::from_secs(1), self.stage.next_change(&driver)).await.ok();
-            return self.stage.linger(if self.stage.is_headless { LETTER_TIME } else { Duration::ZERO }).await;
+            return self.stage.hold(if self.stage.is_headless { LETTER_TIME } else { Duration::ZERO }).await;
         }
         if is_playing {
             return self.stage.pass(Duration::from_millis(100)).await;
         }
         let engine = &mut self.stage.app.borrow_mut().engine;
         ensure!(!engine.player().is_some_and(|player| player.is_at_end()), "the recording ends before `{what}`");
-        engine.seek(Position::Next).or_else(|_| engine.seek(Position::End))
+        engine.seek(SeekTarget::Next).or_else(|_| engine.seek(SeekTarget::End))
     }
 
     fn print(&self, text: &str) -> Result<()> {
@@ -277,13 +279,13 @@ impl Runner {
 
 /// What `:wait` was given.
 #[derive(Clone, Copy, PartialEq)]
-enum Awaited {
+enum WaitCondition {
     Stop,
     Exit,
     Text,
 }
 
-impl Awaited {
+impl WaitCondition {
     fn read(argument: &str) -> Self {
         match &*argument.to_ascii_lowercase() {
             "stop" => Self::Stop,

@@ -10,7 +10,7 @@ use ratatui::layout::{Rect, Size};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::capture::Film;
+use crate::capture::Screencast;
 use crate::procedures::{Driver, capture};
 use crate::session::Want;
 use crate::ui::App;
@@ -20,12 +20,12 @@ const FRAME: Duration = Duration::from_millis(100);
 /// A step that runs for longer than this is taken for a running program, which nothing waits for.
 const LONG_STEP: Duration = Duration::from_secs(3);
 
-pub struct Stage {
+pub struct ScriptScreen {
     pub app: RefCell<App>,
     pub size: Cell<Size>,
     /// Off screen, time passes only as the script says.
     pub is_headless: bool,
-    pub film: RefCell<Option<Film>>,
+    pub film: RefCell<Option<Screencast>>,
     /// What `:screen` and `:report` print while the terminal is in use. It is written on leaving.
     pub held_output: RefCell<String>,
     /// Tells the terminal that a script changed the app.
@@ -33,8 +33,8 @@ pub struct Stage {
     clock: Cell<Duration>,
 }
 
-impl Stage {
-    pub fn new(app: App, size: Size, is_headless: bool, film: Option<Film>) -> Rc<Self> {
+impl ScriptScreen {
+    pub fn new(app: App, size: Size, is_headless: bool, film: Option<Screencast>) -> Rc<Self> {
         Rc::new(Self {
             app: RefCell::new(app),
             size: Cell::new(size),
@@ -82,13 +82,13 @@ impl Stage {
             if !is_busy {
                 return screen;
             }
-            driver.supply(wants);
+            driver.fetch_missing(wants);
             timeout(LONG_STEP, self.next_change(&driver)).await.ok();
         }
     }
 
     /// Like [`Self::settle`], with the source coloured too.
-    pub async fn picture(&self) -> Buffer {
+    pub async fn settle_with_colours(&self) -> Buffer {
         loop {
             let screen = self.settle(false).await;
             let wake = Some(self.app.borrow()).filter(|app| app.is_colouring()).map(|app| app.wake.clone());
@@ -107,12 +107,12 @@ impl Stage {
     }
 
     /// Shows the present screen for a while: to a viewer, or in the film.
-    pub async fn linger(&self, duration: Duration) -> Result<()> {
+    pub async fn hold(&self, duration: Duration) -> Result<()> {
         self.touched.notify_one();
         if !self.is_headless {
             sleep(duration).await;
         } else if self.film.borrow().is_some() {
-            let screen = self.picture().await;
+            let screen = self.settle_with_colours().await;
             self.film.borrow_mut().iter_mut().try_for_each(|film| film.frame(self.clock.get(), &screen))?;
             self.clock.set(self.clock.get() + duration);
         }
@@ -122,7 +122,7 @@ impl Stage {
     /// Lets time pass. Off screen it takes none, unless a live program needs it.
     pub async fn pass(&self, duration: Duration) -> Result<()> {
         if !self.is_headless {
-            return self.linger(duration).await;
+            return self.hold(duration).await;
         }
         let mut left = duration;
         while !left.is_zero() {
@@ -131,11 +131,11 @@ impl Stage {
                 || self.driver().is_some_and(|driver| driver.live().session().current_target().is_running());
             let slice = if is_playing || is_running { left.min(FRAME) } else { left };
             let began = Instant::now();
-            self.linger(slice).await?;
+            self.hold(slice).await?;
             if is_running {
                 tokio::time::sleep_until(began + slice).await;
             } else if slice >= capture::QUIET {
-                self.gather_bundle().await;
+                self.prefetch().await;
             }
             self.app.borrow_mut().engine.tick(slice);
             left -= slice;
@@ -143,9 +143,9 @@ impl Stage {
         Ok(())
     }
 
-    async fn gather_bundle(&self) {
+    async fn prefetch(&self) {
         if let Some(gdb) = self.driver().and_then(|driver| driver.live().current()) {
-            gdb.gather(capture::bundle).await;
+            gdb.gather(capture::stop_summary).await;
         }
     }
 }

@@ -2,66 +2,66 @@
 
 use std::sync::Arc;
 
-use super::target::Origin;
+use super::target::ProcessOrigin;
 use super::{Fault, Target};
 use crate::journal::Focus;
 use crate::protocol::*;
 
 impl Target {
     /// What must be known before the notices that a command brings.
-    pub(super) fn anticipate(&mut self, query: &Query) {
+    pub(super) fn apply_sent_query(&mut self, query: &AnyQuery) {
         match query {
-            Query::Configure(configure) => self.non_stop = configure.non_stop,
-            Query::Attach(_) => self.origin = Origin::Attached,
-            Query::OpenCore(_) => self.origin = Origin::Core,
-            Query::Run(_) => self.origin = Origin::Launched,
-            Query::Resume(Resume { context, motion }) => {
-                self.hints.stepping =
-                    Some(context.thread).filter(|_| *motion != Motion::Continue || self.in_manoeuvre());
+            AnyQuery::Configure(configure) => self.non_stop = configure.non_stop,
+            AnyQuery::Attach(_) => self.origin = ProcessOrigin::Attached,
+            AnyQuery::OpenCore(_) => self.origin = ProcessOrigin::Core,
+            AnyQuery::Run(_) => self.origin = ProcessOrigin::Launched,
+            AnyQuery::Resume(Resume { context, motion }) => {
+                self.expected.stepping =
+                    Some(context.thread).filter(|_| *motion != ResumeKind::Continue || self.hides_stops());
             }
-            Query::SetLocking(SetLocking(locking)) => self.locking = *locking,
+            AnyQuery::SetLocking(SetLocking(locking)) => self.locking = *locking,
             _ => {}
         }
     }
 
-    pub(super) fn absorb(&mut self, query: &Query, answer: &Fact<AnyAnswer>, clock: u64) {
+    pub(super) fn apply_answer(&mut self, query: &AnyQuery, answer: &Fact<AnyAnswer>, clock: u64) {
         let mut kept = answer.clone();
         if let Ok(answer) = answer {
             match query {
                 // An init file's own setting is announced after this was sent.
-                Query::Configure(configure) => self.non_stop = configure.non_stop,
-                Query::Probe(probe) => self.probed = downcast(probe, answer).clone(),
-                Query::LoadProgram(load) => {
+                AnyQuery::Configure(configure) => self.non_stop = configure.non_stop,
+                AnyQuery::DetectCapabilities(probe) => self.info = downcast(probe, answer).clone(),
+                AnyQuery::LoadProgram(load) => {
                     self.inferior_mut(load.inferior).program = Some(load.path.clone());
-                    self.clock.code = self.clock.now;
+                    self.ticks.code = self.ticks.now;
                 }
-                Query::MainSource(main) => self.main_source = Some(downcast(main, answer).clone()),
-                Query::OpenCore(_) => self.core_opened(),
-                Query::Select(_) => self.selection_is_focus = *query == self.selection().into(),
-                Query::CurrentInferior(current) => self.follow_inferior(*downcast(current, answer)),
-                Query::ListThreads(list) => {
+                AnyQuery::MainSource(main) => self.main_source = Some(downcast(main, answer).clone()),
+                AnyQuery::OpenCore(_) => self.core_opened(),
+                AnyQuery::Select(_) => self.selection_is_focus = *query == self.selection().into(),
+                AnyQuery::CurrentInferior(current) => self.follow_inferior(*downcast(current, answer)),
+                AnyQuery::ListThreads(list) => {
                     self.place_threads(downcast(list, answer), clock);
                     kept = Ok(Arc::new(ThreadList::default()));
                 }
-                Query::Backtrace(backtrace) => {
+                AnyQuery::Backtrace(backtrace) => {
                     self.correct_place(backtrace.thread, downcast(backtrace, answer).first())
                 }
-                Query::Disassemble(disassemble) => {
+                AnyQuery::Disassemble(disassemble) => {
                     if let Some(inferior) = self.threads.get(disassemble.thread).map(|thread| thread.inferior) {
                         self.inferior_mut(inferior).keep_listing(downcast(disassemble, answer).clone());
                     }
                 }
-                Query::InsertBreakpoint(insert) => {
+                AnyQuery::InsertBreakpoint(insert) => {
                     let breakpoint = downcast(insert, answer);
                     if insert.internal {
                         self.internal_breakpoints.insert(breakpoint.id);
                     }
                     self.breakpoint_changed(breakpoint.clone());
                 }
-                Query::ExamineWaves(examine) => self.mark_faults(examine, downcast(examine, answer)),
-                Query::TrackAllocations(_) => self.tracks_allocations = true,
-                Query::ChangeBreakpoints(changes) => self.change_breakpoints(changes),
-                Query::ListBreakpoints(list) => {
+                AnyQuery::ReadFaultFlags(examine) => self.mark_faults(examine, downcast(examine, answer)),
+                AnyQuery::TrackAllocations(_) => self.tracks_allocations = true,
+                AnyQuery::ChangeBreakpoints(changes) => self.change_breakpoints(changes),
+                AnyQuery::ListBreakpoints(list) => {
                     self.breakpoints.clear();
                     downcast(list, answer).iter().for_each(|breakpoint| self.breakpoint_changed(breakpoint.clone()));
                 }
@@ -70,7 +70,7 @@ impl Target {
         }
         match query.scope() {
             Scope::Once => {}
-            Scope::Write => self.clock.write = self.clock.now,
+            Scope::Write => self.ticks.write = self.ticks.now,
             _ => self.keep(query.clone(), kept, clock),
         }
     }
@@ -89,8 +89,8 @@ impl Target {
 
     /// Notices can come between the list and the end of its query, and are then the newer word. It began at `asked`.
     fn place_threads(&mut self, list: &ThreadList, asked: u64) {
-        let may_have_ended = self.clock.population > asked || self.clock.run > asked;
-        let has_moved = self.clock.motion > asked;
+        let may_have_ended = self.ticks.threads > asked || self.ticks.run > asked;
+        let has_moved = self.ticks.resume > asked;
         for listed in &list.threads {
             if self.threads.get(listed.id).is_none() {
                 if may_have_ended {
@@ -107,14 +107,14 @@ impl Target {
                 thread.moved_at = thread.moved_at.max(1);
             });
         }
-        if let Some(wave) = self.hints.lost_step.take_if(|_| self.threads.running() == 0 && self.threads.len() > 0) {
+        if let Some(wave) = self.expected.lost_step.take_if(|_| self.threads.running() == 0 && self.threads.len() > 0) {
             self.stop_at_end_of(&wave);
         }
-        if self.in_manoeuvre() {
+        if self.hides_stops() {
             return;
         }
         let odd_wave =
-            std::mem::take(&mut self.hints.seek_odd_wave).then(|| self.threads.census().odd_wave()).flatten();
+            std::mem::take(&mut self.expected.seek_odd_wave).then(|| self.threads.wave_groups().odd_wave()).flatten();
         let lacks_thread = self.focused_thread().is_none()
             && self.inferior(self.focus.inferior).is_some_and(|inferior| inferior.is_live);
         let fallback = || {
@@ -126,8 +126,8 @@ impl Target {
             self.focus = self.focus_on(thread);
             self.selection_is_focus = false;
         }
-        if self.origin == Origin::Core {
-            self.blame_core_signal(list.current);
+        if self.origin == ProcessOrigin::Core {
+            self.assign_core_signal(list.current);
         }
     }
 
@@ -145,15 +145,15 @@ impl Target {
         let faulted_wave = self.threads.iter().rfind(|thread| thread.fault.is_some());
         let signal = faulted_wave
             .and_then(|thread| Some(thread.fault.as_ref()?.signal.clone()))
-            .or_else(|| self.hints.core_signal.clone());
-        self.stop = Some(Stop::without_thread(signal.map_or(Reason::Attached, Reason::Signal)));
-        self.hints.seek_odd_wave = true;
+            .or_else(|| self.expected.core_signal.clone());
+        self.stop = Some(Stop::without_thread(signal.map_or(StopReason::Attached, StopReason::Signal)));
+        self.expected.seek_odd_wave = true;
         self.stops += 1;
     }
 
     /// A core's own signal is that of the thread which GDB selects, unless a wave brought the process down.
-    fn blame_core_signal(&mut self, selected: Option<ThreadId>) {
-        if let (Some(signal), Some(id)) = (self.hints.core_signal.take().filter(Signal::is_fault), selected)
+    fn assign_core_signal(&mut self, selected: Option<ThreadId>) {
+        if let (Some(signal), Some(id)) = (self.expected.core_signal.take().filter(Signal::is_fault), selected)
             && !self.has_fault()
         {
             self.threads

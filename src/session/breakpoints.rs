@@ -4,7 +4,7 @@ use super::Target;
 use crate::protocol::{Breakpoint, Location, OsText};
 
 impl Target {
-    pub fn armed_breakpoints(&self) -> usize {
+    pub fn enabled_breakpoints(&self) -> usize {
         self.breakpoints.values().filter(|breakpoint| breakpoint.enabled && !breakpoint.temporary).count()
     }
 
@@ -18,7 +18,7 @@ impl Target {
         let is_settled = |location: &Location| {
             self.is_on_gpu(location) || location.source.as_ref().is_some_and(|source| source.line == requested)
         };
-        self.can().gpu
+        self.capabilities().gpu
             && !breakpoint.locations.iter().any(is_settled)
             && !self.inferiors.values().any(|inferior| inferior.has_gpu_code())
     }

@@ -10,11 +10,11 @@ use super::Thread;
 use crate::protocol::{Address, Frame, InferiorId, Position, SourceLine, ThreadId};
 
 #[derive(Default)]
-pub struct Census {
+pub struct WaveGroups {
     /// All known waves, running ones too, by dispatch and then by position.
-    pub seats: Vec<Seat>,
+    pub entries: Vec<WaveEntry>,
     pub waves: usize,
-    pub kinds: Vec<Kind>,
+    pub classes: Vec<WaveClass>,
     /// The stopped waves. Faulted groups first, then smallest first.
     pub groups: Vec<PlaceGroup>,
     pub hosts: Vec<ThreadId>,
@@ -25,23 +25,23 @@ pub struct Census {
 }
 
 #[derive(Clone, Copy)]
-pub struct Seat {
+pub struct WaveEntry {
     pub thread: ThreadId,
     pub position: Option<Position>,
-    kind: u32,
+    class: u32,
 }
 
 /// Waves that differ in nothing but their positions.
-pub struct Kind {
+pub struct WaveClass {
     pub example: Thread,
-    pub home: Home,
-    /// Its index in [`Census::groups`], if it stands anywhere.
+    pub dispatch: DispatchKey,
+    /// Its index in [`WaveGroups::groups`], if it stands anywhere.
     pub group: Option<usize>,
     waves: usize,
 }
 
 /// An inferior, an agent and a dispatch.
-pub type Home = (InferiorId, Option<u32>, Option<u32>);
+pub type DispatchKey = (InferiorId, Option<u32>, Option<u32>);
 
 /// The waves of one dispatch on one line of one function; without line information, at one address.
 pub struct PlaceGroup {
@@ -54,20 +54,20 @@ pub struct PlaceGroup {
     pub threads: Vec<ThreadId>,
 }
 
-impl Seat {
-    /// Its index in [`Census::kinds`].
-    pub fn kind(&self) -> usize {
-        self.kind as usize
+impl WaveEntry {
+    /// Its index in [`WaveGroups::kinds`].
+    pub fn class(&self) -> usize {
+        self.class as usize
     }
 }
 
-impl Census {
-    pub(super) fn take<'a>(threads: impl Iterator<Item = &'a Thread>) -> Self {
+impl WaveGroups {
+    pub(super) fn of<'a>(threads: impl Iterator<Item = &'a Thread>) -> Self {
         let mut census = Self::default();
-        census.seat(threads);
-        census.waves = census.seats.len();
+        census.add_wave(threads);
+        census.waves = census.entries.len();
         census.group();
-        for Kind { example, waves, .. } in &census.kinds {
+        for WaveClass { example, waves, .. } in &census.classes {
             let Some(frame) = &example.frame else { continue };
             *census.at_address.entry((example.inferior, frame.address)).or_default() += waves;
             if let Some(source) = &frame.source {
@@ -82,7 +82,7 @@ impl Census {
         self.groups.first().map(|group| group.threads[0])
     }
 
-    fn seat<'a>(&mut self, threads: impl Iterator<Item = &'a Thread>) {
+    fn add_wave<'a>(&mut self, threads: impl Iterator<Item = &'a Thread>) {
         let mut known = FxHashMap::default();
         let mut latest = None;
         for thread in threads {
@@ -99,26 +99,26 @@ impl Census {
             let kind = match latest {
                 Some((before, kind)) if before == likeness => kind,
                 _ => *known.entry(likeness).or_insert_with(|| {
-                    self.kinds.push(Kind { example: thread.clone(), home, group: None, waves: 0 });
-                    self.kinds.len() - 1
+                    self.classes.push(WaveClass { example: thread.clone(), dispatch: home, group: None, waves: 0 });
+                    self.classes.len() - 1
                 }),
             };
             latest = Some((likeness, kind));
-            self.kinds[kind].waves += 1;
+            self.classes[kind].waves += 1;
             let position = wave.and_then(|wave| wave.position);
-            self.seats.push(Seat { thread: thread.id, position, kind: kind as u32 });
+            self.entries.push(WaveEntry { thread: thread.id, position, class: kind as u32 });
         }
-        self.seats.sort_by_key(|seat| (self.kinds[seat.kind()].home, seat.position));
+        self.entries.sort_by_key(|seat| (self.classes[seat.class()].dispatch, seat.position));
     }
 
     fn group(&mut self) {
         let mut known = FxHashMap::default();
-        let mut index_of_kind = vec![None; self.kinds.len()];
+        let mut index_of_kind = vec![None; self.classes.len()];
         let mut groups = Vec::new();
-        for seat in &self.seats {
-            let Kind { example, home, .. } = &self.kinds[seat.kind()];
+        for seat in &self.entries {
+            let WaveClass { example, dispatch: home, .. } = &self.classes[seat.class()];
             let Some(frame) = &example.frame else { continue };
-            let index = *index_of_kind[seat.kind()].get_or_insert_with(|| {
+            let index = *index_of_kind[seat.class()].get_or_insert_with(|| {
                 let (faulted, place) = (example.fault.is_some(), frame.source.as_ref().ok_or(frame.address));
                 *known.entry((home, faulted, frame.name(), place)).or_insert_with(|| {
                     let (inferior, _, dispatch) = *home;
@@ -134,7 +134,7 @@ impl Census {
             (!group.faulted, group.threads.len(), group.inferior, group.frame.address, group.threads[0])
         });
         let ranks: FxHashMap<_, _> = groups.iter().enumerate().map(|(rank, (index, _))| (*index, rank)).collect();
-        for (kind, index) in self.kinds.iter_mut().zip(index_of_kind) {
+        for (kind, index) in self.classes.iter_mut().zip(index_of_kind) {
             kind.group = index.map(|index| ranks[&index]);
         }
         self.groups = groups.into_iter().map(|(_, group)| group).collect();

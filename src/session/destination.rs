@@ -5,7 +5,7 @@ use crate::journal::Focus;
 use crate::protocol::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Destination {
+pub enum GotoTarget {
     Thread(ThreadId),
     Wave(Position),
     Workgroup(Dim3),
@@ -13,7 +13,7 @@ pub enum Destination {
     Global(Dim3),
 }
 
-impl Destination {
+impl GotoTarget {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim().to_ascii_lowercase();
         if let Ok(thread) = text.strip_prefix("thread").unwrap_or(&text).trim().parse() {
@@ -35,43 +35,43 @@ impl Destination {
     pub fn find(self, lookup: &Lookup) -> Fact<Focus> {
         match self {
             Self::Thread(id) => find_thread(lookup, id),
-            Self::Workgroup(workgroup) => Finder::new(lookup)?.wave(workgroup, None, None),
+            Self::Workgroup(workgroup) => WaveFinder::new(lookup)?.wave(workgroup, None, None),
             Self::Wave(position) => {
-                let finder = Finder::new(lookup)?;
+                let finder = WaveFinder::new(lookup)?;
                 finder.wave(finder.block_index(position), Some(position.wave), None)
             }
-            Self::WorkItem { workgroup, item } => Finder::new(lookup)?.work_item(workgroup, item),
-            Self::Global(index) => Finder::new(lookup)?.global(index),
+            Self::WorkItem { workgroup, item } => WaveFinder::new(lookup)?.work_item(workgroup, item),
+            Self::Global(index) => WaveFinder::new(lookup)?.global(index),
         }
     }
 }
 
 /// A running thread can be chosen too, so a list that cannot be had is no obstacle.
 fn find_thread(lookup: &Lookup, id: ThreadId) -> Fact<Focus> {
-    if lookup.placed() == Err(Lack::Pending) {
-        return Err(Lack::Pending);
+    if lookup.threads_listed() == Err(Unavailable::Pending) {
+        return Err(Unavailable::Pending);
     }
-    let thread = lookup.target.threads.get(id).ok_or(Lack::because(format!("there is no thread {id}")))?;
+    let thread = lookup.target.threads.get(id).ok_or(Unavailable::because(format!("there is no thread {id}")))?;
     Ok(lookup.target.focus_on(thread))
 }
 
-struct Finder<'a> {
+struct WaveFinder<'a> {
     lookup: &'a Lookup<'a>,
     /// The wave nearest to the focus. Positions are read in the geometry of its dispatch.
     nearest: &'a Thread,
     dispatch: Fact<&'a Dispatch>,
 }
 
-impl<'a> Finder<'a> {
+impl<'a> WaveFinder<'a> {
     fn new(lookup: &'a Lookup) -> Fact<Self> {
-        lookup.placed()?;
+        lookup.threads_listed()?;
         let waves = lookup.target.threads.iter().filter(|thread| thread.wave().is_some());
         let nearest = waves.min_by_key(|wave| distance(lookup.target, wave));
-        let nearest = nearest.ok_or(Lack::because("no wave is on the GPU"))?;
+        let nearest = nearest.ok_or(Unavailable::because("no wave is on the GPU"))?;
         let number = nearest.wave().and_then(|wave| wave.dispatch);
-        let unknown = Lack::because("the dispatch is unknown");
+        let unknown = Unavailable::because("the dispatch is unknown");
         match lookup.devices().and_then(|devices| devices.dispatch(number).ok_or(unknown)) {
-            Err(Lack::Pending) => Err(Lack::Pending),
+            Err(Unavailable::Pending) => Err(Unavailable::Pending),
             dispatch => Ok(Self { lookup, nearest, dispatch }),
         }
     }
@@ -94,7 +94,7 @@ impl<'a> Finder<'a> {
         }
         if !size.holds(item) {
             let message = format!("there is no work-item {item} in workgroup {workgroup}, whose size is {size}");
-            return Err(Lack::because(message));
+            return Err(Unavailable::because(message));
         }
         let thread = self.lookup.target.focused_thread().filter(|thread| thread.is_wave()).unwrap_or(self.nearest).id;
         let wave_size = u64::from(self.lookup.get(ExecMask { thread })?.wave_size);
@@ -124,9 +124,9 @@ fn distance(target: &Target, wave: &Thread) -> (bool, bool) {
     (dispatch(wave) != target.focused_thread().and_then(dispatch), wave.inferior != target.focus.inferior)
 }
 
-fn absence(dispatch: Option<&Dispatch>, workgroup: Dim3, wave: Option<u8>) -> Lack {
+fn absence(dispatch: Option<&Dispatch>, workgroup: Dim3, wave: Option<u8>) -> Unavailable {
     let name = wave.map_or(format!("workgroup {workgroup}"), |wave| format!("wave {workgroup}/{wave}"));
-    Lack::because(match dispatch.map(Dispatch::workgroups) {
+    Unavailable::because(match dispatch.map(Dispatch::workgroups) {
         Some(grid) if !grid.holds(workgroup) => {
             format!("{name} is not resident: it lies outside the grid of {grid} workgroups")
         }
@@ -141,11 +141,11 @@ mod tests {
     #[test]
     fn reads_each_way_of_naming_a_wave() {
         let x = |x| Dim3 { x, y: 0, z: 0 };
-        assert_eq!(Destination::parse("Thread 9"), Some(Destination::Thread(ThreadId(9))));
-        assert_eq!(Destination::parse("(15, 0, 0)/3"), Some(Destination::Wave("15/3".parse().unwrap())));
-        assert_eq!(Destination::parse("(15)"), Some(Destination::Workgroup(x(15))));
-        assert_eq!(Destination::parse("(15,0,0)[232]"), Some(Destination::WorkItem { workgroup: x(15), item: x(232) }));
-        assert_eq!(Destination::parse("global 4072"), Destination::parse("[4072,0,0]"));
-        assert_eq!(Destination::parse("(1,2,3,4)"), None);
+        assert_eq!(GotoTarget::parse("Thread 9"), Some(GotoTarget::Thread(ThreadId(9))));
+        assert_eq!(GotoTarget::parse("(15, 0, 0)/3"), Some(GotoTarget::Wave("15/3".parse().unwrap())));
+        assert_eq!(GotoTarget::parse("(15)"), Some(GotoTarget::Workgroup(x(15))));
+        assert_eq!(GotoTarget::parse("(15,0,0)[232]"), Some(GotoTarget::WorkItem { workgroup: x(15), item: x(232) }));
+        assert_eq!(GotoTarget::parse("global 4072"), GotoTarget::parse("[4072,0,0]"));
+        assert_eq!(GotoTarget::parse("(1,2,3,4)"), None);
     }
 }

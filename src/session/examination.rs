@@ -12,23 +12,23 @@ const BATCH: usize = 512;
 
 impl Lookup<'_> {
     /// Succeeds once every stopped wave that has faulted is marked so. It asks for one batch of waves at a time.
-    pub fn examined(&self) -> Fact<()> {
-        self.placed()?;
+    pub fn fault_flags_read(&self) -> Fact<()> {
+        self.threads_listed()?;
         let target = self.target;
-        if target.unexamined() == 0 {
+        if target.waves_with_unread_fault_flags() == 0 {
             return Ok(());
         }
-        let waves = || target.threads.iter().filter(|thread| thread.is_unexamined());
+        let waves = || target.threads.iter().filter(|thread| thread.has_unread_fault_flags());
         let Some(first) = waves().next() else { return Ok(()) };
         let is_alike = |thread: &&Thread| architecture(thread) == architecture(first);
         let example = target.threads.iter().find(is_alike).unwrap_or(first);
         // Registers have one number in a whole architecture.
         let mut registers = self.get(RegisterNames { thread: example.id })?.iter();
         let register = registers.find(|register| matches!(&*register.name, "trapsts" | "excp_flag_priv"));
-        let register = register.ok_or(Lack::because("these waves have no register of exception flags"))?.number;
+        let register = register.ok_or(Unavailable::because("these waves have no register of exception flags"))?.number;
         let batch: Vec<_> = waves().filter(is_alike).take(BATCH).collect();
         let places = batch.iter().filter_map(|thread| Some((thread.id, thread.frame.as_ref()?.address)));
-        self.get(ExamineWaves {
+        self.get(ReadFaultFlags {
             register,
             waves: batch.iter().map(|thread| thread.id).collect(),
             places: places.unique_by(|&(_, address)| address).collect(),
@@ -48,11 +48,15 @@ impl Target {
     }
 
     /// How many stopped waves may hold a fault that GDB has not reported. Non-stop mode and core files report all.
-    pub fn unexamined(&self) -> usize {
-        if self.non_stop || self.origin == super::Origin::Core { 0 } else { self.threads.unexamined() }
+    pub fn waves_with_unread_fault_flags(&self) -> usize {
+        if self.non_stop || self.origin == super::ProcessOrigin::Core {
+            0
+        } else {
+            self.threads.with_unread_fault_flags()
+        }
     }
 
-    pub(super) fn mark_faults(&mut self, question: &ExamineWaves, found: &Examination) {
+    pub(super) fn mark_faults(&mut self, question: &ReadFaultFlags, found: &FaultFlags) {
         let reported = self.threads.iter().filter_map(|thread| Some((thread.frame.as_ref()?, thread.fault.as_ref()?)));
         let reported: Vec<_> = reported.filter(|(_, fault)| fault.reported).collect();
         let imprecise = reported.iter().any(|(_, fault)| fault.imprecise);
@@ -72,7 +76,8 @@ impl Target {
                 imprecise || self.inferior(inferior).is_some_and(|it| it.places_at_switch.contains(&address));
             let signal = flagged.or(traps.contains(&address).then_some(&abort));
             let fault = signal.map(|signal| Arc::new(Fault { signal: signal.clone(), imprecise, reported: false }));
-            self.threads.update(id, |thread| (thread.examined, thread.fault) = (true, thread.fault.take().or(fault)));
+            self.threads
+                .update(id, |thread| (thread.fault_flags_read, thread.fault) = (true, thread.fault.take().or(fault)));
         }
     }
 }

@@ -7,9 +7,11 @@ use std::time::Duration;
 use bstr::ByteSlice;
 
 use super::{Scrollback, Target};
-use crate::journal::{Sent, Tone};
+use crate::journal::{MessageKind, Sent};
 use crate::mi::{self, Record, Results, Stream};
-use crate::protocol::{AnyAnswer, Fact, Notice, Query, REPLY_MARK, Remark, Reply, Scope, answers_in_text};
+use crate::protocol::{
+    AnyAnswer, AnyQuery, AsyncRecord, ConsoleEvent, Fact, REPLY_MARK, Reply, Scope, answers_in_text,
+};
 
 /// A query is complete. `token` is that of its first command.
 pub struct Answered {
@@ -20,8 +22,8 @@ pub struct Answered {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Exchange {
-    pending: VecDeque<Pending>,
+pub(super) struct PendingQueries {
+    pending: VecDeque<PendingQuery>,
     /// Console text that goes with the next result.
     captured: Vec<u8>,
     /// Console text since the last hidden stop, and before it.
@@ -34,7 +36,7 @@ pub(super) struct Exchange {
 }
 
 #[derive(Clone)]
-struct Pending {
+struct PendingQuery {
     sent: Arc<Sent>,
     at: Duration,
     replies: Vec<Arc<RawReply>>,
@@ -48,19 +50,19 @@ struct RawReply {
     output: Vec<u8>,
 }
 
-impl Pending {
+impl PendingQuery {
     fn token(&self) -> u64 {
         self.sent.token.wrapping_add(self.replies.len() as u64)
     }
 }
 
-impl Exchange {
+impl PendingQueries {
     pub fn oldest(&self) -> Option<(&str, Duration)> {
         let pending = self.pending.front()?;
         Some((pending.sent.commands.get(pending.replies.len())?, pending.at))
     }
 
-    pub fn awaits(&self, is_it: impl Fn(&Query) -> bool) -> bool {
+    pub fn awaits(&self, is_it: impl Fn(&AnyQuery) -> bool) -> bool {
         self.pending.iter().any(|pending| is_it(&pending.sent.query))
     }
 
@@ -69,16 +71,16 @@ impl Exchange {
     }
 
     /// Whether text of this kind belongs to the command that GDB will answer next.
-    fn is_capturing(&self, tone: Tone) -> bool {
+    fn is_capturing(&self, tone: MessageKind) -> bool {
         self.pending.front().is_some_and(|pending| pending.sent.query.captures_output())
-            && (tone == Tone::Log || self.oldest().is_some_and(|(command, _)| answers_in_text(command)))
+            && (tone == MessageKind::Log || self.oldest().is_some_and(|(command, _)| answers_in_text(command)))
     }
 }
 
 impl Target {
     pub(super) fn sent(&mut self, sent: &Sent, at: Duration) {
         if !sent.commands.is_empty() {
-            self.exchange.pending.push_back(Pending {
+            self.pending.pending.push_back(PendingQuery {
                 sent: Arc::new(sent.clone()),
                 at,
                 replies: Vec::new(),
@@ -86,7 +88,7 @@ impl Target {
             });
         }
         self.selection_is_focus &= !sent.query.disturbs_selection();
-        self.anticipate(&sent.query);
+        self.apply_sent_query(&sent.query);
     }
 
     pub(super) fn receive(&mut self, line: &[u8], console: &mut Scrollback) -> Option<Answered> {
@@ -95,22 +97,24 @@ impl Target {
                 return self.result(token, class, results, console);
             }
             Record::Async { class, results } => match Results::parse(results) {
-                Some(results) => self.asynchronous(Notice::read(class, results.root()), console),
-                None => self.text(Tone::Log, &[line, b"\n"].concat(), console),
+                Some(results) => self.asynchronous(AsyncRecord::read(class, results.root()), console),
+                None => self.text(MessageKind::Log, &[line, b"\n"].concat(), console),
             },
             Record::Stream(stream, text) => match &mi::unescape(text)[..] {
                 REPLY_MARK => self.release_captured(console),
-                text if self.exchange.is_reading_block() && without_prompts(text).is_empty() => {}
-                text => self.text(if stream == Stream::Log { Tone::Log } else { Tone::Plain }, text, console),
+                text if self.pending.is_reading_block() && without_prompts(text).is_empty() => {}
+                text => {
+                    self.text(if stream == Stream::Log { MessageKind::Log } else { MessageKind::Plain }, text, console)
+                }
             },
             Record::Text(text) => {
                 let glued =
-                    self.exchange.pending.front().and_then(|pending| mi::find_glued_result(text, pending.token()));
+                    self.pending.pending.front().and_then(|pending| mi::find_glued_result(text, pending.token()));
                 let Some((before, record)) = glued.map(|start| text.split_at(start)) else {
-                    self.text(Tone::Plain, &[text, b"\n"].concat(), console);
+                    self.text(MessageKind::Plain, &[text, b"\n"].concat(), console);
                     return None;
                 };
-                self.text(Tone::Plain, without_prompts(before), console);
+                self.text(MessageKind::Plain, without_prompts(before), console);
                 return self.receive(record, console);
             }
             Record::Result { token: None, .. } | Record::Prompt => {}
@@ -118,42 +122,42 @@ impl Target {
         None
     }
 
-    fn asynchronous(&mut self, notice: Option<Notice>, console: &mut Scrollback) {
+    fn asynchronous(&mut self, notice: Option<AsyncRecord>, console: &mut Scrollback) {
         let Some(notice) = notice else { return };
-        if let Notice::Stopped(_) = notice {
+        if let AsyncRecord::Stopped(_) = notice {
             // GDB reports a stop between commands, so the text so far is the stop's, not a reply's.
             self.release_captured(console);
-            self.exchange.held_at_stop = std::mem::take(&mut self.exchange.held);
+            self.pending.held_at_stop = std::mem::take(&mut self.pending.held);
         }
-        self.notice(notice);
+        self.apply_async_record(notice);
     }
 
     /// The text so far turns out to be no part of a reply.
     fn release_captured(&mut self, console: &mut Scrollback) {
-        let text = std::mem::take(&mut self.exchange.captured);
-        self.show(Tone::Plain, &text, console);
+        let text = std::mem::take(&mut self.pending.captured);
+        self.show(MessageKind::Plain, &text, console);
     }
 
-    fn text(&mut self, tone: Tone, text: &[u8], console: &mut Scrollback) {
+    fn text(&mut self, tone: MessageKind, text: &[u8], console: &mut Scrollback) {
         for piece in text.lines_with_terminator() {
-            let room = 1024usize.saturating_sub(self.exchange.line.len());
-            self.exchange.line.extend(piece.iter().take(room));
+            let room = 1024usize.saturating_sub(self.pending.line.len());
+            self.pending.line.extend(piece.iter().take(room));
             if piece.ends_with(b"\n")
-                && let Some(remark) = Remark::read(&std::mem::take(&mut self.exchange.line).to_str_lossy())
+                && let Some(remark) = ConsoleEvent::read(&std::mem::take(&mut self.pending.line).to_str_lossy())
             {
-                self.remark(remark);
+                self.apply_console_event(remark);
             }
         }
-        if self.exchange.is_capturing(tone) {
-            self.exchange.captured.extend(text);
+        if self.pending.is_capturing(tone) {
+            self.pending.captured.extend(text);
         } else {
             self.show(tone, text, console);
         }
     }
 
-    fn show(&mut self, tone: Tone, text: &[u8], console: &mut Scrollback) {
-        if self.in_manoeuvre() {
-            self.exchange.held.extend(text);
+    fn show(&mut self, tone: MessageKind, text: &[u8], console: &mut Scrollback) {
+        if self.hides_stops() {
+            self.pending.held.extend(text);
         } else {
             console.write(tone, text);
         }
@@ -161,31 +165,31 @@ impl Target {
 
     fn result(&mut self, token: u64, class: &[u8], results: &[u8], console: &mut Scrollback) -> Option<Answered> {
         let failed = class == b"error";
-        let Some(index) = self.exchange.pending.iter().position(|pending| pending.token() == token) else {
-            if failed && self.exchange.resumed.take_if(|resumed| *resumed == token).is_some() {
+        let Some(index) = self.pending.pending.iter().position(|pending| pending.token() == token) else {
+            if failed && self.pending.resumed.take_if(|resumed| *resumed == token).is_some() {
                 let message = Results::parse(results).map(|results| results.get("msg").text()).unwrap_or_default();
                 self.resume_failed(message, console);
             }
             return None;
         };
         if class == b"running" {
-            self.exchange.resumed = Some(token);
+            self.pending.resumed = Some(token);
         }
-        self.exchange.line.clear();
-        let output = std::mem::take(&mut self.exchange.captured);
-        let pending = &mut self.exchange.pending[index];
+        self.pending.line.clear();
+        let output = std::mem::take(&mut self.pending.captured);
+        let pending = &mut self.pending.pending[index];
         if pending.replies.is_empty() {
-            pending.clock = self.clock.now;
+            pending.clock = self.ticks.now;
         }
         pending.replies.push(Arc::new(RawReply { failed, results: results.into(), output }));
         if pending.replies.len() < pending.sent.commands.len() {
             return None;
         }
 
-        let Pending { sent, replies, clock, .. } = self.exchange.pending.remove(index)?;
+        let PendingQuery { sent, replies, clock, .. } = self.pending.pending.remove(index)?;
         let answer = sent.query.read(&replies.iter().map(|reply| reply.parse()).collect::<Vec<_>>());
         drop(replies);
-        self.absorb(&sent.query, &answer, clock);
+        self.apply_answer(&sent.query, &answer, clock);
         Some(Answered { token: sent.token, is_fact: !matches!(sent.query.scope(), Scope::Once | Scope::Write), answer })
     }
 }

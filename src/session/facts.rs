@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::protocol::{AnyAnswer, Fact, Query};
+use crate::protocol::{AnyAnswer, AnyQuery, Fact};
 
 /// Stale answers are swept out when the cache has grown by this much.
 const GROWTH: usize = 256;
 
 #[derive(Clone, Default)]
-pub(super) struct Facts {
-    answers: Arc<FxHashMap<Query, Stamped>>,
+pub(super) struct AnswerCache {
+    answers: Arc<FxHashMap<AnyQuery, CachedAnswer>>,
     sweep_at: usize,
 }
 
 #[derive(Clone)]
-pub(super) struct Stamped {
+pub(super) struct CachedAnswer {
     pub answer: Fact<AnyAnswer>,
     /// The target's clock, and its count of stops, when GDB answered.
     pub clock: u64,
@@ -25,22 +25,22 @@ pub(super) struct Stamped {
     pub before: Option<AnyAnswer>,
 }
 
-impl Facts {
-    pub fn get(&self, query: &Query) -> Option<&Stamped> {
+impl AnswerCache {
+    pub fn get(&self, query: &AnyQuery) -> Option<&CachedAnswer> {
         self.answers.get(query)
     }
 
-    pub fn insert(&mut self, query: Query, answer: Fact<AnyAnswer>, clock: u64, stop: usize) {
+    pub fn insert(&mut self, query: AnyQuery, answer: Fact<AnyAnswer>, clock: u64, stop: usize) {
         let answers = Arc::make_mut(&mut self.answers);
         let before = answers.remove(&query).and_then(|old| if old.stop == stop { old.before } else { old.answer.ok() });
-        answers.insert(query, Stamped { answer, clock, stop, before });
+        answers.insert(query, CachedAnswer { answer, clock, stop, before });
     }
 
     pub fn needs_sweeping(&self) -> bool {
         self.answers.len() > self.sweep_at + GROWTH
     }
 
-    pub fn sweep(&mut self, mut keep: impl FnMut(&Query, &Stamped) -> bool) {
+    pub fn sweep(&mut self, mut keep: impl FnMut(&AnyQuery, &CachedAnswer) -> bool) {
         Arc::make_mut(&mut self.answers).retain(|query, stamped| keep(query, stamped));
         self.sweep_at = self.answers.len() * 3 / 2;
     }

@@ -8,7 +8,7 @@ use super::Scrollback;
 use crate::protocol::{Address, Listing, OsText, Signal};
 
 /// Disassembled functions are kept until they hold this many instructions.
-const MOST_INSTRUCTIONS: usize = 60_000;
+const MAX_INSTRUCTIONS: usize = 60_000;
 
 #[derive(Clone, Default)]
 pub struct Inferior {
@@ -16,7 +16,7 @@ pub struct Inferior {
     /// Set while there is a process.
     pub pid: Option<u32>,
     pub is_live: bool,
-    pub ending: Option<Ending>,
+    pub ending: Option<ExitStatus>,
     pub output: Scrollback,
     /// The address ranges of loaded GPU code, by GDB's id for each code object.
     pub(super) code_objects: BTreeMap<String, Vec<Range<Address>>>,
@@ -26,7 +26,7 @@ pub struct Inferior {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
+pub enum ExitStatus {
     Exited(i32),
     Terminated(Signal),
     /// Killed or detached by the debugger.
@@ -46,7 +46,7 @@ impl Inferior {
         self.listings.push_front(listing);
         let mut total = 0;
         self.listings.retain(|listing| {
-            let fits = total < MOST_INSTRUCTIONS;
+            let fits = total < MAX_INSTRUCTIONS;
             total += listing.instructions.len();
             fits
         });
@@ -59,7 +59,7 @@ impl Inferior {
     }
 }
 
-impl std::fmt::Display for Ending {
+impl std::fmt::Display for ExitStatus {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Exited(code) => write!(formatter, "exited with code {code}"),

@@ -1,20 +1,20 @@
 //! Reads facts, and notes those that are lacking so that they can be fetched.
 //!
 //! Panes, diagnoses and reports are plain functions of a [`Lookup`]. Whoever drives a live debugger calls one,
-//! fetches its wants, and calls it again. On a recording, what was never fetched is [`Lack::NotRecorded`].
+//! fetches its wants, and calls it again. On a recording, what was never fetched is [`Unavailable::NotRecorded`].
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Life, Session, SourceText, Target, Thread};
+use super::{DebuggerStatus, Session, SourceText, Target, Thread};
 use crate::journal::DebuggerId;
 use crate::protocol::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Want {
-    Answer(Query),
+    Answer(AnyQuery),
     Source(OsText),
 }
 
@@ -40,10 +40,10 @@ impl<'a> Lookup<'a> {
         self.wants.into_inner().0
     }
 
-    pub fn get<Q: Question>(&self, question: Q) -> Fact<&'a Q::Answer> {
+    pub fn get<Q: Query>(&self, question: Q) -> Fact<&'a Q::Answer> {
         let query = question.clone().into();
         match self.target.fresh(&query) {
-            Some(answer) => answer.as_ref().map(|answer| downcast(&question, answer)).map_err(Lack::clone),
+            Some(answer) => answer.as_ref().map(|answer| downcast(&question, answer)).map_err(Unavailable::clone),
             None => {
                 self.check_askable(query.scope())?;
                 Err(self.want(Want::Answer(query)))
@@ -52,38 +52,38 @@ impl<'a> Lookup<'a> {
     }
 
     /// Like [`Self::get`], but it never causes a command.
-    pub fn peek<Q: Question>(&self, question: Q) -> Option<&'a Q::Answer> {
+    pub fn peek<Q: Query>(&self, question: Q) -> Option<&'a Q::Answer> {
         Some(downcast(&question, self.target.fresh(&question.clone().into())?.as_ref().ok()?))
     }
 
     /// Like [`Self::get`], but while an answer is on its way or the program runs, it gives the one before.
     /// The flag says that it is stale, and the pane must then make it look so.
-    pub fn latest<Q: Question>(&self, question: Q) -> Fact<(&'a Q::Answer, bool)> {
+    pub fn latest<Q: Query>(&self, question: Q) -> Fact<(&'a Q::Answer, bool)> {
         self.get(question.clone()).map(|answer| (answer, false)).or_else(|lack| {
             let stamped = self
                 .target
-                .facts
+                .answers
                 .get(&question.clone().into())
-                .filter(|_| matches!(lack, Lack::Pending | Lack::Running | Lack::Ended));
+                .filter(|_| matches!(lack, Unavailable::Pending | Unavailable::Running | Unavailable::Ended));
             Ok((downcast(&question, stamped.and_then(|stamped| stamped.answer.as_ref().ok()).ok_or(lack)?), true))
         })
     }
 
     /// The answer at the last earlier stop at which it was asked.
-    pub fn before<Q: Question>(&self, question: Q) -> Option<&'a Q::Answer> {
-        Some(downcast(&question, self.target.facts.get(&question.clone().into())?.before.as_ref()?))
+    pub fn before<Q: Query>(&self, question: Q) -> Option<&'a Q::Answer> {
+        Some(downcast(&question, self.target.answers.get(&question.clone().into())?.before.as_ref()?))
     }
 
     /// Succeeds once every stopped thread has its identity and place.
-    pub fn placed(&self) -> Fact<()> {
-        if self.target.threads.unplaced() == 0 && !self.target.hints.seek_odd_wave {
+    pub fn threads_listed(&self) -> Fact<()> {
+        if self.target.threads.unlisted() == 0 && !self.target.expected.seek_odd_wave {
             return Ok(());
         }
         self.get(self.target.list_threads()).map(drop)
     }
 
     pub fn thread(&self, id: ThreadId) -> Fact<&'a Thread> {
-        self.target.threads.get(id).ok_or_else(|| Lack::because(format!("thread {id} has ended")))
+        self.target.threads.get(id).ok_or_else(|| Unavailable::because(format!("thread {id} has ended")))
     }
 
     /// One frame of a thread. The innermost needs no backtrace.
@@ -93,16 +93,16 @@ impl<'a> Lookup<'a> {
             _ => self
                 .get(Backtrace { thread })?
                 .get(level as usize)
-                .ok_or_else(|| Lack::because(format!("there is no frame {level}"))),
+                .ok_or_else(|| Unavailable::because(format!("there is no frame {level}"))),
         }
     }
 
     /// Agents, queues and dispatches. They are asked for after the list, which may bring new ones.
     pub fn devices(&self) -> Fact<&'a Devices> {
-        if !self.target.can().topology {
-            return Err(Lack::because("this debugger does not list dispatches"));
+        if !self.target.capabilities().topology {
+            return Err(Unavailable::because("this debugger does not list dispatches"));
         }
-        self.placed()?;
+        self.threads_listed()?;
         self.get(Topology)
     }
 
@@ -120,9 +120,9 @@ impl<'a> Lookup<'a> {
 
     pub fn source(&self, file: &OsText) -> Fact<&'a Arc<SourceText>> {
         match self.session.sources.get(file) {
-            Some(text) => text.as_ref().map_err(|reason| Lack::Refused(reason.clone())),
-            None if !self.live => Err(Lack::NotRecorded),
-            None if self.target.remote && self.target.has_ended() => Err(Lack::Ended),
+            Some(text) => text.as_ref().map_err(|reason| Unavailable::Refused(reason.clone())),
+            None if !self.live => Err(Unavailable::NotRecorded),
+            None if self.target.remote && self.target.has_ended() => Err(Unavailable::Ended),
             None => Err(self.want(Want::Source(file.clone()))),
         }
     }
@@ -134,27 +134,27 @@ impl<'a> Lookup<'a> {
             Scope::Thread(thread) | Scope::Stop(Some(thread)) => self.thread(thread)?.running,
             _ => threads.running() > 0 && threads.running() == threads.len(),
         };
-        match &self.target.life {
-            Life::Ended(_) if self.live || is_running => Err(Lack::Ended),
-            _ if is_running => Err(Lack::Running),
-            _ if !self.live => Err(Lack::NotRecorded),
-            Life::Starting => Err(Lack::Pending),
+        match &self.target.status {
+            DebuggerStatus::Ended(_) if self.live || is_running => Err(Unavailable::Ended),
+            _ if is_running => Err(Unavailable::Running),
+            _ if !self.live => Err(Unavailable::NotRecorded),
+            DebuggerStatus::Starting => Err(Unavailable::Pending),
             _ => Ok(()),
         }
     }
 
-    fn want(&self, want: Want) -> Lack {
+    fn want(&self, want: Want) -> Unavailable {
         let (ordered, seen) = &mut *self.wants.borrow_mut();
         if seen.insert(want.clone()) {
             ordered.push(want);
         }
-        Lack::Pending
+        Unavailable::Pending
     }
 }
 
 impl Target {
     /// Whether asking would be of use: the answer is neither known nor on its way.
-    pub fn lacks(&self, query: &Query) -> bool {
-        self.fresh(query).is_none() && !self.exchange.awaits(|pending| pending == query)
+    pub fn should_fetch(&self, query: &AnyQuery) -> bool {
+        self.fresh(query).is_none() && !self.pending.awaits(|pending| pending == query)
     }
 }

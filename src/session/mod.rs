@@ -28,31 +28,31 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
-pub use census::{Census, Home, Kind, Seat};
-pub use destination::Destination;
+pub use census::{DispatchKey, WaveClass, WaveEntry, WaveGroups};
+pub use destination::GotoTarget;
 pub use exchange::Answered;
-pub use inferior::{Ending, Inferior};
+pub use inferior::{ExitStatus, Inferior};
 pub use kinship::Workgroup;
 pub use lookup::{Lookup, Want};
-pub use scrollback::{Ink, Line, Scrollback};
+pub use scrollback::{Line, Scrollback, TextStyle};
 pub use search::Search;
-pub use sharing::{LockReport, OUT_OF_RESOURCES, RecoveryReport, Shared, is_out_of_resources};
+pub use sharing::{GpuLockState, LockReport, OUT_OF_RESOURCES, RecoveryReport, is_out_of_resources};
 pub use source::SourceText;
-pub use target::{Life, Origin, Target};
+pub use target::{DebuggerStatus, ProcessOrigin, Target};
 pub use threads::{Fault, Thread};
 
-use crate::journal::{About, DebuggerId, Entry, Event, Mode, Note, Tone};
+use crate::journal::{DebuggerId, Entry, Event, MessageKind, Mode, Note, SessionInfo};
 use crate::protocol::OsText;
 
-const TRAFFIC_LINES: usize = 2000;
-const TRAFFIC_WIDTH: usize = 500;
+const MI_LOG_LINES: usize = 2000;
+const MI_LOG_WIDTH: usize = 500;
 /// More debuggers than any stress run uses. A damaged recording must not allocate at will.
-pub const MOST_DEBUGGERS: usize = 8192;
+pub const MAX_DEBUGGERS: usize = 8192;
 
 /// Cloning is cheap, and a clone shares what neither side changes: replay keeps clones as checkpoints.
 #[derive(Clone, Default)]
 pub struct Session {
-    pub about: About,
+    pub info: SessionInfo,
     /// The time of the latest entry.
     pub now: Duration,
     pub closed: bool,
@@ -61,27 +61,27 @@ pub struct Session {
     pub current: DebuggerId,
     pub console: Scrollback,
     /// The latest MI lines, each cut short.
-    pub traffic: VecDeque<Traffic>,
+    pub mi_log: VecDeque<MiLine>,
     sources: FxHashMap<OsText, Result<Arc<SourceText>, Arc<str>>>,
     /// How many stops were shown, and how often the program then moved on.
     pub stops: usize,
-    pub departures: usize,
+    pub resumes: usize,
     /// The last thing that wavebreak said, and how many it has.
-    pub said: Option<(Tone, Arc<str>)>,
-    pub sayings: usize,
+    pub last_message: Option<(MessageKind, Arc<str>)>,
+    pub message_count: usize,
     /// The count of departures when it was said: it is no news once the program has moved on.
-    pub said_at_departure: usize,
+    pub last_message_at_resume: usize,
     /// The last `layout` command, and how many there were.
     pub layout: (usize, String),
     pub watches: Vec<String>,
     /// What the Memory pane was last asked to show.
     pub examined: Option<String>,
-    pub shared: Shared,
+    pub shared: GpuLockState,
     pub stress: Option<Arc<stress::Stress>>,
 }
 
 #[derive(Clone)]
-pub struct Traffic {
+pub struct MiLine {
     pub at: Duration,
     pub sent: bool,
     pub text: Arc<str>,
@@ -91,7 +91,7 @@ impl Session {
     /// The only way in which a session changes. Yields the answer, if the entry completes one.
     pub fn apply(&mut self, entry: &Entry) -> Option<Answered> {
         let index = usize::from(entry.debugger.0);
-        if index >= MOST_DEBUGGERS {
+        if index >= MAX_DEBUGGERS {
             return None;
         }
         if self.targets.len() <= index {
@@ -100,10 +100,10 @@ impl Session {
         self.now = entry.at;
         self.log_traffic(entry);
         let target = Arc::make_mut(&mut self.targets[index]);
-        let (stops, departures) = (target.stops, target.departures);
+        let (stops, departures) = (target.stops, target.resumes);
         let answered = target.apply(entry, &mut self.console);
         self.stops += target.stops - stops;
-        self.departures += target.departures - departures;
+        self.resumes += target.resumes - departures;
         match &entry.event {
             Event::Source(source) => {
                 let text =
@@ -131,7 +131,7 @@ impl Session {
 
     /// Known from the first entry, before [`Self::stress`] holds anything.
     pub fn is_stress(&self) -> bool {
-        self.about.mode == Mode::Stress
+        self.info.mode == Mode::Stress
     }
 
     /// The files whose text is held, in order.
@@ -141,22 +141,22 @@ impl Session {
 
     fn apply_note(&mut self, debugger: DebuggerId, note: &Note) {
         match note {
-            Note::Opened(about) => self.about = about.clone(),
+            Note::Opened(about) => self.info = about.clone(),
             Note::Closed => self.closed = true,
             Note::Focused(_) => self.current = debugger,
-            Note::DebuggerStarted { .. } if matches!(self.current_target().life, Life::Ended(_)) => {
+            Note::DebuggerStarted { .. } if matches!(self.current_target().status, DebuggerStatus::Ended(_)) => {
                 // The last stop of the debugger that ended is over now.
-                (self.current, self.departures) = (debugger, self.departures + 1);
+                (self.current, self.resumes) = (debugger, self.resumes + 1);
             }
-            Note::Said(tone, text) => {
-                self.console.say(*tone, text);
-                self.said = Some((*tone, text.as_str().into()));
-                (self.sayings, self.said_at_departure) = (self.sayings + 1, self.departures);
+            Note::Message(tone, text) => {
+                self.console.push_lines(*tone, text);
+                self.last_message = Some((*tone, text.as_str().into()));
+                (self.message_count, self.last_message_at_resume) = (self.message_count + 1, self.resumes);
             }
-            Note::Examined(request) => self.examined = Some(request.clone()),
+            Note::MemoryShown(request) => self.examined = Some(request.clone()),
             Note::Layout(layout) => self.layout = (self.layout.0 + 1, layout.clone()),
             Note::Stress(_) => _ = self.stress.get_or_insert_default(),
-            Note::Shared(step) => self.shared.apply(step, self.now),
+            Note::GpuLock(step) => self.shared.apply(step, self.now),
             Note::Watches(watches) => self.watches = watches.clone(),
             Note::SourcesMoved => self.sources.retain(|_, text| text.is_ok()),
             _ => {}
@@ -165,14 +165,14 @@ impl Session {
 
     fn log_traffic(&mut self, entry: &Entry) {
         let mut log = |sent, line: &[u8]| {
-            if self.traffic.len() == TRAFFIC_LINES {
-                self.traffic.pop_front();
+            if self.mi_log.len() == MI_LOG_LINES {
+                self.mi_log.pop_front();
             }
-            let text = match line.split_at_checked(TRAFFIC_WIDTH) {
+            let text = match line.split_at_checked(MI_LOG_WIDTH) {
                 Some((start, _)) => format!("{}… ({} bytes)", start.as_bstr(), line.len()).into(),
                 None => line.to_str_lossy().into(),
             };
-            self.traffic.push_back(Traffic { at: entry.at, sent, text });
+            self.mi_log.push_back(MiLine { at: entry.at, sent, text });
         };
         match &entry.event {
             Event::Received(line) if !line.starts_with(b"(gdb)") => log(false, line),

@@ -2,74 +2,76 @@
 
 use std::sync::Arc;
 
-use super::target::Origin;
-use super::{Ending, Fault, Scrollback, Target, Thread};
-use crate::journal::{Focus, Tone};
+use super::target::ProcessOrigin;
+use super::{ExitStatus, Fault, Scrollback, Target, Thread};
+use crate::journal::{Focus, MessageKind};
 use crate::protocol::*;
 
 impl Target {
-    pub(super) fn notice(&mut self, notice: Notice) {
-        let now = self.clock.now;
+    pub(super) fn apply_async_record(&mut self, notice: AsyncRecord) {
+        let now = self.ticks.now;
         match notice {
-            Notice::Running(thread) => self.resumed(thread),
+            AsyncRecord::Running(thread) => self.resumed(thread),
             // The end of a stepped wave has been taken for a stop already.
-            Notice::Stopped(Stop { thread: None, reason: Reason::Other(_), .. })
-                if self.hints.ended_wave.take().is_some() => {}
-            Notice::Stopped(stop) => self.stopped(stop),
-            Notice::InferiorAdded(inferior) => drop(self.inferior_mut(inferior)),
-            Notice::InferiorRemoved(inferior) => drop(self.inferiors.remove(&inferior)),
-            Notice::ProcessStarted { inferior, pid } => {
+            AsyncRecord::Stopped(Stop { thread: None, reason: StopReason::Other(_), .. })
+                if self.expected.ended_wave.take().is_some() => {}
+            AsyncRecord::Stopped(stop) => self.stopped(stop),
+            AsyncRecord::InferiorAdded(inferior) => drop(self.inferior_mut(inferior)),
+            AsyncRecord::InferiorRemoved(inferior) => drop(self.inferiors.remove(&inferior)),
+            AsyncRecord::ProcessStarted { inferior, pid } => {
                 let inferior = self.inferior_mut(inferior);
                 inferior.forget_process();
                 (inferior.pid, inferior.is_live, inferior.ending) = (pid, true, None);
-                self.clock.run = now;
+                self.ticks.run = now;
                 // `run` clears the counts with no notice. A fork, whose parent is running, and an attach do not.
-                if self.threads.running() == 0 && !self.exchange.awaits(|query| matches!(query, Query::Attach(_))) {
+                if self.threads.running() == 0 && !self.pending.awaits(|query| matches!(query, AnyQuery::Attach(_))) {
                     let counted = self.breakpoints.values_mut().filter(|breakpoint| breakpoint.hits > 0);
                     counted.for_each(|breakpoint| Arc::make_mut(breakpoint).hits = 0);
                 }
             }
-            Notice::ProcessEnded { inferior, code } => self.process_ended(inferior, code),
-            Notice::ThreadCreated { thread, inferior } => {
+            AsyncRecord::ProcessEnded { inferior, code } => self.process_ended(inferior, code),
+            AsyncRecord::ThreadCreated { thread, inferior } => {
                 self.threads.create(thread, inferior);
-                self.clock.population = now;
+                self.ticks.threads = now;
             }
-            Notice::ThreadExited(id) => self.thread_exited(id),
-            Notice::Selected(context) => {
+            AsyncRecord::ThreadExited(id) => self.thread_exited(id),
+            AsyncRecord::Selected(context) => {
                 if let Some(thread) = self.threads.get(context.thread) {
                     let focus = self.focus_on(thread);
                     self.focus = Focus { frame: context.frame, lane: context.lane.or(focus.lane), ..focus };
                     self.selection_is_focus = true;
-                    self.hints.seek_odd_wave = false;
+                    self.expected.seek_odd_wave = false;
                 }
             }
-            Notice::LibraryLoaded { inferior, id, on_gpu, ranges } => {
+            AsyncRecord::LibraryLoaded { inferior, id, on_gpu, ranges } => {
                 if on_gpu {
                     self.inferior_mut(inferior.unwrap_or(self.focus.inferior)).code_objects.insert(id, ranges);
                 }
-                self.clock.code = now;
+                self.ticks.code = now;
             }
-            Notice::LibraryUnloaded { inferior, id } => {
+            AsyncRecord::LibraryUnloaded { inferior, id } => {
                 let inferior = self.inferior_mut(inferior.unwrap_or(self.focus.inferior));
                 inferior.code_objects.remove(&id);
                 inferior.listings.clear();
-                self.clock.code = now;
+                self.ticks.code = now;
             }
-            Notice::BreakpointChanged(breakpoint) => self.breakpoint_changed(breakpoint),
-            Notice::BreakpointDeleted(id) => drop(self.breakpoints.remove(&id)),
-            Notice::SettingChanged { name, value } => self.setting_changed(&name, value),
-            Notice::MemoryChanged => self.clock.write = now,
+            AsyncRecord::BreakpointChanged(breakpoint) => self.breakpoint_changed(breakpoint),
+            AsyncRecord::BreakpointDeleted(id) => drop(self.breakpoints.remove(&id)),
+            AsyncRecord::SettingChanged { name, value } => self.setting_changed(&name, value),
+            AsyncRecord::MemoryChanged => self.ticks.write = now,
         }
     }
 
-    pub(super) fn remark(&mut self, remark: Remark) {
+    pub(super) fn apply_console_event(&mut self, remark: ConsoleEvent) {
         match remark {
-            Remark::ImpreciseFault => self.hints.fault_is_imprecise = true,
-            Remark::Warning(warning) => self.warn(warning),
-            Remark::CoreSignal(signal) if self.origin == Origin::Core => self.hints.core_signal = Some(signal),
-            Remark::CoreSignal(_) => {}
+            ConsoleEvent::ImpreciseFault => self.expected.fault_is_imprecise = true,
+            ConsoleEvent::Warning(warning) => self.warn(warning),
+            ConsoleEvent::CoreSignal(signal) if self.origin == ProcessOrigin::Core => {
+                self.expected.core_signal = Some(signal)
+            }
+            ConsoleEvent::CoreSignal(_) => {}
             // A core file does not say whether precise memory was on, and the runtime's never had it.
-            Remark::CoreWave { thread, signal } => self.threads.update(thread, |thread| {
+            ConsoleEvent::CoreWave { thread, signal } => self.threads.update(thread, |thread| {
                 thread.fault = Some(Arc::new(Fault { signal, imprecise: true, reported: true }))
             }),
         }
@@ -77,29 +79,30 @@ impl Target {
 
     /// `^running`, then `^error` and no `*stopped`: a breakpoint could not be inserted.
     pub(super) fn resume_failed(&mut self, message: String, console: &mut Scrollback) {
-        console.say(Tone::Error, &message);
+        console.push_lines(MessageKind::Error, &message);
         // In non-stop mode the next list tells which threads do run.
-        self.stopped(Stop::without_thread(Reason::Other(message)));
+        self.stopped(Stop::without_thread(StopReason::Other(message)));
     }
 
     /// Shows the last stop of a manoeuvre, if it had any.
-    pub(super) fn reveal(&mut self, subject: Option<ThreadId>, console: &mut Scrollback) {
+    pub(super) fn show_last_hidden_stop(&mut self, subject: Option<ThreadId>, console: &mut Scrollback) {
         let (Some(since), Some(mut stop)) = (self.hidden_since.take(), self.raw_stop.clone()) else { return };
-        let is_ours = matches!(stop.reason, Reason::Breakpoint(id) if !self.breakpoints.contains_key(&id));
+        let is_ours = matches!(stop.reason, StopReason::Breakpoint(id) if !self.breakpoints.contains_key(&id));
         match subject.and_then(|id| self.threads.get(id)) {
             _ if since == self.raw_stops => return,
             Some(thread)
                 if is_ours
-                    || matches!(stop.reason, Reason::Other(_) | Reason::Finished { .. }) && stop.thread != subject =>
+                    || matches!(stop.reason, StopReason::Other(_) | StopReason::Finished { .. })
+                        && stop.thread != subject =>
             {
                 stop = Stop {
                     thread: subject,
                     lane: self.focus.lane,
                     frame: thread.frame.clone(),
-                    ..Stop::without_thread(Reason::Stepped)
+                    ..Stop::without_thread(StopReason::Stepped)
                 };
             }
-            _ => console.write(Tone::Plain, &std::mem::take(&mut self.exchange.held_at_stop)),
+            _ => console.write(MessageKind::Plain, &std::mem::take(&mut self.pending.held_at_stop)),
         }
         self.show_stop(stop);
         self.selection_is_focus = false;
@@ -108,34 +111,34 @@ impl Target {
     /// When the only wave that runs ends, ROCgdb may send a bare `*stopped`; GDB 18.1 with `mi-async on` sends only
     /// `=thread-exited,id="3",group-id="i1"`. So this is the stop.
     fn thread_exited(&mut self, id: ThreadId) {
-        self.clock.population = self.clock.now;
+        self.ticks.threads = self.ticks.now;
         let Some(wave) = self.threads.remove(id).filter(|thread| thread.running) else { return };
-        let is_over = if self.non_stop { self.hints.stepping == Some(id) } else { self.threads.running() == 0 };
+        let is_over = if self.non_stop { self.expected.stepping == Some(id) } else { self.threads.running() == 0 };
         let was_wave = wave.is_wave() || (self.focus.thread == Some(id) && self.focus.lane.is_some());
         if is_over && was_wave && self.threads.of(wave.inferior).next().is_some() {
             self.stop_at_end_of(&wave);
-        } else if was_wave && self.hints.stepping == Some(id) {
-            self.hints.lost_step = Some(wave);
+        } else if was_wave && self.expected.stepping == Some(id) {
+            self.expected.lost_step = Some(wave);
         }
     }
 
     pub(super) fn stop_at_end_of(&mut self, wave: &Thread) {
-        self.hints.ended_wave = Some(wave.id);
-        self.stopped(Stop { only: Some(Vec::new()), ..Stop::without_thread(Reason::WaveEnded(wave.label())) });
+        self.expected.ended_wave = Some(wave.id);
+        self.stopped(Stop { only: Some(Vec::new()), ..Stop::without_thread(StopReason::WaveEnded(wave.label())) });
     }
 
     fn resumed(&mut self, id: Option<ThreadId>) {
-        let now = self.clock.now;
+        let now = self.ticks.now;
         let run = |thread: &mut Thread| {
             (thread.running, thread.moved_at) = (true, now);
             (thread.frame, thread.fault, thread.hit_lanes) = (None, None, None);
-            (thread.examined, thread.was_reported) = (false, false);
+            (thread.fault_flags_read, thread.was_reported) = (false, false);
         };
         // A wave is announced as running when it is found, even in the middle of a list in all-stop mode.
         let is_new = |thread: &&Thread| thread.moved_at == 0 && thread.frame.is_none();
         if let Some(&Thread { id, inferior, .. }) = id.and_then(|id| self.threads.get(id)).filter(is_new) {
             let is_first = self.threads.of(inferior).next().is_some_and(|first| first.id == id);
-            if self.non_stop || self.hints.all_are_running || is_first {
+            if self.non_stop || self.expected.all_are_running || is_first {
                 self.threads.update(id, run);
             }
             if !is_first {
@@ -149,43 +152,45 @@ impl Target {
             Some(id) => self.threads.update(id, run),
             None => self.threads.update_all(run),
         }
-        self.clock.motion = now;
-        self.hints.ended_wave = None;
-        self.hints.all_are_running |= id.is_none();
+        self.ticks.resume = now;
+        self.expected.ended_wave = None;
+        self.expected.all_are_running |= id.is_none();
         if leaves_stop {
             self.stop = None;
-            self.hints.seek_odd_wave = false;
+            self.expected.seek_odd_wave = false;
         }
-        self.departures += 1;
+        self.resumes += 1;
     }
 
     fn stopped(&mut self, mut stop: Stop) {
-        let now = self.clock.now;
-        self.clock.motion = now;
-        (self.hints.all_are_running, self.hints.lost_step) = (false, None);
+        let now = self.ticks.now;
+        self.ticks.resume = now;
+        (self.expected.all_are_running, self.expected.lost_step) = (false, None);
         let halt = |thread: &mut Thread| {
             if thread.running || thread.moved_at == 0 {
                 (thread.running, thread.moved_at) = (false, now);
             }
         };
-        let is_bare = stop.thread.is_none() && stop.reason == Reason::Other(String::new());
+        let is_bare = stop.thread.is_none() && stop.reason == StopReason::Other(String::new());
         match &stop.only {
             Some(threads) => threads.iter().for_each(|&id| self.threads.update(id, halt)),
             None if self.non_stop && (stop.ends_process() || is_bare) => {}
             None => self.threads.update_all(halt),
         }
         match &stop.reason {
-            Reason::Other(reason) if reason.is_empty() && self.origin == Origin::Attached && self.stops == 0 => {
-                stop.reason = Reason::Attached
+            StopReason::Other(reason)
+                if reason.is_empty() && self.origin == ProcessOrigin::Attached && self.stops == 0 =>
+            {
+                stop.reason = StopReason::Attached
             }
-            Reason::Terminated(signal) => {
-                if let Some(inferior) = self.hints.last_ended {
-                    self.inferior_mut(inferior).ending = Some(Ending::Terminated(signal.clone()));
+            StopReason::Terminated(signal) => {
+                if let Some(inferior) = self.expected.last_ended {
+                    self.inferior_mut(inferior).ending = Some(ExitStatus::Terminated(signal.clone()));
                 }
             }
             _ => {}
         }
-        let imprecise = std::mem::take(&mut self.hints.fault_is_imprecise);
+        let imprecise = std::mem::take(&mut self.expected.fault_is_imprecise);
         if let Some(id) = stop.thread {
             let fault = self.fault_of(&stop, imprecise);
             self.threads.update(id, |thread| {
@@ -195,13 +200,13 @@ impl Target {
         }
         self.raw_stops += 1;
         self.raw_stop = Some(stop.clone());
-        if !self.in_manoeuvre() {
+        if !self.hides_stops() {
             self.show_stop(stop);
         }
     }
 
     fn fault_of(&mut self, stop: &Stop, imprecise: bool) -> Option<Arc<Fault>> {
-        let Reason::Signal(signal) = &stop.reason else { return None };
+        let StopReason::Signal(signal) = &stop.reason else { return None };
         let inferior = self.inferior(self.threads.get(stop.thread?)?.inferior)?;
         let predates_switch =
             stop.frame.as_ref().is_some_and(|frame| inferior.places_at_switch.contains(&frame.address));
@@ -223,24 +228,24 @@ impl Target {
             return;
         }
         let heir = || {
-            let ended = self.hints.ended_wave?;
+            let ended = self.expected.ended_wave?;
             let others = || self.threads.after(ended).filter(|thread| !thread.running);
             others().find(|thread| thread.is_wave()).or_else(|| others().next())
         };
         if let Some(thread) = stopped.or_else(heir) {
             let focus = self.focus_on(thread);
-            let keeps_lane = self.focus.thread == Some(thread.id) && stop.reason == Reason::Stepped;
+            let keeps_lane = self.focus.thread == Some(thread.id) && stop.reason == StopReason::Stepped;
             // A step into an inlined call moves no register, and GDB then keeps an outer frame selected.
             let was_innermost = self.selection_is_focus && self.focus.frame == 0;
             self.focus = Focus { lane: if keeps_lane { focus.lane } else { stop.lane.or(focus.lane) }, ..focus };
             self.selection_is_focus = was_innermost
                 && !self.non_stop
                 && stop.thread.is_some()
-                && (stop.lane == self.focus.lane || !self.can().lanes);
+                && (stop.lane == self.focus.lane || !self.capabilities().lanes);
         }
-        self.hints.seek_odd_wave = match &stop.reason {
-            Reason::Signal(signal) => signal.is_interrupt() && self.focus.lane.is_none(),
-            reason => *reason == Reason::Attached,
+        self.expected.seek_odd_wave = match &stop.reason {
+            StopReason::Signal(signal) => signal.is_interrupt() && self.focus.lane.is_none(),
+            reason => *reason == StopReason::Attached,
         };
         self.stop = Some(stop);
     }
@@ -251,27 +256,27 @@ impl Target {
         let inferior = self.inferior_mut(id);
         inferior.forget_process();
         (inferior.pid, inferior.is_live, inferior.ending) =
-            (None, false, Some(code.map_or(Ending::Released, Ending::Exited)));
+            (None, false, Some(code.map_or(ExitStatus::Released, ExitStatus::Exited)));
         if self.focus.inferior == id {
-            self.hints.all_are_running = false;
-            (self.focus, self.stop, self.hints.ended_wave) = (Focus::on_inferior(id), None, None);
+            self.expected.all_are_running = false;
+            (self.focus, self.stop, self.expected.ended_wave) = (Focus::on_inferior(id), None, None);
         }
-        self.hints.last_ended = Some(id);
-        self.clock.run = self.clock.now;
-        self.departures += 1;
+        self.expected.last_ended = Some(id);
+        self.ticks.run = self.ticks.now;
+        self.resumes += 1;
     }
 
     fn setting_changed(&mut self, name: &str, value: String) {
-        self.clock.write = self.clock.now;
+        self.ticks.write = self.ticks.now;
         match name {
             "scheduler-locking" => {
                 self.chosen_locking = Locking::parse(&value);
                 self.locking = self.chosen_locking.unwrap_or_default();
             }
             "non-stop" => self.non_stop = value == "on",
-            "print frame-arguments" => self.probed.frame_arguments = value,
+            "print frame-arguments" => self.info.frame_arguments = value,
             "amdgpu precise-memory" => {
-                for (inferior, address) in self.threads.census().clone().at_address.keys() {
+                for (inferior, address) in self.threads.wave_groups().clone().at_address.keys() {
                     self.inferior_mut(*inferior).places_at_switch.push(*address);
                 }
             }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
 
-use crate::journal::Tone;
+use crate::journal::MessageKind;
 
-const MOST_LINES: usize = 10_000;
-const MOST_BYTES: usize = 2 << 20;
+const MAX_LINES: usize = 10_000;
+const MAX_BYTES: usize = 2 << 20;
 /// A longer line is continued on the next.
-const LONGEST_LINE: usize = 4096;
+const MAX_LINE: usize = 4096;
 
 #[derive(Clone, Default)]
 pub struct Scrollback {
@@ -23,13 +23,13 @@ pub struct Scrollback {
 #[derive(Clone, Debug, Default)]
 pub struct Line {
     pub text: String,
-    pub tone: Tone,
+    pub tone: MessageKind,
     /// Where in the text each change of colour begins.
-    pub inks: Vec<(usize, Ink)>,
+    pub inks: Vec<(usize, TextStyle)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Ink {
+pub struct TextStyle {
     /// One of the terminal's 256 colours.
     pub color: Option<u8>,
     pub bold: bool,
@@ -42,14 +42,14 @@ struct Screen {
     bytes: usize,
     /// How many lines have ended, dropped ones too.
     ended: usize,
-    tone: Tone,
-    ink: Ink,
+    tone: MessageKind,
+    ink: TextStyle,
     /// A carriage return was seen: more text replaces the line, as a progress bar expects.
     returned: bool,
 }
 
 impl Scrollback {
-    pub fn write(&mut self, tone: Tone, bytes: &[u8]) {
+    pub fn write(&mut self, tone: MessageKind, bytes: &[u8]) {
         self.screen.tone = tone;
         // The parser would swallow the byte after one that is not UTF-8, even a newline.
         let mut bytes = [&self.unfinished, bytes].concat();
@@ -66,7 +66,7 @@ impl Scrollback {
     }
 
     /// Adds whole lines. GDB's errors come twice, on its log stream and in the result, and are kept once.
-    pub fn say(&mut self, tone: Tone, text: &str) {
+    pub fn push_lines(&mut self, tone: MessageKind, text: &str) {
         if !self.screen.open.text.is_empty() {
             self.screen.end_line();
         }
@@ -74,7 +74,7 @@ impl Scrollback {
         let latest = self.screen.lines.iter_mut().rev().take(count);
         let repeated: Vec<_> = latest
             .zip(text.lines().rev())
-            .filter(|(line, text)| line.tone == Tone::Log && line.text == *text)
+            .filter(|(line, text)| line.tone == MessageKind::Log && line.text == *text)
             .collect();
         if repeated.len() == count && count > 0 {
             repeated.into_iter().for_each(|(line, _)| Arc::make_mut(line).tone = tone);
@@ -114,7 +114,7 @@ impl Screen {
         self.bytes += self.open.text.len();
         self.lines.push_back(Arc::new(std::mem::take(&mut self.open)));
         self.returned = false;
-        while self.lines.len() > MOST_LINES || self.bytes > MOST_BYTES {
+        while self.lines.len() > MAX_LINES || self.bytes > MAX_BYTES {
             self.bytes -= self.lines.pop_front().map_or(0, |line| line.text.len());
         }
     }
@@ -125,10 +125,10 @@ impl Perform for Screen {
         if std::mem::take(&mut self.returned) {
             self.open = Line::default();
         }
-        if self.open.text.len() >= LONGEST_LINE {
+        if self.open.text.len() >= MAX_LINE {
             self.end_line();
         }
-        if self.open.inks.last().map_or(Ink::default(), |&(_, ink)| ink) != self.ink {
+        if self.open.inks.last().map_or(TextStyle::default(), |&(_, ink)| ink) != self.ink {
             self.open.inks.push((self.open.text.len(), self.ink));
         }
         self.open.tone = self.tone;
@@ -153,7 +153,7 @@ impl Perform for Screen {
         let mut codes = parameters.iter().flatten().map(|&code| code.min(255) as u8);
         while let Some(code) = codes.next() {
             match code {
-                0 => self.ink = Ink::default(),
+                0 => self.ink = TextStyle::default(),
                 1 | 22 => self.ink.bold = code == 1,
                 30..=37 => self.ink.color = Some(code - 30),
                 90..=97 => self.ink.color = Some(code - 90 + 8),
@@ -176,7 +176,7 @@ mod tests {
 
     fn shown(pieces: &[&[u8]]) -> Vec<String> {
         let mut scrollback = Scrollback::default();
-        pieces.iter().for_each(|piece| scrollback.write(Tone::Plain, piece));
+        pieces.iter().for_each(|piece| scrollback.write(MessageKind::Plain, piece));
         scrollback.lines().map(|line| line.text.clone()).collect()
     }
 
@@ -198,7 +198,7 @@ mod tests {
 
     #[test]
     fn an_endless_line_is_bounded() {
-        let lines = shown(&[&vec![b'x'; 3 * MOST_BYTES]]);
-        assert_eq!(lines.concat().len(), MOST_BYTES + LONGEST_LINE);
+        let lines = shown(&[&vec![b'x'; 3 * MAX_BYTES]]);
+        assert_eq!(lines.concat().len(), MAX_BYTES + MAX_LINE);
     }
 }

@@ -28,14 +28,14 @@ impl Target {
     pub fn fresh_search(&self) -> Option<&Search> {
         self.search
             .as_deref()
-            .filter(|search| search.began >= self.clock.motion.max(self.clock.write).max(self.clock.run))
+            .filter(|search| search.began >= self.ticks.resume.max(self.ticks.write).max(self.ticks.run))
     }
 
     pub(super) fn follow_search(&mut self, step: &SearchStep) {
         match (step, self.search.as_mut().map(Arc::make_mut)) {
             (SearchStep::Began { expression, waves }, _) => {
                 let (expression, covered) = (expression.clone(), Coverage::default());
-                let search = Search { expression, waves: *waves, covered, has_ended: false, began: self.clock.now };
+                let search = Search { expression, waves: *waves, covered, has_ended: false, began: self.ticks.now };
                 self.search = Some(Arc::new(search));
             }
             (SearchStep::Covered(more), Some(search)) => search.covered.add(more.clone()),

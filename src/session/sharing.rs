@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Scrollback;
-use crate::journal::SharingStep;
+use crate::journal::GpuLockStep;
 
 #[derive(Clone, Debug, Default)]
-pub struct Shared {
+pub struct GpuLockState {
     pub lock: Option<LockReport>,
     pub recovery: Option<RecoveryReport>,
     /// When the wait or the recovery began, while it lasts.
@@ -30,7 +30,7 @@ pub struct RecoveryReport {
     pub output: String,
 }
 
-impl Shared {
+impl GpuLockState {
     /// What is being waited for, and since when.
     pub fn activity(&self) -> Option<(String, Duration)> {
         let since = self.busy_since?;
@@ -52,20 +52,20 @@ impl Shared {
         lock.chain(recovery).collect()
     }
 
-    pub(super) fn apply(&mut self, step: &SharingStep, at: Duration) {
+    pub(super) fn apply(&mut self, step: &GpuLockStep, at: Duration) {
         let began = self.busy_since.take().unwrap_or(at);
         match step.clone() {
-            SharingStep::Waiting { file } => {
+            GpuLockStep::Waiting { file } => {
                 (self.lock, self.busy_since) = (Some(LockReport { file, waited_seconds: None }), Some(at));
             }
-            SharingStep::Locked { file } => {
+            GpuLockStep::Locked { file } => {
                 self.lock = Some(LockReport { file, waited_seconds: Some(at.saturating_sub(began).as_secs_f64()) });
             }
-            SharingStep::Recovering { command } => {
+            GpuLockStep::Recovering { command } => {
                 self.recovery = Some(RecoveryReport { command, exit_code: None, output: String::new() });
                 self.busy_since = Some(at);
             }
-            SharingStep::Recovered { exit_code, output } => {
+            GpuLockStep::Recovered { exit_code, output } => {
                 self.recovery = self.recovery.take().map(|recovery| RecoveryReport { exit_code, output, ..recovery });
             }
         }

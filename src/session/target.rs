@@ -4,23 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::exchange::{Answered, Exchange};
-use super::facts::{Facts, Stamped};
+use super::exchange::{Answered, PendingQueries};
+use super::facts::{AnswerCache, CachedAnswer};
 use super::threads::Threads;
 use super::{Inferior, Scrollback, Thread};
-use crate::journal::{Entry, Event, Focus, Note, Sampling, Tone};
+use crate::journal::{Entry, Event, Focus, MessageKind, Note, Sampling};
 use crate::protocol::*;
 
 #[derive(Clone)]
 pub struct Target {
-    pub life: Life,
+    pub status: DebuggerStatus,
     /// The debugger's command line.
     pub command: String,
     pub remote: bool,
-    pub probed: Probed,
+    pub info: DebuggerInfo,
     pub non_stop: bool,
     pub tracks_allocations: bool,
-    pub origin: Origin,
+    pub origin: ProcessOrigin,
     pub inferiors: BTreeMap<InferiorId, Arc<Inferior>>,
     pub threads: Threads,
     pub breakpoints: BTreeMap<BreakpointId, Arc<Breakpoint>>,
@@ -30,7 +30,7 @@ pub struct Target {
     /// The latest stop that was shown, until the program moves on from it.
     pub stop: Option<Stop>,
     pub stops: usize,
-    pub departures: usize,
+    pub resumes: usize,
     /// When the program was last set going.
     pub resumed_at: Duration,
     pub warnings: Vec<String>,
@@ -47,16 +47,16 @@ pub struct Target {
     /// The count of raw stops when a manoeuvre began, while it lasts.
     pub(super) hidden_since: Option<usize>,
     pub(super) internal_breakpoints: BTreeSet<BreakpointId>,
-    pub(super) exchange: Exchange,
-    pub(super) facts: Facts,
-    pub(super) clock: Clock,
-    pub(super) hints: Hints,
+    pub(super) pending: PendingQueries,
+    pub(super) answers: AnswerCache,
+    pub(super) ticks: EventTicks,
+    pub(super) expected: ExpectedRecords,
     /// A hang's samples, and the count of departures when they were taken.
     sampled: Option<(Arc<Sampling>, usize)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Life {
+pub enum DebuggerStatus {
     #[default]
     Starting,
     Ready,
@@ -64,7 +64,7 @@ pub enum Life {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Origin {
+pub enum ProcessOrigin {
     #[default]
     Launched,
     Attached,
@@ -73,18 +73,18 @@ pub enum Origin {
 
 /// `now` ticks with each entry. The others hold the tick of the latest event of their kind.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Clock {
+pub(super) struct EventTicks {
     pub now: u64,
-    pub motion: u64,
+    pub resume: u64,
     pub write: u64,
-    pub population: u64,
+    pub threads: u64,
     pub code: u64,
     pub run: u64,
 }
 
 /// What one record tells about another that is still to come.
 #[derive(Clone, Default)]
-pub(super) struct Hints {
+pub(super) struct ExpectedRecords {
     pub fault_is_imprecise: bool,
     /// The thread that was last told to step, and the wave whose end was the last stop.
     pub stepping: Option<ThreadId>,
@@ -102,13 +102,13 @@ pub(super) struct Hints {
 impl Default for Target {
     fn default() -> Self {
         Self {
-            life: Life::default(),
+            status: DebuggerStatus::default(),
             command: String::new(),
             remote: false,
-            probed: Probed::default(),
+            info: DebuggerInfo::default(),
             non_stop: false,
             tracks_allocations: false,
-            origin: Origin::default(),
+            origin: ProcessOrigin::default(),
             inferiors: BTreeMap::new(),
             threads: Threads::default(),
             breakpoints: BTreeMap::new(),
@@ -116,7 +116,7 @@ impl Default for Target {
             focus: Focus::on_inferior(InferiorId::FIRST),
             stop: None,
             stops: 0,
-            departures: 0,
+            resumes: 0,
             resumed_at: Duration::ZERO,
             warnings: Vec::new(),
             search: None,
@@ -127,36 +127,36 @@ impl Default for Target {
             raw_stop: None,
             hidden_since: None,
             internal_breakpoints: BTreeSet::new(),
-            exchange: Exchange::default(),
-            facts: Facts::default(),
-            clock: Clock::default(),
-            hints: Hints::default(),
+            pending: PendingQueries::default(),
+            answers: AnswerCache::default(),
+            ticks: EventTicks::default(),
+            expected: ExpectedRecords::default(),
             sampled: None,
         }
     }
 }
 
 impl Target {
-    pub fn can(&self) -> &Capabilities {
-        &self.probed.can
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.info.can
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.life, Life::Ended(_))
+        matches!(self.status, DebuggerStatus::Ended(_))
     }
 
     /// Whether any thread runs, or a manoeuvre is under way.
     pub fn is_running(&self) -> bool {
-        !self.has_ended() && (self.threads.running() > 0 || self.in_manoeuvre())
+        !self.has_ended() && (self.threads.running() > 0 || self.hides_stops())
     }
 
-    pub fn in_manoeuvre(&self) -> bool {
+    pub fn hides_stops(&self) -> bool {
         self.hidden_since.is_some()
     }
 
     /// A hang's samples, for as long as the program stands where the last one left it.
     pub fn sampling(&self) -> Option<&Arc<Sampling>> {
-        self.sampled.as_ref().filter(|(_, departures)| *departures == self.departures).map(|(sampling, _)| sampling)
+        self.sampled.as_ref().filter(|(_, departures)| *departures == self.resumes).map(|(sampling, _)| sampling)
     }
 
     pub fn has_process(&self) -> bool {
@@ -179,44 +179,44 @@ impl Target {
 
     /// The debugger's name as a prompt shows it.
     pub fn name(&self) -> &'static str {
-        if self.can().lanes { "rocgdb" } else { "gdb" }
+        if self.capabilities().lanes { "rocgdb" } else { "gdb" }
     }
 
     /// The oldest command that GDB has not answered, and when it was sent.
     pub fn unanswered(&self) -> Option<(&str, Duration)> {
-        self.exchange.oldest().map(|(command, since)| (without_wrapping(command), since))
+        self.pending.oldest().map(|(command, since)| (without_wrapping(command), since))
     }
 
     /// Whether no command is under way that is about to move or end the program.
     pub fn is_settled(&self) -> bool {
-        !self.exchange.awaits(|query| query.scope() == Scope::Once || query.scope() == Scope::Write)
+        !self.pending.awaits(|query| query.scope() == Scope::Once || query.scope() == Scope::Write)
     }
 
     pub fn list_threads(&self) -> ListThreads {
-        ListThreads { frame_arguments: self.probed.frame_arguments.clone() }
+        ListThreads { frame_arguments: self.info.frame_arguments.clone() }
     }
 
     /// The answer to a query, if it still holds.
-    pub fn fresh(&self, query: &Query) -> Option<&Fact<AnyAnswer>> {
-        self.facts
+    pub fn fresh(&self, query: &AnyQuery) -> Option<&Fact<AnyAnswer>> {
+        self.answers
             .get(query)
-            .filter(|stamped| is_fresh(&self.clock, &self.threads, query, stamped))
+            .filter(|stamped| is_fresh(&self.ticks, &self.threads, query, stamped))
             .map(|stamped| &stamped.answer)
     }
 
     pub(super) fn apply(&mut self, entry: &Entry, console: &mut Scrollback) -> Option<Answered> {
-        self.clock.now += 1;
-        let departures = self.departures;
+        self.ticks.now += 1;
+        let departures = self.resumes;
         let mut answered = None;
         match &entry.event {
             Event::Sent(sent) => self.sent(sent, entry.at),
             Event::Received(line) => answered = self.receive(line, console),
-            Event::Stderr(bytes) => console.write(Tone::Log, bytes),
-            Event::Output(inferior, bytes) => self.inferior_mut(*inferior).output.write(Tone::Plain, bytes),
+            Event::Stderr(bytes) => console.write(MessageKind::Log, bytes),
+            Event::Output(inferior, bytes) => self.inferior_mut(*inferior).output.write(MessageKind::Plain, bytes),
             Event::Note(note) => self.apply_note(note, console),
             Event::Source(_) => {}
         }
-        if self.departures > departures {
+        if self.resumes > departures {
             self.resumed_at = entry.at;
         }
         answered
@@ -232,53 +232,53 @@ impl Target {
         }
     }
 
-    pub(super) fn keep(&mut self, query: Query, answer: Fact<AnyAnswer>, clock: u64) {
-        self.facts.insert(query, answer, clock, self.stops);
-        if self.facts.needs_sweeping() {
+    pub(super) fn keep(&mut self, query: AnyQuery, answer: Fact<AnyAnswer>, clock: u64) {
+        self.answers.insert(query, answer, clock, self.stops);
+        if self.answers.needs_sweeping() {
             // A step outdates what the panes show, but they still compare with it.
-            let is_recent = |stamped: &Stamped| stamped.stop + 1 >= self.stops;
-            self.facts
-                .sweep(|query, stamped| is_recent(stamped) || is_fresh(&self.clock, &self.threads, query, stamped));
+            let is_recent = |stamped: &CachedAnswer| stamped.stop + 1 >= self.stops;
+            self.answers
+                .sweep(|query, stamped| is_recent(stamped) || is_fresh(&self.ticks, &self.threads, query, stamped));
         }
     }
 
     fn apply_note(&mut self, note: &Note, console: &mut Scrollback) {
         match note {
             Note::DebuggerStarted { command, remote } => (self.command, self.remote) = (command.clone(), *remote),
-            Note::DebuggerReady if !self.has_ended() => self.life = Life::Ready,
+            Note::DebuggerReady if !self.has_ended() => self.status = DebuggerStatus::Ready,
             Note::DebuggerEnded { reason } if !self.has_ended() => {
-                self.life = Life::Ended(reason.clone());
+                self.status = DebuggerStatus::Ended(reason.clone());
                 self.hidden_since = None;
-                self.exchange = Exchange::default();
+                self.pending = PendingQueries::default();
             }
-            Note::Typed(line) => console.say(Tone::Typed, &format!("({}) {line}", self.name())),
-            Note::Warned(warning) => self.warn(warning.clone()),
+            Note::Typed(line) => console.push_lines(MessageKind::Typed, &format!("({}) {line}", self.name())),
+            Note::Warning(warning) => self.warn(warning.clone()),
             Note::Focused(focus) => {
                 self.selection_is_focus &= self.focus == *focus;
                 self.focus = *focus;
-                self.hints.seek_odd_wave = false;
+                self.expected.seek_odd_wave = false;
             }
             Note::Locked(locking) => self.chosen_locking = *locking,
             Note::Searched(step) => self.follow_search(step),
-            Note::Hide => {
+            Note::HideStops => {
                 self.hidden_since = Some(self.raw_stops);
-                self.departures += 1;
+                self.resumes += 1;
             }
-            Note::Sampled(sampling) => self.sampled = Some((sampling.clone(), self.departures)),
-            Note::Reveal(thread) => self.reveal(*thread, console),
+            Note::Sampled(sampling) => self.sampled = Some((sampling.clone(), self.resumes)),
+            Note::ShowStops(thread) => self.show_last_hidden_stop(*thread, console),
             _ => {}
         }
     }
 }
 
-fn is_fresh(clock: &Clock, threads: &Threads, query: &Query, stamped: &Stamped) -> bool {
+fn is_fresh(clock: &EventTicks, threads: &Threads, query: &AnyQuery, stamped: &CachedAnswer) -> bool {
     // A refusal may only mean that something was running.
-    let refused_until = if stamped.answer.is_err() { clock.motion } else { 0 };
+    let refused_until = if stamped.answer.is_err() { clock.resume } else { 0 };
     let outdated = match query.scope() {
         Scope::Once | Scope::Write => return false,
         Scope::Thread(thread) => threads.get(thread).map_or(u64::MAX, |thread| thread.moved_at).max(clock.write),
-        Scope::Stop(_) => clock.motion.max(clock.write).max(clock.run),
-        Scope::Population => clock.population.max(clock.run),
+        Scope::Stop(_) => clock.resume.max(clock.write).max(clock.run),
+        Scope::Population => clock.threads.max(clock.run),
         Scope::Process => clock.code.max(clock.write).max(clock.run),
         Scope::Run => clock.run,
     };

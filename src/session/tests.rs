@@ -1,7 +1,7 @@
 //! Forms that ROCgdb prints and the software device never does, as written MI.
 
 use super::*;
-use crate::diagnosis::{Certainty, marks, xnack};
+use crate::diagnosis::{Certainty, candidates, xnack};
 use crate::journal::Sent;
 use crate::protocol::*;
 
@@ -20,7 +20,7 @@ impl Script {
     }
 
     /// In `lines`, each line that begins with `^` answers the next of the question's commands.
-    fn ask(&mut self, question: impl Question, lines: &str) -> &mut Self {
+    fn ask(&mut self, question: impl Query, lines: &str) -> &mut Self {
         let commands = question.commands(&Capabilities::default());
         self.apply(Event::Sent(Sent { token: self.token + 1, query: question.into(), commands }));
         for line in lines.lines().map(str::trim_start) {
@@ -74,7 +74,7 @@ fn a_gpu_core_file_has_its_faults_from_the_console_and_none_is_exact() {
         (thread.id, &*thread.fault.as_ref().unwrap().signal.name, thread.frame.as_ref().unwrap().address),
         (wave, "SIGSEGV", pc)
     );
-    let marks = marks(&lookup, thread).unwrap();
+    let marks = candidates(&lookup, thread).unwrap();
     assert_eq!((marks.certainty, marks.instructions[0].address), (Certainty::Likely, Address(0x100)));
     assert_eq!(xnack(&lookup, thread), Ok(None));
 }
@@ -93,7 +93,7 @@ fn a_wave_found_during_a_list_does_not_make_the_program_run() {
     script.hear(STARTED).hear("*running,thread-id=\"all\"\n*stopped,stopped-threads=\"all\"");
     script.hear("=thread-created,id=\"5\",group-id=\"i1\"\n*running,thread-id=\"5\"");
     assert!(!script.session.current_target().is_running());
-    assert_eq!(script.session.current_target().threads.unplaced(), 3);
+    assert_eq!(script.session.current_target().threads.unlisted(), 3);
 }
 
 #[test]
@@ -104,8 +104,8 @@ fn a_locked_step_outdates_that_wave_alone() {
     script.hear(&format!("*running,thread-id=\"4\"\n*stopped,reason=\"end-stepping-range\",{WAVE_FRAME},thread-id=\"4\",stopped-threads=\"all\""));
     let lookup = script.lookup();
     assert_eq!(
-        (lookup.placed(), lookup.get(stack(1)).is_ok(), lookup.get(stack(4))),
-        (Ok(()), true, Err(Lack::NotRecorded))
+        (lookup.threads_listed(), lookup.get(stack(1)).is_ok(), lookup.get(stack(4))),
+        (Ok(()), true, Err(Unavailable::NotRecorded))
     );
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::Census;
+use super::WaveGroups;
 use crate::protocol::{Frame, Identity, InferiorId, LaneSet, Signal, ThreadId, WaveId};
 
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub struct Thread {
     /// The target's clock when it last ran or stopped. 0 until GDB first says either.
     pub(super) moved_at: u64,
     /// Whether it was searched for an unreported fault since it last ran.
-    pub(super) examined: bool,
+    pub(super) fault_flags_read: bool,
 }
 
 /// A signal that this thread has raised.
@@ -58,11 +58,11 @@ impl Thread {
         self.wave().map_or_else(|| format!("thread {}", self.id), WaveId::to_string)
     }
 
-    pub(super) fn is_unexamined(&self) -> bool {
-        !self.examined && self.fault.is_none() && self.frame.as_ref().is_some_and(|frame| frame.on_gpu())
+    pub(super) fn has_unread_fault_flags(&self) -> bool {
+        !self.fault_flags_read && self.fault.is_none() && self.frame.as_ref().is_some_and(|frame| frame.on_gpu())
     }
 
-    fn is_unplaced(&self) -> bool {
+    fn is_unlisted(&self) -> bool {
         !self.running && (self.identity.is_none() || self.frame.is_none())
     }
 }
@@ -75,7 +75,7 @@ pub struct Threads {
     unexamined: usize,
     /// Counts changes, so that a view can tell when its rows are out of date.
     version: u64,
-    census: OnceLock<Arc<Census>>,
+    census: OnceLock<Arc<WaveGroups>>,
 }
 
 impl Threads {
@@ -105,11 +105,11 @@ impl Threads {
     }
 
     /// How many stopped threads only a new list can place.
-    pub fn unplaced(&self) -> usize {
+    pub fn unlisted(&self) -> usize {
         self.unplaced
     }
 
-    pub(super) fn unexamined(&self) -> usize {
+    pub(super) fn with_unread_fault_flags(&self) -> usize {
         self.unexamined
     }
 
@@ -117,8 +117,8 @@ impl Threads {
         self.version
     }
 
-    pub fn census(&self) -> &Arc<Census> {
-        self.census.get_or_init(|| Arc::new(Census::take(self.iter())))
+    pub fn wave_groups(&self) -> &Arc<WaveGroups> {
+        self.census.get_or_init(|| Arc::new(WaveGroups::of(self.iter())))
     }
 
     pub(super) fn create(&mut self, id: ThreadId, inferior: InferiorId) {
@@ -134,7 +134,7 @@ impl Threads {
             hit_lanes: None,
             was_reported: false,
             moved_at: 0,
-            examined: false,
+            fault_flags_read: false,
         };
         self.changing().insert(id, thread);
         self.unplaced += 1;
@@ -143,16 +143,16 @@ impl Threads {
     pub(super) fn remove(&mut self, id: ThreadId) -> Option<Thread> {
         let thread = self.changing().remove(&id)?;
         self.running -= usize::from(thread.running);
-        self.unplaced -= usize::from(thread.is_unplaced());
-        self.unexamined -= usize::from(thread.is_unexamined());
+        self.unplaced -= usize::from(thread.is_unlisted());
+        self.unexamined -= usize::from(thread.has_unread_fault_flags());
         Some(thread)
     }
 
     pub(super) fn update(&mut self, id: ThreadId, change: impl FnOnce(&mut Thread)) {
         let Some(thread) = self.changing().get_mut(&id) else { return };
-        let before = (thread.running, thread.is_unplaced(), thread.is_unexamined());
+        let before = (thread.running, thread.is_unlisted(), thread.has_unread_fault_flags());
         change(thread);
-        let after = (thread.running, thread.is_unplaced(), thread.is_unexamined());
+        let after = (thread.running, thread.is_unlisted(), thread.has_unread_fault_flags());
         self.running = self.running + usize::from(after.0) - usize::from(before.0);
         self.unplaced = self.unplaced + usize::from(after.1) - usize::from(before.1);
         self.unexamined = self.unexamined + usize::from(after.2) - usize::from(before.2);
@@ -163,8 +163,8 @@ impl Threads {
         for thread in self.changing().values_mut() {
             change(thread);
             running += usize::from(thread.running);
-            unplaced += usize::from(thread.is_unplaced());
-            unexamined += usize::from(thread.is_unexamined());
+            unplaced += usize::from(thread.is_unlisted());
+            unexamined += usize::from(thread.has_unread_fault_flags());
         }
         (self.running, self.unplaced, self.unexamined) = (running, unplaced, unexamined);
     }

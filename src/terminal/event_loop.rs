@@ -17,11 +17,11 @@ use tokio::time::{Instant, sleep_until};
 use super::modes::{self, Screen};
 use crate::procedures::{Driver, capture};
 use crate::protocol::SourceLine;
-use crate::script::{Runner, Script, Stage};
-use crate::ui::{Effect, LARGEST_SCREEN};
+use crate::script::{Runner, Script, ScriptScreen};
+use crate::ui::{Effect, MAX_SCREEN};
 
 /// News that is not a stop or an answer waits this long for more.
-const PATIENCE: Duration = Duration::from_millis(60);
+const TIMEOUT: Duration = Duration::from_millis(60);
 /// A command that ends sooner than this is drawn once, with its outcome. GDB tends to be woken on our own processor,
 /// where it would wait for a frame.
 const HEAD_START: Duration = Duration::from_millis(30);
@@ -32,14 +32,14 @@ const ANIMATION: Duration = Duration::from_millis(80);
 const BUSY_TICK: Duration = Duration::from_millis(500);
 
 /// A script that plays while the user watches.
-pub struct Playing {
+pub struct RunningScript {
     pub script: Script,
     /// A tour gives way to any key. The user's own script gives way to Esc.
     pub is_tour: bool,
 }
 
-struct Loop {
-    stage: Rc<Stage>,
+struct EventLoop {
+    stage: Rc<ScriptScreen>,
     driver: Option<Driver>,
     screen: Screen,
     began: Instant,
@@ -62,7 +62,11 @@ struct Progress {
 }
 
 /// Runs until the user or a signal ends it. Gives the error of a script that failed.
-pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -> Result<Option<anyhow::Error>> {
+pub async fn run(
+    stage: Rc<ScriptScreen>,
+    playing: Option<RunningScript>,
+    uses_mouse: bool,
+) -> Result<Option<anyhow::Error>> {
     let mut endings = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()]
         .map(signal)
         .into_iter()
@@ -70,7 +74,7 @@ pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -
     let mut suspensions = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
     let mut continuations = signal(SignalKind::from_raw(Signal::CONT.as_raw()))?;
     let wake = stage.app.borrow().wake.clone();
-    let mut state = Loop::new(
+    let mut state = EventLoop::new(
         stage.clone(),
         Screen::take(uses_mouse).context("cannot use this terminal; pass --headless")?,
         playing,
@@ -98,7 +102,7 @@ pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -
             () = stage.touched.notified() => state.draw_by(Instant::now()),
             () = wake.notified() => state.draw_by(Instant::now()),
             Some(()) = OptionFuture::from(state.due.map(sleep_until)) => {}
-            Some(()) = news => state.news(),
+            Some(()) = news => state.session_changed(),
             Some(()) = OptionFuture::from(state.quiet.map(sleep_until)) => state.gather(),
         }
         let effects = std::mem::take(&mut stage.app.borrow_mut().effects);
@@ -109,7 +113,7 @@ pub async fn run(stage: Rc<Stage>, playing: Option<Playing>, uses_mouse: bool) -
             // An editor or a shell must get the keys meanwhile.
             drop(events);
             if let Err(error) = state.carry_out(effect).await {
-                stage.app.borrow_mut().complain(error);
+                stage.app.borrow_mut().show_error(error);
             }
             events = input_events();
             state.draw_by(Instant::now());
@@ -128,9 +132,9 @@ fn input_events() -> SelectAll<EventStream> {
     SelectAll::from_iter([EventStream::new()])
 }
 
-impl Loop {
-    fn new(stage: Rc<Stage>, screen: Screen, playing: Option<Playing>) -> Self {
-        let script = playing.map(|Playing { script, is_tour }| {
+impl EventLoop {
+    fn new(stage: Rc<ScriptScreen>, screen: Screen, playing: Option<RunningScript>) -> Self {
+        let script = playing.map(|RunningScript { script, is_tour }| {
             let mut runner = Runner::new(stage.clone());
             let played = async move {
                 runner.prepare().await?;
@@ -164,7 +168,7 @@ impl Loop {
             let mut app = self.stage.app.borrow_mut();
             (app.caption, app.pressed, app.engine.is_playing) = (None, None, false);
             app.handle(event);
-            app.inform(if is_tour {
+            app.show_message(if is_tour {
                 "You left the tour. The recording is yours to explore."
             } else {
                 "The script was stopped."
@@ -177,17 +181,17 @@ impl Loop {
         self.draw_by(Instant::now() + if has_set_to_work { HEAD_START } else { Duration::ZERO });
     }
 
-    fn news(&mut self) {
+    fn session_changed(&mut self) {
         let Some(driver) = &self.driver else { return };
         self.seen_changes = driver.live().changes();
         let session = driver.live().session();
         let target = session.current_target();
         let progress = Progress { stops: session.stops, finished: driver.finished() };
         // In non-stop mode thousands of stops may come, and only the first is urgent.
-        let is_flood = target.non_stop && target.is_running() && self.drawn.elapsed() < PATIENCE;
+        let is_flood = target.non_stop && target.is_running() && self.drawn.elapsed() < TIMEOUT;
         let is_urgent = progress != self.seen_progress && !is_flood;
         self.seen_progress = progress;
-        self.draw_by(Instant::now() + if is_urgent { Duration::ZERO } else { PATIENCE });
+        self.draw_by(Instant::now() + if is_urgent { Duration::ZERO } else { TIMEOUT });
     }
 
     fn draw_by(&mut self, time: Instant) {
@@ -196,7 +200,7 @@ impl Loop {
 
     fn draw(&mut self) -> Result<()> {
         let (width, height) = crossterm::terminal::size()?;
-        self.stage.size.set(Size::new(width.min(LARGEST_SCREEN.width), height.min(LARGEST_SCREEN.height)));
+        self.stage.size.set(Size::new(width.min(MAX_SCREEN.width), height.min(MAX_SCREEN.height)));
         self.stage.app.borrow_mut().engine.tick(self.drawn.elapsed().min(ANIMATION * 2));
         self.drawn = Instant::now();
         let (frame, wants) = self.stage.render();
@@ -211,7 +215,7 @@ impl Loop {
             let is_at_rest = wants.is_empty() && target.stop.is_some() && !is_busy;
             self.quiet = is_at_rest.then(|| self.quiet.unwrap_or(Instant::now() + capture::QUIET));
             drop(session);
-            driver.supply(wants);
+            driver.fetch_missing(wants);
         }
         let tick = if self.stage.app.borrow().is_animated() { Some(ANIMATION) } else { is_busy.then_some(BUSY_TICK) };
         self.due = tick.map(|tick| Instant::now() + tick);
@@ -220,13 +224,13 @@ impl Loop {
 
     fn gather(&mut self) {
         self.quiet = None;
-        self.driver.iter().for_each(Driver::gather_bundle);
+        self.driver.iter().for_each(Driver::prefetch);
     }
 
     fn script_ended(&mut self, outcome: Result<()>) {
         self.script = None;
         if let Err(error) = outcome {
-            self.stage.app.borrow_mut().complain(anyhow::anyhow!("{error:#}"));
+            self.stage.app.borrow_mut().show_error(anyhow::anyhow!("{error:#}"));
             self.script_failure = Some(error);
         }
         self.draw_by(Instant::now());
@@ -259,12 +263,13 @@ impl Loop {
                 spawn_local(async move {
                     match Runner::new(stage.clone()).run(&script).await {
                         Ok(()) if stage.held_output.borrow().is_empty() => {
-                            stage.app.borrow_mut().inform(format!("Done: {line}"))
+                            stage.app.borrow_mut().show_message(format!("Done: {line}"))
                         }
-                        Ok(()) => {
-                            stage.app.borrow_mut().inform(format!("Done: {line}. Output is printed when you quit."))
-                        }
-                        Err(error) => stage.app.borrow_mut().complain(anyhow::anyhow!("{}", error.root_cause())),
+                        Ok(()) => stage
+                            .app
+                            .borrow_mut()
+                            .show_message(format!("Done: {line}. Output is printed when you quit.")),
+                        Err(error) => stage.app.borrow_mut().show_error(anyhow::anyhow!("{}", error.root_cause())),
                     }
                     stage.touched.notify_one();
                 });

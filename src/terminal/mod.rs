@@ -3,4 +3,4 @@
 mod event_loop;
 mod modes;
 
-pub use event_loop::{Playing, run};
+pub use event_loop::{RunningScript, run};

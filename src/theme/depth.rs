@@ -5,35 +5,35 @@ use ratatui::style::{Color, Style};
 use super::{Role, colour};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Depth {
+pub enum ColourDepth {
     None,
     Ansi16,
     Ansi256,
     True,
 }
 
-impl Depth {
+impl ColourDepth {
     /// Decides from the `NO_COLOR`, `TERM` and `COLORTERM` environment variables.
-    pub fn of(no_color: bool, term: &str, colorterm: &str) -> Depth {
+    pub fn of(no_color: bool, term: &str, colorterm: &str) -> ColourDepth {
         const TRUE_COLOUR_TERMS: [&str; 7] =
             ["direct", "truecolor", "kitty", "alacritty", "ghostty", "wezterm", "foot"];
         let term_has = |word: &str| term.split('-').any(|part| part == word);
         let promised = matches!(&*colorterm.to_ascii_lowercase(), "truecolor" | "24bit");
         if no_color || ["dumb", "mono", "vt100", "vt102", "vt220"].into_iter().any(term_has) {
-            Depth::None
+            ColourDepth::None
         } else if promised || TRUE_COLOUR_TERMS.into_iter().any(term_has) {
-            Depth::True
+            ColourDepth::True
         } else if term.contains("256") {
-            Depth::Ansi256
+            ColourDepth::Ansi256
         } else {
-            Depth::Ansi16
+            ColourDepth::Ansi16
         }
     }
 
     /// Smaller depths are not handled a colour at a time: `Theme::load` replaces the whole theme.
     pub(super) fn fit(self, colour: Color) -> Color {
         match (self, colour) {
-            (Depth::Ansi256, Color::Rgb(r, g, b)) => colour::nearest_indexed([r, g, b]),
+            (ColourDepth::Ansi256, Color::Rgb(r, g, b)) => colour::nearest_indexed([r, g, b]),
             _ => colour,
         }
     }

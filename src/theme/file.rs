@@ -11,7 +11,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::palette::Palette;
 use super::source::SourceColours;
-use super::{Depth, Role, Theme};
+use super::{ColourDepth, Role, Theme};
 use crate::config::UserFile;
 
 /// The names of the themes inside the program. The first is the default.
@@ -24,7 +24,7 @@ const BUILT_IN_TEXTS: [&str; BUILT_IN.len()] = [
     include_str!("../../themes/ansi.toml"),
 ];
 
-pub(super) fn load(name_or_file: &str, user_folder: Option<&Path>, depth: Depth) -> Result<Theme> {
+pub(super) fn load(name_or_file: &str, user_folder: Option<&Path>, depth: ColourDepth) -> Result<Theme> {
     let place = find(name_or_file, Path::new(""), user_folder, None)?;
     let layers = lineage(place, user_folder)?;
     let mut palette = Palette::new(depth);
@@ -40,27 +40,26 @@ pub(super) fn load(name_or_file: &str, user_folder: Option<&Path>, depth: Depth)
     Ok(theme)
 }
 
-enum Place {
+enum ThemeLocation {
     BuiltIn(usize),
     File(PathBuf),
 }
 
 /// Finds a theme. It is never `heir` by name, so the user's `dark` can inherit the built-in one.
-fn find(name: &str, beside: &Path, user_folder: Option<&Path>, heir: Option<&Place>) -> Result<Place> {
+fn find(name: &str, beside: &Path, user_folder: Option<&Path>, heir: Option<&ThemeLocation>) -> Result<ThemeLocation> {
     let path = Path::new(name);
     if name.contains('/') || has_extension(path, "toml") || has_extension(path, "tmTheme") {
-        return Ok(Place::File(beside.join(path)));
+        return Ok(ThemeLocation::File(beside.join(path)));
     }
     let mut users = user_folder
         .into_iter()
         .flat_map(|folder| ["toml", "tmTheme"].map(|extension| folder.join(format!("{name}.{extension}"))));
-    let is_heir =
-        |path: &Path| matches!(heir, Some(Place::File(heir)) if heir.canonicalize().ok() == path.canonicalize().ok());
+    let is_heir = |path: &Path| matches!(heir, Some(ThemeLocation::File(heir)) if heir.canonicalize().ok() == path.canonicalize().ok());
     if let Some(path) = users.find(|path| path.exists() && !is_heir(path)) {
-        return Ok(Place::File(path));
+        return Ok(ThemeLocation::File(path));
     }
     match BUILT_IN.iter().position(|own| own.eq_ignore_ascii_case(name)) {
-        Some(index) => Ok(Place::BuiltIn(index)),
+        Some(index) => Ok(ThemeLocation::BuiltIn(index)),
         None => {
             let folder = user_folder.map(|folder| format!(" or one in {}", folder.display()));
             bail!(
@@ -77,26 +76,26 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 }
 
 /// A theme and its ancestors, nearest first. The last is always built in, so every role has a style.
-fn lineage(mut place: Place, user_folder: Option<&Path>) -> Result<Vec<Layer>> {
+fn lineage(mut place: ThemeLocation, user_folder: Option<&Path>) -> Result<Vec<ThemeFile>> {
     let mut layers = Vec::new();
     let mut seen = Vec::new();
     loop {
-        let layer = Layer::read(&place)?;
-        if let Place::File(path) = &place {
+        let layer = ThemeFile::read(&place)?;
+        if let ThemeLocation::File(path) = &place {
             seen.push(path.canonicalize().ok());
         }
         let parent = match (&layer.inherits, &place) {
-            (None, Place::BuiltIn(_)) => None,
-            (None, Place::File(_)) => {
+            (None, ThemeLocation::BuiltIn(_)) => None,
+            (None, ThemeLocation::File(_)) => {
                 let is_light = layer.source.as_ref().is_some_and(SourceColours::is_for_light_background);
                 Some(find(if is_light { "light" } else { "dark" }, &layer.folder, None, None)?)
             }
             (Some(name), _) => {
                 // Built-in themes stay as shipped, whatever the user has done to their parents.
-                let user_folder = user_folder.filter(|_| matches!(place, Place::File(_)));
+                let user_folder = user_folder.filter(|_| matches!(place, ThemeLocation::File(_)));
                 let parent = find(name.get_ref(), &layer.folder, user_folder, Some(&place))
                     .map_err(|error| layer.file.error(name.span(), error))?;
-                if matches!(&parent, Place::File(path) if seen.contains(&path.canonicalize().ok())) {
+                if matches!(&parent, ThemeLocation::File(path) if seen.contains(&path.canonicalize().ok())) {
                     let message = format!("inheriting `{name}` makes a cycle");
                     return Err(layer.file.error(name.span(), message));
                 }
@@ -111,29 +110,29 @@ fn lineage(mut place: Place, user_folder: Option<&Path>) -> Result<Vec<Layer>> {
     }
 }
 
-type Text = Spanned<String>;
+type ThemeText = Spanned<String>;
 
 /// One file's contents. Colours stay words until the palettes of all its heirs are known.
-struct Layer {
+struct ThemeFile {
     file: UserFile,
     folder: PathBuf,
-    inherits: Option<Text>,
+    inherits: Option<ThemeText>,
     source: Option<SourceColours>,
-    heat: Vec<Text>,
-    palette: Vec<(String, Text)>,
-    roles: Vec<(Role, Text)>,
+    heat: Vec<ThemeText>,
+    palette: Vec<(String, ThemeText)>,
+    roles: Vec<(Role, ThemeText)>,
 }
 
-impl Layer {
-    fn read(place: &Place) -> Result<Layer> {
+impl ThemeFile {
+    fn read(place: &ThemeLocation) -> Result<ThemeFile> {
         let (file, folder) = match place {
-            Place::BuiltIn(index) => {
+            ThemeLocation::BuiltIn(index) => {
                 let name = format!("built-in theme {}", BUILT_IN[*index]);
                 (UserFile { name, text: BUILT_IN_TEXTS[*index].to_owned() }, Path::new(""))
             }
-            Place::File(path) => (UserFile::read(path)?, path.parent().unwrap_or(path)),
+            ThemeLocation::File(path) => (UserFile::read(path)?, path.parent().unwrap_or(path)),
         };
-        let mut layer = Layer {
+        let mut layer = ThemeFile {
             file,
             folder: folder.to_owned(),
             inherits: None,
@@ -143,7 +142,7 @@ impl Layer {
             roles: Vec::new(),
         };
         match place {
-            Place::File(path) if has_extension(path, "tmTheme") => {
+            ThemeLocation::File(path) if has_extension(path, "tmTheme") => {
                 layer.source = Some(SourceColours::load(path)?);
             }
             _ => {
@@ -206,14 +205,14 @@ impl Layer {
         self.file.error(span, format!("unknown role `{name}`; {advice}"))
     }
 
-    fn text(&self, value: &Spanned<DeValue>) -> Result<Text> {
+    fn text(&self, value: &Spanned<DeValue>) -> Result<ThemeText> {
         match value.get_ref().as_str() {
             Some(text) => Ok(Spanned::new(value.span(), text.to_owned())),
             None => Err(self.file.error(value.span(), "expected a string in quotes")),
         }
     }
 
-    fn list(&self, value: &Spanned<DeValue>) -> Result<Vec<Text>> {
+    fn list(&self, value: &Spanned<DeValue>) -> Result<Vec<ThemeText>> {
         match value.get_ref().as_array() {
             Some(items) if !items.is_empty() => items.iter().map(|item| self.text(item)).collect(),
             _ => Err(self.file.error(value.span(), "expected a list of one or more colours")),
@@ -235,7 +234,7 @@ impl Layer {
     }
 
     /// Reads a value in any letter case, and names its line if that fails.
-    fn interpret<T>(&self, text: &Text, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    fn interpret<T>(&self, text: &ThemeText, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         read(text.get_ref().to_lowercase().trim()).map_err(|error| self.file.error(text.span(), error))
     }
 }

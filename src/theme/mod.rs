@@ -18,14 +18,14 @@ use syntect::parsing::Scope;
 
 pub use ascii::to_ascii;
 pub use colour::{Rgb, colour_index, rgb};
-pub use depth::Depth;
+pub use depth::ColourDepth;
 pub use file::BUILT_IN;
 pub use role::Role;
 use source::SourceColours;
 
 #[derive(Clone, Debug)]
 pub struct Theme {
-    depth: Depth,
+    depth: ColourDepth,
     styles: [Style; Role::ALL.len()],
     /// Never empty.
     heat: Vec<Color>,
@@ -35,12 +35,12 @@ pub struct Theme {
 impl Theme {
     /// Loads a theme by name, or from a `.toml` or `.tmTheme` file. A theme in `user_folder`
     /// hides the built-in one of its name.
-    pub fn load(name_or_file: &str, user_folder: Option<&Path>, depth: Depth) -> Result<Theme> {
+    pub fn load(name_or_file: &str, user_folder: Option<&Path>, depth: ColourDepth) -> Result<Theme> {
         let theme = file::load(name_or_file, user_folder, depth)?;
         Ok(match depth {
-            Depth::None => theme.without_colour(),
+            ColourDepth::None => theme.without_colour(),
             // Sixteen unknown colours cannot approximate a palette.
-            Depth::Ansi16 if !theme.colours().all(colour::is_terminals_own) => file::load("ansi", None, depth)?,
+            ColourDepth::Ansi16 if !theme.colours().all(colour::is_terminals_own) => file::load("ansi", None, depth)?,
             _ => theme,
         })
     }
@@ -64,7 +64,7 @@ impl Theme {
 
     fn foreground(&self, colour: Color) -> Style {
         match self.depth {
-            Depth::None => Style::new(),
+            ColourDepth::None => Style::new(),
             depth => Style::new().fg(depth.fit(colour)),
         }
     }

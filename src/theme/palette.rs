@@ -4,15 +4,15 @@ use anyhow::{Context, Result};
 use ratatui::style::{Color, Modifier, Style};
 use rustc_hash::FxHashMap;
 
-use super::{Depth, colour};
+use super::{ColourDepth, colour};
 
 pub(super) struct Palette {
     colours: FxHashMap<String, Color>,
-    depth: Depth,
+    depth: ColourDepth,
 }
 
 impl Palette {
-    pub fn new(depth: Depth) -> Palette {
+    pub fn new(depth: ColourDepth) -> Palette {
         Palette { colours: FxHashMap::default(), depth }
     }
 
@@ -25,7 +25,7 @@ impl Palette {
         };
         let (full, reduced) = value.split_once(" or ").unwrap_or((value, value));
         let (full, reduced) = (literal(full)?, literal(reduced)?);
-        let colour = if self.depth == Depth::Ansi256 { reduced } else { full };
+        let colour = if self.depth == ColourDepth::Ansi256 { reduced } else { full };
         self.colours.insert(name.to_owned(), colour);
         Ok(())
     }

@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 use syntect::highlighting::{self, FontStyle, Highlighter, ThemeSet};
 use syntect::parsing::Scope;
 
-use super::Depth;
+use super::ColourDepth;
 use crate::config::read_text;
 
-const MOST_MATCHES_KEPT: usize = 4096;
+const MAX_MATCHES_KEPT: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub(super) struct SourceColours {
@@ -34,12 +34,12 @@ impl SourceColours {
         background.is_some_and(|colour| colour.g > 128)
     }
 
-    pub fn style(&self, scopes: &[Scope], depth: Depth) -> Style {
+    pub fn style(&self, scopes: &[Scope], depth: ColourDepth) -> Style {
         let mut matched = self.matched.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&style) = matched.get(scopes) {
             return style;
         }
-        if matched.len() >= MOST_MATCHES_KEPT {
+        if matched.len() >= MAX_MATCHES_KEPT {
             matched.clear();
         }
         let style = self.match_rules(scopes, depth);
@@ -48,7 +48,7 @@ impl SourceColours {
     }
 
     /// Backgrounds are left out: they would hide the current and the faulting line.
-    fn match_rules(&self, scopes: &[Scope], depth: Depth) -> Style {
+    fn match_rules(&self, scopes: &[Scope], depth: ColourDepth) -> Style {
         let found = Highlighter::new(&self.rules).style_mod_for_stack(scopes);
         let colour = found.foreground.or(self.rules.settings.foreground);
         let mut style = Style::new();

@@ -8,7 +8,7 @@ use super::*;
 const TINTS: [Role; 5] =
     [Role::Selection, Role::SelectionUnfocused, Role::CurrentLine, Role::LinkedLine, Role::FaultLine];
 
-fn built_in(name: &str, depth: Depth) -> Theme {
+fn built_in(name: &str, depth: ColourDepth) -> Theme {
     Theme::load(name, None, depth).unwrap()
 }
 
@@ -18,7 +18,7 @@ fn users(name: &str, files: &[(&str, &str)]) -> Result<Theme> {
     for (file, text) in files {
         std::fs::write(folder.path().join(file), text).unwrap();
     }
-    Theme::load(name, Some(folder.path()), Depth::True)
+    Theme::load(name, Some(folder.path()), ColourDepth::True)
 }
 
 /// The contrast ratio as WCAG 2 defines it.
@@ -39,7 +39,7 @@ fn text_is_legible_on_every_background() {
     use Role::*;
     let mut failures = Vec::new();
     for (name, on_base, on_tint) in [("dark", 4.5, 3.0), ("light", 4.5, 3.0), ("contrast", 7.0, 4.5)] {
-        for depth in [Depth::True, Depth::Ansi256] {
+        for depth in [ColourDepth::True, ColourDepth::Ansi256] {
             let theme = built_in(name, depth);
             let behind = |role| theme.style(role).bg.unwrap();
             for role in Role::ALL {
@@ -74,14 +74,14 @@ fn every_theme_keeps_to_the_depth_and_shows_the_selection() {
             let styles = heats.chain(theme.styles);
             styles.flat_map(|style| [style.fg, style.bg]).flatten().all(allowed)
         };
-        assert!(fits(Depth::None, |_| false), "{name}");
-        assert!(fits(Depth::Ansi16, colour::is_terminals_own), "{name}");
-        assert!(fits(Depth::Ansi256, |colour| !matches!(colour, Color::Rgb(..))), "{name}");
-        for depth in [Depth::None, Depth::Ansi16] {
+        assert!(fits(ColourDepth::None, |_| false), "{name}");
+        assert!(fits(ColourDepth::Ansi16, colour::is_terminals_own), "{name}");
+        assert!(fits(ColourDepth::Ansi256, |colour| !matches!(colour, Color::Rgb(..))), "{name}");
+        for depth in [ColourDepth::None, ColourDepth::Ansi16] {
             let selection = built_in(name, depth).style(Role::Selection);
             assert!(selection.add_modifier.contains(Modifier::REVERSED));
         }
-        for depth in [Depth::Ansi16, Depth::Ansi256, Depth::True] {
+        for depth in [ColourDepth::Ansi16, ColourDepth::Ansi256, ColourDepth::True] {
             let theme = built_in(name, depth);
             assert!(!theme.styles.contains(&Style::new()), "{name} lacks a role");
         }
@@ -90,12 +90,12 @@ fn every_theme_keeps_to_the_depth_and_shows_the_selection() {
 
 #[test]
 fn depth_follows_the_environment() {
-    assert_eq!(Depth::of(true, "xterm-256color", "truecolor"), Depth::None);
-    assert_eq!(Depth::of(false, "dumb", ""), Depth::None);
-    assert_eq!(Depth::of(false, "linux", ""), Depth::Ansi16);
-    assert_eq!(Depth::of(false, "tmux-256color", ""), Depth::Ansi256);
-    assert_eq!(Depth::of(false, "xterm", "24bit"), Depth::True);
-    assert_eq!(Depth::of(false, "xterm-kitty", ""), Depth::True);
+    assert_eq!(ColourDepth::of(true, "xterm-256color", "truecolor"), ColourDepth::None);
+    assert_eq!(ColourDepth::of(false, "dumb", ""), ColourDepth::None);
+    assert_eq!(ColourDepth::of(false, "linux", ""), ColourDepth::Ansi16);
+    assert_eq!(ColourDepth::of(false, "tmux-256color", ""), ColourDepth::Ansi256);
+    assert_eq!(ColourDepth::of(false, "xterm", "24bit"), ColourDepth::True);
+    assert_eq!(ColourDepth::of(false, "xterm-kitty", ""), ColourDepth::True);
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_users_theme_overrides_and_inherits_its_namesake() {
     assert_eq!(theme.style(Role::Error), red);
     assert_eq!(theme.style(Role::WaveRunning), red.bold().bg(Color::Indexed(17)));
     assert_eq!(theme.style(Role::WaveStopped).fg, Some(Color::LightBlue));
-    assert_eq!(theme.style(Role::Text), built_in("light", Depth::True).style(Role::Text));
+    assert_eq!(theme.style(Role::Text), built_in("light", ColourDepth::True).style(Role::Text));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_tmtheme_colours_the_source_alone_or_by_a_key() {
         let theme = users(name, &files).unwrap();
         let comment = theme.source_style(&[Scope::new("comment.line.c").unwrap()]);
         assert_eq!(comment, Some(Style::new().fg(Color::Rgb(1, 2, 3)).bold()));
-        assert_eq!(theme.styles, built_in(base, Depth::True).styles);
+        assert_eq!(theme.styles, built_in(base, ColourDepth::True).styles);
     }
 }
 

@@ -10,20 +10,20 @@ use tokio::sync::Notify;
 
 use super::actions;
 use super::keymap::Keymap;
-use super::layout::{Arrangement, Code, Layout};
+use super::layout::{Arrangement, CodePanes, Layout};
 use super::overlays::{Overlay, Palette};
 use super::panes::{Panes, console, fault};
-use super::widgets::Link;
+use super::widgets::LinkedLine;
 use super::{Engine, PaneId};
-use crate::config::{Config, Remembered};
+use crate::config::{Config, SavedState};
 use crate::diagnosis;
 use crate::gdb::Debugger;
 use crate::highlight::Highlighter;
-use crate::journal::{DebuggerId, Focus, Note, Tone};
+use crate::journal::{DebuggerId, Focus, MessageKind, Note};
 use crate::procedures::breakpoints;
-use crate::protocol::{Fact, Lack, Reason, SourceLine, Stop, ThreadId};
+use crate::protocol::{Fact, SourceLine, Stop, StopReason, ThreadId, Unavailable};
 use crate::session::{Lookup, Session, Want};
-use crate::theme::{Depth, Theme};
+use crate::theme::{ColourDepth, Theme};
 
 pub struct App {
     pub engine: Engine,
@@ -35,12 +35,12 @@ pub struct App {
     /// Where everything was in the last frame, for the mouse.
     pub(super) arrangement: Arrangement,
     pub(super) overlay: Option<Overlay>,
-    pub(super) status: Option<(Tone, String)>,
+    pub(super) status: Option<(MessageKind, String)>,
     pub(super) highlighter: RefCell<Highlighter>,
-    pub(super) link: RefCell<Link>,
-    pub(super) intents: Vec<Intent>,
+    pub(super) link: RefCell<LinkedLine>,
+    pub(super) intents: Vec<PendingAction>,
     pub(super) animates: bool,
-    seen: Seen,
+    seen: SeenCounts,
     /// A demo's caption, and the key that it has just pressed.
     pub caption: Option<String>,
     pub pressed: Option<String>,
@@ -55,7 +55,7 @@ pub struct App {
 #[derive(Clone)]
 pub struct Settings {
     pub config: Config,
-    pub depth: Depth,
+    pub depth: ColourDepth,
     /// Where the user's own themes are.
     pub themes: Option<PathBuf>,
 }
@@ -71,12 +71,12 @@ pub enum Effect {
     Script(String),
 }
 
-/// An action that needs facts. It is tried at each frame for as long as it gives [`Lack::Pending`].
-pub(super) type Intent = Box<dyn FnMut(&mut App, &Lookup) -> Fact<()>>;
+/// An action that needs facts. It is tried at each frame for as long as it gives [`Unavailable::PendingQuery`].
+pub(super) type PendingAction = Box<dyn FnMut(&mut App, &Lookup) -> Fact<()>>;
 
 /// The counts in the session that the view has caught up with.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Seen {
+struct SeenCounts {
     stops: usize,
     sayings: usize,
     layouts: usize,
@@ -100,12 +100,15 @@ impl App {
             layout,
             arrangement: Arrangement::default(),
             overlay: None,
-            status: engine.player().and_then(|player| player.notice.clone()).map(|notice| (Tone::Error, notice)),
+            status: engine.player().and_then(|player| player.notice.clone()).map(|notice| (MessageKind::Error, notice)),
             highlighter: RefCell::new(Highlighter::new(move || waker.notify_one())),
             link: RefCell::default(),
             intents: Vec::new(),
             animates: false,
-            seen: Seen { sayings: if engine.is_live() { 0 } else { session.sayings }, ..Seen::default() },
+            seen: SeenCounts {
+                sayings: if engine.is_live() { 0 } else { session.message_count },
+                ..SeenCounts::default()
+            },
             caption: None,
             pressed: None,
             effects: Vec::new(),
@@ -150,12 +153,12 @@ impl App {
         self.layout.focus(pane);
     }
 
-    pub fn inform(&mut self, text: impl Into<String>) {
-        self.status = Some((Tone::Notice, text.into()));
+    pub fn show_message(&mut self, text: impl Into<String>) {
+        self.status = Some((MessageKind::Notice, text.into()));
     }
 
-    pub fn complain(&mut self, error: anyhow::Error) {
-        self.status = Some((Tone::Error, format!("{error:#}")));
+    pub fn show_error(&mut self, error: anyhow::Error) {
+        self.status = Some((MessageKind::Error, format!("{error:#}")));
         self.failure.get_or_insert(error);
     }
 
@@ -180,20 +183,20 @@ impl App {
         self.animates || self.engine.is_playing
     }
 
-    pub fn recall(&mut self, remembered: &Remembered) {
+    pub fn restore_state(&mut self, remembered: &SavedState) {
         self.panes.console.editor.history = remembered.history.clone();
-        self.layout.recall(&remembered.layout);
+        self.layout.restore(&remembered.layout);
         self.engine.note(DebuggerId::default(), Note::Watches(remembered.watches.clone()));
     }
 
     /// Updates what is kept for this program's next session.
-    pub fn remember(&self, remembered: &mut Remembered) {
+    pub fn save_state(&self, remembered: &mut SavedState) {
         if let Some(driver) = self.engine.background() {
             remembered.breakpoints = breakpoints::saved(driver.live().session().current_target());
             remembered.watches = driver.live().session().watches.clone();
         }
         remembered.history = self.panes.console.editor.history.clone();
-        remembered.layout = self.layout.remembered();
+        remembered.layout = self.layout.saved();
     }
 
     /// Queues work for the debugger. Its error reaches the status line and the console.
@@ -233,15 +236,15 @@ impl App {
     }
 
     /// Tries the actions that wait for facts. Gives what they still lack.
-    pub(super) fn pursue_intents(&mut self) -> Vec<Want> {
+    pub(super) fn retry_pending_actions(&mut self) -> Vec<Want> {
         let mut wants = Vec::new();
         for mut intent in std::mem::take(&mut self.intents) {
             let session = self.session();
             let lookup = Lookup::new(&session, session.current, self.engine.is_live());
             match intent(self, &lookup) {
                 Ok(()) => {}
-                Err(Lack::Pending) => self.intents.push(intent),
-                Err(lack) => self.complain(lack.into()),
+                Err(Unavailable::Pending) => self.intents.push(intent),
+                Err(lack) => self.show_error(lack.into()),
             }
             wants.extend(lookup.into_wants());
         }
@@ -251,26 +254,26 @@ impl App {
     /// Lets the view catch up with the session: messages, `layout` commands and stops.
     pub(super) fn follow(&mut self, session: &Session) {
         let target = session.current_target();
-        let is_hip_error = matches!(target.stop, Some(Stop { reason: Reason::HipError { .. }, .. }));
-        let has_fault = is_hip_error || target.threads.census().has_fault || target.sampling().is_some();
-        let now = Seen {
+        let is_hip_error = matches!(target.stop, Some(Stop { reason: StopReason::HipError { .. }, .. }));
+        let has_fault = is_hip_error || target.threads.wave_groups().has_fault || target.sampling().is_some();
+        let now = SeenCounts {
             stops: session.stops,
-            sayings: session.sayings,
+            sayings: session.message_count,
             layouts: session.layout.0,
-            departures: session.departures,
+            departures: session.resumes,
             has_fault,
         };
         let before = std::mem::replace(&mut self.seen, now);
         if now.departures != before.departures && before.departures > 0 {
             self.status = None;
         }
-        if now.sayings > before.sayings && session.said_at_departure == now.departures {
-            self.status = session.said.as_ref().map(|(tone, text)| (*tone, text.to_string()));
+        if now.sayings > before.sayings && session.last_message_at_resume == now.departures {
+            self.status = session.last_message.as_ref().map(|(tone, text)| (*tone, text.to_string()));
         }
         if now.layouts != before.layouts
             && let Err(error) = self.choose_layout(&session.layout.1)
         {
-            self.complain(error);
+            self.show_error(error);
         }
         if now.stops != before.stops {
             self.layout.show_code();
@@ -286,9 +289,9 @@ impl App {
     /// Follows GDB's `layout` and `focus` commands, which AMD's guide teaches.
     pub(super) fn choose_layout(&mut self, name: &str) -> Result<()> {
         match name {
-            "src" => self.layout.choose_code(Code::Source),
-            "asm" => self.layout.choose_code(Code::Isa),
-            "split" => self.layout.choose_code(Code::Both),
+            "src" => self.layout.choose_code(CodePanes::Source),
+            "asm" => self.layout.choose_code(CodePanes::Isa),
+            "split" => self.layout.choose_code(CodePanes::Both),
             "next" | "prev" => self.layout.choose_code(self.layout.code.next()),
             "cmd" => self.show(PaneId::Console),
             "" => {}

@@ -9,17 +9,17 @@ use ratatui::widgets::{Block, BorderType, Widget};
 use super::layout::Area;
 use super::panes::{Panes, Slot};
 use super::widgets::{put, put_right, take_bottom, take_left, take_top};
-use super::{PaneId, Scene};
+use super::{DrawContext, PaneId};
 use crate::theme::Role;
 
 /// Gives the place of each tab.
-pub fn draw(scene: &Scene, panes: &Panes, area: &Area, buf: &mut Buffer) -> Vec<(Rect, PaneId)> {
-    let border = scene.style(if area.pane == scene.focused { Role::BorderFocused } else { Role::Border });
+pub fn draw(cx: &DrawContext, panes: &Panes, area: &Area, buf: &mut Buffer) -> Vec<(Rect, PaneId)> {
+    let border = cx.style(if area.pane == cx.focused { Role::BorderFocused } else { Role::Border });
     Block::bordered().border_type(BorderType::Rounded).border_style(border).render(area.rect, buf);
 
     let mut row = take_top(&mut area.rect.inner(Margin::new(1, 0)), 1);
     let room = usize::from(row.width);
-    let labels = |is_tight| area.tabs.iter().map(|&pane| label(scene, panes, area, pane, is_tight)).collect::<Vec<_>>();
+    let labels = |is_tight| area.tabs.iter().map(|&pane| label(cx, panes, area, pane, is_tight)).collect::<Vec<_>>();
     // On a narrow screen the tabs lose their padding and details before any is hidden.
     let roomy = labels(false);
     let labels = if width(&roomy) <= room + 1 { roomy } else { labels(true) };
@@ -40,35 +40,34 @@ pub fn draw(scene: &Scene, panes: &Panes, area: &Area, buf: &mut Buffer) -> Vec<
     places
 }
 
-pub fn draw_rows_below(scene: &Scene, count: usize, bordered: Rect, buf: &mut Buffer) {
+pub fn draw_rows_below(cx: &DrawContext, count: usize, bordered: Rect, buf: &mut Buffer) {
     if count > 0 && bordered.height > 1 {
         let row = take_bottom(&mut bordered.inner(Margin::new(2, 0)), 1);
-        put_right(buf, row, &Span::styled(format!(" ↓ {count} more "), scene.style(Role::Dim).not_bold()).into());
+        put_right(buf, row, &Span::styled(format!(" ↓ {count} more "), cx.style(Role::Dim).not_bold()).into());
     }
 }
 
-fn label(scene: &Scene, panes: &Panes, area: &Area, pane: PaneId, is_tight: bool) -> Line<'static> {
+fn label(cx: &DrawContext, panes: &Panes, area: &Area, pane: PaneId, is_tight: bool) -> Line<'static> {
     if pane != area.pane {
         let padding = if is_tight { "" } else { " " };
-        let lead = digit_of(scene, pane).map_or(scene.span(Role::Tab, padding), |digit| scene.span(Role::Key, digit));
-        let end =
-            if panes.get(pane).has_news(scene) { scene.span(Role::Key, "•") } else { scene.span(Role::Tab, padding) };
-        return Line::from(vec![lead, scene.span(Role::Tab, pane.title()), end]);
+        let lead = digit_of(cx, pane).map_or(cx.span(Role::Tab, padding), |digit| cx.span(Role::Key, digit));
+        let end = if panes.get(pane).has_news(cx) { cx.span(Role::Key, "•") } else { cx.span(Role::Tab, padding) };
+        return Line::from(vec![lead, cx.span(Role::Tab, pane.title()), end]);
     }
     let has_details = !is_tight || pane.slot() != Slot::Inspector;
-    let title = panes.get(pane).title(scene).filter(|_| has_details).unwrap_or_else(|| pane.title().into());
-    Span::styled(format!(" {title} "), front_style(scene, area)).into()
+    let title = panes.get(pane).title(cx).filter(|_| has_details).unwrap_or_else(|| pane.title().into());
+    Span::styled(format!(" {title} "), front_style(cx, area)).into()
 }
 
 /// The digit that goes to a pane, if one does.
-fn digit_of(scene: &Scene, pane: PaneId) -> Option<&'static str> {
+fn digit_of(cx: &DrawContext, pane: PaneId) -> Option<&'static str> {
     const RAISED: [&str; 10] = ["⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"];
-    let key = scene.keymap.key_for(&format!("pane {}", pane.title().to_lowercase()))?;
+    let key = cx.keymap.key_for(&format!("pane {}", pane.title().to_lowercase()))?;
     RAISED.get(key.parse::<usize>().ok()?).copied()
 }
 
-fn front_style(scene: &Scene, area: &Area) -> Style {
-    let style = scene.style(if area.pane == scene.focused { Role::TitleFocused } else { Role::Title });
+fn front_style(cx: &DrawContext, area: &Area) -> Style {
+    let style = cx.style(if area.pane == cx.focused { Role::TitleFocused } else { Role::Title });
     // Without colour, the front tab must still stand out.
     if area.tabs.len() > 1 { style.bold() } else { style }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::journal::{DebuggerId, Focus, Note};
 use crate::procedures::Driver;
-use crate::replay::{Player, Position};
+use crate::replay::{Player, SeekTarget};
 use crate::session::Session;
 
 pub struct Engine {
@@ -73,10 +73,10 @@ impl Engine {
         }
     }
 
-    pub fn seek(&mut self, to: Position) -> Result<()> {
+    pub fn seek(&mut self, to: SeekTarget) -> Result<()> {
         self.is_playing = false;
         let has_present = self.driver.is_some();
-        if has_present && to == Position::End {
+        if has_present && to == SeekTarget::End {
             self.player = None;
             return Ok(());
         }
@@ -85,13 +85,13 @@ impl Engine {
         let is_at_present = self.driver.as_ref().is_some_and(|driver| {
             let present = driver.live().session();
             present.stops == self.session().stops
-                && present.departures == self.session().departures
-                && to != Position::Start
+                && present.resumes == self.session().resumes
+                && to != SeekTarget::Start
         });
-        if is_at_present || (sought.is_err() && (was_live || (has_present && to == Position::Next))) {
+        if is_at_present || (sought.is_err() && (was_live || (has_present && to == SeekTarget::Next))) {
             self.player = None;
         }
-        sought.or_else(|error| if has_present && !was_live && to == Position::Next { Ok(()) } else { Err(error) })
+        sought.or_else(|error| if has_present && !was_live && to == SeekTarget::Next { Ok(()) } else { Err(error) })
     }
 
     pub fn seek_fraction(&mut self, fraction: f64) {
@@ -103,7 +103,7 @@ impl Engine {
     pub fn play(&mut self) -> Result<()> {
         let player = self.player.as_mut().context("this is the present; go to an earlier stop first, with <")?;
         if player.is_at_end() {
-            player.seek(Position::Start)?;
+            player.seek(SeekTarget::Start)?;
         }
         self.is_playing = true;
         Ok(())

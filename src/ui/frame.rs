@@ -6,10 +6,10 @@ use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::layout::Idle;
+use super::layout::EmptyCodePane;
 use super::panes::{Panes, Slot};
 use super::widgets::{take_bottom, take_top};
-use super::{App, Scene, border, header, hints, messages, seek_bar};
+use super::{App, DrawContext, border, header, hints, messages, seek_bar};
 use crate::session::{Lookup, Want};
 use crate::theme::{self, Role};
 
@@ -17,10 +17,10 @@ impl App {
     /// Draws what is known, and gives what the panes in view still lack.
     pub fn draw(&mut self, buf: &mut Buffer) -> Vec<Want> {
         self.follow(&self.session());
-        let mut wants = self.pursue_intents();
+        let mut wants = self.retry_pending_actions();
         let session = self.session();
         let lookup = Lookup::new(&session, session.current, self.engine.is_live());
-        let mut scene = Scene {
+        let mut cx = DrawContext {
             lookup: &lookup,
             target: lookup.target,
             theme: &self.theme,
@@ -36,57 +36,57 @@ impl App {
         };
 
         let screen = buf.area;
-        buf.set_style(screen, scene.style(Role::Background));
+        buf.set_style(screen, cx.style(Role::Background));
         let mut body = screen;
         let (header_row, hints_row) = (take_top(&mut body, 1), take_bottom(&mut body, 1));
         let is_debugging = self.layout.focused.slot() != Slot::Whole;
         if is_debugging {
-            header::draw(&scene, &self.engine, header_row, buf);
-            self.arrangement.lanes = header::draw_second_row(&scene, take_top(&mut body, 1), buf);
+            header::draw(&cx, &self.engine, header_row, buf);
+            self.arrangement.lanes = header::draw_second_row(&cx, take_top(&mut body, 1), buf);
         } else {
-            header::draw_brand(&scene, &self.engine, header_row, buf);
+            header::draw_title(&cx, &self.engine, header_row, buf);
             self.arrangement.lanes = Rect::ZERO;
         }
-        header::draw_warnings(&scene, &mut body, buf);
+        header::draw_warnings(&cx, &mut body, buf);
 
         // The seek bar and captions take their rows from the lowest pane, so the others look the same live and replayed.
-        let mut areas = self.layout.arrange(body, idle_code(&scene, &self.panes));
-        scene.focused = self.layout.focused;
+        let mut areas = self.layout.arrange(body, idle_code(&cx, &self.panes));
+        cx.focused = self.layout.focused;
         let lowest = &mut areas.last_mut().expect("a layout has at least one area").rect;
         let caption_rows = take_bottom(lowest, messages::caption_height(self.caption.as_deref(), screen.width));
-        self.arrangement.seek_bar = seek_bar::draw(&scene, &self.engine, lowest, buf);
+        self.arrangement.seek_bar = seek_bar::draw(&cx, &self.engine, lowest, buf);
         let status_row = Rect { y: lowest.bottom().saturating_sub(1), height: lowest.height.min(1), ..*lowest };
 
         // The focused pane goes first, because the other code pane follows its cursor.
         self.arrangement.tabs.clear();
-        for area in areas.iter().sorted_by_key(|area| area.pane != scene.focused) {
-            self.panes.get_mut(area.pane).draw(&scene, area.inside(), buf);
-            self.arrangement.tabs.extend(border::draw(&scene, &self.panes, area, buf));
-            border::draw_rows_below(&scene, scene.rows_below.take(), area.rect, buf);
+        for area in areas.iter().sorted_by_key(|area| area.pane != cx.focused) {
+            self.panes.get_mut(area.pane).draw(&cx, area.inside(), buf);
+            self.arrangement.tabs.extend(border::draw(&cx, &self.panes, area, buf));
+            border::draw_rows_below(&cx, cx.rows_below.take(), area.rect, buf);
         }
         self.arrangement.areas = areas;
 
-        messages::draw_status(&scene, self.status.as_ref(), status_row, buf);
-        messages::draw_caption(&scene, self.caption.as_deref(), self.pressed.as_deref(), caption_rows, buf);
-        hints::draw(&scene, self, hints_row, buf);
+        messages::draw_status(&cx, self.status.as_ref(), status_row, buf);
+        messages::draw_caption(&cx, self.caption.as_deref(), self.pressed.as_deref(), caption_rows, buf);
+        hints::draw(&cx, self, hints_row, buf);
         if let Some(overlay) = &mut self.overlay {
-            overlay.draw(&scene, Rect { height: screen.height - hints_row.height, ..screen }, buf);
+            overlay.draw(&cx, Rect { height: screen.height - hints_row.height, ..screen }, buf);
         }
         if self.settings.config.ascii {
             theme::to_ascii(buf);
         }
-        self.animates = scene.animates.get();
+        self.animates = cx.animates.get();
         wants.extend(lookup.into_wants());
         wants
     }
 }
 
-fn idle_code(scene: &Scene, panes: &Panes) -> Idle {
-    if panes.source.lacks_source(scene) {
-        Idle::Source
-    } else if scene.lookup.session.stops == 0 && scene.frame().is_err() {
-        Idle::Isa
+fn idle_code(cx: &DrawContext, panes: &Panes) -> EmptyCodePane {
+    if panes.source.lacks_source(cx) {
+        EmptyCodePane::Source
+    } else if cx.lookup.session.stops == 0 && cx.frame().is_err() {
+        EmptyCodePane::Isa
     } else {
-        Idle::Neither
+        EmptyCodePane::Neither
     }
 }

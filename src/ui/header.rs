@@ -5,25 +5,25 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::widgets::{LaneStrip, after, put, put_next, put_right, take_top, wrap};
-use super::{Engine, Scene};
+use super::{DrawContext, Engine};
 use crate::diagnosis;
 use crate::protocol::*;
-use crate::session::{Ending, Life, Origin, Target};
+use crate::session::{DebuggerStatus, ExitStatus, ProcessOrigin, Target};
 use crate::theme::Role;
 
 /// Work that takes longer than this is named in the header.
 const SLOW: std::time::Duration = std::time::Duration::from_millis(400);
-const MOST_WARNING_ROWS: usize = 4;
+const MAX_WARNING_ROWS: usize = 4;
 
-pub fn draw(scene: &Scene, engine: &Engine, row: Rect, buf: &mut Buffer) {
-    let mut rest = draw_brand(scene, engine, row, buf);
-    put_next(buf, &mut rest, &Line::from(vec![state(scene), Span::raw("  ")]));
-    if let Some(activity) = activity(scene, engine) {
-        put_next(buf, &mut rest, &Line::from(scene.span(Role::Warning, format!("{activity}  "))));
+pub fn draw(cx: &DrawContext, engine: &Engine, row: Rect, buf: &mut Buffer) {
+    let mut rest = draw_title(cx, engine, row, buf);
+    put_next(buf, &mut rest, &Line::from(vec![state(cx), Span::raw("  ")]));
+    if let Some(activity) = activity(cx, engine) {
+        put_next(buf, &mut rest, &Line::from(cx.span(Role::Warning, format!("{activity}  "))));
     }
-    let focus = Line::from(scene.span(Role::Accent, focus(scene.target)));
+    let focus = Line::from(cx.span(Role::Accent, focus(cx.target)));
     let room = usize::from(rest.width).saturating_sub(focus.width() + 2);
-    let mut modes = modes(scene);
+    let mut modes = modes(cx);
     while modes.iter().map(|(_, mode)| mode.len() + 3).sum::<usize>() > room + 3 {
         let least = (0..modes.len()).min_by_key(|&index| modes[index].0).unwrap_or(0);
         modes.remove(least);
@@ -31,64 +31,63 @@ pub fn draw(scene: &Scene, engine: &Engine, row: Rect, buf: &mut Buffer) {
     put_next(
         buf,
         &mut rest,
-        &Line::from(scene.span(Role::Dim, itertools::join(modes.iter().map(|(_, mode)| mode), " · "))),
+        &Line::from(cx.span(Role::Dim, itertools::join(modes.iter().map(|(_, mode)| mode), " · "))),
     );
     put_right(buf, rest, &focus);
 }
 
 /// Draws the name and the program, and gives what is left of the row.
-pub fn draw_brand(scene: &Scene, engine: &Engine, row: Rect, buf: &mut Buffer) -> Rect {
-    buf.set_style(row, scene.style(Role::Header));
-    let about = &scene.lookup.session.about;
+pub fn draw_title(cx: &DrawContext, engine: &Engine, row: Rect, buf: &mut Buffer) -> Rect {
+    buf.set_style(row, cx.style(Role::Header));
+    let about = &cx.lookup.session.info;
     let program = about.program.as_ref().map(|program| format!("{:.24}  ", program.file_name())).unwrap_or_default();
     let brand = match (engine.is_live(), engine.background()) {
         (true, _) => " wavebreak ",
         (false, Some(_)) => " the past ",
         (false, None) => " replay ",
     };
-    let line = Line::from(vec![scene.span(Role::HeaderBrand, brand), Span::raw(" "), Span::raw(program)]);
+    let line = Line::from(vec![cx.span(Role::HeaderBrand, brand), Span::raw(" "), Span::raw(program)]);
     after(row, put(buf, row, &line))
 }
 
 /// The focused wave's lanes, or else what the last stop was. Gives the place of the strip, for the mouse.
-pub fn draw_second_row(scene: &Scene, mut row: Rect, buf: &mut Buffer) -> Rect {
-    let strip =
-        scene.target.focused_thread().filter(|thread| thread.is_wave()).map(|wave| LaneStrip::of(scene.lookup, wave));
+pub fn draw_second_row(cx: &DrawContext, mut row: Rect, buf: &mut Buffer) -> Rect {
+    let strip = cx.target.focused_thread().filter(|thread| thread.is_wave()).map(|wave| LaneStrip::of(cx.lookup, wave));
     let Some(strip) = strip else {
-        put(buf, row, &Line::from(scene.span(Role::Dim, format!(" {}", summary(scene)))));
+        put(buf, row, &Line::from(cx.span(Role::Dim, format!(" {}", summary(cx)))));
         return Rect::ZERO;
     };
-    put_next(buf, &mut row, &Line::from(scene.span(Role::Dim, " lanes ")));
+    put_next(buf, &mut row, &Line::from(cx.span(Role::Dim, " lanes ")));
     match strip {
         Ok(strip) => {
-            let place = put_next(buf, &mut row, &strip.line(scene, scene.target.focus.lane));
+            let place = put_next(buf, &mut row, &strip.line(cx, cx.target.focus.lane));
             // A fact is left out rather than cut.
-            let mut facts = strip.describe(scene.target.focus.lane);
+            let mut facts = strip.describe(cx.target.focus.lane);
             while facts.iter().map(|fact| fact.len() + 3).sum::<usize>() > usize::from(row.width) + 1 {
                 facts.pop();
             }
-            put(buf, after(row, 2), &scene.span(strip.role(Role::Dim), facts.join(" · ")).into());
+            put(buf, after(row, 2), &cx.span(strip.role(Role::Dim), facts.join(" · ")).into());
             place
         }
         Err(lack) => {
-            put(buf, row, &Line::from(scene.span(Role::Stale, lack.to_string())));
+            put(buf, row, &Line::from(cx.span(Role::Stale, lack.to_string())));
             Rect::ZERO
         }
     }
 }
 
-pub fn draw_warnings(scene: &Scene, body: &mut Rect, buf: &mut Buffer) {
-    let ending = match &scene.target.life {
+pub fn draw_warnings(cx: &DrawContext, body: &mut Rect, buf: &mut Buffer) {
+    let ending = match &cx.target.status {
         // Each round ends its debuggers, and the timeline tells of one that died.
-        _ if scene.lookup.session.stress.is_some() => None,
-        Life::Ended(reason) if scene.lookup.is_live() => {
-            Some(format!("{reason}. This is its last state; {} starts again.", scene.key("run")))
+        _ if cx.lookup.session.stress.is_some() => None,
+        DebuggerStatus::Ended(reason) if cx.lookup.is_live() => {
+            Some(format!("{reason}. This is its last state; {} starts again.", cx.key("run")))
         }
-        Life::Ended(reason) => Some(reason.clone()),
+        DebuggerStatus::Ended(reason) => Some(reason.clone()),
         _ => None,
     };
     let endings = ending.iter().map(|text| (Role::Error, '✖', text));
-    let warnings = endings.chain(scene.target.warnings.iter().map(|text| (Role::Warning, '⚠', text)));
+    let warnings = endings.chain(cx.target.warnings.iter().map(|text| (Role::Warning, '⚠', text)));
     let width = body.width.saturating_sub(4);
     let rows = warnings.flat_map(|(role, glyph, text)| {
         wrap(text, width)
@@ -96,84 +95,85 @@ pub fn draw_warnings(scene: &Scene, body: &mut Rect, buf: &mut Buffer) {
             .enumerate()
             .map(move |(index, row)| (role, format!(" {} {row}", if index == 0 { glyph } else { ' ' })))
     });
-    for (role, text) in rows.take(MOST_WARNING_ROWS) {
-        put(buf, take_top(body, 1), &Line::from(scene.span(role, text)));
+    for (role, text) in rows.take(MAX_WARNING_ROWS) {
+        put(buf, take_top(body, 1), &Line::from(cx.span(role, text)));
     }
 }
 
-fn state<'a>(scene: &Scene) -> Span<'a> {
-    let target = scene.target;
+fn state<'a>(cx: &DrawContext) -> Span<'a> {
+    let target = cx.target;
     let fault = target.focused_thread().and_then(|thread| thread.fault.as_ref());
     let ending = target.inferior(target.focus.inferior).and_then(|inferior| inferior.ending.as_ref());
     let is_running =
         target.focused_thread().filter(|_| target.non_stop).map_or(target.is_running(), |thread| thread.running);
-    let (role, text) = match (&target.life, fault, ending, target.stop.as_ref().map(|stop| &stop.reason)) {
-        (Life::Ended(_), ..) if ending.is_none() || !scene.lookup.session.is_stress() => {
+    let (role, text) = match (&target.status, fault, ending, target.stop.as_ref().map(|stop| &stop.reason)) {
+        (DebuggerStatus::Ended(_), ..) if ending.is_none() || !cx.lookup.session.is_stress() => {
             (Role::Error, "✖ debugger ended".into())
         }
-        (Life::Starting, ..) if !target.has_process() => (Role::Dim, "○ starting".into()),
-        _ if is_running => match scene.now.saturating_sub(target.resumed_at).as_secs() {
+        (DebuggerStatus::Starting, ..) if !target.has_process() => (Role::Dim, "○ starting".into()),
+        _ if is_running => match cx.now.saturating_sub(target.resumed_at).as_secs() {
             0 => (Role::WaveRunning, "● running".into()),
             seconds => (Role::WaveRunning, format!("● running {seconds} s")),
         },
-        _ if scene.is_launching() => (Role::Dim, "○ starting".into()),
+        _ if cx.is_launching() => (Role::Dim, "○ starting".into()),
         (_, Some(fault), ..) => (Role::WaveFaulted, format!("✖ {}", fault.signal.name)),
         (_, _, Some(ending), _) => {
-            (if *ending == Ending::Exited(0) { Role::Success } else { Role::Warning }, format!("○ {ending}"))
+            (if *ending == ExitStatus::Exited(0) { Role::Success } else { Role::Warning }, format!("○ {ending}"))
         }
         _ if target.sampling().is_some() => (Role::Warning, "■ sampled".into()),
-        (.., Some(Reason::Signal(signal))) if signal.is_fault() => (Role::WaveFaulted, format!("✖ {}", signal.name)),
+        (.., Some(StopReason::Signal(signal))) if signal.is_fault() => {
+            (Role::WaveFaulted, format!("✖ {}", signal.name))
+        }
         (.., Some(reason)) => (Role::WaveStopped, format!("■ {}", stop_word(reason))),
         _ if target.has_process() => (Role::WaveStopped, "■ stopped".into()),
         _ => (Role::Dim, "○ not started".into()),
     };
-    scene.span(role, text)
+    cx.span(role, text)
 }
 
-fn stop_word(reason: &Reason) -> String {
+fn stop_word(reason: &StopReason) -> String {
     match reason {
-        Reason::Breakpoint(id) => format!("breakpoint {id}"),
-        Reason::Watchpoint { .. } => "watchpoint".into(),
-        Reason::HipError { name, .. } if !name.is_empty() => name.clone(),
-        Reason::Signal(signal) if signal.is_interrupt() => "interrupted".into(),
-        Reason::Signal(signal) => signal.name.clone(),
-        Reason::WaveEnded(_) => "wave ended".into(),
-        Reason::Attached => "attached".into(),
+        StopReason::Breakpoint(id) => format!("breakpoint {id}"),
+        StopReason::Watchpoint { .. } => "watchpoint".into(),
+        StopReason::HipError { name, .. } if !name.is_empty() => name.clone(),
+        StopReason::Signal(signal) if signal.is_interrupt() => "interrupted".into(),
+        StopReason::Signal(signal) => signal.name.clone(),
+        StopReason::WaveEnded(_) => "wave ended".into(),
+        StopReason::Attached => "attached".into(),
         _ => "stopped".into(),
     }
 }
 
 /// What the user is waiting for, once it is slow.
-fn activity(scene: &Scene, engine: &Engine) -> Option<String> {
-    let driver = engine.driver().ok().filter(|_| !scene.target.is_running() || scene.target.in_manoeuvre())?;
-    let command = scene
+fn activity(cx: &DrawContext, engine: &Engine) -> Option<String> {
+    let driver = engine.driver().ok().filter(|_| !cx.target.is_running() || cx.target.hides_stops())?;
+    let command = cx
         .target
         .unanswered()
         .map(|(command, since)| (if command == "-thread-info" { "listing waves" } else { "waiting for GDB" }, since));
     let (label, since) = driver.activity().or(command)?;
-    let elapsed = scene.now.saturating_sub(since);
-    (elapsed > SLOW).then(|| format!("{label} {} s, {} cancels", elapsed.as_secs(), scene.key("interrupt")))
+    let elapsed = cx.now.saturating_sub(since);
+    (elapsed > SLOW).then(|| format!("{label} {} s, {} cancels", elapsed.as_secs(), cx.key("interrupt")))
 }
 
 /// Each mode with its importance: the least go first when the row is short.
-fn modes(scene: &Scene) -> Vec<(u8, String)> {
-    let target = scene.target;
+fn modes(cx: &DrawContext) -> Vec<(u8, String)> {
+    let target = cx.target;
     let wave = target.focused_thread().filter(|thread| thread.is_wave());
     let mut modes = Vec::new();
     modes.extend(
         wave.and_then(|wave| wave.frame.as_ref()?.gpu_architecture.clone()).map(|architecture| (2, architecture)),
     );
-    if let Some(mode) =
-        wave.filter(|wave| wave.fault.is_some()).and_then(|wave| diagnosis::xnack(scene.lookup, wave).ok())
+    if let Some(mode) = wave.filter(|wave| wave.fault.is_some()).and_then(|wave| diagnosis::xnack(cx.lookup, wave).ok())
     {
         modes.push((6, format!("xnack {}", mode.map_or("unknown", |on| if on { "on" } else { "off" }))));
     }
-    if target.origin == Origin::Core {
+    if target.origin == ProcessOrigin::Core {
         modes.push((5, "core file".into()));
         return modes;
     }
-    if target.can().gpu
-        && let Ok((precision, _)) = scene.lookup.latest(PreciseMemory { inferior: target.focus.inferior })
+    if target.capabilities().gpu
+        && let Ok((precision, _)) = cx.lookup.latest(PreciseMemory { inferior: target.focus.inferior })
     {
         let word = match (precision.asked, precision.in_effect) {
             (_, true) => "on",
@@ -204,27 +204,27 @@ fn focus(target: &Target) -> String {
     itertools::join([inferior, thread.map(|thread| thread.label()), lane].into_iter().flatten(), " · ") + " "
 }
 
-fn summary(scene: &Scene) -> String {
-    let target = scene.target;
+fn summary(cx: &DrawContext) -> String {
+    let target = cx.target;
     match target.stop.as_ref().map(|stop| &stop.reason) {
-        Some(Reason::Watchpoint { expression, old: Some(old), new: Some(new) }) => {
+        Some(StopReason::Watchpoint { expression, old: Some(old), new: Some(new) }) => {
             format!("{expression} changed from {old} to {new}")
         }
-        Some(Reason::Finished { value: Some(value) }) => format!("returned {value}"),
-        Some(Reason::HipError { name, text }) => format!("a HIP call failed with {name}: {text}"),
-        Some(Reason::Signal(signal)) if !signal.is_interrupt() => format!("{}: {}", signal.name, signal.meaning),
-        _ if target.life == Life::Starting => format!("starting {}", target.command),
+        Some(StopReason::Finished { value: Some(value) }) => format!("returned {value}"),
+        Some(StopReason::HipError { name, text }) => format!("a HIP call failed with {name}: {text}"),
+        Some(StopReason::Signal(signal)) if !signal.is_interrupt() => format!("{}: {}", signal.name, signal.meaning),
+        _ if target.status == DebuggerStatus::Starting => format!("starting {}", target.command),
         _ => {
-            let about = &scene.lookup.session.about;
-            let support = match (target.can().gpu, target.can().lanes) {
-                _ if target.probed.version.is_empty() => None,
+            let about = &cx.lookup.session.info;
+            let support = match (target.capabilities().gpu, target.capabilities().lanes) {
+                _ if target.info.version.is_empty() => None,
                 (false, _) => Some("no GPU support"),
                 (true, false) => Some("waves, but no lane variables"),
                 (true, true) => None,
             };
-            let origin = (!scene.lookup.is_live()).then(|| about.remark.as_deref().unwrap_or(&about.system));
+            let origin = (!cx.lookup.is_live()).then(|| about.remark.as_deref().unwrap_or(&about.system));
             itertools::join(
-                [origin, Some(&*target.probed.version), support].into_iter().flatten().filter(|part| !part.is_empty()),
+                [origin, Some(&*target.info.version), support].into_iter().flatten().filter(|part| !part.is_empty()),
                 " · ",
             )
         }

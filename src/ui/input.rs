@@ -19,7 +19,7 @@ impl App {
             _ => Ok(()),
         };
         if let Err(error) = outcome {
-            self.complain(error);
+            self.show_error(error);
         }
     }
 

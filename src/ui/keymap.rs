@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use crokey::{KeyCombination, KeyCombinationFormat};
 
-use super::{Action, Group, PaneId, actions};
+use super::{Action, ActionGroup, PaneId, actions};
 use crate::config::{self, Config, KeyPreset, parse_key};
 
 /// cgdb's own keys, where they differ from ours.
@@ -124,7 +124,7 @@ impl Binding {
     }
 }
 
-fn usual(groups: Vec<&'static Group>) -> impl Iterator<Item = Result<Binding>> {
+fn usual(groups: Vec<&'static ActionGroup>) -> impl Iterator<Item = Result<Binding>> {
     groups.into_iter().flat_map(|group| {
         let keys = group.actions.iter().flat_map(Action::bindings);
         keys.map(|(key, line)| Binding::new(key, line, group.pane))

@@ -19,7 +19,7 @@ const NOTICE_ROWS: u16 = 5;
 pub struct Layout {
     pub focused: PaneId,
     pub is_zoomed: bool,
-    pub code: Code,
+    pub code: CodePanes,
     /// Whether the user asked for source and ISA together, which a small screen then grants too.
     insists_on_both: bool,
     /// Most recently shown first. Each area shows the first of its tabs.
@@ -29,7 +29,7 @@ pub struct Layout {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Code {
+pub enum CodePanes {
     Both,
     Source,
     Isa,
@@ -37,7 +37,7 @@ pub enum Code {
 
 /// The code pane that has nothing to show, and so makes way for the other.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Idle {
+pub enum EmptyCodePane {
     Neither,
     Source,
     Isa,
@@ -83,7 +83,7 @@ impl Default for Layout {
         Self {
             focused: PaneId::Source,
             is_zoomed: false,
-            code: Code::Both,
+            code: CodePanes::Both,
             insists_on_both: false,
             recent,
             shifts: BTreeMap::new(),
@@ -91,7 +91,7 @@ impl Default for Layout {
     }
 }
 
-impl Code {
+impl CodePanes {
     pub fn next(self) -> Self {
         match self {
             Self::Both => Self::Source,
@@ -117,8 +117,8 @@ impl Layout {
         self.reveal(pane);
         self.focused = pane;
         match (pane, self.code) {
-            (PaneId::Source, Code::Isa) => self.code = Code::Source,
-            (PaneId::Isa, Code::Source) => self.code = Code::Isa,
+            (PaneId::Source, CodePanes::Isa) => self.code = CodePanes::Source,
+            (PaneId::Isa, CodePanes::Source) => self.code = CodePanes::Isa,
             _ => {}
         }
     }
@@ -145,14 +145,14 @@ impl Layout {
     /// The code pane that was used last.
     pub fn code_pane(&self) -> PaneId {
         match self.code {
-            Code::Source => PaneId::Source,
-            Code::Isa => PaneId::Isa,
-            Code::Both => self.front(&[PaneId::Source, PaneId::Isa]),
+            CodePanes::Source => PaneId::Source,
+            CodePanes::Isa => PaneId::Isa,
+            CodePanes::Both => self.front(&[PaneId::Source, PaneId::Isa]),
         }
     }
 
-    pub fn choose_code(&mut self, code: Code) {
-        (self.code, self.insists_on_both, self.is_zoomed) = (code, code == Code::Both, false);
+    pub fn choose_code(&mut self, code: CodePanes) {
+        (self.code, self.insists_on_both, self.is_zoomed) = (code, code == CodePanes::Both, false);
         self.show_code();
         if matches!(self.focused, PaneId::Source | PaneId::Isa) {
             self.focused = self.code_pane();
@@ -164,23 +164,23 @@ impl Layout {
         *shift = shift.saturating_add(cells).clamp(-200, 200);
     }
 
-    pub fn recall(&mut self, remembered: &BTreeMap<String, i64>) {
+    pub fn restore(&mut self, remembered: &BTreeMap<String, i64>) {
         for divider in DIVIDERS {
             self.shift(divider, remembered.get(&divider.name()).map_or(0, |&shift| shift as i16));
         }
-        self.code = [Code::Both, Code::Source, Code::Isa]
+        self.code = [CodePanes::Both, CodePanes::Source, CodePanes::Isa]
             .get(remembered.get("view").map_or(0, |&view| view as usize))
             .copied()
-            .unwrap_or(Code::Both);
+            .unwrap_or(CodePanes::Both);
         self.focus(self.code_pane());
     }
 
-    pub fn remembered(&self) -> BTreeMap<String, i64> {
+    pub fn saved(&self) -> BTreeMap<String, i64> {
         let shifts = self.shifts.iter().map(|(divider, &shift)| (divider.name(), shift.into()));
         shifts.chain([("view".into(), self.code as i64)]).collect()
     }
 
-    pub fn arrange(&mut self, body: Rect, idle: Idle) -> Vec<Area> {
+    pub fn arrange(&mut self, body: Rect, idle: EmptyCodePane) -> Vec<Area> {
         let areas = if self.is_zoomed || self.focused.slot() == Slot::Whole {
             vec![Area { rect: body, pane: self.focused, tabs: vec![self.focused] }]
         } else if body.width >= WIDE_COLUMNS && body.height >= WIDE_ROWS {
@@ -199,7 +199,7 @@ impl Layout {
         areas
     }
 
-    fn wide(&self, body: Rect, idle: Idle) -> Vec<Area> {
+    fn wide(&self, body: Rect, idle: EmptyCodePane) -> Vec<Area> {
         let (upper, output) = self.divide(body, Divider::Output, body.height - (body.height / 5).clamp(6, 12));
         let (side, main) = self.divide(upper, Divider::Side, (body.width * 27 / 100).clamp(30, 46));
         let (tree, stack) =
@@ -207,14 +207,17 @@ impl Layout {
         let (code, inspector) = self.divide(main, Divider::Inspector, main.height * 58 / 100);
         let mut areas = vec![self.area(tree, &[Slot::Tree]), self.area(stack, &[Slot::Stack])];
         let is_split = match (self.code, idle) {
-            (Code::Both | Code::Source, Idle::Source) => true,
-            (Code::Both, Idle::Neither) => self.insists_on_both || body.width >= SPLIT_COLUMNS,
-            (Code::Both, Idle::Isa) => self.insists_on_both,
+            (CodePanes::Both | CodePanes::Source, EmptyCodePane::Source) => true,
+            (CodePanes::Both, EmptyCodePane::Neither) => self.insists_on_both || body.width >= SPLIT_COLUMNS,
+            (CodePanes::Both, EmptyCodePane::Isa) => self.insists_on_both,
             _ => false,
         };
         if is_split {
-            let (source, isa) =
-                self.divide(code, Divider::Code, code.width * if idle == Idle::Source { 40 } else { 53 } / 100);
+            let (source, isa) = self.divide(
+                code,
+                Divider::Code,
+                code.width * if idle == EmptyCodePane::Source { 40 } else { 53 } / 100,
+            );
             areas.extend([self.area(source, &[Slot::Source]), self.area(isa, &[Slot::Isa])]);
         } else {
             areas.push(Area { rect: code, pane: self.code_pane(), tabs: vec![PaneId::Source, PaneId::Isa] });
@@ -223,7 +226,7 @@ impl Layout {
         areas
     }
 
-    fn compact(&self, body: Rect, idle: Idle) -> Vec<Area> {
+    fn compact(&self, body: Rect, idle: EmptyCodePane) -> Vec<Area> {
         let (upper, lower) = self.divide(body, Divider::Inspector, body.height * 56 / 100);
         let upper = self.area(upper, &[Slot::Source, Slot::Isa, Slot::Tree, Slot::Stack]);
         let mut lower = self.area(lower, &[Slot::Output, Slot::Inspector]);
@@ -232,10 +235,10 @@ impl Layout {
         }
         let shows_code = matches!(upper.pane, PaneId::Source | PaneId::Isa);
         let split = match upper.pane {
-            PaneId::Source if idle == Idle::Source => {
+            PaneId::Source if idle == EmptyCodePane::Source => {
                 Split::vertical([Constraint::Length(NOTICE_ROWS), Constraint::Fill(1)])
             }
-            _ if shows_code && self.insists_on_both && self.code == Code::Both => {
+            _ if shows_code && self.insists_on_both && self.code == CodePanes::Both => {
                 Split::horizontal([Constraint::Fill(1); 2])
             }
             _ => return vec![upper, lower],

@@ -4,18 +4,18 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::Scene;
+use super::DrawContext;
 use super::widgets::{put, put_lines, put_right, wrap};
-use crate::journal::Tone;
+use crate::journal::MessageKind;
 use crate::theme::Role;
 
 /// The room beside a caption for the key that was pressed.
 const KEY_COLUMNS: u16 = 12;
 
 /// The message lies on the lowest border, and grows upwards if it is long.
-pub fn draw_status(scene: &Scene, status: Option<&(Tone, String)>, border: Rect, buf: &mut Buffer) {
+pub fn draw_status(cx: &DrawContext, status: Option<&(MessageKind, String)>, border: Rect, buf: &mut Buffer) {
     let Some((tone, text)) = status.filter(|_| !border.is_empty()) else { return };
-    let (role, glyph) = if *tone == Tone::Error { (Role::Error, "⚠ ") } else { (Role::Accent, "") };
+    let (role, glyph) = if *tone == MessageKind::Error { (Role::Error, "⚠ ") } else { (Role::Accent, "") };
     let area = border.inner(Margin::new(1, 0));
     let mut lines = wrap(&format!("{glyph}{text}"), area.width.saturating_sub(2));
     lines.truncate(3.min(usize::from(border.y) + 1));
@@ -26,7 +26,7 @@ pub fn draw_status(scene: &Scene, status: Option<&(Tone, String)>, border: Rect,
         } else {
             format!(" {line} ")
         };
-        put(buf, row, &Line::from(Span::styled(padded, scene.style(Role::Background).patch(scene.style(role)))));
+        put(buf, row, &Line::from(Span::styled(padded, cx.style(Role::Background).patch(cx.style(role)))));
     }
 }
 
@@ -34,14 +34,14 @@ pub fn caption_height(caption: Option<&str>, width: u16) -> u16 {
     caption.map_or(0, |caption| wrap(caption, width.saturating_sub(KEY_COLUMNS + 1)).len().clamp(1, 3) as u16)
 }
 
-pub fn draw_caption(scene: &Scene, caption: Option<&str>, pressed: Option<&str>, area: Rect, buf: &mut Buffer) {
-    buf.set_style(area, scene.style(Role::Caption));
+pub fn draw_caption(cx: &DrawContext, caption: Option<&str>, pressed: Option<&str>, area: Rect, buf: &mut Buffer) {
+    buf.set_style(area, cx.style(Role::Caption));
     let lines = wrap(caption.unwrap_or_default(), area.width.saturating_sub(KEY_COLUMNS + 1));
     put_lines(buf, area, lines.iter().map(|line| Line::from(format!(" {line}"))));
     if let Some(key) = pressed {
         // With no caption to stand beside, the key lies on the border above.
         let row =
             Rect { y: area.y.saturating_sub(u16::from(area.height == 0)), height: 1, ..area }.intersection(buf.area);
-        put_right(buf, row, &Line::from(scene.span(Role::Match, format!(" {key} "))));
+        put_right(buf, row, &Line::from(cx.span(Role::Match, format!(" {key} "))));
     }
 }

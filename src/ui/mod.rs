@@ -22,11 +22,11 @@ mod seek_bar;
 mod tests;
 mod widgets;
 
-pub use actions::{Action, Group, reference};
+pub use actions::{Action, ActionGroup, reference};
 pub use app::{App, Effect, Settings};
 pub use engine::Engine;
 pub use panes::PaneId;
-use scene::Scene;
+use scene::DrawContext;
 
 /// A larger terminal is used up to this size.
-pub const LARGEST_SCREEN: ratatui::layout::Size = ratatui::layout::Size::new(1000, 500);
+pub const MAX_SCREEN: ratatui::layout::Size = ratatui::layout::Size::new(1000, 500);

@@ -9,23 +9,23 @@ use ratatui::text::Span;
 
 use super::PaneId;
 use super::keymap::Keymap;
-use super::widgets::Link;
-use crate::diagnosis::{self, Certainty, Marks};
+use super::widgets::LinkedLine;
+use crate::diagnosis::{self, Candidates, Certainty};
 use crate::highlight::Highlighter;
-use crate::protocol::{Fact, Frame, InferiorId, Instruction, Lack};
-use crate::session::{Lookup, Origin, Target};
+use crate::protocol::{Fact, Frame, InferiorId, Instruction, Unavailable};
+use crate::session::{Lookup, ProcessOrigin, Target};
 use crate::theme::{Role, Theme};
 
 /// The gutters mark this many findings, besides the focused thread.
 const MARKED_FINDINGS: usize = 8;
 
-pub struct Scene<'a> {
+pub struct DrawContext<'a> {
     pub lookup: &'a Lookup<'a>,
     pub target: &'a Target,
     pub theme: &'a Theme,
     pub keymap: &'a Keymap,
     pub highlighter: &'a RefCell<Highlighter>,
-    pub link: &'a RefCell<Link>,
+    pub link: &'a RefCell<LinkedLine>,
     /// The pane that has the keyboard.
     pub focused: PaneId,
     /// The session's time.
@@ -35,10 +35,10 @@ pub struct Scene<'a> {
     pub animates: Cell<bool>,
     /// Set by a pane that has rows below those in view, for its border to say so.
     pub rows_below: Cell<usize>,
-    pub(super) marks: OnceCell<Vec<(InferiorId, Marks)>>,
+    pub(super) marks: OnceCell<Vec<(InferiorId, Candidates)>>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> DrawContext<'a> {
     pub fn style(&self, role: Role) -> Style {
         self.theme.style(role)
     }
@@ -61,7 +61,7 @@ impl<'a> Scene<'a> {
     pub fn is_launching(&self) -> bool {
         let (target, inferior) = (self.target, self.target.focus.inferior);
         target.stop.is_none()
-            && target.origin != Origin::Core
+            && target.origin != ProcessOrigin::Core
             && target.inferior(inferior).is_some_and(|inferior| inferior.is_live)
             && target.threads.of(inferior).all(|thread| !thread.running && thread.frame.is_none())
     }
@@ -70,29 +70,33 @@ impl<'a> Scene<'a> {
     pub fn frame(&self) -> Fact<&'a Frame> {
         match self.target.focused_thread() {
             // What became of it is unknown.
-            Some(thread) if thread.running && self.target.has_ended() => Err(Lack::Ended),
-            Some(thread) if thread.running || self.target.in_manoeuvre() => Err(Lack::Running),
+            Some(thread) if thread.running && self.target.has_ended() => Err(Unavailable::Ended),
+            Some(thread) if thread.running || self.target.hides_stops() => Err(Unavailable::Running),
             Some(thread) => self.lookup.frame(thread.id, self.target.focus.frame),
-            None if self.target.is_running() => Err(Lack::Running),
-            None if self.target.has_ended() => Err(Lack::Ended),
-            None if self.target.has_process() => self.lookup.placed().and(Err(Lack::because("no thread is selected"))),
-            None => Err(Lack::because("the program is not running")),
+            None if self.target.is_running() => Err(Unavailable::Running),
+            None if self.target.has_ended() => Err(Unavailable::Ended),
+            None if self.target.has_process() => {
+                self.lookup.threads_listed().and(Err(Unavailable::because("no thread is selected")))
+            }
+            None => Err(Unavailable::because("the program is not running")),
         }
     }
 
     /// The instruction that the focused frame's fault is blamed on, if it has faulted.
-    pub fn blamed(&self) -> Option<(&Instruction, Certainty)> {
+    pub fn faulting_instruction(&self) -> Option<(&Instruction, Certainty)> {
         self.target.focused_thread().filter(|thread| thread.fault.is_some() && self.target.focus.frame == 0)?;
-        self.marked().next().map(|(_, instruction, certainty)| (instruction, certainty))
+        self.fault_candidates().next().map(|(_, instruction, certainty)| (instruction, certainty))
     }
 
     /// The instructions that faults are blamed on, the focused thread's first.
-    pub fn marked(&self) -> impl Iterator<Item = (InferiorId, &Instruction, Certainty)> {
+    pub fn fault_candidates(&self) -> impl Iterator<Item = (InferiorId, &Instruction, Certainty)> {
         let marks = self.marks.get_or_init(|| {
-            let findings = diagnosis::fault::findings(self.lookup).into_iter().take(MARKED_FINDINGS);
+            let findings = diagnosis::fault::fault_groups(self.lookup).into_iter().take(MARKED_FINDINGS);
             let threads = self.target.focus.thread.into_iter().chain(findings.map(|finding| finding.example));
             let threads = threads.unique().filter_map(|id| self.target.threads.get(id));
-            threads.filter_map(|thread| Some((thread.inferior, diagnosis::marks(self.lookup, thread).ok()?))).collect()
+            threads
+                .filter_map(|thread| Some((thread.inferior, diagnosis::candidates(self.lookup, thread).ok()?)))
+                .collect()
         });
         marks.iter().flat_map(|(inferior, marks)| {
             marks.instructions.iter().map(|instruction| (*inferior, instruction, marks.certainty))

@@ -7,21 +7,20 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::widgets::{put_next, put_right, take_bottom};
-use super::{Engine, Scene};
+use super::{DrawContext, Engine};
 use crate::theme::Role;
 
 /// Takes a row from `area` if a recording is shown. Gives the place of the bar, for the mouse.
-pub fn draw(scene: &Scene, engine: &Engine, area: &mut Rect, buf: &mut Buffer) -> Rect {
+pub fn draw(cx: &DrawContext, engine: &Engine, area: &mut Rect, buf: &mut Buffer) -> Rect {
     let Some(player) = engine.player() else { return Rect::ZERO };
     let mut row = take_bottom(area, 1);
     let mode = if engine.is_playing { format!("playing {}×", engine.speed) } else { "paused".into() };
-    let count = player.landmarks().len().to_string();
-    let left = format!(" {mode:<12} stop {:>width$} of {count} ", scene.lookup.session.stops, width = count.len());
-    put_next(buf, &mut row, &Line::from(scene.span(Role::Accent, left)));
+    let count = player.stops().len().to_string();
+    let left = format!(" {mode:<12} stop {:>width$} of {count} ", cx.lookup.session.stops, width = count.len());
+    put_next(buf, &mut row, &Line::from(cx.span(Role::Accent, left)));
     let total = clock(player.duration());
-    let times = Line::from(
-        scene.span(Role::Dim, format!(" {:>width$} / {total} ", clock(player.clock()), width = total.len())),
-    );
+    let times =
+        Line::from(cx.span(Role::Dim, format!(" {:>width$} / {total} ", clock(player.clock()), width = total.len())));
     let bar = put_right(buf, row, &times);
     if bar.is_empty() {
         return Rect::ZERO;
@@ -32,15 +31,15 @@ pub fn draw(scene: &Scene, engine: &Engine, area: &mut Rect, buf: &mut Buffer) -
         bar.x + (fraction * f64::from(bar.width - 1)) as u16
     };
     let mut mark = |x, glyph, role| {
-        buf[(x, bar.y)].set_char(glyph).set_style(scene.style(role));
+        buf[(x, bar.y)].set_char(glyph).set_style(cx.style(role));
     };
     let here = column(player.clock());
     (bar.x..=here).for_each(|x| mark(x, '━', Role::Accent));
     (here + 1..bar.right()).for_each(|x| mark(x, '─', Role::Border));
-    for stop in player.landmarks() {
+    for stop in player.stops() {
         mark(column(stop.at), '•', Role::WaveStopped);
     }
-    for fault in player.landmarks().iter().filter(|stop| stop.is_fault) {
+    for fault in player.stops().iter().filter(|stop| stop.is_fault) {
         mark(column(fault.at), '×', Role::WaveFaulted);
     }
     mark(here, '◆', Role::Key);

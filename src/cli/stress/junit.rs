@@ -5,27 +5,27 @@ use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::diagnosis::stress::evidence;
-use crate::journal::Finish;
+use crate::journal::StressEnd;
 use crate::session::Session;
-use crate::session::stress::{Phase, Round, Row, Stress};
+use crate::session::stress::{Phase, Round, Stress, StressInferior};
 
 pub fn xml(session: &Session, stress: &Stress) -> Result<String> {
     let mut report = Report::new("wavebreak stress");
-    let was_run = |round: &&Round| round.is_complete || stress.finish == Some(Finish::Interrupted);
+    let was_run = |round: &&Round| round.is_complete || stress.finish == Some(StressEnd::Interrupted);
     for (index, round) in stress.counted_rounds().filter(was_run).enumerate() {
         let name = format!("round {} ({} inferiors)", index + 1, round.inferiors);
         let mut suite = TestSuite::new(&name);
         suite.set_time(round.clock(session.now));
         suite.add_test_cases(round.rows.iter().map(|row| case(session, round, row, &name)));
-        let surplus = round.surplus().map(|surplus| status(NonSuccessKind::Failure, &surplus));
+        let surplus = round.round_failure().map(|surplus| status(NonSuccessKind::Failure, &surplus));
         suite.add_test_cases(surplus.map(|status| TestCase::new("children", status)));
         report.add_test_suite(suite);
     }
     let ending = match &stress.finish {
-        Some(Finish::Completed) => None,
-        Some(Finish::Skipped(reason)) => Some(TestCaseStatus::skipped().set_message(reason).clone()),
-        Some(Finish::Error(reason)) => Some(status(NonSuccessKind::Error, reason)),
-        Some(Finish::Interrupted) | None => Some(status(NonSuccessKind::Error, "the run was interrupted")),
+        Some(StressEnd::Completed) => None,
+        Some(StressEnd::Skipped(reason)) => Some(TestCaseStatus::skipped().set_message(reason).clone()),
+        Some(StressEnd::Error(reason)) => Some(status(NonSuccessKind::Error, reason)),
+        Some(StressEnd::Interrupted) | None => Some(status(NonSuccessKind::Error, "the run was interrupted")),
     };
     if let Some(status) = ending {
         let mut suite = TestSuite::new("run");
@@ -35,7 +35,7 @@ pub fn xml(session: &Session, stress: &Stress) -> Result<String> {
     Ok(report.to_string()?)
 }
 
-fn case(session: &Session, round: &Round, row: &Row, class: &str) -> TestCase {
+fn case(session: &Session, round: &Round, row: &StressInferior, class: &str) -> TestCase {
     let status = match &row.failure {
         Some(failure) => {
             let sections = evidence(session, round, row).into_iter();

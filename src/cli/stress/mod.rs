@@ -10,20 +10,20 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 
 use self::options::{ReportOptions, TestOptions};
-use super::options::Setup;
-use super::recording::Recorded;
+use super::options::LoadedConfig;
+use super::recording::OpenRecording;
 use super::screen::{self, LiveOptions, ending_signal};
 use super::target::TargetOptions;
-use super::unattended::SharingOptions;
+use super::unattended::GpuLockOptions;
 use super::{Exit, print_verdict, write_file};
-use crate::diagnosis::stress::{Verdict, stress_report, summary};
+use crate::diagnosis::stress::{StressVerdict, stress_report, summary};
 use crate::diagnosis::words::quoted;
 use crate::journal::Mode;
 use crate::procedures::Driver;
 use crate::procedures::stress;
-use crate::script::{Script, Stage};
+use crate::script::{Script, ScriptScreen};
 use crate::session::Session;
-use crate::terminal::Playing;
+use crate::terminal::RunningScript;
 use crate::ui::Engine;
 
 /// What `--out` gets.
@@ -40,7 +40,7 @@ pub struct Stress {
     #[command(flatten)]
     report: ReportOptions,
     #[command(flatten)]
-    sharing: SharingOptions,
+    sharing: GpuLockOptions,
     #[command(flatten)]
     live: LiveOptions,
 }
@@ -48,13 +48,14 @@ pub struct Stress {
 pub async fn run(Stress { target, test, report: files, sharing, live: options }: Stress) -> Result<Exit> {
     let (setup, script) = (options.config.load()?, options.screen.script()?);
     let is_scripted = script.is_some();
-    let has_screen = is_scripted || options.screen.is_filmed() || !(options.screen.is_headless() || files.json);
+    let has_screen = is_scripted || options.screen.writes_cast() || !(options.screen.is_headless() || files.json);
     let settings = test.settings(target.launch(&setup.config, false)?, &sharing, has_screen)?;
     prepare_files(&files)?;
     let recorded = options.record.open(&setup, Mode::Stress, &settings.launch)?;
     stress::announce(&recorded.live, &settings);
     let engine = || Engine::live(Driver::new(recorded.live.clone(), settings.launch.clone()));
-    let stage = recorded.or_discard(has_screen.then(|| options.screen.stage(engine(), &setup)).transpose()).await?;
+    let stage =
+        recorded.or_discard(has_screen.then(|| options.screen.script_screen(engine(), &setup)).transpose()).await?;
 
     // The turn on the GPU outlasts whatever watches the run, until the last process is gone.
     let mut turn = None;
@@ -76,7 +77,7 @@ pub async fn run(Stress { target, test, report: files, sharing, live: options }:
     let json = format!("{:#}\n", serde_json::json!(report));
     let mut text = summary(&session);
     let recording = files.out.as_ref().map(|folder| folder.join(RECORDING_FILE)).or(recorded.path.clone());
-    if let Some(path) = recording.filter(|_| report.verdict == Verdict::Fail) {
+    if let Some(path) = recording.filter(|_| report.verdict == StressVerdict::Fail) {
         text += &format!("To look into it: wavebreak replay {}\n", quoted(&path.to_string_lossy()));
     }
     write_files(&files, &session, &recorded, &json, &text)?;
@@ -86,10 +87,10 @@ pub async fn run(Stress { target, test, report: files, sharing, live: options }:
         print_verdict(&text)?;
     }
     match (report.verdict, watched?) {
-        (Verdict::Error, _) => bail!("{}", report.reason.unwrap_or_default()),
-        (Verdict::Skip, _) => Ok(Exit::Skipped),
-        (Verdict::Fail, _) => Ok(Exit::Finding),
-        (Verdict::Interrupted, _) if !is_scripted => bail!("the run was ended before its verdict"),
+        (StressVerdict::Error, _) => bail!("{}", report.reason.unwrap_or_default()),
+        (StressVerdict::Skip, _) => Ok(Exit::Skipped),
+        (StressVerdict::Fail, _) => Ok(Exit::Finding),
+        (StressVerdict::Interrupted, _) if !is_scripted => bail!("the run was ended before its verdict"),
         (_, exit) => Ok(exit),
     }
 }
@@ -97,11 +98,11 @@ pub async fn run(Stress { target, test, report: files, sharing, live: options }:
 /// The screen stays when the rounds are over.
 async fn on_screen(
     rounds: impl Future<Output = ()>,
-    stage: &Rc<Stage>,
-    script: Option<Playing>,
-    setup: &Setup,
+    stage: &Rc<ScriptScreen>,
+    script: Option<RunningScript>,
+    setup: &LoadedConfig,
 ) -> Result<Exit> {
-    let whole_run = Playing { script: Script::parse("stress", ":wait exit")?, is_tour: false };
+    let whole_run = RunningScript { script: Script::parse("stress", ":wait exit")?, is_tour: false };
     let shown = screen::show(stage, script.or(stage.is_headless.then_some(whole_run)), setup);
     tokio::pin!(shown);
     tokio::select! {
@@ -121,7 +122,13 @@ fn prepare_files(options: &ReportOptions) -> Result<()> {
     options.junit.iter().try_for_each(|path| write_file(path, ""))
 }
 
-fn write_files(options: &ReportOptions, session: &Session, recorded: &Recorded, json: &str, text: &str) -> Result<()> {
+fn write_files(
+    options: &ReportOptions,
+    session: &Session,
+    recorded: &OpenRecording,
+    json: &str,
+    text: &str,
+) -> Result<()> {
     if let Some((path, stress)) = options.junit.as_ref().zip(session.stress.as_ref()) {
         write_file(path, junit::xml(session, stress)?)?;
     }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 
-use crate::cli::unattended::{SharingOptions, seconds};
+use crate::cli::unattended::{GpuLockOptions, seconds};
 use crate::journal::{Order, Spawn, StressPlan};
-use crate::procedures::stress::Settings;
-use crate::procedures::{Launch, Subject, gcn};
+use crate::procedures::stress::StressSettings;
+use crate::procedures::{Debuggee, Launch, gcn};
 
 #[derive(Args)]
 #[command(next_help_heading = "The test")]
@@ -63,8 +63,8 @@ pub struct ReportOptions {
 }
 
 impl TestOptions {
-    pub fn settings(&self, launch: Launch, sharing: &SharingOptions, has_screen: bool) -> Result<Settings> {
-        ensure!(launch.subject == Subject::Program, "stress starts its own processes, so it takes no -p or --core");
+    pub fn settings(&self, launch: Launch, sharing: &GpuLockOptions, has_screen: bool) -> Result<StressSettings> {
+        ensure!(launch.subject == Debuggee::Program, "stress starts its own processes, so it takes no -p or --core");
         ensure!(launch.program.is_some(), "stress needs a program: wavebreak stress [OPTIONS] PROGRAM [ARGS…]");
         ensure!(
             !self.spread || self.spawn != Spawn::Fork,
@@ -77,7 +77,7 @@ impl TestOptions {
         let count = usize::from(self.inferiors);
         let sizes = if self.sweep { vec![count / 2, count, count * 2] } else { vec![count] };
         let rounds = sizes.into_iter().filter(|&size| size > 0).flat_map(|size| vec![size; self.repeat.into()]);
-        let settings = Settings {
+        let settings = StressSettings {
             plan: StressPlan {
                 rounds: rounds.collect(),
                 spawn: self.spawn,
@@ -86,7 +86,7 @@ impl TestOptions {
             },
             is_device_program: gcn::is_behind_runner(&launch),
             launch: Launch { non_stop: true, ..launch },
-            sharing: sharing.sharing(),
+            sharing: sharing.settings(),
             kernel: self.kernel.clone(),
             device: self.device.clone(),
             spread: self.spread,
@@ -94,7 +94,7 @@ impl TestOptions {
             timeout: self.timeout,
             keep_failures: has_screen,
         };
-        settings.make_room()?;
+        settings.check_limits()?;
         Ok(settings)
     }
 }

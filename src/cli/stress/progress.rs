@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use crate::gdb::Live;
+use crate::gdb::LiveSession;
 use crate::procedures::stress::pause;
 use crate::session::Session;
 use crate::session::stress::{Phase, Round};
@@ -21,7 +21,7 @@ const LINES_PER_ROUND: usize = 6;
 const LOGGED_BAR: usize = 24;
 
 /// Runs until it is dropped.
-pub async fn show(live: &Live) -> Result<Infallible> {
+pub async fn show(live: &LiveSession) -> Result<Infallible> {
     let style = ProgressStyle::with_template("{bar:24.cyan/blue} {wide_msg}")?.progress_chars("=> ");
     let bar = ProgressBar::new(1).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
     let say = |text: &str| bar.suspend(|| writeln!(std::io::stderr(), "{text}").ok());
@@ -29,10 +29,10 @@ pub async fn show(live: &Live) -> Result<Infallible> {
     let (mut sayings, mut logged, mut typed) = (0, None, None);
     loop {
         let session = live.session();
-        if let Some((_, text)) = session.said.as_ref().filter(|_| session.sayings > sayings) {
+        if let Some((_, text)) = session.last_message.as_ref().filter(|_| session.message_count > sayings) {
             say(text);
         }
-        sayings = session.sayings;
+        sayings = session.message_count;
         let mut held = None;
         if let Some((number, round, text)) = describe(&session, live.now()) {
             let (done, total) = steps(round);

@@ -6,36 +6,36 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::finding::Finding;
-use crate::cli::{complain, print_verdict};
+use super::finding::TriageResult;
+use crate::cli::{print_error, print_verdict};
 use crate::diagnosis::words::quoted;
 use crate::diagnosis::{Outcome, page, report};
-use crate::gdb::{Debugger, Live};
-use crate::procedures::sharing::Sharing;
-use crate::procedures::triage::{self, ErrorWatch, Occasion, Rank, Triage};
-use crate::procedures::{Subject, launch};
+use crate::gdb::{Debugger, LiveSession};
+use crate::procedures::sharing::GpuLockSettings;
+use crate::procedures::triage::{self, ErrorWatch, Rank, Triage, Trigger};
+use crate::procedures::{Debuggee, launch};
 use crate::session::Lookup;
 
-pub struct Errand<'a> {
+pub struct TriageRun<'a> {
     pub triage: Triage<'a>,
-    pub sharing: Sharing,
+    pub sharing: GpuLockSettings,
     pub junit: Option<&'a Path>,
     pub rank: Rank,
     pub recording: Option<PathBuf>,
 }
 
-impl Errand<'_> {
+impl TriageRun<'_> {
     /// Runs the program, once more if the GPU was full and could be recovered, and publishes the result.
-    pub async fn conduct(&self, live: &Live) -> Result<Finding> {
-        let mut turn = self.preliminary(live, self.sharing.take_turn(live)).await?;
+    pub async fn run(&self, live: &LiveSession) -> Result<TriageResult> {
+        let mut turn = self.preliminary(live, self.sharing.acquire(live)).await?;
         loop {
             let (watch, errors) = self.sharing.recover.as_ref().map(|_| ErrorWatch::start()).transpose()?.unzip();
             let gdb = self.preliminary(live, self.triage.open(live, errors)).await?;
             let began = live.now();
             let (occasion, finding) = self.attend(&gdb, began).await.map_err(|error| launch::explain(&gdb, error))?;
-            if let Some(watch) = watch.filter(|_| finding.is_failure && occasion == Occasion::ByItself) {
+            if let Some(watch) = watch.filter(|_| finding.is_failure && occasion == Trigger::ByItself) {
                 gdb.quit().await;
-                if watch.saw_exhaustion().await && self.preliminary(live, turn.recover(live)).await? {
+                if watch.saw_out_of_resources().await && self.preliminary(live, turn.recover(live)).await? {
                     continue;
                 }
             }
@@ -43,7 +43,7 @@ impl Errand<'_> {
                 finding.write_junit(path)?;
             }
             self.publish(&finding)?;
-            if let Some(job) = self.triage.job.filter(|_| finding.is_failure && occasion != Occasion::Termination) {
+            if let Some(job) = self.triage.job.filter(|_| finding.is_failure && occasion != Trigger::Termination) {
                 tokio::select! {
                     () = job.await_others() => {}
                     _ = self.triage.signals.arrival(live) => {}
@@ -54,30 +54,30 @@ impl Errand<'_> {
     }
 
     /// A step before the program runs. What it says is shown, and a signal ends it.
-    async fn preliminary<T>(&self, live: &Live, step: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn preliminary<T>(&self, live: &LiveSession, step: impl Future<Output = Result<T>>) -> Result<T> {
         let mut step = std::pin::pin!(step);
-        let mut told = live.session().sayings;
+        let mut told = live.session().message_count;
         loop {
             let outcome = tokio::select! {
                 outcome = &mut step => Some(outcome),
                 _ = self.triage.signals.arrival(live) => bail!("interrupted before the program ran"),
-                () = live.until(|session| session.sayings > told) => None,
+                () = live.until(|session| session.message_count > told) => None,
             };
             let session = live.session();
-            if let Some((_, text)) = session.said.as_ref().filter(|_| session.sayings > told) {
-                complain(text);
+            if let Some((_, text)) = session.last_message.as_ref().filter(|_| session.message_count > told) {
+                print_error(text);
             }
-            told = session.sayings;
+            told = session.message_count;
             if let Some(outcome) = outcome {
                 return outcome;
             }
         }
     }
 
-    async fn attend(&self, gdb: &Debugger, began: Duration) -> Result<(Occasion, Finding)> {
-        let save = |finding: &Finding| {
+    async fn attend(&self, gdb: &Debugger, began: Duration) -> Result<(Trigger, TriageResult)> {
+        let save = |finding: &TriageResult| {
             if let Some(Err(error)) = self.triage.job.map(|job| finding.save(job)) {
-                complain(format_args!("{error:#}"));
+                print_error(format_args!("{error:#}"));
             }
         };
         let examine = async |occasion| {
@@ -86,7 +86,7 @@ impl Errand<'_> {
         };
         let on_alarm = async |occasion| {
             save(&examine(occasion).await);
-            triage::capture(gdb, self.triage.launch).await;
+            triage::prefetch(gdb, self.triage.launch).await;
         };
         let console_lines = gdb.live().session().console.lines().count();
         let occasion = self.triage.watch(gdb, on_alarm).await?;
@@ -98,38 +98,38 @@ impl Errand<'_> {
         }
         // The report comes first: a launcher allows about a second between SIGTERM and SIGKILL.
         let finding = examine(occasion).await;
-        if let Some(job) = self.triage.job.filter(|_| finding.is_failure && occasion != Occasion::Termination) {
+        if let Some(job) = self.triage.job.filter(|_| finding.is_failure && occasion != Trigger::Termination) {
             job.raise_alarm(finding.report.outcome == Outcome::Hang);
         }
         save(&finding);
         if self.recording.is_some() {
-            triage::capture(gdb, self.triage.launch).await;
+            triage::prefetch(gdb, self.triage.launch).await;
         }
         Ok((occasion, finding))
     }
 
-    fn examine(&self, lookup: &Lookup, occasion: Occasion, seconds: f64) -> Finding {
+    fn examine(&self, lookup: &Lookup, occasion: Trigger, seconds: f64) -> TriageResult {
         let (report, launch) = (report(lookup), self.triage.launch);
         let program = match (&launch.subject, &launch.program) {
-            (Subject::Process(pid), _) => format!("Process {pid}"),
-            (Subject::Core(core), _) => core.to_string(),
-            (Subject::Program, program) => program.clone().unwrap_or_default().to_string(),
+            (Debuggee::Process(pid), _) => format!("Process {pid}"),
+            (Debuggee::Core(core), _) => core.to_string(),
+            (Debuggee::Program, program) => program.clone().unwrap_or_default().to_string(),
         };
         let node = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let subject =
             self.rank.number.map_or_else(|| program.clone(), |rank| format!("{program} (rank {rank} on {node})"));
         let fate = match (occasion, report.outcome, report.exit_code) {
             (_, Outcome::Exited, Some(code)) => format!("exited with code {code} after {seconds:.1} s"),
-            _ if matches!(launch.subject, Subject::Core(_)) => "was read as a core file".into(),
-            (Occasion::Timeout, ..) => {
+            _ if matches!(launch.subject, Debuggee::Core(_)) => "was read as a core file".into(),
+            (Trigger::Timeout, ..) => {
                 format!("had not ended after {} s", self.triage.timeout.unwrap_or_default().as_secs_f64())
             }
-            (Occasion::Termination, ..) => format!("was told to end after {seconds:.1} s"),
-            (Occasion::Alarm, ..) => "was sampled because another rank failed".into(),
-            (Occasion::Request, ..) => "was sampled on request".into(),
-            (Occasion::ByItself, ..) => format!("ran for {seconds:.1} s"),
+            (Trigger::Termination, ..) => format!("was told to end after {seconds:.1} s"),
+            (Trigger::Alarm, ..) => "was sampled because another rank failed".into(),
+            (Trigger::Request, ..) => "was sampled on request".into(),
+            (Trigger::ByItself, ..) => format!("ran for {seconds:.1} s"),
         };
-        let release = if matches!(launch.subject, Subject::Process(_)) && lookup.target.has_process() {
+        let release = if matches!(launch.subject, Debuggee::Process(_)) && lookup.target.has_process() {
             ", and is left to run on"
         } else {
             ""
@@ -139,10 +139,10 @@ impl Errand<'_> {
         let recording =
             self.recording.as_ref().filter(|_| lookup.target.has_process()).map(|path| path.display().to_string());
         notes.extend(recording.iter().map(|path| format!("Explore it: wavebreak replay {}", quoted(path))));
-        Finding {
+        TriageResult {
             is_failure: match report.outcome {
                 Outcome::Exited => report.exit_code.is_some_and(|code| code != 0),
-                Outcome::Stopped => occasion != Occasion::ByItself,
+                Outcome::Stopped => occasion != Trigger::ByItself,
                 _ => true,
             },
             page: page::page(lookup, &report, &notes),
@@ -162,14 +162,14 @@ impl Errand<'_> {
         let launch = self.triage.launch;
         let was_refused = lookup.target.warnings.iter().any(|warning| warning.contains("precise memory"));
         match in_effect.unwrap_or(!was_refused) {
-            _ if !lookup.target.can().gpu || matches!(launch.subject, Subject::Core(_)) => "",
+            _ if !lookup.target.capabilities().gpu || matches!(launch.subject, Debuggee::Core(_)) => "",
             _ if !launch.precise_memory => " Precise memory was off.",
             true => " Precise memory was on; --precise-memory=off runs faster.",
             false => " Precise memory was asked for, but was not in effect.",
         }
     }
 
-    fn publish(&self, finding: &Finding) -> Result<()> {
+    fn publish(&self, finding: &TriageResult) -> Result<()> {
         if self.triage.reserves_output {
             print_verdict(&finding.json()?)?;
         }
@@ -177,9 +177,9 @@ impl Errand<'_> {
         let is_bystander =
             self.triage.job.is_some() && self.rank.number.is_some() && finding.report.outcome == Outcome::Stopped;
         if finding.has_exited() {
-            finding.notes.iter().for_each(complain);
+            finding.notes.iter().for_each(print_error);
         } else if self.triage.reserves_output || is_bystander {
-            complain(format_args!("{}. {}", finding.headline, finding.notes[0]));
+            print_error(format_args!("{}. {}", finding.headline, finding.notes[0]));
         } else {
             finding.print_page()?;
         }

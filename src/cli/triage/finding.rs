@@ -9,13 +9,13 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 
 use crate::cli::{print_verdict, write_file};
-use crate::diagnosis::page::{Emphasis, Page};
+use crate::diagnosis::page::{Emphasis, TextPage};
 use crate::diagnosis::{Outcome, Report};
 use crate::procedures::triage::Job;
 
 /// The report, with what only an unattended run knows.
 #[derive(Serialize)]
-pub struct Finding {
+pub struct TriageResult {
     #[serde(flatten)]
     pub report: Report,
     pub headline: String,
@@ -30,10 +30,10 @@ pub struct Finding {
     #[serde(skip)]
     pub is_failure: bool,
     #[serde(skip)]
-    pub page: Page,
+    pub page: TextPage,
 }
 
-impl Finding {
+impl TriageResult {
     pub fn json(&self) -> Result<String> {
         Ok(serde_json::to_string_pretty(self)? + "\n")
     }

@@ -9,14 +9,14 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 
-use self::errand::Errand;
+use self::errand::TriageRun;
 use super::options::ConfigOptions;
 use super::recording::RecordOptions;
 use super::target::TargetOptions;
-use super::unattended::{SharingOptions, seconds};
+use super::unattended::{GpuLockOptions, seconds};
 use super::{Exit, write_file};
 use crate::journal::Mode;
-use crate::procedures::Subject;
+use crate::procedures::Debuggee;
 use crate::procedures::triage::{Job, Rank, Signals, Triage};
 
 #[derive(Args)]
@@ -34,7 +34,7 @@ pub struct TriageOptions {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
     #[command(flatten)]
-    sharing: SharingOptions,
+    sharing: GpuLockOptions,
     #[command(flatten)]
     target: TargetOptions,
     #[command(flatten)]
@@ -46,7 +46,7 @@ pub struct TriageOptions {
 pub async fn run(mut options: TriageOptions) -> Result<Exit> {
     let setup = options.config.load()?;
     let launch = options.target.launch(&setup.config, true)?;
-    let has_subject = launch.program.is_some() || launch.subject != Subject::Program;
+    let has_subject = launch.program.is_some() || launch.subject != Debuggee::Program;
     ensure!(has_subject, "triage needs a program to run, or -p PID, or --core FILE PROGRAM");
     let rank = Rank::from(|name| std::env::var(name).ok());
     let job = options.out.as_ref().map(|folder| Job::join(folder, rank)).transpose()?;
@@ -63,7 +63,7 @@ pub async fn run(mut options: TriageOptions) -> Result<Exit> {
 
     let recorded = options.record.open(&setup, Mode::Triage, &launch)?;
     let signals = Signals::listen(&recorded.live)?;
-    let errand = Errand {
+    let errand = TriageRun {
         triage: Triage {
             launch: &launch,
             timeout: options.timeout,
@@ -71,13 +71,13 @@ pub async fn run(mut options: TriageOptions) -> Result<Exit> {
             job: job.as_ref(),
             signals,
         },
-        sharing: options.sharing.sharing(),
+        sharing: options.sharing.settings(),
         junit: junit.as_deref(),
         rank,
         recording: recorded.path.clone(),
     };
-    let finding = errand.conduct(&recorded.live).await;
-    recorded.live.current().inspect(|gdb| gdb.drop_if_spent());
+    let finding = errand.run(&recorded.live).await;
+    recorded.live.current().inspect(|gdb| gdb.kill_if_no_process());
     // A recording with no stop in it would only push a useful one out of the history.
     let is_worth_keeping = finding.as_ref().ok().is_none_or(|finding| finding.recording.is_some());
     if is_asked_for || (recorded.live.session().stops > 0 && is_worth_keeping) {

@@ -11,7 +11,7 @@ const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";
 const ZSTD: u64 = 1;
 /// The most that is unpacked of all bundles together.
-const MOST_UNPACKED: u64 = 512 << 20;
+const MAX_UNPACKED: u64 = 512 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DeviceCode {
@@ -31,7 +31,7 @@ pub struct CodeObject {
 impl DeviceCode {
     pub fn read(section: &[u8]) -> Self {
         let mut code = Self::default();
-        let mut budget = MOST_UNPACKED;
+        let mut budget = MAX_UNPACKED;
         let mut rest = section;
         // Zeros pad each bundle to the start of the next.
         while let Some(start) = rest.find_not_byteset([0]) {
@@ -80,7 +80,7 @@ impl DeviceCode {
         let packed = header.get(*[12, 16, 24].get(version.checked_sub(1)? as usize)?..)?;
         let packed_length = zstd::zstd_safe::find_frame_compressed_size(packed).ok()?;
         let mut decoder = zstd::Decoder::with_buffer(&packed[..packed_length]).ok()?;
-        decoder.window_log_max(MOST_UNPACKED.ilog2()).ok()?;
+        decoder.window_log_max(MAX_UNPACKED.ilog2()).ok()?;
         let mut plain = Vec::new();
         *budget -= decoder.take(*budget).read_to_end(&mut plain).ok()? as u64;
         self.read_plain(&plain)?;
@@ -94,7 +94,7 @@ fn number(bytes: &mut &[u8], size: usize) -> Option<u64> {
 
 impl CodeObject {
     /// Whether a GPU of this architecture can run it, with XNACK in the right mode.
-    pub fn suits(&self, architecture: &str) -> bool {
+    pub fn runs_on(&self, architecture: &str) -> bool {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| architecture.starts_with(prefix));
         match self.target.split(':').next().unwrap_or_default() {
             "amdgcnspirv" => true,
@@ -144,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_generic_target_suits_its_family_alone() {
-        let suits = |target: &str, gpu| CodeObject { target: target.into(), has_debug_info: None }.suits(gpu);
+        let suits = |target: &str, gpu| CodeObject { target: target.into(), has_debug_info: None }.runs_on(gpu);
         assert!(suits("gfx9-4-generic:xnack-", "gfx950") && suits("gfx10-3-generic", "gfx1032"));
         assert!(!suits("gfx9-generic", "gfx90a") && !suits("gfx12-generic", "gfx1250") && !suits("gfx1100", "gfx1101"));
     }

@@ -1,10 +1,10 @@
 //! One value of C in every lane of a wave, and C's operators on such values.
 
-use crate::protocol::{Lane, Layout, ScalarKind};
+use crate::protocol::{Lane, ScalarKind, ScalarLayout};
 
 /// In the order of C's usual conversions: two operands meet in the later of their types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Type {
+pub enum CType {
     Int,
     Unsigned,
     Long,
@@ -16,12 +16,12 @@ pub enum Type {
 }
 
 #[derive(Clone)]
-pub enum Column {
-    Whole(Type, Vec<i128>),
-    Real(Type, Vec<f64>),
+pub enum LaneVector {
+    Whole(CType, Vec<i128>),
+    Real(CType, Vec<f64>),
 }
 
-impl Type {
+impl CType {
     fn is_real(self) -> bool {
         self >= Self::Float
     }
@@ -36,25 +36,25 @@ impl Type {
     }
 }
 
-impl Column {
+impl LaneVector {
     /// A variable in the first `lanes` lanes, from the bytes of its stretch.
-    pub fn read(layout: &Layout, bytes: &[u8], lanes: usize) -> Option<Self> {
+    pub fn read(layout: &ScalarLayout, bytes: &[u8], lanes: usize) -> Option<Self> {
         let bits: Vec<_> = (0..lanes).map(|lane| layout.bits(bytes, lane as Lane)).collect::<Option<_>>()?;
         let (bits, unused) = (bits.into_iter(), 64 - 8 * layout.size);
         let signed = |bits: u64| i128::from((bits << unused).cast_signed() >> unused);
         Some(match (layout.kind, layout.size) {
-            (ScalarKind::Float, 4) => Self::reals(Type::Float, bits.map(|bits| f32::from_bits(bits as u32).into())),
-            (ScalarKind::Float, _) => Self::reals(Type::Double, bits.map(f64::from_bits)),
-            (ScalarKind::Pointer, _) => Self::wholes(Type::Pointer, bits.map(i128::from)),
-            (ScalarKind::Signed, 8) => Self::wholes(Type::Long, bits.map(signed)),
-            (ScalarKind::Signed, _) => Self::wholes(Type::Int, bits.map(signed)),
-            (_, 8) => Self::wholes(Type::UnsignedLong, bits.map(i128::from)),
-            (_, 4) => Self::wholes(Type::Unsigned, bits.map(i128::from)),
-            _ => Self::wholes(Type::Int, bits.map(i128::from)),
+            (ScalarKind::Float, 4) => Self::reals(CType::Float, bits.map(|bits| f32::from_bits(bits as u32).into())),
+            (ScalarKind::Float, _) => Self::reals(CType::Double, bits.map(f64::from_bits)),
+            (ScalarKind::Pointer, _) => Self::wholes(CType::Pointer, bits.map(i128::from)),
+            (ScalarKind::Signed, 8) => Self::wholes(CType::Long, bits.map(signed)),
+            (ScalarKind::Signed, _) => Self::wholes(CType::Int, bits.map(signed)),
+            (_, 8) => Self::wholes(CType::UnsignedLong, bits.map(i128::from)),
+            (_, 4) => Self::wholes(CType::Unsigned, bits.map(i128::from)),
+            _ => Self::wholes(CType::Int, bits.map(i128::from)),
         })
     }
 
-    pub fn repeat(kind: Type, value: f64, lanes: usize) -> Self {
+    pub fn repeat(kind: CType, value: f64, lanes: usize) -> Self {
         if kind.is_real() {
             Self::Real(kind, vec![value; lanes])
         } else {
@@ -62,7 +62,7 @@ impl Column {
         }
     }
 
-    pub fn is_whole(&self) -> bool {
+    pub fn is_integer(&self) -> bool {
         !self.kind().is_real()
     }
 
@@ -75,10 +75,10 @@ impl Column {
 
     /// `None` if C has no such operator for this type.
     pub fn unary(&self, operator: &str) -> Option<Self> {
-        let test = |holds: fn(f64) -> bool| Self::booleans(self.as_reals(Type::Double).into_iter().map(holds));
+        let test = |holds: fn(f64) -> bool| Self::booleans(self.as_reals(CType::Double).into_iter().map(holds));
         Some(match (self, operator) {
             (_, "!") => Self::booleans(self.truths().into_iter().map(|truth| !truth)),
-            (Self::Whole(Type::Pointer, _), _) | (Self::Real(..), "~") => return None,
+            (Self::Whole(CType::Pointer, _), _) | (Self::Real(..), "~") => return None,
             (_, "isnan") => test(f64::is_nan),
             (_, "isinf") => test(f64::is_infinite),
             (_, "isfinite") => test(f64::is_finite),
@@ -97,15 +97,15 @@ impl Column {
             (_, "&&", _) => Some(Self::booleans(pairs(self.truths(), right.truths(), |one, other| one && other))),
             (_, "||", _) => Some(Self::booleans(pairs(self.truths(), right.truths(), |one, other| one || other))),
             (Self::Whole(own, left), _, Self::Whole(_, right)) => {
-                let kind = if matches!(operator, "<<" | ">>") && kind != Type::Pointer { *own } else { kind };
+                let kind = if matches!(operator, "<<" | ">>") && kind != CType::Pointer { *own } else { kind };
                 let [left, right] = [left, right].map(|values| values.iter().map(|&value| kind.wrap(value)).collect());
                 match (comparison(operator), whole_arithmetic(operator)) {
                     (Some(compare), _) => Some(Self::booleans(pairs(left, right, compare))),
-                    (_, Some(work)) if kind != Type::Pointer => Some(Self::wholes(kind, pairs(left, right, work))),
+                    (_, Some(work)) if kind != CType::Pointer => Some(Self::wholes(kind, pairs(left, right, work))),
                     _ => None,
                 }
             }
-            _ if [self, right].iter().any(|operand| operand.kind() == Type::Pointer) => None,
+            _ if [self, right].iter().any(|operand| operand.kind() == CType::Pointer) => None,
             _ => {
                 let (left, right) = (self.as_reals(kind), right.as_reals(kind));
                 match comparison(operator) {
@@ -116,15 +116,15 @@ impl Column {
         }
     }
 
-    fn kind(&self) -> Type {
+    fn kind(&self) -> CType {
         let (Self::Whole(kind, _) | Self::Real(kind, _)) = self;
         *kind
     }
 
-    fn as_reals(&self, kind: Type) -> Vec<f64> {
+    fn as_reals(&self, kind: CType) -> Vec<f64> {
         match self {
             Self::Real(_, values) => values.clone(),
-            Self::Whole(_, values) if kind == Type::Float => {
+            Self::Whole(_, values) if kind == CType::Float => {
                 values.iter().map(|&value| (value as f32).into()).collect()
             }
             Self::Whole(_, values) => values.iter().map(|&value| value as f64).collect(),
@@ -132,16 +132,16 @@ impl Column {
     }
 
     fn booleans(truths: impl Iterator<Item = bool>) -> Self {
-        Self::Whole(Type::Int, truths.map(i128::from).collect())
+        Self::Whole(CType::Int, truths.map(i128::from).collect())
     }
 
-    fn wholes(kind: Type, values: impl Iterator<Item = i128>) -> Self {
+    fn wholes(kind: CType, values: impl Iterator<Item = i128>) -> Self {
         Self::Whole(kind, values.map(|value| kind.wrap(value)).collect())
     }
 
     /// Working in `double` and then rounding gives the same `float` as working in `float`.
-    fn reals(kind: Type, values: impl Iterator<Item = f64>) -> Self {
-        Self::Real(kind, values.map(|value| if kind == Type::Float { (value as f32).into() } else { value }).collect())
+    fn reals(kind: CType, values: impl Iterator<Item = f64>) -> Self {
+        Self::Real(kind, values.map(|value| if kind == CType::Float { (value as f32).into() } else { value }).collect())
     }
 }
 

@@ -5,9 +5,9 @@
 
 mod column;
 
-use self::column::{Column, Type};
+use self::column::{CType, LaneVector};
 use super::expression::{check, tokens};
-use crate::protocol::{Dialect, Lane, LaneSet, Layout};
+use crate::protocol::{ExpressionLanguage, Lane, LaneSet, ScalarLayout};
 
 /// C's binary operators, from the loosest.
 const PRECEDENCE: [&[&str]; 10] = [
@@ -36,14 +36,14 @@ enum Term {
     /// The index of a name.
     Variable(usize),
     /// Every literal that is taken fits an `f64` exactly.
-    Number(Type, f64),
+    Number(CType, f64),
     Unary(&'static str, Box<Term>),
     Binary(Box<Term>, &'static str, Box<Term>),
 }
 
 impl Condition {
     pub fn read(text: &str) -> Option<Self> {
-        check(text, Dialect::C).ok()?;
+        check(text, ExpressionLanguage::C).ok()?;
         let tokens: Vec<_> = tokens(text).into_iter().filter(|token| !token.trim().is_empty()).collect();
         let mut parser = Parser { tokens: &tokens, names: Vec::new() };
         let term = parser.binary(0)?;
@@ -51,15 +51,15 @@ impl Condition {
     }
 
     /// Whether it can be decided for variables of these types. `layouts` go with `names`.
-    pub fn suits(&self, layouts: &[Layout]) -> bool {
-        let no_lanes: Option<Vec<_>> = layouts.iter().map(|layout| Column::read(layout, &[], 0)).collect();
+    pub fn supports_types(&self, layouts: &[ScalarLayout]) -> bool {
+        let no_lanes: Option<Vec<_>> = layouts.iter().map(|layout| LaneVector::read(layout, &[], 0)).collect();
         no_lanes.and_then(|variables| self.term.evaluate(&variables, 0)).is_some()
     }
 
     /// The lanes, active or not, in which it holds. `stretches` are the bytes of its variables in one wave.
-    pub fn lanes(&self, layouts: &[Layout], stretches: &[&[u8]]) -> Option<LaneSet> {
+    pub fn lanes(&self, layouts: &[ScalarLayout], stretches: &[&[u8]]) -> Option<LaneSet> {
         let count = layouts.first()?.wave_size;
-        let read = |(layout, bytes): (_, &&[u8])| Column::read(layout, bytes, count);
+        let read = |(layout, bytes): (_, &&[u8])| LaneVector::read(layout, bytes, count);
         let variables: Vec<_> = layouts.iter().zip(stretches).map(read).collect::<Option<_>>()?;
         let truths = self.term.evaluate(&variables, count)?.truths();
         Some((0..Lane::MAX).zip(truths).filter_map(|(lane, holds)| holds.then_some(lane)).collect())
@@ -68,16 +68,18 @@ impl Condition {
 
 impl Term {
     /// Whether this fails depends on the types alone, never on the values.
-    fn evaluate(&self, variables: &[Column], lanes: usize) -> Option<Column> {
+    fn evaluate(&self, variables: &[LaneVector], lanes: usize) -> Option<LaneVector> {
         match self {
             Self::Variable(index) => variables.get(*index).cloned(),
-            Self::Number(kind, value) => Some(Column::repeat(*kind, *value, lanes)),
+            Self::Number(kind, value) => Some(LaneVector::repeat(*kind, *value, lanes)),
             Self::Unary(operator, operand) => operand.evaluate(variables, lanes)?.unary(operator),
             Self::Binary(left, operator, right) => {
                 let literal = if let Self::Number(_, value) = **right { Some(value) } else { None };
                 let (left, right) = (left.evaluate(variables, lanes)?, right.evaluate(variables, lanes)?);
                 let is_safe = match *operator {
-                    "/" | "%" if left.is_whole() && right.is_whole() => literal.is_some_and(|divisor| divisor != 0.0),
+                    "/" | "%" if left.is_integer() && right.is_integer() => {
+                        literal.is_some_and(|divisor| divisor != 0.0)
+                    }
                     "<<" | ">>" => literal.is_some_and(|bits| bits < 32.0),
                     _ => true,
                 };
@@ -143,15 +145,15 @@ impl Parser<'_> {
 /// An `int`, `unsigned`, `float` or `double`. GDB's releases differ on the type of a larger whole number.
 fn number(word: &str) -> Option<Term> {
     let (digits, kind, largest) = match word.strip_suffix(['u', 'U']) {
-        Some(digits) => (digits, Type::Unsigned, u32::MAX),
-        None => (word, Type::Int, i32::MAX as u32),
+        Some(digits) => (digits, CType::Unsigned, u32::MAX),
+        None => (word, CType::Int, i32::MAX as u32),
     };
     let whole = match digits.as_bytes() {
         [b'0', b'x' | b'X', ..] => u32::from_str_radix(&digits[2..], 16),
         _ if word.contains(['.', 'e', 'E']) => {
             return Some(match word.strip_suffix(['f', 'F']) {
-                Some(single) => Term::Number(Type::Float, single.parse::<f32>().ok()?.into()),
-                None => Term::Number(Type::Double, word.parse().ok()?),
+                Some(single) => Term::Number(CType::Float, single.parse::<f32>().ok()?.into()),
+                None => Term::Number(CType::Double, word.parse().ok()?),
             });
         }
         [b'0', ..] => u32::from_str_radix(digits, 8),
@@ -168,9 +170,9 @@ mod tests {
     /// Each of the condition's variables has this kind, and the next of these values, in a wave of one lane.
     fn decide(text: &str, kind: ScalarKind, values: &[[u8; 4]]) -> Option<bool> {
         let condition = Condition::read(text)?;
-        let layouts = vec![Layout { kind, size: 4, address: 0, wave_size: 1 }; condition.names.len()];
+        let layouts = vec![ScalarLayout { kind, size: 4, address: 0, wave_size: 1 }; condition.names.len()];
         let stretches: Vec<_> = values.iter().map(|bytes| &bytes[..]).collect();
-        condition.suits(&layouts).then(|| !condition.lanes(&layouts, &stretches).unwrap().is_empty())
+        condition.supports_types(&layouts).then(|| !condition.lanes(&layouts, &stretches).unwrap().is_empty())
     }
 
     #[test]

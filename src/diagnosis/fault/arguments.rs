@@ -6,7 +6,7 @@ use super::{known, known_if_asked};
 use crate::protocol::*;
 use crate::session::Lookup;
 
-const MOST_PARAMETERS: usize = 64;
+const MAX_PARAMETERS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Argument {
@@ -24,7 +24,7 @@ pub fn pointers(lookup: &Lookup, kernel: Context, launch: &LaunchMemory) -> Fact
     // A parameter without a name is not listed, and would shift all that follow it.
     let declared = known_if_asked(symbol)?.and_then(|symbol| count_parameters(symbol));
     let block = launch.arguments.filter(|_| declared.is_none_or(|count| count == names.len()));
-    let names = &names[..names.len().min(MOST_PARAMETERS)];
+    let names = &names[..names.len().min(MAX_PARAMETERS)];
     let places = match block {
         Some(block) => lay_out(lookup, kernel, names, block)?,
         None => Vec::new(),

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::arguments::{self, Argument};
-use super::ground::{Blame, Ground, Memory};
-use super::reach::Reach;
+use super::ground::{AddressKind, BadLanes, MemoryMap};
+use super::reach::AccessAddresses;
 use super::words::{self, noun, toward, verb};
-use super::{BufferReport, Cause, Certainty, FaultReport, Scene, buffer, kernel_context, own_code};
+use super::{BufferReport, Cause, Certainty, FaultContext, FaultReport, buffer, kernel_context, own_code};
 use crate::isa::{AccessKind, Space};
 use crate::protocol::*;
 
@@ -18,27 +18,27 @@ const OVERRUN_REACH: u64 = 1 << 20;
 pub const TRACK: &str =
     "Run with --track-allocations to learn the size of each buffer, and where it was made and freed.";
 
-pub struct Blamed<'a> {
-    scene: &'a Scene<'a>,
-    reach: &'a Reach,
-    blame: &'a Blame,
-    memory: Memory<'a>,
+pub struct BadAccess<'a> {
+    scene: &'a FaultContext<'a>,
+    reach: &'a AccessAddresses,
+    blame: &'a BadLanes,
+    memory: MemoryMap<'a>,
     /// The first bad lane's.
     space: Space,
     address: u64,
-    origin: Option<Origin>,
+    origin: Option<BasePointer>,
 }
 
 /// The kernel's pointer from which the address was reached.
-struct Origin {
+struct BasePointer {
     pointer: Argument,
     is_sure: bool,
     /// The size of what it points to.
     element: u64,
 }
 
-impl Origin {
-    fn find(scene: &Scene, reach: &Reach, memory: &Memory) -> Fact<Option<Self>> {
+impl BasePointer {
+    fn find(scene: &FaultContext, reach: &AccessAddresses, memory: &MemoryMap) -> Fact<Option<Self>> {
         let Some(kernel) = kernel_context(scene.thread.id, scene.stack) else { return Ok(None) };
         let (pointers, texts) = (arguments::pointers(scene.lookup, kernel, &memory.launch), scene.texts());
         let (pointers, texts) = (pointers?, texts?);
@@ -48,10 +48,15 @@ impl Origin {
     }
 }
 
-impl<'a> Blamed<'a> {
-    pub fn of(scene: &'a Scene, reach: &'a Reach, blame: &'a Blame, memory: Memory<'a>) -> Fact<Self> {
-        let first = reach.touches(true).next().ok_or(Lack::because("no lane is to blame"))?;
-        let origin = Origin::find(scene, reach, &memory)?;
+impl<'a> BadAccess<'a> {
+    pub fn of(
+        scene: &'a FaultContext,
+        reach: &'a AccessAddresses,
+        blame: &'a BadLanes,
+        memory: MemoryMap<'a>,
+    ) -> Fact<Self> {
+        let first = reach.addresses(true).next().ok_or(Unavailable::because("no lane is to blame"))?;
+        let origin = BasePointer::find(scene, reach, &memory)?;
         Ok(Self { scene, reach, blame, memory, space: first.space, address: first.address, origin })
     }
 
@@ -66,7 +71,7 @@ impl<'a> Blamed<'a> {
         report.lanes_certainty = self.blame.certainty.max(report.certainty);
         report.address = Some(Address(self.address));
         let start = self.origin.as_ref().map(|origin| origin.pointer.value).or(allocation.map(|it| it.start));
-        let own = |places: &[PlaceReport]| places.iter().find(|place| own_code::is_own(place)).cloned();
+        let own = |places: &[PlaceReport]| places.iter().find(|place| own_code::is_user_file(place)).cloned();
         report.buffer = start.map(|start| BufferReport {
             name: self.origin.as_ref().map(|origin| origin.pointer.name.clone()),
             offset: self.address.wrapping_sub(start).cast_signed(),
@@ -90,7 +95,7 @@ impl<'a> Blamed<'a> {
         let at_pointer = self
             .origin
             .as_ref()
-            .map(|origin| (origin.pointer.value, self.memory.ground(origin.pointer.value, AccessKind::Read)));
+            .map(|origin| (origin.pointer.value, self.memory.address_kind(origin.pointer.value, AccessKind::Read)));
         let is_freed = self.allocation().is_some_and(|allocation| allocation.freed_by.is_some());
         let is_near_null = self.address.cast_signed().unsigned_abs() < NULL_REACH;
         let is_recursive = !self.scene.stack.iter().filter_map(|frame| frame.function.as_ref()).all_unique();
@@ -100,24 +105,24 @@ impl<'a> Blamed<'a> {
             (.., Some((0, _))) => Cause::NullPointer,
             _ if is_near_null => Cause::NullPointer,
             _ if is_freed => Cause::UseAfterFree,
-            (.., Some((_, Ground::Unmapped | Ground::Reserved))) => Cause::WildPointer,
-            (_, Ground::Host, Some((_, Ground::Host))) => Cause::HostPointer,
-            (_, Ground::Host, None) if self.reach.touches(false).next().is_none() => Cause::HostPointer,
-            (_, Ground::ReadOnly, None) => Cause::ReadOnly,
-            (_, Ground::ReadOnly, Some((value, _)))
+            (.., Some((_, AddressKind::Unmapped | AddressKind::Reserved))) => Cause::WildPointer,
+            (_, AddressKind::Host, Some((_, AddressKind::Host))) => Cause::HostPointer,
+            (_, AddressKind::Host, None) if self.reach.addresses(false).next().is_none() => Cause::HostPointer,
+            (_, AddressKind::ReadOnly, None) => Cause::ReadOnly,
+            (_, AddressKind::ReadOnly, Some((value, _)))
                 if self.memory.mapping(value) == self.memory.mapping(self.address) =>
             {
                 Cause::ReadOnly
             }
             (.., Some(_)) => Cause::OutOfBounds,
             _ if self.allocation().is_some() || self.is_just_past_a_good_lane() => Cause::OutOfBounds,
-            (_, Ground::Unmapped, None) => Cause::WildPointer,
+            (_, AddressKind::Unmapped, None) => Cause::WildPointer,
             _ => Cause::Memory,
         }
     }
 
     fn is_just_past_a_good_lane(&self) -> bool {
-        self.reach.touches(false).any(|good| good.address.abs_diff(self.address) < OVERRUN_REACH)
+        self.reach.addresses(false).any(|good| good.address.abs_diff(self.address) < OVERRUN_REACH)
     }
 
     /// The one that the pointer is in; with no pointer, the one that the address is in or a little past.
@@ -155,18 +160,18 @@ impl<'a> Blamed<'a> {
 
     /// `Lanes 40-63 of workgroup (15,0,0), work-items 232-255, write out[4096…4119].`
     fn deed(&self, certainty: Certainty, has_lanes: bool) -> String {
-        let Reach { access, exec, .. } = self.reach;
+        let AccessAddresses { access, exec, .. } = self.reach;
         let (who, number) = match access.per_lane && has_lanes {
             true => (self.scene.who(self.blame.lanes, exec.wave_size), self.blame.lanes.len()),
             false => (format!("Wave {}, for all its lanes at once,", self.scene.thread.label()), 1),
         };
         let is_sure = certainty == Certainty::Exact && self.origin.as_ref().is_none_or(|origin| origin.is_sure);
         let deed = format!("{who} {}{}", if is_sure { "" } else { "likely " }, verb(access.kind, number));
-        let Some(Origin { pointer, element, .. }) = &self.origin else {
+        let Some(BasePointer { pointer, element, .. }) = &self.origin else {
             return format!("{deed} {}, {}.", self.extent(), self.ground());
         };
         let (element, bytes) = (element.cast_signed().max(1), i64::from(access.bytes));
-        let offsets = self.reach.touches(true).map(|touch| touch.address.wrapping_sub(pointer.value).cast_signed());
+        let offsets = self.reach.addresses(true).map(|touch| touch.address.wrapping_sub(pointer.value).cast_signed());
         let indices = offsets
             .clone()
             .flat_map(|offset| offset.div_euclid(element)..=offset.saturating_add(bytes - 1).div_euclid(element));
@@ -185,7 +190,7 @@ impl<'a> Blamed<'a> {
             _ => "",
         };
         let (bytes, first) = (words::count(self.reach.access.bytes, "byte"), self.address);
-        match self.reach.touches(true).all(|touch| touch.address == first) {
+        match self.reach.addresses(true).all(|touch| touch.address == first) {
             true => format!("{bytes} at {prefix}{first:#x}"),
             false => format!("{bytes} each, the first at {prefix}{first:#x}"),
         }
@@ -199,14 +204,14 @@ impl<'a> Blamed<'a> {
         let name = self.memory.mapping(self.address).map(|mapping| &*mapping.name).filter(|name| !name.is_empty());
         let size = |size: Option<u64>| words::count(size.unwrap_or(0), "byte");
         match (self.blame.ground, self.space) {
-            (Ground::Beyond, Space::Local) => {
+            (AddressKind::Beyond, Space::Local) => {
                 format!("past the workgroup's {} of shared memory", size(self.memory.launch.shared))
             }
-            (Ground::Beyond, _) => format!("past the lane's {} of stack", size(self.memory.launch.private)),
-            (Ground::Unmapped | Ground::Reserved, _) => "where no memory is mapped".into(),
-            (Ground::ReadOnly, _) => "in read-only memory".into(),
-            (Ground::Freed, _) => "in memory that was freed".into(),
-            (Ground::Host, _) => format!(
+            (AddressKind::Beyond, _) => format!("past the lane's {} of stack", size(self.memory.launch.private)),
+            (AddressKind::Unmapped | AddressKind::Reserved, _) => "where no memory is mapped".into(),
+            (AddressKind::ReadOnly, _) => "in read-only memory".into(),
+            (AddressKind::Freed, _) => "in memory that was freed".into(),
+            (AddressKind::Host, _) => format!(
                 "in what looks like the host's memory{}",
                 name.map(|name| format!(": {name}")).unwrap_or_default()
             ),
@@ -224,7 +229,7 @@ impl<'a> Blamed<'a> {
                 _ => format!("That is a null pointer plus {}.", self.address.cast_signed()),
             },
             (Cause::WildPointer, _) => match &self.origin {
-                Some(Origin { pointer, .. }) => format!(
+                Some(BasePointer { pointer, .. }) => format!(
                     "{subject} itself, {:#x}, points to no memory: it was never set, or its memory was freed.",
                     pointer.value
                 ),
@@ -241,7 +246,7 @@ impl<'a> Blamed<'a> {
             ),
             (Cause::OutOfBounds, Some(allocation)) => self.overrun(allocation),
             (Cause::OutOfBounds, None) => {
-                let Origin { pointer, element, .. } = self.origin.as_ref()?;
+                let BasePointer { pointer, element, .. } = self.origin.as_ref()?;
                 let mapped = &self.memory.mapping(pointer.value)?.range;
                 match self.address < pointer.value {
                     true => format!("The index is negative: the address lies before {subject}."),
@@ -252,7 +257,7 @@ impl<'a> Blamed<'a> {
                 }
             }
             (Cause::StackOverflow, _) => match self.scene.stack.len() {
-                DEEPEST_STACK.. => format!("The stack is at least {DEEPEST_STACK} calls deep."),
+                MAX_STACK.. => format!("The stack is at least {MAX_STACK} calls deep."),
                 depth => format!("The stack is {depth} calls deep."),
             },
             _ => return None,
@@ -303,7 +308,7 @@ impl<'a> Blamed<'a> {
             && self.space == Space::Global
             && matches!(cause, Cause::OutOfBounds | Cause::WildPointer | Cause::Memory);
         let catch = "A failed allocation leaves a null pointer: -ex \"catch hiperr\" stops at the HIP call that fails.";
-        let could_catch = cause == Cause::NullPointer && self.scene.lookup.target.can().hip_errors;
+        let could_catch = cause == Cause::NullPointer && self.scene.lookup.target.capabilities().hip_errors;
         let all = [
             Some(first).filter(|text| !text.is_empty()),
             could_track.then(|| TRACK.into()),
@@ -320,6 +325,7 @@ fn made(allocation: &Allocation) -> String {
 
 /// Two places, since programs often allocate through a helper.
 fn callers(stack: &[PlaceReport]) -> String {
-    let own = stack.iter().filter(|place| own_code::is_own(place)).take(2).map(words::place).join(", called from ");
+    let own =
+        stack.iter().filter(|place| own_code::is_user_file(place)).take(2).map(words::place).join(", called from ");
     if own.is_empty() { own } else { format!(" in {own}") }
 }

@@ -6,15 +6,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::arguments::{self, Argument};
-use super::ground::{Ground, LOWEST_MAPPING, Memory};
+use super::ground::{AddressKind, LOWEST_MAPPING, MemoryMap};
 use super::kernel_context;
-use super::reach::Reach;
+use super::reach::AccessAddresses;
 use crate::isa::{AccessKind, Space};
 use crate::protocol::Backtrace;
 use crate::session::{Lookup, Thread};
 
 /// An index has 32 bits, and an element seldom has more than 16 bytes.
-const FURTHEST_INDEX: u64 = 1 << 36;
+const MAX_INDEX: u64 = 1 << 36;
 /// Within this of a buffer's end, an address has run off that buffer.
 const NEAR: u64 = 4096;
 
@@ -22,11 +22,11 @@ const NEAR: u64 = 4096;
 /// addresses prove it, and not only the wording of the source.
 pub fn origin<'a>(
     pointers: &'a [Argument],
-    reach: &Reach,
-    memory: &Memory,
+    reach: &AccessAddresses,
+    memory: &MemoryMap,
     lines: &[&str],
 ) -> Option<(&'a Argument, bool)> {
-    let bad = reach.touches(true).next().filter(|touch| touch.space == Space::Global)?.address;
+    let bad = reach.addresses(true).next().filter(|touch| touch.space == Space::Global)?.address;
     let plausible: Vec<_> = pointers.iter().filter(|pointer| is_plausible(pointer, bad)).collect();
     let named = named_in(&plausible, lines, reach.access.kind);
     // Of pointers with one value, the source decides.
@@ -39,7 +39,7 @@ pub fn origin<'a>(
         let starts = plausible.iter().map(|pointer| pointer.value);
         with_value(starts.filter(|value| range.contains(value) && *value <= inside).max()?)
     };
-    let good = reach.touches(false).filter(|touch| touch.space == Space::Global).map(|touch| touch.address).min();
+    let good = reach.addresses(false).filter(|touch| touch.space == Space::Global).map(|touch| touch.address).min();
     let is_past = |pointer: &&&Argument| {
         extent(memory, pointer.value).is_some_and(|range| (range.start..range.end.saturating_add(NEAR)).contains(&bad))
     };
@@ -51,7 +51,7 @@ pub fn origin<'a>(
         return Some((pointer, true));
     }
     // Every lane is bad. A pointer that is bad itself explains that better than an index does.
-    let is_bad = |pointer: &&&Argument| memory.ground(pointer.value, AccessKind::Read) < Ground::Unallocated;
+    let is_bad = |pointer: &&&Argument| memory.address_kind(pointer.value, AccessKind::Read) < AddressKind::Unallocated;
     let broken: Vec<_> = named.iter().filter(is_bad).filter(|pointer| pointer.value <= bad).collect();
     let is_sure = broken.len() == 1;
     // The line may reach a buffer through a local pointer, and so not name it.
@@ -64,7 +64,7 @@ pub fn origin<'a>(
 /// A good address as `ready[15]`, from the nearest pointer argument in the same mapping.
 /// Buffers can share one, so it is a guess.
 pub fn element_at(lookup: &Lookup, wave: &Thread, address: u64) -> Option<String> {
-    let (stack, memory) = (lookup.get(Backtrace { thread: wave.id }), Memory::of(lookup, wave, None).ok()?);
+    let (stack, memory) = (lookup.get(Backtrace { thread: wave.id }), MemoryMap::of(lookup, wave, None).ok()?);
     let kernel = kernel_context(wave.id, stack.ok()?)?;
     let before = memory.mapping(address)?.range.start..=address;
     let pointers = arguments::pointers(lookup, kernel, &memory.launch).ok()?;
@@ -77,7 +77,7 @@ pub fn element_at(lookup: &Lookup, wave: &Thread, address: u64) -> Option<String
 fn is_plausible(pointer: &Argument, bad: u64) -> bool {
     let offset = bad.wrapping_sub(pointer.value).cast_signed().unsigned_abs();
     // An address in the first pages comes from a null pointer, not from a large negative index.
-    offset < FURTHEST_INDEX && (bad >= LOWEST_MAPPING || pointer.value < LOWEST_MAPPING)
+    offset < MAX_INDEX && (bad >= LOWEST_MAPPING || pointer.value < LOWEST_MAPPING)
 }
 
 /// Overruns are commoner than negative indices.
@@ -86,10 +86,10 @@ fn distance(pointer: &Argument, bad: u64) -> (bool, u64) {
 }
 
 /// The allocation or else the mapping around a good address.
-fn extent(memory: &Memory, address: u64) -> Option<std::ops::Range<u64>> {
+fn extent(memory: &MemoryMap, address: u64) -> Option<std::ops::Range<u64>> {
     match memory.allocation(address) {
         Some(allocation) => Some(allocation.start..allocation.end()),
-        None if memory.ground(address, AccessKind::Read) < Ground::Host => None,
+        None if memory.address_kind(address, AccessKind::Read) < AddressKind::Host => None,
         None => Some(memory.mapping(address)?.range.clone()),
     }
 }
@@ -148,7 +148,7 @@ fn mentions(text: &str, pointer: &Argument) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::ground::Touch;
+    use super::super::ground::LaneAddress;
     use super::*;
     use crate::isa::Access;
     use crate::protocol::*;
@@ -163,15 +163,15 @@ mod tests {
             "0x7f0000000000 0x7f0000001000 0x1000 0x0 ---s /dev/dri/renderD128
              0x7f0000100000 0x7f0000101000 0x1000 0x0 ---s /dev/dri/renderD128",
         );
-        let memory = Memory { mappings: Some(&mappings), ..Memory::default() };
+        let memory = MemoryMap { mappings: Some(&mappings), ..MemoryMap::default() };
         let pointers = [("table", TABLE), ("tokens", TOKENS), ("bias", 0), ("p.mass", 0)]
             .map(|(name, value)| Argument { name: name.into(), value });
         let access = Access::decode(text).unwrap();
         let touches: Vec<_> =
-            (0..).zip(addresses).map(|(lane, &address)| Touch { lane, space: Space::Global, address }).collect();
+            (0..).zip(addresses).map(|(lane, &address)| LaneAddress { lane, space: Space::Global, address }).collect();
         let exec = Exec { active: LaneSet::first_n(touches.len() as u32), wave_size: 64 };
-        let reach = Reach {
-            blame: memory.blame(&access, &touches),
+        let reach = AccessAddresses {
+            blame: memory.bad_lanes(&access, &touches),
             access,
             exec,
             touches,

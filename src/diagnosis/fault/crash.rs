@@ -3,9 +3,9 @@
 use super::ground::LOWEST_MAPPING;
 use super::{Cause, CrashReport, known, known_if_asked, own_code, trap, words};
 use crate::protocol::*;
-use crate::session::{Lookup, Origin, Thread};
+use crate::session::{Lookup, ProcessOrigin, Thread};
 
-const MOST_FRAMES: usize = 12;
+const MAX_FRAMES: usize = 12;
 /// A fault this close to the stack pointer is in the stack's guard.
 const STACK_REACH: u64 = 64 << 10;
 const PAGE: u64 = 4096;
@@ -14,7 +14,7 @@ const SI_KERNEL: i64 = 0x80;
 const FPE_INTDIV: i64 = 1;
 
 #[derive(Default)]
-struct Evidence<'a> {
+struct CrashEvidence<'a> {
     signal: &'a str,
     code: Option<i64>,
     address: Option<u64>,
@@ -26,7 +26,7 @@ struct Evidence<'a> {
     output: Vec<&'a str>,
 }
 
-struct Verdict {
+struct CrashVerdict {
     cause: Cause,
     what: &'static str,
     sentence: String,
@@ -34,7 +34,7 @@ struct Verdict {
 }
 
 pub fn crash(lookup: &Lookup, thread: &Thread) -> Fact<CrashReport> {
-    let signal = &thread.fault.as_ref().ok_or(Lack::because("this thread has not faulted"))?.signal;
+    let signal = &thread.fault.as_ref().ok_or(Unavailable::because("this thread has not faulted"))?.signal;
     let target = lookup.target;
     let number = |expression: &str| {
         let text = lookup.get(Evaluate { context: Context::of(thread.id), expression: expression.into() });
@@ -44,18 +44,18 @@ pub fn crash(lookup: &Lookup, thread: &Thread) -> Fact<CrashReport> {
     let (stack, code) = (lookup.get(Backtrace { thread: thread.id }), number("(long)$_siginfo.si_code"));
     let (address, stack_pointer) =
         (of_memory("(unsigned long)$_siginfo._sifields._sigfault.si_addr"), of_memory("(unsigned long)$sp"));
-    let is_mapped = signal.is_memory_fault() && target.origin != Origin::Core;
+    let is_mapped = signal.is_memory_fault() && target.origin != ProcessOrigin::Core;
     let mappings = is_mapped.then(|| lookup.get(ListMappings { thread: thread.id }));
     let allocations =
         (is_mapped && target.tracks_allocations).then(|| lookup.get(ListAllocations { inferior: thread.inferior }));
 
     let stack = known(stack)?.map_or(&[][..], |stack| stack);
-    let own = stack.iter().find(|frame| own_code::is_own_frame(frame));
+    let own = stack.iter().find(|frame| own_code::is_user_frame(frame));
     let source = own.and_then(|frame| frame.source.as_ref());
     let text = known_if_asked(source.map(|source| lookup.source(&source.file)))?;
     let code = code?.map(u64::cast_signed);
     let address = address?.filter(|_| code.is_some_and(|code| code > 0 && code != SI_KERNEL));
-    let evidence = Evidence {
+    let evidence = CrashEvidence {
         signal: &signal.name,
         code,
         address,
@@ -87,13 +87,13 @@ pub fn crash(lookup: &Lookup, thread: &Thread) -> Fact<CrashReport> {
             .map(Into::into)
             .collect(),
         place,
-        stack: stack.iter().take(MOST_FRAMES).map(PlaceReport::from).collect(),
+        stack: stack.iter().take(MAX_FRAMES).map(PlaceReport::from).collect(),
         sentences: vec![verdict.sentence],
     })
 }
 
-impl Evidence<'_> {
-    fn verdict(&self) -> Verdict {
+impl CrashEvidence<'_> {
+    fn verdict(&self) -> CrashVerdict {
         let signal = self.signal;
         let (cause, what, sentence) = match (signal, self.address) {
             ("SIGABRT", _) => return self.abort(),
@@ -135,10 +135,10 @@ impl Evidence<'_> {
             }
             _ => (Cause::Unknown, "Fatal signal", format!("The thread received {signal}.")),
         };
-        Verdict { cause, what, sentence, next: None }
+        CrashVerdict { cause, what, sentence, next: None }
     }
 
-    fn bad_address(&self, address: u64) -> Verdict {
+    fn bad_address(&self, address: u64) -> CrashVerdict {
         let mapping = self.mappings.and_then(|mappings| mappings.at(address));
         let is_freed = self.allocation.is_some_and(|allocation| allocation.freed_by.is_some());
         let is_above_stack = self.stack_memory().is_some_and(|stack| stack.range.end == address / PAGE * PAGE);
@@ -172,7 +172,7 @@ impl Evidence<'_> {
             None if self.mappings.is_some() => (Cause::WildPointer, "Bad pointer", "not mapped", sanitise),
             _ => (Cause::Memory, "Memory fault", "memory that it may not use", sanitise),
         };
-        Verdict { cause, what, sentence: format!("The thread reached for {address:#x}, which is {which}."), next }
+        CrashVerdict { cause, what, sentence: format!("The thread reached for {address:#x}, which is {which}."), next }
     }
 
     /// The memory in which the stack pointer lies, unless that has run out.
@@ -192,7 +192,7 @@ impl Evidence<'_> {
         })
     }
 
-    fn abort(&self) -> Verdict {
+    fn abort(&self) -> CrashVerdict {
         let calls =
             |names: &[&str]| self.stack.iter().any(|frame| names.iter().any(|name| frame.name().contains(name)));
         let printed = |text: &str| self.output.iter().find(|line| line.contains(text)).map(|line| line.trim());
@@ -228,7 +228,7 @@ impl Evidence<'_> {
         } else {
             (Cause::Abort, "Abort", "The thread received SIGABRT.".into(), None)
         };
-        Verdict { cause, what, sentence, next }
+        CrashVerdict { cause, what, sentence, next }
     }
 }
 
@@ -244,9 +244,16 @@ mod tests {
         );
         let what = |address| {
             let (address, stack_pointer, mappings) = (Some(address), Some(0x7fff_0000_0000), Some(&mappings));
-            Evidence { signal: "SIGSEGV", code: Some(1), address, stack_pointer, mappings, ..Evidence::default() }
-                .verdict()
-                .what
+            CrashEvidence {
+                signal: "SIGSEGV",
+                code: Some(1),
+                address,
+                stack_pointer,
+                mappings,
+                ..CrashEvidence::default()
+            }
+            .verdict()
+            .what
         };
         assert_eq!(what(8), "Null pointer");
         assert_eq!(what(0x7f00_0000_0010), "Device pointer used");
@@ -261,9 +268,16 @@ mod tests {
         let (bottom, top) = (0x7fff_0000_0000, 0x7fff_0002_1000);
         let what = |mappings, stack_pointer, address| {
             let (address, stack_pointer) = (Some(address), Some(stack_pointer));
-            Evidence { signal: "SIGSEGV", code: Some(1), address, stack_pointer, mappings, ..Evidence::default() }
-                .verdict()
-                .what
+            CrashEvidence {
+                signal: "SIGSEGV",
+                code: Some(1),
+                address,
+                stack_pointer,
+                mappings,
+                ..CrashEvidence::default()
+            }
+            .verdict()
+            .what
         };
         for mappings in [Some(&mappings), None] {
             assert_eq!(what(mappings, bottom, bottom - 8), "Stack overflow");
@@ -277,13 +291,13 @@ mod tests {
 
     #[test]
     fn an_arithmetic_exception_of_unknown_kind_is_not_called_floating_point() {
-        assert!(Evidence { signal: "SIGFPE", ..Evidence::default() }.verdict().sentence.contains("unknown"));
+        assert!(CrashEvidence { signal: "SIGFPE", ..CrashEvidence::default() }.verdict().sentence.contains("unknown"));
     }
 
     #[test]
     fn a_signal_that_was_sent_blames_no_instruction() {
         assert_eq!(
-            Evidence { signal: "SIGSEGV", code: Some(0), ..Evidence::default() }.verdict().cause,
+            CrashEvidence { signal: "SIGSEGV", code: Some(0), ..CrashEvidence::default() }.verdict().cause,
             Cause::Unknown
         );
     }

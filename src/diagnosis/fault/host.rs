@@ -1,21 +1,21 @@
 //! The host's side of a kernel: the HIP call that awaits it, and HIP calls that fail.
 
-use super::own_code::is_own_frame;
+use super::own_code::is_user_frame;
 use super::{HipErrorReport, HostCall, kernel_frame, known, words};
 use crate::diagnosis::host_stand::is_waiting;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
 /// A program's own threads mostly start before the runtime's.
-const MOST_THREADS: usize = 16;
+const MAX_THREADS: usize = 16;
 /// A host thread that starts later than a full GPU's waves is not worth a walk past them on every frame.
-const MOST_PASSED: usize = 4096;
+const MAX_PASSED: usize = 4096;
 
 /// The first host thread that stands in a call to HIP, in the process of a wave that has faulted.
 pub fn host_call(lookup: &Lookup, wave: &Thread) -> Fact<Option<HostCall>> {
-    lookup.placed()?;
-    let hosts = lookup.target.threads.of(wave.inferior).take(MOST_PASSED).filter(|thread| thread.is_host());
-    for thread in hosts.take(MOST_THREADS) {
+    lookup.threads_listed()?;
+    let hosts = lookup.target.threads.of(wave.inferior).take(MAX_PASSED).filter(|thread| thread.is_host());
+    for thread in hosts.take(MAX_THREADS) {
         let stack = known(lookup.get(Backtrace { thread: thread.id }))?;
         let Some((call, place)) = stack.and_then(|stack| call_in(stack)) else { continue };
         let doing = if is_waiting(&call) { "waits in" } else { "is in" };
@@ -36,7 +36,7 @@ fn call_in(stack: &[Frame]) -> Option<(String, Option<PlaceReport>)> {
     };
     // The runtime may have debug information, and the program may have a `hipCheck` of its own.
     let innermost = stack.iter().position(|frame| api_name(frame).is_some())?;
-    let is_callers = |frame: &Frame| api_name(frame).is_none() && is_own_frame(frame);
+    let is_callers = |frame: &Frame| api_name(frame).is_none() && is_user_frame(frame);
     let end = stack[innermost..].iter().position(is_callers).map_or(stack.len(), |offset| innermost + offset);
     Some((stack[..end].iter().rev().find_map(api_name)?, stack.get(end).map(PlaceReport::from)))
 }
@@ -60,7 +60,8 @@ fn launch_before(lookup: &Lookup, wave: &Thread, call: &PlaceReport) -> Fact<Opt
 
 /// The failed call, if that is why the program stopped.
 pub fn hip_error(lookup: &Lookup) -> Fact<Option<HipErrorReport>> {
-    let Some(Stop { reason: Reason::HipError { name, text }, thread: Some(thread), .. }) = &lookup.target.stop else {
+    let Some(Stop { reason: StopReason::HipError { name, text }, thread: Some(thread), .. }) = &lookup.target.stop
+    else {
         return Ok(None);
     };
     let (call, place) = known(lookup.get(Backtrace { thread: *thread }))?.and_then(|stack| call_in(stack)).unzip();

@@ -8,11 +8,11 @@ use serde::Serialize;
 use crate::diagnosis::memo::Memo;
 use crate::isa;
 use crate::protocol::*;
-use crate::session::{Lookup, Origin, Thread};
+use crate::session::{Lookup, ProcessOrigin, Thread};
 
-pub(super) const MOST_CANDIDATES: usize = 6;
+pub(super) const MAX_CANDIDATES: usize = 6;
 /// How many accesses in flight have their addresses checked, those to the stack included.
-const MOST_IN_FLIGHT: usize = 16;
+const MAX_IN_FLIGHT: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,7 +23,7 @@ pub enum Certainty {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Marks {
+pub struct Candidates {
     pub certainty: Certainty,
     /// Best first. One, if exact.
     pub instructions: Vec<Instruction>,
@@ -34,27 +34,29 @@ pub struct Marks {
 }
 
 /// What the PC and the code alone tell.
-pub(super) fn placed_marks(lookup: &Lookup, thread: &Thread) -> Fact<Marks> {
+pub(super) fn candidates_from_pc(lookup: &Lookup, thread: &Thread) -> Fact<Candidates> {
     let (Some(fault), Some(frame)) = (&thread.fault, &thread.frame) else {
-        return Err(Lack::because("this thread has not faulted"));
+        return Err(Unavailable::because("this thread has not faulted"));
     };
     let is_memory_fault = thread.is_wave() && fault.signal.is_memory_fault();
     // Asked together, so that they travel in one round trip.
     let precision = is_memory_fault.then(|| lookup.get(PreciseMemory { inferior: thread.inferior }));
     let mode = (is_memory_fault && !fault.imprecise).then(|| xnack(lookup, thread));
     let listing = lookup.listing(thread.id, frame.address)?;
-    let pc = listing.index_of(frame.address).ok_or(Lack::because("no instruction starts at the PC"))?;
+    let pc = listing.index_of(frame.address).ok_or(Unavailable::because("no instruction starts at the PC"))?;
     match (precision, mode) {
         (None, _) => Ok(at_signal(listing, pc, thread, &fault.signal)),
-        (Some(Err(Lack::Pending)), _) => Err(Lack::Pending),
-        (Some(Ok(Precision { in_effect: true, .. })), Some(mode)) => Ok(precise(listing, pc, mode?)),
+        (Some(Err(Unavailable::Pending)), _) => Err(Unavailable::Pending),
+        (Some(Ok(PreciseMemoryState { in_effect: true, .. })), Some(mode)) => Ok(precise(listing, pc, mode?)),
         (Some(precision), _) => {
             let cause = match precision {
-                _ if lookup.target.origin == Origin::Core => "A core file is written without precise memory",
-                Ok(Precision { asked: true, in_effect: false }) => {
+                _ if lookup.target.origin == ProcessOrigin::Core => "A core file is written without precise memory",
+                Ok(PreciseMemoryState { asked: true, in_effect: false }) => {
                     "Precise memory was asked for, but this GPU refused it"
                 }
-                Ok(Precision { asked: true, .. }) => "Precise memory may have been switched on after the access",
+                Ok(PreciseMemoryState { asked: true, .. }) => {
+                    "Precise memory may have been switched on after the access"
+                }
                 Err(_) if !fault.imprecise => "Whether precise memory was on is unknown",
                 _ => "Precise memory was off",
             };
@@ -69,14 +71,14 @@ pub fn xnack(lookup: &Lookup, wave: &Thread) -> Fact<Option<bool>> {
         .target
         .inferior(wave.inferior)
         .and_then(|inferior| inferior.pid)
-        .filter(|_| lookup.target.origin != Origin::Core);
+        .filter(|_| lookup.target.origin != ProcessOrigin::Core);
     let (Some(pid), Some(architecture)) =
         (pid, wave.frame.as_ref().and_then(|frame| frame.gpu_architecture.as_deref()))
     else {
         return Ok(None);
     };
-    match (lookup.get(ProbeXnack { inferior: wave.inferior, pid }), lookup.devices()) {
-        (Err(Lack::Pending), _) | (_, Err(Lack::Pending)) => Err(Lack::Pending),
+    match (lookup.get(DetectXnack { inferior: wave.inferior, pid }), lookup.devices()) {
+        (Err(Unavailable::Pending), _) | (_, Err(Unavailable::Pending)) => Err(Unavailable::Pending),
         (Err(_), _) => Ok(None),
         (Ok(evidence), devices) => {
             let agent = devices.ok().and_then(|devices| devices.agent(wave.wave()?.agent));
@@ -85,7 +87,7 @@ pub fn xnack(lookup: &Lookup, wave: &Thread) -> Fact<Option<bool>> {
     }
 }
 
-fn precise(listing: &Listing, pc: usize, xnack: Option<bool>) -> Marks {
+fn precise(listing: &Listing, pc: usize, xnack: Option<bool>) -> Candidates {
     let access =
         |index: usize| listing.instructions.get(index).filter(|instruction| isa::touches_memory(&instruction.text));
     let (before, at) = (pc.checked_sub(1).and_then(access), access(pc));
@@ -115,17 +117,17 @@ fn precise(listing: &Listing, pc: usize, xnack: Option<bool>) -> Marks {
             "Neither the instruction at the PC nor the one before touches memory; the fetch of an instruction may have faulted.",
         ),
     };
-    Marks { certainty, instructions: instructions.into_iter().cloned().collect(), why: why.into(), is_late: false }
+    Candidates { certainty, instructions: instructions.into_iter().cloned().collect(), why: why.into(), is_late: false }
 }
 
 /// The accesses that no wait has covered at a PC, best first.
 pub(super) struct InFlight {
-    pub accesses: Vec<Unawaited>,
+    pub accesses: Vec<InFlightAccess>,
     /// Whether one by a caller or a callee can be in flight too.
     elsewhere: bool,
 }
 
-pub(super) struct Unawaited {
+pub(super) struct InFlightAccess {
     pub address: Address,
     is_routine: bool,
     /// Whether its address registers and `exec` are as it saw them.
@@ -137,26 +139,26 @@ pub(super) fn in_flight(listing: &Arc<Listing>, pc: Address) -> Rc<InFlight> {
     let compute = || {
         let texts = listing.texts();
         let outstanding = isa::outstanding(&texts, pc.0);
-        let unawaited = |candidate: &isa::Candidate| {
+        let unawaited = |candidate: &isa::OutstandingAccess| {
             let address = Address(candidate.address);
             let access = listing.at(address).and_then(|instruction| isa::Access::decode(&instruction.text));
             // In a loop, the access at the PC is in flight from the round before.
             let is_intact = address != pc
                 && access.is_some_and(|access| isa::survives(&texts, address.0, pc.0, &access.address_registers()));
-            Unawaited { address, is_routine: candidate.routine, is_intact }
+            InFlightAccess { address, is_routine: candidate.routine, is_intact }
         };
-        let accesses = outstanding.candidates.iter().take(MOST_IN_FLIGHT).map(unawaited).collect();
+        let accesses = outstanding.candidates.iter().take(MAX_IN_FLIGHT).map(unawaited).collect();
         InFlight { accesses, elsewhere: outstanding.elsewhere }
     };
     IN_FLIGHT.with(|memo| memo.get(listing, pc, compute))
 }
 
-fn late(listing: &Arc<Listing>, pc: Address, cause: &str) -> Marks {
+fn late(listing: &Arc<Listing>, pc: Address, cause: &str) -> Candidates {
     let outstanding = in_flight(listing, pc);
     let suspects = outstanding.accesses.iter().filter(|access| !access.is_routine).count();
     let candidates = outstanding.accesses.iter().filter(|access| !access.is_routine || suspects == 0);
     let instructions: Vec<_> =
-        candidates.filter_map(|access| listing.at(access.address)).take(MOST_CANDIDATES).cloned().collect();
+        candidates.filter_map(|access| listing.at(access.address)).take(MAX_CANDIDATES).cloned().collect();
     let detail = match (instructions.len(), outstanding.elsewhere) {
         (0, _) => "No access in this function can still be outstanding; it was probably made by a caller or a callee.",
         (_, true) => "The marked accesses can still be outstanding, and so can one by a caller or a callee.",
@@ -164,11 +166,11 @@ fn late(listing: &Arc<Listing>, pc: Address, cause: &str) -> Marks {
         _ => "The marked accesses can still be outstanding.",
     };
     let certainty = if suspects == 1 { Certainty::Likely } else { Certainty::Unknown };
-    Marks { certainty, instructions, why: format!("{cause}, so the PC is late. {detail}"), is_late: true }
+    Candidates { certainty, instructions, why: format!("{cause}, so the PC is late. {detail}"), is_late: true }
 }
 
 /// Signals other than a wave's memory fault are raised where the thread stands.
-fn at_signal(listing: &Listing, pc: usize, thread: &Thread, signal: &Signal) -> Marks {
+fn at_signal(listing: &Listing, pc: usize, thread: &Thread, signal: &Signal) -> Candidates {
     let at = &listing.instructions[pc];
     let trap = [Some(at), pc.checked_sub(1).map(|before| &listing.instructions[before])]
         .into_iter()
@@ -186,7 +188,7 @@ fn at_signal(listing: &Listing, pc: usize, thread: &Thread, signal: &Signal) -> 
         ),
         _ => (Certainty::Unknown, at, "The signal was reported here, but may have been raised earlier."),
     };
-    Marks { certainty, instructions: vec![instruction.clone()], why: why.into(), is_late: false }
+    Candidates { certainty, instructions: vec![instruction.clone()], why: why.into(), is_late: false }
 }
 
 #[cfg(test)]

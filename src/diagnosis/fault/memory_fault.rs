@@ -3,18 +3,23 @@
 use itertools::Itertools;
 
 use super::arguments::{self, Argument};
-use super::blamed::{Blamed, TRACK};
-use super::ground::{Ground, Memory};
-use super::reach::Reach;
+use super::blamed::{BadAccess, TRACK};
+use super::ground::{AddressKind, MemoryMap};
+use super::reach::AccessAddresses;
 use super::words::{noun, toward, verb};
-use super::{Cause, Certainty, FaultReport, Marks, Scene, buffer, kernel_context, known, xnack};
+use super::{Candidates, Cause, Certainty, FaultContext, FaultReport, buffer, kernel_context, known, xnack};
 use crate::isa::{Access, AccessKind};
 use crate::protocol::*;
 use crate::session::Thread;
 
 /// Fills the report in, and gives the start of its headline.
-pub fn tell(scene: &Scene, marks: Option<&Marks>, reach: Option<&Reach>, report: &mut FaultReport) -> Fact<String> {
-    let memory = Memory::of(scene.lookup, scene.thread, known(xnack(scene.lookup, scene.thread))?.flatten())?;
+pub fn tell(
+    scene: &FaultContext,
+    marks: Option<&Candidates>,
+    reach: Option<&AccessAddresses>,
+    report: &mut FaultReport,
+) -> Fact<String> {
+    let memory = MemoryMap::of(scene.lookup, scene.thread, known(xnack(scene.lookup, scene.thread))?.flatten())?;
     let first =
         marks.filter(|marks| marks.certainty != Certainty::Unknown).and_then(|marks| marks.instructions.first());
     let access = first.and_then(|first| Access::decode(&first.text));
@@ -39,10 +44,10 @@ pub fn tell(scene: &Scene, marks: Option<&Marks>, reach: Option<&Reach>, report:
     };
     report.active_lanes = Some(reach.exec.active);
     report.lane_addresses = reach.touches.iter().map(|touch| (touch.lane, Address(touch.address))).collect();
-    let range = reach.touches(reach.blame.is_some()).map(|touch| touch.address).minmax().into_option();
+    let range = reach.addresses(reach.blame.is_some()).map(|touch| touch.address).minmax().into_option();
     report.address_range = range.map(|(low, high)| [Address(low), Address(high)]);
     match (&reach.blame, report.address_range) {
-        (Some(blame), _) => return Ok(Blamed::of(scene, reach, blame, memory)?.tell(report)),
+        (Some(blame), _) => return Ok(BadAccess::of(scene, reach, blame, memory)?.tell(report)),
         (None, Some([low, high])) => {
             let why = match memory.mappings {
                 Some(_) => "All of that is mapped, as far as the process's mappings show",
@@ -61,18 +66,25 @@ pub fn tell(scene: &Scene, marks: Option<&Marks>, reach: Option<&Reach>, report:
 }
 
 /// With the address lost, a pointer on the line may still be bad in itself. Gives the headline if it is the only one.
-fn broken_argument(scene: &Scene, access: &Access, memory: &Memory, report: &mut FaultReport) -> Fact<Option<String>> {
+fn broken_argument(
+    scene: &FaultContext,
+    access: &Access,
+    memory: &MemoryMap,
+    report: &mut FaultReport,
+) -> Fact<Option<String>> {
     let Some(kernel) = kernel_context(scene.thread.id, scene.stack) else { return Ok(None) };
     let (pointers, texts) = (arguments::pointers(scene.lookup, kernel, &memory.launch), scene.texts());
     let (pointers, texts) = (pointers?, texts?);
     let named = buffer::named_in(&Vec::from_iter(&pointers), &texts, access.kind);
     let flaw = |pointer: &Argument| {
         let is_freed = memory.allocation(pointer.value).is_some_and(|allocation| allocation.freed_by.is_some());
-        Some(match memory.ground(pointer.value, AccessKind::Read) {
+        Some(match memory.address_kind(pointer.value, AccessKind::Read) {
             _ if pointer.value == 0 => (Cause::NullPointer, "null pointer", "is a null pointer"),
             _ if is_freed => (Cause::UseAfterFree, "use after free", "points to memory that was freed"),
-            Ground::Unmapped | Ground::Reserved => (Cause::WildPointer, "wild pointer", "points to no memory"),
-            Ground::Host => (Cause::HostPointer, "host pointer", "points to what looks like the host's memory"),
+            AddressKind::Unmapped | AddressKind::Reserved => {
+                (Cause::WildPointer, "wild pointer", "points to no memory")
+            }
+            AddressKind::Host => (Cause::HostPointer, "host pointer", "points to what looks like the host's memory"),
             _ => return None,
         })
     };
@@ -90,10 +102,10 @@ fn broken_argument(scene: &Scene, access: &Access, memory: &Memory, report: &mut
 }
 
 fn without_addresses(
-    scene: &Scene,
+    scene: &FaultContext,
     access: Option<&Access>,
     is_late: bool,
-    memory: &Memory,
+    memory: &MemoryMap,
     report: &mut FaultReport,
 ) -> Option<String> {
     let inferior = scene.lookup.target.inferior(report.inferior)?;

@@ -20,25 +20,25 @@ use itertools::Itertools;
 pub(super) use buffer::element_at;
 pub use crash::crash;
 pub use host::{hip_error, host_call};
-use marks::placed_marks;
-pub use marks::{Certainty, Marks, xnack};
+use marks::candidates_from_pc;
+pub use marks::{Candidates, Certainty, xnack};
 pub use report::*;
-pub use weigh::marks;
-use weigh::weigh;
+pub use weigh::candidates;
+use weigh::rank_candidates;
 
 use super::memo::Memo;
 use super::{known, known_if_asked, own_code, words};
 use crate::protocol::*;
-use crate::session::{Census, Lookup, Thread};
+use crate::session::{Lookup, Thread, WaveGroups};
 
 /// Places beyond these, which only a run without precise memory has, are counted with their line's first.
-const MOST_PLACES: usize = 24;
+const MAX_PLACES: usize = 24;
 /// More findings than this are seldom more than one mistake, and each costs a few dozen commands.
-pub(super) const MOST_FINDINGS: usize = 12;
+pub(super) const MAX_FINDINGS: usize = 12;
 
 /// The waves that faulted at one instruction.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
+pub struct FaultGroup {
     /// The wave that GDB reported, else the first in the grid.
     pub example: ThreadId,
     pub waves: usize,
@@ -46,7 +46,7 @@ pub struct Finding {
     pub places: Vec<(InferiorId, Address)>,
 }
 
-impl Finding {
+impl FaultGroup {
     pub fn holds(&self, wave: &Thread) -> bool {
         let place = wave.frame.as_ref().map(|frame| (wave.inferior, frame.address));
         wave.fault.is_some() && place.is_some_and(|place| self.places.contains(&place))
@@ -54,24 +54,24 @@ impl Finding {
 }
 
 /// The reported finding first, then the commonest. The counts are final once [`Lookup::examined`] succeeds.
-pub fn findings(lookup: &Lookup) -> Vec<Finding> {
-    struct Culprit {
+pub fn fault_groups(lookup: &Lookup) -> Vec<FaultGroup> {
+    struct FaultingWave {
         inferior: InferiorId,
         instruction: Address,
         line: Option<SourceLine>,
     }
-    let mut findings: Vec<(Culprit, Finding)> = Vec::new();
+    let mut findings: Vec<(FaultingWave, FaultGroup)> = Vec::new();
     for (index, place) in faulted_places(lookup).iter().enumerate() {
         let Ok(thread) = lookup.thread(place.example) else { continue };
         let Some(frame) = &thread.frame else { continue };
-        let is_weighed = index < MOST_PLACES;
-        let blamed = is_weighed.then(|| Some(marks(lookup, thread).ok()?.instructions.first()?.address)).flatten();
-        let culprit = Culprit {
+        let is_weighed = index < MAX_PLACES;
+        let blamed = is_weighed.then(|| Some(candidates(lookup, thread).ok()?.instructions.first()?.address)).flatten();
+        let culprit = FaultingWave {
             inferior: thread.inferior,
             instruction: blamed.unwrap_or(frame.address),
             line: frame.source.clone(),
         };
-        let is_same = |other: &Culprit| {
+        let is_same = |other: &FaultingWave| {
             other.inferior == culprit.inferior
                 && (other.instruction == culprit.instruction || (!is_weighed && other.line == culprit.line))
         };
@@ -87,31 +87,31 @@ pub fn findings(lookup: &Lookup) -> Vec<Finding> {
 }
 
 /// One finding for each PC.
-fn faulted_places(lookup: &Lookup) -> Rc<Vec<Finding>> {
-    thread_local!(static PLACES: Memo<Census, (), Vec<Finding>> = const { Memo::new() });
+fn faulted_places(lookup: &Lookup) -> Rc<Vec<FaultGroup>> {
+    thread_local!(static PLACES: Memo<WaveGroups, (), Vec<FaultGroup>> = const { Memo::new() });
     let threads = &lookup.target.threads;
     let compute = || {
-        let groups = threads.census().groups.iter().filter(|group| group.faulted);
+        let groups = threads.wave_groups().groups.iter().filter(|group| group.faulted);
         let waves = groups.flat_map(|group| &group.threads).filter_map(|&id| threads.get(id));
         let is_held_back = |wave: &Thread| !wave.fault.as_ref().is_some_and(|fault| fault.reported);
         let by_place = waves.filter_map(|wave| Some(((wave.inferior, wave.frame.as_ref()?.address), wave)));
         let places = by_place.into_group_map().into_iter().filter_map(|(place, waves)| {
             let example = waves.iter().min_by_key(|wave| is_held_back(wave))?;
-            let finding = Finding { example: example.id, waves: waves.len(), places: vec![place] };
+            let finding = FaultGroup { example: example.id, waves: waves.len(), places: vec![place] };
             Some(((is_held_back(example), std::cmp::Reverse(waves.len()), place), finding))
         });
         places.sorted_by_key(|(order, _)| *order).map(|(_, finding)| finding).collect()
     };
-    PLACES.with(|places| places.get(threads.census(), (), compute))
+    PLACES.with(|places| places.get(threads.wave_groups(), (), compute))
 }
 
 /// Each finding explained, for the report.
 pub(super) fn reports(lookup: &Lookup) -> Vec<FaultReport> {
-    let explain = |finding: &Finding| explain(lookup, lookup.thread(finding.example).ok()?, finding.waves);
-    let explained: Vec<_> = findings(lookup).iter().take(MOST_FINDINGS).filter_map(explain).collect();
+    let explain = |finding: &FaultGroup| explain(lookup, lookup.thread(finding.example).ok()?, finding.waves);
+    let explained: Vec<_> = fault_groups(lookup).iter().take(MAX_FINDINGS).filter_map(explain).collect();
     // Counting waits for the first answer.
     if explained.first().is_some_and(|(_, is_complete)| *is_complete) {
-        lookup.examined().ok();
+        lookup.fault_flags_read().ok();
     }
     explained.into_iter().map(|(report, _)| report).collect()
 }
@@ -144,20 +144,20 @@ pub fn explain(lookup: &Lookup, thread: &Thread, waves: usize) -> Option<(FaultR
         address_range: None,
         lane_addresses: Vec::new(),
     };
-    let is_complete = fill(lookup, thread, &mut report) != Err(Lack::Pending);
+    let is_complete = fill(lookup, thread, &mut report) != Err(Unavailable::Pending);
     Some((report, is_complete))
 }
 
 /// Empty if the wave has not faulted, or they are unknown.
 pub fn bad_lanes(lookup: &Lookup, wave: &Thread) -> Fact<LaneSet> {
     match explain(lookup, wave, 1) {
-        Some((_, false)) => Err(Lack::Pending),
+        Some((_, false)) => Err(Unavailable::Pending),
         explained => Ok(explained.and_then(|(report, _)| report.lanes).unwrap_or_default()),
     }
 }
 
 /// What every kind of fault is told from.
-struct Scene<'a> {
+struct FaultContext<'a> {
     lookup: &'a Lookup<'a>,
     thread: &'a Thread,
     stack: &'a [Frame],
@@ -168,12 +168,12 @@ struct Scene<'a> {
 
 fn fill(lookup: &Lookup, thread: &Thread, report: &mut FaultReport) -> Fact<()> {
     let (stack, exec) = (lookup.get(Backtrace { thread: thread.id }), lookup.get(ExecMask { thread: thread.id }));
-    let (devices, placed) = (lookup.devices(), lookup.placed());
-    let (marks, reach) = match placed_marks(lookup, thread) {
+    let (devices, placed) = (lookup.devices(), lookup.threads_listed());
+    let (marks, reach) = match candidates_from_pc(lookup, thread) {
         Ok(marks) if report.cause == Cause::Memory => {
-            weigh(lookup, thread, marks).map(|(marks, reach)| (Ok(marks), reach))?
+            rank_candidates(lookup, thread, marks).map(|(marks, reach)| (Ok(marks), reach))?
         }
-        Err(Lack::Pending) => return Err(Lack::Pending),
+        Err(Unavailable::Pending) => return Err(Unavailable::Pending),
         marks => (marks, None),
     };
     known(placed)?;
@@ -182,12 +182,12 @@ fn fill(lookup: &Lookup, thread: &Thread, report: &mut FaultReport) -> Fact<()> 
     report.kernel = outermost.map(|frame| frame.name().to_owned());
     report.wave_size = known(exec)?.map(|exec| exec.wave_size);
     let dispatch = known(devices)?.and_then(|devices| devices.dispatch(thread.wave()?.dispatch));
-    let mut scene = Scene { lookup, thread, stack, dispatch, lines: Vec::new() };
+    let mut scene = FaultContext { lookup, thread, stack, dispatch, lines: Vec::new() };
     match &marks {
         Ok(marks) => {
             (report.certainty, report.explanation) = (marks.certainty, marks.why.clone());
             for instruction in &marks.instructions {
-                let lines = own_code::lines_of(lookup, thread.id, instruction, stack)?;
+                let lines = own_code::user_lines(lookup, thread.id, instruction, stack)?;
                 report.instructions.push(InstructionReport::of(instruction, lines.first()));
                 if report.instructions.len() == 1 {
                     scene.lines = lines;
@@ -216,7 +216,7 @@ fn fill(lookup: &Lookup, thread: &Thread, report: &mut FaultReport) -> Fact<()> 
     Ok(())
 }
 
-impl Scene<'_> {
+impl FaultContext<'_> {
     fn headline(&self, what: &str, report: &FaultReport) -> String {
         let function = report
             .kernel
@@ -249,7 +249,7 @@ impl Scene<'_> {
 
 /// A wave's outermost frame, unless the stack is unknown or was cut short.
 fn kernel_frame(stack: &[Frame]) -> Option<&Frame> {
-    stack.last().filter(|_| stack.len() < DEEPEST_STACK)
+    stack.last().filter(|_| stack.len() < MAX_STACK)
 }
 
 fn kernel_context(wave: ThreadId, stack: &[Frame]) -> Option<Context> {
@@ -264,6 +264,6 @@ mod tests {
     fn the_last_frame_of_a_stack_that_was_cut_short_is_not_the_kernel() {
         let frame = Frame { address: Address(0), function: None, source: None, library: None, gpu_architecture: None };
         let level = |depth| kernel_context(ThreadId(1), &vec![frame.clone(); depth]).map(|kernel| kernel.frame);
-        assert_eq!([0, 3, DEEPEST_STACK].map(level), [None, Some(2), None]);
+        assert_eq!([0, 3, MAX_STACK].map(level), [None, Some(2), None]);
     }
 }

@@ -1,26 +1,31 @@
 //! Where each lane of a wave reached with one memory instruction, from the wave's registers.
 
-use super::ground::{Blame, Memory, Touch};
+use super::ground::{BadLanes, LaneAddress, MemoryMap};
 use super::known;
 use crate::isa::{Access, Register, RegisterFile, Registers};
 use crate::protocol::*;
 use crate::session::Lookup;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reach {
+pub struct AccessAddresses {
     pub access: Access,
     pub exec: Exec,
     /// One for each active lane whose access a buffer's range check does not drop.
-    pub touches: Vec<Touch>,
+    pub touches: Vec<LaneAddress>,
     /// The 64-bit scalar to which the lanes add their offsets, if the instruction has one.
     pub base: Option<u64>,
-    pub blame: Option<Blame>,
+    pub blame: Option<BadLanes>,
     /// Whether there were mappings to hold the addresses against.
     pub is_on_known_ground: bool,
 }
 
 /// The caller vouches that the registers and `exec` are as the instruction saw them. `None` if they cannot be read.
-pub fn reach(lookup: &Lookup, thread: ThreadId, access: &Access, memory: &Memory) -> Fact<Option<Reach>> {
+pub fn lane_addresses(
+    lookup: &Lookup,
+    thread: ThreadId,
+    access: &Access,
+    memory: &MemoryMap,
+) -> Fact<Option<AccessAddresses>> {
     let Some(&exec) = known(lookup.get(ExecMask { thread }))? else { return Ok(None) };
     let read = |register: Register| {
         let name = register.whole_name();
@@ -34,35 +39,39 @@ pub fn reach(lookup: &Lookup, thread: ThreadId, access: &Access, memory: &Memory
         Ok((register, words.unwrap_or_default()))
     };
     let asked: Vec<Fact<_>> = access.address_registers().into_iter().flat_map(Registers::iter).map(read).collect();
-    Ok(Reach::compute(access, exec, &Words(asked.into_iter().collect::<Fact<_>>()?), memory))
+    Ok(AccessAddresses::compute(access, exec, &RegisterWords(asked.into_iter().collect::<Fact<_>>()?), memory))
 }
 
-impl Reach {
-    fn compute(access: &Access, exec: Exec, file: &impl RegisterFile, memory: &Memory) -> Option<Self> {
+impl AccessAddresses {
+    fn compute(access: &Access, exec: Exec, file: &impl RegisterFile, memory: &MemoryMap) -> Option<Self> {
         // A scalar access is made for the wave, even if no lane is active.
         let lanes = if access.per_lane || !exec.active.is_empty() { exec.active } else { LaneSet(1) };
         let mut touches = Vec::new();
         for lane in lanes.iter().filter(|&lane| !access.is_dropped(lane.into(), file)) {
             let (space, address) = access.space.resolve(access.address(lane.into(), file)?);
-            touches.push(Touch { lane, space, address });
-            touches.extend(access.second_address(lane.into(), file).map(|address| Touch { lane, space, address }));
+            touches.push(LaneAddress { lane, space, address });
+            touches.extend(access.second_address(lane.into(), file).map(|address| LaneAddress {
+                lane,
+                space,
+                address,
+            }));
         }
         let pair = access.address_registers().into_iter().find(|pair| !pair.bank.is_vector() && pair.count == 2);
         let base = pair.and_then(|pair| pair.value(|half| file.scalar(half)));
-        let blame = memory.blame(access, &touches);
+        let blame = memory.bad_lanes(access, &touches);
         Some(Self { access: access.clone(), exec, touches, base, blame, is_on_known_ground: memory.mappings.is_some() })
     }
 
     /// The touches of the lanes that are blamed, or else of those that are not.
-    pub fn touches(&self, blamed: bool) -> impl Iterator<Item = &Touch> + Clone {
+    pub fn addresses(&self, blamed: bool) -> impl Iterator<Item = &LaneAddress> + Clone {
         let lanes = self.blame.as_ref().map(|blame| blame.lanes).unwrap_or_default();
         self.touches.iter().filter(move |touch| lanes.contains(touch.lane) == blamed)
     }
 }
 
-struct Words(Vec<(Register, Vec<u64>)>);
+struct RegisterWords(Vec<(Register, Vec<u64>)>);
 
-impl RegisterFile for Words {
+impl RegisterFile for RegisterWords {
     fn scalar(&self, register: Register) -> Option<u32> {
         Some(register.bits_in(*self.of(register)?.first()?))
     }
@@ -72,7 +81,7 @@ impl RegisterFile for Words {
     }
 }
 
-impl Words {
+impl RegisterWords {
     fn of(&self, register: Register) -> Option<&[u64]> {
         self.0.iter().find(|(known, _)| *known == register).map(|(_, words)| &words[..])
     }
@@ -82,14 +91,14 @@ impl Words {
 mod tests {
     use super::*;
 
-    fn compute(text: &str, active: u64, registers: &[(&str, &[u64])]) -> Option<Reach> {
+    fn compute(text: &str, active: u64, registers: &[(&str, &[u64])]) -> Option<AccessAddresses> {
         let register = |name| Registers::parse(name).unwrap().iter().next().unwrap();
-        let file = Words(registers.iter().map(|&(name, words)| (register(name), words.to_vec())).collect());
+        let file = RegisterWords(registers.iter().map(|&(name, words)| (register(name), words.to_vec())).collect());
         let exec = Exec { active: LaneSet(active), wave_size: 32 };
-        Reach::compute(&Access::decode(text).unwrap(), exec, &file, &Memory::default())
+        AccessAddresses::compute(&Access::decode(text).unwrap(), exec, &file, &MemoryMap::default())
     }
 
-    fn addresses(reach: &Reach) -> Vec<(Lane, u64)> {
+    fn addresses(reach: &AccessAddresses) -> Vec<(Lane, u64)> {
         reach.touches.iter().map(|touch| (touch.lane, touch.address)).collect()
     }
 

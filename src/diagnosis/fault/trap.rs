@@ -1,6 +1,6 @@
 //! A wave's signals that are not about memory: asserts, traps, illegal instructions and arithmetic exceptions.
 
-use super::{Cause, Certainty, FaultReport, Scene, known};
+use super::{Cause, Certainty, FaultContext, FaultReport, known};
 use crate::protocol::*;
 
 const EXCEPTIONS: [(&str, &str); 7] = [
@@ -14,7 +14,7 @@ const EXCEPTIONS: [(&str, &str); 7] = [
 ];
 
 /// Fills the report in, and gives the start of its headline.
-pub fn tell(scene: &Scene, report: &mut FaultReport) -> Fact<String> {
+pub fn tell(scene: &FaultContext, report: &mut FaultReport) -> Fact<String> {
     let (cause, what, sentence, next) = match &*report.signal {
         "SIGABRT" | "SIGTRAP" => return trap(scene, report),
         "SIGILL" => (
@@ -37,7 +37,7 @@ pub fn tell(scene: &Scene, report: &mut FaultReport) -> Fact<String> {
     Ok(what.into())
 }
 
-fn trap(scene: &Scene, report: &mut FaultReport) -> Fact<String> {
+fn trap(scene: &FaultContext, report: &mut FaultReport) -> Fact<String> {
     let texts = scene.texts()?;
     let output = scene.lookup.target.inferior(report.inferior).map(|inferior| inferior.output.tail(200));
     let printed = scene.lines.first().zip(output).and_then(|(line, output)| printed_condition(&output, line));
@@ -83,7 +83,7 @@ pub fn written_condition(text: &str) -> Option<String> {
 }
 
 /// A sentence on the flags, which stay set from any earlier instruction too.
-fn raised(scene: &Scene) -> Fact<String> {
+fn raised(scene: &FaultContext) -> Fact<String> {
     let read =
         |name: &str| scene.lookup.get(Evaluate { context: Context::of(scene.thread.id), expression: name.into() });
     let registers = [read("$trapsts"), read("$excp_flag_user")];

@@ -3,16 +3,16 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::turn::{self, Turn};
-use super::{Activity, Group, Verdict};
-use crate::diagnosis::own_code::is_own;
-use crate::journal::{Sampling, Spot, Trace, by_thread};
+use super::turn::{self, Iteration};
+use super::{Activity, HangGroup, HangVerdict};
+use crate::diagnosis::own_code::is_user_file;
+use crate::journal::{CodePlace, Sampling, Trace, by_thread};
 use crate::protocol::*;
 use crate::session::{Target, Thread, Workgroup};
 
 /// Waves that share a key are one group.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
+enum GroupKey {
     /// The index of the loop's trace.
     Loop(usize),
     Barrier(Address),
@@ -23,11 +23,11 @@ enum Key {
 /// What one trace showed.
 struct Loop<'a> {
     trace: &'a Trace,
-    turn: Turn,
-    spot: Option<Spot>,
+    turn: Iteration,
+    spot: Option<CodePlace>,
 }
 
-struct Evidence<'a> {
+struct HangEvidence<'a> {
     target: &'a Target,
     samples: Vec<FxHashMap<ThreadId, Address>>,
     loops: Vec<Loop<'a>>,
@@ -36,13 +36,13 @@ struct Evidence<'a> {
     absentees: FxHashMap<Workgroup, Vec<&'a Thread>>,
 }
 
-pub fn verdict(target: &Target, sampling: &Sampling) -> Verdict {
-    let evidence = Evidence::new(target, sampling);
+pub fn verdict(target: &Target, sampling: &Sampling) -> HangVerdict {
+    let evidence = HangEvidence::new(target, sampling);
     let members = evidence.waves().into_group_map_by(|wave| (wave.inferior, evidence.key_of(wave)));
     let groups = members.into_iter().map(|((_, key), waves)| evidence.group(key, waves));
     let sampled = evidence.samples.iter().flat_map(FxHashMap::keys);
     let packets = sampling.packets.first().zip(sampling.packets.last());
-    Verdict {
+    HangVerdict {
         groups: groups.sorted_by_key(|group| (group.waves.len(), group.activity, group.waves[0])).collect(),
         samples: evidence.samples.len(),
         ended: sampled.filter(|&&id| target.threads.get(id).is_none()).unique().count(),
@@ -50,7 +50,7 @@ pub fn verdict(target: &Target, sampling: &Sampling) -> Verdict {
     }
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> HangEvidence<'a> {
     fn new(target: &'a Target, sampling: &'a Sampling) -> Self {
         let mut evidence = Self {
             target,
@@ -71,31 +71,31 @@ impl<'a> Evidence<'a> {
         self.target.threads.iter().filter(|thread| thread.is_wave())
     }
 
-    fn key_of(&self, wave: &Thread) -> Key {
+    fn key_of(&self, wave: &Thread) -> GroupKey {
         let own_loop = self.loop_of(wave);
         // A barrier inside a loop holds a wave up only while another of its workgroup is outside that loop.
         let is_held = || own_loop.is_none() || self.absent_from(wave).any(|other| self.loop_of(other) != own_loop);
         match (self.parked_at(wave), own_loop) {
-            (Some(pc), _) if is_held() => Key::Barrier(pc),
-            (_, Some(index)) => Key::Loop(index),
+            (Some(pc), _) if is_held() => GroupKey::Barrier(pc),
+            (_, Some(index)) => GroupKey::Loop(index),
             _ => {
                 let place = wave.frame.as_ref().map(|frame| frame.source.clone().ok_or(frame.address));
                 let activity = self.has_moved_on(wave).then_some(Activity::Progressing);
-                Key::Elsewhere(activity, place.unwrap_or(Err(Address(0))))
+                GroupKey::Elsewhere(activity, place.unwrap_or(Err(Address(0))))
             }
         }
     }
 
-    fn group(&self, key: Key, mut waves: Vec<&Thread>) -> Group {
+    fn group(&self, key: GroupKey, mut waves: Vec<&Thread>) -> HangGroup {
         let (activity, own_loop) = match key {
-            Key::Loop(index) => (self.loops[index].turn.activity, Some(&self.loops[index])),
-            Key::Barrier(_) => (Some(Activity::Barrier), None),
-            Key::Elsewhere(activity, _) => (activity, None),
+            GroupKey::Loop(index) => (self.loops[index].turn.activity, Some(&self.loops[index])),
+            GroupKey::Barrier(_) => (Some(Activity::Barrier), None),
+            GroupKey::Elsewhere(activity, _) => (activity, None),
         };
         let traced = own_loop.map(|own| own.trace.wave);
         waves.sort_by_key(|wave| (Some(wave.id) != traced, wave.wave().and_then(|wave| wave.position), wave.id));
         let waiting = waves.iter().filter(|_| activity == Some(Activity::Barrier));
-        Group {
+        HangGroup {
             activity,
             waits_for: waiting.flat_map(|wave| self.absent_from(wave)).map(|wave| wave.id).unique().collect(),
             waves: waves.iter().map(|wave| wave.id).collect(),
@@ -148,7 +148,7 @@ impl<'a> Loop<'a> {
     fn read(trace: &'a Trace) -> Self {
         let turn = turn::read(trace);
         let spots = || turn.landmarks.iter().filter_map(|pc| trace.code.get(pc)).flat_map(|code| &code.stack);
-        let spot = spots().find(|&spot| is_own(&spot.into())).or_else(|| spots().next()).cloned();
+        let spot = spots().find(|&spot| is_user_file(&spot.into())).or_else(|| spots().next()).cloned();
         Self { trace, turn, spot }
     }
 }

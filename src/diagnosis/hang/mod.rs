@@ -8,12 +8,12 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-pub use story::{Story, story};
-use turn::Turn;
+pub use story::{HangReport, hang_report};
+use turn::Iteration;
 
 use super::memo::Memo;
-use super::own_code::is_own_frame;
-use crate::journal::{Sampling, Spot};
+use super::own_code::is_user_frame;
+use crate::journal::{CodePlace, Sampling};
 use crate::protocol::*;
 use crate::session::{Lookup, Target};
 
@@ -38,9 +38,9 @@ impl Activity {
     }
 }
 
-pub struct Verdict {
+pub struct HangVerdict {
     /// Smallest first.
-    pub groups: Vec<Group>,
+    pub groups: Vec<HangGroup>,
     pub samples: usize,
     /// How many waves that a sample saw were gone by the last.
     pub ended: usize,
@@ -48,27 +48,27 @@ pub struct Verdict {
     pub packets: u64,
 }
 
-pub struct Group {
+pub struct HangGroup {
     pub activity: Option<Activity>,
     /// In the order of their positions, but with the traced wave first.
     pub waves: Vec<ThreadId>,
     /// For a loop: what its traced wave did, and the line that names it.
-    pub turn: Option<Turn>,
-    loop_spot: Option<Spot>,
+    pub turn: Option<Iteration>,
+    loop_spot: Option<CodePlace>,
     /// For a barrier: the waves of the same workgroups that are not at one.
     pub waits_for: Vec<ThreadId>,
 }
 
 /// `None` unless the program stands where a sampling left it.
-pub fn verdict(target: &Target) -> Option<Rc<Verdict>> {
-    thread_local!(static VERDICTS: Memo<Sampling, (), Verdict> = const { Memo::new() });
+pub fn verdict(target: &Target) -> Option<Rc<HangVerdict>> {
+    thread_local!(static VERDICTS: Memo<Sampling, (), HangVerdict> = const { Memo::new() });
     let sampling = target.sampling()?;
     Some(VERDICTS.with(|verdicts| verdicts.get(sampling, (), || grouping::verdict(target, sampling))))
 }
 
-impl Verdict {
+impl HangVerdict {
     /// The group most likely to blame: one that spins or is stuck, else one that others wait for.
-    pub fn odd_group(&self) -> Option<&Group> {
+    pub fn odd_group(&self) -> Option<&HangGroup> {
         self.groups.iter().min_by_key(|group| match group.activity {
             Some(Activity::Spinning | Activity::Stuck) => 0,
             Some(Activity::Barrier) => 2,
@@ -77,14 +77,14 @@ impl Verdict {
     }
 }
 
-impl Group {
+impl HangGroup {
     /// The line of the program's own code that names the group.
-    pub fn spot(&self, lookup: &Lookup) -> Spot {
+    pub fn user_line(&self, lookup: &Lookup) -> CodePlace {
         self.loop_spot.clone().unwrap_or_else(|| {
             let stack = lookup.get(Backtrace { thread: self.waves[0] }).map_or(&[][..], |stack| stack);
-            let innermost = || lookup.frame(self.waves[0], 0).map(Spot::from).unwrap_or_default();
-            let spot = stack.iter().find(|frame| is_own_frame(frame)).map_or_else(innermost, Spot::from);
-            self.barrier_line(lookup).map_or(spot.clone(), |line| Spot { line: Some(line), ..spot })
+            let innermost = || lookup.frame(self.waves[0], 0).map(CodePlace::from).unwrap_or_default();
+            let spot = stack.iter().find(|frame| is_user_frame(frame)).map_or_else(innermost, CodePlace::from);
+            self.barrier_line(lookup).map_or(spot.clone(), |line| CodePlace { line: Some(line), ..spot })
         })
     }
 
@@ -94,6 +94,7 @@ impl Group {
         let listing = lookup.listing(self.waves[0], frame.address).ok()?;
         let before = &listing.instructions[listing.index_of(frame.address)?.checked_sub(1)?];
         let (source, here) = before.source.as_ref().zip(frame.source.as_ref())?;
-        (crate::isa::is_barrier(&before.text) && source.file == here.file && is_own_frame(frame)).then_some(source.line)
+        (crate::isa::is_barrier(&before.text) && source.file == here.file && is_user_frame(frame))
+            .then_some(source.line)
     }
 }

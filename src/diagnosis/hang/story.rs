@@ -3,18 +3,18 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Activity, Group, Verdict, verdict};
+use super::{Activity, HangGroup, HangVerdict, verdict};
 use crate::diagnosis::fault::element_at;
-use crate::diagnosis::host_stand::{HostStand, host_stand};
+use crate::diagnosis::host_stand::{HostLocation, host_location};
 use crate::diagnosis::words;
 use crate::isa::Space;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
-const MOST_GROUPS: usize = 4;
+const MAX_GROUPS: usize = 4;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Story {
+pub struct HangReport {
     /// One line with no address in it, so that it is equal between runs and ranks.
     pub headline: String,
     /// Whole sentences, most telling first.
@@ -24,11 +24,11 @@ pub struct Story {
     pub next: Vec<String>,
 }
 
-pub fn story(lookup: &Lookup) -> Option<Story> {
+pub fn hang_report(lookup: &Lookup) -> Option<HangReport> {
     let verdict = &*verdict(lookup.target)?;
-    let host = host_stand(lookup);
+    let host = host_location(lookup);
     let Some(odd) = verdict.odd_group() else { return Some(without_waves(verdict, host)) };
-    let spot = odd.spot(lookup);
+    let spot = odd.user_line(lookup);
     let place = match (&spot.function, spot.line) {
         (Some(function), Some(_)) => format!("in {} at {spot}", words::short_name(function)),
         _ => format!("in {spot}"),
@@ -47,11 +47,11 @@ pub fn story(lookup: &Lookup) -> Option<Story> {
     sentences.extend(tell_loop(lookup, odd));
     let in_workgroup = odd_workgroup(lookup, odd).len();
     if verdict.groups.iter().map(|group| group.waves.len()).sum::<usize>() > in_workgroup || in_workgroup == 0 {
-        let all = verdict.groups.iter().take(MOST_GROUPS).map(|group| {
+        let all = verdict.groups.iter().take(MAX_GROUPS).map(|group| {
             let count = group.waves.len();
             format!("{} {}", count_waves(count), predicate(lookup, group, count, false))
         });
-        let more = (verdict.groups.len() > MOST_GROUPS).then(|| "others are elsewhere".to_owned());
+        let more = (verdict.groups.len() > MAX_GROUPS).then(|| "others are elsewhere".to_owned());
         sentences.push(format!("On the whole GPU, {}.", all.chain(more).join("; ")));
     }
     if verdict.ended > 0 {
@@ -63,11 +63,11 @@ pub fn story(lookup: &Lookup) -> Option<Story> {
         "Likely, from {} samples and from stepping one wave of each loop. No sample can prove that {doubt}.",
         verdict.samples
     );
-    Some(Story { headline, sentences, evidence, next: advise(lookup, verdict, odd) })
+    Some(HangReport { headline, sentences, evidence, next: advise(lookup, verdict, odd) })
 }
 
-fn without_waves(verdict: &Verdict, host: Option<HostStand>) -> Story {
-    let doing = host.as_ref().map_or("is at an unknown place".into(), HostStand::summary);
+fn without_waves(verdict: &HangVerdict, host: Option<HostLocation>) -> HangReport {
+    let doing = host.as_ref().map_or("is at an unknown place".into(), HostLocation::summary);
     let mut sentences = Vec::from_iter(host.map(|host| host.sentence()));
     let (headline, next) = if verdict.packets > 0 || verdict.ended > 0 {
         sentences.insert(0, "Kernels or copies ran between the samples, though no wave was left at the last.".into());
@@ -78,7 +78,7 @@ fn without_waves(verdict: &Verdict, host: Option<HostStand>) -> Story {
             "Look at what the host waits for: another process, input, a lock or a stream.",
         )
     };
-    Story { headline, sentences, evidence: format!("From {} samples.", verdict.samples), next: vec![next.into()] }
+    HangReport { headline, sentences, evidence: format!("From {} samples.", verdict.samples), next: vec![next.into()] }
 }
 
 fn count_waves(count: usize) -> String {
@@ -86,7 +86,7 @@ fn count_waves(count: usize) -> String {
 }
 
 /// The waves of the odd wave's workgroup, each with its number in it.
-fn odd_workgroup(lookup: &Lookup, odd: &Group) -> Vec<(ThreadId, u8)> {
+fn odd_workgroup(lookup: &Lookup, odd: &HangGroup) -> Vec<(ThreadId, u8)> {
     let Some(key) = lookup.thread(odd.waves[0]).ok().and_then(Thread::workgroup) else { return Vec::new() };
     // A workgroup's waves are announced together, and it has at most 32.
     let near = || lookup.target.threads.after(odd.waves[0]);
@@ -96,10 +96,10 @@ fn odd_workgroup(lookup: &Lookup, odd: &Group) -> Vec<(ThreadId, u8)> {
 }
 
 /// `In workgroup (0,0,0), 3 of 4 waves wait at the barrier at a.hip:41; wave 2 spins at a.hip:37, polling 0x10 = 0.`
-fn tell_workgroup(lookup: &Lookup, verdict: &Verdict, odd: &Group) -> Option<String> {
+fn tell_workgroup(lookup: &Lookup, verdict: &HangVerdict, odd: &HangGroup) -> Option<String> {
     let siblings = odd_workgroup(lookup, odd);
     let position = lookup.thread(odd.waves[0]).ok()?.workgroup()?.position;
-    let clause = |group: &Group| {
+    let clause = |group: &HangGroup| {
         let members = siblings.iter().filter(|(id, _)| group.waves.contains(id));
         let numbers: Vec<_> = members.map(|&(_, number)| u64::from(number)).sorted().collect();
         let subject = match numbers[..] {
@@ -113,11 +113,11 @@ fn tell_workgroup(lookup: &Lookup, verdict: &Verdict, odd: &Group) -> Option<Str
         Some(format!("{subject} {}", predicate(lookup, group, numbers.len(), std::ptr::eq(group, odd))))
     };
     let barriers_first = verdict.groups.iter().sorted_by_key(|group| group.activity != Some(Activity::Barrier));
-    Some(format!("In workgroup {position}, {}.", barriers_first.filter_map(clause).take(MOST_GROUPS).join("; ")))
+    Some(format!("In workgroup {position}, {}.", barriers_first.filter_map(clause).take(MAX_GROUPS).join("; ")))
 }
 
-fn predicate(lookup: &Lookup, group: &Group, count: usize, with_poll: bool) -> String {
-    let spot = group.spot(lookup);
+fn predicate(lookup: &Lookup, group: &HangGroup, count: usize, with_poll: bool) -> String {
+    let spot = group.user_line(lookup);
     let place = spot.line.map_or_else(|| format!("in {spot}"), |line| format!("on line {line}"));
     let (one, many) = match group.activity {
         Some(Activity::Spinning) => ("spins", "spin"),
@@ -133,7 +133,7 @@ fn predicate(lookup: &Lookup, group: &Group, count: usize, with_poll: bool) -> S
     format!("{} {place}{}", if count == 1 { one } else { many }, poll.unwrap_or_default())
 }
 
-fn tell_loop(lookup: &Lookup, odd: &Group) -> Option<String> {
+fn tell_loop(lookup: &Lookup, odd: &HangGroup) -> Option<String> {
     let (turn, wave) = (odd.turn.as_ref()?, lookup.thread(odd.waves[0]).ok()?.label());
     Some(match (odd.activity?, turn.poll) {
         (Activity::Spinning, Some(poll)) => {
@@ -162,7 +162,7 @@ fn tell_loop(lookup: &Lookup, odd: &Group) -> Option<String> {
     })
 }
 
-fn advise(lookup: &Lookup, verdict: &Verdict, odd: &Group) -> Vec<String> {
+fn advise(lookup: &Lookup, verdict: &HangVerdict, odd: &HangGroup) -> Vec<String> {
     let holds_up_a_barrier = verdict.groups.iter().any(|group| group.waits_for.contains(&odd.waves[0]));
     let mut advice = Vec::new();
     match (odd.activity, odd.turn.as_ref().and_then(|turn| turn.poll)) {

@@ -9,11 +9,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Activity;
 use crate::isa::{self, Access, AccessKind, Instruction, Register, Space};
-use crate::journal::{Step, Trace, TraceEnd};
+use crate::journal::{Trace, TraceEnd, TraceStep};
 use crate::protocol::{Address, LaneSet};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Turn {
+pub struct Iteration {
     /// `None` if the trace is too short to tell.
     pub activity: Option<Activity>,
     pub poll: Option<Poll>,
@@ -36,10 +36,10 @@ pub struct Poll {
     pub is_coherent: bool,
 }
 
-pub fn read(trace: &Trace) -> Turn {
+pub fn read(trace: &Trace) -> Iteration {
     let period = trace.period();
     let steps = &trace.steps[period.map_or(0, |period| trace.steps.len() - 2 * period)..];
-    let flow = Flow::follow(trace, steps, period.is_some());
+    let flow = DataFlow::follow(trace, steps, period.is_some());
     let poll = flow.polls.iter().copied().max_by_key(|poll| poll.is_coherent);
     let is_waiting = |poll: &Poll| flow.changing_tests.is_empty() || (poll.is_coherent && !flow.works);
     let poll = poll.filter(|poll| trace.end != TraceEnd::KernelEnd && is_waiting(poll));
@@ -59,7 +59,7 @@ pub fn read(trace: &Trace) -> Turn {
         _ => poll.iter().map(|poll| poll.pc).chain(flow.changing_tests.iter().copied()).chain(last_first).collect(),
     };
     let poll = poll.filter(|_| activity == Some(Activity::Spinning));
-    Turn { activity, poll, landmarks, may_give_up: !flow.changing_tests.is_empty() }
+    Iteration { activity, poll, landmarks, may_give_up: !flow.changing_tests.is_empty() }
 }
 
 pub fn is_comparison(text: &str) -> bool {
@@ -77,7 +77,7 @@ pub fn is_coherent_read(text: &str) -> bool {
 
 /// Where a value came from.
 #[derive(Clone, Default)]
-struct Origin {
+struct ValueOrigin {
     /// The steps that read it from shared memory, the same each turn.
     reads: BTreeSet<usize>,
     /// The instructions that mixed it: more than counting.
@@ -86,14 +86,14 @@ struct Origin {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Cell {
+enum ValueLocation {
     Register(Register),
     /// Four bytes of the wave's stack, where unoptimised code keeps every variable.
     Private(u64),
 }
 
 #[derive(Default)]
-struct Flow {
+struct DataFlow {
     polls: Vec<Poll>,
     changing_tests: Vec<Address>,
     /// It walks through memory, or computes on from one turn to the next.
@@ -101,19 +101,20 @@ struct Flow {
     went_round: bool,
 }
 
-impl Flow {
-    fn follow(trace: &Trace, steps: &[Step], is_periodic: bool) -> Self {
-        let mut visits = FxHashMap::<Address, Vec<&Step>>::default();
+impl DataFlow {
+    fn follow(trace: &Trace, steps: &[TraceStep], is_periodic: bool) -> Self {
+        let mut visits = FxHashMap::<Address, Vec<&TraceStep>>::default();
         steps.iter().for_each(|step| visits.entry(step.pc).or_default().push(step));
-        let differing = |key: fn(&Step) -> Option<u64>| -> FxHashSet<Address> {
-            let differs = |all: &[&Step]| !itertools::Itertools::all_equal(&mut all.iter().filter_map(|one| key(one)));
+        let differing = |key: fn(&TraceStep) -> Option<u64>| -> FxHashSet<Address> {
+            let differs =
+                |all: &[&TraceStep]| !itertools::Itertools::all_equal(&mut all.iter().filter_map(|one| key(one)));
             visits.iter().filter(|(_, all)| !is_periodic && differs(all)).map(|(&pc, _)| pc).collect()
         };
         let (inputs, addresses, values) =
             (differing(|step| Some(step.inputs)), differing(|step| step.address), differing(|step| step.value));
 
         let mut flow = Self { went_round: visits.len() < steps.len(), ..Self::default() };
-        let mut cells = FxHashMap::<Cell, Origin>::default();
+        let mut cells = FxHashMap::<ValueLocation, ValueOrigin>::default();
         for (index, step) in steps.iter().enumerate() {
             let text = trace.text(step.pc);
             let Some(instruction) = Instruction::parse(text) else { continue };
@@ -122,20 +123,21 @@ impl Flow {
             // Masks and spilled scalars mix unrelated values.
             let is_data = |register: &Register| !matches!(register.bank, isa::Bank::Exec);
             let is_spill = matches!(instruction.mnemonic, "v_readlane_b32" | "v_writelane_b32");
-            let sources = registers(instruction.reads()).filter(is_data).map(Cell::Register);
-            let mut origin = if is_spill { Origin::default() } else { Origin::of(&cells, sources) };
+            let sources = registers(instruction.reads()).filter(is_data).map(ValueLocation::Register);
+            let mut origin = if is_spill { ValueOrigin::default() } else { ValueOrigin::of(&cells, sources) };
             origin.changes |= inputs.contains(&step.pc) && !is_spill;
 
             if let Some(access) = Access::decode(text) {
                 let (space, address) = access.space.resolve(step.address.unwrap_or(0));
-                let words = (0..access.bytes.div_ceil(4)).map(|word| Cell::Private(address / 4 + u64::from(word)));
+                let words =
+                    (0..access.bytes.div_ceil(4)).map(|word| ValueLocation::Private(address / 4 + u64::from(word)));
                 let walks = addresses.contains(&step.pc);
                 match (space, access.kind) {
-                    (Space::Private, AccessKind::Read) => origin = Origin::of(&cells, words),
+                    (Space::Private, AccessKind::Read) => origin = ValueOrigin::of(&cells, words),
                     (Space::Private, _) => cells.extend(words.map(|word| (word, origin.clone()))),
                     _ => {
                         flow.works |= walks;
-                        origin = Origin { changes: walks || values.contains(&step.pc), ..Origin::default() };
+                        origin = ValueOrigin { changes: walks || values.contains(&step.pc), ..ValueOrigin::default() };
                         origin
                             .reads
                             .extend((is_repeated && step.address.is_some() && !origin.changes).then_some(index));
@@ -148,7 +150,9 @@ impl Flow {
             } else if origin.changes && is_mixing(instruction.mnemonic) {
                 flow.works |= !origin.arithmetic.insert(step.pc);
             }
-            cells.extend(registers(instruction.writes()).map(|register| (Cell::Register(register), origin.clone())));
+            cells.extend(
+                registers(instruction.writes()).map(|register| (ValueLocation::Register(register), origin.clone())),
+            );
         }
         flow
     }
@@ -159,8 +163,8 @@ fn is_mixing(mnemonic: &str) -> bool {
     is_float || ["_mul_", "_mad_", "_xor_b32"].iter().any(|word| mnemonic.contains(word))
 }
 
-impl Origin {
-    fn of(cells: &FxHashMap<Cell, Self>, sources: impl Iterator<Item = Cell>) -> Self {
+impl ValueOrigin {
+    fn of(cells: &FxHashMap<ValueLocation, Self>, sources: impl Iterator<Item = ValueLocation>) -> Self {
         sources.filter_map(|cell| cells.get(&cell)).fold(Self::default(), |mut all, one| {
             all.reads.extend(&one.reads);
             all.arithmetic.extend(&one.arithmetic);
@@ -171,7 +175,7 @@ impl Origin {
 }
 
 impl Poll {
-    fn of(trace: &Trace, step: &Step) -> Option<Self> {
+    fn of(trace: &Trace, step: &TraceStep) -> Option<Self> {
         let text = trace.text(step.pc);
         let access = Access::decode(text)?;
         let (space, address) = access.space.resolve(step.address?);
@@ -196,7 +200,7 @@ impl Poll {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::journal::Code;
+    use crate::journal::TracedCode;
     use crate::protocol::ThreadId;
 
     /// Three turns of a loop. An instruction marked `+` has other inputs each turn, and `>` also another address.
@@ -207,8 +211,8 @@ mod tests {
             let address =
                 isa::touches_memory(text).then_some(0x1000 + if line.starts_with('>') { 4 * turn } else { 0 });
             let inputs = if text == *line { 0 } else { turn };
-            trace.steps.push(Step { pc, inputs, lanes: LaneSet(1), address, value: address.map(|_| 0) });
-            trace.code.insert(pc, Code { text: text.into(), stack: Vec::new() });
+            trace.steps.push(TraceStep { pc, inputs, lanes: LaneSet(1), address, value: address.map(|_| 0) });
+            trace.code.insert(pc, TracedCode { text: text.into(), stack: Vec::new() });
         }
         trace
     }

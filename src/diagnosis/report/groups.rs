@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::diagnosis::hang::{self, Activity, Group};
+use crate::diagnosis::hang::{self, Activity, HangGroup};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -32,7 +32,7 @@ pub(super) fn groups(lookup: &Lookup) -> Vec<GroupReport> {
     match hang::verdict(lookup.target) {
         Some(verdict) => verdict.groups.iter().map(|group| after_hang(lookup, group)).collect(),
         None => {
-            let groups = lookup.target.threads.census().groups.iter();
+            let groups = lookup.target.threads.wave_groups().groups.iter();
             groups.map(|group| at_place(lookup, (&*group.frame).into(), &group.threads)).collect()
         }
     }
@@ -49,7 +49,7 @@ fn at_place(lookup: &Lookup, place: PlaceReport, waves: &[ThreadId]) -> GroupRep
     }
 }
 
-fn after_hang(lookup: &Lookup, group: &Group) -> GroupReport {
+fn after_hang(lookup: &Lookup, group: &HangGroup) -> GroupReport {
     let waits_for = || group.waits_for.iter().filter_map(|&wave| position(lookup, wave)).collect();
     GroupReport {
         activity: group.activity,
@@ -61,7 +61,7 @@ fn after_hang(lookup: &Lookup, group: &Group) -> GroupReport {
         }),
         waits_for: (group.activity == Some(Activity::Barrier) && position(lookup, group.waves[0]).is_some())
             .then(waits_for),
-        ..at_place(lookup, (&group.spot(lookup)).into(), &group.waves)
+        ..at_place(lookup, (&group.user_line(lookup)).into(), &group.waves)
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::page::printable;
 use super::{FORMAT, Outcome};
-use crate::diagnosis::host_stand::HostStand;
+use crate::diagnosis::host_stand::HostLocation;
 use crate::diagnosis::words::quoted;
 use crate::protocol::ranges;
 
@@ -20,7 +20,7 @@ pub struct RankReport {
     pub exit_code: Option<i32>,
     #[serde(default)]
     pub waves: usize,
-    pub host: Option<HostStand>,
+    pub host: Option<HostLocation>,
     pub node: Option<String>,
     pub recording: Option<String>,
 }
@@ -32,14 +32,14 @@ pub struct Merged {
     pub ranks: u64,
     pub reports: usize,
     /// Faults first, and clean exits last; within a kind, the fewest ranks first.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<RankGroup>,
     /// The ranks that left no report, as ranges.
     pub missing: Option<String>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Finding {
+pub struct RankGroup {
     /// `0-510, 512`.
     pub ranks: String,
     pub count: usize,
@@ -72,7 +72,7 @@ pub fn merge(reports: &[(u32, RankReport)], mut warnings: Vec<String>) -> Merged
     let alike = reports.iter().into_group_map_by(|(_, report)| report.predicate(true));
     let findings = alike.into_values().map(|members| {
         let (example, report) = members[0];
-        Finding {
+        RankGroup {
             ranks: ranges(members.iter().map(|(rank, _)| u64::from(*rank))),
             count: members.len(),
             outcome: report.outcome,
@@ -83,7 +83,7 @@ pub fn merge(reports: &[(u32, RankReport)], mut warnings: Vec<String>) -> Merged
             recording: report.recording.clone(),
         }
     });
-    let urgency = |finding: &Finding| match finding.outcome {
+    let urgency = |finding: &RankGroup| match finding.outcome {
         Outcome::Fault => 0,
         Outcome::Signal => 1,
         Outcome::Exited if finding.is_clean => 4,

@@ -7,12 +7,12 @@ pub mod page;
 use serde::{Deserialize, Serialize};
 
 use super::fault::{self, CrashReport, FaultReport, HipErrorReport, HostCall};
-use super::hang::{self, Story};
-use super::host_stand::{HostStand, host_stand};
+use super::hang::{self, HangReport};
+use super::host_stand::{HostLocation, host_location};
 use super::search::{self, Found, SearchReport};
 use super::words;
 use crate::protocol::*;
-use crate::session::{Ending, Lookup, Target, Thread};
+use crate::session::{ExitStatus, Lookup, Target, Thread};
 use groups::GroupReport;
 
 /// The version of the JSON reports.
@@ -41,9 +41,9 @@ pub struct Report {
     /// The failed HIP call at which the program stands, if it was told to stop on those.
     pub hip_error: Option<HipErrorReport>,
     /// A hang, in words.
-    pub hang: Option<Story>,
+    pub hang: Option<HangReport>,
     /// Where the first host thread stands, at a hang or a plain stop.
-    pub host: Option<HostStand>,
+    pub host: Option<HostLocation>,
     /// The hits of `:find`, and how far it got, until something runs or is written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub found: Option<Vec<Found>>,
@@ -67,8 +67,8 @@ pub enum Outcome {
 /// As complete as the facts allow. Call it again while the lookup has wants.
 pub fn report(lookup: &Lookup) -> Report {
     let target = lookup.target;
-    lookup.placed().ok();
-    let first_wave = fault::findings(lookup).first().and_then(|finding| target.threads.get(finding.example));
+    lookup.threads_listed().ok();
+    let first_wave = fault::fault_groups(lookup).first().and_then(|finding| target.threads.get(finding.example));
     let faulted = first_wave.or_else(|| target.threads.iter().find(|thread| thread.fault.is_some()));
     let ending = target.inferior(target.focus.inferior).and_then(|inferior| inferior.ending.as_ref());
     let (outcome, signal) = outcome(target, faulted, ending);
@@ -79,19 +79,19 @@ pub fn report(lookup: &Lookup) -> Report {
         format: FORMAT,
         outcome,
         signal: signal.map(|signal| signal.name.clone()),
-        exit_code: if let Some(&Ending::Exited(code)) = ending { Some(code) } else { None },
-        precise_memory: (target.can().gpu && target.has_process())
+        exit_code: if let Some(&ExitStatus::Exited(code)) = ending { Some(code) } else { None },
+        precise_memory: (target.capabilities().gpu && target.has_process())
             .then(|| lookup.get(PreciseMemory { inferior }).ok())
             .flatten()
             .map(|precision| precision.in_effect),
         xnack: wave.and_then(|wave| fault::xnack(lookup, wave).ok().flatten()).map(words::on_or_off),
-        waves: target.threads.census().waves,
+        waves: target.threads.wave_groups().waves,
         faults: fault::reports(lookup),
         groups: groups::groups(lookup),
         found,
         search,
-        hang: hang::story(lookup),
-        host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_stand(lookup)).flatten(),
+        hang: hang::hang_report(lookup),
+        host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_location(lookup)).flatten(),
         crash: faulted.filter(|thread| !thread.is_wave()).and_then(|thread| fault::crash(lookup, thread).ok()),
         host_call: wave.and_then(|wave| fault::host_call(lookup, wave).ok().flatten()),
         hip_error: fault::hip_error(lookup).ok().flatten(),
@@ -101,7 +101,7 @@ pub fn report(lookup: &Lookup) -> Report {
 fn outcome<'a>(
     target: &Target,
     faulted: Option<&'a Thread>,
-    ending: Option<&'a Ending>,
+    ending: Option<&'a ExitStatus>,
 ) -> (Outcome, Option<&'a Signal>) {
     let signal = faulted.and_then(|thread| thread.fault.as_ref()).map(|fault| &fault.signal);
     match (faulted, ending) {
@@ -109,7 +109,7 @@ fn outcome<'a>(
         (Some(_), _) => (Outcome::Signal, signal),
         _ if target.sampling().is_some() => (Outcome::Hang, None),
         _ if target.is_running() => (Outcome::Running, None),
-        (_, Some(Ending::Terminated(signal))) => (Outcome::Signal, Some(signal)),
+        (_, Some(ExitStatus::Terminated(signal))) => (Outcome::Signal, Some(signal)),
         (_, Some(_)) => (Outcome::Exited, None),
         (_, None) => (Outcome::Stopped, None),
     }

@@ -3,16 +3,16 @@
 use itertools::Itertools;
 
 use super::{GroupReport, Outcome, Report};
-use crate::diagnosis::fault::MOST_FINDINGS;
+use crate::diagnosis::fault::MAX_FINDINGS;
 use crate::diagnosis::hang::Activity;
 use crate::diagnosis::{Certainty, FaultReport, words};
 use crate::protocol::{LaneSet, OsText, PlaceReport};
 use crate::session::Lookup;
 
 const WIDTH: usize = 100;
-const MOST_LINES: usize = 52;
-const MOST_GROUPS: usize = 6;
-const MOST_OTHER_FAULTS: usize = 3;
+const MAX_LINES: usize = 52;
+const MAX_GROUPS: usize = 6;
+const MAX_OTHER_FAULTS: usize = 3;
 const CONTEXT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +25,7 @@ pub enum Emphasis {
 }
 
 #[derive(Default)]
-pub struct Page(pub Vec<(Emphasis, String)>);
+pub struct TextPage(pub Vec<(Emphasis, String)>);
 
 /// One line with no address in it.
 pub fn headline(report: &Report) -> String {
@@ -44,8 +44,8 @@ pub fn headline(report: &Report) -> String {
 }
 
 /// `notes` are lines about the run as a whole, which close the page.
-pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> Page {
-    let mut page = Page::default();
+pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
+    let mut page = TextPage::default();
     let mut next = &[][..];
     page.wrap(Emphasis::Verdict, "✖ ", &headline(report));
     if let Some(fault) = report.faults.first() {
@@ -75,9 +75,9 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> Page {
         }
     }
     if report.faults.len() > 1 {
-        let beyond = if report.faults.len() == MOST_FINDINGS { " or more" } else { "" };
+        let beyond = if report.faults.len() == MAX_FINDINGS { " or more" } else { "" };
         page.heading(&format!("Other faults ({}{beyond})", report.faults.len() - 1));
-        for fault in report.faults.iter().skip(1).take(MOST_OTHER_FAULTS) {
+        for fault in report.faults.iter().skip(1).take(MAX_OTHER_FAULTS) {
             page.line(Emphasis::Plain, &format!("  {:>6}  {}", fault.waves, fault.headline));
         }
     }
@@ -89,14 +89,14 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> Page {
         page.heading("Try next");
         next.iter().take(3).for_each(|advice| page.wrap(Emphasis::Plain, "  - ", advice));
     }
-    page.0.truncate(MOST_LINES);
+    page.0.truncate(MAX_LINES);
     page.line(Emphasis::Plain, "");
     // Not wrapped, so that a command can be copied.
     page.0.extend(notes.iter().take(6).map(|note| (Emphasis::Faint, printable(note))));
     page
 }
 
-impl Page {
+impl TextPage {
     pub fn plain(&self) -> String {
         self.0.iter().map(|(_, line)| format!("{line}\n")).collect()
     }
@@ -136,7 +136,7 @@ impl Page {
             return;
         }
         self.heading(&format!("Waves ({}), where they now stand", report.waves));
-        let shown = || report.groups.iter().take(MOST_GROUPS);
+        let shown = || report.groups.iter().take(MAX_GROUPS);
         let places: Vec<_> = shown().map(|group| named(&group.place)).collect();
         let width = places.iter().map(|place| place.chars().count()).max().unwrap_or(0).min(50);
         for (group, place) in shown().zip(places) {
@@ -151,7 +151,7 @@ impl Page {
             }
             self.line(Emphasis::Plain, &line);
         }
-        if let Some(rest @ [_, ..]) = report.groups.get(MOST_GROUPS..) {
+        if let Some(rest @ [_, ..]) = report.groups.get(MAX_GROUPS..) {
             let waves: usize = rest.iter().map(|group| group.waves).sum();
             self.line(Emphasis::Faint, &format!("  {waves:>6}  elsewhere"));
         }

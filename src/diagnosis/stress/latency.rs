@@ -5,14 +5,14 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::session::stress::{Phase, Round, Row};
+use crate::session::stress::{Phase, Round, StressInferior};
 
 /// A difference smaller than this makes no straggler.
 const NOISE: Duration = Duration::from_millis(250);
 
 /// A stretch in which an inferior runs, and does not wait for the others. Each is named for its goal.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Leg {
+pub enum Interval {
     Main,
     Kernel,
     Exit,
@@ -27,7 +27,7 @@ pub struct Percentiles {
     pub max: f64,
 }
 
-impl Leg {
+impl Interval {
     pub const ALL: [Self; 3] = [Self::Main, Self::Kernel, Self::Exit];
 
     pub fn name(self) -> &'static str {
@@ -47,7 +47,7 @@ impl Leg {
     }
 
     /// How long a row took. A leg with a pause in it was not measured.
-    pub fn time(self, round: &Round, row: &Row) -> Option<Duration> {
+    pub fn time(self, round: &Round, row: &StressInferior) -> Option<Duration> {
         self.time_until(round, row, row.entered(self.phases().1)?)
     }
 
@@ -57,7 +57,7 @@ impl Leg {
         Some(Percentiles { p50: at(50)?, p90: at(90)?, p99: at(99)?, max: at(100)? })
     }
 
-    fn time_until(self, round: &Round, row: &Row, end: Duration) -> Option<Duration> {
+    fn time_until(self, round: &Round, row: &StressInferior, end: Duration) -> Option<Duration> {
         let start = row.entered(self.phases().0)?;
         round.pauses.iter().all(|pause| !(start..=end).contains(pause)).then(|| end.saturating_sub(start))
     }
@@ -69,26 +69,26 @@ impl Leg {
 }
 
 /// The rows that took, or are taking, far longer over a leg than the rest. Taking turns is not straggling.
-pub fn stragglers(round: &Round, clock: Duration) -> Vec<(usize, Leg)> {
-    let of_leg = |leg: Leg| {
+pub fn stragglers(round: &Round, clock: Duration) -> Vec<(usize, Interval)> {
+    let of_leg = |leg: Interval| {
         let times = leg.sorted_times([round]);
         let [low, median, high] = [25, 50, 75].map(|percent| rank(&times, percent).unwrap_or_default());
         // Tukey's far fence, once three quarters have arrived.
         let fence = (times.len() >= 3 && times.len() * 4 >= round.inferiors * 3)
             .then(|| (high + (high - low) * 3).max(median * 2).max(median + NOISE));
-        let is_late = move |row: &Row| {
+        let is_late = move |row: &StressInferior| {
             let is_under_way = row.phase == leg.phases().0 && row.failure.is_none() && !row.is_parent;
             let time = if is_under_way { leg.time_until(round, row, clock) } else { leg.time(round, row) };
             time.zip(fence).is_some_and(|(time, fence)| time > fence)
         };
         round.rows.iter().positions(is_late).map(move |row| (row, leg))
     };
-    Leg::ALL.into_iter().flat_map(of_leg).unique_by(|&(row, _)| row).collect()
+    Interval::ALL.into_iter().flat_map(of_leg).unique_by(|&(row, _)| row).collect()
 }
 
 /// How many inferiors stand in the kernel, from each time at which that changes.
 pub fn stopped_at_once(round: &Round) -> Vec<(Duration, usize)> {
-    let stays = round.members().flat_map(Row::spans).filter(|&(phase, ..)| phase == Phase::Kernel);
+    let stays = round.members().flat_map(StressInferior::spans).filter(|&(phase, ..)| phase == Phase::Kernel);
     let changes = stays.flat_map(|(_, start, end)| [Some((start, false)), end.map(|end| (end, true))]).flatten();
     let counts = changes.sorted().scan(0usize, |count, (at, leaves)| {
         *count = if leaves { count.saturating_sub(1) } else { *count + 1 };
@@ -145,13 +145,14 @@ mod tests {
     fn taking_turns_is_not_straggling() {
         let slow = |arrivals| stragglers(&round(arrivals, false), Duration::from_secs(9));
         assert_eq!(slow(&[1000, 2000, 3000, 4000, 5000, 6000, 7000, 8000]), []);
-        assert_eq!(slow(&[100, 110, 120, 130, 140, 150, 160, 8000]), [(7, Leg::Main)]);
+        assert_eq!(slow(&[100, 110, 120, 130, 140, 150, 160, 8000]), [(7, Interval::Main)]);
     }
 
     #[test]
     fn a_leg_with_a_pause_in_it_is_not_measured() {
-        let times =
-            |pauses| Leg::Main.percentiles([&round(&[100, 200, 300, 900], pauses)]).map(|times| (times.p50, times.max));
+        let times = |pauses| {
+            Interval::Main.percentiles([&round(&[100, 200, 300, 900], pauses)]).map(|times| (times.p50, times.max))
+        };
         assert_eq!((times(false), times(true)), (Some((0.2, 0.9)), Some((0.2, 0.3))));
     }
 }

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use latency::seconds;
-pub use latency::{Leg, Percentiles, most_stopped, stopped_at_once, stragglers};
+pub use latency::{Interval, Percentiles, most_stopped, stopped_at_once, stragglers};
 use serde::Serialize;
 pub use summary::{brief_time, evidence, failures, name_rows, summary};
 
-use crate::journal::{Cause, Finish, Order, Spawn, Stack};
-use crate::session::stress::{Phase, Round, Row, Stress};
+use crate::journal::{FailureCause, Order, Spawn, Stack, StressEnd};
+use crate::session::stress::{Phase, Round, Stress, StressInferior};
 use crate::session::{LockReport, RecoveryReport, Session};
 
 /// How many of an inferior's last lines a report holds.
@@ -21,7 +21,7 @@ const OUTPUT_LINES: usize = 20;
 #[derive(Clone, Debug, Serialize)]
 pub struct StressReport {
     pub format: u32,
-    pub verdict: Verdict,
+    pub verdict: StressVerdict,
     /// Why the run was skipped, or could not be done.
     pub reason: Option<String>,
     pub kernel: Option<String>,
@@ -38,7 +38,7 @@ pub struct StressReport {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum StressVerdict {
     Pass,
     Fail,
     Skip,
@@ -58,7 +58,7 @@ pub struct RoundReport {
     pub order: Option<Order>,
     pub most_stopped: usize,
     pub paused_seconds: f64,
-    pub latency: Legs<Option<Percentiles>>,
+    pub latency: Intervals<Option<Percentiles>>,
     pub stragglers: Vec<u32>,
     /// The process that forked the others.
     pub parent: Option<InferiorReport>,
@@ -71,7 +71,7 @@ pub struct SizeReport {
     /// Those that ran to their end.
     pub rounds: usize,
     pub failed_rounds: usize,
-    pub latency: Legs<Option<Percentiles>>,
+    pub latency: Intervals<Option<Percentiles>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -84,36 +84,36 @@ pub struct InferiorReport {
     pub hits: u64,
     pub exit_code: Option<i32>,
     /// Since the round began.
-    pub seconds: Legs<Option<f64>>,
+    pub seconds: Intervals<Option<f64>>,
     pub failure: Option<String>,
-    pub cause: Option<Cause>,
+    pub cause: Option<FailureCause>,
     pub output: String,
     pub stacks: Vec<Stack>,
     pub last_commands: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Legs<T> {
+pub struct Intervals<T> {
     pub main: T,
     pub kernel: T,
     pub exit: T,
 }
 
-impl<T> Legs<T> {
-    fn from_fn(value: impl FnMut(Leg) -> T) -> Self {
-        let [main, kernel, exit] = Leg::ALL.map(value);
+impl<T> Intervals<T> {
+    fn from_fn(value: impl FnMut(Interval) -> T) -> Self {
+        let [main, kernel, exit] = Interval::ALL.map(value);
         Self { main, kernel, exit }
     }
 }
 
-pub fn verdict(stress: &Stress) -> Verdict {
+pub fn verdict(stress: &Stress) -> StressVerdict {
     match stress.finish {
-        None => Verdict::Running,
-        Some(Finish::Skipped(_)) => Verdict::Skip,
-        Some(Finish::Error(_)) => Verdict::Error,
-        _ if stress.counted_rounds().any(Round::has_failed) => Verdict::Fail,
-        Some(Finish::Interrupted) => Verdict::Interrupted,
-        Some(Finish::Completed) => Verdict::Pass,
+        None => StressVerdict::Running,
+        Some(StressEnd::Skipped(_)) => StressVerdict::Skip,
+        Some(StressEnd::Error(_)) => StressVerdict::Error,
+        _ if stress.counted_rounds().any(Round::has_failed) => StressVerdict::Fail,
+        Some(StressEnd::Interrupted) => StressVerdict::Interrupted,
+        Some(StressEnd::Completed) => StressVerdict::Pass,
     }
 }
 
@@ -126,7 +126,7 @@ pub fn stress_report(session: &Session) -> Option<StressReport> {
         format: super::FORMAT,
         verdict: verdict(stress),
         reason: match &stress.finish {
-            Some(Finish::Skipped(reason) | Finish::Error(reason)) => Some(reason.clone()),
+            Some(StressEnd::Skipped(reason) | StressEnd::Error(reason)) => Some(reason.clone()),
             _ => None,
         },
         kernel: stress.aim.location.clone(),
@@ -144,8 +144,8 @@ pub fn stress_report(session: &Session) -> Option<StressReport> {
 pub fn warnings(session: &Session, stress: &Stress) -> Vec<String> {
     let debuggers = stress.rounds.iter().flat_map(|round| round.debuggers.keys());
     let warned = debuggers.flat_map(|&debugger| &session.target(debugger).warnings).unique().cloned();
-    let missed = |row: &Row| {
-        row.exit_code == Some(0) && row.failure.as_ref().is_some_and(|failure| failure.cause == Cause::NoKernel)
+    let missed = |row: &StressInferior| {
+        row.exit_code == Some(0) && row.failure.as_ref().is_some_and(|failure| failure.cause == FailureCause::NoKernel)
     };
     let is_never_hit = stress.rounds.iter().all(|round| round.reached(Phase::Kernel) == 0)
         && stress.rounds.iter().any(|round| round.is_complete && round.members().any(missed));
@@ -171,11 +171,11 @@ fn round_report(session: &Session, stress: &Stress, round: &Round) -> RoundRepor
         clean_exits: round.clean_exits(),
         seconds: seconds(clock),
         passed: round.is_complete && !round.has_failed(),
-        failure: round.surplus(),
+        failure: round.round_failure(),
         order: round.order,
         most_stopped: most_stopped(round),
         paused_seconds: seconds(round.time_paused),
-        latency: Legs::from_fn(|leg| leg.percentiles([round])),
+        latency: Intervals::from_fn(|leg| leg.percentiles([round])),
         stragglers: stragglers(round, clock).into_iter().map(|(row, _)| round.rows[row].number).sorted().collect(),
         parent: round.rows.iter().find(|row| row.is_parent).map(of_row),
         results: round.members().map(of_row).collect(),
@@ -188,14 +188,14 @@ fn size_report(stress: &Stress, inferiors: usize) -> SizeReport {
         inferiors,
         rounds: rounds().count(),
         failed_rounds: rounds().filter(|round| round.has_failed()).count(),
-        latency: Legs::from_fn(|leg| leg.percentiles(rounds())),
+        latency: Intervals::from_fn(|leg| leg.percentiles(rounds())),
     }
 }
 
-fn inferior_report(session: &Session, stress: &Stress, round: &Round, row: &Row) -> InferiorReport {
+fn inferior_report(session: &Session, stress: &Stress, round: &Round, row: &StressInferior) -> InferiorReport {
     let failure = row.failure.as_ref();
-    let reached = |leg: Leg| -> Option<Duration> {
-        if leg == Leg::Exit { row.exit_code.and(row.ended()) } else { row.entered(leg.phases().1) }
+    let reached = |leg: Interval| -> Option<Duration> {
+        if leg == Interval::Exit { row.exit_code.and(row.ended()) } else { row.entered(leg.phases().1) }
     };
     InferiorReport {
         inferior: row.number,
@@ -205,7 +205,7 @@ fn inferior_report(session: &Session, stress: &Stress, round: &Round, row: &Row)
         // How many other waves report before the breakpoint goes is a matter of chance.
         hits: if stress.plan.expect_hits.is_some() { row.hits } else { row.hits.min(1) },
         exit_code: row.exit_code,
-        seconds: Legs::from_fn(|leg| reached(leg).map(seconds)),
+        seconds: Intervals::from_fn(|leg| reached(leg).map(seconds)),
         failure: failure.map(|failure| failure.message.clone()),
         cause: failure.map(|failure| failure.cause),
         output: session.output_of(round, row).map(|output| output.tail(OUTPUT_LINES).join("\n")).unwrap_or_default(),

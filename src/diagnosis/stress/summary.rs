@@ -2,23 +2,23 @@
 
 use itertools::Itertools;
 
-use super::{Leg, Verdict, most_stopped, stragglers, verdict, warnings};
+use super::{Interval, StressVerdict, most_stopped, stragglers, verdict, warnings};
 use crate::diagnosis::words::count;
-use crate::journal::Finish;
+use crate::journal::StressEnd;
 use crate::protocol::ranges;
 use crate::session::Session;
-use crate::session::stress::{Phase, Round, Row};
+use crate::session::stress::{Phase, Round, StressInferior};
 
 const OUTPUT_LINES: usize = 5;
 
 /// Failed rows, grouped by what went wrong. The rarest comes first.
-pub fn failures(round: &Round) -> Vec<(&str, Vec<&Row>)> {
+pub fn failures(round: &Round) -> Vec<(&str, Vec<&StressInferior>)> {
     let groups = round.failed().filter_map(|row| Some((&*row.failure.as_ref()?.message, row))).into_group_map();
     groups.into_iter().sorted_by_key(|(_, rows)| (rows.len(), rows[0].number)).collect()
 }
 
 /// `inferior 3`, or `inferiors 1-4, 7`.
-pub fn name_rows(rows: &[&Row]) -> String {
+pub fn name_rows(rows: &[&StressInferior]) -> String {
     let ranges = ranges(rows.iter().map(|row| row.number.into()).sorted());
     match rows {
         [row] if row.is_parent => format!("inferior {ranges} (the parent)"),
@@ -28,7 +28,7 @@ pub fn name_rows(rows: &[&Row]) -> String {
 }
 
 /// Headed lists of a row's stacks, its last output, and GDB's last commands if it was GDB that failed.
-pub fn evidence(session: &Session, round: &Round, row: &Row) -> Vec<(String, Vec<String>)> {
+pub fn evidence(session: &Session, round: &Round, row: &StressInferior) -> Vec<(String, Vec<String>)> {
     let stacks = row.failure.iter().flat_map(|failure| failure.stacks.iter().flatten()).map(|stack| {
         let frames = stack.frames.iter().enumerate().map(|(level, frame)| format!("#{level} {frame}"));
         (format!("stack of {}", stack.thread), frames.collect())
@@ -54,11 +54,11 @@ pub fn brief_time(seconds: f64) -> String {
 pub fn summary(session: &Session) -> String {
     let Some(stress) = session.stress.as_deref() else { return String::new() };
     let mut lines = Vec::new();
-    let was_run = |round: &&Round| round.is_complete || matches!(stress.finish, None | Some(Finish::Interrupted));
+    let was_run = |round: &&Round| round.is_complete || matches!(stress.finish, None | Some(StressEnd::Interrupted));
     let rounds: Vec<_> = stress.counted_rounds().filter(was_run).collect();
     for (index, round) in rounds.iter().enumerate() {
         lines.push(round_line(session, round, index));
-        lines.extend(round.surplus().map(|surplus| format!("  ✖ {surplus}")));
+        lines.extend(round.round_failure().map(|surplus| format!("  ✖ {surplus}")));
         for (message, rows) in failures(round) {
             lines.push(format!("  ✖ {}: {message}", name_rows(&rows)));
             let whose = if rows.len() > 1 { format!(" (inferior {})", rows[0].number) } else { String::new() };
@@ -79,10 +79,10 @@ pub fn summary(session: &Session) -> String {
     let (failed, planned) = (rounds.iter().filter(|round| round.has_failed()).count(), stress.plan.rounds.len());
     let location = stress.aim.location.as_deref().unwrap_or_default();
     lines.extend(match (verdict(stress), &stress.finish) {
-        (_, Some(Finish::Skipped(reason))) => Some(format!("SKIP: {reason}")),
-        (Verdict::Pass, _) => Some(format!("PASS: every inferior stopped at {location} and exited cleanly")),
-        (Verdict::Fail, _) => Some(format!("FAIL: {failed} of {} failed", count(planned, "round"))),
-        (Verdict::Interrupted, _) => Some("INTERRUPTED".into()),
+        (_, Some(StressEnd::Skipped(reason))) => Some(format!("SKIP: {reason}")),
+        (StressVerdict::Pass, _) => Some(format!("PASS: every inferior stopped at {location} and exited cleanly")),
+        (StressVerdict::Fail, _) => Some(format!("FAIL: {failed} of {} failed", count(planned, "round"))),
+        (StressVerdict::Interrupted, _) => Some("INTERRUPTED".into()),
         _ => None,
     });
     lines.into_iter().map(|line| line + "\n").collect()
@@ -110,7 +110,7 @@ fn latency_table(rounds: &[&Round]) -> Vec<String> {
         |label: &str, cells: [String; 4]| format!("  {label:<18}{}", cells.map(|cell| format!("{cell:>9}")).concat());
     let mut lines = Vec::new();
     for size in rounds.iter().map(|round| round.inferiors).unique() {
-        for leg in Leg::ALL {
+        for leg in Interval::ALL {
             let Some(times) = leg.percentiles(rounds.iter().copied().filter(|round| round.inferiors == size)) else {
                 continue;
             };

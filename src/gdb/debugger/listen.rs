@@ -15,7 +15,7 @@ use super::signals::TIME_TO_QUIT;
 use crate::gdb::frames;
 use crate::gdb::process::{self, Process};
 use crate::gdb::terminal::{self, Terminal};
-use crate::journal::{Event, Note, Tone};
+use crate::journal::{Event, MessageKind, Note};
 use crate::session::Scrollback;
 
 /// How long output may still arrive after the process is gone.
@@ -23,9 +23,9 @@ const LAST_WORDS: Duration = Duration::from_millis(200);
 
 impl Debugger {
     /// What a program printed before it stopped travels apart from GDB's news, and must not be overtaken by it.
-    async fn hear_programs(&self) {
-        const MOST_WAITS: usize = 5;
-        for _ in 0..MOST_WAITS {
+    async fn record_program_output(&self) {
+        const MAX_WAITS: usize = 5;
+        for _ in 0..MAX_WAITS {
             if !self.0.terminals.borrow().values().any(Terminal::has_unread_output) {
                 return;
             }
@@ -38,7 +38,7 @@ impl Debugger {
         let errors = child.stderr.take().map(|stderr| {
             let (gdb, last_errors) = (self.clone(), last_errors.clone());
             let deliver = move |bytes: Vec<u8>| {
-                last_errors.borrow_mut().0.write(Tone::Log, &bytes);
+                last_errors.borrow_mut().0.write(MessageKind::Log, &bytes);
                 last_errors.borrow_mut().1 = Instant::now();
                 gdb.record(match gdb.0.stderr_owner.get() {
                     Some(inferior) => Event::Output(inferior, bytes),
@@ -68,7 +68,7 @@ impl Debugger {
                 last_heard = Instant::now();
             }
             if slice.iter().any(|line| line.starts_with(b"*stopped") || line.starts_with(b"=thread-group-exited")) {
-                self.hear_programs().await;
+                self.record_program_output().await;
             }
             slice.into_iter().for_each(|line| self.record(Event::Received(line)));
             tokio::task::yield_now().await;
@@ -90,7 +90,7 @@ impl Debugger {
     /// Hands each frame to its terminal, and the rest to `deliver`.
     async fn split_errors(self, mut stderr: ChildStderr, deliver: impl Fn(Vec<u8>) + 'static) {
         let (mut own, reader) = terminal::drained(deliver);
-        let (mut splitter, mut buffer) = (frames::Splitter::default(), vec![0; 64 << 10]);
+        let (mut splitter, mut buffer) = (frames::Demultiplexer::default(), vec![0; 64 << 10]);
         let put =
             |inferior, output| self.0.far_terminals.borrow_mut().get_mut(&inferior).map(|slot| replace(slot, output));
         while let Ok(length @ 1..) = stderr.read(&mut buffer).await {

@@ -20,8 +20,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 
 use super::terminal::{self, Terminal};
-use super::{Invocation, Live, process, sources};
-use crate::journal::{DebuggerId, Event, Note, Sent, Tone};
+use super::{Invocation, LiveSession, process, sources};
+use crate::journal::{DebuggerId, Event, MessageKind, Note, Sent};
 use crate::protocol::*;
 use crate::session::{Lookup, Session, Target, Want};
 
@@ -30,7 +30,7 @@ pub struct Debugger(Rc<Inner>);
 
 struct Inner {
     id: DebuggerId,
-    live: Live,
+    live: LiveSession,
     invocation: Invocation,
     /// The process that we started, which leads a session and a process group.
     leader: Option<Pid>,
@@ -65,13 +65,13 @@ impl Deref for Snapshot {
 impl Debugger {
     /// `customise` can give the process more file descriptors or another environment.
     pub fn spawn(
-        live: &Live,
+        live: &LiveSession,
         invocation: &Invocation,
         customise: impl FnOnce(&mut tokio::process::Command),
     ) -> Result<Self> {
         let mut process = process::spawn(invocation, customise)?;
         let input = process.child.stdin.take().map(terminal::feed);
-        let gdb = live.enrol(|id| {
+        let gdb = live.add_debugger(|id| {
             Self(Rc::new(Inner {
                 id,
                 live: live.clone(),
@@ -99,7 +99,7 @@ impl Debugger {
         self.0.id
     }
 
-    pub fn live(&self) -> &Live {
+    pub fn live(&self) -> &LiveSession {
         &self.0.live
     }
 
@@ -112,18 +112,18 @@ impl Debugger {
         self.record(note.into());
     }
 
-    pub fn say(&self, tone: Tone, text: impl Into<String>) {
-        self.note(Note::Said(tone, text.into()));
+    pub fn message(&self, tone: MessageKind, text: impl Into<String>) {
+        self.note(Note::Message(tone, text.into()));
     }
 
     /// Sends at once, so several questions asked before the first `await` are pipelined.
-    pub fn ask<Q: Question>(&self, question: Q) -> impl Future<Output = Fact<Arc<Q::Answer>>> + use<Q> {
+    pub fn ask<Q: Query>(&self, question: Q) -> impl Future<Output = Fact<Arc<Q::Answer>>> + use<Q> {
         let answer = self.send(question.into());
         async move { Ok(answer.await?.downcast().expect("a query is answered by its own question")) }
     }
 
     /// Asks without waiting. The session still learns the answer.
-    pub fn tell(&self, question: impl Question) {
+    pub fn tell(&self, question: impl Query) {
         drop(self.send(question.into()));
     }
 
@@ -132,7 +132,7 @@ impl Debugger {
         let mut outcome = Ok(());
         let is_over = |session: &Session| {
             let target = session.target(self.0.id);
-            holds(target) || target.has_ended().then(|| outcome = Err(Lack::Ended)).is_some()
+            holds(target) || target.has_ended().then(|| outcome = Err(Unavailable::Ended)).is_some()
         };
         self.0.live.until(is_over).await;
         outcome
@@ -142,7 +142,7 @@ impl Debugger {
     pub async fn gather<T>(&self, mut read: impl FnMut(&Lookup) -> T) -> T {
         loop {
             let mut result = None;
-            let wants = self.wants_of(|lookup| result = Some(read(lookup)));
+            let wants = self.missing_from(|lookup| result = Some(read(lookup)));
             if let Some(result) = result.filter(|_| wants.is_empty()) {
                 return result;
             }
@@ -151,7 +151,7 @@ impl Debugger {
     }
 
     /// What one call of `read` finds lacking.
-    pub fn wants_of(&self, read: impl FnOnce(&Lookup)) -> Vec<Want> {
+    pub fn missing_from(&self, read: impl FnOnce(&Lookup)) -> Vec<Want> {
         let session = self.0.live.session();
         let lookup = Lookup::new(&session, self.0.id, true);
         read(&lookup);
@@ -165,12 +165,12 @@ impl Debugger {
         for want in wants {
             match want {
                 Want::Source(file) => files.push(self.fetch_source(file)),
-                Want::Answer(query) if self.target().lacks(&query) => queries.push(query),
+                Want::Answer(query) if self.target().should_fetch(&query) => queries.push(query),
                 Want::Answer(_) => {}
             }
         }
         // GDB answers in order, and nothing should wait behind the list of all waves.
-        queries.sort_by_key(|query| matches!(query, Query::ListThreads(_)));
+        queries.sort_by_key(|query| matches!(query, AnyQuery::ListThreads(_)));
         if queries.is_empty() && files.is_empty() {
             // Someone else has asked already.
             let answered =
@@ -203,12 +203,12 @@ impl Debugger {
 
     pub fn count_interrupt(&self) {
         self.0.interrupts.set(self.interrupts() + 1);
-        self.0.live.touch();
+        self.0.live.wake_waiters();
     }
 
     /// Whether a GDB has come up at the other end.
     pub fn has_answered(&self) -> bool {
-        !self.target().probed.version.is_empty()
+        !self.target().info.version.is_empty()
     }
 
     pub(super) fn record(&self, event: Event) {
@@ -223,9 +223,9 @@ impl Debugger {
         self.0.input.borrow().as_ref().map(|input| input.send(bytes));
     }
 
-    fn send(&self, query: Query) -> impl Future<Output = Fact<AnyAnswer>> + use<> {
+    fn send(&self, query: AnyQuery) -> impl Future<Output = Fact<AnyAnswer>> + use<> {
         let (waiter, answer) = oneshot::channel();
-        let commands = query.commands(self.target().can());
+        let commands = query.commands(self.target().capabilities());
         if commands.is_empty() {
             waiter.send(query.read(&[])).ok();
         } else if let Some(input) = &*self.0.input.borrow() {
@@ -235,6 +235,6 @@ impl Debugger {
             self.0.waiters.borrow_mut().insert(token, waiter);
             self.record(Event::Sent(Sent { token, query, commands }));
         }
-        async move { answer.await.unwrap_or(Err(Lack::Ended)) }
+        async move { answer.await.unwrap_or(Err(Unavailable::Ended)) }
     }
 }

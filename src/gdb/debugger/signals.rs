@@ -16,7 +16,7 @@ const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
 
 impl Debugger {
     /// SIGINT to GDB itself: it stops a foreground run, or ends a slow command.
-    pub fn break_in(&self) {
+    pub fn send_sigint(&self) {
         // A second launch with `kill` is no way there: `srun` and `docker run` would take it to another machine.
         if self.0.invocation.is_remote() {
             if self.is_linked() {
@@ -25,7 +25,7 @@ impl Debugger {
             return;
         }
         // Behind a wrapper script, GDB is not the process that we started.
-        let own_pid = self.target().probed.pid;
+        let own_pid = self.target().info.pid;
         // A pid that GDB reports from a container or another machine must not be signalled here.
         let is_ours = |pid: &Pid| rustix::process::getsid(Some(*pid)).ok() == self.0.leader;
         if let Some(pid) = own_pid.and_then(|pid| Pid::from_raw(pid as i32)).filter(is_ours).or(self.0.leader)
@@ -36,9 +36,9 @@ impl Debugger {
     }
 
     /// Kills GDB if it has no process left, and so nothing to tidy. Its orderly end would be a fifth of a short triage.
-    pub fn drop_if_spent(&self) {
+    pub fn kill_if_no_process(&self) {
         let target = self.target();
-        let leader = self.0.leader.filter(|leader| target.probed.pid == Some(leader.as_raw_pid() as u32));
+        let leader = self.0.leader.filter(|leader| target.info.pid == Some(leader.as_raw_pid() as u32));
         if !target.remote && !target.has_ended() && !target.has_process() && target.unanswered().is_none() {
             leader.map(|leader| rustix::process::kill_process(leader, Signal::KILL));
         }

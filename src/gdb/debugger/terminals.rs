@@ -7,7 +7,7 @@ use super::Debugger;
 use crate::gdb::frames;
 use crate::gdb::terminal::{self, Terminal};
 use crate::journal::Event;
-use crate::protocol::{InferiorId, OpenFarTerminal, OpenLink, OsText};
+use crate::protocol::{InferiorId, OpenLink, OpenRemoteTerminal, OsText};
 
 impl Debugger {
     /// Opens the inferior's terminal, and gives its name.
@@ -29,13 +29,13 @@ impl Debugger {
         self.0.is_linked.get()
     }
 
-    pub fn can_open_far_terminals(&self) -> bool {
+    pub fn can_open_remote_terminals(&self) -> bool {
         self.is_linked() && self.0.reads_errors
     }
 
     /// Opens the inferior's terminal on GDB's machine, and gives its name there.
-    pub async fn open_far_terminal(&self, inferior: InferiorId) -> Result<OsText> {
-        let name = self.ask(OpenFarTerminal { inferior }).await.context("cannot open a terminal for the program")?;
+    pub async fn open_remote_terminal(&self, inferior: InferiorId) -> Result<OsText> {
+        let name = self.ask(OpenRemoteTerminal { inferior }).await.context("cannot open a terminal for the program")?;
         let (live, id) = (self.0.live.clone(), self.0.id);
         let (output, _) = terminal::drained(move |bytes| drop(live.record(id, Event::Output(inferior, bytes))));
         self.0.far_terminals.borrow_mut().insert(inferior, Some(output));

@@ -51,7 +51,7 @@ proptest! {
         sizes in prop::collection::vec(1..200usize, 1..6),
     ) {
         let bytes = pieces.concat();
-        let lines = lines(&bytes, &sizes, LONGEST_LINE);
+        let lines = lines(&bytes, &sizes, MAX_LINE);
         let whole = bytes.lines_with_terminator().map(|line| line.strip_suffix(b"\n").unwrap_or(line));
         prop_assert!(whole.eq(lines.iter().map(Vec::as_slice)));
 

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::diagnosis::heat::Tile;
+use crate::diagnosis::heat::MatrixWindow;
 use crate::diagnosis::pages::Pages;
-use crate::diagnosis::region::Request;
+use crate::diagnosis::region::MemoryRequest;
 use crate::diagnosis::registers::RegisterSet;
 use crate::gdb::Debugger;
-use crate::journal::Tone;
+use crate::journal::MessageKind;
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -27,16 +27,16 @@ const VECTOR_REGISTERS: usize = 32;
 const THREADS_WITH_REGISTERS: usize = 64;
 
 /// One wave in each of a few places, and the focused thread.
-pub fn bundle(lookup: &Lookup) {
+pub fn stop_summary(lookup: &Lookup) {
     // This also finds the faults that GDB holds back, for the tree and the gutters.
     if lookup.target.has_fault() {
         crate::diagnosis::report(lookup);
     }
-    if lookup.placed().is_ok() {
+    if lookup.threads_listed().is_ok() {
         for thread in examples(lookup) {
             thread_facts(lookup, thread, false).ok();
             variables::locals(lookup, thread).ok();
-            RegisterSet::of(lookup, thread).inspect(|set| set.capture(VECTOR_REGISTERS)).ok();
+            RegisterSet::of(lookup, thread).inspect(|set| set.prefetch(VECTOR_REGISTERS)).ok();
         }
         lookup.devices().ok();
         crate::diagnosis::report(lookup);
@@ -50,7 +50,7 @@ pub async fn fetch_everything(gdb: &Debugger) -> Result<()> {
         "nothing is stopped, so there is nothing to capture"
     );
     let interrupts = gdb.interrupts();
-    while let wants @ [_, ..] = &gdb.wants_of(everything)[..] {
+    while let wants @ [_, ..] = &gdb.missing_from(everything)[..] {
         for batch in wants.chunks(BATCH) {
             ensure!(
                 gdb.interrupts() == interrupts,
@@ -59,33 +59,36 @@ pub async fn fetch_everything(gdb: &Debugger) -> Result<()> {
             gdb.fetch(batch.to_vec()).await;
         }
     }
-    gdb.say(Tone::Notice, "This stop is now in the recording.");
+    gdb.message(MessageKind::Notice, "This stop is now in the recording.");
     Ok(())
 }
 
 /// Every stopped thread.
 pub fn everything(lookup: &Lookup) {
-    bundle(lookup);
-    if lookup.placed().is_ok() {
+    stop_summary(lookup);
+    if lookup.threads_listed().is_ok() {
         variables::everything(lookup);
-        examined_memory(lookup);
+        shown_memory(lookup);
         let threads = || lookup.target.threads.iter().map(|thread| thread.id);
         threads().for_each(|thread| drop(thread_facts(lookup, thread, true)));
         for thread in examples(lookup).chain(threads().take(THREADS_WITH_REGISTERS)) {
-            RegisterSet::of(lookup, thread).inspect(|set| set.capture(usize::MAX)).ok();
+            RegisterSet::of(lookup, thread).inspect(|set| set.prefetch(usize::MAX)).ok();
         }
     }
 }
 
 /// The Memory pane may be hidden at this stop, and so have asked for nothing.
-fn examined_memory(lookup: &Lookup) -> Option<()> {
+fn shown_memory(lookup: &Lookup) -> Option<()> {
     let (request, context) =
-        (lookup.session.examined.as_ref()?.parse::<Request>().ok()?, lookup.target.focus.context()?);
-    Tile::around(request.locate(lookup, context).ok()?, 0).pages(&mut Pages::new(lookup, context)).ok().map(drop)
+        (lookup.session.examined.as_ref()?.parse::<MemoryRequest>().ok()?, lookup.target.focus.context()?);
+    MatrixWindow::around(request.locate(lookup, context).ok()?, 0)
+        .pages(&mut Pages::new(lookup, context))
+        .ok()
+        .map(drop)
 }
 
 fn examples(lookup: &Lookup) -> impl Iterator<Item = ThreadId> {
-    let places = lookup.target.threads.census().groups.iter().take(PLACES);
+    let places = lookup.target.threads.wave_groups().groups.iter().take(PLACES);
     lookup.target.focus.thread.into_iter().chain(places.map(|group| group.threads[0]))
 }
 

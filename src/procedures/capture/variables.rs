@@ -1,12 +1,12 @@
 //! The variables that are fetched for a recording's sake.
 
-use crate::diagnosis::across::across;
-use crate::diagnosis::values::{self, Opened};
+use crate::diagnosis::across::read_lanes;
+use crate::diagnosis::values::{self, OpenRows};
 use crate::protocol::*;
 use crate::session::Lookup;
 
 /// A wave's variables take some 30 commands, so a full GPU's would take a minute.
-const MOST_WAVES: usize = 1024;
+const MAX_WAVES: usize = 1024;
 const FRAMES: usize = 4;
 /// How many levels of structures and arrays are opened in the focused thread.
 const LEVELS: usize = 2;
@@ -17,7 +17,7 @@ pub fn locals(lookup: &Lookup, thread: ThreadId) -> Fact<()> {
     for (level, frame) in
         (0..).zip(lookup.get(Backtrace { thread })?).filter(|(_, frame)| frame.source.is_some()).take(FRAMES)
     {
-        tree(lookup, &Site::new(Context { thread, frame: level, lane }, frame), 0);
+        tree(lookup, &EvaluationContext::new(Context { thread, frame: level, lane }, frame), 0);
     }
     Ok(())
 }
@@ -29,24 +29,24 @@ pub fn everything(lookup: &Lookup) {
         let exec = site
             .context
             .lane
-            .filter(|_| lookup.target.can().lanes)
+            .filter(|_| lookup.target.capabilities().lanes)
             .map(|_| lookup.get(ExecMask { thread: site.context.thread }));
         for lane in exec.into_iter().flatten().flat_map(|exec| LaneSet::first_n(exec.wave_size).iter()) {
-            values::rows(lookup, &site.in_lane(Some(lane)), &Opened::new());
+            values::rows(lookup, &site.in_lane(Some(lane)), &OpenRows::new());
         }
     }
     let threads = &lookup.target.threads;
-    let waves = threads.census().groups.iter().flat_map(|group| group.threads.iter().copied());
+    let waves = threads.wave_groups().groups.iter().flat_map(|group| group.threads.iter().copied());
     let hosts = threads.iter().filter(|thread| thread.is_host()).map(|thread| thread.id);
-    waves.take(MOST_WAVES).chain(hosts.take(MOST_WAVES)).for_each(|thread| drop(locals(lookup, thread)));
+    waves.take(MAX_WAVES).chain(hosts.take(MAX_WAVES)).for_each(|thread| drop(locals(lookup, thread)));
 }
 
-fn tree(lookup: &Lookup, site: &Site, levels: usize) {
-    let mut rows = values::rows(lookup, site, &Opened::new());
+fn tree(lookup: &Lookup, site: &EvaluationContext, levels: usize) {
+    let mut rows = values::rows(lookup, site, &OpenRows::new());
     for _ in 0..levels {
         rows = values::rows(lookup, site, &rows.iter().map(|row| (row.key.clone(), 0)).collect());
     }
     for row in rows.iter().filter(|_| site.context.lane.is_some()) {
-        row.spread.as_ref().map(|spread| across(lookup, site, spread, &row.type_name));
+        row.spread.as_ref().map(|spread| read_lanes(lookup, site, spread, &row.type_name));
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::Settings;
+use super::StressSettings;
 use crate::gdb::Debugger;
 use crate::journal::{HostStops, Note, StressStep};
 use crate::protocol::Kernels;
@@ -11,7 +11,7 @@ use crate::protocol::Kernels;
 const KERNELS_LISTED: usize = 40;
 
 /// Journals the aim. The debugger's current inferior has the program loaded.
-pub async fn choose(gdb: &Debugger, settings: &Settings) -> Result<()> {
+pub async fn choose(gdb: &Debugger, settings: &StressSettings) -> Result<()> {
     let kernels = gdb.ask(Kernels).await.map_or_else(|_| Vec::new(), |kernels| kernels.to_vec());
     let location = match (&settings.kernel, &kernels[..]) {
         (Some(location), _) => location.clone(),
@@ -26,7 +26,7 @@ pub async fn choose(gdb: &Debugger, settings: &Settings) -> Result<()> {
     };
     let is_on_device = kernels.contains(&location) || (settings.is_device_program && location == "main");
     ensure!(
-        !is_on_device || gdb.target().can().gpu,
+        !is_on_device || gdb.target().capabilities().gpu,
         "`{}` cannot debug a GPU, so it would never stop in {location}; use rocgdb, or name a host function with --kernel",
         settings.launch.invocation.name()
     );

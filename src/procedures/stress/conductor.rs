@@ -9,15 +9,15 @@ use futures_util::future::join_all;
 use itertools::Itertools;
 use tokio::time::{sleep, timeout};
 
-use super::{Settings, note};
-use crate::gdb::{Debugger, Live};
-use crate::journal::{Cause, DebuggerId, Note, Order, Spawn, Stack, StressStep};
+use super::{StressSettings, note};
+use crate::gdb::{Debugger, LiveSession};
+use crate::journal::{DebuggerId, FailureCause, Note, Order, Spawn, Stack, StressStep};
 use crate::protocol::*;
-use crate::session::stress::{Halt, Phase, Round, Row, Stress};
-use crate::session::{Life, Target};
+use crate::session::stress::{HaltReason, Phase, Round, Stress, StressInferior};
+use crate::session::{DebuggerStatus, Target};
 
 /// However short the timeout, GDB gets this long to answer.
-const LEAST_SILENCE: Duration = Duration::from_secs(5);
+const MIN_SILENCE: Duration = Duration::from_secs(5);
 /// How long a hung inferior may take to stop for its stack.
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
 /// A process's last output can reach us after the news of its end.
@@ -25,14 +25,14 @@ const LAST_WORDS: Duration = Duration::from_millis(50);
 const FRAMES_KEPT: usize = 16;
 const ALL: Range<usize> = 0..usize::MAX;
 
-pub struct Conductor<'a> {
-    live: &'a Live,
-    settings: &'a Settings,
+pub struct PhaseRunner<'a> {
+    live: &'a LiveSession,
+    settings: &'a StressSettings,
     patience: Duration,
 }
 
-impl<'a> Conductor<'a> {
-    pub fn new(live: &'a Live, settings: &'a Settings, patience: Duration) -> Self {
+impl<'a> PhaseRunner<'a> {
+    pub fn new(live: &'a LiveSession, settings: &'a StressSettings, patience: Duration) -> Self {
         Self { live, settings, patience }
     }
 
@@ -77,13 +77,13 @@ impl<'a> Conductor<'a> {
 
     /// Ends a debugger that has fallen silent, so that nothing waits for it. Returns once it has ended.
     pub async fn watch(&self, gdb: &Debugger) {
-        let limit = self.patience.max(LEAST_SILENCE);
+        let limit = self.patience.max(MIN_SILENCE);
         let mut excused = self.live.now();
         while !gdb.target().has_ended() {
             sleep(Duration::from_secs(1)).await;
             let now = self.live.now();
             // The user's own commands may take any time, and so may a launcher's queue.
-            let is_queued = gdb.target().remote && gdb.target().life == Life::Starting;
+            let is_queued = gdb.target().remote && gdb.target().status == DebuggerStatus::Starting;
             if is_queued || self.read_run(|stress| stress.is_paused) {
                 excused = now;
             }
@@ -111,9 +111,9 @@ impl<'a> Conductor<'a> {
     async fn launch(&self, row: usize) {
         let Some((gdb, inferior)) = self.place(row) else { return };
         if let Err(lack) = gdb.ask(Run { inferior, start: true }).await {
-            let (cause, message) = match &gdb.target().life {
-                Life::Ended(reason) => (Cause::Debugger, reason.clone()),
-                _ => (Cause::NotStarted, format!("could not be started: {lack}")),
+            let (cause, message) = match &gdb.target().status {
+                DebuggerStatus::Ended(reason) => (FailureCause::Debugger, reason.clone()),
+                _ => (FailureCause::NotStarted, format!("could not be started: {lack}")),
             };
             note(self.live, StressStep::Failed { row, cause, message });
         }
@@ -146,17 +146,18 @@ impl<'a> Conductor<'a> {
     }
 
     fn behind(&self, rows: &Range<usize>, goal: Phase) -> Vec<usize> {
-        let is_behind =
-            |row: &Row| row.failure.is_none() && row.phase < goal && !(row.is_parent && goal == Phase::Kernel);
+        let is_behind = |row: &StressInferior| {
+            row.failure.is_none() && row.phase < goal && !(row.is_parent && goal == Phase::Kernel)
+        };
         self.read(|round| round.rows.iter().positions(is_behind).filter(|row| rows.contains(row)).collect())
     }
 
     async fn resume(&self, rows: &Range<usize>, goal: Phase) {
         let must_go = |halt| match halt {
-            Halt::Passing => true,
-            Halt::AtMain => goal > Phase::Main,
-            Halt::InKernel => goal > Phase::Kernel,
-            Halt::Faulted => false,
+            HaltReason::Passing => true,
+            HaltReason::AtMain => goal > Phase::Main,
+            HaltReason::InKernel => goal > Phase::Kernel,
+            HaltReason::Faulted => false,
         };
         let due: Vec<(DebuggerId, (usize, ThreadId))> = self.read(|round| {
             let healthy =
@@ -186,7 +187,7 @@ impl<'a> Conductor<'a> {
         if let [(_, thread), _, ..] = threads[..]
             && nothing_stays
         {
-            let resumed = gdb.ask(Resume { context: Context::of(thread), motion: Motion::ContinueAll }).await;
+            let resumed = gdb.ask(Resume { context: Context::of(thread), motion: ResumeKind::ContinueAll }).await;
             return threads.iter().for_each(|&(row, thread)| self.check_resumed(&gdb, row, thread, &resumed));
         }
         let answers = join_all(threads.iter().map(|&(_, thread)| gdb.ask(Resume::continuing(thread)))).await;
@@ -195,11 +196,11 @@ impl<'a> Conductor<'a> {
 
     /// A thread may have ended, or been resumed, while the command was on its way.
     fn check_resumed<T>(&self, gdb: &Debugger, row: usize, thread: ThreadId, answer: &Fact<T>) {
-        if let Err(Lack::Refused(reason)) = answer
+        if let Err(Unavailable::Refused(reason)) = answer
             && gdb.target().threads.get(thread).is_some_and(|thread| !thread.running)
         {
             let message = format!("GDB could not resume it: {reason}");
-            note(self.live, StressStep::Failed { row, cause: Cause::Debugger, message });
+            note(self.live, StressStep::Failed { row, cause: FailureCause::Debugger, message });
         }
     }
 
@@ -216,20 +217,20 @@ impl<'a> Conductor<'a> {
                 self.read(|round| (round.rows[row].phase, round.rows[row].hits, round.rows[row].is_parent));
             let (cause, message) = match (phase, self.settings.plan.expect_hits) {
                 (Phase::Waiting, _) if !is_parent && self.settings.plan.spawn == Spawn::Fork => {
-                    (Cause::NotStarted, format!("was not forked within {seconds} s"))
+                    (FailureCause::NotStarted, format!("was not forked within {seconds} s"))
                 }
-                (Phase::Running, _) if is_parent => (Cause::Hang, format!("hung: no exit within {seconds} s")),
+                (Phase::Running, _) if is_parent => (FailureCause::Hang, format!("hung: no exit within {seconds} s")),
                 (Phase::Finishing, Some(expected)) => {
-                    (Cause::Hang, format!("hung after {hits} of {expected} hits: no exit within {seconds} s"))
+                    (FailureCause::Hang, format!("hung after {hits} of {expected} hits: no exit within {seconds} s"))
                 }
-                _ => (Cause::Hang, format!("hung {}: no progress for {seconds} s", phase.whereabouts())),
+                _ => (FailureCause::Hang, format!("hung {}: no progress for {seconds} s", phase.failed_where())),
             };
             note(self.live, StressStep::Failed { row, cause, message });
         }
     }
 
     fn unexamined(&self) -> Vec<usize> {
-        let lacks_stacks = |row: &Row| row.failure.as_ref().is_some_and(|failure| failure.stacks.is_none());
+        let lacks_stacks = |row: &StressInferior| row.failure.as_ref().is_some_and(|failure| failure.stacks.is_none());
         self.read(|round| round.rows.iter().positions(lacks_stacks).collect())
     }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::Settings;
+use super::StressSettings;
 use crate::gdb::Debugger;
 use crate::journal::Note;
 use crate::protocol::*;
@@ -13,7 +13,7 @@ const HIP_LIST: &str = "HIP_VISIBLE_DEVICES";
 
 /// The GPUs that the run may use, as `ROCR_VISIBLE_DEVICES` names them.
 #[derive(Debug, PartialEq)]
-pub struct Choice {
+pub struct GpuChoice {
     /// Never empty.
     devices: Vec<String>,
     /// Only a live process can tell how many more there are.
@@ -22,9 +22,9 @@ pub struct Choice {
     overrides_hip: bool,
 }
 
-impl Choice {
+impl GpuChoice {
     /// Reads GDB's environment and not ours: behind `srun`, only that one names the job's GPUs.
-    pub async fn make(gdb: &Debugger, settings: &Settings) -> Result<Self> {
+    pub async fn make(gdb: &Debugger, settings: &StressSettings) -> Result<Self> {
         let variable = |name: &'static str| {
             let given = settings.launch.environment.iter().rfind(|(key, _)| key.bytes() == name.as_bytes());
             let inherited = gdb.ask(Environment { name: name.into() });
@@ -61,13 +61,13 @@ impl Choice {
         if !self.is_open {
             return;
         }
-        let own_pid = gdb.target().probed.pid;
+        let own_pid = gdb.target().info.pid;
         let count = match agents(gdb, inferior).await.len() {
             0 => seen_by(gdb, inferior, own_pid).await.len(),
             listed => listed,
         };
         if count == 0 {
-            gdb.note(Note::Warned(format!("No GPU is listed, so --spread uses one; name them in {RUNTIME_LIST}")));
+            gdb.note(Note::Warning(format!("No GPU is listed, so --spread uses one; name them in {RUNTIME_LIST}")));
         }
         self.devices = (0..count.max(1)).map(|index| index.to_string()).collect();
     }
@@ -82,8 +82,13 @@ impl Choice {
     }
 
     /// The architecture of this inferior's GPU, the first, if it takes one debugged process and would get more.
-    pub async fn obstacle(&self, gdb: &Debugger, inferior: InferiorId, inferiors: usize) -> Option<String> {
-        if inferiors <= self.devices.len() || !gdb.target().can().gpu {
+    pub async fn single_process_architecture(
+        &self,
+        gdb: &Debugger,
+        inferior: InferiorId,
+        inferiors: usize,
+    ) -> Option<String> {
+        if inferiors <= self.devices.len() || !gdb.target().capabilities().gpu {
             return None;
         }
         // GDB lists every GPU, whichever the process may use.
@@ -100,7 +105,7 @@ impl Choice {
 
 /// The architecture of each GPU that GDB lists. It may list none before the runtime has loaded.
 async fn agents(gdb: &Debugger, inferior: InferiorId) -> Vec<String> {
-    if !gdb.target().can().topology {
+    if !gdb.target().capabilities().topology {
         return Vec::new();
     }
     let Ok(devices) = gdb.ask(Topology).await else { return Vec::new() };
@@ -110,7 +115,7 @@ async fn agents(gdb: &Debugger, inferior: InferiorId) -> Vec<String> {
 /// The architecture of each GPU that `rocminfo` finds in the environment of this process.
 async fn seen_by(gdb: &Debugger, inferior: InferiorId, pid: Option<u32>) -> Vec<String> {
     let Some(pid) = pid else { return Vec::new() };
-    let Ok(evidence) = gdb.ask(ProbeXnack { inferior, pid }).await else { return Vec::new() };
+    let Ok(evidence) = gdb.ask(DetectXnack { inferior, pid }).await else { return Vec::new() };
     evidence.distinct_gpus().map(|gpu| gpu.architecture.clone()).collect()
 }
 
@@ -124,7 +129,7 @@ mod tests {
     use super::*;
 
     fn devices(runtime: Option<&str>, hip: Option<&str>, spread: bool) -> String {
-        Choice::among(None, runtime, hip, spread)
+        GpuChoice::among(None, runtime, hip, spread)
             .map_or_else(|error| error.to_string(), |choice| choice.devices.join(" "))
     }
 

@@ -14,17 +14,17 @@ use futures_util::future::join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::Launch;
-use super::sharing::{Sharing, Turn};
-use crate::gdb::{Debugger, Live};
-use crate::journal::{Finish, Note, Order, Spawn, StressPlan, StressStep};
-use crate::session::stress::MOST_INFERIORS;
-use crate::session::{MOST_DEBUGGERS, is_out_of_resources};
+use super::sharing::{GpuLock, GpuLockSettings};
+use crate::gdb::{Debugger, LiveSession};
+use crate::journal::{Note, Order, Spawn, StressEnd, StressPlan, StressStep};
+use crate::session::stress::MAX_INFERIORS;
+use crate::session::{MAX_DEBUGGERS, is_out_of_resources};
 
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct StressSettings {
     pub plan: StressPlan,
     pub launch: Launch,
-    pub sharing: Sharing,
+    pub sharing: GpuLockSettings,
     pub kernel: Option<String>,
     /// The program is an amdgcn ELF file behind its runner.
     pub is_device_program: bool,
@@ -39,7 +39,7 @@ pub struct Settings {
 }
 
 /// What is still on the GPU after the last round.
-enum Left {
+enum Remaining {
     Nothing,
     Failures,
 }
@@ -49,19 +49,16 @@ enum Left {
 #[error("{0}")]
 struct Skip(String);
 
-impl Settings {
+impl StressSettings {
     /// Refuses a run that is past a limit, and raises the limit on open files to what the run needs.
-    pub fn make_room(&self) -> Result<()> {
+    pub fn check_limits(&self) -> Result<()> {
         let rounds = &self.plan.rounds;
         let largest = rounds.iter().copied().max().unwrap_or(0);
-        ensure!(largest <= MOST_INFERIORS, "a round of {largest} inferiors is past the limit of {MOST_INFERIORS}");
+        ensure!(largest <= MAX_INFERIORS, "a round of {largest} inferiors is past the limit of {MAX_INFERIORS}");
         let is_separate = self.plan.spawn == Spawn::SeparateGdb;
         // A recovery repeats one round.
         let debuggers = if is_separate { rounds.iter().sum::<usize>() + largest } else { rounds.len() + 1 };
-        ensure!(
-            debuggers <= MOST_DEBUGGERS,
-            "this run could start {debuggers} GDBs, past the limit of {MOST_DEBUGGERS}"
-        );
+        ensure!(debuggers <= MAX_DEBUGGERS, "this run could start {debuggers} GDBs, past the limit of {MAX_DEBUGGERS}");
 
         // Each inferior has a terminal, and each GDB three pipes and a pidfd. GDB inherits the limit, and needs more.
         let needed = largest as u64 * if is_separate { 7 } else { 3 } + 32;
@@ -79,33 +76,33 @@ impl Settings {
     }
 
     /// Bring-up on one GPU is serialised, so the first kernel stop may come only after all of it.
-    fn patience(&self, inferiors: usize) -> Duration {
+    fn timeout(&self, inferiors: usize) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(30 + 2 * inferiors as u64))
     }
 }
 
 /// Journals the plan, so that the first frame is already a timeline.
-pub fn announce(live: &Live, settings: &Settings) {
+pub fn announce(live: &LiveSession, settings: &StressSettings) {
     note(live, StressStep::Planned(settings.plan.clone()));
 }
 
 /// Runs every round and journals how the run finished. The caller keeps the turn on the GPU for as long as a
 /// process may live: after an interrupt, or while failed inferiors are kept.
-pub async fn run(live: &Live, settings: &Settings, turn: &mut Option<Turn>) {
-    let outcome =
-        async { run_rounds(live, settings, turn.insert(settings.sharing.take_turn(live).await?)).await }.await;
-    note(live, StressStep::Finished(outcome.as_ref().map_or_else(finish_after, |_| Finish::Completed)));
-    turn.take_if(|_| !matches!(outcome, Ok(Left::Failures)));
+pub async fn run(live: &LiveSession, settings: &StressSettings, turn: &mut Option<GpuLock>) {
+    let outcome = async { run_rounds(live, settings, turn.insert(settings.sharing.acquire(live).await?)).await }.await;
+    note(live, StressStep::Finished(outcome.as_ref().map_or_else(finish_after, |_| StressEnd::Completed)));
+    turn.take_if(|_| !matches!(outcome, Ok(Remaining::Failures)));
 }
 
-pub fn pause(live: &Live, is_paused: bool) {
+pub fn pause(live: &LiveSession, is_paused: bool) {
     note(live, StressStep::Paused(is_paused));
 }
 
-async fn run_rounds(live: &Live, settings: &Settings, turn: &mut Turn) -> Result<Left> {
+async fn run_rounds(live: &LiveSession, settings: &StressSettings, turn: &mut GpuLock) -> Result<Remaining> {
     for (index, &inferiors) in settings.plan.rounds.iter().enumerate() {
         let mut debuggers = attempt(live, settings, inferiors).await?;
-        if settings.sharing.recover.is_some() && live.session().shared.recovery.is_none() && was_starved(live) {
+        if settings.sharing.recover.is_some() && live.session().shared.recovery.is_none() && ran_out_of_resources(live)
+        {
             quit(&debuggers).await;
             if turn.recover(live).await? {
                 note(live, StressStep::Retried);
@@ -117,15 +114,15 @@ async fn run_rounds(live: &Live, settings: &Settings, turn: &mut Turn) -> Result
             && settings.keep_failures
             && debuggers.iter().any(|gdb| gdb.target().has_process() && !gdb.target().has_ended())
         {
-            return Ok(Left::Failures);
+            return Ok(Remaining::Failures);
         }
         quit(&debuggers).await;
     }
-    Ok(Left::Nothing)
+    Ok(Remaining::Nothing)
 }
 
 /// Each round has fresh debuggers, so that none inherits the damage of the one before.
-async fn attempt(live: &Live, settings: &Settings, inferiors: usize) -> Result<Vec<Debugger>> {
+async fn attempt(live: &LiveSession, settings: &StressSettings, inferiors: usize) -> Result<Vec<Debugger>> {
     live.until(|session| session.stress.as_ref().is_some_and(|stress| !stress.is_paused)).await;
     note(live, StressStep::RoundBegan { inferiors });
     let count = if settings.plan.spawn == Spawn::SeparateGdb { inferiors } else { 1 };
@@ -147,11 +144,11 @@ async fn attempt(live: &Live, settings: &Settings, inferiors: usize) -> Result<V
     Ok(debuggers)
 }
 
-fn finish_after(error: &anyhow::Error) -> Finish {
-    if error.is::<Skip>() { Finish::Skipped(error.to_string()) } else { Finish::Error(format!("{error:#}")) }
+fn finish_after(error: &anyhow::Error) -> StressEnd {
+    if error.is::<Skip>() { StressEnd::Skipped(error.to_string()) } else { StressEnd::Error(format!("{error:#}")) }
 }
 
-fn was_starved(live: &Live) -> bool {
+fn ran_out_of_resources(live: &LiveSession) -> bool {
     let session = live.session();
     let Some(round) = session.stress.as_ref().and_then(|stress| stress.round()) else { return false };
     round.failed().any(|row| session.output_of(round, row).is_some_and(is_out_of_resources))
@@ -161,6 +158,6 @@ async fn quit(debuggers: &[Debugger]) {
     join_all(debuggers.iter().map(Debugger::quit)).await;
 }
 
-fn note(live: &Live, step: StressStep) {
+fn note(live: &LiveSession, step: StressStep) {
     live.note(Note::Stress(step));
 }

@@ -3,19 +3,24 @@
 use anyhow::{Context as _, Result};
 use futures_util::future::{join_all, try_join_all};
 
-use super::conductor::Conductor;
-use super::devices::Choice;
-use super::{Settings, Skip, aim, note};
-use crate::gdb::{Debugger, Live};
-use crate::journal::{HostStops, Note, Order, Spawn, StressStep, Tone};
+use super::conductor::PhaseRunner;
+use super::devices::GpuChoice;
+use super::{Skip, StressSettings, aim, note};
+use crate::gdb::{Debugger, LiveSession};
+use crate::journal::{HostStops, MessageKind, Note, Order, Spawn, StressStep};
 use crate::procedures::{console, launch};
 use crate::protocol::*;
 use crate::session::stress::Phase;
 
 /// An error means that the round could not be set up. What the inferiors or GDB then do wrong is in the journal.
-pub async fn run(live: &Live, settings: &Settings, debuggers: &[Debugger], inferiors: usize) -> Result<()> {
-    let conductor = Conductor::new(live, settings, settings.patience(inferiors));
-    let steps = Steps { live, settings, debuggers, inferiors, conductor: &conductor };
+pub async fn run(
+    live: &LiveSession,
+    settings: &StressSettings,
+    debuggers: &[Debugger],
+    inferiors: usize,
+) -> Result<()> {
+    let conductor = PhaseRunner::new(live, settings, settings.timeout(inferiors));
+    let steps = RoundRunner { live, settings, debuggers, inferiors, conductor: &conductor };
     let watchdogs = join_all(debuggers.iter().map(|gdb| conductor.watch(gdb)));
     let all_steps = steps.all();
     tokio::pin!(all_steps);
@@ -26,23 +31,23 @@ pub async fn run(live: &Live, settings: &Settings, debuggers: &[Debugger], infer
     // A debugger that died has already failed its inferiors.
     let is_decided = || conductor.read(|round| round.rows.iter().all(|row| row.ended().is_some()));
     outcome.or_else(|error| {
-        if error.is::<Lack>() && is_decided() { Ok(()) } else { Err(launch::explain(&debuggers[0], error)) }
+        if error.is::<Unavailable>() && is_decided() { Ok(()) } else { Err(launch::explain(&debuggers[0], error)) }
     })
 }
 
-struct Steps<'a> {
-    live: &'a Live,
-    settings: &'a Settings,
+struct RoundRunner<'a> {
+    live: &'a LiveSession,
+    settings: &'a StressSettings,
     debuggers: &'a [Debugger],
     inferiors: usize,
-    conductor: &'a Conductor<'a>,
+    conductor: &'a PhaseRunner<'a>,
 }
 
-impl Steps<'_> {
+impl RoundRunner<'_> {
     async fn all(&self) -> Result<()> {
         let Self { conductor, settings, .. } = self;
         try_join_all(self.debuggers.iter().map(|gdb| self.configure(gdb))).await?;
-        let mut choice = Choice::make(&self.debuggers[0], settings).await?;
+        let mut choice = GpuChoice::make(&self.debuggers[0], settings).await?;
         let places = self.load().await?;
         if self.location().is_none() {
             aim::choose(&self.debuggers[0], settings).await?;
@@ -57,7 +62,7 @@ impl Steps<'_> {
         note(self.live, StressStep::Ordered(order));
         conductor.start(1..places.len(), order).await;
 
-        try_join_all(self.debuggers.iter().map(|gdb| self.plant(gdb))).await?;
+        try_join_all(self.debuggers.iter().map(|gdb| self.insert_breakpoints(gdb))).await?;
         let counts_hits = settings.plan.expect_hits.is_some();
         if !counts_hits || settings.plan.hold {
             conductor.drive_all(Phase::Kernel).await;
@@ -97,7 +102,7 @@ impl Steps<'_> {
         Ok(places)
     }
 
-    async fn prepare(&self, places: &[(Debugger, InferiorId)], row: usize, choice: &Choice) -> Result<()> {
+    async fn prepare(&self, places: &[(Debugger, InferiorId)], row: usize, choice: &GpuChoice) -> Result<()> {
         let (gdb, inferior) = (&places[row].0, places[row].1);
         gdb.note(Note::Stress(StressStep::Enrolled { row, inferior, device: choice.device(row).into() }));
         let prepared = launch::prepare(gdb, &self.settings.launch, inferior, &choice.environment(row)).await;
@@ -105,9 +110,9 @@ impl Steps<'_> {
         prepared.or_else(|error| if gdb.target().has_ended() { Ok(()) } else { Err(error) })
     }
 
-    async fn check_gpus(&self, (gdb, inferior): &(Debugger, InferiorId), choice: &mut Choice) -> Result<()> {
+    async fn check_gpus(&self, (gdb, inferior): &(Debugger, InferiorId), choice: &mut GpuChoice) -> Result<()> {
         choice.widen(gdb, *inferior).await;
-        match choice.obstacle(gdb, *inferior, self.inferiors).await {
+        match choice.single_process_architecture(gdb, *inferior, self.inferiors).await {
             Some(architecture) if self.needs_gpu(gdb).await => {
                 Err(Skip(format!("{architecture} cannot debug several processes at once")).into())
             }
@@ -131,15 +136,18 @@ impl Steps<'_> {
             if !self.conductor.read(|round| round.starts_are_shared) {
                 return Order::Overlapped;
             }
-            self.live.say(Tone::Notice, "This GDB is slow at overlapped starts, so the inferiors go one at a time.");
+            self.live.message(
+                MessageKind::Notice,
+                "This GDB is slow at overlapped starts, so the inferiors go one at a time.",
+            );
             Order::Serial
         })
     }
 
-    async fn plant(&self, gdb: &Debugger) -> Result<()> {
+    async fn insert_breakpoints(&self, gdb: &Debugger) -> Result<()> {
         match gdb.ask(self.breakpoint()).await {
             Ok(breakpoint) => gdb.note(Note::Stress(StressStep::Planted(breakpoint.id))),
-            Err(Lack::Ended) => {}
+            Err(Unavailable::Ended) => {}
             Err(lack) => Err(lack).context(format!("cannot break at {}", self.location().unwrap_or_default()))?,
         }
         Ok(())
@@ -152,7 +160,7 @@ impl Steps<'_> {
     }
 
     fn breakpoint(&self) -> InsertBreakpoint {
-        InsertBreakpoint::at(Place::Location(self.location().unwrap_or_default()))
+        InsertBreakpoint::at(LocationSpec::Location(self.location().unwrap_or_default()))
     }
 
     fn location(&self) -> Option<String> {

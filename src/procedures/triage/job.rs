@@ -23,7 +23,7 @@ const LAUNCHERS: [(&str, &str); 8] = [
 ];
 const ALARM: &str = ".alarm";
 const POLL: Duration = Duration::from_millis(500);
-const LONGEST_STAY: Duration = Duration::from_secs(10);
+const MAX_STAY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rank {
@@ -74,7 +74,7 @@ impl Job {
 
     /// Waits for another rank's alarm, and says whether that rank hangs.
     pub async fn alarm(&self) -> bool {
-        while self.has_company() {
+        while self.has_other_ranks() {
             sleep(POLL).await;
             if let Some(alarm) = self.new_alarm() {
                 return alarm.starts_with("hang");
@@ -84,7 +84,7 @@ impl Job {
     }
 
     pub fn raise_alarm(&self, is_hang: bool) {
-        if self.has_company() && self.new_alarm().is_none() {
+        if self.has_other_ranks() && self.new_alarm().is_none() {
             let text = format!("{} {:?}\n", if is_hang { "hang" } else { "failure" }, std::time::SystemTime::now());
             self.replace(&self.folder.join(ALARM), &text).ok();
         }
@@ -93,7 +93,7 @@ impl Job {
     /// Returns when every rank has a report, or when it is plain that some will have none.
     pub async fn await_others(&self) {
         let (mut most, mut since) = (0, Instant::now());
-        while self.has_company() && since.elapsed() < LONGEST_STAY {
+        while self.has_other_ranks() && since.elapsed() < MAX_STAY {
             let names = self.folder.read_dir().into_iter().flatten().flatten().map(|file| file.file_name());
             let reports = names.filter(|name| rank_of_report(Path::new(name)).is_some()).count();
             if self.rank.of.is_some_and(|ranks| reports >= ranks as usize) {
@@ -106,7 +106,7 @@ impl Job {
         }
     }
 
-    fn has_company(&self) -> bool {
+    fn has_other_ranks(&self) -> bool {
         self.rank.number.is_some() && self.rank.of != Some(1)
     }
 

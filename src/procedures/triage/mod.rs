@@ -18,8 +18,8 @@ pub use streams::ErrorWatch;
 use streams::Streams;
 
 use super::command::Command;
-use super::{Launch, Subject, capture, console, hang, interrupt, launch, motion};
-use crate::gdb::{Debugger, Live};
+use super::{Debuggee, Launch, capture, console, hang, interrupt, launch, motion};
+use crate::gdb::{Debugger, LiveSession};
 use crate::protocol::*;
 
 /// Timers, pipes, children and MPI use signals in normal life. GDB leaves SIGINT and SIGTRAP out of `all`.
@@ -31,7 +31,7 @@ const SIGNAL_RULES: [&str; 3] = [
 
 /// Why the evidence was taken.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Occasion {
+pub enum Trigger {
     /// The program faulted, stopped or ended, or it is a core file.
     ByItself,
     Timeout,
@@ -54,7 +54,7 @@ pub struct Triage<'a> {
 
 impl Triage<'_> {
     /// Starts GDB and gives it the program, which does not run yet. `errors` replaces our standard error.
-    pub async fn open(&self, live: &Live, errors: Option<io::PipeWriter>) -> Result<Debugger> {
+    pub async fn open(&self, live: &LiveSession, errors: Option<io::PipeWriter>) -> Result<Debugger> {
         let launch = self.launch;
         let gives_arguments = |line: &String| match Command::read(line.trim_end_matches([' ', '&'])) {
             Command::Run { arguments } => !arguments.is_empty(),
@@ -67,12 +67,12 @@ impl Triage<'_> {
         let errors = errors.map_or_else(|| io::stderr().as_fd().try_clone_to_owned(), |pipe| Ok(pipe.into()))?;
         let stdout = io::stdout();
         let output = if self.reserves_output { errors.as_fd() } else { stdout.as_fd() };
-        let runs_here = launch.subject == Subject::Program && !launch.invocation.is_remote();
+        let runs_here = launch.subject == Debuggee::Program && !launch.invocation.is_remote();
         let streams = runs_here.then(|| Streams::new(output, errors.as_fd())).transpose()?;
         let remote_errors = launch.invocation.is_remote().then(|| errors.try_clone()).transpose()?;
         let gdb = Debugger::spawn(live, &launch.invocation, |command| {
             if let Some(streams) = &streams {
-                streams.lend_to(command);
+                streams.pass_to(command);
             }
             if let Some(errors) = remote_errors {
                 command.stderr(Stdio::from(errors));
@@ -84,13 +84,13 @@ impl Triage<'_> {
             // As one block, they print no tables.
             gdb.tell(Console { lines: SIGNAL_RULES.map(String::from).into(), read_only: true });
             launch::load(&gdb, launch, InferiorId::FIRST).await?;
-            if launch.subject == Subject::Program {
+            if launch.subject == Debuggee::Program {
                 if streams.is_some() {
                     Streams::restore_environment(&gdb);
                 }
                 let redirection = streams.as_ref().map_or(launch::REMOTE_REDIRECTION.into(), Streams::redirection);
                 gdb.ask(Prepare { redirection, ..launch::preparation(launch, InferiorId::FIRST) }).await?;
-                launch::request_precision(&gdb, launch, InferiorId::FIRST).await?;
+                launch::request_precise_memory(&gdb, launch, InferiorId::FIRST).await?;
             }
             launch::connect(&gdb, launch).await
         };
@@ -101,8 +101,8 @@ impl Triage<'_> {
     }
 
     /// Returns with the program stopped or ended. `save` is called if another rank raises the alarm meanwhile.
-    pub async fn watch(&self, gdb: &Debugger, save: impl AsyncFn(Occasion)) -> Result<Occasion> {
-        let is_at_once = matches!(self.launch.subject, Subject::Process(_)) && self.timeout.is_none();
+    pub async fn watch(&self, gdb: &Debugger, save: impl AsyncFn(Trigger)) -> Result<Trigger> {
+        let is_at_once = matches!(self.launch.subject, Debuggee::Process(_)) && self.timeout.is_none();
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut job = self.job;
         let mut commands = &self.launch.commands[..];
@@ -110,9 +110,9 @@ impl Triage<'_> {
             let run = async {
                 console::execute_files(gdb, std::mem::take(&mut commands)).await?;
                 match &self.launch.subject {
-                    Subject::Core(_) => Ok(Occasion::ByItself),
-                    _ if is_at_once => Ok(Occasion::Request),
-                    _ => run_to_news(gdb, job.is_none() && self.job.is_some()).await.map(|()| Occasion::ByItself),
+                    Debuggee::Core(_) => Ok(Trigger::ByItself),
+                    _ if is_at_once => Ok(Trigger::Request),
+                    _ => run_to_stop(gdb, job.is_none() && self.job.is_some()).await.map(|()| Trigger::ByItself),
                 }
             };
             let alarm = async { Some(job?.alarm().await) };
@@ -122,21 +122,21 @@ impl Triage<'_> {
             };
             let others_hang = tokio::select! {
                 occasion = run => break occasion?,
-                Some(()) = timeout => break Occasion::Timeout,
+                Some(()) = timeout => break Trigger::Timeout,
                 occasion = self.signals.arrival(gdb.live()) => break occasion,
                 Some(is_hang) = alarm => is_hang,
             };
             job = None;
             self.stop(gdb, others_hang).await?;
             if !is_interrupted(gdb) {
-                break Occasion::ByItself;
+                break Trigger::ByItself;
             }
-            save(Occasion::Alarm).await;
+            save(Trigger::Alarm).await;
         };
-        if occasion != Occasion::ByItself {
-            self.stop(gdb, occasion != Occasion::Termination).await?;
+        if occasion != Trigger::ByItself {
+            self.stop(gdb, occasion != Trigger::Termination).await?;
         }
-        Ok(if is_interrupted(gdb) { occasion } else { Occasion::ByItself })
+        Ok(if is_interrupted(gdb) { occasion } else { Trigger::ByItself })
     }
 
     async fn stop(&self, gdb: &Debugger, samples: bool) -> Result<()> {
@@ -151,7 +151,7 @@ impl Triage<'_> {
                 .or_else(|error| if gdb.interrupts() > interrupts { Ok(()) } else { Err(error) })?;
         }
         if gdb.target().is_running() {
-            interrupt::halt(gdb).await?;
+            interrupt::stop_all(gdb).await?;
         }
         Ok(())
     }
@@ -160,13 +160,13 @@ impl Triage<'_> {
 /// Whether the program stands where we stopped it.
 fn is_interrupted(gdb: &Debugger) -> bool {
     gdb.target().stop.as_ref().is_some_and(|stop| match &stop.reason {
-        Reason::Signal(signal) => signal.is_interrupt(),
-        reason => *reason == Reason::Attached,
+        StopReason::Signal(signal) => signal.is_interrupt(),
+        reason => *reason == StopReason::Attached,
     })
 }
 
 /// Runs until the program faults, ends or reaches a breakpoint. `was_halted` says that the present stop is ours.
-async fn run_to_news(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
+async fn run_to_stop(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
     loop {
         let stops = gdb.target().raw_stops;
         let reason = gdb.target().stop.as_ref().map(|stop| stop.reason.clone());
@@ -178,7 +178,7 @@ async fn run_to_news(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
                 gdb.ask(Run { inferior: InferiorId::FIRST, start: false }).await.context("cannot start the program")?;
             }
             // GDB keeps SIGINT from the program, but this one was meant for it.
-            Some(Reason::Signal(signal)) if signal.name == "SIGINT" && !was_halted => {
+            Some(StopReason::Signal(signal)) if signal.name == "SIGINT" && !was_halted => {
                 console::execute(gdb, vec!["signal SIGINT".into()], false).await?
             }
             _ if is_interrupted(gdb) => motion::resume(gdb, true).await?,
@@ -189,15 +189,15 @@ async fn run_to_news(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
         // A breakpoint's commands may continue at once. GDB answers only after it has run them.
         gdb.ask(CurrentInferior).await.ok();
         if gdb.target().non_stop && gdb.target().has_fault() {
-            return interrupt::halt(gdb).await;
+            return interrupt::stop_all(gdb).await;
         }
     }
 }
 
 /// Fetches what replay needs beyond the report.
-pub async fn capture(gdb: &Debugger, launch: &Launch) {
+pub async fn prefetch(gdb: &Debugger, launch: &Launch) {
     if gdb.target().has_process() {
         launch::inspect_program(gdb, launch).await;
-        gdb.gather(capture::bundle).await;
+        gdb.gather(capture::stop_summary).await;
     }
 }

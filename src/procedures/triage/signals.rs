@@ -7,28 +7,28 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_local;
 
-use super::Occasion;
-use crate::gdb::Live;
+use super::Trigger;
+use crate::gdb::LiveSession;
 use crate::protocol::{InferiorId, SendSignal};
 
 /// The occasion that the latest of them gave.
 #[derive(Clone, Default)]
-pub struct Signals(Rc<Cell<Option<Occasion>>>);
+pub struct Signals(Rc<Cell<Option<Trigger>>>);
 
 #[derive(Clone, Copy)]
 enum Response {
-    Report(Occasion),
+    Report(Trigger),
     /// Launchers send these as a warning to write a checkpoint.
     PassOn(&'static str),
 }
 
 impl Signals {
-    pub fn listen(live: &Live) -> Result<Self> {
+    pub fn listen(live: &LiveSession) -> Result<Self> {
         let signals = Self::default();
         let responses = [
-            (SignalKind::interrupt(), Response::Report(Occasion::Request)),
-            (SignalKind::terminate(), Response::Report(Occasion::Termination)),
-            (SignalKind::hangup(), Response::Report(Occasion::Termination)),
+            (SignalKind::interrupt(), Response::Report(Trigger::Request)),
+            (SignalKind::terminate(), Response::Report(Trigger::Termination)),
+            (SignalKind::hangup(), Response::Report(Trigger::Termination)),
             (SignalKind::user_defined1(), Response::PassOn("USR1")),
             (SignalKind::user_defined2(), Response::PassOn("USR2")),
         ];
@@ -43,19 +43,19 @@ impl Signals {
         Ok(signals)
     }
 
-    pub async fn arrival(&self, live: &Live) -> Occasion {
+    pub async fn arrival(&self, live: &LiveSession) -> Trigger {
         live.until(|_| self.0.get().is_some()).await;
-        self.0.get().unwrap_or(Occasion::Request)
+        self.0.get().unwrap_or(Trigger::Request)
     }
 
-    fn respond(&self, live: &Live, response: Response) {
+    fn respond(&self, live: &LiveSession, response: Response) {
         match response {
             Response::Report(occasion) => {
                 self.0.set(Some(occasion));
                 if let Some(gdb) = live.current() {
                     gdb.count_interrupt();
                 }
-                live.touch();
+                live.wake_waiters();
             }
             Response::PassOn(name) => {
                 if let Some(gdb) = live.current()

@@ -49,7 +49,7 @@ impl Streams {
     }
 
     /// `self` must live until the command is spawned.
-    pub fn lend_to(&self, gdb: &mut Command) {
+    pub fn pass_to(&self, gdb: &mut Command) {
         let moves: Vec<_> = self.lent.iter().map(|(stream, number)| (stream.as_raw_fd(), *number)).collect();
         // GDB starts the program through $SHELL, and csh and fish would not read the redirection.
         gdb.env("SHELL", if moves[2].1 > HIGHEST_PORTABLE { "bash" } else { "/bin/sh" });
@@ -108,7 +108,7 @@ impl ErrorWatch {
     }
 
     /// Call once GDB has ended. A child of the program may hold the pipe open for ever.
-    pub async fn saw_exhaustion(self) -> bool {
+    pub async fn saw_out_of_resources(self) -> bool {
         tokio::time::timeout(Duration::from_secs(1), self.ended).await.ok();
         self.seen.load(Ordering::Relaxed)
     }

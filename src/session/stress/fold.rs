@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::round::Watch;
-use super::{Aim, Halt, MOST_INFERIORS, Phase, Round, Row};
-use crate::journal::{Cause, DebuggerId, Entry, Event, HostStops, Note, Spawn, StressPlan, StressStep};
+use super::round::DebuggerProgress;
+use super::{HaltReason, MAX_INFERIORS, Phase, Round, StressBreakpoint, StressInferior};
+use crate::journal::{DebuggerId, Entry, Event, FailureCause, HostStops, Note, Spawn, StressPlan, StressStep};
 use crate::mi::{Record, Results};
 use crate::protocol::*;
 use crate::session::Target;
@@ -12,7 +12,7 @@ use crate::session::Target;
 const COMMANDS_KEPT: usize = 5;
 
 impl Round {
-    pub(super) fn apply(&mut self, entry: &Entry, target: &Target, plan: &StressPlan, aim: &Aim) {
+    pub(super) fn apply(&mut self, entry: &Entry, target: &Target, plan: &StressPlan, aim: &StressBreakpoint) {
         let (debugger, at) = (entry.debugger, self.clock(entry.at));
         let mut fold = Fold { round: self, debugger, at, target, plan, aim };
         match &entry.event {
@@ -20,10 +20,10 @@ impl Round {
                 let commands = &mut fold.watch().commands;
                 commands.extend(sent.commands.iter().map(|command| format!("{command:.200}")));
                 commands.drain(..commands.len().saturating_sub(COMMANDS_KEPT));
-                if let Query::Resume(Resume { context, motion }) = sent.query {
+                if let AnyQuery::Resume(Resume { context, motion }) = sent.query {
                     match motion {
-                        Motion::Continue => fold.released(Some(context.thread)),
-                        Motion::ContinueAll => fold.released(None),
+                        ResumeKind::Continue => fold.released(Some(context.thread)),
+                        ResumeKind::ContinueAll => fold.released(None),
                         // The user's step leaves the inferior in its phase.
                         _ => fold.forget_halt(context.thread),
                     }
@@ -44,11 +44,11 @@ impl Round {
 }
 
 /// Most of a run's bytes are notices of libraries and breakpoint locations, which are not read twice.
-fn read_notice(line: &[u8]) -> Option<Notice> {
+fn read_notice(line: &[u8]) -> Option<AsyncRecord> {
     const WANTED: [&[u8]; 4] = [b"*", b"=thread-group-", b"=thread-exited", b"=breakpoint-created"];
     WANTED.iter().find(|start| line.starts_with(start))?;
     let Record::Async { class, results } = Record::parse(line) else { return None };
-    Notice::read(class, Results::parse(results)?.root())
+    AsyncRecord::read(class, Results::parse(results)?.root())
 }
 
 /// A round, with all that is needed to apply one entry to it.
@@ -58,14 +58,14 @@ struct Fold<'a> {
     at: Duration,
     target: &'a Target,
     plan: &'a StressPlan,
-    aim: &'a Aim,
+    aim: &'a StressBreakpoint,
 }
 
 impl Fold<'_> {
     fn step(&mut self, step: &StressStep, now: Duration) {
         let round = &mut *self.round;
         match step.clone() {
-            StressStep::Enrolled { row, inferior, device } => self.enrol(row, inferior, Some(device)),
+            StressStep::Enrolled { row, inferior, device } => self.add_inferior(row, inferior, Some(device)),
             StressStep::Ordered(order) => round.order = Some(order),
             StressStep::Planted(breakpoint) => self.watch().breakpoint = Some(breakpoint),
             StressStep::Paused(true) if round.paused_since.is_none() => {
@@ -95,23 +95,23 @@ impl Fold<'_> {
         }
     }
 
-    fn notice(&mut self, notice: Notice) {
+    fn notice(&mut self, notice: AsyncRecord) {
         match notice {
-            Notice::ProcessStarted { inferior, .. } => match self.row_of(inferior) {
+            AsyncRecord::ProcessStarted { inferior, .. } => match self.row_of(inferior) {
                 Some(row) => self.enter(row, Phase::Starting),
                 None if self.plan.spawn == Spawn::Fork => self.forked(inferior),
                 None => {}
             },
-            Notice::ProcessEnded { inferior, code } => {
+            AsyncRecord::ProcessEnded { inferior, code } => {
                 if let Some(row) = self.row_of(inferior) {
                     self.ended(row, code);
                 }
             }
-            Notice::Running(thread) => self.released(thread),
-            Notice::Stopped(stop) => self.stopped(&stop),
+            AsyncRecord::Running(thread) => self.released(thread),
+            AsyncRecord::Stopped(stop) => self.stopped(&stop),
             // Its inferior is no longer known.
-            Notice::ThreadExited(thread) => self.forget_halt(thread),
-            Notice::BreakpointChanged(breakpoint) => {
+            AsyncRecord::ThreadExited(thread) => self.forget_halt(thread),
+            AsyncRecord::BreakpointChanged(breakpoint) => {
                 self.round.starts_are_shared |= breakpoint.temporary && breakpoint.locations.len() > 1;
             }
             _ => {}
@@ -119,45 +119,45 @@ impl Fold<'_> {
     }
 
     fn stopped(&mut self, stop: &Stop) {
-        if let Reason::Terminated(signal) = &stop.reason
+        if let StopReason::Terminated(signal) = &stop.reason
             && let Some(row) = self.watch().ended_row.take()
         {
             let row = &mut self.round.rows[row];
             if let Some(failure) = &mut row.failure {
-                failure.message = format!("died of {} {}", signal.name, row.phase.whereabouts());
+                failure.message = format!("died of {} {}", signal.name, row.phase.failed_where());
             }
         }
         let Some((thread, index)) = stop.thread.and_then(|id| Some((id, self.row_of_thread(id)?))) else { return };
         let ours = self.watch().breakpoint;
         let row = &self.round.rows[index];
         let halt = match &stop.reason {
-            Reason::Signal(signal) if signal.is_fault() => {
+            StopReason::Signal(signal) if signal.is_fault() => {
                 let fault = self.target.threads.get(thread).and_then(|thread| thread.fault.as_ref());
                 let at = if fault.is_some_and(|fault| fault.imprecise) { "at or before" } else { "at" };
                 let place = stop.frame.as_ref().map(|frame| format!(" in {} {at} {}", frame.name(), frame.place()));
                 let side = if stop.frame.as_ref().is_some_and(|frame| frame.on_gpu()) { " on the GPU" } else { "" };
-                self.fail(index, Cause::Crash, format!("{}{side}{}", signal.name, place.unwrap_or_default()));
-                Halt::Faulted
+                self.fail(index, FailureCause::Crash, format!("{}{side}{}", signal.name, place.unwrap_or_default()));
+                HaltReason::Faulted
             }
             // GDB has deleted the temporary breakpoint of `start` by now, or is about to.
-            Reason::Breakpoint(id)
+            StopReason::Breakpoint(id)
                 if row.phase == Phase::Starting && self.target.breakpoints.get(id).is_none_or(|hit| hit.temporary) =>
             {
                 self.enter(index, Phase::Main);
-                Halt::AtMain
+                HaltReason::AtMain
             }
-            Reason::Breakpoint(id) if ours == Some(*id) && !row.is_parent && self.counts(stop.frame.as_deref()) => {
+            StopReason::Breakpoint(id) if ours == Some(*id) && !row.is_parent && self.counts(stop.frame.as_deref()) => {
                 self.round.rows[index].hits += 1;
                 // Hits beyond those expected are no progress, or an endless kernel would never time out.
                 if self.plan.expect_hits.is_none_or(|expected| self.round.rows[index].hits <= expected) {
                     self.round.progressed = self.at;
                 }
                 self.enter(index, Phase::Kernel);
-                Halt::InKernel
+                HaltReason::InKernel
             }
-            Reason::Stepped | Reason::Finished { .. } if row.phase == Phase::Main => Halt::AtMain,
-            Reason::Stepped | Reason::Finished { .. } if row.phase == Phase::Kernel => Halt::InKernel,
-            _ => Halt::Passing,
+            StopReason::Stepped | StopReason::Finished { .. } if row.phase == Phase::Main => HaltReason::AtMain,
+            StopReason::Stepped | StopReason::Finished { .. } if row.phase == Phase::Kernel => HaltReason::InKernel,
+            _ => HaltReason::Passing,
         };
         self.round.rows[index].halted.insert(thread, halt);
     }
@@ -188,9 +188,9 @@ impl Fold<'_> {
         }
         for (row, halt) in halts {
             match halt {
-                Halt::AtMain => self.enter(row, Phase::Running),
-                Halt::InKernel => self.enter(row, Phase::Finishing),
-                Halt::Faulted | Halt::Passing => {}
+                HaltReason::AtMain => self.enter(row, Phase::Running),
+                HaltReason::InKernel => self.enter(row, Phase::Finishing),
+                HaltReason::Faulted | HaltReason::Passing => {}
             }
         }
     }
@@ -208,22 +208,22 @@ impl Fold<'_> {
             return;
         }
         row.exit_code = code;
-        let whereabouts = row.phase.whereabouts();
+        let whereabouts = row.phase.failed_where();
         let exited = |code| format!("exited with code {code} {whereabouts}");
         let failure = match (code, self.plan.expect_hits) {
-            (None, _) => Some((Cause::Crash, format!("was killed {whereabouts}"))),
-            (Some(code), _) if row.phase < Phase::Main => Some((Cause::NoMain, exited(code))),
+            (None, _) => Some((FailureCause::Crash, format!("was killed {whereabouts}"))),
+            (Some(code), _) if row.phase < Phase::Main => Some((FailureCause::NoMain, exited(code))),
             (Some(0), _) if row.is_parent => None,
-            (Some(code), _) if row.is_parent => Some((Cause::ExitCode, format!("exited with code {code}"))),
+            (Some(code), _) if row.is_parent => Some((FailureCause::ExitCode, format!("exited with code {code}"))),
             (Some(0), _) if row.hits == 0 => {
                 let location = self.aim.location.as_deref().unwrap_or_default();
-                Some((Cause::NoKernel, format!("exited without a stop at {location}")))
+                Some((FailureCause::NoKernel, format!("exited without a stop at {location}")))
             }
-            (Some(code), _) if row.hits == 0 => Some((Cause::NoKernel, exited(code))),
-            (Some(code), _) if code != 0 => Some((Cause::ExitCode, exited(code))),
+            (Some(code), _) if row.hits == 0 => Some((FailureCause::NoKernel, exited(code))),
+            (Some(code), _) if code != 0 => Some((FailureCause::ExitCode, exited(code))),
             (_, Some(expected)) if row.hits != expected => {
                 let plural = if row.hits == 1 { "" } else { "s" };
-                Some((Cause::Hits, format!("{} hit{plural}, not the {expected} expected", row.hits)))
+                Some((FailureCause::Hits, format!("{} hit{plural}, not the {expected} expected", row.hits)))
             }
             _ => None,
         };
@@ -235,7 +235,7 @@ impl Fold<'_> {
         if self.plan.spawn == Spawn::Fork && !self.target.has_process() {
             for row in 0..self.round.rows.len() {
                 if self.round.rows[row].place.is_none() {
-                    self.fail(row, Cause::NotStarted, "was never forked".into());
+                    self.fail(row, FailureCause::NotStarted, "was never forked".into());
                 }
             }
         }
@@ -245,14 +245,14 @@ impl Fold<'_> {
     fn forked(&mut self, inferior: InferiorId) {
         let rows = &mut self.round.rows;
         let index = rows.iter().position(|row| row.place.is_none() && row.failure.is_none()).unwrap_or(rows.len());
-        if index == rows.len() && index <= MOST_INFERIORS {
-            rows.push(Row::default());
+        if index == rows.len() && index <= MAX_INFERIORS {
+            rows.push(StressInferior::default());
         }
         let device = rows.first().and_then(|parent| parent.device.clone());
         if let Some(row) = rows.get_mut(index) {
             row.number = inferior.0;
         }
-        self.enrol(index, inferior, device);
+        self.add_inferior(index, inferior, device);
         self.enter(index, Phase::Main);
         self.enter(index, Phase::Running);
     }
@@ -265,13 +265,13 @@ impl Fold<'_> {
         }
         for row in self.round.rows.iter_mut().filter(|row| row.place.map_or(is_alone, |place| place.0 == debugger)) {
             row.halted.clear();
-            if let Some(failure) = row.fail(at, Cause::Debugger, reason.to_owned()) {
+            if let Some(failure) = row.fail(at, FailureCause::Debugger, reason.to_owned()) {
                 failure.commands = commands.clone();
             }
         }
     }
 
-    fn enrol(&mut self, index: usize, inferior: InferiorId, device: Option<String>) {
+    fn add_inferior(&mut self, index: usize, inferior: InferiorId, device: Option<String>) {
         let Some(row) = self.round.rows.get_mut(index) else { return };
         (row.place, row.device) = (Some((self.debugger, inferior)), device);
         self.round.rows_by_place.insert((self.debugger, inferior), index);
@@ -283,18 +283,18 @@ impl Fold<'_> {
         }
     }
 
-    fn fail(&mut self, row: usize, cause: Cause, message: String) {
+    fn fail(&mut self, row: usize, cause: FailureCause, message: String) {
         if self.round.rows.get_mut(row).is_some_and(|row| row.fail(self.at, cause, message).is_some()) {
             self.round.progressed = self.at;
         }
     }
 
-    fn watch(&mut self) -> &mut Watch {
+    fn watch(&mut self) -> &mut DebuggerProgress {
         self.round.debuggers.entry(self.debugger).or_default()
     }
 
     /// This debugger's rows, with their indices.
-    fn rows(&mut self) -> impl Iterator<Item = (usize, &mut Row)> {
+    fn rows(&mut self) -> impl Iterator<Item = (usize, &mut StressInferior)> {
         let debugger = self.debugger;
         self.round
             .rows

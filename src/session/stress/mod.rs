@@ -8,26 +8,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use round::Round;
-pub use row::{Halt, Phase, Row};
+pub use row::{HaltReason, Phase, StressInferior};
 
 use super::{Scrollback, Session, Target};
-use crate::journal::{Entry, Event, Finish, HostStops, Note, StressPlan, StressStep};
+use crate::journal::{Entry, Event, HostStops, Note, StressEnd, StressPlan, StressStep};
 
 /// The most inferiors in a round. A damaged recording must not allocate at will.
-pub const MOST_INFERIORS: usize = 1024;
+pub const MAX_INFERIORS: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub struct Stress {
     pub plan: StressPlan,
-    pub aim: Aim,
+    pub aim: StressBreakpoint,
     pub rounds: Vec<Arc<Round>>,
     pub is_paused: bool,
-    pub finish: Option<Finish>,
+    pub finish: Option<StressEnd>,
 }
 
 /// Where each inferior must stop.
 #[derive(Clone, Debug, Default)]
-pub struct Aim {
+pub struct StressBreakpoint {
     pub location: Option<String>,
     pub host_stops: HostStops,
     pub kernels: Vec<String>,
@@ -48,7 +48,7 @@ impl Stress {
     pub(super) fn apply(&mut self, entry: &Entry, target: &Target) {
         match &entry.event {
             Event::Note(Note::Stress(step)) => self.apply_step(step, entry.at),
-            Event::Note(Note::Closed) => self.apply_step(&StressStep::Finished(Finish::Interrupted), entry.at),
+            Event::Note(Note::Closed) => self.apply_step(&StressStep::Finished(StressEnd::Interrupted), entry.at),
             _ => {}
         }
         if let Some(round) = self.rounds.last_mut().filter(|round| round.length.is_none()) {
@@ -60,10 +60,14 @@ impl Stress {
         match step {
             StressStep::Planned(plan) => self.plan = plan.clone(),
             StressStep::Aimed { location, host_stops, kernels } => {
-                self.aim = Aim { location: Some(location.clone()), host_stops: *host_stops, kernels: kernels.clone() };
+                self.aim = StressBreakpoint {
+                    location: Some(location.clone()),
+                    host_stops: *host_stops,
+                    kernels: kernels.clone(),
+                };
             }
             &StressStep::RoundBegan { inferiors } => {
-                let round = Round::new(inferiors.min(MOST_INFERIORS), self.plan.spawn, at, self.is_paused);
+                let round = Round::new(inferiors.min(MAX_INFERIORS), self.plan.spawn, at, self.is_paused);
                 self.rounds.push(Arc::new(round));
             }
             StressStep::Paused(is_paused) => self.is_paused = *is_paused && self.finish.is_none(),
@@ -83,7 +87,7 @@ impl Stress {
 
 impl Session {
     /// What a row's process printed. Forked children share their parent's terminal.
-    pub fn output_of(&self, round: &Round, row: &Row) -> Option<&Scrollback> {
+    pub fn output_of(&self, round: &Round, row: &StressInferior) -> Option<&Scrollback> {
         let owner = round.rows.first().filter(|first| first.is_parent).unwrap_or(row);
         let (debugger, inferior) = row.place.and(owner.place)?;
         Some(&self.target(debugger).inferior(inferior)?.output)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use super::{Phase, Row};
+use super::{Phase, StressInferior};
 use crate::journal::{DebuggerId, Order, Spawn};
 use crate::protocol::{BreakpointId, InferiorId};
 
@@ -12,7 +12,7 @@ use crate::protocol::{BreakpointId, InferiorId};
 pub struct Round {
     /// How many were asked for. A program may fork more.
     pub inferiors: usize,
-    pub rows: Vec<Row>,
+    pub rows: Vec<StressInferior>,
     pub order: Option<Order>,
     /// Set once the round is over.
     pub length: Option<Duration>,
@@ -26,7 +26,7 @@ pub struct Round {
     pub progressed: Duration,
     /// GDB 13 to 15 put the breakpoint of each `start` in every inferior, so overlapped starts take cubic time.
     pub starts_are_shared: bool,
-    pub debuggers: BTreeMap<DebuggerId, Watch>,
+    pub debuggers: BTreeMap<DebuggerId, DebuggerProgress>,
     began: Duration,
     pub(super) paused_since: Option<Duration>,
     pub(super) rows_by_place: BTreeMap<(DebuggerId, InferiorId), usize>,
@@ -34,7 +34,7 @@ pub struct Round {
 
 /// What a round knows of one of its debuggers.
 #[derive(Clone, Debug, Default)]
-pub struct Watch {
+pub struct DebuggerProgress {
     pub breakpoint: Option<BreakpointId>,
     /// The session's time of its latest line.
     pub heard: Duration,
@@ -47,7 +47,7 @@ impl Round {
     pub(super) fn new(inferiors: usize, spawn: Spawn, began: Duration, is_paused: bool) -> Self {
         let has_parent = spawn == Spawn::Fork;
         let numbers = 1..=inferiors + usize::from(has_parent);
-        let rows = numbers.map(|number| Row::numbered(number, has_parent && number == 1)).collect();
+        let rows = numbers.map(|number| StressInferior::numbered(number, has_parent && number == 1)).collect();
         Self { inferiors, rows, began, paused_since: is_paused.then_some(began), ..Self::default() }
     }
 
@@ -57,11 +57,11 @@ impl Round {
     }
 
     /// The rows that must stop in the kernel.
-    pub fn members(&self) -> impl Iterator<Item = &Row> {
+    pub fn members(&self) -> impl Iterator<Item = &StressInferior> {
         self.rows.iter().filter(|row| !row.is_parent)
     }
 
-    pub fn failed(&self) -> impl Iterator<Item = &Row> {
+    pub fn failed(&self) -> impl Iterator<Item = &StressInferior> {
         self.rows.iter().filter(|row| row.failure.is_some())
     }
 
@@ -75,12 +75,12 @@ impl Round {
     }
 
     /// What is wrong with the round though no inferior is to blame.
-    pub fn surplus(&self) -> Option<String> {
+    pub fn round_failure(&self) -> Option<String> {
         let forked = self.members().count();
         (forked > self.inferiors).then(|| format!("the program forked {forked} children, not {}", self.inferiors))
     }
 
     pub fn has_failed(&self) -> bool {
-        self.failed().next().is_some() || self.surplus().is_some()
+        self.failed().next().is_some() || self.round_failure().is_some()
     }
 }

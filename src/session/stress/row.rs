@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::journal::{Cause, DebuggerId, Stack};
+use crate::journal::{DebuggerId, FailureCause, Stack};
 use crate::protocol::{InferiorId, ThreadId};
 
 /// An inferior goes through these in order, and through each at most once.
@@ -26,7 +26,7 @@ pub enum Phase {
 
 /// Why a thread stands still.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Halt {
+pub enum HaltReason {
     AtMain,
     InKernel,
     Faulted,
@@ -35,7 +35,7 @@ pub enum Halt {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Row {
+pub struct StressInferior {
     /// GDB's number for the inferior. With a GDB each, the GDBs are counted instead.
     pub number: u32,
     pub place: Option<(DebuggerId, InferiorId)>,
@@ -47,14 +47,14 @@ pub struct Row {
     pub exit_code: Option<i32>,
     pub failure: Option<Failure>,
     /// Stopped threads that have not been told to go on.
-    pub halted: BTreeMap<ThreadId, Halt>,
+    pub halted: BTreeMap<ThreadId, HaltReason>,
     entered: [Option<Duration>; Phase::ALL.len()],
 }
 
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub at: Duration,
-    pub cause: Cause,
+    pub cause: FailureCause,
     pub message: String,
     /// `None` until the inferior has been examined.
     pub stacks: Option<Vec<Stack>>,
@@ -67,7 +67,7 @@ impl Phase {
         [Self::Waiting, Self::Starting, Self::Main, Self::Running, Self::Kernel, Self::Finishing, Self::Exited];
 
     /// Completes "it failed …".
-    pub fn whereabouts(self) -> &'static str {
+    pub fn failed_where(self) -> &'static str {
         match self {
             Self::Waiting => "before it started",
             Self::Starting => "before main",
@@ -79,7 +79,7 @@ impl Phase {
     }
 }
 
-impl Row {
+impl StressInferior {
     pub(super) fn numbered(number: usize, is_parent: bool) -> Self {
         Self { number: number as u32, is_parent, ..Self::default() }
     }
@@ -116,7 +116,7 @@ impl Row {
     }
 
     /// The first failure stands, and so does a clean exit.
-    pub(super) fn fail(&mut self, at: Duration, cause: Cause, message: String) -> Option<&mut Failure> {
+    pub(super) fn fail(&mut self, at: Duration, cause: FailureCause, message: String) -> Option<&mut Failure> {
         let is_open = self.ended().is_none();
         is_open.then(|| self.failure.insert(Failure { at, cause, message, stacks: None, commands: Vec::new() }))
     }

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result};
 
-use super::{Action, Group};
+use super::{Action, ActionGroup};
 use crate::procedures::breakpoints;
-use crate::protocol::{Change, InsertBreakpoint, Place};
+use crate::protocol::{Change, InsertBreakpoint, LocationSpec};
 use crate::ui::{App, PaneId};
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Breakpoints",
     pane: None,
     actions: &[
@@ -26,9 +26,10 @@ pub const ACTIONS: Group = Group {
 };
 
 /// The line or instruction under the cursor of the code pane that was used last.
-pub fn cursor_place(app: &App) -> Result<Place> {
-    let line = || app.panes.source.cursor_line().map(|source| Place::Line { file: source.file, line: source.line });
-    let address = || app.panes.isa.cursor_instruction().map(|instruction| Place::Address(instruction.address));
+pub fn cursor_place(app: &App) -> Result<LocationSpec> {
+    let line =
+        || app.panes.source.cursor_line().map(|source| LocationSpec::Line { file: source.file, line: source.line });
+    let address = || app.panes.isa.cursor_instruction().map(|instruction| LocationSpec::Address(instruction.address));
     let place = if app.layout.code_pane() == PaneId::Isa { address() } else { line().or_else(address) };
     place.with_context(|| {
         format!("there is no code under the cursor; press {} to open a file or function", app.keymap.way_to("open"))
@@ -36,7 +37,7 @@ pub fn cursor_place(app: &App) -> Result<Place> {
 }
 
 fn toggle(app: &mut App, location: &str) -> Result<()> {
-    let place = if location.is_empty() { cursor_place(app)? } else { Place::Location(location.into()) };
+    let place = if location.is_empty() { cursor_place(app)? } else { LocationSpec::Location(location.into()) };
     app.request("setting a breakpoint", async |gdb| breakpoints::toggle(&gdb, place).await)
 }
 

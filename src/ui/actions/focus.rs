@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result};
 
-use super::{Action, Group};
+use super::{Action, ActionGroup};
 use crate::journal::Focus;
-use crate::protocol::{Backtrace, ExecMask, Lack, Lane};
-use crate::session::Destination;
+use crate::protocol::{Backtrace, ExecMask, Lane, Unavailable};
+use crate::session::GotoTarget;
 use crate::ui::App;
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Waves, lanes and frames",
     pane: None,
     actions: &[
@@ -23,9 +23,10 @@ pub const ACTIONS: Group = Group {
         Action::new("previous-wave", "Select the previous wave", |app, _| cycle(app, true)).keys(&["["]),
         Action::new("odd-wave", "Select a faulted wave, or one of the smallest group", |app, _| {
             app.when_known(|app, lookup| {
-                lookup.placed()?;
-                let wave = lookup.target.threads.census().odd_wave().ok_or(Lack::because("no wave is stopped"))?;
-                app.focus_thread(wave).map_err(Lack::because)
+                lookup.threads_listed()?;
+                let wave =
+                    lookup.target.threads.wave_groups().odd_wave().ok_or(Unavailable::because("no wave is stopped"))?;
+                app.focus_thread(wave).map_err(Unavailable::because)
             })
         })
         .keys(&["!"]),
@@ -53,7 +54,7 @@ pub const ACTIONS: Group = Group {
 };
 
 fn goto(app: &mut App, text: &str) -> Result<()> {
-    let destination = Destination::parse(text).with_context(|| {
+    let destination = GotoTarget::parse(text).with_context(|| {
         format!("`{text}` is not a wave like (15,0,0)/3, a work-item like (15,0,0)[232], a global index like [4072] or a thread number")
     })?;
     app.when_known(move |app, lookup| destination.find(lookup).map(|focus| app.set_focus(focus)))
@@ -62,14 +63,14 @@ fn goto(app: &mut App, text: &str) -> Result<()> {
 /// Goes through the waves, or through the host threads where there are none.
 fn cycle(app: &mut App, backwards: bool) -> Result<()> {
     app.when_known(move |app, lookup| {
-        lookup.placed()?;
+        lookup.threads_listed()?;
         let threads = &lookup.target.threads;
-        let has_waves = threads.census().waves > 0;
+        let has_waves = threads.wave_groups().waves > 0;
         let mut others = threads
             .after(lookup.target.focus.thread.unwrap_or(crate::protocol::ThreadId(0)))
             .filter(|thread| thread.is_wave() == has_waves);
         let next = if backwards { others.next_back() } else { others.next() };
-        let next = next.ok_or(Lack::because(if has_waves {
+        let next = next.ok_or(Unavailable::because(if has_waves {
             "there is no other wave"
         } else {
             "there are no waves, and no other thread"
@@ -84,14 +85,14 @@ fn choose_lane(app: &mut App, choose: impl Fn(i32, i32) -> i32 + 'static) -> Res
     app.when_known(move |app, lookup| {
         let focus = lookup.target.focus;
         let (thread, lane) =
-            focus.thread.zip(focus.lane).ok_or(Lack::because("only a wave has lanes; select one first"))?;
+            focus.thread.zip(focus.lane).ok_or(Unavailable::because("only a wave has lanes; select one first"))?;
         let size = match lookup.latest(ExecMask { thread }) {
-            Err(Lack::NotRecorded) => 64,
+            Err(Unavailable::NotRecorded) => 64,
             exec => exec?.0.wave_size as i32,
         };
         let chosen = choose(lane.into(), size);
         if !(0..size).contains(&chosen) {
-            return Err(Lack::because(format!("there is no lane {chosen}: this wave has {size}")));
+            return Err(Unavailable::because(format!("there is no lane {chosen}: this wave has {size}")));
         }
         app.set_focus(Focus { lane: Some(chosen as Lane), ..focus });
         Ok(())
@@ -102,9 +103,10 @@ pub fn choose_frame(app: &mut App, choose: impl Fn(u32) -> Option<u32> + 'static
     app.when_known(move |app, lookup| {
         let focus = lookup.target.focus;
         let depth =
-            lookup.get(Backtrace { thread: focus.thread.ok_or(Lack::because("no thread is selected"))? })?.len();
+            lookup.get(Backtrace { thread: focus.thread.ok_or(Unavailable::because("no thread is selected"))? })?.len();
         let frame = choose(focus.frame).filter(|&frame| (frame as usize) < depth);
-        let frame = frame.ok_or_else(|| Lack::because(format!("there is no such frame: the stack has {depth}")))?;
+        let frame =
+            frame.ok_or_else(|| Unavailable::because(format!("there is no such frame: the stack has {depth}")))?;
         app.set_focus(Focus { frame, ..focus });
         Ok(())
     })

@@ -31,14 +31,14 @@ pub struct Action {
     pub run: Option<fn(&mut App, &str) -> Result<()>>,
 }
 
-pub struct Group {
+pub struct ActionGroup {
     pub title: &'static str,
     /// The keys apply only while this pane has the keyboard.
     pub pane: Option<PaneId>,
     pub actions: &'static [Action],
 }
 
-const GENERAL: &[&Group] =
+const GENERAL: &[&ActionGroup] =
     &[&running::ACTIONS, &breakpoints::ACTIONS, &focus::ACTIONS, &view::ACTIONS, &view::MOVES, &time::ACTIONS];
 
 impl Action {
@@ -86,13 +86,13 @@ impl Action {
     }
 }
 
-impl Group {
+impl ActionGroup {
     pub fn action(&self, name: &str) -> Option<&'static Action> {
         self.actions.iter().find(|action| action.name.eq_ignore_ascii_case(name))
     }
 }
 
-pub fn groups() -> impl Iterator<Item = &'static Group> {
+pub fn groups() -> impl Iterator<Item = &'static ActionGroup> {
     GENERAL.iter().chain(panes::ACTIONS).copied().chain([&scripting::ACTIONS])
 }
 

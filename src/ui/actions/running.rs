@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::breakpoints::cursor_place;
-use super::{Action, Group};
+use super::{Action, ActionGroup};
 use crate::procedures::{breakpoints, motion};
-use crate::protocol::Motion;
-use crate::replay::Position;
+use crate::protocol::ResumeKind;
+use crate::replay::SeekTarget;
 use crate::ui::App;
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Running",
     pane: None,
     actions: &[
@@ -21,12 +21,14 @@ pub const ACTIONS: Group = Group {
             app.request("continuing", async |gdb| motion::resume_past_breakpoint(&gdb).await)
         })
         .keys(&["C"]),
-        Action::new("next", "Step to the next line, over calls", |app, _| step(app, Motion::Next)).keys(&["n", "f10"]),
-        Action::new("step", "Step to the next line, into calls", |app, _| step(app, Motion::Step)).keys(&["s", "f11"]),
-        Action::new("nexti", "Step one instruction, over calls", |app, _| step(app, Motion::NextInstruction))
+        Action::new("next", "Step to the next line, over calls", |app, _| step(app, ResumeKind::Next))
+            .keys(&["n", "f10"]),
+        Action::new("step", "Step to the next line, into calls", |app, _| step(app, ResumeKind::Step))
+            .keys(&["s", "f11"]),
+        Action::new("nexti", "Step one instruction, over calls", |app, _| step(app, ResumeKind::NextInstruction))
             .keys(&["N"]),
-        Action::new("stepi", "Step one instruction", |app, _| step(app, Motion::StepInstruction)).keys(&["S"]),
-        Action::new("finish", "Run until the selected frame returns", |app, _| step(app, Motion::Finish))
+        Action::new("stepi", "Step one instruction", |app, _| step(app, ResumeKind::StepInstruction)).keys(&["S"]),
+        Action::new("finish", "Run until the selected frame returns", |app, _| step(app, ResumeKind::Finish))
             .keys(&["f", "shift-f11"]),
         Action::new("run-to-cursor", "Run the selected wave, or the host, to the cursor", |app, _| run_to(app, false))
             .keys(&["a"]),
@@ -52,7 +54,7 @@ fn run(app: &mut App, _: &str) -> Result<()> {
     let target = session.current_target();
     if target.has_ended() {
         driver.start(breakpoints::saved(target), Vec::new())?;
-        if driver.launch().subject != crate::procedures::Subject::Program {
+        if driver.launch().subject != crate::procedures::Debuggee::Program {
             return Ok(());
         }
     } else if target.is_running() && driver.activity().is_some() {
@@ -66,9 +68,9 @@ fn resume(app: &mut App, all: bool) -> Result<()> {
     Ok(())
 }
 
-fn step(app: &mut App, motion: Motion) -> Result<()> {
+fn step(app: &mut App, motion: ResumeKind) -> Result<()> {
     if !app.engine.is_live() {
-        return app.engine.seek(Position::Next);
+        return app.engine.seek(SeekTarget::Next);
     }
     app.engine.driver()?.queue_repeatable("stepping", async move |gdb| motion::step(&gdb, motion).await);
     Ok(())
@@ -88,7 +90,7 @@ fn interrupt(app: &mut App, _: &str) -> Result<()> {
     };
     match app.engine.background() {
         Some(driver) if !is_quiet || !driver.is_idle() || !app.engine.is_live() => driver.interrupt(),
-        _ => app.inform(format!("Nothing is running. To leave, press {}.", app.keymap.way_to("quit"))),
+        _ => app.show_message(format!("Nothing is running. To leave, press {}.", app.keymap.way_to("quit"))),
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! The actions that wait or write. They are listed here, and carried out by the `script` module.
 
-use super::{Action, Group};
+use super::{Action, ActionGroup};
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Scripts",
     pane: None,
     actions: &[

@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result};
 
-use super::{Action, Group};
+use super::{Action, ActionGroup};
 use crate::procedures::capture;
 use crate::ui::App;
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Recordings and the past",
     pane: None,
     actions: &[
@@ -41,6 +41,6 @@ fn speed(app: &mut App, text: &str) -> Result<()> {
             .with_context(|| format!("`{text}` is not a speed, such as 2 or 0.5"))?,
     };
     app.engine.speed = speed.clamp(1.0 / 64.0, 256.0);
-    app.inform(format!("Recordings play at {}× speed.", app.engine.speed));
+    app.show_message(format!("Recordings play at {}× speed.", app.engine.speed));
     Ok(())
 }

@@ -2,16 +2,16 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Action, Group};
-use crate::protocol::{Lack, OsText, Set};
-use crate::session::{Origin, Session};
+use super::{Action, ActionGroup};
+use crate::protocol::{OsText, Set, Unavailable};
+use crate::session::{ProcessOrigin, Session};
 use crate::theme::BUILT_IN;
 use crate::ui::overlays::{Overlay, Picker};
 use crate::ui::panes::{Pane, Slot};
 use crate::ui::widgets::Move;
 use crate::ui::{App, Effect, PaneId};
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "The screen",
     pane: None,
     actions: &[
@@ -84,7 +84,7 @@ pub const ACTIONS: Group = Group {
     ],
 };
 
-pub const MOVES: Group = Group {
+pub const MOVES: ActionGroup = ActionGroup {
     title: "Cursors",
     pane: None,
     actions: &[
@@ -147,7 +147,7 @@ fn search(app: &mut App, pattern: Option<&str>, backwards: bool) -> Result<()> {
         let pattern = pattern.map(str::to_owned);
         return app.when_known(move |app, lookup| {
             app.panes.source.load(lookup)?;
-            app.panes.source.search(pattern.as_deref(), backwards).map_err(Lack::because)
+            app.panes.source.search(pattern.as_deref(), backwards).map_err(Unavailable::because)
         });
     }
     app.panes.get_mut(app.layout.focused).search(pattern, backwards)
@@ -156,7 +156,7 @@ fn search(app: &mut App, pattern: Option<&str>, backwards: bool) -> Result<()> {
 fn copy(app: &mut App, _: &str) -> Result<()> {
     app.when_known(|app, lookup| {
         let text = app.panes.get(app.layout.focused).copy(lookup)?;
-        app.inform(format!(
+        app.show_message(format!(
             "Sent to the clipboard, if the terminal allows it: {:.60}",
             text.lines().next().unwrap_or_default()
         ));
@@ -193,7 +193,7 @@ fn theme(app: &mut App, name: &str) -> Result<()> {
 fn quit(app: &mut App, _: &str) -> Result<()> {
     let session = app.engine.background().map(|driver| driver.live().session());
     let target = session.as_deref().map(Session::current_target);
-    match target.filter(|target| target.has_process() && !target.has_ended() && target.origin != Origin::Core) {
+    match target.filter(|target| target.has_process() && !target.has_ended() && target.origin != ProcessOrigin::Core) {
         Some(target) => open(app, Overlay::Quit(target.origin)),
         None => effect(app, Effect::Quit),
     }

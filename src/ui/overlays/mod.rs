@@ -17,15 +17,15 @@ pub use picker::Picker;
 
 use super::hints::Hint;
 use super::widgets::{Move, put};
-use super::{App, Effect, Scene};
-use crate::session::Origin;
+use super::{App, DrawContext, Effect};
+use crate::session::ProcessOrigin;
 use crate::theme::Role;
 
 pub enum Overlay {
     Palette(Palette),
     Picker(Picker),
     Help(help::Help),
-    Quit(Origin),
+    Quit(ProcessOrigin),
 }
 
 impl Overlay {
@@ -46,22 +46,22 @@ impl Overlay {
         }
     }
 
-    pub fn draw(&mut self, scene: &Scene, screen: Rect, buf: &mut Buffer) {
+    pub fn draw(&mut self, cx: &DrawContext, screen: Rect, buf: &mut Buffer) {
         // What is typed into the palette is often read off the panes.
         if !matches!(self, Self::Palette(_)) {
             buf.set_style(screen, Style::new().dim().not_bold());
         }
         match self {
-            Self::Palette(palette) => palette.draw(scene, screen, buf),
-            Self::Picker(picker) => picker.draw(scene, screen, buf),
-            Self::Help(help) => help.draw(scene, screen, buf),
+            Self::Palette(palette) => palette.draw(cx, screen, buf),
+            Self::Picker(picker) => picker.draw(cx, screen, buf),
+            Self::Help(help) => help.draw(cx, screen, buf),
             Self::Quit(origin) => {
-                let question = if *origin == Origin::Attached {
+                let question = if *origin == ProcessOrigin::Attached {
                     " Detach from the process and quit? y/n"
                 } else {
                     " Kill the program and quit? y/n"
                 };
-                let inside = popup(scene, "Quit", centred(screen, question.len() as u16 + 3, 3), buf);
+                let inside = popup(cx, "Quit", centred(screen, question.len() as u16 + 3, 3), buf);
                 put(buf, inside, &Line::from(question));
             }
         }
@@ -107,11 +107,11 @@ fn centred(screen: Rect, width: u16, height: u16) -> Rect {
 }
 
 /// Clears and frames an area, and gives its inside.
-fn popup(scene: &Scene, title: &str, area: Rect, buf: &mut Buffer) -> Rect {
-    let block = Block::bordered().border_type(BorderType::Rounded).border_style(scene.style(Role::BorderFocused));
+fn popup(cx: &DrawContext, title: &str, area: Rect, buf: &mut Buffer) -> Rect {
+    let block = Block::bordered().border_type(BorderType::Rounded).border_style(cx.style(Role::BorderFocused));
     let block = block
-        .style(scene.style(Role::Background).patch(scene.style(Role::Popup)))
-        .title(scene.span(Role::TitleFocused, format!(" {title} ")));
+        .style(cx.style(Role::Background).patch(cx.style(Role::Popup)))
+        .title(cx.span(Role::TitleFocused, format!(" {title} ")));
     let inside = block.inner(area);
     Clear.render(area, buf);
     block.render(area, buf);

@@ -11,9 +11,9 @@ use super::popup;
 use crate::theme::Role;
 use crate::ui::panes::console;
 use crate::ui::widgets::{Cursor, Editor, fuzzy, put, put_right, take_bottom};
-use crate::ui::{Action, App, PaneId, Scene, actions};
+use crate::ui::{Action, App, DrawContext, PaneId, actions};
 
-const MOST_ROWS: usize = 10;
+const MAX_ROWS: usize = 10;
 
 pub struct Palette {
     editor: Editor,
@@ -57,27 +57,25 @@ impl Palette {
         }
     }
 
-    pub fn draw(&mut self, scene: &Scene, mut screen: Rect, buf: &mut Buffer) {
+    pub fn draw(&mut self, cx: &DrawContext, mut screen: Rect, buf: &mut Buffer) {
         let choices = self.choices();
-        let area = take_bottom(&mut screen, choices.len().min(MOST_ROWS) as u16 + 3);
-        let mut inside = popup(scene, "Commands", area, buf);
-        self.editor.draw(scene.span(Role::Prompt, " :"), true, take_bottom(&mut inside, 1), buf);
+        let area = take_bottom(&mut screen, choices.len().min(MAX_ROWS) as u16 + 3);
+        let mut inside = popup(cx, "Commands", area, buf);
+        self.editor.draw(cx.span(Role::Prompt, " :"), true, take_bottom(&mut inside, 1), buf);
         let usage_width = if choices.len() == 1 { 0 } else { 27 };
         for (row, index) in inside.rows().zip(self.cursor.window(choices.len(), inside.height)) {
             let (usage, help, keys) = match choices[index] {
                 Choice::Action(action) => {
-                    (action.usage(), action.help, scene.keymap.key_for(action.name).unwrap_or_default())
+                    (action.usage(), action.help, cx.keymap.key_for(action.name).unwrap_or_default())
                 }
                 Choice::Gdb => (format!("{:.40}", self.text()), "Run this as a GDB command", String::new()),
             };
-            let rest = put_right(buf, row, &Line::from(scene.span(Role::Key, format!(" {keys} "))));
-            let line = Line::from(vec![
-                scene.span(Role::Function, format!(" {usage:usage_width$}  ")),
-                scene.span(Role::Dim, help),
-            ]);
+            let rest = put_right(buf, row, &Line::from(cx.span(Role::Key, format!(" {keys} "))));
+            let line =
+                Line::from(vec![cx.span(Role::Function, format!(" {usage:usage_width$}  ")), cx.span(Role::Dim, help)]);
             put(buf, rest, &line);
             if index == self.cursor.index && choices.len() > 1 {
-                buf.set_style(row, scene.style(Role::Selection));
+                buf.set_style(row, cx.style(Role::Selection));
             }
         }
     }

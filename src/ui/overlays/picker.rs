@@ -7,11 +7,11 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{centred, popup};
-use crate::protocol::{Fact, Functions, Lack, SourceFiles, SourceLine, without_parameters};
+use crate::protocol::{Fact, Functions, SourceFiles, SourceLine, Unavailable, without_parameters};
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::widgets::{Cursor, Editor, draw_hint, fuzzy, put, take_top};
-use crate::ui::{App, PaneId, Scene};
+use crate::ui::{App, DrawContext, PaneId};
 
 pub struct Picker {
     editor: Editor,
@@ -45,30 +45,30 @@ impl Picker {
             let entry = search(lookup, &text)?
                 .into_iter()
                 .nth(index)
-                .ok_or_else(|| Lack::because(format!("no file or function matches `{text}`")))?;
+                .ok_or_else(|| Unavailable::because(format!("no file or function matches `{text}`")))?;
             app.panes.source.open(entry.place);
             app.show(PaneId::Source);
             Ok(())
         })
     }
 
-    pub fn draw(&mut self, scene: &Scene, screen: Rect, buf: &mut Buffer) {
+    pub fn draw(&mut self, cx: &DrawContext, screen: Rect, buf: &mut Buffer) {
         let mut inside = popup(
-            scene,
+            cx,
             "Open a file or function",
             centred(screen, (screen.width * 9 / 10).min(90), (screen.height * 7 / 10).min(20)),
             buf,
         );
-        self.editor.draw(scene.span(Role::Prompt, " › "), true, take_top(&mut inside, 1), buf);
+        self.editor.draw(cx.span(Role::Prompt, " › "), true, take_top(&mut inside, 1), buf);
         if self.found.as_ref().is_none_or(|(text, _)| text != self.editor.text()) {
-            match search(scene.lookup, self.editor.text()) {
+            match search(cx.lookup, self.editor.text()) {
                 Ok(entries) => self.found = Some((self.editor.text().to_owned(), entries)),
-                Err(lack) => return draw_hint(scene, lack, inside, buf),
+                Err(lack) => return draw_hint(cx, lack, inside, buf),
             }
         }
         let entries = self.found.as_ref().map_or(&[][..], |(_, entries)| entries);
         if entries.is_empty() {
-            return draw_hint(scene, "Nothing matches. Kernels are listed once their code has loaded.", inside, buf);
+            return draw_hint(cx, "Nothing matches. Kernels are listed once their code has loaded.", inside, buf);
         }
         for (row, index) in inside.rows().zip(self.cursor.window(entries.len(), inside.height)) {
             let Entry { name, place, is_function } = &entries[index];
@@ -79,13 +79,9 @@ impl Picker {
                     place.file.path().parent().map(|folder| folder.display().to_string()).unwrap_or_default(),
                 ),
             };
-            put(
-                buf,
-                row,
-                &Line::from(vec![scene.span(role, format!(" {name:30.60}  ")), scene.span(Role::Dim, detail)]),
-            );
+            put(buf, row, &Line::from(vec![cx.span(role, format!(" {name:30.60}  ")), cx.span(Role::Dim, detail)]));
             if index == self.cursor.index {
-                buf.set_style(row, scene.style(Role::Selection));
+                buf.set_style(row, cx.style(Role::Selection));
             }
         }
     }
@@ -98,11 +94,11 @@ fn search(lookup: &Lookup, text: &str) -> Fact<Vec<Entry>> {
     let files = lookup.latest(SourceFiles).map(|(files, _)| files.clone());
     // GDB filters by the first letter, which keeps a big program's list within bounds and still allows loose matches.
     let functions = lookup.latest(Functions { containing: pattern.chars().take(1).collect() });
-    if functions.as_ref().is_err_and(|lack| *lack == Lack::Pending) {
-        return Err(Lack::Pending);
+    if functions.as_ref().is_err_and(|lack| *lack == Unavailable::Pending) {
+        return Err(Unavailable::Pending);
     }
-    let files =
-        files.or_else(|lack| if lack == Lack::Pending { Err(lack) } else { Ok(lookup.session.source_files()) })?;
+    let files = files
+        .or_else(|lack| if lack == Unavailable::Pending { Err(lack) } else { Ok(lookup.session.source_files()) })?;
     let files = files.into_iter().map(|file| Entry {
         name: file.file_name().into(),
         place: SourceLine { file, line },

@@ -12,9 +12,9 @@ use crate::protocol::{Breakpoint, Change, OsText};
 use crate::session::Target;
 use crate::theme::Role;
 use crate::ui::widgets::{BreakpointMark, Cursor, Move, counted, draw_hint, put};
-use crate::ui::{Action, App, Group, Scene};
+use crate::ui::{Action, ActionGroup, App, DrawContext};
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Breakpoints pane",
     pane: Some(PaneId::Breakpoints),
     actions: &[
@@ -47,21 +47,21 @@ pub struct BreakpointsPane {
 }
 
 impl Pane for BreakpointsPane {
-    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
-        let breakpoints: Vec<_> = scene.target.breakpoints.values().collect();
+    fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
+        let breakpoints: Vec<_> = cx.target.breakpoints.values().collect();
         if breakpoints.is_empty() {
             let hint = format!(
                 "No breakpoints. {} sets one on the cursor's line; in the console, `break KERNEL` works before the kernel has loaded.",
-                scene.key("break")
+                cx.key("break")
             );
-            return draw_hint(scene, hint, area, buf);
+            return draw_hint(cx, hint, area, buf);
         }
         let name_width =
             breakpoints.iter().map(|breakpoint| requested(breakpoint).chars().count()).max().unwrap_or(0).min(32);
         for (row, index) in area.rows().zip(self.cursor.window(breakpoints.len(), area.height)) {
             let breakpoint = breakpoints[index];
             let is_pending =
-                breakpoint.is_in_code() && (breakpoint.locations.is_empty() || scene.target.may_move(breakpoint));
+                breakpoint.is_in_code() && (breakpoint.locations.is_empty() || cx.target.may_move(breakpoint));
             let details = [
                 (breakpoint.hits > 0).then(|| counted(breakpoint.hits, "hit")),
                 breakpoint.condition.as_ref().map(|condition| format!("if {condition}")),
@@ -70,23 +70,23 @@ impl Pane for BreakpointsPane {
                 (!breakpoint.enabled).then(|| "disabled".into()),
                 (!breakpoint.commands.is_empty()).then(|| counted(breakpoint.commands.len(), "command")),
             ];
-            if index == self.cursor.index && scene.focused == PaneId::Breakpoints {
-                buf.set_style(row, scene.selection(PaneId::Breakpoints));
+            if index == self.cursor.index && cx.focused == PaneId::Breakpoints {
+                buf.set_style(row, cx.selection(PaneId::Breakpoints));
             }
             let line = Line::from(vec![
                 " ".into(),
-                BreakpointMark::of(breakpoint, is_pending).span(scene),
-                scene.span(Role::Text, format!(" {:<2} ", breakpoint.id)),
-                scene.span(Role::Function, format!("{:name_width$}  ", requested(breakpoint))),
-                scene.span(
+                BreakpointMark::of(breakpoint, is_pending).span(cx),
+                cx.span(Role::Text, format!(" {:<2} ", breakpoint.id)),
+                cx.span(Role::Function, format!("{:name_width$}  ", requested(breakpoint))),
+                cx.span(
                     if is_pending { Role::BreakpointPending } else { Role::Path },
-                    whereabouts(scene.target, breakpoint),
+                    whereabouts(cx.target, breakpoint),
                 ),
-                scene.span(Role::Dim, format!("  {}", details.into_iter().flatten().join(" · "))),
+                cx.span(Role::Dim, format!("  {}", details.into_iter().flatten().join(" · "))),
             ]);
             put(buf, row, &line);
         }
-        scene.rows_below.set(self.cursor.rows_below());
+        cx.rows_below.set(self.cursor.rows_below());
     }
 
     fn go(&mut self, motion: Move) {

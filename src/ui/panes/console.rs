@@ -9,11 +9,11 @@ use ratatui::text::Line;
 use super::{Pane, PaneId};
 use crate::procedures::command::{Blocks, Command};
 use crate::procedures::console;
-use crate::protocol::{Complete, Fact, Lack};
+use crate::protocol::{Complete, Fact, Unavailable};
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::widgets::{Editor, Move, Tail, put_lines, take_bottom, take_top, wrap};
-use crate::ui::{App, Scene, actions};
+use crate::ui::{App, DrawContext, actions};
 
 #[derive(Default)]
 pub struct ConsolePane {
@@ -114,8 +114,8 @@ impl ConsolePane {
 }
 
 impl Pane for ConsolePane {
-    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
-        self.is_completing = self.is_completing && self.complete(scene.lookup) == Err(Lack::Pending);
+    fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
+        self.is_completing = self.is_completing && self.complete(cx.lookup) == Err(Unavailable::Pending);
         let typed = self.unfinished.iter().map(|line| (Role::Prompt, format!("> {line}")));
         let suggestions = (!self.suggestions.is_empty())
             .then(|| wrap(&self.suggestions.join("  "), area.width))
@@ -125,15 +125,14 @@ impl Pane for ConsolePane {
 
         let mut output = area;
         take_bottom(&mut output, extra.len().min(area.height.into()) as u16 + 1);
-        take_top(&mut area, self.tail.draw_lines(scene, scene.lookup.session.console.lines(), output, buf));
+        take_top(&mut area, self.tail.draw_lines(cx, cx.lookup.session.console.lines(), output, buf));
         let shown = extra.len().min(usize::from(area.height.saturating_sub(1)));
-        let lines =
-            extra[extra.len() - shown..].iter().map(|(role, text)| Line::from(scene.span(*role, text.as_str())));
+        let lines = extra[extra.len() - shown..].iter().map(|(role, text)| Line::from(cx.span(*role, text.as_str())));
         put_lines(buf, take_top(&mut area, shown as u16), lines);
-        let prompt = if self.blocks.is_open() { "> ".into() } else { format!("({}) ", scene.target.name()) };
-        let is_typing = scene.focused == PaneId::Console;
+        let prompt = if self.blocks.is_open() { "> ".into() } else { format!("({}) ", cx.target.name()) };
+        let is_typing = cx.focused == PaneId::Console;
         self.editor.draw(
-            scene.span(if is_typing { Role::Prompt } else { Role::Dim }, prompt),
+            cx.span(if is_typing { Role::Prompt } else { Role::Dim }, prompt),
             is_typing,
             take_top(&mut area, 1),
             buf,

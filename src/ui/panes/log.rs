@@ -6,9 +6,9 @@ use ratatui::text::Line;
 
 use super::Pane;
 
-use crate::session::Traffic;
+use crate::session::MiLine;
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{Move, Tail, styled};
 
 #[derive(Default)]
@@ -18,15 +18,15 @@ pub struct LogPane {
 }
 
 impl Pane for LogPane {
-    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
+    fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
         let columns = self.column..self.column + usize::from(area.width);
-        let render = |traffic: &&Traffic| {
+        let render = |traffic: &&MiLine| {
             let (arrow, role) = if traffic.sent { ('→', Role::Accent) } else { ('←', Role::Text) };
-            let mut spans = vec![scene.span(Role::Dim, format!("{:8.3} {arrow} ", traffic.at.as_secs_f64()))];
-            spans.extend(styled(&traffic.text, &[(0..traffic.text.len(), scene.style(role))], 1, columns.clone()));
+            let mut spans = vec![cx.span(Role::Dim, format!("{:8.3} {arrow} ", traffic.at.as_secs_f64()))];
+            spans.extend(styled(&traffic.text, &[(0..traffic.text.len(), cx.style(role))], 1, columns.clone()));
             Line::from(spans)
         };
-        self.tail.draw(scene, scene.lookup.session.traffic.iter().rev(), render, area, buf);
+        self.tail.draw(cx, cx.lookup.session.mi_log.iter().rev(), render, area, buf);
     }
 
     fn go(&mut self, motion: Move) {

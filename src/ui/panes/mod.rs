@@ -20,21 +20,21 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::widgets::Move;
-use super::{Group, Scene};
-use crate::protocol::{Fact, Lack};
+use super::{ActionGroup, DrawContext};
+use crate::protocol::{Fact, Unavailable};
 use crate::session::Lookup;
 
 /// A pane holds view state only. It draws the rows in view from what is known, and names what it lacks.
 pub trait Pane {
-    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer);
+    fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer);
 
     /// A title that says more than the pane's name. It is asked for after `draw`.
-    fn title(&self, _scene: &Scene) -> Option<String> {
+    fn title(&self, _scene: &DrawContext) -> Option<String> {
         None
     }
 
     /// Whether it has something that it has not shown yet. Its tab then says so.
-    fn has_news(&self, _scene: &Scene) -> bool {
+    fn has_news(&self, _scene: &DrawContext) -> bool {
         false
     }
 
@@ -52,7 +52,7 @@ pub trait Pane {
 
     /// What is under the cursor, for the clipboard.
     fn copy(&self, _lookup: &Lookup) -> Fact<String> {
-        Err(Lack::because("this pane has nothing to copy"))
+        Err(Unavailable::because("this pane has nothing to copy"))
     }
 }
 
@@ -72,7 +72,7 @@ pub enum Slot {
 macro_rules! panes {
     ($($id:ident $title:literal in $slot:ident, $module:ident::$state:ident, [$($group:ident),*];)*) => {
         /// The panes' own parts of the action table.
-        pub const ACTIONS: &[&Group] = &[$($(&$module::$group,)*)*];
+        pub const ACTIONS: &[&ActionGroup] = &[$($(&$module::$group,)*)*];
 
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum PaneId { $($id,)* }

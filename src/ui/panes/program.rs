@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 use super::{Pane, PaneId};
 use crate::theme::Role;
 use crate::ui::widgets::{Editor, Move, Tail, draw_hint, take_bottom};
-use crate::ui::{App, Scene};
+use crate::ui::{App, DrawContext};
 
 const END_OF_INPUT: u8 = 4;
 
@@ -20,8 +20,8 @@ pub struct ProgramPane {
     shown: usize,
 }
 
-fn lines_so_far(scene: &Scene) -> usize {
-    scene.target.inferior(scene.target.focus.inferior).map_or(0, |inferior| inferior.output.since(0).1)
+fn lines_so_far(cx: &DrawContext) -> usize {
+    cx.target.inferior(cx.target.focus.inferior).map_or(0, |inferior| inferior.output.since(0).1)
 }
 
 /// Gives false for a key that is left to the actions. With no program running to read them, all are.
@@ -43,15 +43,15 @@ pub fn key(app: &mut App, key: KeyEvent) -> Result<bool> {
 }
 
 impl Pane for ProgramPane {
-    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
-        self.shown = lines_so_far(scene);
-        if scene.focused == PaneId::Program && scene.lookup.is_live() && scene.target.is_running() {
-            self.editor.draw(scene.span(Role::Prompt, "input › "), true, take_bottom(&mut area, 1), buf);
+    fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
+        self.shown = lines_so_far(cx);
+        if cx.focused == PaneId::Program && cx.lookup.is_live() && cx.target.is_running() {
+            self.editor.draw(cx.span(Role::Prompt, "input › "), true, take_bottom(&mut area, 1), buf);
         }
-        match scene.target.inferior(scene.target.focus.inferior).filter(|inferior| !inferior.output.is_empty()) {
-            Some(inferior) => drop(self.tail.draw_lines(scene, inferior.output.lines(), area, buf)),
+        match cx.target.inferior(cx.target.focus.inferior).filter(|inferior| !inferior.output.is_empty()) {
+            Some(inferior) => drop(self.tail.draw_lines(cx, inferior.output.lines(), area, buf)),
             None => draw_hint(
-                scene,
+                cx,
                 "The program has printed nothing. While it runs, what you type here is its input.",
                 area,
                 buf,
@@ -59,12 +59,12 @@ impl Pane for ProgramPane {
         }
     }
 
-    fn title(&self, scene: &Scene) -> Option<String> {
-        (scene.target.inferiors.len() > 1).then(|| format!("Program · inferior {}", scene.target.focus.inferior))
+    fn title(&self, cx: &DrawContext) -> Option<String> {
+        (cx.target.inferiors.len() > 1).then(|| format!("Program · inferior {}", cx.target.focus.inferior))
     }
 
-    fn has_news(&self, scene: &Scene) -> bool {
-        lines_so_far(scene) > self.shown
+    fn has_news(&self, cx: &DrawContext) -> bool {
+        lines_so_far(cx) > self.shown
     }
 
     fn go(&mut self, motion: Move) {

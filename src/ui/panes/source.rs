@@ -8,10 +8,10 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
 use super::{Pane, PaneId};
-use crate::protocol::{Fact, Lack, OsText, SourceLine, ThreadId};
-use crate::session::{Life, Lookup, SourceText};
+use crate::protocol::{Fact, OsText, SourceLine, ThreadId, Unavailable};
+use crate::session::{DebuggerStatus, Lookup, SourceText};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{
     BreakpointMark, CodeView, Gutter, Move, columns, draw_hint, occurrences, put, styled, take_top,
 };
@@ -34,10 +34,10 @@ pub struct SourcePane {
 
 impl SourcePane {
     /// Whether there is a frame whose source cannot be shown, so that the ISA should stand in.
-    pub fn lacks_source(&self, scene: &Scene) -> bool {
+    pub fn lacks_source(&self, cx: &DrawContext) -> bool {
         let lacks_text =
-            |source: &SourceLine| scene.lookup.source(&source.file).is_err_and(|lack| lack != Lack::Pending);
-        !self.was_opened && scene.frame().is_ok_and(|frame| frame.source.as_ref().is_none_or(lacks_text))
+            |source: &SourceLine| cx.lookup.source(&source.file).is_err_and(|lack| lack != Unavailable::Pending);
+        !self.was_opened && cx.frame().is_ok_and(|frame| frame.source.as_ref().is_none_or(lacks_text))
     }
 
     pub fn shown_file(&self) -> Option<&OsText> {
@@ -53,7 +53,7 @@ impl SourcePane {
 
     /// Takes the shown file's text without waiting for a frame, for a key that was typed ahead of it.
     pub fn load(&mut self, lookup: &Lookup) -> Fact<()> {
-        let file = self.cursor_line().ok_or(Lack::because("there is no source to search"))?.file;
+        let file = self.cursor_line().ok_or(Unavailable::because("there is no source to search"))?.file;
         self.text = Some(lookup.source(&file)?.clone());
         Ok(())
     }
@@ -74,60 +74,60 @@ impl SourcePane {
     }
 
     /// Goes to a new stop, frame or fault, or to where the ISA pane's cursor went.
-    fn follow(&mut self, scene: &Scene) {
-        let blamed = scene.blamed().and_then(|(instruction, _)| instruction.source.clone());
-        let current = scene.frame().ok().map(|frame| blamed.or_else(|| frame.source.clone()));
-        let main = || scene.target.main_source.clone();
-        let stop = scene.lookup.session.stops;
+    fn follow(&mut self, cx: &DrawContext) {
+        let blamed = cx.faulting_instruction().and_then(|(instruction, _)| instruction.source.clone());
+        let current = cx.frame().ok().map(|frame| blamed.or_else(|| frame.source.clone()));
+        let main = || cx.target.main_source.clone();
+        let stop = cx.lookup.session.stops;
         let anchor = current
             .clone()
             .unwrap_or_else(|| main().filter(|_| self.file.is_none()))
-            .map(|line| (line, stop, scene.target.focus.thread));
+            .map(|line| (line, stop, cx.target.focus.thread));
         match anchor {
             Some(anchor) if self.anchor.as_ref() != Some(&anchor) => {
                 self.jump(anchor.0.clone());
-                scene.link.borrow_mut().line = Some(anchor.0.clone());
+                cx.link.borrow_mut().line = Some(anchor.0.clone());
                 (self.anchor, self.was_opened, self.view.column) = (Some(anchor), false, 0);
             }
             None if current.is_some() && self.anchor.take().is_some() => self.was_opened = false,
             _ => {}
         }
         let here = self.cursor_line();
-        if let Some(line) = self.view.exchange(&mut scene.link.borrow_mut(), here) {
+        if let Some(line) = self.view.exchange(&mut cx.link.borrow_mut(), here) {
             self.jump(line);
         }
     }
 
     /// The text to show, or what to say in its place.
-    fn find_text(&self, scene: &Scene) -> Result<(OsText, Arc<SourceText>), String> {
-        if let Some(frame) = scene.frame().ok().filter(|_| self.is_lineless) {
+    fn find_text(&self, cx: &DrawContext) -> Result<(OsText, Arc<SourceText>), String> {
+        if let Some(frame) = cx.frame().ok().filter(|_| self.is_lineless) {
             let library = frame.library.as_ref().map(|library| format!(" in {library}")).unwrap_or_default();
             return Err(format!(
                 "No line information for {}{library}. Build it with -g to see its source.",
                 frame.name()
             ));
         }
-        let Some(file) = self.file.clone() else { return Err(welcome(scene)) };
-        match scene.lookup.source(&file) {
+        let Some(file) = self.file.clone() else { return Err(welcome(cx)) };
+        match cx.lookup.source(&file) {
             Ok(text) => Ok((file, text.clone())),
-            Err(Lack::Pending) => Err(format!("Reading {file}…")),
-            Err(Lack::Refused(reason)) => {
-                Err(format!("Cannot read {reason}. Press {} to say where it is now.", scene.key("remap")))
+            Err(Unavailable::Pending) => Err(format!("Reading {file}…")),
+            Err(Unavailable::Refused(reason)) => {
+                Err(format!("Cannot read {reason}. Press {} to say where it is now.", cx.key("remap")))
             }
             // A seek went back to before the file was read.
-            Err(Lack::NotRecorded) if scene.frame().is_err() && !self.was_opened => Err(welcome(scene)),
+            Err(Unavailable::NotRecorded) if cx.frame().is_err() && !self.was_opened => Err(welcome(cx)),
             Err(lack) => Err(format!("{file}: {lack}")),
         }
     }
 
-    fn draw_lines(&mut self, scene: &Scene, file: &OsText, text: &SourceText, area: Rect, buf: &mut Buffer) {
-        let target = scene.target;
+    fn draw_lines(&mut self, cx: &DrawContext, file: &OsText, text: &SourceText, area: Rect, buf: &mut Buffer) {
+        let target = cx.target;
         let line_here =
             |source: Option<&SourceLine>| source.filter(|source| source.file == *file).map(|source| source.line);
-        let current = scene.frame().ok().and_then(|frame| line_here(frame.source.as_ref()));
-        let linked = line_here(scene.link.borrow().line.as_ref()).filter(|_| scene.focused == PaneId::Isa);
-        let faults: Vec<_> = scene
-            .marked()
+        let current = cx.frame().ok().and_then(|frame| line_here(frame.source.as_ref()));
+        let linked = line_here(cx.link.borrow().line.as_ref()).filter(|_| cx.focused == PaneId::Isa);
+        let faults: Vec<_> = cx
+            .fault_candidates()
             .filter_map(|(_, instruction, certainty)| Some((line_here(instruction.source.as_ref())?, certainty)))
             .collect();
         let breakpoints: Vec<_> = target
@@ -140,12 +140,12 @@ impl SourcePane {
             })
             .collect();
         let number_width = text.lines().max(10).ilog10() as usize + 1;
-        let gutter_width = Gutter::width(scene) + number_width + 1;
+        let gutter_width = Gutter::width(cx) + number_width + 1;
         self.view.gutter_width = gutter_width as u16;
         if std::mem::take(&mut self.has_found) {
             let line = text.line(self.view.cursor.index as u32 + 1).unwrap_or_default();
             let start = &line[..occurrences(line, &self.view.pattern).first().map_or(0, |found| found.end)];
-            let end = columns(start, scene.tab_width);
+            let end = columns(start, cx.tab_width);
             let room = usize::from(area.width).saturating_sub(gutter_width);
             self.view.column = if end < room { 0 } else { end - room * 3 / 4 };
         }
@@ -158,7 +158,7 @@ impl SourcePane {
                 is_current: current == Some(line),
                 waves: target
                     .threads
-                    .census()
+                    .wave_groups()
                     .at_line
                     .get(&SourceLine { file: file.clone(), line })
                     .copied()
@@ -167,37 +167,37 @@ impl SourcePane {
                 has_cursor: index == self.view.cursor.index,
             };
             let content = text.line(line).unwrap_or_default();
-            let mut styles = scene.highlighter.borrow_mut().line(file.path(), &text.text, index, scene.theme);
-            let mut spans = gutter.spans(scene);
-            spans.push(scene.span(
+            let mut styles = cx.highlighter.borrow_mut().line(file.path(), &text.text, index, cx.theme);
+            let mut spans = gutter.spans(cx);
+            spans.push(cx.span(
                 if gutter.has_cursor { Role::Accent } else { Role::LineNumber },
                 format!("{line:>number_width$} "),
             ));
             let matches = occurrences(content, &self.view.pattern);
-            styles.extend(matches.into_iter().map(|range| (range, scene.style(Role::Match))));
+            styles.extend(matches.into_iter().map(|range| (range, cx.style(Role::Match))));
             spans.extend(styled(
                 content,
                 &styles,
-                scene.tab_width,
+                cx.tab_width,
                 self.view.column..self.view.column + usize::from(area.width),
             ));
-            gutter.shade(scene, PaneId::Source, row, buf);
+            gutter.shade(cx, PaneId::Source, row, buf);
             put(buf, row, &Line::from(spans));
         }
     }
 }
 
 impl Pane for SourcePane {
-    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
-        self.follow(scene);
-        self.is_lineless = !self.was_opened && scene.frame().is_ok_and(|frame| frame.source.is_none());
-        let found = self.find_text(scene);
+    fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
+        self.follow(cx);
+        self.is_lineless = !self.was_opened && cx.frame().is_ok_and(|frame| frame.source.is_none());
+        let found = self.find_text(cx);
         self.text = found.as_ref().ok().map(|(_, text)| text.clone());
         let (file, text) = match found {
             Ok(found) => found,
-            Err(hint) => return draw_hint(scene, hint, area, buf),
+            Err(hint) => return draw_hint(cx, hint, area, buf),
         };
-        let wanted = scene
+        let wanted = cx
             .frame()
             .ok()
             .and_then(|frame| frame.source.as_ref())
@@ -208,12 +208,12 @@ impl Pane for SourcePane {
         };
         self.warning_rows = warning.is_some().into();
         if let Some(warning) = warning {
-            put(buf, take_top(&mut area, 1), &Line::from(scene.span(Role::Warning, warning)));
+            put(buf, take_top(&mut area, 1), &Line::from(cx.span(Role::Warning, warning)));
         }
-        self.draw_lines(scene, &file, &text, area, buf);
+        self.draw_lines(cx, &file, &text, area, buf);
     }
 
-    fn title(&self, _: &Scene) -> Option<String> {
+    fn title(&self, _: &DrawContext) -> Option<String> {
         self.file.as_ref().filter(|_| self.text.is_some()).map(|file| file.file_name().into())
     }
 
@@ -237,20 +237,20 @@ impl Pane for SourcePane {
     fn copy(&self, _: &Lookup) -> Fact<String> {
         self.cursor_line()
             .map(|source| format!("{}:{}", source.file, source.line))
-            .ok_or(Lack::because("there is no source line to copy"))
+            .ok_or(Unavailable::because("there is no source line to copy"))
     }
 }
 
-fn welcome(scene: &Scene) -> String {
-    match scene.frame() {
-        Err(Lack::Running) => "The program is running.".into(),
-        _ if scene.target.life == Life::Starting => "Starting the debugger…".into(),
-        _ if !scene.lookup.is_live() => "Nothing has stopped at this point of the recording.".into(),
+fn welcome(cx: &DrawContext) -> String {
+    match cx.frame() {
+        Err(Unavailable::Running) => "The program is running.".into(),
+        _ if cx.target.status == DebuggerStatus::Starting => "Starting the debugger…".into(),
+        _ if !cx.lookup.is_live() => "Nothing has stopped at this point of the recording.".into(),
         _ => format!(
             "No source to show yet. {} runs the program, {} opens a file, {} goes to the console.",
-            scene.key("run"),
-            scene.key("open"),
-            scene.key("console")
+            cx.key("run"),
+            cx.key("open"),
+            cx.key("console")
         ),
     }
 }

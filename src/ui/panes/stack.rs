@@ -6,13 +6,13 @@ use ratatui::text::Line;
 
 use super::{Pane, PaneId};
 use crate::journal::Focus;
-use crate::protocol::{Backtrace, DEEPEST_STACK, Fact, Frame, Lack};
+use crate::protocol::{Backtrace, Fact, Frame, MAX_STACK, Unavailable};
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::widgets::{Cursor, Move, after, draw_hint, put, put_right};
-use crate::ui::{Action, Group, Scene};
+use crate::ui::{Action, ActionGroup, DrawContext};
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Stack pane",
     pane: Some(PaneId::Stack),
     actions: &[Action::new("select-frame", "Select the frame under the cursor", |app, _| {
@@ -29,20 +29,20 @@ pub struct StackPane {
 }
 
 impl Pane for StackPane {
-    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
-        let focus = scene.target.focus;
+    fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
+        let focus = cx.target.focus;
         if self.followed.replace(focus) != Some(focus) {
             self.cursor.jump(focus.frame as usize);
         }
-        let Some(thread) = scene.target.focused_thread() else {
-            return draw_hint(scene, scene.frame().err().unwrap_or(Lack::Pending), area, buf);
+        let Some(thread) = cx.target.focused_thread() else {
+            return draw_hint(cx, cx.frame().err().unwrap_or(Unavailable::Pending), area, buf);
         };
-        let (frames, is_stale) = match (scene.lookup.latest(Backtrace { thread: thread.id }), &thread.frame) {
+        let (frames, is_stale) = match (cx.lookup.latest(Backtrace { thread: thread.id }), &thread.frame) {
             (Ok((frames, is_stale)), _) => (&frames[..], is_stale),
-            (Err(lack), None) => return draw_hint(scene, lack, area, buf),
+            (Err(lack), None) => return draw_hint(cx, lack, area, buf),
             (Err(lack), Some(frame)) => {
                 draw_hint(
-                    scene,
+                    cx,
                     format!("callers: {lack}"),
                     Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area },
                     buf,
@@ -56,32 +56,31 @@ impl Pane for StackPane {
             let frame = fresh.unwrap_or(&frames[level]);
             let role = |role| if is_stale && fresh.is_none() { Role::Stale } else { role };
             if level == self.cursor.index {
-                buf.set_style(row, scene.selection(PaneId::Stack));
+                buf.set_style(row, cx.selection(PaneId::Stack));
             }
             let name_room = (frame.name().len() as u16).saturating_add(5).min(row.width / 2);
-            let place = Line::from(scene.span(role(Role::Path), format!(" {} ", place(frame))));
+            let place = Line::from(cx.span(role(Role::Path), format!(" {} ", place(frame))));
             let gap = put_right(buf, after(row, name_room), &place);
-            let number = scene.span(
+            let number = cx.span(
                 if level == focus.frame as usize { Role::CurrentMarker } else { Role::Dim },
                 format!("#{level} "),
             );
             put(
                 buf,
                 Rect { width: name_room + gap.width, ..row },
-                &Line::from(vec![number, scene.span(role(Role::Function), frame.name())]),
+                &Line::from(vec![number, cx.span(role(Role::Function), frame.name())]),
             );
         }
-        scene.rows_below.set(self.cursor.rows_below());
+        cx.rows_below.set(self.cursor.rows_below());
     }
 
-    fn title(&self, scene: &Scene) -> Option<String> {
-        let thread = scene.target.focused_thread()?;
-        let is_cut =
-            scene.lookup.peek(Backtrace { thread: thread.id }).is_some_and(|frames| frames.len() == DEEPEST_STACK);
+    fn title(&self, cx: &DrawContext) -> Option<String> {
+        let thread = cx.target.focused_thread()?;
+        let is_cut = cx.lookup.peek(Backtrace { thread: thread.id }).is_some_and(|frames| frames.len() == MAX_STACK);
         Some(format!(
             "Stack · thread {}{}",
             thread.id,
-            if is_cut { format!(" · first {DEEPEST_STACK}") } else { String::new() }
+            if is_cut { format!(" · first {MAX_STACK}") } else { String::new() }
         ))
     }
 
@@ -94,8 +93,9 @@ impl Pane for StackPane {
     }
 
     fn copy(&self, lookup: &Lookup) -> Fact<String> {
-        let frames = lookup
-            .get(Backtrace { thread: lookup.target.focus.thread.ok_or(Lack::because("no thread is selected"))? })?;
+        let frames = lookup.get(Backtrace {
+            thread: lookup.target.focus.thread.ok_or(Unavailable::because("no thread is selected"))?,
+        })?;
         Ok(frames
             .iter()
             .enumerate()

@@ -12,8 +12,8 @@ use ratatui::layout::{Rect, Size};
 
 use crate::config::{Config, parse_key};
 use crate::replay::Player;
-use crate::theme::Depth;
-use crate::ui::{App, Engine, LARGEST_SCREEN, PaneId, Settings, actions};
+use crate::theme::ColourDepth;
+use crate::ui::{App, Engine, MAX_SCREEN, PaneId, Settings, actions};
 
 const EVENTS_PER_PANE: usize = 40;
 const ARGUMENTS: &str = "0|1|63|64|-1|65536|4294967295|18446744073709551615|1e308|nan|start|end|previous|faster|split|\
@@ -36,9 +36,9 @@ fn no_input_at_any_size_causes_a_panic() {
 fn mash(recording: &Path, seed: u64) {
     let mut random = Rng::with_seed(seed);
     let player = Player::open(std::fs::read(recording).unwrap()).unwrap();
-    let highlight = player.highlight();
+    let highlight = player.first_stop_of_interest();
     let config = Config { ascii: seed % 4 == 3, ..Config::default() };
-    let settings = Settings { config, depth: Depth::of(false, "xterm", ""), themes: None };
+    let settings = Settings { config, depth: ColourDepth::of(false, "xterm", ""), themes: None };
     let mut app = App::new(Engine::replaying(player), settings).unwrap();
     for &pane in PaneId::ALL {
         app.engine.seek(highlight).unwrap();
@@ -74,8 +74,8 @@ fn any_size(random: &mut Rng) -> Size {
         2..4 => Size::new(random.u16(..16), random.u16(..50)),
         4..6 => Size::new(random.u16(..140), random.u16(..14)),
         6..8 => Size::new(random.u16(..50), random.u16(..30)),
-        8 if random.bool() => Size::new(LARGEST_SCREEN.width, random.u16(..12)),
-        8 => Size::new(random.u16(..24), LARGEST_SCREEN.height),
+        8 if random.bool() => Size::new(MAX_SCREEN.width, random.u16(..12)),
+        8 => Size::new(random.u16(..24), MAX_SCREEN.height),
         9 => Size::new(80, 24),
         _ => Size::new(random.u16(98..130), random.u16(26..40)),
     }

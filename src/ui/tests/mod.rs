@@ -13,10 +13,10 @@ use ratatui::style::Modifier;
 use super::{App, Engine, Settings, actions};
 use crate::capture;
 use crate::config::Config;
-use crate::journal::{About, DebuggerId, Encoder, Entry, Note};
-use crate::protocol::Place;
+use crate::journal::{DebuggerId, Encoder, Entry, Note, SessionInfo};
+use crate::protocol::LocationSpec;
 use crate::replay::{self, Player};
-use crate::theme::Depth;
+use crate::theme::ColourDepth;
 
 const PROCESS: [&str; 2] = [r#"=thread-group-started,id="i1",pid="9""#, r#"=thread-created,id="1",group-id="i1""#];
 const RUNNING: &str = r#"*running,thread-id="all""#;
@@ -31,27 +31,27 @@ struct Viewer {
 
 impl Viewer {
     fn new(player: Player, size: Size) -> Self {
-        let settings = Settings { config: Config::default(), depth: Depth::None, themes: None };
+        let settings = Settings { config: Config::default(), depth: ColourDepth::None, themes: None };
         Self { app: App::new(Engine::replaying(player), settings).unwrap(), size }
     }
 
     fn demo(name: &str, width: u16, height: u16) -> Self {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("samples/recordings/{name}.wbr"));
         let mut player = Player::open(std::fs::read(path).unwrap()).unwrap();
-        player.seek(player.highlight()).unwrap();
+        player.seek(player.first_stop_of_interest()).unwrap();
         Self::new(player, Size::new(width, height))
     }
 
     /// At the end of a session with one new process, in which GDB wrote these lines.
     fn after(lines: &[&str], last: Option<Note>) -> Self {
-        let opening = [Note::Opened(About::default()).into(), Note::DebuggerReady.into()];
+        let opening = [Note::Opened(SessionInfo::default()).into(), Note::DebuggerReady.into()];
         let received = PROCESS.iter().chain(lines).map(|&line| crate::journal::Event::Received(line.into()));
         let mut encoder = Encoder::new(Vec::new()).unwrap();
         for (second, event) in (0..).zip(opening.into_iter().chain(received).chain(last.map(Into::into))) {
             encoder.push(&Entry { at: Duration::from_secs(second), debugger: DebuggerId(0), event }).unwrap();
         }
         let mut player = Player::open(encoder.finish().unwrap()).unwrap();
-        player.seek(replay::Position::End).unwrap();
+        player.seek(replay::SeekTarget::End).unwrap();
         Self::new(player, Size::new(120, 40))
     }
 
@@ -123,7 +123,7 @@ fn no_pane_says_that_the_program_runs_once_its_debugger_has_died() {
 fn a_frame_with_no_line_has_no_line_under_the_cursor() {
     let mut viewer = Viewer::after(&[RUNNING, STOP_ON_A_LINE, RUNNING, STOP_ON_NO_LINE], None);
     viewer.perform(&["seek 1"]).draw();
-    assert!(matches!(actions::cursor_place(&viewer.app), Ok(Place::Line { line: 3, .. })));
+    assert!(matches!(actions::cursor_place(&viewer.app), Ok(LocationSpec::Line { line: 3, .. })));
     viewer.perform(&["seek 2"]).shows("No line information");
     assert!(actions::cursor_place(&viewer.app).is_err());
 }

@@ -23,7 +23,7 @@ pub struct CodeView {
 
 /// The line under the cursor of one code pane, which the other one follows.
 #[derive(Default)]
-pub struct Link {
+pub struct LinkedLine {
     pub line: Option<SourceLine>,
     /// Counts the user's moves, so that each is followed once.
     moves: u64,
@@ -72,7 +72,7 @@ impl CodeView {
     }
 
     /// Tells the other pane of a move to `here`, or gives the line that the other has moved to. Call it once a frame.
-    pub fn exchange(&mut self, link: &mut Link, here: Option<SourceLine>) -> Option<SourceLine> {
+    pub fn exchange(&mut self, link: &mut LinkedLine, here: Option<SourceLine>) -> Option<SourceLine> {
         let mut to_follow = None;
         if std::mem::take(&mut self.has_moved) {
             (link.line, link.moves) = (here, link.moves + 1);

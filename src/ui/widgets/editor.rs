@@ -10,7 +10,7 @@ use tui_input::backend::crossterm::to_input_request;
 
 use super::{after, put, styled};
 
-const MOST_HISTORY: usize = 500;
+const MAX_HISTORY: usize = 500;
 
 #[derive(Default)]
 pub struct Editor {
@@ -45,7 +45,7 @@ impl Editor {
         self.recalled = None;
         if !line.trim().is_empty() && self.history.last() != Some(&line) {
             self.history.push(line.clone());
-            self.history.drain(..self.history.len().saturating_sub(MOST_HISTORY));
+            self.history.drain(..self.history.len().saturating_sub(MAX_HISTORY));
         }
         line
     }

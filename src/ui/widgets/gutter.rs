@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use crate::diagnosis::Certainty;
 use crate::protocol::Breakpoint;
 use crate::theme::Role;
-use crate::ui::{PaneId, Scene};
+use crate::ui::{DrawContext, PaneId};
 
 #[derive(Default)]
 pub struct Gutter {
@@ -36,51 +36,51 @@ impl BreakpointMark {
         }
     }
 
-    pub fn span(self, scene: &Scene) -> Span<'static> {
+    pub fn span(self, cx: &DrawContext) -> Span<'static> {
         match self {
-            Self::Disabled => scene.span(Role::Dim, "○"),
-            Self::Pending => scene.span(Role::BreakpointPending, "◌"),
-            Self::Set => scene.span(Role::Breakpoint, "●"),
+            Self::Disabled => cx.span(Role::Dim, "○"),
+            Self::Pending => cx.span(Role::BreakpointPending, "◌"),
+            Self::Set => cx.span(Role::Breakpoint, "●"),
         }
     }
 }
 
 impl Gutter {
-    pub fn width(scene: &Scene) -> usize {
-        3 + Self::count_width(scene)
+    pub fn width(cx: &DrawContext) -> usize {
+        3 + Self::count_width(cx)
     }
 
-    pub fn spans<'a>(&self, scene: &Scene) -> Vec<Span<'a>> {
-        let breakpoint = self.breakpoint.map_or(Span::raw(" "), |mark| mark.span(scene));
+    pub fn spans<'a>(&self, cx: &DrawContext) -> Vec<Span<'a>> {
+        let breakpoint = self.breakpoint.map_or(Span::raw(" "), |mark| mark.span(cx));
         let fault = match self.fault {
-            Some(Certainty::Exact) => scene.span(Role::FaultMarker, "✖"),
-            Some(_) => scene.span(Role::Candidate, "?"),
+            Some(Certainty::Exact) => cx.span(Role::FaultMarker, "✖"),
+            Some(_) => cx.span(Role::Candidate, "?"),
             None => Span::raw(" "),
         };
         let count = if self.waves > 0 { self.waves.to_string() } else { String::new() };
-        let width = Self::count_width(scene);
+        let width = Self::count_width(cx);
         let count = if width > 0 { format!("{count:>0$} ", width - 1) } else { String::new() };
         vec![
             breakpoint,
             fault,
-            scene.span(Role::CurrentMarker, if self.is_current { "▶" } else { " " }),
-            scene.span(Role::WaveCount, count),
+            cx.span(Role::CurrentMarker, if self.is_current { "▶" } else { " " }),
+            cx.span(Role::WaveCount, count),
         ]
     }
 
     /// Lays the row's background over what was drawn.
-    pub fn shade(&self, scene: &Scene, pane: PaneId, row: Rect, buf: &mut Buffer) {
+    pub fn shade(&self, cx: &DrawContext, pane: PaneId, row: Rect, buf: &mut Buffer) {
         let role = match self {
             Self { fault: Some(Certainty::Exact), .. } => Role::FaultLine,
             Self { is_current: true, .. } => Role::CurrentLine,
-            Self { has_cursor: true, .. } if scene.focused == pane => Role::Selection,
+            Self { has_cursor: true, .. } if cx.focused == pane => Role::Selection,
             Self { is_linked: true, .. } => Role::LinkedLine,
             _ => return,
         };
-        buf.set_style(row, scene.style(role));
+        buf.set_style(row, cx.style(role));
     }
 
-    fn count_width(scene: &Scene) -> usize {
-        scene.target.threads.census().waves.checked_ilog10().map_or(0, |digits| digits as usize + 2)
+    fn count_width(cx: &DrawContext) -> usize {
+        cx.target.threads.wave_groups().waves.checked_ilog10().map_or(0, |digits| digits as usize + 2)
     }
 }

@@ -8,7 +8,7 @@ use crate::diagnosis::{Scalar, fault};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 
 pub struct LaneStrip<'a> {
     pub exec: Exec,
@@ -41,7 +41,7 @@ impl<'a> LaneStrip<'a> {
         column - column / 9
     }
 
-    pub fn line<'t>(&self, scene: &Scene, selected: Option<Lane>) -> Line<'t> {
+    pub fn line<'t>(&self, cx: &DrawContext, selected: Option<Lane>) -> Line<'t> {
         let mut spans = Vec::new();
         for lane in LaneSet::first_n(self.exec.wave_size).iter() {
             if lane % 8 == 0 && lane > 0 {
@@ -55,7 +55,7 @@ impl<'a> LaneStrip<'a> {
                 _ if self.exec.active.contains(lane) => (if is_selected { "◆" } else { "■" }, Role::LaneActive),
                 _ => (if is_selected { "◇" } else { "□" }, Role::LaneInactive),
             };
-            let style = scene.style(self.role(role));
+            let style = cx.style(self.role(role));
             spans.push(Span::styled(glyph, reversed_if(is_selected, style)));
         }
         Line::from(spans)

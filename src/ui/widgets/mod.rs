@@ -10,7 +10,7 @@ mod room;
 mod tail;
 mod text;
 
-pub use code::{CodeView, Link};
+pub use code::{CodeView, LinkedLine};
 pub use cursor::{Cursor, Move};
 pub use editor::Editor;
 pub use gutter::{BreakpointMark, Gutter};

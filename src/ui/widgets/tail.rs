@@ -6,10 +6,10 @@ use ratatui::style::{Color, Style};
 use ratatui::text::Line as Row;
 
 use super::{Move, columns, put_lines, put_right, styled};
-use crate::journal::Tone;
-use crate::session::{Ink, Line};
+use crate::journal::MessageKind;
+use crate::session::{Line, TextStyle};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 
 const TAB_WIDTH: usize = 8;
 
@@ -38,7 +38,7 @@ impl Tail {
     /// Draws from the top while there is room, and gives the number of rows used. `newest_first` is read lazily.
     pub fn draw<T>(
         &mut self,
-        scene: &Scene,
+        cx: &DrawContext,
         newest_first: impl Iterator<Item = T>,
         render: impl Fn(&T) -> Row<'static>,
         area: Rect,
@@ -49,7 +49,7 @@ impl Tail {
         self.back = items.len().saturating_sub(self.height);
         put_lines(buf, area, items[self.back..].iter().rev().map(render));
         if let Some(last) = area.rows().next_back().filter(|_| self.back > 0) {
-            put_right(buf, last, &Row::from(scene.span(Role::Match, format!(" ↓ {} more ", self.back))));
+            put_right(buf, last, &Row::from(cx.span(Role::Match, format!(" ↓ {} more ", self.back))));
         }
         (items.len() - self.back) as u16
     }
@@ -57,7 +57,7 @@ impl Tail {
     /// Draws lines of text, folding those that are too long.
     pub fn draw_lines<'a>(
         &mut self,
-        scene: &Scene,
+        cx: &DrawContext,
         lines: impl DoubleEndedIterator<Item = &'a Line>,
         area: Rect,
         buf: &mut Buffer,
@@ -67,26 +67,26 @@ impl Tail {
             (0..columns(&line.text, TAB_WIDTH).div_ceil(width).max(1)).rev().map(move |piece| (line, piece * width))
         });
         self.draw(
-            scene,
+            cx,
             pieces,
-            |&(line, start)| Row::from(styled(&line.text, &styles(scene, line), TAB_WIDTH, start..start + width)),
+            |&(line, start)| Row::from(styled(&line.text, &styles(cx, line), TAB_WIDTH, start..start + width)),
             area,
             buf,
         )
     }
 }
 
-fn styles(scene: &Scene, line: &Line) -> Vec<(std::ops::Range<usize>, Style)> {
-    let base = scene.style(match line.tone {
-        Tone::Plain => Role::Text,
-        Tone::Typed => Role::Prompt,
-        Tone::Log => Role::Warning,
-        Tone::Notice => Role::Accent,
-        Tone::Error => Role::Error,
+fn styles(cx: &DrawContext, line: &Line) -> Vec<(std::ops::Range<usize>, Style)> {
+    let base = cx.style(match line.tone {
+        MessageKind::Plain => Role::Text,
+        MessageKind::Typed => Role::Prompt,
+        MessageKind::Log => Role::Warning,
+        MessageKind::Notice => Role::Accent,
+        MessageKind::Error => Role::Error,
     });
     // A theme with no colour for errors has none at all, and then the program gets none either.
-    let has_colour = scene.style(Role::Error).fg.is_some();
-    let style = |ink: Ink| Style {
+    let has_colour = cx.style(Role::Error).fg.is_some();
+    let style = |ink: TextStyle| Style {
         fg: ink.color.filter(|_| has_colour).map(Color::Indexed),
         ..if ink.bold { Style::new().bold() } else { Style::new() }
     };

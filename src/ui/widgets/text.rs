@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthChar;
 
 use super::{take_left, take_right};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 
 /// Draws on the first row of `area`, and gives the columns used.
 pub fn put(buf: &mut Buffer, area: Rect, line: &Line) -> u16 {
@@ -60,13 +60,9 @@ pub fn wrap(text: &str, width: u16) -> Vec<String> {
 }
 
 /// What a pane says in place of content that it lacks.
-pub fn draw_hint(scene: &Scene, text: impl std::fmt::Display, area: Rect, buf: &mut Buffer) {
+pub fn draw_hint(cx: &DrawContext, text: impl std::fmt::Display, area: Rect, buf: &mut Buffer) {
     let area = area.inner(Margin::new(1, 0));
-    put_lines(
-        buf,
-        area,
-        wrap(&text.to_string(), area.width).into_iter().map(|line| scene.span(Role::Dim, line).into()),
-    );
+    put_lines(buf, area, wrap(&text.to_string(), area.width).into_iter().map(|line| cx.span(Role::Dim, line).into()));
 }
 
 /// Marks the row that a cursor is on. A theme with no tint reverses it, which would turn bars upside down and hide

@@ -6,11 +6,11 @@ use super::{has_faulted, shown_wave};
 use crate::diagnosis::fault::{self, bad_lanes};
 use crate::journal::Focus;
 use crate::procedures::{hang, motion};
-use crate::protocol::{CatchHipErrors, Lack, LaneSet, OsText, Set};
+use crate::protocol::{CatchHipErrors, LaneSet, OsText, Set, Unavailable};
 use crate::session::Lookup;
-use crate::ui::{Action, App, Group, PaneId};
+use crate::ui::{Action, ActionGroup, App, PaneId};
 
-pub const EVERYWHERE: Group = Group {
+pub const EVERYWHERE: ActionGroup = ActionGroup {
     title: "Faults",
     pane: None,
     actions: &[
@@ -35,7 +35,7 @@ pub const EVERYWHERE: Group = Group {
     ],
 };
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Fault pane",
     pane: Some(PaneId::Fault),
     actions: &[Action::new("bad-lane", "Select the faulted wave's next bad lane, or the lane that is given", bad_lane)
@@ -68,13 +68,13 @@ pub fn follow_fault(app: &mut App) {
 fn bad_lane(app: &mut App, given: &str) -> Result<()> {
     let is_given = !given.is_empty();
     app.when_known(move |app, lookup| {
-        let wave = shown_wave(lookup).ok_or(Lack::because("no wave has faulted"))?;
+        let wave = shown_wave(lookup).ok_or(Unavailable::because("no wave has faulted"))?;
         let mut focus = lookup.target.focus_on(wave);
         if !is_given {
             let bad = bad_lanes(lookup, wave)?;
             let after = focus.lane.filter(|_| lookup.target.focus.thread == Some(wave.id));
             let next = bad.iter().find(|&lane| Some(lane) > after).or(bad.first());
-            focus.lane = Some(next.ok_or(Lack::because("the bad lanes are unknown"))?);
+            focus.lane = Some(next.ok_or(Unavailable::because("the bad lanes are unknown"))?);
         }
         app.set_focus(focus);
         Ok(())
@@ -84,14 +84,14 @@ fn bad_lane(app: &mut App, given: &str) -> Result<()> {
 
 fn next_fault(app: &mut App, _: &str) -> Result<()> {
     app.when_known(|app, lookup| {
-        if lookup.examined() == Err(Lack::Pending) {
-            return Err(Lack::Pending);
+        if lookup.fault_flags_read() == Err(Unavailable::Pending) {
+            return Err(Unavailable::Pending);
         }
-        let findings = fault::findings(lookup);
+        let findings = fault::fault_groups(lookup);
         let here =
             lookup.target.focused_thread().and_then(|wave| findings.iter().position(|finding| finding.holds(wave)));
         let next = findings.get(here.map_or(0, |here| (here + 1) % findings.len()));
-        let wave = lookup.thread(next.ok_or(Lack::because("no wave has faulted"))?.example)?;
+        let wave = lookup.thread(next.ok_or(Unavailable::because("no wave has faulted"))?.example)?;
         let focus = lookup.target.focus_on(wave);
         let lane = bad_lanes(lookup, wave)?.first().or(focus.lane);
         app.set_focus(Focus { lane, ..focus });
@@ -102,7 +102,7 @@ fn next_fault(app: &mut App, _: &str) -> Result<()> {
 
 fn catch_hip_errors(app: &mut App, _: &str) -> Result<()> {
     app.request("setting a catchpoint", async |gdb| {
-        ensure!(gdb.target().can().lanes, "only ROCgdb can stop at HIP errors");
+        ensure!(gdb.target().capabilities().lanes, "only ROCgdb can stop at HIP errors");
         let caught = gdb.ask(CatchHipErrors).await;
         caught.map(drop).map_err(|lack| anyhow::anyhow!("cannot stop at HIP errors, which needs ROCm 7.14: {lack}"))
     })

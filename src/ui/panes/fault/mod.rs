@@ -9,13 +9,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 
 pub use self::actions::{ACTIONS, EVERYWHERE, follow_fault};
-use self::sheet::Sheet;
+use self::sheet::FaultRows;
 use super::Pane;
 use crate::diagnosis::{self, CrashReport, fault};
-use crate::protocol::{Fact, Lack, Lane};
+use crate::protocol::{Fact, Lane, Unavailable};
 use crate::session::{Lookup, Thread};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{Cursor, LaneStrip, Move, draw_hint, put};
 
 #[derive(Default)]
@@ -28,15 +28,15 @@ pub struct FaultPane {
 }
 
 impl Pane for FaultPane {
-    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
+    fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
         self.strips.clear();
         let inner = area.inner(Margin::new(1, 0));
-        let mut sheet = Sheet::new(scene, inner.width);
-        if let Err(lack) = compose(scene, &mut sheet) {
-            return draw_hint(scene, lack, area, buf);
+        let mut sheet = FaultRows::new(cx, inner.width);
+        if let Err(lack) = compose(cx, &mut sheet) {
+            return draw_hint(cx, lack, area, buf);
         }
-        if self.stop != scene.lookup.session.stops {
-            self.stop = scene.lookup.session.stops;
+        if self.stop != cx.lookup.session.stops {
+            self.stop = cx.lookup.session.stops;
             self.cursor.go(Move::Top);
         }
         let window = self.cursor.window(sheet.rows.len(), area.height);
@@ -47,7 +47,7 @@ impl Pane for FaultPane {
                 strips.map(|strip| (Rect::new(strip.column + 1, row.y - area.y, strip.width, 1), strip.first_lane)),
             );
         }
-        scene.rows_below.set(self.cursor.rows_below());
+        cx.rows_below.set(self.cursor.rows_below());
     }
 
     fn go(&mut self, motion: Move) {
@@ -76,12 +76,12 @@ fn has_faulted(thread: &Thread) -> bool {
 /// The selected wave if it has faulted, else the one that GDB reported.
 fn shown_wave<'a>(lookup: &Lookup<'a>) -> Option<&'a Thread> {
     let focused = lookup.target.focused_thread().filter(|thread| has_faulted(thread));
-    focused.or_else(|| lookup.target.threads.get(fault::findings(lookup).first()?.example))
+    focused.or_else(|| lookup.target.threads.get(fault::fault_groups(lookup).first()?.example))
 }
 
-fn compose(scene: &Scene, sheet: &mut Sheet) -> Fact<()> {
-    let (lookup, target) = (scene.lookup, scene.target);
-    if let Some(story) = diagnosis::hang::story(lookup) {
+fn compose(cx: &DrawContext, sheet: &mut FaultRows) -> Fact<()> {
+    let (lookup, target) = (cx.lookup, cx.target);
+    if let Some(story) = diagnosis::hang::hang_report(lookup) {
         hang::compose(&story, sheet);
         return Ok(());
     }
@@ -89,13 +89,13 @@ fn compose(scene: &Scene, sheet: &mut Sheet) -> Fact<()> {
     let faulted = focused.or_else(|| shown_wave(lookup));
     match faulted.or_else(|| target.threads.get(target.stop.as_ref()?.thread?).filter(|thread| thread.fault.is_some()))
     {
-        Some(wave) if wave.is_wave() => wave::compose(scene, wave, sheet),
+        Some(wave) if wave.is_wave() => wave::compose(cx, wave, sheet),
         Some(thread) => fault::crash(lookup, thread).map(|crash| host_crash(&crash, sheet)),
         None => {
-            let offer = format!(" To stop at HIP calls that fail, use {}.", scene.key("hip-errors"));
-            let offer = if target.can().hip_errors && lookup.is_live() { offer.as_str() } else { "" };
-            let error =
-                fault::hip_error(lookup)?.ok_or_else(|| Lack::because(format!("Nothing has faulted.{offer}")))?;
+            let offer = format!(" To stop at HIP calls that fail, use {}.", cx.key("hip-errors"));
+            let offer = if target.capabilities().hip_errors && lookup.is_live() { offer.as_str() } else { "" };
+            let error = fault::hip_error(lookup)?
+                .ok_or_else(|| Unavailable::because(format!("Nothing has faulted.{offer}")))?;
             sheet.headline(&error.headline, None);
             sheet.prose(Role::Text, "The call has yet to return the error, and the program may handle it.");
             Ok(())
@@ -103,7 +103,7 @@ fn compose(scene: &Scene, sheet: &mut Sheet) -> Fact<()> {
     }
 }
 
-fn host_crash(crash: &CrashReport, sheet: &mut Sheet) {
+fn host_crash(crash: &CrashReport, sheet: &mut FaultRows) {
     sheet.headline(&crash.headline, None);
     sheet.prose(Role::Text, &crash.sentences.join(" "));
     sheet.advice(&crash.next);

@@ -6,15 +6,15 @@ use ratatui::text::{Line, Span};
 use crate::diagnosis::{Certainty, InstructionReport};
 use crate::protocol::Lane;
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::panes::isa::token_styles;
 use crate::ui::widgets::{styled, wrap};
 
 /// The spans of a strip for each eight lanes: the lanes, and a gap.
 const CELLS_OF_EIGHT: usize = 9;
 
-pub struct Sheet<'a> {
-    scene: &'a Scene<'a>,
+pub struct FaultRows<'a> {
+    cx: &'a DrawContext<'a>,
     width: u16,
     pub rows: Vec<Line<'static>>,
     pub strips: Vec<StripRow>,
@@ -28,33 +28,33 @@ pub struct StripRow {
     pub first_lane: Lane,
 }
 
-impl<'a> Sheet<'a> {
-    pub fn new(scene: &'a Scene<'a>, width: u16) -> Self {
-        Self { scene, width, rows: Vec::new(), strips: Vec::new() }
+impl<'a> FaultRows<'a> {
+    pub fn new(cx: &'a DrawContext<'a>, width: u16) -> Self {
+        Self { cx, width, rows: Vec::new(), strips: Vec::new() }
     }
 
     pub fn headline(&mut self, text: &str, certainty: Option<Certainty>) {
-        let style = self.scene.style(Role::Error).bold();
+        let style = self.cx.style(Role::Error).bold();
         self.hanging(Span::styled("✖ ", style), style, self.code(), text);
         let (role, word) = match certainty {
             Some(Certainty::Exact) => (Role::Success, "exact"),
             Some(Certainty::Likely) => (Role::Warning, "likely"),
             Some(Certainty::Unknown) | None => return,
         };
-        self.append_right(Span::styled(format!(" {word} "), self.scene.style(role).reversed()));
+        self.append_right(Span::styled(format!(" {word} "), self.cx.style(role).reversed()));
     }
 
     pub fn prose(&mut self, role: Role, text: &str) {
-        self.hanging(Span::raw("  "), self.scene.style(role), self.code(), text);
+        self.hanging(Span::raw("  "), self.cx.style(role), self.code(), text);
     }
 
     pub fn item(&mut self, text: &str) {
-        self.hanging(self.scene.span(Role::Dim, "  - "), self.scene.style(Role::Text), self.code(), text);
+        self.hanging(self.cx.span(Role::Dim, "  - "), self.cx.style(Role::Text), self.code(), text);
     }
 
     pub fn heading(&mut self, text: &str) {
         self.gap();
-        self.rows.push(Line::from(self.scene.span(Role::Title, format!("  {text}"))));
+        self.rows.push(Line::from(self.cx.span(Role::Title, format!("  {text}"))));
     }
 
     pub fn gap(&mut self) {
@@ -72,8 +72,8 @@ impl<'a> Sheet<'a> {
 
     /// A key, and what it would do.
     pub fn offer(&mut self, action: &str, text: &str) {
-        let key = self.scene.span(Role::Key, format!("  {} ", self.scene.key(action)));
-        self.hanging(key, self.scene.style(Role::Accent), self.code(), text);
+        let key = self.cx.span(Role::Key, format!("  {} ", self.cx.key(action)));
+        self.hanging(key, self.cx.style(Role::Accent), self.code(), text);
     }
 
     /// The lanes on one row if they fit, else in halves or quarters.
@@ -95,24 +95,24 @@ impl<'a> Sheet<'a> {
         if let (Some(note), Some(last)) = (note, self.rows.last_mut())
             && last.width() + note.chars().count() + 2 <= self.width.into()
         {
-            last.push_span(self.scene.span(Role::Address, format!("  {note}")));
+            last.push_span(self.cx.span(Role::Address, format!("  {note}")));
         }
     }
 
     pub fn instruction(&mut self, instruction: &InstructionReport, certainty: Certainty) {
-        let (text, scene) = (&instruction.text, self.scene);
+        let (text, cx) = (&instruction.text, self.cx);
         let mark = match certainty {
-            Certainty::Exact => scene.span(Role::FaultMarker, "✖ "),
-            _ => scene.span(Role::Candidate, "? "),
+            Certainty::Exact => cx.span(Role::FaultMarker, "✖ "),
+            _ => cx.span(Role::Candidate, "? "),
         };
         let file = instruction.file.as_deref().and_then(|file| file.rsplit('/').next());
-        let place = file.zip(instruction.line).map(|(file, line)| scene.span(Role::Path, format!("  {file}:{line}")));
-        let code = styled(text, &token_styles(scene, text), 1, 0..self.width.into());
+        let place = file.zip(instruction.line).map(|(file, line)| cx.span(Role::Path, format!("  {file}:{line}")));
+        let code = styled(text, &token_styles(cx, text), 1, 0..self.width.into());
         self.rows.push([mark].into_iter().chain(code).chain(place).collect());
     }
 
     fn code(&self) -> Style {
-        self.scene.style(Role::Accent).bold()
+        self.cx.style(Role::Accent).bold()
     }
 
     fn append_right(&mut self, span: Span<'static>) {

@@ -2,22 +2,22 @@
 
 use itertools::Itertools;
 
-use super::sheet::Sheet;
+use super::sheet::FaultRows;
 use crate::diagnosis::FaultReport;
-use crate::diagnosis::fault::{self, Finding};
-use crate::protocol::{Fact, Lack};
-use crate::session::{Origin, Thread};
+use crate::diagnosis::fault::{self, FaultGroup};
+use crate::protocol::{Fact, Unavailable};
+use crate::session::{ProcessOrigin, Thread};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{LaneStrip, counted};
 
-const MOST_OTHERS: usize = 6;
+const MAX_OTHERS: usize = 6;
 
-pub fn compose(scene: &Scene, wave: &Thread, sheet: &mut Sheet) -> Fact<()> {
-    let lookup = scene.lookup;
-    let findings = fault::findings(lookup);
+pub fn compose(cx: &DrawContext, wave: &Thread, sheet: &mut FaultRows) -> Fact<()> {
+    let lookup = cx.lookup;
+    let findings = fault::fault_groups(lookup);
     let waves = findings.iter().find(|finding| finding.holds(wave)).map_or(1, |finding| finding.waves);
-    let (report, is_complete) = fault::explain(lookup, wave, waves).ok_or(Lack::Pending)?;
+    let (report, is_complete) = fault::explain(lookup, wave, waves).ok_or(Unavailable::Pending)?;
     if !is_complete {
         sheet.headline(&report.headline, None);
         sheet.prose(Role::Dim, "Finding the instruction and the lanes…");
@@ -26,8 +26,8 @@ pub fn compose(scene: &Scene, wave: &Thread, sheet: &mut Sheet) -> Fact<()> {
     let (first, rest) = report.sentences.split_at(report.sentences.len().min(1));
     sheet.headline(&report.headline, report.lanes.map(|_| report.lanes_certainty));
     first.iter().for_each(|sentence| sheet.prose(Role::Text, sentence));
-    lanes(scene, wave, &report, sheet);
-    let offers = offers(scene, &report);
+    lanes(cx, wave, &report, sheet);
+    let offers = offers(cx, &report);
     // The best way to run again stands by the answer, and the rest at the end.
     let (reruns, later) =
         offers.split_at(usize::from(offers.first().is_some_and(|(action, _)| *action != "hip-errors")));
@@ -38,17 +38,19 @@ pub fn compose(scene: &Scene, wave: &Thread, sheet: &mut Sheet) -> Fact<()> {
     if let more @ 1.. = findings.len().saturating_sub(1) {
         sheet.offer("next-fault", &format!("goes on to the faults at {}", counted(more, "other instruction")));
     }
-    match lookup.examined() {
-        Err(Lack::Pending) => sheet
-            .prose(Role::Dim, &format!("Searching {} for more faults…", counted(scene.target.unexamined(), "wave"))),
-        Err(lack) if scene.target.unexamined() > 0 => {
+    match lookup.fault_flags_read() {
+        Err(Unavailable::Pending) => sheet.prose(
+            Role::Dim,
+            &format!("Searching {} for more faults…", counted(cx.target.waves_with_unread_fault_flags(), "wave")),
+        ),
+        Err(lack) if cx.target.waves_with_unread_fault_flags() > 0 => {
             sheet.prose(Role::Dim, &format!("Other waves may have faulted too: {lack}."))
         }
         _ => {}
     }
     report.instructions.iter().for_each(|instruction| sheet.instruction(instruction, report.certainty));
     sheet.prose(Role::Dim, &format!("{:?}: {}", report.certainty, report.explanation));
-    others(scene, wave, &findings, sheet);
+    others(cx, wave, &findings, sheet);
     if let Ok(Some(call)) = fault::host_call(lookup, wave) {
         sheet.gap();
         sheet.prose(Role::Text, &call.sentence);
@@ -60,17 +62,17 @@ pub fn compose(scene: &Scene, wave: &Thread, sheet: &mut Sheet) -> Fact<()> {
     Ok(())
 }
 
-fn lanes(scene: &Scene, wave: &Thread, report: &FaultReport, sheet: &mut Sheet) {
-    let (Some(_), Ok(strip)) = (report.lanes, LaneStrip::of(scene.lookup, wave)) else { return };
-    let selected = scene.target.focus.lane.filter(|_| scene.target.focus.thread == Some(wave.id));
+fn lanes(cx: &DrawContext, wave: &Thread, report: &FaultReport, sheet: &mut FaultRows) {
+    let (Some(_), Ok(strip)) = (report.lanes, LaneStrip::of(cx.lookup, wave)) else { return };
+    let selected = cx.target.focus.lane.filter(|_| cx.target.focus.thread == Some(wave.id));
     let address = report.lane_addresses.iter().find(|(lane, _)| Some(*lane) == selected);
     let note = address.map(|(lane, address)| format!("lane {lane} → {address}"));
-    sheet.strip(strip.line(scene, selected), note);
+    sheet.strip(strip.line(cx, selected), note);
 }
 
 /// The actions that would tell more, with the words for each.
-fn offers(scene: &Scene, report: &FaultReport) -> Vec<(&'static str, &'static str)> {
-    if !scene.lookup.is_live() || scene.target.origin != Origin::Launched {
+fn offers(cx: &DrawContext, report: &FaultReport) -> Vec<(&'static str, &'static str)> {
+    if !cx.lookup.is_live() || cx.target.origin != ProcessOrigin::Launched {
         return Vec::new();
     }
     let advises = |action| report.next.iter().any(|advice| advice.contains(option_of(action)));
@@ -91,19 +93,19 @@ fn option_of(action: &str) -> &'static str {
     }
 }
 
-fn others(scene: &Scene, wave: &Thread, findings: &[Finding], sheet: &mut Sheet) {
+fn others(cx: &DrawContext, wave: &Thread, findings: &[FaultGroup], sheet: &mut FaultRows) {
     let others = findings.iter().filter(|finding| !finding.holds(wave)).collect_vec();
     if others.is_empty() {
         return;
     }
     sheet.heading("Other faults");
-    for finding in others.iter().take(MOST_OTHERS) {
-        let example = scene.target.threads.get(finding.example);
-        if let Some((report, _)) = example.and_then(|example| fault::explain(scene.lookup, example, finding.waves)) {
+    for finding in others.iter().take(MAX_OTHERS) {
+        let example = cx.target.threads.get(finding.example);
+        if let Some((report, _)) = example.and_then(|example| fault::explain(cx.lookup, example, finding.waves)) {
             sheet.item(&format!("{}: {}", counted(finding.waves, "wave"), report.headline));
         }
     }
-    if let more @ 1.. = others.len().saturating_sub(MOST_OTHERS) {
+    if let more @ 1.. = others.len().saturating_sub(MAX_OTHERS) {
         sheet.item(&format!("and {more} more"));
     }
 }

@@ -5,12 +5,12 @@ use anyhow::{Context as _, Result, anyhow};
 use crate::diagnosis::{expression, search};
 use crate::journal::{Focus, Hit, Note};
 use crate::procedures::find;
-use crate::protocol::Dialect;
+use crate::protocol::ExpressionLanguage;
 use crate::session::Target;
 use crate::ui::widgets::Cursor;
-use crate::ui::{Action, App, Group, PaneId};
+use crate::ui::{Action, ActionGroup, App, PaneId};
 
-pub const EVERYWHERE: Group = Group {
+pub const EVERYWHERE: ActionGroup = ActionGroup {
     title: "Searching the waves",
     pane: None,
     actions: &[
@@ -22,7 +22,7 @@ pub const EVERYWHERE: Group = Group {
     ],
 };
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Grid pane",
     pane: Some(PaneId::Grid),
     actions: &[
@@ -41,7 +41,7 @@ pub const ACTIONS: Group = Group {
 
 fn find(app: &mut App, text: &str) -> Result<()> {
     // The most lenient dialect: each wave's own is checked when it is searched.
-    expression::check(text, Dialect::Fortran).map_err(|why| anyhow!("cannot search for that: {why}"))?;
+    expression::check(text, ExpressionLanguage::Fortran).map_err(|why| anyhow!("cannot search for that: {why}"))?;
     app.show(PaneId::Grid);
     app.panes.grid.list = Cursor::default();
     let text = text.to_owned();

@@ -18,16 +18,16 @@ const PLACE_MARKS: [(&str, Role); 6] = [
     ("○", Role::Text),
 ];
 
-pub struct Map {
-    pub shape: Shape,
-    pub cells: Vec<Option<Cell>>,
+pub struct GridMap {
+    pub shape: GridShape,
+    pub cells: Vec<Option<GridCell>>,
     /// The most telling first.
     pub legend: Vec<Mark>,
     pub resident: usize,
 }
 
 #[derive(Clone, Copy)]
-pub struct Cell {
+pub struct GridCell {
     /// The most telling of its waves, and that wave's index in the legend.
     pub thread: ThreadId,
     pub mark: usize,
@@ -43,7 +43,7 @@ pub struct Mark {
 
 /// A flat grid is wrapped into rows; any other has a row for each y and z. A cell may stand for a block of workgroups.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shape {
+pub struct GridShape {
     pub workgroups: Dim3,
     pub columns: usize,
     pub rows: usize,
@@ -54,7 +54,7 @@ pub struct Shape {
     down: u64,
 }
 
-impl Shape {
+impl GridShape {
     pub fn new(workgroups: Dim3, room: Size) -> Self {
         let (count, room_rows) = (workgroups.volume().max(1), u64::from(room.height.max(1)));
         let fit = |cell_width: u16| {
@@ -95,7 +95,7 @@ pub fn block_of(thread: &Thread, dispatch: Option<&Dispatch>) -> Option<Dim3> {
     Some(dispatch.map_or(position.workgroup, |dispatch| dispatch.block_index(position)))
 }
 
-impl Map {
+impl GridMap {
     /// Without `dispatch`, the grid is drawn as far as resident waves show it to reach.
     pub fn new(target: &Target, number: u32, dispatch: Option<&Dispatch>, by_state: bool, room: Size) -> Self {
         let waves =
@@ -106,7 +106,7 @@ impl Map {
                 .iter()
                 .fold(Dim3::default(), |all, (_, block)| all.zip(*block, |all, at| all.max(at.saturating_add(1))))
         };
-        let shape = Shape::new(dispatch.map_or_else(reach, Dispatch::workgroups), room);
+        let shape = GridShape::new(dispatch.map_or_else(reach, Dispatch::workgroups), room);
 
         let mark = |(glyph, role), label: &str| Mark { glyph, role, label: label.into(), waves: 0 };
         let mut legend = vec![
@@ -121,8 +121,12 @@ impl Map {
                 waves.iter().filter(|(thread, _)| thread.hit_lanes.is_some()).map(|(thread, _)| (thread.id, 3)),
             );
         } else {
-            let places =
-                target.threads.census().groups.iter().filter(|group| group.dispatch == Some(number) && !group.faulted);
+            let places = target
+                .threads
+                .wave_groups()
+                .groups
+                .iter()
+                .filter(|group| group.dispatch == Some(number) && !group.faulted);
             let places = places.collect_vec();
             let others = places.len().saturating_sub(PLACE_MARKS.len() - 1);
             for (index, place) in places.iter().enumerate() {
@@ -141,7 +145,7 @@ impl Map {
         let hits = target.fresh_search().into_iter().flat_map(|search| &search.covered.hits);
         let found: FxHashSet<_> = hits.map(|hit| hit.thread).collect();
 
-        let mut cells: Vec<Option<Cell>> = vec![None; shape.columns * shape.rows];
+        let mut cells: Vec<Option<GridCell>> = vec![None; shape.columns * shape.rows];
         for (thread, block) in &waves {
             let mark = match () {
                 _ if found.contains(&thread.id) => 0,
@@ -151,8 +155,9 @@ impl Map {
             };
             legend[mark].waves += 1;
             if let Some(cell) = shape.cell_of(*block).and_then(|cell| cells.get_mut(cell)) {
-                let best = cell.filter(|cell| cell.mark <= mark).unwrap_or(Cell { thread: thread.id, mark, waves: 0 });
-                *cell = Some(Cell { waves: cell.map_or(0, |cell| cell.waves) + 1, ..best });
+                let best =
+                    cell.filter(|cell| cell.mark <= mark).unwrap_or(GridCell { thread: thread.id, mark, waves: 0 });
+                *cell = Some(GridCell { waves: cell.map_or(0, |cell| cell.waves) + 1, ..best });
             }
         }
         Self { shape, cells, legend, resident: waves.iter().map(|(_, block)| block).collect::<FxHashSet<_>>().len() }
@@ -174,7 +179,7 @@ mod tests {
             (width, height) in (1..200u16, 1..50u16), index in any::<u64>(),
         ) {
             let workgroups = Dim3 { x, y, z };
-            let shape = Shape::new(workgroups, Size::new(width, height));
+            let shape = GridShape::new(workgroups, Size::new(width, height));
             prop_assert!(shape.columns <= usize::from(width) && shape.rows <= usize::from(height));
             let cell = shape.cell_of(workgroups.unflatten(index % workgroups.volume())).unwrap();
             prop_assert!(cell < shape.columns * shape.rows);

@@ -8,14 +8,14 @@ use ratatui::layout::{Margin, Position, Rect, Size};
 use ratatui::text::Line;
 
 pub use self::actions::{ACTIONS, EVERYWHERE};
-use self::map::{Map, block_of};
+use self::map::{GridMap, block_of};
 use super::{Pane, PaneId};
 use crate::diagnosis::search;
 use crate::journal::{DebuggerId, Hit};
-use crate::protocol::{Dim3, Dispatch, Fact, Lack, ThreadId};
+use crate::protocol::{Dim3, Dispatch, Fact, ThreadId, Unavailable};
 use crate::session::{Lookup, Search, Target};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{Cursor, Move, counted, draw_hint, put, reversed_if, take_bottom, take_right, take_top};
 
 const GAUGE_WIDTH: usize = 16;
@@ -28,14 +28,14 @@ pub struct GridPane {
     list: Cursor,
     /// The focus and the first hit, when the cursor was last put on one of them.
     followed: (Option<ThreadId>, Option<(u64, ThreadId)>),
-    map: Option<(Basis, Map)>,
+    map: Option<(MapInputs, GridMap)>,
     /// Where the map and the list were drawn, from the pane's corner.
     places: (Rect, Rect),
 }
 
 /// All that a map depends on.
 #[derive(PartialEq)]
-struct Basis {
+struct MapInputs {
     moment: (DebuggerId, usize, u64),
     dispatch: (u32, bool),
     search: Option<(u64, usize)>,
@@ -44,25 +44,25 @@ struct Basis {
 }
 
 impl Pane for GridPane {
-    fn draw(&mut self, scene: &Scene, whole: Rect, buf: &mut Buffer) {
-        let (target, mut area) = (scene.target, whole.inner(Margin::new(1, 0)));
-        let (number, kernel) = match shown_dispatch(scene) {
+    fn draw(&mut self, cx: &DrawContext, whole: Rect, buf: &mut Buffer) {
+        let (target, mut area) = (cx.target, whole.inner(Margin::new(1, 0)));
+        let (number, kernel) = match shown_dispatch(cx) {
             Ok(shown) => shown,
             Err(lack) => {
                 self.map = None;
-                return draw_hint(scene, lack, whole, buf);
+                return draw_hint(cx, lack, whole, buf);
             }
         };
-        let dispatch = scene.lookup.devices().ok().and_then(|devices| devices.dispatch(Some(number)));
+        let dispatch = cx.lookup.devices().ok().and_then(|devices| devices.dispatch(Some(number)));
         let (heading, legend) = (take_top(&mut area, 1), take_bottom(&mut area, 1));
         let selection = take_bottom(&mut area, 1);
         let mut list = Rect::default();
         if let Some(search) = &target.search {
-            put(buf, take_top(&mut area, 1), &progress(scene, search));
+            put(buf, take_top(&mut area, 1), &progress(cx, search));
             if !search.covered.hits.is_empty() {
                 let width = (area.width / 3).min(44);
                 list = take_right(&mut area, width);
-                self.draw_hits(scene, &search.covered.hits, list, buf);
+                self.draw_hits(cx, &search.covered.hits, list, buf);
             }
         }
         let from_corner =
@@ -70,8 +70,8 @@ impl Pane for GridPane {
         self.places = (from_corner(area), from_corner(list));
 
         let search = target.fresh_search();
-        let basis = Basis {
-            moment: (scene.lookup.session.current, target.stops, target.threads.version()),
+        let basis = MapInputs {
+            moment: (cx.lookup.session.current, target.stops, target.threads.version()),
             dispatch: (number, dispatch.is_some()),
             search: search.map(|search| (search.began, search.covered.hits.len())),
             by_state: self.by_state,
@@ -79,18 +79,19 @@ impl Pane for GridPane {
         };
         self.follow(target, dispatch);
         self.map.take_if(|(old, _)| *old != basis);
-        let (_, map) =
-            self.map.get_or_insert_with(|| (basis, Map::new(target, number, dispatch, self.by_state, area.as_size())));
+        let (_, map) = self
+            .map
+            .get_or_insert_with(|| (basis, GridMap::new(target, number, dispatch, self.by_state, area.as_size())));
         let cursor = map.shape.cell_of(self.cursor).unwrap_or(0);
-        draw_cells(scene, map, cursor, area, buf);
-        let size = scene.span(Role::Dim, format!("  {}", describe_size(map, dispatch)));
-        put(buf, heading, &Line::from(vec![scene.span(Role::Function, kernel), size]));
-        put(buf, selection, &describe_cell(scene, map, cursor));
-        put(buf, legend, &describe_marks(scene, map));
+        draw_cells(cx, map, cursor, area, buf);
+        let size = cx.span(Role::Dim, format!("  {}", describe_size(map, dispatch)));
+        put(buf, heading, &Line::from(vec![cx.span(Role::Function, kernel), size]));
+        put(buf, selection, &describe_cell(cx, map, cursor));
+        put(buf, legend, &describe_marks(cx, map));
     }
 
     fn go(&mut self, motion: Move) {
-        let Some((_, Map { shape, .. })) = &self.map else { return };
+        let Some((_, GridMap { shape, .. })) = &self.map else { return };
         let cell = shape.cell_of(self.cursor).unwrap_or(0);
         let to = match motion {
             Move::Scroll(_) => return self.list.go(motion),
@@ -118,7 +119,8 @@ impl Pane for GridPane {
     }
 
     fn copy(&self, lookup: &Lookup) -> Fact<String> {
-        let search = lookup.target.search.as_ref().ok_or(Lack::because("there is no search to copy the hits of"))?;
+        let search =
+            lookup.target.search.as_ref().ok_or(Unavailable::because("there is no search to copy the hits of"))?;
         Ok(search.covered.hits.iter().map(|hit| describe_hit(hit) + "\n").collect())
     }
 }
@@ -135,25 +137,25 @@ impl GridPane {
         self.cursor = thread.and_then(|id| block_of(target.threads.get(id)?, dispatch)).unwrap_or(self.cursor);
     }
 
-    fn draw_hits(&mut self, scene: &Scene, hits: &[Hit], area: Rect, buf: &mut Buffer) {
-        let role = |role| if scene.target.fresh_search().is_some() { role } else { Role::Stale };
+    fn draw_hits(&mut self, cx: &DrawContext, hits: &[Hit], area: Rect, buf: &mut Buffer) {
+        let role = |role| if cx.target.fresh_search().is_some() { role } else { Role::Stale };
         for (row, index) in area.rows().zip(self.list.window(hits.len(), area.height)) {
-            if scene.target.focus.thread == Some(hits[index].thread) {
-                buf.set_style(row, scene.selection(PaneId::Grid));
+            if cx.target.focus.thread == Some(hits[index].thread) {
+                buf.set_style(row, cx.selection(PaneId::Grid));
             }
             put(
                 buf,
                 row,
                 &Line::from(vec![
-                    scene.span(role(Role::Exception), " ★ "),
-                    scene.span(role(Role::Text), describe_hit(&hits[index])),
+                    cx.span(role(Role::Exception), " ★ "),
+                    cx.span(role(Role::Text), describe_hit(&hits[index])),
                 ]),
             );
         }
     }
 }
 
-fn draw_cells(scene: &Scene, map: &Map, cursor: usize, area: Rect, buf: &mut Buffer) {
+fn draw_cells(cx: &DrawContext, map: &GridMap, cursor: usize, area: Rect, buf: &mut Buffer) {
     let shape = map.shape;
     for (index, cell) in map.cells.iter().enumerate().filter(|(index, _)| shape.first_in(*index).is_some()) {
         let mark = cell.map(|cell| &map.legend[cell.mark]);
@@ -161,12 +163,12 @@ fn draw_cells(scene: &Scene, map: &Map, cursor: usize, area: Rect, buf: &mut Buf
         let (row, column) = ((index / shape.columns) as u16, (index % shape.columns) as u16);
         let at = Position::new(area.x + column * shape.cell_width, area.y + row);
         if area.contains(at) {
-            buf[at].set_symbol(glyph).set_style(reversed_if(index == cursor, scene.style(role)));
+            buf[at].set_symbol(glyph).set_style(reversed_if(index == cursor, cx.style(role)));
         }
     }
 }
 
-fn describe_size(map: &Map, dispatch: Option<&Dispatch>) -> String {
+fn describe_size(map: &GridMap, dispatch: Option<&Dispatch>) -> String {
     match dispatch {
         Some(dispatch) => format!(
             "{} of {} resident · gridDim {} · blockDim {}",
@@ -179,7 +181,7 @@ fn describe_size(map: &Map, dispatch: Option<&Dispatch>) -> String {
     }
 }
 
-fn describe_cell(scene: &Scene, map: &Map, index: usize) -> Line<'static> {
+fn describe_cell(cx: &DrawContext, map: &GridMap, index: usize) -> Line<'static> {
     let first = map.shape.first_in(index).unwrap_or_default();
     let name = match map.shape.per_cell() {
         1 => format!("workgroup {first}"),
@@ -189,16 +191,16 @@ fn describe_cell(scene: &Scene, map: &Map, index: usize) -> Line<'static> {
         Some(cell) => format!("  {} · {}", counted(cell.waves, "wave"), map.legend[cell.mark].label),
         None => "  not resident: ended, or not begun".into(),
     };
-    Line::from(vec![scene.span(Role::Text, name), scene.span(Role::Dim, state)])
+    Line::from(vec![cx.span(Role::Text, name), cx.span(Role::Dim, state)])
 }
 
-fn describe_marks(scene: &Scene, map: &Map) -> Line<'static> {
+fn describe_marks(cx: &DrawContext, map: &GridMap) -> Line<'static> {
     let marks = map.legend.iter().filter(|mark| mark.waves > 0).flat_map(|mark| {
         let meaning = format!(" {} ({})  ", mark.label, counted(mark.waves, "wave"));
-        [scene.span(mark.role, mark.glyph), scene.span(Role::Dim, meaning)]
+        [cx.span(mark.role, mark.glyph), cx.span(Role::Dim, meaning)]
     });
     let has_absent = (map.resident as u64) < map.shape.workgroups.volume();
-    marks.chain(has_absent.then(|| scene.span(Role::Dim, "· not resident"))).collect()
+    marks.chain(has_absent.then(|| cx.span(Role::Dim, "· not resident"))).collect()
 }
 
 fn describe_hit(hit: &Hit) -> String {
@@ -206,49 +208,46 @@ fn describe_hit(hit: &Hit) -> String {
 }
 
 /// The selected wave's dispatch, else the odd wave's, and its kernel's name.
-fn shown_dispatch(scene: &Scene) -> Fact<(u32, String)> {
-    let (target, placed) = (scene.target, scene.lookup.placed());
+fn shown_dispatch(cx: &DrawContext) -> Fact<(u32, String)> {
+    let (target, placed) = (cx.target, cx.lookup.threads_listed());
     let wave = target.focused_thread().filter(|thread| thread.wave().is_some());
     let wave = wave
-        .or_else(|| target.threads.get(target.threads.census().odd_wave()?))
+        .or_else(|| target.threads.get(target.threads.wave_groups().odd_wave()?))
         .filter(|thread| thread.wave().is_some());
     let Some(wave) = wave else {
         return placed.and(Err(if target.has_ended() {
-            Lack::Ended
+            Unavailable::Ended
         } else if target.is_running() {
-            Lack::Running
+            Unavailable::Running
         } else {
-            Lack::because("no wave is on the GPU")
+            Unavailable::because("no wave is on the GPU")
         }));
     };
     let number = wave
         .wave()
         .and_then(|id| id.dispatch)
-        .ok_or(Lack::because("this wave's dispatch is unknown, as after an attach"))?;
+        .ok_or(Unavailable::because("this wave's dispatch is unknown, as after an attach"))?;
     Ok((number, wave.name.as_deref().map_or_else(|| format!("dispatch {number}"), str::to_owned)))
 }
 
-fn progress(scene: &Scene, search: &Search) -> Line<'static> {
+fn progress(cx: &DrawContext, search: &Search) -> Line<'static> {
     let summary = search::summary(search);
-    if scene.target.fresh_search().is_none() {
-        return Line::from(scene.span(Role::Stale, format!("earlier: {summary}")));
+    if cx.target.fresh_search().is_none() {
+        return Line::from(cx.span(Role::Stale, format!("earlier: {summary}")));
     }
     if search.has_ended {
-        let hint = if search.covered.hits.is_empty() {
-            String::new()
-        } else {
-            format!("  {} next hit", scene.key("next-hit"))
-        };
+        let hint =
+            if search.covered.hits.is_empty() { String::new() } else { format!("  {} next hit", cx.key("next-hit")) };
         return Line::from(vec![
-            scene.span(if search.is_complete() { Role::Accent } else { Role::Warning }, summary),
-            scene.span(Role::Dim, hint),
+            cx.span(if search.is_complete() { Role::Accent } else { Role::Warning }, summary),
+            cx.span(Role::Dim, hint),
         ]);
     }
     let done = (search.covered.waves.saturating_mul(GAUGE_WIDTH) / search.waves.max(1)).min(GAUGE_WIDTH);
     Line::from(vec![
-        scene.span(Role::Accent, "█".repeat(done)),
-        scene.span(Role::Dim, "░".repeat(GAUGE_WIDTH - done)),
-        scene.span(Role::Text, format!(" {summary} so far")),
-        scene.span(Role::Dim, format!("  {} cancels", scene.key("interrupt"))),
+        cx.span(Role::Accent, "█".repeat(done)),
+        cx.span(Role::Dim, "░".repeat(GAUGE_WIDTH - done)),
+        cx.span(Role::Text, format!(" {summary} so far")),
+        cx.span(Role::Dim, format!("  {} cancels", cx.key("interrupt"))),
     ])
 }

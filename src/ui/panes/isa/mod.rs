@@ -14,13 +14,13 @@ use ratatui::text::{Line, Span};
 use super::{Pane, PaneId};
 use crate::diagnosis::Certainty;
 use crate::isa::{self, Class, Token};
-use crate::protocol::{Address, Fact, Instruction, Lack, Listing};
+use crate::protocol::{Address, Fact, Instruction, Listing, Unavailable};
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::widgets::{BreakpointMark, CodeView, Gutter, Move, draw_hint, occurrences, put, put_right, styled};
-use crate::ui::{Action, Group, Scene};
+use crate::ui::{Action, ActionGroup, DrawContext};
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "ISA pane",
     pane: Some(PaneId::Isa),
     actions: &[Action::new("follow-branch", "Go to the target of the branch under the cursor", |app, _| {
@@ -60,16 +60,16 @@ impl IsaPane {
     }
 
     /// Finds the listing to show, and goes to a new PC.
-    fn follow_pc(&mut self, scene: &Scene) -> Fact<()> {
-        let frame = scene.frame()?;
-        let blamed = scene.blamed().filter(|(_, certainty)| *certainty == Certainty::Exact);
-        let anchor = (blamed.map_or(frame.address, |(instruction, _)| instruction.address), scene.lookup.session.stops);
+    fn follow_pc(&mut self, cx: &DrawContext) -> Fact<()> {
+        let frame = cx.frame()?;
+        let blamed = cx.faulting_instruction().filter(|(_, certainty)| *certainty == Certainty::Exact);
+        let anchor = (blamed.map_or(frame.address, |(instruction, _)| instruction.address), cx.lookup.session.stops);
         let is_new = self.anchor != Some(anchor);
         if is_new {
             self.detour = None;
         }
         let centre = self.detour.unwrap_or(frame.address);
-        let listing = scene.lookup.listing(scene.target.focus.thread.ok_or(Lack::Running)?, centre)?;
+        let listing = cx.lookup.listing(cx.target.focus.thread.ok_or(Unavailable::Running)?, centre)?;
         if is_new || !self.listing.as_ref().is_some_and(|shown| Arc::ptr_eq(shown, listing)) {
             self.view
                 .cursor
@@ -80,24 +80,24 @@ impl IsaPane {
         Ok(())
     }
 
-    fn follow_link(&mut self, scene: &Scene, listing: &Listing) {
+    fn follow_link(&mut self, cx: &DrawContext, listing: &Listing) {
         let here = self.cursor_instruction().and_then(|instruction| instruction.source.clone());
-        let Some(line) = self.view.exchange(&mut scene.link.borrow_mut(), here) else { return };
+        let Some(line) = self.view.exchange(&mut cx.link.borrow_mut(), here) else { return };
         let is_on_line = |instruction: &Instruction| instruction.source.as_ref() == Some(&line);
         if let Some(index) = listing.instructions.iter().position(is_on_line) {
             self.view.cursor.jump(index);
         }
     }
 
-    fn draw_rows(&mut self, scene: &Scene, listing: &Listing, is_stale: bool, area: Rect, buf: &mut Buffer) {
-        let (target, inferior) = (scene.target, scene.target.focus.inferior);
-        let pc = scene.frame().ok().filter(|_| !is_stale).map(|frame| frame.address);
-        let linked = scene.link.borrow().line.clone();
+    fn draw_rows(&mut self, cx: &DrawContext, listing: &Listing, is_stale: bool, area: Rect, buf: &mut Buffer) {
+        let (target, inferior) = (cx.target, cx.target.focus.inferior);
+        let pc = cx.frame().ok().filter(|_| !is_stale).map(|frame| frame.address);
+        let linked = cx.link.borrow().line.clone();
         let branch_target = self
             .cursor_instruction()
             .and_then(|instruction| isa::branch_target(instruction.address.0, &instruction.text));
         let label_width = listing.instructions.last().map_or(0, |last| label(last).len());
-        self.view.gutter_width = (Gutter::width(scene) + label_width + 1) as u16;
+        self.view.gutter_width = (Gutter::width(cx) + label_width + 1) as u16;
         let shows_lines = area.width >= 64;
 
         let window = self.view.cursor.window(listing.instructions.len(), area.height);
@@ -110,37 +110,37 @@ impl IsaPane {
                 .filter(|breakpoint| breakpoint.locations.iter().any(|location| location.address == address));
             let gutter = Gutter {
                 breakpoint: here.map(|breakpoint| BreakpointMark::of(breakpoint, false)).max(),
-                fault: scene
-                    .marked()
+                fault: cx
+                    .fault_candidates()
                     .filter(|(own, marked, _)| *own == inferior && marked.address == address)
                     .map(|(.., certainty)| certainty)
                     .min(),
                 is_current: pc == Some(address),
-                waves: target.threads.census().at_address.get(&(inferior, address)).copied().unwrap_or(0),
+                waves: target.threads.wave_groups().at_address.get(&(inferior, address)).copied().unwrap_or(0),
                 is_linked: linked.is_some() && instruction.source == linked,
                 has_cursor: index == self.view.cursor.index,
             };
-            let mut spans = gutter.spans(scene);
+            let mut spans = gutter.spans(cx);
             let is_target = branch_target == Some(address.0);
             let role = if is_target || gutter.has_cursor { Role::Accent } else { Role::LineNumber };
             spans.push(
-                scene.span(role, format!("{:>label_width$}{}", label(instruction), if is_target { '›' } else { ' ' })),
+                cx.span(role, format!("{:>label_width$}{}", label(instruction), if is_target { '›' } else { ' ' })),
             );
-            spans.extend(self.instruction_spans(scene, listing, instruction, is_stale, area.width));
-            gutter.shade(scene, PaneId::Isa, row, buf);
+            spans.extend(self.instruction_spans(cx, listing, instruction, is_stale, area.width));
+            gutter.shade(cx, PaneId::Isa, row, buf);
             let starts_line = index == window.start || listing.instructions[index - 1].source != instruction.source;
             let source =
                 instruction.source.as_ref().filter(|_| shows_lines && starts_line).map(|source| format!(" {source} "));
             let used = put(buf, row, &Line::from(spans));
             if let Some(source) = source.filter(|source| usize::from(used) + source.len() <= area.width.into()) {
-                put_right(buf, row, &Line::from(scene.span(Role::LineNumber, source)));
+                put_right(buf, row, &Line::from(cx.span(Role::LineNumber, source)));
             }
         }
     }
 
     fn instruction_spans<'a>(
         &self,
-        scene: &Scene,
+        cx: &DrawContext,
         listing: &Listing,
         instruction: &Instruction,
         is_stale: bool,
@@ -151,14 +151,14 @@ impl IsaPane {
             isa::branch_target(instruction.address.0, &instruction.text).and_then(|target| listing.at(Address(target)));
         let text =
             if target.is_some() { instruction.text.split(' ').next().unwrap_or_default() } else { &instruction.text };
-        let mut styles = token_styles(scene, text);
-        styles.extend(occurrences(text, &self.view.pattern).into_iter().map(|range| (range, scene.style(Role::Match))));
+        let mut styles = token_styles(cx, text);
+        styles.extend(occurrences(text, &self.view.pattern).into_iter().map(|range| (range, cx.style(Role::Match))));
         if is_stale {
-            styles = vec![(0..text.len(), scene.style(Role::Stale))];
+            styles = vec![(0..text.len(), cx.style(Role::Stale))];
         }
         let mut spans = styled(text, &styles, 1, self.view.column..self.view.column + usize::from(width));
         spans.extend(target.map(|target| {
-            scene.span(
+            cx.span(
                 Role::IsaBranch,
                 format!(" {} {}", if target.address <= instruction.address { '↑' } else { '↓' }, label(target)),
             )
@@ -168,27 +168,27 @@ impl IsaPane {
 }
 
 impl Pane for IsaPane {
-    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
-        let followed = self.follow_pc(scene);
-        let is_stale = matches!(followed, Err(Lack::Running | Lack::Pending));
+    fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
+        let followed = self.follow_pc(cx);
+        let is_stale = matches!(followed, Err(Unavailable::Running | Unavailable::Pending));
         match (followed, self.listing.clone()) {
             (Err(lack), listing) if !is_stale || listing.is_none() => {
                 (self.listing, self.function, self.anchor, self.detour) = (None, None, None, None);
-                draw_hint(scene, lack, area, buf);
+                draw_hint(cx, lack, area, buf);
             }
             (_, Some(listing)) => {
-                self.follow_link(scene, &listing);
-                let footer = operands::reserve(scene, &mut area);
-                self.draw_rows(scene, &listing, is_stale, area, buf);
+                self.follow_link(cx, &listing);
+                let footer = operands::reserve(cx, &mut area);
+                self.draw_rows(cx, &listing, is_stale, area, buf);
                 if let Some(instruction) = self.cursor_instruction() {
-                    operands::draw(scene, instruction, footer, buf);
+                    operands::draw(cx, instruction, footer, buf);
                 }
             }
             (_, None) => {}
         }
     }
 
-    fn title(&self, _: &Scene) -> Option<String> {
+    fn title(&self, _: &DrawContext) -> Option<String> {
         self.function.as_ref().map(|function| format!("ISA · {function:.40}"))
     }
 
@@ -214,7 +214,7 @@ impl Pane for IsaPane {
     }
 
     fn copy(&self, _: &Lookup) -> Fact<String> {
-        let instruction = self.cursor_instruction().ok_or(Lack::because("there is no instruction to copy"))?;
+        let instruction = self.cursor_instruction().ok_or(Unavailable::because("there is no instruction to copy"))?;
         Ok(format!("{} {}", instruction.address, instruction.text))
     }
 }
@@ -224,9 +224,9 @@ fn label(instruction: &Instruction) -> String {
 }
 
 /// The colours of an instruction's text.
-pub(super) fn token_styles(scene: &Scene, text: &str) -> Vec<(Range<usize>, Style)> {
+pub(super) fn token_styles(cx: &DrawContext, text: &str) -> Vec<(Range<usize>, Style)> {
     let class = isa::class(text);
-    isa::tokens(text).into_iter().map(|(range, token)| (range, scene.style(role_of(token, class)))).collect()
+    isa::tokens(text).into_iter().map(|(range, token)| (range, cx.style(role_of(token, class)))).collect()
 }
 
 fn role_of(token: Token, class: Class) -> Role {

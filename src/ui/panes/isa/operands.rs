@@ -8,33 +8,33 @@ use ratatui::text::Line;
 use crate::diagnosis::operands::operand_values;
 use crate::diagnosis::registers::RegisterSet;
 use crate::isa;
-use crate::protocol::{Instruction, Lack};
+use crate::protocol::{Instruction, Unavailable};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{put, put_lines, take_bottom, take_top, wrap};
 
 /// A pane with fewer rows has none to spare.
-const FEWEST_ROWS: u16 = 8;
+const MIN_ROWS: u16 = 8;
 
 /// Takes the footer's rows off the pane. Their number does not depend on the instruction, so the listing stays put.
-pub fn reserve(scene: &Scene, area: &mut Rect) -> Rect {
+pub fn reserve(cx: &DrawContext, area: &mut Rect) -> Rect {
     let is_on_wave =
-        scene.target.focused_thread().is_some_and(|thread| thread.is_wave()) || scene.target.focus.lane.is_some();
+        cx.target.focused_thread().is_some_and(|thread| thread.is_wave()) || cx.target.focus.lane.is_some();
     let height = match area.height {
-        _ if !is_on_wave || area.height < FEWEST_ROWS => 0,
+        _ if !is_on_wave || area.height < MIN_ROWS => 0,
         14.. if area.width < 72 => 5,
         _ => 3,
     };
     take_bottom(area, height)
 }
 
-pub fn draw(scene: &Scene, instruction: &Instruction, mut area: Rect, buf: &mut Buffer) {
-    let Some(thread) = scene.target.focused_thread().filter(|_| !area.is_empty()) else { return };
-    let lane = scene.target.focus.lane.unwrap_or(0);
+pub fn draw(cx: &DrawContext, instruction: &Instruction, mut area: Rect, buf: &mut Buffer) {
+    let Some(thread) = cx.target.focused_thread().filter(|_| !area.is_empty()) else { return };
+    let lane = cx.target.focus.lane.unwrap_or(0);
     let is_at_pc = thread.frame.as_ref().is_some_and(|frame| frame.address == instruction.address);
     let title = format!("─ lane {lane}{} ", if is_at_pc { "" } else { ", as registers are now" });
     let rule = "─".repeat(usize::from(area.width).saturating_sub(title.chars().count()));
-    let title = Line::from(vec![scene.span(Role::Dim, title), scene.span(Role::Border, rule)]);
+    let title = Line::from(vec![cx.span(Role::Dim, title), cx.span(Role::Border, rule)]);
     put(buf, take_top(&mut area, 1), &title);
 
     let half = area.height / 2;
@@ -43,13 +43,9 @@ pub fn draw(scene: &Scene, instruction: &Instruction, mut area: Rect, buf: &mut 
     let mut lines = wrap(&text, description.width.saturating_sub(1));
     // The last row takes the rest, and ends in an ellipsis.
     let rest = lines.split_off(lines.len().min(usize::from(half).saturating_sub(1))).join(" ");
-    put_lines(
-        buf,
-        description,
-        lines.iter().chain([&rest]).map(|line| scene.span(Role::Text, format!(" {line}")).into()),
-    );
+    put_lines(buf, description, lines.iter().chain([&rest]).map(|line| cx.span(Role::Text, format!(" {line}")).into()));
 
-    let values = RegisterSet::of(scene.lookup, thread.id)
+    let values = RegisterSet::of(cx.lookup, thread.id)
         .map_or_else(|lack| vec![Err(lack)], |set| operand_values(&set, &instruction.text, lane));
     let mut lines = vec![Line::default()];
     for value in values.into_iter().dedup() {
@@ -58,13 +54,10 @@ pub fn draw(scene: &Scene, instruction: &Instruction, mut area: Rect, buf: &mut 
                 let name =
                     if value.registers.bank.is_vector() { Role::IsaVectorRegister } else { Role::IsaScalarRegister };
                 let role = if value.stale { Role::Stale } else { Role::Text };
-                vec![
-                    scene.span(name, format!(" {}", value.registers)),
-                    scene.span(role, format!(" is {} ", value.text)),
-                ]
+                vec![cx.span(name, format!(" {}", value.registers)), cx.span(role, format!(" is {} ", value.text))]
             }
-            Err(Lack::Pending | Lack::Running) => continue,
-            Err(lack) => vec![scene.span(Role::Dim, format!(" {lack} "))],
+            Err(Unavailable::Pending | Unavailable::Running) => continue,
+            Err(lack) => vec![cx.span(Role::Dim, format!(" {lack} "))],
         };
         let (has_row, width) = (lines.len() < area.height.into(), spans.iter().map(|span| span.width()).sum::<usize>());
         match lines.last_mut() {

@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 
 use super::Shown;
-use crate::diagnosis::element::Element;
+use crate::diagnosis::element::ElementType;
 use crate::diagnosis::pages::context_for;
-use crate::diagnosis::region::{Look, Request};
+use crate::diagnosis::region::{MemoryRequest, MemoryView};
 use crate::diagnosis::values;
-use crate::journal::{Note, Tone};
-use crate::procedures::export::Export;
+use crate::journal::{MessageKind, Note};
+use crate::procedures::export::MemoryExport;
 use crate::procedures::variables;
 use crate::protocol::*;
 use crate::session::Lookup;
-use crate::ui::{Action, App, Group, PaneId};
+use crate::ui::{Action, ActionGroup, App, PaneId};
 
-pub const EVERYWHERE: Group = Group {
+pub const EVERYWHERE: ActionGroup = ActionGroup {
     title: "Memory",
     pane: None,
     actions: &[Action::new(
@@ -28,7 +28,7 @@ pub const EVERYWHERE: Group = Group {
     .keys(&["m"])],
 };
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Memory pane",
     pane: Some(PaneId::Memory),
     actions: &[
@@ -62,9 +62,9 @@ fn examine(app: &mut App, text: &str) -> Result<()> {
     Ok(())
 }
 
-fn show(app: &mut App, request: Request) {
+fn show(app: &mut App, request: MemoryRequest) {
     if app.engine.is_live() {
-        app.engine.note(app.session().current, Note::Examined(request.to_string()));
+        app.engine.note(app.session().current, Note::MemoryShown(request.to_string()));
     }
     app.panes.memory.followed = app.session().examined.clone();
     app.panes.memory.take(request);
@@ -75,11 +75,11 @@ fn show(app: &mut App, request: Request) {
 fn with_shown(app: &mut App, act: impl Fn(&mut App, &Lookup, Shown) -> Result<()> + 'static) -> Result<()> {
     app.when_known(move |app, lookup| {
         let shown = app.panes.memory.locate(lookup)?;
-        act(app, lookup, shown).map_err(|error| Lack::because(format_args!("{error:#}")))
+        act(app, lookup, shown).map_err(|error| Unavailable::because(format_args!("{error:#}")))
     })
 }
 
-fn amend(app: &mut App, change: impl FnOnce(&mut Request, Option<Shown>) -> Result<()>) -> Result<()> {
+fn amend(app: &mut App, change: impl FnOnce(&mut MemoryRequest, Option<Shown>) -> Result<()>) -> Result<()> {
     let mut request = app.panes.memory.request.clone().context("no memory is shown; name some with :memory")?;
     change(&mut request, app.panes.memory.shown)?;
     show(app, request);
@@ -89,17 +89,18 @@ fn amend(app: &mut App, change: impl FnOnce(&mut Request, Option<Shown>) -> Resu
 fn next_view(app: &mut App, _: &str) -> Result<()> {
     amend(app, |request, shown| {
         let now = request.look.or(shown.map(|shown| shown.look));
-        request.look = Look::ALL.into_iter().cycle().skip_while(|look| now.is_some_and(|now| now != *look)).nth(1);
+        request.look =
+            MemoryView::ALL.into_iter().cycle().skip_while(|look| now.is_some_and(|now| now != *look)).nth(1);
         Ok(())
     })
 }
 
 fn view_as(app: &mut App, words: &str) -> Result<()> {
     amend(app, |request, shown| {
-        request.look = request.look.filter(|look| *look != Look::Hex);
+        request.look = request.look.filter(|look| *look != MemoryView::Hex);
         if words.is_empty() {
             let now = request.element.or(shown.map(|shown| shown.region.element));
-            request.element = Some(now.map_or(Element::WORD, |now| now.next_of(&Element::ALL)));
+            request.element = Some(now.map_or(ElementType::WORD, |now| now.next_of(&ElementType::ALL)));
         }
         request.amend(words)
     })
@@ -144,8 +145,8 @@ fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
                 |&lane| gdb.ask(WriteBytes { context: Context { lane, ..context }, start, bytes: bytes.clone() });
             futures_util::future::try_join_all(lanes.iter().map(write)).await?;
             let lanes = active.map(|active| format!(" in lanes {active}")).unwrap_or_default();
-            gdb.say(
-                Tone::Notice,
+            gdb.message(
+                MessageKind::Notice,
                 format!("Set {} at {start} to {}{lanes}.", cells.subscript(index), element.value(bits)),
             );
             Ok(())
@@ -156,7 +157,7 @@ fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
 fn watch(app: &mut App, _: &str) -> Result<()> {
     with_shown(app, |app, lookup, shown| {
         let cells = shown.cells();
-        let is_c = values::site(lookup, shown.context)?.dialect == Dialect::C;
+        let is_c = values::site(lookup, shown.context)?.dialect == ExpressionLanguage::C;
         ensure!(is_c, "GDB's Fortran cannot cast an address; name the element, as in `:watchpoint a(2,3)`");
         let name = cells.element.c_type();
         let expression = format!("*({name} *) {}", cells.pointer(app.panes.memory.index(cells)));
@@ -167,13 +168,13 @@ fn watch(app: &mut App, _: &str) -> Result<()> {
 fn save(app: &mut App, path: &str) -> Result<()> {
     let path = PathBuf::from(path);
     with_shown(app, move |app, lookup, Shown { region, context, .. }| {
-        let export = Export::create(&path, region)?;
+        let export = MemoryExport::create(&path, region)?;
         if !lookup.is_live() {
-            app.inform(export.fill_recorded(lookup, context)?);
+            app.show_message(export.fill_recorded(lookup, context)?);
             return Ok(());
         }
         app.request("saving memory", async move |gdb| {
-            gdb.say(Tone::Notice, export.fill_live(&gdb, context).await?);
+            gdb.message(MessageKind::Notice, export.fill_live(&gdb, context).await?);
             Ok(())
         })
     })

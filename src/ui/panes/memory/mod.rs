@@ -12,18 +12,18 @@ pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::heat_map::HeatView;
 use self::table::TableView;
 use super::Pane;
-use crate::diagnosis::element::Element;
+use crate::diagnosis::element::ElementType;
 use crate::diagnosis::pages::Pages;
-use crate::diagnosis::region::{Look, Region, Request};
+use crate::diagnosis::region::{MemoryRequest, MemoryView, Region};
 use crate::protocol::*;
 use crate::session::Lookup;
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{Move, after, draw_hint, put, put_right, take_top};
 
 #[derive(Default)]
 pub struct MemoryPane {
-    request: Option<Request>,
+    request: Option<MemoryRequest>,
     /// The session's last request, which a replay follows.
     followed: Option<String>,
     /// The cursor, in bytes from the start, so that it keeps its place in another type.
@@ -39,7 +39,7 @@ pub struct MemoryPane {
 #[derive(Clone, Copy)]
 struct Shown {
     region: Region,
-    look: Look,
+    look: MemoryView,
     context: Context,
 }
 
@@ -48,16 +48,19 @@ impl Shown {
     fn cells(self) -> Region {
         let Region { start, element, count, .. } = self.region;
         match self.look {
-            Look::Hex => {
-                Region { start, element: Element::BYTE, count: count.map(|count| count * element.bytes), columns: None }
-            }
+            MemoryView::Hex => Region {
+                start,
+                element: ElementType::BYTE,
+                count: count.map(|count| count * element.bytes),
+                columns: None,
+            },
             _ => self.region,
         }
     }
 }
 
 impl MemoryPane {
-    fn take(&mut self, request: Request) {
+    fn take(&mut self, request: MemoryRequest) {
         if self.request.as_ref().is_none_or(|old| old.expression != request.expression) {
             (self.offset, self.shown) = (0, None);
         }
@@ -65,11 +68,12 @@ impl MemoryPane {
     }
 
     fn locate(&self, lookup: &Lookup) -> Fact<Shown> {
-        let request = self.request.as_ref().ok_or(Lack::because("no memory is shown; name some with :memory"))?;
-        let context = lookup.target.focus.context().ok_or(Lack::because("no thread is stopped"))?;
+        let request =
+            self.request.as_ref().ok_or(Unavailable::because("no memory is shown; name some with :memory"))?;
+        let context = lookup.target.focus.context().ok_or(Unavailable::because("no thread is stopped"))?;
         let region = request.locate(lookup, context)?;
-        let is_untyped = region.element == Element::BYTE && request.element.is_none();
-        let look = request.look.unwrap_or(if is_untyped { Look::Hex } else { Look::Array });
+        let is_untyped = region.element == ElementType::BYTE && request.element.is_none();
+        let look = request.look.unwrap_or(if is_untyped { MemoryView::Hex } else { MemoryView::Array });
         Ok(Shown { region, look, context })
     }
 
@@ -77,22 +81,22 @@ impl MemoryPane {
         (self.offset / cells.element.bytes).min(cells.len() - 1)
     }
 
-    fn draw_region(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) -> Fact<()> {
-        let (shown, is_stale) = match (self.locate(scene.lookup), self.shown.take()) {
-            (Err(Lack::Pending | Lack::Running), Some(before)) => (before, true),
+    fn draw_region(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) -> Fact<()> {
+        let (shown, is_stale) = match (self.locate(cx.lookup), self.shown.take()) {
+            (Err(Unavailable::Pending | Unavailable::Running), Some(before)) => (before, true),
             (located, _) => (located?, false),
         };
         self.shown = Some(shown);
         let (cells, header) = (shown.cells(), take_top(&mut area, 1));
-        let mut pages = Pages::new(scene.lookup, shown.context).stale_if(is_stale);
+        let mut pages = Pages::new(cx.lookup, shown.context).stale_if(is_stale);
         let mut index = self.index(cells);
-        if shown.look == Look::Heat {
-            let notable = self.heat.draw(scene, &mut pages, cells, index, area, buf);
+        if shown.look == MemoryView::Heat {
+            let notable = self.heat.draw(cx, &mut pages, cells, index, area, buf);
             if let Some(notable) = notable.filter(|_| std::mem::take(&mut self.has_moved)) {
                 (index, self.offset) = (notable, notable * cells.element.bytes);
             }
         } else {
-            self.table.draw(scene, &mut pages, (cells, shown.look), index, area, buf);
+            self.table.draw(cx, &mut pages, (cells, shown.look), index, area, buf);
         }
 
         let pointer = cells.pointer(index);
@@ -106,23 +110,23 @@ impl MemoryPane {
             Err(lack) => (lack.to_string(), Role::Dim),
         };
         let cursor = Line::from(vec![
-            scene.span(Role::Accent, format!(" {} ", cells.subscript(index))),
-            scene.span(role, value),
-            scene.span(Role::Dim, " at "),
-            scene.span(Role::Address, pointer.to_string()),
+            cx.span(Role::Accent, format!(" {} ", cells.subscript(index))),
+            cx.span(role, value),
+            cx.span(Role::Dim, " at "),
+            cx.span(Role::Address, pointer.to_string()),
         ]);
         let used = put(buf, header, &cursor);
         let about =
             format!("  {} in {} ", shown.region.shape(), space_name(shown.region.start.space, shown.context.lane));
-        put_right(buf, after(header, used), &Line::from(scene.span(Role::Dim, about)));
+        put_right(buf, after(header, used), &Line::from(cx.span(Role::Dim, about)));
         Ok(())
     }
 }
 
 impl Pane for MemoryPane {
-    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
-        if self.followed != scene.lookup.session.examined {
-            self.followed = scene.lookup.session.examined.clone();
+    fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
+        if self.followed != cx.lookup.session.examined {
+            self.followed = cx.lookup.session.examined.clone();
             if let Some(request) = self.followed.as_ref().and_then(|text| text.parse().ok()) {
                 self.take(request);
             }
@@ -130,20 +134,20 @@ impl Pane for MemoryPane {
         if self.request.is_none() {
             let hint = format!(
                 "{} shows the memory of a pointer, an array or an address:\n  out\n  out as f32 16x64 heat\n  in[i]@256\n  local#0 as f16\n  private_lane#0x20 as hex",
-                scene.key("memory")
+                cx.key("memory")
             );
-            draw_hint(scene, hint, area, buf);
-        } else if scene.target.focus.thread.is_none() {
+            draw_hint(cx, hint, area, buf);
+        } else if cx.target.focus.thread.is_none() {
             self.shown = None;
-            draw_hint(scene, scene.frame().err().unwrap_or(Lack::Pending), area, buf);
-        } else if let Err(lack) = self.draw_region(scene, area, buf) {
+            draw_hint(cx, cx.frame().err().unwrap_or(Unavailable::Pending), area, buf);
+        } else if let Err(lack) = self.draw_region(cx, area, buf) {
             let reason =
-                if lack == Lack::NotRecorded { ", which holds only the memory that was looked at" } else { "" };
-            draw_hint(scene, format!("{lack}{reason}"), area, buf);
+                if lack == Unavailable::NotRecorded { ", which holds only the memory that was looked at" } else { "" };
+            draw_hint(cx, format!("{lack}{reason}"), area, buf);
         }
     }
 
-    fn title(&self, _: &Scene) -> Option<String> {
+    fn title(&self, _: &DrawContext) -> Option<String> {
         self.request.as_ref().map(|request| format!("Memory · {:.24}", request.expression))
     }
 
@@ -153,16 +157,16 @@ impl Pane for MemoryPane {
         let index = match motion {
             Move::Top => 0,
             Move::Bottom => cells.count.map_or(index, |count| count - 1),
-            _ if shown.look == Look::Heat => self.heat.go(index, motion),
+            _ if shown.look == MemoryView::Heat => self.heat.go(index, motion),
             _ => self.table.go(index, motion),
         };
         self.offset = index.min(cells.len() - 1) * cells.element.bytes;
-        self.has_moved = shown.look == Look::Heat;
+        self.has_moved = shown.look == MemoryView::Heat;
     }
 
     fn click(&mut self, at: Position) -> Option<String> {
         let (shown, at) = (self.shown?, Position { y: at.y.checked_sub(1)?, ..at });
-        let index = if shown.look == Look::Heat { self.heat.element_at(at) } else { self.table.element_at(at) }?;
+        let index = if shown.look == MemoryView::Heat { self.heat.element_at(at) } else { self.table.element_at(at) }?;
         self.offset = index.min(shown.cells().len() - 1) * shown.cells().element.bytes;
         None
     }
@@ -171,7 +175,7 @@ impl Pane for MemoryPane {
         let shown = self.locate(lookup)?;
         let cells = shown.cells();
         let cell = Pages::new(lookup, shown.context).cell(cells.pointer(self.index(cells)), cells.element.bytes)?;
-        Ok(cells.element.value(cell.bits.ok_or(Lack::because("this memory cannot be read"))?).to_string())
+        Ok(cells.element.value(cell.bits.ok_or(Unavailable::because("this memory cannot be read"))?).to_string())
     }
 }
 

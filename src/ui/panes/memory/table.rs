@@ -5,11 +5,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::diagnosis::pages::{Cell, Pages};
-use crate::diagnosis::region::{Look, Region};
-use crate::protocol::{Fact, Lack};
+use crate::diagnosis::pages::{ElementBits, Pages};
+use crate::diagnosis::region::{MemoryView, Region};
+use crate::protocol::{Fact, Unavailable};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{Cursor, Move, put, put_lines, reversed_if, take_top};
 
 /// The columns begin as wide as this many elements around the cursor need.
@@ -37,9 +37,9 @@ pub struct TableView {
 impl TableView {
     pub fn draw(
         &mut self,
-        scene: &Scene,
+        cx: &DrawContext,
         pages: &mut Pages,
-        (region, look): (Region, Look),
+        (region, look): (Region, MemoryView),
         index: u64,
         mut area: Rect,
         buf: &mut Buffer,
@@ -48,7 +48,7 @@ impl TableView {
         // A row's label must not grow, and move the columns, while the rows scroll by.
         let last = region.count.unwrap_or((index + 1).max(1000) * 10) - 1;
         let label = |first: u64| match (look, region.columns) {
-            (Look::Hex, _) => region.pointer(first).address.to_string(),
+            (MemoryView::Hex, _) => region.pointer(first).address.to_string(),
             (_, Some(columns)) => format!("[{}]", first / columns),
             (_, None) => format!("[{first}]"),
         };
@@ -58,9 +58,9 @@ impl TableView {
             near.filter(|_| self.widest == 0).filter_map(|at| pages.cell(region.pointer(at), element.bytes).ok()?.bits);
         self.widest = sample.map(|bits| element.cell(bits).len()).fold(self.widest, usize::max);
         let cell_width = self.widest.max(2).max(region.columns.map_or(0, |columns| columns.to_string().len()))
-            + if look == Look::Hex { 1 } else { 2 };
+            + if look == MemoryView::Hex { 1 } else { 2 };
         let room = usize::from(area.width).saturating_sub(label_width + 3);
-        let fitting = (room / (cell_width + usize::from(look == Look::Hex))).clamp(1, 64) as u64;
+        let fitting = (room / (cell_width + usize::from(look == MemoryView::Hex))).clamp(1, 64) as u64;
         let per_row = region.columns.unwrap_or(1 << fitting.ilog2());
         let (row, column) = (index / per_row, index % per_row);
         let shown = fitting.min(per_row);
@@ -70,21 +70,21 @@ impl TableView {
         let heading = take_top(&mut area, region.columns.is_some().into());
         let numbers = columns
             .clone()
-            .map(|at| scene.span(if at == column { Role::Accent } else { Role::Dim }, format!("{at:>cell_width$}")));
+            .map(|at| cx.span(if at == column { Role::Accent } else { Role::Dim }, format!("{at:>cell_width$}")));
         if self.rows.index != row as usize {
             self.rows.jump(row as usize);
         }
         let window = self.rows.window(region.len().div_ceil(per_row) as usize, area.height);
         (self.first_row, self.per_row, self.heading_rows) = (window.start as u64, per_row, heading.height);
-        (self.columns_shown, self.has_characters) = (shown as u16, look == Look::Hex);
+        (self.columns_shown, self.has_characters) = (shown as u16, look == MemoryView::Hex);
         (self.label_width, self.cell_width) = (label_width as u16 + 1, cell_width as u16);
 
         let (mut lines, widest) = (Vec::new(), self.widest);
         for first in window.map(|row| row as u64 * per_row) {
             let indices = first + columns.start..(first + columns.end).min(region.len());
             let cells: Vec<_> = indices.clone().map(|at| pages.cell(region.pointer(at), element.bytes)).collect();
-            let mut line = Line::from(scene.span(Role::Address, format!("{:>label_width$} ", label(first))));
-            match row_without_values(scene, &cells) {
+            let mut line = Line::from(cx.span(Role::Address, format!("{:>label_width$} ", label(first))));
+            match row_without_values(cx, &cells) {
                 Some(reason) => line.push_span(reason),
                 None => {
                     for (at, cell) in indices.zip(&cells) {
@@ -94,23 +94,21 @@ impl TableView {
                         let mark = if cell.as_ref().is_ok_and(|cell| cell.changed) { "*" } else { " " };
                         line.extend([
                             Span::raw(" ".repeat((cell_width - 1).saturating_sub(length))),
-                            scene.span(Role::Changed, mark),
-                            Span::styled(text, reversed_if(at == index, scene.style(role))),
+                            cx.span(Role::Changed, mark),
+                            Span::styled(text, reversed_if(at == index, cx.style(role))),
                         ]);
                     }
-                    if look == Look::Hex {
+                    if look == MemoryView::Hex {
                         let padding =
                             " ".repeat((shown as usize - cells.len()) * cell_width + usize::from(CHARACTER_GAP));
-                        line.push_span(
-                            scene.span(Role::Dim, padding + &String::from_iter(cells.iter().map(character))),
-                        );
+                        line.push_span(cx.span(Role::Dim, padding + &String::from_iter(cells.iter().map(character))));
                     }
                 }
             }
             lines.push(line);
         }
         if self.widest > widest.max(2) {
-            return self.draw(scene, pages, (region, look), index, whole, buf);
+            return self.draw(cx, pages, (region, look), index, whole, buf);
         }
         put(buf, heading, &Line::from_iter([Span::raw(" ".repeat(label_width + 1))].into_iter().chain(numbers)));
         put_lines(buf, area, lines);
@@ -148,17 +146,17 @@ impl TableView {
 }
 
 /// A row whose cells all lack a value for one reason gives it once.
-fn row_without_values(scene: &Scene, cells: &[Fact<Cell>]) -> Option<Span<'static>> {
+fn row_without_values(cx: &DrawContext, cells: &[Fact<ElementBits>]) -> Option<Span<'static>> {
     match cells.iter().map(|cell| cell.as_ref().map(|cell| cell.bits)).all_equal_value().ok()? {
         Ok(Some(_)) => None,
-        Ok(None) => Some(scene.span(Role::Warning, " unreadable")),
-        Err(Lack::Pending) => Some(scene.span(Role::Dim, " …")),
-        Err(lack) => Some(scene.span(Role::Dim, format!(" {lack}"))),
+        Ok(None) => Some(cx.span(Role::Warning, " unreadable")),
+        Err(Unavailable::Pending) => Some(cx.span(Role::Dim, " …")),
+        Err(lack) => Some(cx.span(Role::Dim, format!(" {lack}"))),
     }
 }
 
-fn show(region: Region, cell: &Fact<Cell>) -> (String, Role) {
-    let Ok(Cell { bits, changed, stale }) = cell else { return ("…".into(), Role::Dim) };
+fn show(region: Region, cell: &Fact<ElementBits>) -> (String, Role) {
+    let Ok(ElementBits { bits, changed, stale }) = cell else { return ("…".into(), Role::Dim) };
     let Some(bits) = *bits else { return ("??".into(), Role::Warning) };
     let (text, magnitude) = (region.element.cell(bits), region.element.value(bits).magnitude());
     let role = match (stale, changed, magnitude) {
@@ -170,10 +168,10 @@ fn show(region: Region, cell: &Fact<Cell>) -> (String, Role) {
     (text, role)
 }
 
-fn character(cell: &Fact<Cell>) -> char {
+fn character(cell: &Fact<ElementBits>) -> char {
     match cell {
-        Ok(Cell { bits: Some(byte @ 0x20..0x7f), .. }) => char::from(*byte as u8),
-        Ok(Cell { bits: Some(_), .. }) => '·',
+        Ok(ElementBits { bits: Some(byte @ 0x20..0x7f), .. }) => char::from(*byte as u8),
+        Ok(ElementBits { bits: Some(_), .. }) => '·',
         _ => ' ',
     }
 }

@@ -3,14 +3,14 @@
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
-use crate::diagnosis::element::Element;
+use crate::diagnosis::element::ElementType;
 use crate::diagnosis::registers::RegisterSet;
-use crate::journal::Tone;
+use crate::journal::MessageKind;
 use crate::protocol::*;
 use crate::session::Lookup;
-use crate::ui::{Action, App, Group, PaneId};
+use crate::ui::{Action, ActionGroup, App, PaneId};
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Registers pane",
     pane: Some(PaneId::Registers),
     actions: &[
@@ -42,13 +42,13 @@ pub const ACTIONS: Group = Group {
 };
 
 /// Registers have no bytes to show.
-const TYPES: &[Element] = Element::ALL.split_at(10).0;
+const TYPES: &[ElementType] = ElementType::ALL.split_at(10).0;
 
 fn view_as(app: &mut App, name: &str) -> Result<()> {
     let pane = &mut app.panes.registers;
     let element = match &*name.to_ascii_lowercase() {
         "" => pane.element.next_of(TYPES),
-        "hex" => Element::WORD,
+        "hex" => ElementType::WORD,
         name => name.parse()?,
     };
     ensure!(TYPES.contains(&element), "registers are shown as {}", TYPES.iter().join(", "));
@@ -60,11 +60,12 @@ fn go_to(app: &mut App, name: &str) -> Result<()> {
     let name = name.trim_start_matches('$').to_ascii_lowercase();
     app.show(PaneId::Registers);
     app.when_known(move |app, lookup| {
-        let set = RegisterSet::of(lookup, lookup.target.focus.thread.ok_or(Lack::because("no thread is selected"))?)?;
+        let set =
+            RegisterSet::of(lookup, lookup.target.focus.thread.ok_or(Unavailable::because("no thread is selected"))?)?;
         let pane = &mut app.panes.registers;
         pane.arrange(&set, 0);
         let item = pane.items.iter().position(|item| item.label == name || item.name == name);
-        let item = item.ok_or_else(|| Lack::because(format!("there is no register {name} here")))?;
+        let item = item.ok_or_else(|| Unavailable::because(format!("there is no register {name} here")))?;
         pane.select(item);
         Ok(())
     })
@@ -89,7 +90,7 @@ fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
         } else {
             String::new()
         };
-        gdb.say(Tone::Notice, format!("Set {} to {text}{place}.", item.label));
+        gdb.message(MessageKind::Notice, format!("Set {} to {text}{place}.", item.label));
         Ok(())
     })
 }

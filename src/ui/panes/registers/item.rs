@@ -3,24 +3,24 @@
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
-use crate::diagnosis::element::Element;
-use crate::diagnosis::registers::{Group, RegisterSet, elements_of, lanes_of, pairs_of};
+use crate::diagnosis::element::ElementType;
+use crate::diagnosis::registers::{RegisterGroup, RegisterSet, elements_of, lanes_of, pairs_of};
 use crate::isa;
 use crate::protocol::*;
 
 /// A register, one half of it, or it and the next.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Item {
-    pub group: Group,
+pub struct RegisterItem {
+    pub group: RegisterGroup,
     pub label: String,
-    pub element: Element,
+    pub element: ElementType,
     /// Of its first register.
     pub name: String,
-    part: Part,
+    part: RegisterPart,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Part {
+enum RegisterPart {
     Whole,
     /// Sixteen bits, from this one up.
     Half(u32),
@@ -29,13 +29,13 @@ enum Part {
 }
 
 /// One number for each lane, or a single one.
-pub struct Held {
+pub struct ItemValues {
     pub now: Vec<u64>,
     before: Vec<u64>,
     pub stale: bool,
 }
 
-impl Held {
+impl ItemValues {
     pub fn changed_in(&self, lane: usize) -> bool {
         self.before.get(lane).is_some_and(|before| self.now.get(lane) != Some(before))
     }
@@ -45,24 +45,27 @@ impl Held {
     }
 }
 
-pub fn items(set: &RegisterSet, element: Element) -> Vec<Item> {
+pub fn items(set: &RegisterSet, element: ElementType) -> Vec<RegisterItem> {
     let is_wave32 = set.is_wave && set.exec().is_ok_and(|exec| exec.wave_size == 32);
-    let of_register = |(index, (group, register)): (usize, &(Group, &NamedRegister))| {
+    let of_register = |(index, (group, register)): (usize, &(RegisterGroup, &NamedRegister))| {
         let name = &register.name;
-        let item = |label: String, element, part| Item { group: *group, label, element, name: name.to_string(), part };
-        let whole = |element| vec![item(name.to_string(), element, Part::Whole)];
+        let item =
+            |label: String, element, part| RegisterItem { group: *group, label, element, name: name.to_string(), part };
+        let whole = |element| vec![item(name.to_string(), element, RegisterPart::Whole)];
         match (group, element.bytes) {
-            (Group::Masks, _) if is_wave32 => whole(Element::WORD),
-            (Group::Special, _) if !["pc", "flat_scratch", "xnack_mask"].contains(&&**name) => whole(Element::WORD),
-            (Group::Masks | Group::Special | Group::General, _) => whole(Element::ADDRESS),
-            _ if !set.is_wave => whole(element),
-            (_, 2) => {
-                [("l", 0), ("h", 16)].map(|(half, bit)| item(format!("{name}.{half}"), element, Part::Half(bit))).into()
+            (RegisterGroup::Masks, _) if is_wave32 => whole(ElementType::WORD),
+            (RegisterGroup::Special, _) if !["pc", "flat_scratch", "xnack_mask"].contains(&&**name) => {
+                whole(ElementType::WORD)
             }
+            (RegisterGroup::Masks | RegisterGroup::Special | RegisterGroup::General, _) => whole(ElementType::ADDRESS),
+            _ if !set.is_wave => whole(element),
+            (_, 2) => [("l", 0), ("h", 16)]
+                .map(|(half, bit)| item(format!("{name}.{half}"), element, RegisterPart::Half(bit)))
+                .into(),
             (_, 8) => match isa::Registers::parse(name).zip(set.upper_half(index)) {
                 // A scalar pair is always aligned. A vector pair is on some architectures only.
                 Some((low, high)) if low.bank.is_vector() || low.first % 2 == 0 => {
-                    vec![item(isa::Registers { count: 2, ..low }.to_string(), element, Part::Pair(high.into()))]
+                    vec![item(isa::Registers { count: 2, ..low }.to_string(), element, RegisterPart::Pair(high.into()))]
                 }
                 _ => Vec::new(),
             },
@@ -72,25 +75,25 @@ pub fn items(set: &RegisterSet, element: Element) -> Vec<Item> {
     set.registers.iter().enumerate().flat_map(of_register).collect()
 }
 
-impl Item {
+impl RegisterItem {
     pub fn is_vector(&self) -> bool {
-        matches!(self.group, Group::Vector | Group::Accumulation)
+        matches!(self.group, RegisterGroup::Vector | RegisterGroup::Accumulation)
     }
 
-    pub fn read(&self, set: &RegisterSet) -> Fact<Held> {
+    pub fn read(&self, set: &RegisterSet) -> Fact<ItemValues> {
         let reading = set.read_named(&self.name)?;
         if let Contents::Text(text) = &reading.now {
-            return Err(Lack::because(reading.decoded.unwrap_or(text)));
+            return Err(Unavailable::because(reading.decoded.unwrap_or(text)));
         }
-        let high = if let Part::Pair(high) = &self.part { Some(set.read_named(high)?) } else { None };
+        let high = if let RegisterPart::Pair(high) = &self.part { Some(set.read_named(high)?) } else { None };
         let numbers = |low: &Contents, high: Option<&Contents>| match self.part {
-            Part::Whole if !set.is_wave && self.is_vector() => elements_of(low, self.element),
-            Part::Whole => lanes_of(low),
-            Part::Half(bit) => lanes_of(low).iter().map(|word| word >> bit & 0xffff).collect(),
-            Part::Pair(_) => high.map(|high| pairs_of(low, high)).unwrap_or_default(),
+            RegisterPart::Whole if !set.is_wave && self.is_vector() => elements_of(low, self.element),
+            RegisterPart::Whole => lanes_of(low),
+            RegisterPart::Half(bit) => lanes_of(low).iter().map(|word| word >> bit & 0xffff).collect(),
+            RegisterPart::Pair(_) => high.map(|high| pairs_of(low, high)).unwrap_or_default(),
         };
         let high_before = high.as_ref().and_then(|high| high.before.as_ref());
-        Ok(Held {
+        Ok(ItemValues {
             now: numbers(&reading.now, high.as_ref().map(|high| &high.now)),
             before: reading.before.map(|before| numbers(&before, high_before)).unwrap_or_default(),
             stale: reading.stale || high.is_some_and(|high| high.stale),
@@ -108,10 +111,10 @@ impl Item {
             let write = |name: &str, bits| RegisterWrite { name: name.into(), lane, bits };
             let old = *now.get(usize::from(lane.unwrap_or(0)))?;
             Some(match &self.part {
-                Part::Whole if !set.is_wave && self.is_vector() => return None,
-                Part::Whole => vec![write(&self.name, bits)],
-                Part::Half(bit) => vec![write(&self.name, old & !(0xffff << bit) | bits << bit)],
-                Part::Pair(high) => vec![write(&self.name, bits & 0xffff_ffff), write(high, bits >> 32)],
+                RegisterPart::Whole if !set.is_wave && self.is_vector() => return None,
+                RegisterPart::Whole => vec![write(&self.name, bits)],
+                RegisterPart::Half(bit) => vec![write(&self.name, old & !(0xffff << bit) | bits << bit)],
+                RegisterPart::Pair(high) => vec![write(&self.name, bits & 0xffff_ffff), write(high, bits >> 32)],
             })
         };
         let writes = lanes.into_iter().map(in_lane).collect::<Option<Vec<_>>>();

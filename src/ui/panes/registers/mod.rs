@@ -12,19 +12,19 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 pub use self::actions::ACTIONS;
-use self::item::Item;
-use self::rows::{Patterns, Row, Table};
+use self::item::RegisterItem;
+use self::rows::{Patterns, RegisterRow, RegisterTable};
 use super::{Pane, PaneId};
-use crate::diagnosis::element::Element;
+use crate::diagnosis::element::ElementType;
 use crate::diagnosis::registers::RegisterSet;
 use crate::protocol::*;
 use crate::session::Lookup;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, shade_row, take_top};
 
 #[derive(Default)]
 pub struct RegistersPane {
-    element: Element,
+    element: ElementType,
     cursor: Cursor,
     /// The cursor's place in a row of scalars, and in a vector.
     column: usize,
@@ -35,8 +35,8 @@ pub struct RegistersPane {
     /// The label of the item whose lanes or flags have rows of their own.
     opened: Option<String>,
     /// As last drawn.
-    items: Vec<Item>,
-    rows: Vec<Row>,
+    items: Vec<RegisterItem>,
+    rows: Vec<RegisterRow>,
     /// For each row in view, the screen column at which each of its cells begins, with its lane or place.
     cells: Vec<Vec<(u16, usize)>>,
     wave_size: Option<u32>,
@@ -47,18 +47,18 @@ pub struct RegistersPane {
 impl RegistersPane {
     fn selected_index(&self) -> Option<usize> {
         Some(match self.rows.get(self.cursor.index)? {
-            Row::Scalars(items) => (items.start + self.column).min(items.end - 1),
-            Row::One(item) | Row::Lanes(item, _) | Row::Flag(item, _) => *item,
+            RegisterRow::Scalars(items) => (items.start + self.column).min(items.end - 1),
+            RegisterRow::One(item) | RegisterRow::Lanes(item, _) | RegisterRow::Flag(item, _) => *item,
         })
     }
 
-    fn selected(&self) -> Option<&Item> {
+    fn selected(&self) -> Option<&RegisterItem> {
         self.items.get(self.selected_index()?)
     }
 
     fn place_in_row(&mut self) -> &mut usize {
         match self.rows.get(self.cursor.index) {
-            Some(Row::Scalars(_)) => &mut self.column,
+            Some(RegisterRow::Scalars(_)) => &mut self.column,
             _ => &mut self.lane,
         }
     }
@@ -103,23 +103,23 @@ impl RegistersPane {
         self.select(self.items.iter().position(|item| Some(item.group) > bank).unwrap_or(0));
     }
 
-    fn draw_table(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) -> Fact<()> {
-        let thread = scene.target.focus.thread.map_or_else(|| scene.frame().and(Err(Lack::Running)), Ok)?;
-        let set = RegisterSet::of(scene.lookup, thread)?;
+    fn draw_table(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) -> Fact<()> {
+        let thread = cx.target.focus.thread.map_or_else(|| cx.frame().and(Err(Unavailable::Running)), Ok)?;
+        let set = RegisterSet::of(cx.lookup, thread)?;
         let exec = if set.is_wave { Some(set.exec()?) } else { None };
         self.wave_size = exec.map(|exec| exec.wave_size);
-        if std::mem::replace(&mut self.followed_lane, scene.target.focus.lane) != scene.target.focus.lane {
-            self.lane = scene.target.focus.lane.unwrap_or(0).into();
+        if std::mem::replace(&mut self.followed_lane, cx.target.focus.lane) != cx.target.focus.lane {
+            self.lane = cx.target.focus.lane.unwrap_or(0).into();
         }
         self.arrange(&set, area.width);
-        if let Some(Row::Lanes(_, lanes)) = self.rows.get(self.cursor.index) {
+        if let Some(RegisterRow::Lanes(_, lanes)) = self.rows.get(self.cursor.index) {
             self.lane = lanes.start + self.lane % lanes.len();
         }
 
         let header = take_top(&mut area, 1);
         let window = self.cursor.window(self.rows.len(), area.height);
         let selected = self.selected_index();
-        let mut table = Table::new(scene, &set, exec, &self.items, &self.rows[window.clone()], area.width);
+        let mut table = RegisterTable::new(cx, &set, exec, &self.items, &self.rows[window.clone()], area.width);
         (self.lane, self.first_lane) = table.scroll_to(self.lane, self.first_lane);
         put(buf, header, &table.header(self.selected().map(|item| item.group), self.element));
         self.cells.clear();
@@ -127,29 +127,29 @@ impl RegistersPane {
             let cursor = selected.filter(|_| index == self.cursor.index);
             let (line, cells) = table.line(&self.rows[index], cursor, &mut self.patterns);
             if cursor.is_some() {
-                shade_row(scene.selection(PaneId::Registers), place, rows::MASK_LABEL as u16, buf);
+                shade_row(cx.selection(PaneId::Registers), place, rows::MASK_LABEL as u16, buf);
             }
             put(buf, place, &line);
             self.cells.push(cells);
         }
-        scene.rows_below.set(self.cursor.rows_below());
+        cx.rows_below.set(self.cursor.rows_below());
 
         Ok(())
     }
 }
 
 impl Pane for RegistersPane {
-    fn draw(&mut self, scene: &Scene, area: Rect, buf: &mut Buffer) {
-        if let Err(lack) = self.draw_table(scene, area, buf) {
+    fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
+        if let Err(lack) = self.draw_table(cx, area, buf) {
             self.wave_size = None;
             self.cells.clear();
-            draw_hint(scene, lack, area, buf);
+            draw_hint(cx, lack, area, buf);
         }
     }
 
-    fn title(&self, scene: &Scene) -> Option<String> {
+    fn title(&self, cx: &DrawContext) -> Option<String> {
         let size = self.wave_size.map(|size| format!("wave{size}"));
-        let frame = (scene.target.focus.frame > 0).then(|| "of frame 0".to_owned());
+        let frame = (cx.target.focus.frame > 0).then(|| "of frame 0".to_owned());
         Some([Some("Registers".to_owned()), size, frame].into_iter().flatten().join(" · "))
     }
 
@@ -160,7 +160,7 @@ impl Pane for RegistersPane {
             Move::Right => *place += 1,
             _ => self.cursor.go(motion),
         }
-        if let Some(Row::Scalars(items)) = self.rows.get(self.cursor.index) {
+        if let Some(RegisterRow::Scalars(items)) = self.rows.get(self.cursor.index) {
             self.column = self.column.min(items.len() - 1);
         }
     }
@@ -186,9 +186,9 @@ impl Pane for RegistersPane {
 
     fn copy(&self, lookup: &Lookup) -> Fact<String> {
         let (item, thread) =
-            self.selected().zip(lookup.target.focus.thread).ok_or(Lack::because("no register is selected"))?;
+            self.selected().zip(lookup.target.focus.thread).ok_or(Unavailable::because("no register is selected"))?;
         let held = item.read(&RegisterSet::of(lookup, thread)?)?;
         let bits = held.now.get(if item.is_vector() { self.lane } else { 0 });
-        Ok(item.element.value(*bits.ok_or(Lack::because("there is no such lane"))?).to_string())
+        Ok(item.element.value(*bits.ok_or(Unavailable::because("there is no such lane"))?).to_string())
     }
 }

@@ -7,24 +7,24 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use rustc_hash::FxHashMap;
 
-use super::item::{Held, Item};
+use super::item::{ItemValues, RegisterItem};
 use crate::diagnosis::Scalar;
-use crate::diagnosis::element::Element;
+use crate::diagnosis::element::ElementType;
 use crate::diagnosis::pattern::{Level, Pattern};
-use crate::diagnosis::registers::{Group, RegisterSet, flag_meaning};
+use crate::diagnosis::registers::{RegisterGroup, RegisterSet, flag_meaning};
 use crate::protocol::*;
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{reversed_if, spark_levels};
 
 /// The mark of change, and the longest label: `v[100:101]` or `flat_scratch`.
 const LABEL: usize = 12;
 pub const MASK_LABEL: usize = 6;
 const SPECIAL_LABEL: usize = 17;
-const MOST_PATTERNS: usize = 1024;
+const MAX_PATTERNS: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Row {
+pub enum RegisterRow {
     One(usize),
     Scalars(Range<usize>),
     /// Some lanes of an opened vector register.
@@ -33,7 +33,7 @@ pub enum Row {
     Flag(usize, String),
 }
 
-impl Row {
+impl RegisterRow {
     pub fn items(&self) -> Range<usize> {
         match self {
             Self::Scalars(items) => items.clone(),
@@ -42,27 +42,29 @@ impl Row {
     }
 }
 
-pub fn arrange(set: &RegisterSet, items: &[Item], opened: Option<&str>, width: u16) -> Vec<Row> {
+pub fn arrange(set: &RegisterSet, items: &[RegisterItem], opened: Option<&str>, width: u16) -> Vec<RegisterRow> {
     let fitting = |room: usize, each: usize| 1 << (room / each).clamp(1, 16).ilog2();
     let mut rows = Vec::new();
     for (index, item) in items.iter().enumerate() {
         let each = item.element.width();
         match rows.last_mut() {
-            Some(Row::Scalars(row))
-                if item.group == Group::Scalar && row.len() < fitting(width.into(), LABEL + each) =>
+            Some(RegisterRow::Scalars(row))
+                if item.group == RegisterGroup::Scalar && row.len() < fitting(width.into(), LABEL + each) =>
             {
                 row.end += 1
             }
-            _ if item.group == Group::Scalar => rows.push(Row::Scalars(index..index + 1)),
-            _ => rows.push(Row::One(index)),
+            _ if item.group == RegisterGroup::Scalar => rows.push(RegisterRow::Scalars(index..index + 1)),
+            _ => rows.push(RegisterRow::One(index)),
         }
         if opened == Some(&item.label) && item.is_vector() {
             let lanes = item.read(set).map_or(0, |held| held.now.len());
             let step = fitting(usize::from(width).saturating_sub(LABEL), each + 1);
-            rows.extend((0..lanes).step_by(step).map(|first| Row::Lanes(index, first..lanes.min(first + step))));
+            rows.extend(
+                (0..lanes).step_by(step).map(|first| RegisterRow::Lanes(index, first..lanes.min(first + step))),
+            );
         } else if opened == Some(&item.label) {
             let flags = set.read_named(&item.name).ok().and_then(|reading| reading.flags()).unwrap_or_default();
-            rows.extend(flags.into_iter().map(|flag| Row::Flag(index, flag.into())));
+            rows.extend(flags.into_iter().map(|flag| RegisterRow::Flag(index, flag.into())));
         }
     }
     rows
@@ -70,26 +72,26 @@ pub fn arrange(set: &RegisterSet, items: &[Item], opened: Option<&str>, width: u
 
 /// A pattern takes too long to find again for every frame.
 #[derive(Default)]
-pub struct Patterns(FxHashMap<(Element, LaneSet, Vec<u64>), Pattern>);
+pub struct Patterns(FxHashMap<(ElementType, LaneSet, Vec<u64>), Pattern>);
 
 impl Patterns {
-    fn of(&mut self, element: Element, lanes: LaneSet, bits: &[u64]) -> &Pattern {
-        if self.0.len() > MOST_PATTERNS {
+    fn of(&mut self, element: ElementType, lanes: LaneSet, bits: &[u64]) -> &Pattern {
+        if self.0.len() > MAX_PATTERNS {
             self.0.clear();
         }
         self.0.entry((element, lanes, bits.to_vec())).or_insert_with(|| Pattern::of(&values_of(element, lanes, bits)))
     }
 }
 
-fn values_of(element: Element, lanes: LaneSet, bits: &[u64]) -> Vec<(Lane, Scalar)> {
+fn values_of(element: ElementType, lanes: LaneSet, bits: &[u64]) -> Vec<(Lane, Scalar)> {
     (0..).zip(bits).filter(|(lane, _)| lanes.contains(*lane)).map(|(lane, bits)| (lane, element.value(*bits))).collect()
 }
 
 /// The rows in view, with the widths of the columns that they share.
-pub struct Table<'t> {
-    scene: &'t Scene<'t>,
+pub struct RegisterTable<'t> {
+    cx: &'t DrawContext<'t>,
     set: &'t RegisterSet<'t, 't>,
-    items: &'t [Item],
+    items: &'t [RegisterItem],
     /// `None` for a host thread.
     exec: Option<Exec>,
     width: usize,
@@ -118,16 +120,16 @@ impl Cells {
     }
 }
 
-impl<'t> Table<'t> {
+impl<'t> RegisterTable<'t> {
     pub fn new(
-        scene: &'t Scene<'t>,
+        cx: &'t DrawContext<'t>,
         set: &'t RegisterSet<'t, 't>,
         exec: Option<Exec>,
-        items: &'t [Item],
-        rows: &[Row],
+        items: &'t [RegisterItem],
+        rows: &[RegisterRow],
         width: u16,
     ) -> Self {
-        let vectors = rows.iter().filter(|row| matches!(row, Row::One(_))).map(|row| &items[row.items().start]);
+        let vectors = rows.iter().filter(|row| matches!(row, RegisterRow::One(_))).map(|row| &items[row.items().start]);
         let vectors = vectors.filter(|item| item.is_vector()).filter_map(|item| Some((item, item.read(set).ok()?)));
         let (mut cell_width, mut lanes, mut has_vectors) = (2, exec.map_or(1, |exec| exec.wave_size as usize), false);
         for (item, held) in vectors {
@@ -135,7 +137,7 @@ impl<'t> Table<'t> {
                 held.now.iter().dedup().map(|bits| item.element.cell(*bits).len()).fold(cell_width, usize::max);
             (lanes, has_vectors) = (lanes.max(held.now.len()), true);
         }
-        if exec.is_none() && rows.iter().any(|row| matches!(row, Row::Lanes(..))) {
+        if exec.is_none() && rows.iter().any(|row| matches!(row, RegisterRow::Lanes(..))) {
             lanes = rows
                 .iter()
                 .filter_map(|row| items[row.items().start].read(set).ok())
@@ -146,7 +148,7 @@ impl<'t> Table<'t> {
         let pattern_width = if exec.is_some() { (room / 2).min(64) } else { 0 };
         let shown = 0..((room - pattern_width) / (cell_width + 1)).clamp(1, lanes);
         Self {
-            scene,
+            cx,
             set,
             items,
             exec,
@@ -169,16 +171,16 @@ impl<'t> Table<'t> {
         (self.lane, first)
     }
 
-    pub fn header(&self, group: Option<Group>, element: Element) -> Line<'static> {
+    pub fn header(&self, group: Option<RegisterGroup>, element: ElementType) -> Line<'static> {
         let mut cells = Cells::default();
-        cells.push(format!(" {:1$}", element.to_string(), LABEL - 1), self.scene.style(Role::Accent));
-        let dim = self.scene.style(Role::Dim);
+        cells.push(format!(" {:1$}", element.to_string(), LABEL - 1), self.cx.style(Role::Accent));
+        let dim = self.cx.style(Role::Dim);
         if !self.has_vectors {
-            let banks = self.items.iter().map(|item| item.group).dedup().filter(|bank| *bank != Group::Masks);
+            let banks = self.items.iter().map(|item| item.group).dedup().filter(|bank| *bank != RegisterGroup::Masks);
             for bank in banks {
                 cells.push(
                     format!("{}  ", bank.name()),
-                    if Some(bank) == group { self.scene.style(Role::Accent) } else { dim },
+                    if Some(bank) == group { self.cx.style(Role::Accent) } else { dim },
                 );
             }
             return cells.line;
@@ -191,7 +193,7 @@ impl<'t> Table<'t> {
         for lane in self.shown.clone() {
             let role = if lane == self.lane { Role::Accent } else { Role::Dim };
             let number = if self.is_active(lane) { lane.to_string() } else { format!("□{lane}") };
-            cells.push(format!("{number:>0$}", self.cell_width + 1), self.scene.style(role));
+            cells.push(format!("{number:>0$}", self.cell_width + 1), self.cx.style(role));
         }
         cells.line
     }
@@ -199,76 +201,82 @@ impl<'t> Table<'t> {
     /// `cursor` is the selected item, if it is in this row.
     pub fn line(
         &self,
-        row: &Row,
+        row: &RegisterRow,
         cursor: Option<usize>,
         patterns: &mut Patterns,
     ) -> (Line<'static>, Vec<(u16, usize)>) {
         let mut cells = Cells::default();
-        let dim = self.scene.style(Role::Dim);
+        let dim = self.cx.style(Role::Dim);
         for index in row.items() {
             let item = &self.items[index];
             let is_selected = cursor == Some(index);
             let held = item.read(self.set);
             match row {
-                Row::Lanes(_, lanes) => cells.push(format!("{:>1$} ", format!("lane {}", lanes.start), LABEL - 1), dim),
-                Row::Flag(..) => cells.push(" ".repeat(SPECIAL_LABEL), dim),
-                Row::Scalars(items) => {
+                RegisterRow::Lanes(_, lanes) => {
+                    cells.push(format!("{:>1$} ", format!("lane {}", lanes.start), LABEL - 1), dim)
+                }
+                RegisterRow::Flag(..) => cells.push(" ".repeat(SPECIAL_LABEL), dim),
+                RegisterRow::Scalars(items) => {
                     cells.begin(index - items.start);
                     self.label(&mut cells, item, &held, LABEL);
                 }
-                Row::One(_) if item.group == Group::Masks => self.label(&mut cells, item, &held, MASK_LABEL),
-                Row::One(_) => {
+                RegisterRow::One(_) if item.group == RegisterGroup::Masks => {
+                    self.label(&mut cells, item, &held, MASK_LABEL)
+                }
+                RegisterRow::One(_) => {
                     self.label(&mut cells, item, &held, if item.is_vector() { LABEL } else { SPECIAL_LABEL })
                 }
             }
             let held = match held {
                 Ok(held) => held,
                 Err(lack) => {
-                    cells.push(if lack == Lack::Pending { "…".into() } else { lack.to_string() }, dim);
+                    cells.push(if lack == Unavailable::Pending { "…".into() } else { lack.to_string() }, dim);
                     break;
                 }
             };
             match row {
-                Row::Lanes(_, lanes) => {
+                RegisterRow::Lanes(_, lanes) => {
                     self.lane_cells(&mut cells, item, &held, lanes.clone(), item.element.width(), is_selected)
                 }
-                Row::Flag(_, flag) => {
+                RegisterRow::Flag(_, flag) => {
                     cells.push(format!("{flag:28}"), self.style(&held, Role::Text));
                     cells.push(flag_meaning(flag).filter(|_| self.set.is_wave).unwrap_or_default(), dim);
                 }
-                Row::Scalars(_) => {
+                RegisterRow::Scalars(_) => {
                     let text = held.now.first().map(|bits| item.element.cell(*bits)).unwrap_or_default();
                     let style = self.style(&held, if held.has_changed() { Role::Changed } else { Role::Text });
                     cells.push(&*text, reversed_if(is_selected, style));
                     cells.push(" ".repeat(item.element.width().saturating_sub(text.len())), dim);
                 }
-                Row::One(_) if item.is_vector() => {
+                RegisterRow::One(_) if item.is_vector() => {
                     self.pattern(&mut cells, item, &held, patterns);
                     self.lane_cells(&mut cells, item, &held, self.shown.clone(), self.cell_width, is_selected);
                 }
-                Row::One(_) if item.group == Group::Masks => self.strip(&mut cells, item, &held, is_selected),
-                Row::One(_) => self.special(&mut cells, item, &held),
+                RegisterRow::One(_) if item.group == RegisterGroup::Masks => {
+                    self.strip(&mut cells, item, &held, is_selected)
+                }
+                RegisterRow::One(_) => self.special(&mut cells, item, &held),
             }
         }
         (cells.line, cells.starts)
     }
 
-    fn label(&self, cells: &mut Cells, item: &Item, held: &Fact<Held>, width: usize) {
-        let has_changed = held.as_ref().is_ok_and(Held::has_changed);
+    fn label(&self, cells: &mut Cells, item: &RegisterItem, held: &Fact<ItemValues>, width: usize) {
+        let has_changed = held.as_ref().is_ok_and(ItemValues::has_changed);
         let role = if item.is_vector() { Role::IsaVectorRegister } else { Role::IsaScalarRegister };
         let (label, role) = (
             format!("{}{}", item.label, if has_changed { "*" } else { "" }),
             if has_changed { Role::Changed } else { role },
         );
-        let text = if item.group == Group::Scalar {
+        let text = if item.group == RegisterGroup::Scalar {
             format!("{label:>0$} ", width - 1)
         } else {
             format!(" {label:0$}", width - 1)
         };
-        cells.push(text, self.scene.style(role));
+        cells.push(text, self.cx.style(role));
     }
 
-    fn pattern(&self, cells: &mut Cells, item: &Item, held: &Held, patterns: &mut Patterns) {
+    fn pattern(&self, cells: &mut Cells, item: &RegisterItem, held: &ItemValues, patterns: &mut Patterns) {
         let Some(exec) = self.exec else { return };
         let lanes = if exec.active.is_empty() { LaneSet(u64::MAX) } else { exec.active };
         let pattern = patterns.of(item.element, lanes, &held.now);
@@ -295,14 +303,14 @@ impl<'t> Table<'t> {
                 );
             }
         }
-        cells.push("┊", self.scene.style(Role::Border));
+        cells.push("┊", self.cx.style(Role::Border));
     }
 
     fn lane_cells(
         &self,
         cells: &mut Cells,
-        item: &Item,
-        held: &Held,
+        item: &RegisterItem,
+        held: &ItemValues,
         lanes: Range<usize>,
         width: usize,
         is_selected: bool,
@@ -321,7 +329,7 @@ impl<'t> Table<'t> {
         }
     }
 
-    fn strip(&self, cells: &mut Cells, item: &Item, held: &Held, is_selected: bool) {
+    fn strip(&self, cells: &mut Cells, item: &RegisterItem, held: &ItemValues, is_selected: bool) {
         let mask = LaneSet(held.now.first().copied().unwrap_or(0));
         for lane in 0..self.lanes {
             let (glyph, role) =
@@ -339,7 +347,7 @@ impl<'t> Table<'t> {
         }
     }
 
-    fn special(&self, cells: &mut Cells, item: &Item, held: &Held) {
+    fn special(&self, cells: &mut Cells, item: &RegisterItem, held: &ItemValues) {
         let number = held.now.first().map(|bits| item.element.value(*bits).to_string()).unwrap_or_default();
         let role = if held.has_changed() { Role::Changed } else { Role::Text };
         cells.push(format!("{number:0$} ", if self.set.is_wave { 14 } else { 18 }), self.style(held, role));
@@ -359,7 +367,7 @@ impl<'t> Table<'t> {
         self.exec.is_none_or(|exec| exec.active.contains(lane as Lane))
     }
 
-    fn style(&self, held: &Held, role: Role) -> Style {
-        self.scene.style(if held.stale { Role::Stale } else { role })
+    fn style(&self, held: &ItemValues, role: Role) -> Style {
+        self.cx.style(if held.stale { Role::Stale } else { role })
     }
 }

@@ -9,11 +9,11 @@ use ratatui::layout::Rect;
 use crate::config::Config;
 use crate::diagnosis::operands::operand_values;
 use crate::diagnosis::registers::RegisterSet;
-use crate::journal::{About, DebuggerId, Encoder, Entry, Event, Note, Sent};
+use crate::journal::{DebuggerId, Encoder, Entry, Event, Note, Sent, SessionInfo};
 use crate::protocol::*;
-use crate::replay::{Player, Position};
+use crate::replay::{Player, SeekTarget};
 use crate::session::{Lookup, Session, Want};
-use crate::theme::Depth;
+use crate::theme::ColourDepth;
 use crate::ui::{App, Engine, Settings};
 
 const WAVE: ThreadId = ThreadId(2);
@@ -66,7 +66,7 @@ fn recording() -> Player {
     };
     let received = |line: &str| Event::Received(line.into());
     let opening = [r#"=thread-group-started,id="i1",pid="9""#, r#"=thread-created,id="2",group-id="i1""#].map(received);
-    for event in [Note::Opened(About::default()).into(), Note::DebuggerReady.into()].into_iter().chain(opening) {
+    for event in [Note::Opened(SessionInfo::default()).into(), Note::DebuggerReady.into()].into_iter().chain(opening) {
         push(&mut session, event);
     }
     let mut token = 1;
@@ -75,7 +75,7 @@ fn recording() -> Player {
         push(&mut session, received(STOP));
         loop {
             let lookup = Lookup::new(&session, DebuggerId(0), true);
-            RegisterSet::of(&lookup, WAVE).inspect(|set| set.capture(usize::MAX)).ok();
+            RegisterSet::of(&lookup, WAVE).inspect(|set| set.prefetch(usize::MAX)).ok();
             lookup.get(ExecMask { thread: WAVE }).ok();
             let Some(Want::Answer(query)) = lookup.into_wants().pop() else { break };
             let commands = query.commands(&Capabilities::default());
@@ -88,7 +88,7 @@ fn recording() -> Player {
     }
     push(&mut session, Note::Closed.into());
     let mut player = Player::open(encoder.finish().unwrap()).unwrap();
-    player.seek(Position::End).unwrap();
+    player.seek(SeekTarget::End).unwrap();
     player
 }
 
@@ -99,7 +99,7 @@ fn screen(app: &mut App, width: u16, height: u16) -> String {
 }
 
 fn app_after(actions: &[&str]) -> App {
-    let settings = Settings { config: Config::default(), depth: Depth::None, themes: None };
+    let settings = Settings { config: Config::default(), depth: ColourDepth::None, themes: None };
     let mut app = App::new(Engine::replaying(recording()), settings).unwrap();
     for action in ["pane registers", "zoom"].iter().chain(actions) {
         screen(&mut app, 120, 40);

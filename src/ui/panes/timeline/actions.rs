@@ -5,10 +5,10 @@ use anyhow::{Context, Result, ensure};
 use crate::journal::{Focus, Note};
 use crate::procedures::stress;
 use crate::protocol::Interrupt;
-use crate::session::stress::Halt;
-use crate::ui::{Action, App, Effect, Group, PaneId};
+use crate::session::stress::HaltReason;
+use crate::ui::{Action, ActionGroup, App, Effect, PaneId};
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "The timeline of a stress run",
     pane: Some(PaneId::Timeline),
     actions: &[
@@ -43,7 +43,7 @@ pub const ACTIONS: Group = Group {
     ],
 };
 
-pub const EVERYWHERE: Group = Group {
+pub const EVERYWHERE: ActionGroup = ActionGroup {
     title: "Stress runs",
     pane: None,
     actions: &[
@@ -84,8 +84,12 @@ fn inspect(app: &mut App, _: &str) -> Result<()> {
     let row = run.rounds.get(round).and_then(|round| round.rows.get(row)).context("there is no inferior yet")?;
     let (debugger, inferior) = row.place.context("that inferior has not started")?;
     let target = session.target(debugger);
-    let interest =
-        |halt| [Halt::Faulted, Halt::InKernel, Halt::AtMain].iter().position(|&kind| Some(kind) == halt).unwrap_or(3);
+    let interest = |halt| {
+        [HaltReason::Faulted, HaltReason::InKernel, HaltReason::AtMain]
+            .iter()
+            .position(|&kind| Some(kind) == halt)
+            .unwrap_or(3)
+    };
     let stopped = target.threads.of(inferior).filter(|thread| !thread.running && !target.has_ended());
     let thread = stopped.min_by_key(|thread| (interest(row.halted.get(&thread.id).copied()), !thread.is_wave()));
     let is_alive = target.inferior(inferior).is_some_and(|inferior| inferior.is_live) && !target.has_ended();
@@ -99,7 +103,7 @@ fn inspect(app: &mut App, _: &str) -> Result<()> {
     // With a GDB each, the panes call every inferior 1.
     let key = app.keymap.way_to("timeline");
     let fate = if is_alive { "" } else { ", which has ended" };
-    app.inform(format!("This is inferior {} of the round{fate}. {key} goes back to the timeline.", row.number));
+    app.show_message(format!("This is inferior {} of the round{fate}. {key} goes back to the timeline.", row.number));
     if !is_alive {
         app.layout.reveal(PaneId::Program);
     } else if thread.is_none() && app.engine.is_live() {

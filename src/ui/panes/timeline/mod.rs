@@ -13,12 +13,12 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
 pub use self::actions::{ACTIONS, EVERYWHERE};
-use self::tracks::Spot;
+use self::tracks::RowArea;
 use super::Pane;
 use crate::session::Session;
 use crate::session::stress::{Phase, Round, Stress};
 use crate::theme::{Role, Theme};
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{Move, draw_hint, put, put_lines, take_bottom, take_top};
 
 /// The width of the figures, beside the tracks or below them.
@@ -36,12 +36,12 @@ pub struct TimelinePane {
     row: Option<usize>,
     compares: Option<bool>,
     is_sorted: bool,
-    drawn: Drawn,
+    drawn: LastFrame,
 }
 
 /// What the last frame showed.
 #[derive(Default)]
-struct Drawn {
+struct LastFrame {
     round: usize,
     row: usize,
     rounds: usize,
@@ -50,12 +50,12 @@ struct Drawn {
     compares: bool,
     origin: Position,
     page: usize,
-    spots: Vec<Spot>,
+    spots: Vec<RowArea>,
     title: Option<String>,
 }
 
 /// One frame's view of the run.
-struct Board<'a> {
+struct TimelineView<'a> {
     session: &'a Session,
     stress: &'a Stress,
     theme: &'a Theme,
@@ -67,27 +67,27 @@ struct Board<'a> {
 }
 
 impl Pane for TimelinePane {
-    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
-        self.drawn = Drawn { origin: area.as_position(), ..Drawn::default() };
-        let session = scene.lookup.session;
+    fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
+        self.drawn = LastFrame { origin: area.as_position(), ..LastFrame::default() };
+        let session = cx.lookup.session;
         let Some(stress) = session.stress.as_deref() else {
-            return draw_hint(scene, "No stress run has begun. `wavebreak stress PROGRAM` makes one.", area, buf);
+            return draw_hint(cx, "No stress run has begun. `wavebreak stress PROGRAM` makes one.", area, buf);
         };
-        let is_live = scene.lookup.is_live();
-        scene.animates.set(scene.animates.get() || (is_live && stress.finish.is_none() && !stress.is_paused));
+        let is_live = cx.lookup.is_live();
+        cx.animates.set(cx.animates.get() || (is_live && stress.finish.is_none() && !stress.is_paused));
         let (number, row) = self.selection(stress);
-        let board = Board {
+        let board = TimelineView {
             session,
             stress,
-            theme: scene.theme,
-            now: scene.now.max(session.now),
+            theme: cx.theme,
+            now: cx.now.max(session.now),
             number,
             row,
             is_sorted: self.is_sorted,
         };
-        let (Some(round), None) = (stress.rounds.get(number), panels::interlude(&board)) else {
+        let (Some(round), None) = (stress.rounds.get(number), panels::placeholder(&board)) else {
             put(buf, take_top(&mut area, 2), &panels::state(&board).into());
-            let (text, role) = panels::interlude(&board).unwrap_or(("starting".into(), Role::Dim));
+            let (text, role) = panels::placeholder(&board).unwrap_or(("starting".into(), Role::Dim));
             return put_lines(buf, area, board.wrapped(&text, role, area.width));
         };
         put(buf, take_top(&mut area, 1), &panels::progress(&board, round, area.width));
@@ -114,7 +114,7 @@ impl Pane for TimelinePane {
         let page = tracks::page(&listed, row, area);
         let part = (!compares && page.len() < round.rows.len())
             .then(|| format!("rows {}-{} of {} · ", page.start + 1, page.end, round.rows.len()));
-        self.drawn = Drawn {
+        self.drawn = LastFrame {
             round: number,
             row,
             rounds: stress.rounds.len(),
@@ -127,12 +127,12 @@ impl Pane for TimelinePane {
         };
     }
 
-    fn title(&self, _: &Scene) -> Option<String> {
+    fn title(&self, _: &DrawContext) -> Option<String> {
         self.drawn.title.clone()
     }
 
     fn go(&mut self, motion: Move) {
-        let Drawn { round, row, rounds, listed, page, .. } = &mut self.drawn;
+        let LastFrame { round, row, rounds, listed, page, .. } = &mut self.drawn;
         let by = |rows: isize| listed.iter().position(|listed| listed == row).unwrap_or(0).saturating_add_signed(rows);
         let to = match motion {
             Move::Left | Move::Right if *rounds > 1 => {
@@ -174,7 +174,7 @@ impl TimelinePane {
     }
 }
 
-impl Board<'_> {
+impl TimelineView<'_> {
     fn ink(&self, text: impl Into<Cow<'static, str>>, role: Role) -> Span<'static> {
         Span::styled(text, self.theme.style(role))
     }

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use ratatui::text::{Line, Span};
 
-use super::Board;
+use super::TimelineView;
 use super::tracks::look;
 use crate::diagnosis::stress::{
-    Leg, Verdict, brief_time, evidence, failures, most_stopped, name_rows, verdict, warnings,
+    Interval, StressVerdict, brief_time, evidence, failures, most_stopped, name_rows, verdict, warnings,
 };
-use crate::journal::Finish;
-use crate::session::stress::{Phase, Round, Row};
+use crate::journal::StressEnd;
+use crate::session::stress::{Phase, Round, StressInferior};
 use crate::theme::Role;
 
 pub fn round_mark(round: &Round) -> (&'static str, Role) {
@@ -22,27 +22,27 @@ pub fn round_mark(round: &Round) -> (&'static str, Role) {
 }
 
 /// The state of the whole run, in a word or two.
-pub fn state(board: &Board) -> Span<'static> {
+pub fn state(board: &TimelineView) -> Span<'static> {
     let stress = board.stress;
     let is_held = stress.plan.hold
         && stress
             .round()
             .is_some_and(|round| round.members().all(|row| row.phase == Phase::Kernel || row.failure.is_some()));
     let (text, role) = match verdict(stress) {
-        Verdict::Running if stress.is_paused && is_held => ("■ holding", Role::Warning),
-        Verdict::Running if stress.is_paused => ("■ paused", Role::Warning),
-        Verdict::Running => ("● running", Role::PhaseRunning),
-        Verdict::Pass => ("✔ passed", Role::Success),
-        Verdict::Fail => ("✖ failed", Role::PhaseFailed),
-        Verdict::Skip => ("○ skipped", Role::Warning),
-        Verdict::Error => ("✖ not run", Role::Error),
-        Verdict::Interrupted => ("■ cut short", Role::Warning),
+        StressVerdict::Running if stress.is_paused && is_held => ("■ holding", Role::Warning),
+        StressVerdict::Running if stress.is_paused => ("■ paused", Role::Warning),
+        StressVerdict::Running => ("● running", Role::PhaseRunning),
+        StressVerdict::Pass => ("✔ passed", Role::Success),
+        StressVerdict::Fail => ("✖ failed", Role::PhaseFailed),
+        StressVerdict::Skip => ("○ skipped", Role::Warning),
+        StressVerdict::Error => ("✖ not run", Role::Error),
+        StressVerdict::Interrupted => ("■ cut short", Role::Warning),
     };
     Span::styled(format!(" {text:<11}"), board.theme.style(role).bold())
 }
 
 /// How many have reached each goal, with bars where there is room.
-pub fn progress(board: &Board, round: &Round, width: u16) -> Line<'static> {
+pub fn progress(board: &TimelineView, round: &Round, width: u16) -> Line<'static> {
     let total = round.members().count();
     let digits = total.to_string().len();
     let stopped = round.members().filter(|row| row.phase == Phase::Kernel && row.failure.is_none()).count();
@@ -72,10 +72,10 @@ pub fn progress(board: &Board, round: &Round, width: u16) -> Line<'static> {
 }
 
 /// Percentiles over every round of this size.
-pub fn latency(board: &Board, round: &Round) -> Vec<Line<'static>> {
+pub fn latency(board: &TimelineView, round: &Round) -> Vec<Line<'static>> {
     let cells = |cells: [String; 4]| cells.map(|cell| format!("{cell:>8}")).concat();
     let heading = board.ink(format!("{:10}{}", "", cells(["p50", "p90", "p99", "max"].map(String::from))), Role::Dim);
-    let rows = Leg::ALL.map(|leg| {
+    let rows = Interval::ALL.map(|leg| {
         let times = leg.percentiles(board.rounds_like(round));
         let figures = times
             .map_or(["-"; 4].map(String::from), |times| [times.p50, times.p90, times.p99, times.max].map(brief_time));
@@ -87,8 +87,8 @@ pub fn latency(board: &Board, round: &Round) -> Vec<Line<'static>> {
     [heading.into()].into_iter().chain(rows).collect()
 }
 
-pub fn latency_in_a_line(board: &Board, round: &Round) -> Line<'static> {
-    let legs = Leg::ALL.into_iter().flat_map(|leg| {
+pub fn latency_in_a_line(board: &TimelineView, round: &Round) -> Line<'static> {
+    let legs = Interval::ALL.into_iter().flat_map(|leg| {
         let times = leg.percentiles(board.rounds_like(round));
         let figures = times.map_or("-".into(), |times| format!("{}/{}", brief_time(times.p50), brief_time(times.p99)));
         [
@@ -100,7 +100,7 @@ pub fn latency_in_a_line(board: &Board, round: &Round) -> Line<'static> {
 }
 
 /// A bar for each round on one scale, coloured by what the slowest inferior was doing.
-pub fn rounds(board: &Board, width: u16, height: usize) -> Vec<Line<'static>> {
+pub fn rounds(board: &TimelineView, width: u16, height: usize) -> Vec<Line<'static>> {
     let stress = board.stress;
     let length = |round: &Round| round.clock(board.now).as_secs_f64();
     let longest = stress.rounds.iter().map(|round| length(round)).fold(1e-3, f64::max);
@@ -115,10 +115,11 @@ pub fn rounds(board: &Board, width: u16, height: usize) -> Vec<Line<'static>> {
                 board.ink(format!("{:>7} ", brief_time(length(round))), Role::Text),
             ];
             let mut drawn = 0;
-            for (leg, glyph) in Leg::ALL.into_iter().zip(["▒", "▇", "━"]) {
+            for (leg, glyph) in Interval::ALL.into_iter().zip(["▒", "▇", "━"]) {
                 let goal = leg.phases().1;
-                let arrival =
-                    |row: &Row| row.entered(goal).or(row.ended()).map_or(length(round), |at| at.as_secs_f64());
+                let arrival = |row: &StressInferior| {
+                    row.entered(goal).or(row.ended()).map_or(length(round), |at| at.as_secs_f64())
+                };
                 let end = cells(round.members().map(arrival).fold(0.0, f64::max)).max(drawn);
                 spans.push(board.ink(glyph.repeat(end - drawn), look(goal).1));
                 drawn = end;
@@ -133,14 +134,14 @@ pub fn rounds(board: &Board, width: u16, height: usize) -> Vec<Line<'static>> {
 }
 
 /// The selected inferior: what went wrong and the evidence, or how long it took. Then the round's other failures.
-pub fn inferior(board: &Board, round: &Round, width: u16) -> Vec<Line<'static>> {
+pub fn inferior(board: &TimelineView, round: &Round, width: u16) -> Vec<Line<'static>> {
     let Some(row) = round.rows.get(board.row) else { return Vec::new() };
     let wrapped = |text: &str, role| board.wrapped(text, role, width);
     let mut lines = match &row.failure {
         Some(failure) => wrapped(&format!("✖ {}", failure.message), Role::Error),
         None => {
             let (_, role, word) = look(row.phase);
-            let times = Leg::ALL
+            let times = Interval::ALL
                 .into_iter()
                 .filter_map(|leg| Some(format!("{} {}", leg.name(), brief_time(leg.time(round, row)?.as_secs_f64()))));
             let hits = board.stress.plan.expect_hits.map(|expected| format!("{} of {expected} hits", row.hits));
@@ -148,7 +149,7 @@ pub fn inferior(board: &Board, round: &Round, width: u16) -> Vec<Line<'static>> 
             wrapped(word, role).into_iter().chain(facts).collect()
         }
     };
-    let notes = round.surplus().into_iter().chain(warnings(board.session, board.stress));
+    let notes = round.round_failure().into_iter().chain(warnings(board.session, board.stress));
     lines.extend(notes.flat_map(|note| wrapped(&note, Role::Warning)));
     for (heading, items) in evidence(board.session, round, row) {
         lines.extend(wrapped(&heading, Role::Dim));
@@ -169,10 +170,10 @@ pub fn inferior(board: &Board, round: &Round, width: u16) -> Vec<Line<'static>> 
 }
 
 /// What stands in place of the tracks: a wait, or the reason why nothing ran.
-pub fn interlude(board: &Board) -> Option<(String, Role)> {
+pub fn placeholder(board: &TimelineView) -> Option<(String, Role)> {
     match (&board.stress.finish, board.session.shared.activity()) {
-        (Some(Finish::Skipped(reason)), _) => Some((format!("Skipped: {reason}."), Role::Warning)),
-        (Some(Finish::Error(reason)), _) => Some((reason.clone(), Role::Error)),
+        (Some(StressEnd::Skipped(reason)), _) => Some((format!("Skipped: {reason}."), Role::Warning)),
+        (Some(StressEnd::Error(reason)), _) => Some((reason.clone(), Role::Error)),
         (None, Some((activity, since))) => {
             Some((format!("{activity}, for {} s", board.now.saturating_sub(since).as_secs()), Role::Warning))
         }
@@ -181,7 +182,7 @@ pub fn interlude(board: &Board) -> Option<(String, Role)> {
 }
 
 /// What is being tested, and how.
-pub fn title(board: &Board, round: &Round) -> String {
+pub fn title(board: &TimelineView, round: &Round) -> String {
     let stress = board.stress;
     let devices = round.rows.iter().filter_map(|row| row.device.as_deref()).unique().join(",");
     let counted = stress.rounds.iter().take(board.number).filter(|round| !round.was_retried).count() + 1;

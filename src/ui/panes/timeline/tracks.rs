@@ -7,14 +7,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::Board;
+use super::TimelineView;
 use crate::diagnosis::stress::{brief_time, stopped_at_once, stragglers};
-use crate::session::stress::{Phase, Round, Row};
+use crate::session::stress::{Phase, Round, StressInferior};
 use crate::theme::Role;
 use crate::ui::widgets::{put, shade_row};
 
 /// A column narrower than this shows too little of time.
-const NARROWEST: u16 = 15;
+const MIN_WIDTH: u16 = 15;
 /// A column this wide also says each row's phase in words.
 const WORDY: u16 = 64;
 const WORDS: u16 = 11;
@@ -23,10 +23,10 @@ const TICK_SPACING: f64 = 8.0;
 const FAILED: (&str, Role) = ("✖", Role::PhaseFailed);
 
 /// Where a row was drawn, for the mouse.
-pub type Spot = (Rect, usize, usize);
+pub type RowArea = (Rect, usize, usize);
 
 /// One column: some of a round's rows.
-struct Strip<'a> {
+struct TrackColumn<'a> {
     number: usize,
     round: &'a Round,
     rows: Vec<usize>,
@@ -48,7 +48,7 @@ pub fn look(phase: Phase) -> (&'static str, Role, &'static str) {
     }
 }
 
-pub fn legend(board: &Board) -> Vec<Vec<Span<'static>>> {
+pub fn legend(board: &TimelineView) -> Vec<Vec<Span<'static>>> {
     let phases = [Phase::Starting, Phase::Main, Phase::Running, Phase::Kernel, Phase::Exited].map(look);
     let entries = phases.into_iter().chain([(FAILED.0, FAILED.1, "failed"), ("!", Role::Warning, "slow")]);
     entries
@@ -59,7 +59,7 @@ pub fn legend(board: &Board) -> Vec<Vec<Span<'static>>> {
 }
 
 pub fn most_columns(width: u16) -> usize {
-    usize::from(width / NARROWEST).max(1)
+    usize::from(width / MIN_WIDTH).max(1)
 }
 
 /// The rows that show when one round has this area. Those that do not fit are on other pages.
@@ -70,7 +70,7 @@ pub fn page(listed: &[usize], selected: usize, area: Rect) -> Range<usize> {
 }
 
 /// Draws one round, in as few columns as will hold it.
-pub fn draw_round(board: &Board, round: &Round, area: Rect, buf: &mut Buffer) -> Vec<Spot> {
+pub fn draw_round(board: &TimelineView, round: &Round, area: Rect, buf: &mut Buffer) -> Vec<RowArea> {
     let listed = board.listed(round);
     let shown = &listed[page(&listed, board.row, area)];
     let columns = shown.len().div_ceil(usize::from(area.height.saturating_sub(1)).max(1)).max(1);
@@ -82,19 +82,19 @@ pub fn draw_round(board: &Board, round: &Round, area: Rect, buf: &mut Buffer) ->
     let mut spots = Vec::new();
     for (column, rows) in shown.chunks(height).enumerate() {
         let area = Rect { x: area.x + column as u16 * width, width, ..area };
-        let strip = Strip { number: board.number, round, rows: rows.to_vec(), area, scale, has_words };
+        let strip = TrackColumn { number: board.number, round, rows: rows.to_vec(), area, scale, has_words };
         strip.draw(board, height, column == 0, buf, &mut spots);
     }
     spots
 }
 
 /// Draws rounds side by side, each as wide as it was long. In a round too tall, one row stands for its neighbours.
-pub fn draw_rounds(board: &Board, area: Rect, buf: &mut Buffer) -> Vec<Spot> {
+pub fn draw_rounds(board: &TimelineView, area: Rect, buf: &mut Buffer) -> Vec<RowArea> {
     let capacity = most_columns(area.width);
     let first = (board.number + 1).saturating_sub(capacity);
     let rounds: Vec<_> = board.stress.rounds.iter().enumerate().skip(first).take(capacity).collect();
     let width_of = |round: &Round, scale: f64| {
-        (f64::from(margin(round) + 1) + (round.clock(board.now).as_secs_f64() / scale).floor()).max(NARROWEST.into())
+        (f64::from(margin(round) + 1) + (round.clock(board.now).as_secs_f64() / scale).floor()).max(MIN_WIDTH.into())
     };
     let fits = |&scale: &f64| rounds.iter().map(|(_, round)| width_of(round, scale)).sum::<f64>() <= area.width.into();
     let scale = scales(board.stress.finish.is_some()).find(fits).unwrap_or(f64::MAX);
@@ -115,12 +115,12 @@ pub fn draw_rounds(board: &Board, area: Rect, buf: &mut Buffer) -> Vec<Spot> {
         let notability = |&row: &usize| (!board.is_selected(number, row), round.rows[row].failure.is_none());
         let rows = all.chunks(step).filter_map(|group| group.iter().copied().min_by_key(notability)).collect();
         let area = Rect { y: column.y + 1, height: column.height.saturating_sub(1), ..column };
-        Strip { number, round, rows, area, scale, has_words: false }.draw(board, height, true, buf, &mut spots);
+        TrackColumn { number, round, rows, area, scale, has_words: false }.draw(board, height, true, buf, &mut spots);
     }
     spots
 }
 
-fn heading(board: &Board, number: usize, round: &Round, step: usize) -> Line<'static> {
+fn heading(board: &TimelineView, number: usize, round: &Round, step: usize) -> Line<'static> {
     let role = if number == board.number { Role::TitleFocused } else { Role::Title };
     let (mark, mark_role) = super::panels::round_mark(round);
     let sampled = if step > 1 { format!(" · 1 row in {step}") } else { String::new() };
@@ -147,9 +147,9 @@ fn margin(round: &Round) -> u16 {
     gutter(round) + 1
 }
 
-impl Strip<'_> {
+impl TrackColumn<'_> {
     /// The axis goes under `height` rows, and below it the count of stopped inferiors if there is room.
-    fn draw(&self, board: &Board, height: usize, has_count: bool, buf: &mut Buffer, spots: &mut Vec<Spot>) {
+    fn draw(&self, board: &TimelineView, height: usize, has_count: bool, buf: &mut Buffer, spots: &mut Vec<RowArea>) {
         if self.area.width <= margin(self.round) || self.area.height < 2 {
             return;
         }
@@ -177,7 +177,15 @@ impl Strip<'_> {
         (time.as_secs_f64() / self.scale) as u16
     }
 
-    fn draw_row(&self, board: &Board, index: usize, is_slow: bool, clock: Duration, line: Rect, buf: &mut Buffer) {
+    fn draw_row(
+        &self,
+        board: &TimelineView,
+        index: usize,
+        is_slow: bool,
+        clock: Duration,
+        line: Rect,
+        buf: &mut Buffer,
+    ) {
         let (row, track) = (&self.round.rows[index], self.track(line));
         let is_selected = board.is_selected(self.number, index);
         let digits = usize::from(gutter(self.round)) - 2;
@@ -222,7 +230,7 @@ impl Strip<'_> {
     }
 
     /// A failure is told right after its mark if there is room, and a phase at the right edge.
-    fn draw_words(&self, board: &Board, row: &Row, after_mark: u16, line: Rect, buf: &mut Buffer) {
+    fn draw_words(&self, board: &TimelineView, row: &StressInferior, after_mark: u16, line: Rect, buf: &mut Buffer) {
         let room = line.right().saturating_sub(after_mark);
         let (_, role, word) = look(row.phase);
         let (word, role) = match (&row.failure, board.stress.plan.expect_hits) {
@@ -244,7 +252,7 @@ impl Strip<'_> {
         }
     }
 
-    fn draw_axis(&self, board: &Board, line: Rect, buf: &mut Buffer) {
+    fn draw_axis(&self, board: &TimelineView, line: Rect, buf: &mut Buffer) {
         let track = self.track(line);
         let least = self.scale * (f64::from(track.width) / 3.0).clamp(1.0, TICK_SPACING);
         let decade = 10f64.powf(least.log10().floor());
@@ -269,7 +277,7 @@ impl Strip<'_> {
     }
 
     /// A bar for each cell: the most inferiors that stood in the kernel at once during it.
-    fn draw_count(&self, board: &Board, clock: Duration, lines: &[Rect], buf: &mut Buffer) {
+    fn draw_count(&self, board: &TimelineView, clock: Duration, lines: &[Rect], buf: &mut Buffer) {
         const BARS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
         let Some(&base) = lines.last() else { return };
         let track = self.track(base);

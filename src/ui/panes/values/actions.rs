@@ -3,17 +3,17 @@
 use anyhow::{Context as _, Result, anyhow, ensure};
 
 use crate::diagnosis::expression;
-use crate::diagnosis::values::RowKind;
+use crate::diagnosis::values::VariableRowKind;
 use crate::journal::Note;
-use crate::procedures::variables::{self, Whom};
+use crate::procedures::variables::{self, WorkItemFilter};
 use crate::protocol::*;
-use crate::session::{Destination, Lookup};
+use crate::session::{GotoTarget, Lookup};
 use crate::ui::actions::cursor_place;
-use crate::ui::{Action, App, Group, PaneId};
+use crate::ui::{Action, ActionGroup, App, PaneId};
 
-const MOST_WATCHES: usize = 64;
+const MAX_WATCHES: usize = 64;
 
-pub const EVERYWHERE: Group = Group {
+pub const EVERYWHERE: ActionGroup = ActionGroup {
     title: "Values",
     pane: None,
     actions: &[
@@ -42,7 +42,7 @@ pub const EVERYWHERE: Group = Group {
     ],
 };
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Values pane",
     pane: Some(PaneId::Values),
     actions: &[
@@ -80,7 +80,7 @@ pub const ACTIONS: Group = Group {
         .change_hint("watchpoint"),
         Action::new("remove-watch", "Stop showing this watch expression", |app, _| {
             let row = app.panes.values.row()?.clone();
-            ensure!(row.kind == RowKind::Watch, "`{}` is not a watch expression", row.name);
+            ensure!(row.kind == VariableRowKind::Watch, "`{}` is not a watch expression", row.name);
             unwatch(app, &row.name)
         })
         .keys(&["x", "delete"]),
@@ -98,14 +98,11 @@ fn set_watches(app: &mut App, watches: Vec<String>) {
 
 fn watch(app: &mut App, text: &str) -> Result<()> {
     let source = app.panes.source.cursor_line();
-    let dialect = source.map_or(Dialect::C, |source| Dialect::of(&source.file.file_name()));
+    let dialect = source.map_or(ExpressionLanguage::C, |source| ExpressionLanguage::of(&source.file.file_name()));
     expression::check(text, dialect).map_err(|why| anyhow!("cannot watch that: {why}"))?;
     let mut watches = app.session().watches.clone();
     if !watches.iter().any(|watch| watch == text) {
-        ensure!(
-            watches.len() < MOST_WATCHES,
-            "at most {MOST_WATCHES} expressions can be watched; `:unwatch` one first"
-        );
+        ensure!(watches.len() < MAX_WATCHES, "at most {MAX_WATCHES} expressions can be watched; `:unwatch` one first");
         watches.push(text.into());
         set_watches(app, watches);
     }
@@ -139,13 +136,14 @@ fn compare(app: &mut App, text: &str) -> Result<()> {
                 .map_or(0, |exec| exec.wave_size);
             let chosen = lane.trim().parse().ok().filter(|&lane: &Lane| u32::from(lane) < size);
             Ok(Some(Context {
-                lane: Some(chosen.ok_or(Lack::because(format!("there is no lane{lane} here")))?),
+                lane: Some(chosen.ok_or(Unavailable::because(format!("there is no lane{lane} here")))?),
                 ..here
             }))
         }
         None => {
-            let unknown = Lack::because(format!("`{text}` is neither like `lane 5` nor a place that `:goto` takes"));
-            Fact::Ok(Destination::parse(&text).ok_or(unknown)?.find(lookup)?.context())
+            let unknown =
+                Unavailable::because(format!("`{text}` is neither like `lane 5` nor a place that `:goto` takes"));
+            Fact::Ok(GotoTarget::parse(&text).ok_or(unknown)?.find(lookup)?.context())
         }
     };
     app.when_known(move |app, lookup| other(lookup).map(|other| app.panes.values.compared = other))
@@ -162,7 +160,11 @@ fn edit(app: &mut App, value: &str, all_lanes: bool) -> Result<()> {
 
 fn break_for(app: &mut App, text: &str, is_one_item: bool) -> Result<()> {
     let place = cursor_place(app)?;
-    let dialect = if let Place::Line { file, .. } = &place { Dialect::of(&file.file_name()) } else { Dialect::C };
+    let dialect = if let LocationSpec::Line { file, .. } = &place {
+        ExpressionLanguage::of(&file.file_name())
+    } else {
+        ExpressionLanguage::C
+    };
     let example = if is_one_item { "a work-item like (3,0,0)[101,0,0]" } else { "a workgroup like (3,0,0)" };
     let typed =
         (!text.is_empty()).then(|| read_whom(text, is_one_item).with_context(|| format!("`{text}` is not {example}")));
@@ -175,15 +177,19 @@ fn break_for(app: &mut App, text: &str, is_one_item: bool) -> Result<()> {
     })
 }
 
-fn read_whom(text: &str, is_one_item: bool) -> Option<Whom> {
+fn read_whom(text: &str, is_one_item: bool) -> Option<WorkItemFilter> {
     let (groups, item) =
         if is_one_item { text.split_once('[').map(|(groups, item)| (groups, Some(item)))? } else { (text, None) };
     let Position { cluster, workgroup, .. } = format!("{groups}/0").parse().ok()?;
-    Some(Whom { cluster, workgroup, work_item: if let Some(item) = item { Some(Dim3::parse(item, 0)?) } else { None } })
+    Some(WorkItemFilter {
+        cluster,
+        workgroup,
+        work_item: if let Some(item) = item { Some(Dim3::parse(item, 0)?) } else { None },
+    })
 }
 
-fn selected_whom(lookup: &Lookup, is_one_item: bool) -> Fact<Option<Whom>> {
-    lookup.placed()?;
+fn selected_whom(lookup: &Lookup, is_one_item: bool) -> Fact<Option<WorkItemFilter>> {
+    lookup.threads_listed()?;
     let Some((thread, wave)) = lookup.target.focused_thread().and_then(|thread| Some((thread.id, thread.wave()?)))
     else {
         return Ok(None);
@@ -192,6 +198,6 @@ fn selected_whom(lookup: &Lookup, is_one_item: bool) -> Fact<Option<Whom>> {
     Ok(wave.position.and_then(|position| {
         let work_item =
             if is_one_item { Some(dispatch?.work_item(position, lookup.target.focus.lane?, wave_size)?) } else { None };
-        Some(Whom { cluster: position.cluster, workgroup: position.workgroup, work_item })
+        Some(WorkItemFilter { cluster: position.cluster, workgroup: position.workgroup, work_item })
     }))
 }

@@ -14,14 +14,14 @@ use ratatui::text::Line;
 
 pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::line::Columns;
-use self::table::Table;
+use self::table::LaneTable;
 use super::{Pane, PaneId};
-use crate::diagnosis::Reading;
-use crate::diagnosis::values::{self, Opened, Row, RowKind};
+use crate::diagnosis::LaneValue;
+use crate::diagnosis::values::{self, OpenRows, VariableRow, VariableRowKind};
 use crate::protocol::*;
 use crate::session::Lookup;
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, shade_row, take_top};
 
 #[derive(Default)]
@@ -29,14 +29,14 @@ pub struct ValuesPane {
     cursor: Cursor,
     /// The cursor as the user left it. Rows go while another lane's are fetched, and it must outlast that.
     chosen: Option<Cursor>,
-    opened: Opened,
+    opened: OpenRows,
     /// The keys of the rows whose every lane is shown.
     tabled: BTreeSet<String>,
     /// The lane that stands beside the selected one.
     compared: Option<Context>,
     /// As last drawn: the rows, their tables, and for each line its row and, in a table, which line of that.
-    rows: Vec<Row>,
-    tables: Vec<Option<Table>>,
+    rows: Vec<VariableRow>,
+    tables: Vec<Option<LaneTable>>,
     lines: Vec<(usize, Option<usize>)>,
     heading_height: u16,
     /// The key of a row to put the cursor on at the next frame.
@@ -45,78 +45,73 @@ pub struct ValuesPane {
 }
 
 impl Pane for ValuesPane {
-    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
-        let site = match selected_site(scene) {
+    fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
+        let site = match selected_site(cx) {
             Ok(site) => site,
             Err(lack) => {
                 self.lines.clear();
-                if welcome::is_due(scene) {
-                    return welcome::draw(scene, area, buf);
+                if welcome::is_due(cx) {
+                    return welcome::draw(cx, area, buf);
                 }
-                let watches = &scene.lookup.session.watches;
+                let watches = &cx.lookup.session.watches;
                 let watching =
                     if watches.is_empty() { String::new() } else { format!("\nWatching: {}", watches.join("; ")) };
-                return draw_hint(scene, format!("{lack}{watching}"), area, buf);
+                return draw_hint(cx, format!("{lack}{watching}"), area, buf);
             }
         };
-        self.rows = values::rows(scene.lookup, &site, &self.opened);
+        self.rows = values::rows(cx.lookup, &site, &self.opened);
         let other = self.compared.map(|context| {
-            let site = namesake(scene.lookup, context, &site)?;
-            Fact::Ok((values::rows(scene.lookup, &site, &self.opened), site))
+            let site = namesake(cx.lookup, context, &site)?;
+            Fact::Ok((values::rows(cx.lookup, &site, &self.opened), site))
         });
         let top = area.y;
-        if let Some(heading) = line::heading(scene, &site) {
+        if let Some(heading) = line::heading(cx, &site) {
             put(buf, take_top(&mut area, 1), &heading);
         }
         let columns = Columns::new(&self.rows, area.width);
         if let Some(context) = self.compared {
-            let names = [site.context, context]
-                .map(|context| Line::from(scene.span(Role::Accent, line::lane_name(scene, context))));
+            let names =
+                [site.context, context].map(|context| Line::from(cx.span(Role::Accent, line::lane_name(cx, context))));
             columns.draw_sides(take_top(&mut area, 1), names, buf);
         }
         self.heading_height = area.y - top;
 
-        let table =
-            |row: &Row| self.tabled.contains(&row.key).then(|| Table::new(scene, &site, row, area.width)).flatten();
+        let table = |row: &VariableRow| {
+            self.tabled.contains(&row.key).then(|| LaneTable::new(cx, &site, row, area.width)).flatten()
+        };
         self.tables = self.rows.iter().map(table).collect();
         let lines = self.tables.iter().enumerate().flat_map(|(index, table)| {
             [None]
                 .into_iter()
-                .chain((0..table.as_ref().map_or(0, Table::height)).map(Some))
+                .chain((0..table.as_ref().map_or(0, LaneTable::height)).map(Some))
                 .map(move |line| (index, line))
         });
         self.lines = lines.collect();
         if let Some(key) = self.sought.take()
             && let Some(line) = self.lines.iter().position(|&(index, _)| self.rows[index].key == key)
         {
-            self.cursor.jump_showing(line, self.tables[self.lines[line].0].as_ref().map_or(0, Table::height));
+            self.cursor.jump_showing(line, self.tables[self.lines[line].0].as_ref().map_or(0, LaneTable::height));
             self.chosen = None;
         }
         self.cursor = *self.chosen.get_or_insert(self.cursor);
         for (rect, number) in area.rows().zip(self.cursor.window(self.lines.len(), area.height)) {
-            if number == self.cursor.index && scene.focused == PaneId::Values {
-                shade_row(scene.selection(PaneId::Values), rect, columns.name, buf);
+            if number == self.cursor.index && cx.focused == PaneId::Values {
+                shade_row(cx.selection(PaneId::Values), rect, columns.name, buf);
             }
             let (index, table_line) = self.lines[number];
             let row = &self.rows[index];
             if let Some((table, line)) = self.tables[index].as_ref().zip(table_line) {
-                put(buf, rect, &table.line(scene, line));
+                put(buf, rect, &table.line(cx, line));
                 continue;
             }
-            columns.draw_name(
-                scene,
-                row,
-                self.opened.contains_key(&row.key) || self.tables[index].is_some(),
-                rect,
-                buf,
-            );
+            columns.draw_name(cx, row, self.opened.contains_key(&row.key) || self.tables[index].is_some(), rect, buf);
             match &other {
-                _ if matches!(row.kind, RowKind::Page(..) | RowKind::Remark) => {}
-                Some(other) => columns.draw_comparison(scene, &site, row, other, rect, buf),
-                None => columns.draw_value(scene, &site, row, rect, buf),
+                _ if matches!(row.kind, VariableRowKind::Page(..) | VariableRowKind::Remark) => {}
+                Some(other) => columns.draw_comparison(cx, &site, row, other, rect, buf),
+                None => columns.draw_value(cx, &site, row, rect, buf),
             }
         }
-        scene.rows_below.set(self.cursor.rows_below());
+        cx.rows_below.set(self.cursor.rows_below());
     }
 
     fn go(&mut self, motion: Move) {
@@ -154,29 +149,29 @@ impl Pane for ValuesPane {
     }
 
     fn copy(&self, _: &Lookup) -> Fact<String> {
-        match &self.row().map_err(Lack::because)?.reading {
-            Reading::Value(text) => Ok(text.clone()),
-            absent => Err(Lack::because(absent)),
+        match &self.row().map_err(Unavailable::because)?.reading {
+            LaneValue::Value(text) => Ok(text.clone()),
+            absent => Err(Unavailable::because(absent)),
         }
     }
 }
 
 impl ValuesPane {
-    fn row(&self) -> Result<&Row> {
+    fn row(&self) -> Result<&VariableRow> {
         self.lines
             .get(self.cursor.index)
             .map(|&(index, _)| &self.rows[index])
             .context("there is no value under the cursor")
     }
 
-    fn is_open(&self, row: &Row) -> bool {
+    fn is_open(&self, row: &VariableRow) -> bool {
         self.opened.contains_key(&row.key) || self.tabled.contains(&row.key)
     }
 
     /// Opens a row's children or, where it has none, its lanes; or closes either.
-    fn toggle(&mut self, row: &Row) {
+    fn toggle(&mut self, row: &VariableRow) {
         match &row.kind {
-            RowKind::Page(parent, from) => {
+            VariableRowKind::Page(parent, from) => {
                 self.opened.insert(parent.clone(), *from);
                 self.sought = Some(parent.clone());
             }
@@ -185,13 +180,13 @@ impl ValuesPane {
                 self.tabled.remove(&row.key);
                 self.sought = Some(row.key.clone());
             }
-            _ if row.contents != Inside::None => drop(self.opened.insert(row.key.clone(), 0)),
+            _ if row.contents != ChildrenKind::None => drop(self.opened.insert(row.key.clone(), 0)),
             _ if row.spread.is_some() => self.toggle_table(row),
             _ => {}
         }
     }
 
-    fn toggle_table(&mut self, row: &Row) {
+    fn toggle_table(&mut self, row: &VariableRow) {
         if !self.tabled.remove(&row.key) {
             self.tabled.insert(row.key.clone());
         }
@@ -200,21 +195,22 @@ impl ValuesPane {
 }
 
 /// While the thread runs it has no frame, but its last stack names the values to show as stale.
-fn selected_site(scene: &Scene) -> Fact<Site> {
-    let context = scene.target.focus.context();
-    let last = || scene.lookup.latest(Backtrace { thread: context?.thread }).ok()?.0.get(context?.frame as usize);
-    let frame =
-        scene.frame().or_else(|lack| last().filter(|_| matches!(lack, Lack::Running | Lack::Ended)).ok_or(lack))?;
-    Ok(Site::new(context.ok_or(Lack::because("no thread is selected"))?, frame))
+fn selected_site(cx: &DrawContext) -> Fact<EvaluationContext> {
+    let context = cx.target.focus.context();
+    let last = || cx.lookup.latest(Backtrace { thread: context?.thread }).ok()?.0.get(context?.frame as usize);
+    let frame = cx
+        .frame()
+        .or_else(|lack| last().filter(|_| matches!(lack, Unavailable::Running | Unavailable::Ended)).ok_or(lack))?;
+    Ok(EvaluationContext::new(context.ok_or(Unavailable::because("no thread is selected"))?, frame))
 }
 
 /// The other lane's frame of the same function.
-fn namesake(lookup: &Lookup, other: Context, site: &Site) -> Fact<Site> {
+fn namesake(lookup: &Lookup, other: Context, site: &EvaluationContext) -> Fact<EvaluationContext> {
     if other.thread == site.context.thread {
         return Ok(site.in_lane(other.lane));
     }
     let mut stack = (0..).zip(lookup.get(Backtrace { thread: other.thread })?);
     let (level, frame) =
-        stack.find(|(_, frame)| frame.name() == site.function).ok_or(Lack::because("in another function"))?;
-    Ok(Site::new(Context { frame: level, ..other }, frame))
+        stack.find(|(_, frame)| frame.name() == site.function).ok_or(Unavailable::because("in another function"))?;
+    Ok(EvaluationContext::new(Context { frame: level, ..other }, frame))
 }

@@ -4,12 +4,12 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::line::lanes;
-use crate::diagnosis::across::Across;
+use crate::diagnosis::across::LaneValues;
 use crate::diagnosis::pattern::Pattern;
-use crate::diagnosis::values::Row;
-use crate::protocol::{Lane, LaneSet, Site};
+use crate::diagnosis::values::VariableRow;
+use crate::protocol::{EvaluationContext, Lane, LaneSet};
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::reversed_if;
 
 /// The columns of `     lane 12`, and of the gap before each value.
@@ -17,17 +17,17 @@ const LABEL: usize = 12;
 const GAP: usize = 2;
 
 /// As many lanes to a line as fit.
-pub struct Table {
-    lanes: Across,
+pub struct LaneTable {
+    lanes: LaneValues,
     odd: LaneSet,
     selected: Option<Lane>,
     cell: usize,
     per_line: usize,
 }
 
-impl Table {
-    pub fn new(scene: &Scene, site: &Site, row: &Row, width: u16) -> Option<Self> {
-        let lanes = lanes(scene, site, row)?.ok()?;
+impl LaneTable {
+    pub fn new(cx: &DrawContext, site: &EvaluationContext, row: &VariableRow, width: u16) -> Option<Self> {
+        let lanes = lanes(cx, site, row)?.ok()?;
         let cell = lanes.values.iter().map(|(_, value)| value.to_string().width()).max().unwrap_or(0).clamp(1, 40);
         let per_line =
             [16, 8, 4, 2].into_iter().find(|count| count * (cell + GAP) + LABEL <= width.into()).unwrap_or(1);
@@ -43,7 +43,7 @@ impl Table {
         (place < self.per_line).then_some(line * self.per_line + place)
     }
 
-    pub fn line(&self, scene: &Scene, line: usize) -> Line<'static> {
+    pub fn line(&self, cx: &DrawContext, line: usize) -> Line<'static> {
         let first = line * self.per_line;
         let cells = (first..first + self.per_line).flat_map(|lane| {
             let lane = lane as Lane;
@@ -54,9 +54,9 @@ impl Table {
                     (if self.odd.contains(lane) { Role::Exception } else { Role::Text }, value.to_string())
                 }
             };
-            let style = reversed_if(self.selected == Some(lane), scene.style(role));
+            let style = reversed_if(self.selected == Some(lane), cx.style(role));
             [Span::raw(" ".repeat(GAP)), Span::styled(format!("{text:>0$.0$}", self.cell), style)]
         });
-        [scene.span(Role::Dim, format!("     lane {first:>2}"))].into_iter().chain(cells).collect()
+        [cx.span(Role::Dim, format!("     lane {first:>2}"))].into_iter().chain(cells).collect()
     }
 }

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::put_lines;
 
 /// An action, what it does, and whether it needs a GPU.
@@ -19,22 +19,22 @@ const FIRST_STEPS: [(&str, &str, bool); 7] = [
     ("console", "goes to the console, which takes any GDB command", false),
 ];
 
-pub fn is_due(scene: &Scene) -> bool {
-    let session = scene.lookup.session;
-    scene.lookup.is_live()
-        && !scene.target.has_ended()
-        && (session.stops == 0 || !scene.target.has_process())
+pub fn is_due(cx: &DrawContext) -> bool {
+    let session = cx.lookup.session;
+    cx.lookup.is_live()
+        && !cx.target.has_ended()
+        && (session.stops == 0 || !cx.target.has_process())
         && session.watches.is_empty()
-        && scene.target.focused_thread().is_none()
+        && cx.target.focused_thread().is_none()
 }
 
-pub fn draw(scene: &Scene, area: Rect, buf: &mut Buffer) {
-    let steps = FIRST_STEPS.iter().filter(|(.., needs_gpu)| !needs_gpu || scene.target.can().gpu);
-    let steps: Vec<_> = steps.map(|&(action, text, _)| (scene.key(action), text)).collect();
+pub fn draw(cx: &DrawContext, area: Rect, buf: &mut Buffer) {
+    let steps = FIRST_STEPS.iter().filter(|(.., needs_gpu)| !needs_gpu || cx.target.capabilities().gpu);
+    let steps: Vec<_> = steps.map(|&(action, text, _)| (cx.key(action), text)).collect();
     let width = steps.iter().map(|(key, _)| key.chars().count()).max().unwrap_or(0);
-    let lines = steps.into_iter().map(|(key, text)| {
-        Line::from(vec![scene.span(Role::Key, format!(" {key:width$}  ")), scene.span(Role::Hint, text)])
-    });
-    let heading = Line::from(scene.span(Role::Text, " Variables show here once the program stops."));
+    let lines = steps
+        .into_iter()
+        .map(|(key, text)| Line::from(vec![cx.span(Role::Key, format!(" {key:width$}  ")), cx.span(Role::Hint, text)]));
+    let heading = Line::from(cx.span(Role::Text, " Variables show here once the program stops."));
     put_lines(buf, area, [heading].into_iter().chain(lines));
 }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use super::groups::State;
+use super::groups::GroupState;
 use crate::protocol::{Position, ThreadId};
-use crate::session::{Seat, Target, Thread};
+use crate::session::{Target, Thread, WaveEntry};
 
 pub struct Filter<'a> {
     target: &'a Target,
@@ -32,25 +32,25 @@ impl<'a> Filter<'a> {
 
     pub fn hosts(&self) -> impl Iterator<Item = &'a Thread> {
         let threads = &self.target.threads;
-        let hosts = threads.census().hosts.iter().filter_map(|&id| threads.get(id));
+        let hosts = threads.wave_groups().hosts.iter().filter_map(|&id| threads.get(id));
         hosts.filter(|host| self.left_over(host).is_empty())
     }
 
-    pub fn waves(&self) -> Cow<'a, [Seat]> {
-        let census = self.target.threads.census();
+    pub fn waves(&self) -> Cow<'a, [WaveEntry]> {
+        let census = self.target.threads.wave_groups();
         if self.admits_all() {
-            return Cow::Borrowed(&census.seats);
+            return Cow::Borrowed(&census.entries);
         }
         let could_be_position = |word: &&str| word.bytes().all(|byte| byte.is_ascii_digit() || b"(),/".contains(&byte));
-        let left_over = census.kinds.iter().map(|kind| self.left_over(&kind.example));
+        let left_over = census.classes.iter().map(|kind| self.left_over(&kind.example));
         let left_over: Vec<_> = left_over.map(|words| words.iter().all(could_be_position).then_some(words)).collect();
         let mut label = Label::default();
-        let admits = |seat: &&Seat| match (left_over[seat.kind()].as_deref(), seat.position) {
+        let admits = |seat: &&WaveEntry| match (left_over[seat.class()].as_deref(), seat.position) {
             (Some([]), _) => true,
             (Some(words), Some(position)) => label.holds(position, words),
             _ => false,
         };
-        census.seats.iter().filter(admits).copied().collect()
+        census.entries.iter().filter(admits).copied().collect()
     }
 
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
@@ -62,7 +62,7 @@ impl<'a> Filter<'a> {
     fn left_over(&self, thread: &Thread) -> Vec<&'a str> {
         let place =
             thread.frame.as_ref().map(|frame| format!("{} {}", frame.name(), frame.place())).unwrap_or_default();
-        let (state, name) = (State::of(self.target, thread).word(), thread.name.as_deref().unwrap_or_default());
+        let (state, name) = (GroupState::of(self.target, thread).word(), thread.name.as_deref().unwrap_or_default());
         let text = format!("{place} {state} {name}").to_lowercase();
         self.words.iter().copied().filter(|word| !text.contains(word)).collect()
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnosis::hang;
 use crate::protocol::{Dim3, Frame};
-use crate::session::{Home, Kind, Seat, Target, Thread};
+use crate::session::{DispatchKey, Target, Thread, WaveClass, WaveEntry};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Grouping {
@@ -20,10 +20,10 @@ pub enum Grouping {
     Stack,
 }
 
-pub struct WaveGroup {
+pub struct TreeGroup {
     pub heading: Heading,
-    pub state: State,
-    pub seats: Vec<Seat>,
+    pub state: GroupState,
+    pub seats: Vec<WaveEntry>,
     /// Its workgroups as ranges, made when first drawn.
     pub extent: OnceCell<String>,
 }
@@ -33,14 +33,14 @@ pub enum Heading {
     Place(Arc<Frame>),
     Workgroup(Option<(Option<Dim3>, Dim3)>),
     Queue(Option<u32>),
-    State(State),
+    State(GroupState),
     /// One of a hang's groups, by its index.
     Hang(usize),
 }
 
 /// Most urgent first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum State {
+pub enum GroupState {
     Faulted,
     AtBreakpoint,
     Stopped,
@@ -61,7 +61,7 @@ impl Grouping {
     }
 }
 
-impl State {
+impl GroupState {
     pub fn of(target: &Target, thread: &Thread) -> Self {
         let is_at_breakpoint = |frame: &Frame| {
             let mut enabled = target.breakpoints.values().filter(|breakpoint| breakpoint.enabled);
@@ -85,11 +85,11 @@ impl State {
     }
 }
 
-pub fn group(target: &Target, grouping: Grouping, seats: &[Seat]) -> BTreeMap<Home, Vec<WaveGroup>> {
-    let census = target.threads.census();
-    let sorter = Sorter {
-        kinds: &census.kinds,
-        states: census.kinds.iter().map(|kind| State::of(target, &kind.example)).collect(),
+pub fn group(target: &Target, grouping: Grouping, seats: &[WaveEntry]) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
+    let census = target.threads.wave_groups();
+    let sorter = Grouper {
+        kinds: &census.classes,
+        states: census.classes.iter().map(|kind| GroupState::of(target, &kind.example)).collect(),
     };
     let mut homes = match (grouping, hang::verdict(target)) {
         // A spinning wave changes line, so after a hang its place is its loop.
@@ -97,45 +97,46 @@ pub fn group(target: &Target, grouping: Grouping, seats: &[Seat]) -> BTreeMap<Ho
             let members = verdict.groups.iter().enumerate();
             let loops: FxHashMap<_, _> =
                 members.flat_map(|(index, group)| group.waves.iter().map(move |wave| (wave, index))).collect();
-            let key = |seat: &Seat| Some((sorter.kinds[seat.kind()].home, *loops.get(&seat.thread)?));
+            let key = |seat: &WaveEntry| Some((sorter.kinds[seat.class()].dispatch, *loops.get(&seat.thread)?));
             sorter.by(seats, key, Heading::Hang)
         }
         (Grouping::Place, None) => {
-            let place = |kind: &Kind| kind.group.or(kind.example.running.then_some(usize::MAX));
+            let place = |kind: &WaveClass| kind.group.or(kind.example.running.then_some(usize::MAX));
             let heading = |index: usize| match census.groups.get(index) {
                 Some(group) => Heading::Place(group.frame.clone()),
-                None => Heading::State(State::Running),
+                None => Heading::State(GroupState::Running),
             };
-            sorter.by_kind(seats, |kind, _| Some((kind.home, place(kind)?)), heading)
+            sorter.by_kind(seats, |kind, _| Some((kind.dispatch, place(kind)?)), heading)
         }
         (Grouping::Workgroup, _) => sorter.by_workgroup(seats),
         (Grouping::Queue, _) => {
-            let key = |kind: &Kind, _| Some(((kind.home.0, kind.home.1, None), kind.example.wave()?.queue));
+            let key =
+                |kind: &WaveClass, _| Some(((kind.dispatch.0, kind.dispatch.1, None), kind.example.wave()?.queue));
             sorter.by_kind(seats, key, Heading::Queue)
         }
         (Grouping::State | Grouping::Stack, _) => {
-            sorter.by_kind(seats, |kind, state| Some((kind.home, state)), Heading::State)
+            sorter.by_kind(seats, |kind, state| Some((kind.dispatch, state)), Heading::State)
         }
     };
-    homes.values_mut().for_each(|groups| groups.sort_by_key(|group| group.state != State::Faulted));
+    homes.values_mut().for_each(|groups| groups.sort_by_key(|group| group.state != GroupState::Faulted));
     homes
 }
 
-struct Sorter<'a> {
-    kinds: &'a [Kind],
+struct Grouper<'a> {
+    kinds: &'a [WaveClass],
     /// One for each kind.
-    states: Vec<State>,
+    states: Vec<GroupState>,
 }
 
-impl Sorter<'_> {
+impl Grouper<'_> {
     /// The groups come in the order of their keys. A wave without one is left out.
     fn by<K: Ord + Copy>(
         &self,
-        seats: &[Seat],
-        key: impl Fn(&Seat) -> Option<(Home, K)>,
+        seats: &[WaveEntry],
+        key: impl Fn(&WaveEntry) -> Option<(DispatchKey, K)>,
         heading: impl Fn(K) -> Heading,
-    ) -> BTreeMap<Home, Vec<WaveGroup>> {
-        let mut members = BTreeMap::<_, Vec<Seat>>::new();
+    ) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
+        let mut members = BTreeMap::<_, Vec<WaveEntry>>::new();
         // Neighbours mostly belong together, so runs of them are filed, not single waves.
         for run in seats.chunk_by(|one, next| key(one) == key(next)) {
             if let Some(key) = key(&run[0]) {
@@ -151,27 +152,27 @@ impl Sorter<'_> {
 
     fn by_kind<K: Ord + Copy>(
         &self,
-        seats: &[Seat],
-        key: impl Fn(&Kind, State) -> Option<(Home, K)>,
+        seats: &[WaveEntry],
+        key: impl Fn(&WaveClass, GroupState) -> Option<(DispatchKey, K)>,
         heading: impl Fn(K) -> Heading,
-    ) -> BTreeMap<Home, Vec<WaveGroup>> {
+    ) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
         let keys: Vec<_> = self.kinds.iter().zip(&self.states).map(|(kind, &state)| key(kind, state)).collect();
-        self.by(seats, |seat| keys[seat.kind()], heading)
+        self.by(seats, |seat| keys[seat.class()], heading)
     }
 
     /// The seats are in this order already.
-    fn by_workgroup(&self, seats: &[Seat]) -> BTreeMap<Home, Vec<WaveGroup>> {
-        let home = |seat: &Seat| self.kinds[seat.kind()].home;
-        let workgroup = |seat: &Seat| seat.position.map(|position| (position.cluster, position.workgroup));
-        let groups = |dispatch: &[Seat]| {
+    fn by_workgroup(&self, seats: &[WaveEntry]) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
+        let home = |seat: &WaveEntry| self.kinds[seat.class()].dispatch;
+        let workgroup = |seat: &WaveEntry| seat.position.map(|position| (position.cluster, position.workgroup));
+        let groups = |dispatch: &[WaveEntry]| {
             let runs = dispatch.chunk_by(|one, next| workgroup(one) == workgroup(next));
             runs.map(|run| self.gather(Heading::Workgroup(workgroup(&run[0])), run.into())).collect()
         };
         seats.chunk_by(|one, next| home(one) == home(next)).map(|run| (home(&run[0]), groups(run))).collect()
     }
 
-    fn gather(&self, heading: Heading, seats: Vec<Seat>) -> WaveGroup {
-        let state = seats.iter().map(|seat| self.states[seat.kind()]).min().unwrap_or(State::Stopped);
-        WaveGroup { heading, state, seats, extent: OnceCell::new() }
+    fn gather(&self, heading: Heading, seats: Vec<WaveEntry>) -> TreeGroup {
+        let state = seats.iter().map(|seat| self.states[seat.class()]).min().unwrap_or(GroupState::Stopped);
+        TreeGroup { heading, state, seats, extent: OnceCell::new() }
     }
 }

@@ -5,59 +5,59 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::groups::{Heading, State, WaveGroup};
-use super::tree::{Node, Row};
+use super::groups::{GroupState, Heading, TreeGroup};
+use super::tree::{TreeNode, TreeRow};
 use crate::diagnosis::hang::{self, Activity};
 use crate::protocol::*;
 use crate::theme::Role;
-use crate::ui::Scene;
+use crate::ui::DrawContext;
 use crate::ui::widgets::{counted, put};
 
 /// The workgroups of a group are summed up in no more ranges than fit any pane.
-const LONGEST_EXTENT: usize = 120;
+const MAX_EXTENT: usize = 120;
 
-pub fn draw(scene: &Scene, row: &Row, area: Rect, buf: &mut Buffer) {
+pub fn draw(cx: &DrawContext, row: &TreeRow, area: Rect, buf: &mut Buffer) {
     let fold = match (&row.key, row.is_open) {
         (None, _) => "  ",
         (_, true) => "▾ ",
         (_, false) => "▸ ",
     };
-    let (mut spans, detail) = describe(scene, &row.node);
-    spans.insert(0, scene.span(Role::Dim, format!("{:1$}{fold}", "", row.depth.into())));
+    let (mut spans, detail) = describe(cx, &row.node);
+    spans.insert(0, cx.span(Role::Dim, format!("{:1$}{fold}", "", row.depth.into())));
     let used = put(buf, area, &Line::from(spans));
-    let gap = if matches!(row.node, Node::Residency { .. }) { " " } else { "  " };
+    let gap = if matches!(row.node, TreeNode::Residency { .. }) { " " } else { "  " };
     // A detail is left out rather than cut to a stump.
     if usize::from(area.width - used) >= (detail.chars().count() + gap.len()).min(14) {
         put(
             buf,
             Rect { x: area.x + used, width: area.width - used, ..area },
-            &Line::from(scene.span(Role::Dim, format!("{gap}{detail}"))),
+            &Line::from(cx.span(Role::Dim, format!("{gap}{detail}"))),
         );
     }
 }
 
 /// A row's main words, and a detail for where there is room.
-fn describe<'a>(scene: &Scene, node: &Node) -> (Vec<Span<'a>>, String) {
-    let (lookup, target) = (scene.lookup, scene.target);
-    let plain = |text: String| vec![scene.span(Role::Text, text)];
+fn describe<'a>(cx: &DrawContext, node: &TreeNode) -> (Vec<Span<'a>>, String) {
+    let (lookup, target) = (cx.lookup, cx.target);
+    let plain = |text: String| vec![cx.span(Role::Text, text)];
     match *node {
-        Node::Inferior(id) => {
+        TreeNode::Inferior(id) => {
             let inferior = target.inferior(id);
             let program =
-                inferior.and_then(|inferior| inferior.program.as_ref()).or(lookup.session.about.program.as_ref());
+                inferior.and_then(|inferior| inferior.program.as_ref()).or(lookup.session.info.program.as_ref());
             let state = inferior.and_then(|inferior| {
                 inferior.pid.map(|pid| format!("pid {pid}")).or(inferior.ending.as_ref().map(ToString::to_string))
             });
             let name = program.map_or("inferior".into(), |program| program.file_name());
-            (vec![scene.span(Role::Title, format!("{id} {name}"))], state.unwrap_or("not started".into()))
+            (vec![cx.span(Role::Title, format!("{id} {name}"))], state.unwrap_or("not started".into()))
         }
-        Node::Gpu { agent, waves, example } => {
+        TreeNode::Gpu { agent, waves, example } => {
             let device = lookup.devices().ok().and_then(|devices| devices.agent(agent));
             let of_wave = || target.threads.get(example)?.frame.as_ref()?.gpu_architecture.clone();
             let architecture = device.map(|device| device.architecture.clone()).or_else(of_wave).unwrap_or_default();
             (plain(format!("GPU {} {architecture}", number_or_unknown(agent))), counted(waves, "wave"))
         }
-        Node::Dispatch { number, waves, example } => {
+        TreeNode::Dispatch { number, waves, example } => {
             match lookup.devices().ok().and_then(|devices| devices.dispatch(number)) {
                 Some(dispatch) => {
                     let name = lookup.latest(SymbolAt { thread: example, address: dispatch.kernel }).ok();
@@ -66,17 +66,17 @@ fn describe<'a>(scene: &Scene, node: &Node) -> (Vec<Span<'a>>, String) {
                         |(name, _)| without_parameters(name).to_owned(),
                     );
                     (
-                        vec![scene.span(Role::Function, name)],
+                        vec![cx.span(Role::Function, name)],
                         format!("{}×{}", size(dispatch.workgroups()), size(dispatch.workgroup)),
                     )
                 }
                 None => (
-                    vec![scene.span(Role::Function, format!("dispatch {}", number_or_unknown(number)))],
+                    vec![cx.span(Role::Function, format!("dispatch {}", number_or_unknown(number)))],
                     counted(waves, "wave"),
                 ),
             }
         }
-        Node::Residency { number, waves, example } => {
+        TreeNode::Residency { number, waves, example } => {
             let dispatch = lookup.devices().ok().and_then(|devices| devices.dispatch(number));
             let focused =
                 target.focused_thread().filter(|thread| thread.wave().is_some_and(|wave| wave.dispatch == number));
@@ -92,21 +92,18 @@ fn describe<'a>(scene: &Scene, node: &Node) -> (Vec<Span<'a>>, String) {
                 Some(total) if total > 1 => format!("all {}", counted(total, "wave")),
                 _ => counted(waves, "wave"),
             };
-            (vec![scene.span(Role::Dim, text)], "on the GPU".into())
+            (vec![cx.span(Role::Dim, text)], "on the GPU".into())
         }
-        Node::Group(ref group) => describe_group(scene, group),
-        Node::Frame { ref site, ref threads, is_first } => {
+        TreeNode::Group(ref group) => describe_group(cx, group),
+        TreeNode::Frame { ref site, ref threads, is_first } => {
             let count = format!("{} ", threads.len());
             let count = if is_first { count } else { " ".repeat(count.len()) };
             let name = site.as_ref().map_or("not known", |site| site.function.as_deref().unwrap_or("??"));
             let line = site.as_ref().filter(|site| site.line.is_some()).map(ToString::to_string);
-            (
-                vec![scene.span(Role::WaveCount, count), scene.span(Role::Function, name.to_owned())],
-                line.unwrap_or_default(),
-            )
+            (vec![cx.span(Role::WaveCount, count), cx.span(Role::Function, name.to_owned())], line.unwrap_or_default())
         }
-        Node::Host(ref threads) => (plain("host".into()), counted(threads.len(), "thread")),
-        Node::Thread(id) => {
+        TreeNode::Host(ref threads) => (plain("host".into()), counted(threads.len(), "thread")),
+        TreeNode::Thread(id) => {
             let Some(thread) = target.threads.get(id) else { return Default::default() };
             let role = if target.focus.thread == Some(id) { Role::CurrentMarker } else { Role::Text };
             let place = thread.frame.as_ref().map(|frame| {
@@ -117,52 +114,50 @@ fn describe<'a>(scene: &Scene, node: &Node) -> (Vec<Span<'a>>, String) {
             } else {
                 format!("{id} {}", thread.name.as_deref().unwrap_or_default())
             };
-            (vec![glyph(scene, State::of(target, thread)), scene.span(role, name)], place.unwrap_or_default())
+            (vec![glyph(cx, GroupState::of(target, thread)), cx.span(role, name)], place.unwrap_or_default())
         }
     }
 }
 
-fn describe_group<'a>(scene: &Scene, group: &WaveGroup) -> (Vec<Span<'a>>, String) {
-    let mut mark = glyph(scene, group.state);
+fn describe_group<'a>(cx: &DrawContext, group: &TreeGroup) -> (Vec<Span<'a>>, String) {
+    let mut mark = glyph(cx, group.state);
     let heading = match &group.heading {
         &Heading::Hang(index) => {
-            let verdict = hang::verdict(scene.target);
+            let verdict = hang::verdict(cx.target);
             let Some(members) = verdict.as_ref().and_then(|verdict| verdict.groups.get(index)) else {
                 return Default::default();
             };
-            mark = crate::ui::panes::fault::hang::glyph(scene, members.activity);
+            mark = crate::ui::panes::fault::hang::glyph(cx, members.activity);
             // A narrow tree would cut the number off a file's name.
-            let spot = members.spot(scene.lookup);
+            let spot = members.user_line(cx.lookup);
             let place = spot.line.map_or_else(|| spot.to_string(), |line| format!("line {line}"));
-            scene.span(Role::Text, format!("{} {place}", Activity::word(members.activity)))
+            cx.span(Role::Text, format!("{} {place}", Activity::word(members.activity)))
         }
-        Heading::Place(frame) => scene.span(Role::Path, frame.place()),
-        Heading::Workgroup(Some((None, workgroup))) => scene.span(Role::Text, workgroup.to_string()),
-        Heading::Workgroup(Some((Some(cluster), workgroup))) => {
-            scene.span(Role::Text, format!("{cluster}/{workgroup}"))
-        }
-        Heading::Workgroup(None) => scene.span(Role::Text, "(?,?,?)"),
+        Heading::Place(frame) => cx.span(Role::Path, frame.place()),
+        Heading::Workgroup(Some((None, workgroup))) => cx.span(Role::Text, workgroup.to_string()),
+        Heading::Workgroup(Some((Some(cluster), workgroup))) => cx.span(Role::Text, format!("{cluster}/{workgroup}")),
+        Heading::Workgroup(None) => cx.span(Role::Text, "(?,?,?)"),
         Heading::Queue(number) => {
-            let queue = scene
+            let queue = cx
                 .lookup
                 .devices()
                 .ok()
                 .and_then(|devices| devices.queues.iter().find(|queue| Some(queue.number) == *number));
-            scene.span(
+            cx.span(
                 Role::Text,
                 format!("queue {} {}", number_or_unknown(*number), queue.map_or("", |queue| &queue.kind)),
             )
         }
-        Heading::State(state) => scene.span(Role::Text, state.word()),
+        Heading::State(state) => cx.span(Role::Text, state.word()),
     };
-    let width = scene.target.threads.census().waves.max(1).ilog10() as usize + 1;
-    let count = scene.span(Role::WaveCount, format!("{:>width$} ", group.seats.len()));
-    (vec![mark, count, heading], group.extent.get_or_init(|| extent(scene, group)).clone())
+    let width = cx.target.threads.wave_groups().waves.max(1).ilog10() as usize + 1;
+    let count = cx.span(Role::WaveCount, format!("{:>width$} ", group.seats.len()));
+    (vec![mark, count, heading], group.extent.get_or_init(|| extent(cx, group)).clone())
 }
 
 /// One wave's name; else the workgroups as ranges, or under a workgroup the places.
-fn extent(scene: &Scene, group: &WaveGroup) -> String {
-    let threads = || group.seats.iter().filter_map(|seat| scene.target.threads.get(seat.thread));
+fn extent(cx: &DrawContext, group: &TreeGroup) -> String {
+    let threads = || group.seats.iter().filter_map(|seat| cx.target.threads.get(seat.thread));
     if let Heading::Workgroup(_) = group.heading {
         return threads().filter_map(|thread| Some(thread.frame.as_ref()?.place())).unique().join(", ");
     }
@@ -173,15 +168,15 @@ fn extent(scene: &Scene, group: &WaveGroup) -> String {
         [] => String::new(),
         [only] => format!("{only}/{}", ranges(positions().map(|position| position.wave.into()).sorted())),
         [first, .., last] if last.y > 0 || last.z > 0 => format!("{first} … {last}"),
-        _ => format!("groups {:.LONGEST_EXTENT$}", ranges(workgroups.iter().map(|workgroup| workgroup.x.into()))),
+        _ => format!("groups {:.MAX_EXTENT$}", ranges(workgroups.iter().map(|workgroup| workgroup.x.into()))),
     }
 }
 
-fn glyph<'a>(scene: &Scene, state: State) -> Span<'a> {
+fn glyph<'a>(cx: &DrawContext, state: GroupState) -> Span<'a> {
     match state {
-        State::Faulted => scene.span(Role::WaveFaulted, "✖ "),
-        State::AtBreakpoint | State::Stopped => scene.span(Role::WaveStopped, "■ "),
-        State::Running => scene.span(Role::WaveRunning, "● "),
+        GroupState::Faulted => cx.span(Role::WaveFaulted, "✖ "),
+        GroupState::AtBreakpoint | GroupState::Stopped => cx.span(Role::WaveStopped, "■ "),
+        GroupState::Running => cx.span(Role::WaveRunning, "● "),
     }
 }
 

@@ -12,15 +12,15 @@ use ratatui::layout::{Position, Rect};
 use rustc_hash::FxHashMap;
 
 use self::groups::Grouping;
-use self::tree::{Key, Node, Row, Shape};
+use self::tree::{RowKey, TreeNode, TreeOptions, TreeRow};
 use super::{Pane, PaneId};
 use crate::journal::{DebuggerId, Focus};
-use crate::protocol::{Fact, Lack, ThreadId};
+use crate::protocol::{Fact, ThreadId, Unavailable};
 use crate::session::Lookup;
 use crate::ui::widgets::{Cursor, Move, counted, draw_hint, take_bottom};
-use crate::ui::{Action, App, Group, Scene};
+use crate::ui::{Action, ActionGroup, App, DrawContext};
 
-pub const ACTIONS: Group = Group {
+pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Waves pane",
     pane: Some(PaneId::Waves),
     actions: &[
@@ -49,9 +49,9 @@ pub struct WavesPane {
     grouping: Grouping,
     filter: String,
     /// The rows that the user opened or closed.
-    folds: FxHashMap<Key, bool>,
-    rows: Vec<Row>,
-    stacks: stacks::Fetch,
+    folds: FxHashMap<RowKey, bool>,
+    rows: Vec<TreeRow>,
+    stacks: stacks::StackFetch,
     /// What the rows were built from. Without it they are built again.
     built: Option<(DebuggerId, u64, usize, crate::protocol::InferiorId)>,
     cursor: Cursor,
@@ -67,7 +67,7 @@ impl WavesPane {
         self.is_following = false;
         match &row.key {
             Some(key) if open != Some(row.is_open) => {
-                self.folds.insert(Key::clone(key), !row.is_open);
+                self.folds.insert(RowKey::clone(key), !row.is_open);
                 self.built = None;
             }
             _ if open == Some(false) => {
@@ -78,23 +78,24 @@ impl WavesPane {
         }
     }
 
-    fn refresh(&mut self, scene: &Scene) {
-        let target = scene.target;
+    fn refresh(&mut self, cx: &DrawContext) {
+        let target = cx.target;
         let version = match self.grouping {
-            Grouping::Stack => self.stacks.advance(scene.lookup),
+            Grouping::Stack => self.stacks.advance(cx.lookup),
             _ => 2 * target.threads.version() + u64::from(target.sampling().is_some()),
         };
-        let source = (scene.lookup.session.current, version, target.inferiors.len(), target.focus.inferior);
+        let source = (cx.lookup.session.current, version, target.inferiors.len(), target.focus.inferior);
         let is_new = self.built.replace(source) != Some(source);
         if is_new {
-            self.rows =
-                tree::build(scene.lookup, &Shape { grouping: self.grouping, filter: &self.filter, folds: &self.folds });
+            self.rows = tree::build(
+                cx.lookup,
+                &TreeOptions { grouping: self.grouping, filter: &self.filter, folds: &self.folds },
+            );
         }
-        let focus = (target.focus.thread, scene.lookup.session.stops);
+        let focus = (target.focus.thread, cx.lookup.session.stops);
         let has_moved = self.followed.replace(focus) != Some(focus);
         self.is_following |= has_moved
-            && (scene.focused != PaneId::Waves
-                || !self.rows.get(self.cursor.index).is_some_and(|row| row.holds(focus.0)));
+            && (cx.focused != PaneId::Waves || !self.rows.get(self.cursor.index).is_some_and(|row| row.holds(focus.0)));
         if self.is_following && (is_new || has_moved) {
             self.cursor.jump(self.rows.iter().rposition(|row| row.holds(focus.0)).unwrap_or(0));
         }
@@ -102,32 +103,32 @@ impl WavesPane {
 }
 
 impl Pane for WavesPane {
-    fn draw(&mut self, scene: &Scene, mut area: Rect, buf: &mut Buffer) {
-        let placed = scene.lookup.placed();
-        self.refresh(scene);
-        let unplaced = scene.target.threads.unplaced();
+    fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
+        let placed = cx.lookup.threads_listed();
+        self.refresh(cx);
+        let unplaced = cx.target.threads.unlisted();
         if let (Err(lack), 1..) = (placed, unplaced) {
-            let hint = if lack == Lack::Pending {
+            let hint = if lack == Unavailable::Pending {
                 format!("placing {}…", counted(unplaced, "thread"))
             } else {
                 format!("{}: {lack}", counted(unplaced, "thread"))
             };
-            draw_hint(scene, hint, take_bottom(&mut area, 1), buf);
-        } else if scene.target.has_ended() && scene.target.threads.running() > 0 {
-            draw_hint(scene, Lack::Ended.to_string(), take_bottom(&mut area, 1), buf);
+            draw_hint(cx, hint, take_bottom(&mut area, 1), buf);
+        } else if cx.target.has_ended() && cx.target.threads.running() > 0 {
+            draw_hint(cx, Unavailable::Ended.to_string(), take_bottom(&mut area, 1), buf);
         }
         if let Some(progress) = self.stacks.progress().filter(|_| self.grouping == Grouping::Stack) {
-            draw_hint(scene, progress, take_bottom(&mut area, 1), buf);
+            draw_hint(cx, progress, take_bottom(&mut area, 1), buf);
         }
         for (row, index) in area.rows().zip(self.cursor.window(self.rows.len(), area.height)) {
             if index == self.cursor.index {
-                buf.set_style(row, scene.selection(PaneId::Waves));
+                buf.set_style(row, cx.selection(PaneId::Waves));
             }
-            label::draw(scene, &self.rows[index], row, buf);
+            label::draw(cx, &self.rows[index], row, buf);
         }
     }
 
-    fn title(&self, _: &Scene) -> Option<String> {
+    fn title(&self, _: &DrawContext) -> Option<String> {
         let filter = if self.filter.is_empty() { String::new() } else { format!(" · /{}", self.filter) };
         Some(format!("Waves · by {}{filter}", self.grouping.word()))
     }
@@ -158,8 +159,8 @@ impl Pane for WavesPane {
         let thread = self
             .rows
             .get(self.cursor.index)
-            .and_then(Row::first_thread)
-            .ok_or(Lack::because("there is no wave on this row"))?;
+            .and_then(TreeRow::first_thread)
+            .ok_or(Unavailable::because("there is no wave on this row"))?;
         Ok(lookup.thread(thread)?.label())
     }
 }
@@ -169,7 +170,7 @@ fn select(app: &mut App, _: &str) -> Result<()> {
     let row = pane.rows.get(pane.cursor.index).context("the tree is empty")?;
     match (row.first_thread(), &row.node) {
         (Some(thread), _) => app.focus_thread(thread)?,
-        (None, &Node::Inferior(inferior)) => {
+        (None, &TreeNode::Inferior(inferior)) => {
             let session = app.session();
             let target = session.current_target();
             let thread = target.threads.of(inferior).min_by_key(|thread| (thread.running, !thread.is_wave()));

@@ -4,10 +4,10 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::tree::{Key, Node, Row};
-use crate::diagnosis::stacks::{self, Branch};
+use super::tree::{RowKey, TreeNode, TreeRow};
+use crate::diagnosis::stacks::{self, StackNode};
 use crate::journal::DebuggerId;
-use crate::protocol::{Backtrace, Lack, ThreadId};
+use crate::protocol::{Backtrace, ThreadId, Unavailable};
 use crate::session::{Lookup, Thread};
 
 /// The driver sends about this many questions before the user's commands get a turn.
@@ -15,23 +15,23 @@ const BATCH: usize = 96;
 
 /// The threads whose stacks are still to come. Nothing is asked while another grouping is shown.
 #[derive(Default)]
-pub struct Fetch {
+pub struct StackFetch {
     stop: Option<(DebuggerId, usize, usize, usize)>,
     /// The next one last.
     left: Vec<ThreadId>,
     total: usize,
 }
 
-impl Fetch {
+impl StackFetch {
     /// Wants the next batch. The number that it gives changes when the rows are worth building again.
     pub fn advance(&mut self, lookup: &Lookup) -> u64 {
         let target = lookup.target;
-        let stop = (lookup.session.current, target.raw_stops, target.departures, target.threads.len());
+        let stop = (lookup.session.current, target.raw_stops, target.resumes, target.threads.len());
         if self.stop.replace(stop) != Some(stop) {
             self.left = target.threads.iter().rev().filter(|thread| !thread.running).map(|thread| thread.id).collect();
             self.total = self.left.len();
         }
-        let is_pending = |thread| matches!(lookup.get(Backtrace { thread }), Err(Lack::Pending));
+        let is_pending = |thread| matches!(lookup.get(Backtrace { thread }), Err(Unavailable::Pending));
         while self.left.pop_if(|thread| !is_pending(*thread)).is_some() {}
         self.left.iter().rev().take(BATCH).for_each(|&thread| _ = is_pending(thread));
         let milestone = (!self.left.is_empty()).then(|| (self.total - self.left.len()).checked_ilog2());
@@ -45,31 +45,31 @@ impl Fetch {
     }
 }
 
-pub fn build(lookup: &Lookup, folds: &FxHashMap<Key, bool>, admits: impl FnMut(&Thread) -> bool) -> Vec<Row> {
+pub fn build(lookup: &Lookup, folds: &FxHashMap<RowKey, bool>, admits: impl FnMut(&Thread) -> bool) -> Vec<TreeRow> {
     let merged = stacks::merged(lookup, admits);
     let mut rows = Vec::new();
     merged.roots.iter().for_each(|root| add(&mut rows, folds, root, 0, 0));
     if !merged.unknown.is_empty() {
-        let node = Node::Frame { site: None, threads: merged.unknown, is_first: true };
-        rows.push(Row { depth: 0, node, key: None, is_open: false });
+        let node = TreeNode::Frame { site: None, threads: merged.unknown, is_first: true };
+        rows.push(TreeRow { depth: 0, node, key: None, is_open: false });
     }
     rows
 }
 
 /// Frames that do not fork stand under each other, or a host's stack would be indented off the pane.
-fn add(rows: &mut Vec<Row>, folds: &FxHashMap<Key, bool>, branch: &Branch, depth: u8, parent: u64) {
+fn add(rows: &mut Vec<TreeRow>, folds: &FxHashMap<RowKey, bool>, branch: &StackNode, depth: u8, parent: u64) {
     let path = FxBuildHasher.hash_one((parent, &branch.frames));
-    let is_open = folds.get(&Key::Stack(path)).copied().unwrap_or(!branch.children.is_empty());
+    let is_open = folds.get(&RowKey::Stack(path)).copied().unwrap_or(!branch.children.is_empty());
     for (index, site) in branch.frames.iter().enumerate() {
         let node =
-            Node::Frame { site: Some(site.clone().into()), threads: branch.threads.clone(), is_first: index == 0 };
-        let key = (index + 1 == branch.frames.len()).then(|| Box::new(Key::Stack(path)));
-        rows.push(Row { depth, node, key, is_open });
+            TreeNode::Frame { site: Some(site.clone().into()), threads: branch.threads.clone(), is_first: index == 0 };
+        let key = (index + 1 == branch.frames.len()).then(|| Box::new(RowKey::Stack(path)));
+        rows.push(TreeRow { depth, node, key, is_open });
     }
     if is_open {
         let depth = depth.saturating_add(1);
         branch.children.iter().for_each(|child| add(rows, folds, child, depth, path));
-        let leaf = |&thread| Row { depth, node: Node::Thread(thread), key: None, is_open: false };
+        let leaf = |&thread| TreeRow { depth, node: TreeNode::Thread(thread), key: None, is_open: false };
         rows.extend(branch.ending.iter().map(leaf));
     }
 }

@@ -6,29 +6,29 @@ use itertools::{Either, Itertools};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::filter::Filter;
-use super::groups::{self, Grouping, Heading, WaveGroup};
-use crate::journal::Spot;
+use super::groups::{self, Grouping, Heading, TreeGroup};
+use crate::journal::CodePlace;
 use crate::protocol::{InferiorId, ThreadId};
-use crate::session::{Home, Lookup, Thread};
+use crate::session::{DispatchKey, Lookup, Thread};
 
 /// With more inferiors than this, only the focused one starts open.
 const FEW_INFERIORS: usize = 4;
 
-pub struct Shape<'a> {
+pub struct TreeOptions<'a> {
     pub grouping: Grouping,
     pub filter: &'a str,
-    pub folds: &'a FxHashMap<Key, bool>,
+    pub folds: &'a FxHashMap<RowKey, bool>,
 }
 
-pub struct Row {
+pub struct TreeRow {
     pub depth: u8,
-    pub node: Node,
+    pub node: TreeNode,
     /// Set for a row that can fold.
-    pub key: Option<Box<Key>>,
+    pub key: Option<Box<RowKey>>,
     pub is_open: bool,
 }
 
-pub enum Node {
+pub enum TreeNode {
     Inferior(InferiorId),
     Gpu {
         agent: Option<u32>,
@@ -46,12 +46,12 @@ pub enum Node {
         waves: usize,
         example: ThreadId,
     },
-    Group(Box<WaveGroup>),
+    Group(Box<TreeGroup>),
     Host(Vec<ThreadId>),
     Thread(ThreadId),
     /// A frame that these threads' stacks share, or `None` for stacks that are not known.
     Frame {
-        site: Option<Box<Spot>>,
+        site: Option<Box<CodePlace>>,
         threads: Vec<ThreadId>,
         /// The outermost frame after a fork.
         is_first: bool,
@@ -60,17 +60,17 @@ pub enum Node {
 
 /// What identifies a row from one stop to the next.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Key {
+pub enum RowKey {
     Inferior(InferiorId),
     Host(InferiorId),
     Gpu(InferiorId, Option<u32>),
-    Dispatch(Home),
-    Group(Home, Heading),
+    Dispatch(DispatchKey),
+    Group(DispatchKey, Heading),
     /// A hash of the frames from the outermost on.
     Stack(u64),
 }
 
-impl Row {
+impl TreeRow {
     pub fn first_thread(&self) -> Option<ThreadId> {
         self.threads().next()
     }
@@ -81,16 +81,16 @@ impl Row {
 
     fn threads(&self) -> impl Iterator<Item = ThreadId> {
         let threads = match &self.node {
-            Node::Group(group) => return Either::Left(group.seats.iter().map(|seat| seat.thread)),
-            Node::Thread(thread) => std::slice::from_ref(thread),
-            Node::Host(threads) | Node::Frame { threads, .. } => threads,
+            TreeNode::Group(group) => return Either::Left(group.seats.iter().map(|seat| seat.thread)),
+            TreeNode::Thread(thread) => std::slice::from_ref(thread),
+            TreeNode::Host(threads) | TreeNode::Frame { threads, .. } => threads,
             _ => &[],
         };
         Either::Right(threads.iter().copied())
     }
 }
 
-pub fn build(lookup: &Lookup, shape: &Shape) -> Vec<Row> {
+pub fn build(lookup: &Lookup, shape: &TreeOptions) -> Vec<TreeRow> {
     let target = lookup.target;
     let filter = Filter::new(target, shape.filter);
     if shape.grouping == Grouping::Stack {
@@ -101,18 +101,18 @@ pub fn build(lookup: &Lookup, shape: &Shape) -> Vec<Row> {
     let mut groups = groups::group(target, shape.grouping, &filter.waves());
     let mut hosts = filter.hosts().map(|host| (host.inferior, host.id)).into_group_map();
 
-    let mut builder = Builder { rows: Vec::new(), folds: shape.folds };
+    let mut builder = TreeBuilder { rows: Vec::new(), folds: shape.folds };
     for &inferior in target.inferiors.keys() {
         let later = groups.split_off(&(InferiorId(inferior.0.saturating_add(1)), None, None));
         let own = std::mem::replace(&mut groups, later);
         let is_usually_open = target.inferiors.len() <= FEW_INFERIORS || inferior == target.focus.inferior;
-        if !builder.branch(0, Node::Inferior(inferior), Key::Inferior(inferior), is_usually_open) {
+        if !builder.branch(0, TreeNode::Inferior(inferior), RowKey::Inferior(inferior), is_usually_open) {
             continue;
         }
         let has_waves = !own.is_empty();
         builder.gpus(own, shape);
         if let Some(threads) = hosts.remove(&inferior)
-            && builder.branch(1, Node::Host(threads.clone()), Key::Host(inferior), !has_waves)
+            && builder.branch(1, TreeNode::Host(threads.clone()), RowKey::Host(inferior), !has_waves)
         {
             builder.leaves(2, &threads);
         }
@@ -120,30 +120,30 @@ pub fn build(lookup: &Lookup, shape: &Shape) -> Vec<Row> {
     builder.rows
 }
 
-struct Builder<'a> {
-    rows: Vec<Row>,
-    folds: &'a FxHashMap<Key, bool>,
+struct TreeBuilder<'a> {
+    rows: Vec<TreeRow>,
+    folds: &'a FxHashMap<RowKey, bool>,
 }
 
-impl Builder<'_> {
+impl TreeBuilder<'_> {
     /// Gives whether the row is open.
-    fn branch(&mut self, depth: u8, node: Node, key: Key, is_usually_open: bool) -> bool {
+    fn branch(&mut self, depth: u8, node: TreeNode, key: RowKey, is_usually_open: bool) -> bool {
         let is_open = self.folds.get(&key).copied().unwrap_or(is_usually_open);
-        self.rows.push(Row { depth, node, key: Some(Box::new(key)), is_open });
+        self.rows.push(TreeRow { depth, node, key: Some(Box::new(key)), is_open });
         is_open
     }
 
     fn leaves(&mut self, depth: u8, threads: &[ThreadId]) {
-        self.rows.extend(threads.iter().map(|&thread| Row {
+        self.rows.extend(threads.iter().map(|&thread| TreeRow {
             depth,
-            node: Node::Thread(thread),
+            node: TreeNode::Thread(thread),
             key: None,
             is_open: false,
         }));
     }
 
-    fn gpus(&mut self, homes: BTreeMap<Home, Vec<WaveGroup>>, shape: &Shape) {
-        let count = |groups: &[WaveGroup]| groups.iter().map(|group| group.seats.len()).sum::<usize>();
+    fn gpus(&mut self, homes: BTreeMap<DispatchKey, Vec<TreeGroup>>, shape: &TreeOptions) {
+        let count = |groups: &[TreeGroup]| groups.iter().map(|group| group.seats.len()).sum::<usize>();
         let mut per_agent = BTreeMap::<_, usize>::new();
         homes.iter().for_each(|(home, groups)| *per_agent.entry(home.1).or_default() += count(groups));
         let mut is_gpu_open = false;
@@ -151,27 +151,28 @@ impl Builder<'_> {
             let (waves, example) =
                 (count(&groups), groups.iter().map(|group| group.seats[0].thread).min().unwrap_or(ThreadId(0)));
             if let Some(waves) = per_agent.remove(&agent) {
-                is_gpu_open = self.branch(1, Node::Gpu { agent, waves, example }, Key::Gpu(inferior, agent), true);
+                is_gpu_open =
+                    self.branch(1, TreeNode::Gpu { agent, waves, example }, RowKey::Gpu(inferior, agent), true);
             }
             let has_dispatches = shape.grouping != Grouping::Queue;
             if !is_gpu_open
                 || (has_dispatches
-                    && !self.branch(2, Node::Dispatch { number, waves, example }, Key::Dispatch(home), true))
+                    && !self.branch(2, TreeNode::Dispatch { number, waves, example }, RowKey::Dispatch(home), true))
             {
                 continue;
             }
             let depth = 2 + u8::from(has_dispatches);
             for group in groups {
-                let key = Key::Group(home, group.heading.clone());
-                if self.branch(depth, Node::Group(Box::new(group)), key, !shape.filter.is_empty()) {
+                let key = RowKey::Group(home, group.heading.clone());
+                if self.branch(depth, TreeNode::Group(Box::new(group)), key, !shape.filter.is_empty()) {
                     let threads = self.rows.last().map(|row| row.threads().collect_vec()).unwrap_or_default();
                     self.leaves(depth + 1, &threads);
                 }
             }
             if has_dispatches && shape.filter.is_empty() {
-                self.rows.push(Row {
+                self.rows.push(TreeRow {
                     depth,
-                    node: Node::Residency { number, waves, example },
+                    node: TreeNode::Residency { number, waves, example },
                     key: None,
                     is_open: false,
                 });
