@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Stdio};
 use std::time::Duration;
 
-use crate::workshop::{self, Fixtures};
+use crate::fixtures::{self, Fixtures};
 
 pub struct BareMi {
     child: Child,
@@ -29,8 +29,8 @@ impl Read for Paced {
 }
 
 impl BareMi {
-    pub fn start(workshop: &Fixtures) -> Self {
-        let mut command = workshop.command("rocgdb");
+    pub fn start(fixtures: &Fixtures) -> Self {
+        let mut command = fixtures.command("rocgdb");
         let mut child =
             command.args(["-q", "-nx", "-i=mi3"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::with_capacity(1 << 16, Paced { pipe: child.stdout.take().unwrap(), short_reads: 0 });
@@ -60,12 +60,12 @@ impl BareMi {
     }
 
     pub fn settle(&self) {
-        workshop::settle(self.child.id(), || std::thread::sleep(Duration::from_millis(100)));
+        fixtures::settle(self.child.id(), || std::thread::sleep(Duration::from_millis(100)));
     }
 }
 
 impl Drop for BareMi {
     fn drop(&mut self) {
-        workshop::kill_process_tree(&mut self.child);
+        fixtures::kill_process_tree(&mut self.child);
     }
 }

@@ -1,9 +1,9 @@
 //! A 200,000-line source file and a 100,000-instruction kernel, beside a small program.
 
+use crate::fixtures::{Fixtures, WAVEBREAK, memory, milliseconds};
 use crate::screen::Screen;
-use crate::workshop::{Fixtures, WAVEBREAK, memory, milliseconds};
 
-pub fn run(workshop: &Fixtures) {
+pub fn run(fixtures: &Fixtures) {
     println!(
         "| source lines | instructions | start to source | run to source | source to ISA | stepi | top of file | MB |\n|{}",
         "---|".repeat(8)
@@ -14,11 +14,11 @@ pub fn run(workshop: &Fixtures) {
         let main = "int main() {\n  int *out;\n  (void)hipMalloc(&out, 4);\n  long_kernel<<<1, 1>>>(out);\n  return hipDeviceSynchronize();\n}\n";
         let filler: String =
             (0..lines).map(|line| format!("constexpr int filler_{line} = {line}; // Never used.\n")).collect();
-        workshop
-            .compile(workshop.write("big.hip", format!("#include <hip/hip_runtime.h>\n{filler}{kernel}{main}")), &[]);
+        fixtures
+            .compile(fixtures.write("big.hip", format!("#include <hip/hip_runtime.h>\n{filler}{kernel}{main}")), &[]);
 
         let mut screen = Screen::open(
-            workshop,
+            fixtures,
             "xterm-256color",
             &[WAVEBREAK, "-ex", &format!("break big.hip:{}", lines + 4), "big"],
         );

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::bare_mi::BareMi;
+use crate::fixtures::{Fixtures, WAVEBREAK, cpu_milliseconds, median, memory, milliseconds, percentile, rounds};
 use crate::screen::Screen;
-use crate::workshop::{Fixtures, WAVEBREAK, cpu_milliseconds, median, memory, milliseconds, percentile, rounds};
 
 const COLUMNS: [&str; 9] = ["start", "run", "placed", "next", "key", "key p99", "MB", "idle CPU ms/s", "bytes/step"];
 const STEPS: usize = 10;
@@ -78,8 +78,8 @@ fn front_ends() -> Vec<FrontEnd> {
         .collect()
 }
 
-pub fn run(workshop: &Fixtures) {
-    workshop.compile("tests/programs/stairs.hip", &[]);
+pub fn run(fixtures: &Fixtures) {
+    fixtures.compile("tests/programs/stairs.hip", &[]);
     let front_ends = front_ends();
     println!(
         "Times are in ms.\n\n| waves | front end | {} |\n|---|---|{}",
@@ -89,9 +89,9 @@ pub fn run(workshop: &Fixtures) {
     for waves in [64, 512, 9728] {
         let mut results = BTreeMap::<(usize, &str), Figures>::new();
         for _ in 0..rounds() {
-            results.entry((0, "bare MI")).or_default().extend(floor(workshop, waves));
+            results.entry((0, "bare MI")).or_default().extend(floor(fixtures, waves));
             for (index, front_end) in front_ends.iter().enumerate() {
-                results.entry((index + 1, front_end.name)).or_default().extend(front_end.measure(workshop, waves));
+                results.entry((index + 1, front_end.name)).or_default().extend(front_end.measure(fixtures, waves));
             }
         }
         for ((_, name), figures) in results {
@@ -108,8 +108,8 @@ pub fn run(workshop: &Fixtures) {
     }
 }
 
-fn floor(workshop: &Fixtures, waves: usize) -> Figures {
-    let mut gdb = BareMi::start(workshop);
+fn floor(fixtures: &Fixtures, waves: usize) -> Figures {
+    let mut gdb = BareMi::start(fixtures);
     for command in
         ["-file-exec-and-symbols stairs", &format!("-exec-arguments {waves}"), "-break-insert -f stairs.hip:8"]
     {
@@ -139,8 +139,8 @@ impl FrontEnd {
     }
 
     /// Gives the screen, ready to run, and the time to its first frame.
-    fn open(&self, workshop: &Fixtures, waves: usize) -> (Screen, f64) {
-        let mut screen = Screen::open(workshop, self.term, &self.words);
+    fn open(&self, fixtures: &Fixtures, waves: usize) -> (Screen, f64) {
+        let mut screen = Screen::open(fixtures, self.term, &self.words);
         let start = milliseconds(screen.launched, screen.until(r"\S"));
         screen.until(r"\(gdb\)|r run");
         for keys in self.setup {
@@ -150,10 +150,10 @@ impl FrontEnd {
         (screen, start)
     }
 
-    fn measure(&self, workshop: &Fixtures, waves: usize) -> Figures {
+    fn measure(&self, fixtures: &Fixtures, waves: usize) -> Figures {
         let (run, next) = if self.is_ours() { ("r", "n") } else { ("run\r", "next\r") };
         let current = |step| format!(r"{}[^│;]*height \+= {};", self.marker, step + 1);
-        let (mut screen, start) = self.open(workshop, waves);
+        let (mut screen, start) = self.open(fixtures, waves);
         let began = screen.finish_typing(run);
         let to_line = milliseconds(began, screen.until(&current(0)));
         let mut figures = vec![("start", start), ("run", to_line)];
@@ -182,7 +182,7 @@ impl FrontEnd {
         drop(screen);
 
         // Keys are typed while GDB is busy with a second run, in a session that they cannot spoil.
-        let mut screen = self.open(workshop, waves).0;
+        let mut screen = self.open(fixtures, waves).0;
         let began = screen.finish_typing(run);
         screen.send(if self.is_ours() { ":" } else { "" });
         screen.pause(Duration::from_secs_f64(to_line / 4000.0));

@@ -2,30 +2,30 @@
 
 use std::time::{Duration, Instant};
 
+use crate::fixtures::{Fixtures, WAVEBREAK, median, memory, milliseconds, percentile};
 use crate::screen::Screen;
-use crate::workshop::{Fixtures, WAVEBREAK, median, memory, milliseconds, percentile};
 
 const STOPS: usize = 10_000;
 
-pub fn run(workshop: &Fixtures) {
-    workshop.compile("tests/programs/endless.hip", &[]);
+pub fn run(fixtures: &Fixtures) {
+    fixtures.compile("tests/programs/endless.hip", &[]);
     let steps = |count| "stepi\n".repeat(count);
     let show_memory = "shell grep VmHWM /proc/$(ps -o ppid= $PPID | tr -d ' ')/status >>memory\n";
-    workshop.write(
+    fixtures.write(
         "steps.script",
         format!("tbreak spin\nrun\n{}{show_memory}{}{show_memory}", steps(STOPS / 5), steps(STOPS - STOPS / 5 - 1)),
     );
-    let took = crate::workshop::timed(workshop.command(WAVEBREAK).args([
+    let took = crate::fixtures::timed(fixtures.command(WAVEBREAK).args([
         "--script",
         "steps.script",
         "--record",
         "long.wbr",
         "endless",
     ]));
-    let peaks = std::fs::read_to_string(workshop.path("memory")).unwrap();
+    let peaks = std::fs::read_to_string(fixtures.path("memory")).unwrap();
     let peaks: Vec<_> =
         peaks.lines().map(|line| line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0).collect();
-    let size = workshop.path("long.wbr").metadata().unwrap().len() as f64 / 1e6;
+    let size = fixtures.path("long.wbr").metadata().unwrap().len() as f64 / 1e6;
     println!(
         "{STOPS} stops in {:.0} s; peak memory {:.1} MB after {} and {:.1} MB at the end; recording {size:.1} MB",
         took / 1000.0,
@@ -34,7 +34,7 @@ pub fn run(workshop: &Fixtures) {
         peaks[1]
     );
 
-    let mut screen = Screen::open(workshop, "xterm-256color", &[WAVEBREAK, "replay", "long.wbr"]);
+    let mut screen = Screen::open(fixtures, "xterm-256color", &[WAVEBREAK, "replay", "long.wbr"]);
     let open = milliseconds(screen.launched, screen.until(&format!("of {STOPS}")));
     let seeks: Vec<_> = (1..=20)
         .map(|turn| turn * 3571 % STOPS)
@@ -47,9 +47,9 @@ pub fn run(workshop: &Fixtures) {
         percentile(seeks, 100)
     );
 
-    workshop.compile("samples/reduce.hip", &[]);
+    fixtures.compile("samples/reduce.hip", &[]);
     let mut screen =
-        Screen::open(workshop, "xterm-256color", &[WAVEBREAK, "-ex", "tbreak reduce", "-ex", "run", "reduce", "2432"]);
+        Screen::open(fixtures, "xterm-256color", &[WAVEBREAK, "-ex", "tbreak reduce", "-ex", "run", "reduce", "2432"]);
     screen.until("GPU .* 9,728 waves");
     screen.settle();
     let began = Instant::now();

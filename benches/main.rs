@@ -4,6 +4,7 @@
 
 mod bare_mi;
 mod big_inputs;
+mod fixtures;
 mod front_ends;
 mod long_session;
 mod parser;
@@ -11,9 +12,8 @@ mod scale;
 mod screen;
 mod search;
 mod unattended;
-mod workshop;
 
-type Benchmark = (&'static str, &'static [&'static str], fn(&workshop::Fixtures));
+type Benchmark = (&'static str, &'static [&'static str], fn(&fixtures::Fixtures));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
 const BENCHMARKS: [Benchmark; 8] = [
@@ -32,14 +32,14 @@ fn main() {
     // It would slow GDB's output for the floor and the peers, but not for wavebreak.
     // SAFETY: no other thread has started.
     unsafe { std::env::remove_var("PYTHONUNBUFFERED") };
-    let workshop = workshop::Fixtures::new();
+    let fixtures = fixtures::Fixtures::new();
     for (name, tools, run) in
         BENCHMARKS.into_iter().filter(|(name, ..)| wanted.is_empty() || wanted.iter().any(|word| word == name))
     {
         println!("\n## {name}\n");
         match tools.iter().find(|tool| which::which(tool).is_err()) {
             Some(tool) => println!("not run: {tool} is not on PATH"),
-            None => run(&workshop),
+            None => run(&fixtures),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use crate::workshop::{Fixtures, median};
+use crate::fixtures::{Fixtures, median};
 
 /// The parser is private to the library, so the benchmark compiles it again.
 #[allow(dead_code, unused_imports, reason = "only the parser itself is measured")]
@@ -17,7 +17,7 @@ mod mi {
 
 const REPEATS: usize = 20;
 
-pub fn run(workshop: &Fixtures) {
+pub fn run(fixtures: &Fixtures) {
     let recording = zstd::decode_all(&include_bytes!("../samples/recordings/step.wbr")[..]).unwrap();
     let recording = String::from_utf8_lossy(&recording);
     let lists = recording.lines().filter_map(|line| line.split_once("^done,threads="));
@@ -34,7 +34,7 @@ pub fn run(workshop: &Fixtures) {
         let mut command = tokio::process::Command::new("sh");
         command.args(["-c", r#"echo "(gdb) "; while read -r line; do printf "%s^done" "${line%%-*}"; cat "$0"; done"#]);
         command
-            .arg(workshop.write(name, format!("{results}\n")))
+            .arg(fixtures.write(name, format!("{results}\n")))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());

@@ -2,17 +2,17 @@
 
 use std::fmt::Write;
 
+use crate::fixtures::{Fixtures, WAVEBREAK, median, memory, milliseconds, percentile};
 use crate::screen::Screen;
-use crate::workshop::{Fixtures, WAVEBREAK, median, memory, milliseconds, percentile};
 
 const WAVES_PER_GPU: usize = 9728;
 
-pub fn run(workshop: &Fixtures) {
+pub fn run(fixtures: &Fixtures) {
     println!("Times are in ms, from a key to its frame: the median, then the slowest.\n");
     println!("| waves | inferiors | open | select | scroll | regroup | expand | filter | MB |\n|{}", "---|".repeat(9));
     for (waves, inferiors) in [(WAVES_PER_GPU, 1), (8 * WAVES_PER_GPU, 1), (8 * WAVES_PER_GPU, 256)] {
-        workshop.write("waves.mi", log(waves, inferiors));
-        let mut screen = Screen::open(workshop, "xterm-256color", &[WAVEBREAK, "replay", "waves.mi"]);
+        fixtures.write("waves.mi", log(waves, inferiors));
+        let mut screen = Screen::open(fixtures, "xterm-256color", &[WAVEBREAK, "replay", "waves.mi"]);
         let open = milliseconds(screen.launched, screen.until("GPU 1"));
         screen.send("1");
         let mut time = |keys: &[&str]| {

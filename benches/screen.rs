@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 
-use crate::workshop::{self, Fixtures, milliseconds};
+use crate::fixtures::{self, Fixtures, milliseconds};
 
 const COLUMNS: u16 = 160;
 const ROWS: u16 = 48;
@@ -23,13 +23,13 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn open(workshop: &Fixtures, term: &str, words: &[&str]) -> Self {
+    pub fn open(fixtures: &Fixtures, term: &str, words: &[&str]) -> Self {
         let (pty, pts) = pty_process::blocking::open().unwrap();
         pty.resize(pty_process::Size::new(ROWS, COLUMNS)).unwrap();
         let command = pty_process::blocking::Command::new(words[0])
             .args(&words[1..])
-            .current_dir(workshop.path(""))
-            .envs(workshop.environment());
+            .current_dir(fixtures.path(""))
+            .envs(fixtures.environment());
         let command = command.envs([("TERM", term), ("LANG", "C.UTF-8"), ("NCURSES_NO_UTF8_ACS", "1")]);
         let (pty, (sender, output)) = (Arc::new(pty), mpsc::channel());
         let launched = Instant::now();
@@ -98,7 +98,7 @@ impl Screen {
     }
 
     pub fn settle(&mut self) {
-        workshop::settle(self.pid(), || self.pause(Duration::from_millis(100)));
+        fixtures::settle(self.pid(), || self.pause(Duration::from_millis(100)));
     }
 
     /// The arrival of the latest output.
@@ -118,6 +118,6 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        workshop::kill_process_tree(&mut self.child);
+        fixtures::kill_process_tree(&mut self.child);
     }
 }

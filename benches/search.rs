@@ -3,12 +3,12 @@
 use std::time::Instant;
 
 use crate::bare_mi::BareMi;
+use crate::fixtures::{Fixtures, WAVEBREAK, median, milliseconds, rounds};
 use crate::screen::Screen;
-use crate::workshop::{Fixtures, WAVEBREAK, median, milliseconds, rounds};
 
-pub fn run(workshop: &Fixtures) {
-    workshop.compile("samples/softmax.hip", &[]);
-    let (floor, ours): (Vec<_>, Vec<_>) = (0..rounds()).map(|_| (floor(workshop), ours(workshop))).unzip();
+pub fn run(fixtures: &Fixtures) {
+    fixtures.compile("samples/softmax.hip", &[]);
+    let (floor, ours): (Vec<_>, Vec<_>) = (0..rounds()).map(|_| (floor(fixtures), ours(fixtures))).unzip();
     let (floor, ours) = (median(floor), median(ours));
     println!(
         "isnan(p): floor {floor:.1} ms, wavebreak {ours:.1} ms from the key to the screen, ratio {:.2}",
@@ -16,16 +16,16 @@ pub fn run(workshop: &Fixtures) {
     );
 }
 
-fn ours(workshop: &Fixtures) -> f64 {
+fn ours(fixtures: &Fixtures) -> f64 {
     let mut screen =
-        Screen::open(workshop, "xterm-256color", &[WAVEBREAK, "-ex", "break softmax.hip:24", "-ex", "run", "softmax"]);
+        Screen::open(fixtures, "xterm-256color", &[WAVEBREAK, "-ex", "break softmax.hip:24", "-ex", "run", "softmax"]);
     screen.until("all 512 waves");
     screen.pause(std::time::Duration::from_millis(500));
     screen.time("Fisnan(p)\r", "1 lane in 1 of 512 waves")
 }
 
-fn floor(workshop: &Fixtures) -> f64 {
-    let mut gdb = BareMi::start(workshop);
+fn floor(fixtures: &Fixtures) -> f64 {
+    let mut gdb = BareMi::start(fixtures);
     gdb.ask("-file-exec-and-symbols softmax");
     gdb.ask("-break-insert -f softmax.hip:24");
     gdb.send(["-exec-run"]);

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::bare_mi::BareMi;
-use crate::workshop::{Fixtures, WAVEBREAK, median, milliseconds, rounds, timed};
+use crate::fixtures::{Fixtures, WAVEBREAK, median, milliseconds, rounds, timed};
 
 const INFERIORS: usize = 64;
 
@@ -13,17 +13,17 @@ fn compare(what: &str, rounds: usize, floor: impl Fn() -> f64, ours: impl Fn() -
     println!("{what}: floor {floor:.0} ms, wavebreak {ours:.0} ms, ratio {:.2}", ours / floor);
 }
 
-pub fn triage(workshop: &Fixtures) {
-    workshop.compile("samples/saxpy.hip", &[]);
-    let batch = || timed(workshop.command("rocgdb").args(["-batch", "-ex", "run", "saxpy"]));
-    compare("a clean run", rounds() * 3, batch, || timed(workshop.command(WAVEBREAK).args(["triage", "./saxpy"])));
+pub fn triage(fixtures: &Fixtures) {
+    fixtures.compile("samples/saxpy.hip", &[]);
+    let batch = || timed(fixtures.command("rocgdb").args(["-batch", "-ex", "run", "saxpy"]));
+    compare("a clean run", rounds() * 3, batch, || timed(fixtures.command(WAVEBREAK).args(["triage", "./saxpy"])));
 }
 
-pub fn stress(workshop: &Fixtures) {
-    workshop.compile("tests/programs/stairs.hip", &[]);
+pub fn stress(fixtures: &Fixtures) {
+    fixtures.compile("tests/programs/stairs.hip", &[]);
     for order in ["serial", "overlapped"] {
         let ours = || {
-            timed(workshop.command(WAVEBREAK).args([
+            timed(fixtures.command(WAVEBREAK).args([
                 "stress",
                 "-n",
                 &INFERIORS.to_string(),
@@ -35,16 +35,16 @@ pub fn stress(workshop: &Fixtures) {
         compare(
             &format!("{INFERIORS} inferiors, {order}"),
             rounds().min(3),
-            || bare_stress(workshop, order == "serial"),
+            || bare_stress(fixtures, order == "serial"),
             ours,
         );
     }
 }
 
 /// Each to `main`, all into the kernel, then each to its end.
-fn bare_stress(workshop: &Fixtures, is_serial: bool) -> f64 {
+fn bare_stress(fixtures: &Fixtures, is_serial: bool) -> f64 {
     let began = Instant::now();
-    let mut gdb = BareMi::start(workshop);
+    let mut gdb = BareMi::start(fixtures);
     let groups: Vec<_> = (1..=INFERIORS).map(|inferior| format!("--thread-group i{inferior}")).collect();
     ["-gdb-set mi-async on", "-gdb-set non-stop on"]
         .into_iter()

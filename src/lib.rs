@@ -1,17 +1,20 @@
 //! A terminal front end for ROCgdb. The product is the `wavebreak` program; this library is its body.
 
-mod capture;
 mod cli;
 mod config;
 mod diagnosis;
+mod engine;
 mod gdb;
 mod highlight;
+mod inspect;
 mod isa;
 mod journal;
 mod mi;
 mod procedures;
 mod protocol;
 mod replay;
+mod report;
+mod screenshot;
 mod script;
 mod session;
 mod terminal;

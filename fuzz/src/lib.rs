@@ -1,6 +1,6 @@
 //! The parsers and the model, without the terminal, the runtime and their dependencies.
 
-#[path = "../../src/procedures/command.rs"]
+#[path = "../../src/procedures/console/parse.rs"]
 pub mod command;
 #[path = "../../src/isa/mod.rs"]
 pub mod isa;
@@ -19,5 +19,7 @@ pub mod session;
 
 /// Where the script parser looks for `command`.
 mod procedures {
-    pub use crate::command;
+    pub mod console {
+        pub use crate::command as parse;
+    }
 }

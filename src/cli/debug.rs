@@ -7,10 +7,9 @@ use super::screen::{self, LiveOptions};
 use super::target::TargetOptions;
 use super::{Exit, print, print_error};
 use crate::config::SavedState;
+use crate::engine::{Driver, Engine};
 use crate::journal::Mode;
-use crate::procedures::Driver;
 use crate::protocol::OsText;
-use crate::ui::Engine;
 
 const WELCOME: &str = "\
 wavebreak debugs programs on AMD GPUs, through ROCgdb.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
-use super::options::ConfigOptions;
+use super::config_options::ConfigOptions;
 use super::screen::ScreenOptions;
 use super::{Exit, print, replay};
 use crate::replay::Player;

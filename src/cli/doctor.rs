@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
-use super::options::ConfigOptions;
+use super::config_options::ConfigOptions;
 use super::target::DebuggerOptions;
 use super::{Exit, print};
-use crate::diagnosis::checkup::{Check, CheckResult, DoctorEvidence};
+use crate::diagnosis::doctor::{Check, CheckResult, DoctorEvidence};
 use crate::gdb::{Debugger, Invocation, LiveSession};
 use crate::journal::SessionInfo;
 use crate::procedures::doctor::gather_evidence;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::{Exit, print};
-use crate::diagnosis::FORMAT;
-use crate::diagnosis::merge::{RankReport, merge};
 use crate::procedures::triage::rank_of_report;
+use crate::report::FORMAT;
+use crate::report::merge::{RankReport, merge};
 
 /// A report of a full GPU is about a megabyte.
 const MAX_REPORT: u64 = 64 << 20;

@@ -1,15 +1,15 @@
 //! The command line, its exit codes, and what each subcommand does.
 
+mod config_options;
 mod debug;
 mod demo;
 mod doctor;
 mod gdb_style;
 mod merge;
-mod options;
 mod recording;
 mod replay;
 mod screen;
-mod startup;
+mod startup_commands;
 mod stress;
 mod target;
 mod triage;
@@ -23,7 +23,11 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use itertools::Itertools;
 
-use crate::{capture, config, highlight, theme, ui};
+use crate::config;
+use crate::highlight;
+use crate::screenshot;
+use crate::theme;
+use crate::ui;
 
 /// A terminal front end for ROCgdb that finds the line, lane and address of a GPU fault.
 #[derive(Parser)]
@@ -124,7 +128,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Reference { page: ReferencePage::Actions }) => print(ui::reference()),
         Some(Command::Reference { page: ReferencePage::Config }) => print(config::reference()),
         Some(Command::Reference { page: ReferencePage::Notices }) => {
-            print(capture::font_licence() + &highlight::notices())
+            print(screenshot::font_licence() + &highlight::notices())
         }
     }
 }

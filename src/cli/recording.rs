@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, bail};
 use clap::Args;
 
-use super::options::LoadedConfig;
+use super::config_options::LoadedConfig;
 use super::print_error;
 use crate::gdb::LiveSession;
 use crate::journal::{self, Mode, Note, SessionInfo};

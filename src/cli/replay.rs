@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Exit;
-use super::options::{ConfigOptions, LoadedConfig};
+use super::config_options::{ConfigOptions, LoadedConfig};
 use super::screen::{self, ScreenOptions};
+use crate::engine::Engine;
 use crate::journal::newest_recording;
 use crate::replay::Player;
 use crate::terminal::RunningScript;
-use crate::ui::Engine;
 
 const MAX_FILE: u64 = 1 << 30;
 

@@ -9,15 +9,16 @@ use clap::Args;
 use ratatui::layout::Size;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::options::{ConfigOptions, LoadedConfig};
+use super::config_options::{ConfigOptions, LoadedConfig};
 use super::recording::RecordOptions;
 use super::{Exit, is_closed_pipe, print_error};
-use crate::capture::{self, Screencast};
 use crate::config::read_text;
+use crate::engine::Engine;
+use crate::screenshot::{self, Screencast};
 use crate::script::{Runner, Script, ScriptScreen};
 use crate::terminal::{self, RunningScript};
 use crate::theme::ColourDepth;
-use crate::ui::{App, Engine, MAX_SCREEN, Settings};
+use crate::ui::{App, MAX_SCREEN, Settings};
 
 const HEADLESS_SIZE: Size = Size::new(120, 40);
 
@@ -100,7 +101,7 @@ pub async fn show(stage: &Rc<ScriptScreen>, playing: Option<RunningScript>, setu
     if is_closed_pipe(&failure) {
         return Err(failure);
     }
-    print_error(format_args!("{failure:#}\n{}", capture::text(&stage.render().0).trim_end()));
+    print_error(format_args!("{failure:#}\n{}", screenshot::text(&stage.render().0).trim_end()));
     Ok(Exit::Finding)
 }
 
@@ -114,7 +115,7 @@ async fn play_off_screen(stage: &Rc<ScriptScreen>, playing: Option<RunningScript
     };
     stage.hold(std::time::Duration::from_secs(1)).await?;
     if playing.is_none_or(|playing| playing.is_tour) {
-        std::io::stdout().write_all(capture::text(&stage.settle(false).await).as_bytes())?;
+        std::io::stdout().write_all(screenshot::text(&stage.settle(false).await).as_bytes())?;
     }
     stage.film.take().map(|film| film.finish(stage.clock())).transpose()?;
     Ok(failure)

@@ -9,10 +9,11 @@ use bstr::ByteSlice;
 use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueHint};
 
-use super::startup::StartupCommands;
+use super::startup_commands::StartupCommands;
 use crate::config::Config;
 use crate::gdb::Invocation;
-use crate::procedures::{Debuggee, Launch, gcn};
+use crate::procedures::launch::gcn_run;
+use crate::procedures::{Debuggee, Launch};
 use crate::protocol::OsText;
 
 #[derive(Args)]
@@ -104,7 +105,7 @@ impl TargetOptions {
         let xnack = self.xnack.map(|on| (OsText::new("HSA_XNACK"), OsText::new(if on { "1" } else { "0" })));
         let configured_map = config.source_map.iter().map(|(from, to)| (OsText::new(from), OsText::new(to)));
         let arguments = self.command_line.get(1..).unwrap_or_default();
-        gcn::through_runner(Launch {
+        gcn_run::through_runner(Launch {
             invocation,
             program: program.map(OsText::new),
             subject,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use crate::procedures::sharing::GpuLockSettings;
+use crate::procedures::gpu_lock::GpuLockSettings;
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 

@@ -4,7 +4,7 @@
 
 mod keys;
 mod reference;
-mod remembered;
+mod saved_state;
 mod user_file;
 
 use std::collections::BTreeMap;
@@ -18,7 +18,7 @@ use toml::Spanned;
 
 pub use keys::{Binding, KeyPreset, parse_key};
 pub use reference::reference;
-pub use remembered::{SavedBreakpoint, SavedState};
+pub use saved_state::{SavedBreakpoint, SavedState};
 pub use user_file::{UserFile, read_text};
 
 const TAB_WIDTHS: RangeInclusive<usize> = 1..=16;

@@ -3,13 +3,13 @@
 //! Everything here runs on one thread, inside a tokio `LocalSet`.
 
 mod debugger;
-mod frames;
 mod invocation;
-mod live;
+mod live_session;
+mod multiplex;
 mod process;
 mod sources;
 mod terminal;
 
 pub use debugger::Debugger;
 pub use invocation::Invocation;
-pub use live::LiveSession;
+pub use live_session::LiveSession;

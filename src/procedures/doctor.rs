@@ -5,7 +5,7 @@
 use anyhow::{Context as _, Result};
 
 use super::launch::explain;
-use crate::diagnosis::checkup::{BuildInfo, DeviceCode, DoctorEvidence, Program};
+use crate::diagnosis::doctor::{BuildInfo, DeviceCode, DoctorEvidence, Program};
 use crate::gdb::Debugger;
 use crate::protocol::*;
 

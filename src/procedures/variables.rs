@@ -4,8 +4,9 @@ use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::breakpoints;
-use crate::diagnosis::{across, expression, values};
 use crate::gdb::Debugger;
+use crate::inspect::lanes::read;
+use crate::inspect::{expression, variables};
 use crate::journal::MessageKind;
 use crate::protocol::*;
 
@@ -21,12 +22,12 @@ pub async fn assign(
     all_lanes: bool,
 ) -> Result<()> {
     let prepared = gdb.gather(|lookup| {
-        let site = values::site(lookup, context)?;
+        let site = variables::site(lookup, context)?;
         let exec = context.lane.map(|_| lookup.get(ExecMask { thread: context.thread })).transpose()?;
         let node = VariablePath { root: expression::prepare(lookup, &site, &node.root)?, ..node.clone() };
         let value = expression::prepare(lookup, &site, &value)?;
         Fact::Ok((
-            Assign { guard: across::evaluation_settings(lookup)?, site, node, value },
+            Assign { guard: read::evaluation_settings(lookup)?, site, node, value },
             exec.map(|exec| exec.active),
         ))
     });
@@ -52,10 +53,10 @@ pub async fn assign(
 /// Stops when the memory that `text` names is written. It is refused where GDB would have to single-step the waves.
 pub async fn watch(gdb: &Debugger, context: Context, text: String) -> Result<()> {
     let prepared = gdb.gather(|lookup| {
-        let site = values::site(lookup, context)?;
+        let site = variables::site(lookup, context)?;
         Fact::Ok(WatchLocation {
             expression: expression::prepare(lookup, &site, &text)?,
-            guard: across::evaluation_settings(lookup)?,
+            guard: read::evaluation_settings(lookup)?,
             site,
         })
     });

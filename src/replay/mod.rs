@@ -1,8 +1,8 @@
 //! Folds a recording, or another tool's MI log, to any point. It runs nothing and reads no other file.
 
-mod landmarks;
 mod player;
 mod raw_log;
+mod stop_index;
 #[cfg(test)]
 mod tests;
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::landmarks::{RecordedStop, StopIndexer};
 use super::raw_log;
+use super::stop_index::{RecordedStop, StopIndexer};
 use crate::journal::{DebuggerId, Entry, Note, Recording};
 use crate::session::Session;
 

@@ -1,11 +1,11 @@
 //! The script language: GDB's commands and the actions, run on the screen or on an off-screen one.
 
-mod checks;
+mod assert;
 mod parse;
 mod runner;
-mod stage;
+mod screen;
 mod state;
 
 pub use parse::Script;
 pub use runner::Runner;
-pub use stage::ScriptScreen;
+pub use screen::ScriptScreen;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::procedures::command::Blocks;
+use crate::procedures::console::parse::Blocks;
 
 pub struct Script {
     pub name: String,

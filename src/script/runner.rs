@@ -10,11 +10,11 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::parse::{Script, StepKind, duration};
 use super::state::state;
-use super::{ScriptScreen, checks};
-use crate::capture;
+use super::{ScriptScreen, assert};
 use crate::config::parse_key;
 use crate::procedures::console::run_has_ended;
 use crate::replay::SeekTarget;
+use crate::screenshot;
 use crate::session::Session;
 use crate::ui::Effect;
 
@@ -121,13 +121,13 @@ impl Runner {
             ("expect-not", _) => {
                 ensure!(!self.screen().await.contains(needs("text")?), "expected the screen not to hold `{argument}`")
             }
-            ("assert", _) => checks::assert(&self.report().await, needs("a claim")?)?,
+            ("assert", _) => assert::assert(&self.report().await, needs("a claim")?)?,
             ("screen", _) => self.print(&self.screen().await)?,
             ("state", _) => {
                 stage.settle(false).await;
                 self.print(&format!("{}\n", state(stage.app.borrow().session().current_target())))?
             }
-            ("screenshot", _) => capture::save(&stage.settle_with_colours().await, needs("a file")?.as_ref())?,
+            ("screenshot", _) => screenshot::save(&stage.settle_with_colours().await, needs("a file")?.as_ref())?,
             ("report", _) => {
                 let json = format!("{:#}\n", self.report().await);
                 if argument.is_empty() {
@@ -192,7 +192,7 @@ impl Runner {
     }
 
     async fn screen(&self) -> String {
-        capture::text(&self.stage.settle(false).await)
+        screenshot::text(&self.stage.settle(false).await)
     }
 
     async fn report(&self) -> serde_json::Value {

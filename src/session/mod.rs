@@ -1,25 +1,23 @@
 //! What is known, as a fold over the journal. It reads no clock or file, and draws nothing.
 
+mod answer_cache;
 mod answers;
+mod async_records;
 mod breakpoints;
-mod census;
-mod destination;
-mod examination;
-mod exchange;
-mod facts;
+mod gpu_lock;
 mod inferior;
-mod kinship;
 mod lookup;
-mod notices;
+mod pending_queries;
 mod scrollback;
 mod search;
-mod sharing;
 mod source;
 pub mod stress;
 mod target;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod unreported_faults;
+mod wave_groups;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -28,18 +26,16 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
-pub use census::{DispatchKey, WaveClass, WaveEntry, WaveGroups};
-pub use destination::GotoTarget;
-pub use exchange::Answered;
+pub use gpu_lock::{GpuLockState, LockReport, OUT_OF_RESOURCES, RecoveryReport, is_out_of_resources};
 pub use inferior::{ExitStatus, Inferior};
-pub use kinship::Workgroup;
 pub use lookup::{Lookup, Want};
+pub use pending_queries::Answered;
 pub use scrollback::{Line, Scrollback, TextStyle};
 pub use search::Search;
-pub use sharing::{GpuLockState, LockReport, OUT_OF_RESOURCES, RecoveryReport, is_out_of_resources};
 pub use source::SourceText;
 pub use target::{DebuggerStatus, ProcessOrigin, Target};
-pub use threads::{Fault, Thread};
+pub use threads::{Fault, Thread, Workgroup};
+pub use wave_groups::{DispatchKey, WaveClass, WaveEntry, WaveGroups};
 
 use crate::journal::{DebuggerId, Entry, Event, MessageKind, Mode, Note, SessionInfo};
 use crate::protocol::OsText;

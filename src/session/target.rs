@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::exchange::{Answered, PendingQueries};
-use super::facts::{AnswerCache, CachedAnswer};
+use super::answer_cache::{AnswerCache, CachedAnswer};
+use super::pending_queries::{Answered, PendingQueries};
 use super::threads::Threads;
 use super::{Inferior, Scrollback, Thread};
 use crate::journal::{Entry, Event, Focus, MessageKind, Note, Sampling};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::WaveGroups;
-use crate::protocol::{Frame, Identity, InferiorId, LaneSet, Signal, ThreadId, WaveId};
+use crate::protocol::{Dim3, Frame, Identity, InferiorId, LaneSet, Signal, ThreadId, WaveId};
 
 #[derive(Clone, Debug)]
 pub struct Thread {
@@ -37,6 +37,16 @@ pub struct Fault {
     pub reported: bool,
 }
 
+/// Equal for the waves of one workgroup, and for no others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Workgroup {
+    inferior: InferiorId,
+    dispatch: u32,
+    cluster: Option<Dim3>,
+    /// As the waves' names spell it.
+    pub position: Dim3,
+}
+
 impl Thread {
     pub fn wave(&self) -> Option<&WaveId> {
         match &self.identity {
@@ -51,6 +61,19 @@ impl Thread {
 
     pub fn is_host(&self) -> bool {
         !self.is_wave() && (self.identity.is_some() || self.frame.is_some())
+    }
+
+    /// Unknown for a wave that began before an attach.
+    pub fn workgroup(&self) -> Option<Workgroup> {
+        let wave = self.wave()?;
+        let (dispatch, at) = wave.dispatch.zip(wave.position)?;
+        Some(Workgroup { inferior: self.inferior, dispatch, cluster: at.cluster, position: at.workgroup })
+    }
+
+    /// Where the dispatches are unknown, the waves of one queue count as one dispatch.
+    pub fn shares_dispatch_with(&self, other: &Self) -> bool {
+        let dispatch = |thread: &Self| thread.wave().map(|wave| (wave.queue, wave.dispatch));
+        self.inferior == other.inferior && dispatch(self) == dispatch(other)
     }
 
     /// `(15,0,0)/3` for a wave, else `thread 2`.

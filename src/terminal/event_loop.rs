@@ -15,7 +15,8 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep_until};
 
 use super::modes::{self, Screen};
-use crate::procedures::{Driver, capture};
+use crate::engine::Driver;
+use crate::procedures::prefetch;
 use crate::protocol::SourceLine;
 use crate::script::{Runner, Script, ScriptScreen};
 use crate::ui::{Effect, MAX_SCREEN};
@@ -176,7 +177,7 @@ impl EventLoop {
         } else {
             self.stage.app.borrow_mut().handle(event);
         }
-        self.quiet = self.quiet.map(|_| Instant::now() + capture::QUIET);
+        self.quiet = self.quiet.map(|_| Instant::now() + prefetch::QUIET);
         let has_set_to_work = was_idle && !is_idle(&self.driver);
         self.draw_by(Instant::now() + if has_set_to_work { HEAD_START } else { Duration::ZERO });
     }
@@ -213,7 +214,7 @@ impl EventLoop {
             let target = session.current_target();
             is_busy = !driver.is_idle() || target.is_running() || target.unanswered().is_some();
             let is_at_rest = wants.is_empty() && target.stop.is_some() && !is_busy;
-            self.quiet = is_at_rest.then(|| self.quiet.unwrap_or(Instant::now() + capture::QUIET));
+            self.quiet = is_at_rest.then(|| self.quiet.unwrap_or(Instant::now() + prefetch::QUIET));
             drop(session);
             driver.fetch_missing(wants);
         }

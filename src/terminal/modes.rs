@@ -13,7 +13,7 @@ use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, queue};
 use ratatui::buffer::Buffer;
 
-use crate::capture::write_cells;
+use crate::screenshot::write_cells;
 
 /// Buttons and drags in SGR form. crossterm's own command also reports every movement, which ssh would carry.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";

@@ -8,15 +8,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio::sync::Notify;
 
-use super::actions;
 use super::keymap::Keymap;
 use super::layout::{Arrangement, CodePanes, Layout};
 use super::overlays::{Overlay, Palette};
 use super::panes::{Panes, console, fault};
 use super::widgets::LinkedLine;
-use super::{Engine, PaneId};
+use super::{PaneId, actions};
 use crate::config::{Config, SavedState};
 use crate::diagnosis;
+use crate::engine::Engine;
 use crate::gdb::Debugger;
 use crate::highlight::Highlighter;
 use crate::journal::{DebuggerId, Focus, MessageKind, Note};
@@ -169,7 +169,7 @@ impl App {
             return (serde_json::json!(report), Vec::new());
         }
         let lookup = Lookup::new(&session, session.current, self.engine.is_live());
-        let report = serde_json::json!(diagnosis::report(&lookup));
+        let report = serde_json::json!(crate::report::report(&lookup));
         (report, lookup.into_wants())
     }
 

@@ -4,9 +4,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use super::DrawContext;
 use super::widgets::{LaneStrip, after, put, put_next, put_right, take_top, wrap};
-use super::{DrawContext, Engine};
 use crate::diagnosis;
+use crate::engine::Engine;
 use crate::protocol::*;
 use crate::session::{DebuggerStatus, ExitStatus, ProcessOrigin, Target};
 use crate::theme::Role;

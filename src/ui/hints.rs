@@ -7,7 +7,8 @@ use ratatui::text::Line;
 
 use super::panes::Slot;
 use super::widgets::put;
-use super::{App, DrawContext, Engine, PaneId, actions};
+use super::{App, DrawContext, PaneId, actions};
+use crate::engine::Engine;
 use crate::protocol::StopReason;
 use crate::session::{DebuggerStatus, ProcessOrigin};
 use crate::theme::Role;

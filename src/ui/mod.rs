@@ -6,8 +6,8 @@
 mod actions;
 mod app;
 mod border;
-mod engine;
-mod frame;
+mod draw;
+mod draw_context;
 mod header;
 mod hints;
 mod input;
@@ -16,7 +16,6 @@ mod layout;
 mod messages;
 mod overlays;
 mod panes;
-mod scene;
 mod seek_bar;
 #[cfg(test)]
 mod tests;
@@ -24,9 +23,8 @@ mod widgets;
 
 pub use actions::{Action, ActionGroup, reference};
 pub use app::{App, Effect, Settings};
-pub use engine::Engine;
+use draw_context::DrawContext;
 pub use panes::PaneId;
-use scene::DrawContext;
 
 /// A larger terminal is used up to this size.
 pub const MAX_SCREEN: ratatui::layout::Size = ratatui::layout::Size::new(1000, 500);

@@ -6,8 +6,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
+use super::DrawContext;
 use super::widgets::{put_next, put_right, take_bottom};
-use super::{DrawContext, Engine};
+use crate::engine::Engine;
 use crate::theme::Role;
 
 /// Takes a row from `area` if a recording is shown. Gives the place of the bar, for the mouse.

@@ -4,15 +4,17 @@ use std::path::Path;
 
 use crate::support::*;
 
-/// A module may use those of earlier layers. `capture`, which writes pictures, needs no session.
-const LAYERS: [&[&str]; 11] = [
+/// A module may use those of earlier layers. `screenshot`, which writes pictures, needs no session.
+const LAYERS: [&[&str]; 13] = [
     &["mi", "isa", "config"],
     &["protocol", "theme"],
-    &["journal", "highlight", "capture"],
+    &["journal", "highlight", "screenshot"],
     &["session"],
+    &["inspect", "gdb"],
     &["diagnosis"],
-    &["gdb"],
+    &["report"],
     &["procedures", "replay"],
+    &["engine"],
     &["ui"],
     &["script"],
     &["terminal"],

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 
 use self::options::{ReportOptions, TestOptions};
-use super::options::LoadedConfig;
+use super::config_options::LoadedConfig;
 use super::recording::OpenRecording;
 use super::screen::{self, LiveOptions, ending_signal};
 use super::target::TargetOptions;
@@ -18,13 +18,12 @@ use super::unattended::GpuLockOptions;
 use super::{Exit, print_verdict, write_file};
 use crate::diagnosis::stress::{StressVerdict, stress_report, summary};
 use crate::diagnosis::words::quoted;
+use crate::engine::{Driver, Engine};
 use crate::journal::Mode;
-use crate::procedures::Driver;
 use crate::procedures::stress;
 use crate::script::{Script, ScriptScreen};
 use crate::session::Session;
 use crate::terminal::RunningScript;
-use crate::ui::Engine;
 
 /// What `--out` gets.
 const JSON_FILE: &str = "stress.json";

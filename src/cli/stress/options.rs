@@ -8,8 +8,9 @@ use clap::{Args, value_parser};
 
 use crate::cli::unattended::{GpuLockOptions, seconds};
 use crate::journal::{Order, Spawn, StressPlan};
+use crate::procedures::launch::gcn_run;
 use crate::procedures::stress::StressSettings;
-use crate::procedures::{Debuggee, Launch, gcn};
+use crate::procedures::{Debuggee, Launch};
 
 #[derive(Args)]
 #[command(next_help_heading = "The test")]
@@ -84,7 +85,7 @@ impl TestOptions {
                 expect_hits: self.expect_hits,
                 hold: self.hold,
             },
-            is_device_program: gcn::is_behind_runner(&launch),
+            is_device_program: gcn_run::is_behind_runner(&launch),
             launch: Launch { non_stop: true, ..launch },
             sharing: sharing.settings(),
             kernel: self.kernel.clone(),

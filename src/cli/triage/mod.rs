@@ -1,7 +1,7 @@
 //! `wavebreak triage`: runs a program unattended, and tells what became of it.
 
-mod errand;
-mod finding;
+mod output;
+mod run;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 
-use self::errand::TriageRun;
-use super::options::ConfigOptions;
+use self::run::TriageRun;
+use super::config_options::ConfigOptions;
 use super::recording::RecordOptions;
 use super::target::TargetOptions;
 use super::unattended::{GpuLockOptions, seconds};

@@ -2,7 +2,7 @@
 //!
 //! Optimised code keeps no parameter in a place that the debugger knows, so they are read from the launch's own block.
 
-use super::{known, known_if_asked};
+use crate::inspect::{known, known_if_asked};
 use crate::protocol::*;
 use crate::session::Lookup;
 

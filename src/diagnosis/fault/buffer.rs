@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::address_kind::{AddressKind, LOWEST_MAPPING, MemoryMap};
 use super::arguments::{self, Argument};
-use super::ground::{AddressKind, LOWEST_MAPPING, MemoryMap};
 use super::kernel_context;
-use super::reach::AccessAddresses;
+use super::lane_addresses::AccessAddresses;
 use crate::isa::{AccessKind, Space};
 use crate::protocol::Backtrace;
 use crate::session::{Lookup, Thread};
@@ -148,7 +148,7 @@ fn mentions(text: &str, pointer: &Argument) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::ground::LaneAddress;
+    use super::super::address_kind::LaneAddress;
     use super::*;
     use crate::isa::Access;
     use crate::protocol::*;

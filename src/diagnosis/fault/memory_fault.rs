@@ -2,12 +2,13 @@
 
 use itertools::Itertools;
 
+use super::address_kind::{AddressKind, MemoryMap};
 use super::arguments::{self, Argument};
-use super::blamed::{BadAccess, TRACK};
-use super::ground::{AddressKind, MemoryMap};
-use super::reach::AccessAddresses;
+use super::bad_access::{BadAccess, TRACK};
+use super::lane_addresses::AccessAddresses;
 use super::words::{noun, toward, verb};
-use super::{Candidates, Cause, Certainty, FaultContext, FaultReport, buffer, kernel_context, known, xnack};
+use super::{Candidates, Cause, Certainty, FaultContext, FaultReport, buffer, kernel_context, xnack};
+use crate::inspect::known;
 use crate::isa::{Access, AccessKind};
 use crate::protocol::*;
 use crate::session::Thread;

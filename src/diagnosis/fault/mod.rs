@@ -1,40 +1,41 @@
 //! From a signal to its explanation: which waves, which lanes, which address, and what the program calls it.
 
+mod address_kind;
 mod arguments;
-mod blamed;
+mod bad_access;
 mod buffer;
-mod crash;
-mod ground;
-mod host;
-mod marks;
+mod host_call;
+mod host_crash;
+mod instruction;
+mod lane_addresses;
 mod memory_fault;
-mod reach;
+mod rank_candidates;
 mod report;
 mod trap;
-mod weigh;
 
 use std::rc::Rc;
 
 use itertools::Itertools;
 
 pub(super) use buffer::element_at;
-pub use crash::crash;
-pub use host::{hip_error, host_call};
-use marks::candidates_from_pc;
-pub use marks::{Candidates, Certainty, xnack};
+pub use host_call::{hip_error, host_call};
+pub use host_crash::crash;
+use instruction::candidates_from_pc;
+pub use instruction::{Candidates, Certainty, xnack};
+pub use rank_candidates::candidates;
+use rank_candidates::rank_candidates;
 pub use report::*;
-pub use weigh::candidates;
-use weigh::rank_candidates;
 
-use super::memo::Memo;
-use super::{known, known_if_asked, own_code, words};
+use super::words;
+use crate::inspect::memo::Memo;
+use crate::inspect::{known, user_code};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread, WaveGroups};
 
 /// Places beyond these, which only a run without precise memory has, are counted with their line's first.
 const MAX_PLACES: usize = 24;
 /// More findings than this are seldom more than one mistake, and each costs a few dozen commands.
-pub(super) const MAX_FINDINGS: usize = 12;
+pub const MAX_FINDINGS: usize = 12;
 
 /// The waves that faulted at one instruction.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,7 +107,7 @@ fn faulted_places(lookup: &Lookup) -> Rc<Vec<FaultGroup>> {
 }
 
 /// Each finding explained, for the report.
-pub(super) fn reports(lookup: &Lookup) -> Vec<FaultReport> {
+pub fn reports(lookup: &Lookup) -> Vec<FaultReport> {
     let explain = |finding: &FaultGroup| explain(lookup, lookup.thread(finding.example).ok()?, finding.waves);
     let explained: Vec<_> = fault_groups(lookup).iter().take(MAX_FINDINGS).filter_map(explain).collect();
     // Counting waits for the first answer.
@@ -187,7 +188,7 @@ fn fill(lookup: &Lookup, thread: &Thread, report: &mut FaultReport) -> Fact<()> 
         Ok(marks) => {
             (report.certainty, report.explanation) = (marks.certainty, marks.why.clone());
             for instruction in &marks.instructions {
-                let lines = own_code::user_lines(lookup, thread.id, instruction, stack)?;
+                let lines = user_code::user_lines(lookup, thread.id, instruction, stack)?;
                 report.instructions.push(InstructionReport::of(instruction, lines.first()));
                 if report.instructions.len() == 1 {
                     scene.lines = lines;

@@ -1,6 +1,7 @@
 //! A wave's signals that are not about memory: asserts, traps, illegal instructions and arithmetic exceptions.
 
-use super::{Cause, Certainty, FaultContext, FaultReport, known};
+use super::{Cause, Certainty, FaultContext, FaultReport};
+use crate::inspect::known;
 use crate::protocol::*;
 
 const EXCEPTIONS: [(&str, &str); 7] = [

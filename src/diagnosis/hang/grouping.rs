@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::turn::{self, Iteration};
+use super::loop_analysis::{self, Iteration};
 use super::{Activity, HangGroup, HangVerdict};
-use crate::diagnosis::own_code::is_user_file;
+use crate::inspect::user_code::is_user_file;
 use crate::journal::{CodePlace, Sampling, Trace, by_thread};
 use crate::protocol::*;
 use crate::session::{Target, Thread, Workgroup};
@@ -146,7 +146,7 @@ impl<'a> HangEvidence<'a> {
 
 impl<'a> Loop<'a> {
     fn read(trace: &'a Trace) -> Self {
-        let turn = turn::read(trace);
+        let turn = loop_analysis::read(trace);
         let spots = || turn.landmarks.iter().filter_map(|pc| trace.code.get(pc)).flat_map(|code| &code.stack);
         let spot = spots().find(|&spot| is_user_file(&spot.into())).or_else(|| spots().next()).cloned();
         Self { trace, turn, spot }

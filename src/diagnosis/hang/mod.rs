@@ -1,18 +1,18 @@
 //! The verdict on a hang: what each group of waves is doing, from the samples and traces in the journal.
 
 mod grouping;
-mod story;
-pub mod turn;
+pub mod loop_analysis;
+mod report;
 
 use std::rc::Rc;
 
 use serde::Serialize;
 
-pub use story::{HangReport, hang_report};
-use turn::Iteration;
+use loop_analysis::Iteration;
+pub use report::{HangReport, hang_report};
 
-use super::memo::Memo;
-use super::own_code::is_user_frame;
+use crate::inspect::memo::Memo;
+use crate::inspect::user_code::is_user_frame;
 use crate::journal::{CodePlace, Sampling};
 use crate::protocol::*;
 use crate::session::{Lookup, Target};

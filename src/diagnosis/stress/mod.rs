@@ -123,7 +123,7 @@ pub fn stress_report(session: &Session) -> Option<StressReport> {
     let of_round = |round| round_report(session, stress, round);
     let sizes = stress.counted_rounds().map(|round| round.inferiors).unique();
     Some(StressReport {
-        format: super::FORMAT,
+        format: crate::report::FORMAT,
         verdict: verdict(stress),
         reason: match &stress.finish {
             Some(StressEnd::Skipped(reason) | StressEnd::Error(reason)) => Some(reason.clone()),

@@ -1,7 +1,7 @@
 //! The handle through which procedures talk to one GDB.
 
-mod kills;
-mod listen;
+mod killed_inferiors;
+mod read_output;
 mod signals;
 mod terminals;
 

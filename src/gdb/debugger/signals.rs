@@ -6,7 +6,7 @@ use rustix::process::{Pid, Signal};
 use tokio::time::timeout;
 
 use super::Debugger;
-use crate::gdb::frames;
+use crate::gdb::multiplex;
 use crate::session::Target;
 
 /// How long GDB may take to kill or detach when asked to end. A full GPU takes about a second.
@@ -20,7 +20,7 @@ impl Debugger {
         // A second launch with `kill` is no way there: `srun` and `docker run` would take it to another machine.
         if self.0.invocation.is_remote() {
             if self.is_linked() {
-                self.write(frames::INTERRUPT.into());
+                self.write(multiplex::INTERRUPT.into());
             }
             return;
         }

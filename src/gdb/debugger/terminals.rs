@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use futures_util::future::OptionFuture;
 
 use super::Debugger;
-use crate::gdb::frames;
+use crate::gdb::multiplex;
 use crate::gdb::terminal::{self, Terminal};
 use crate::journal::Event;
 use crate::protocol::{InferiorId, OpenLink, OpenRemoteTerminal, OsText};
@@ -48,7 +48,7 @@ impl Debugger {
 
     pub fn type_into(&self, inferior: InferiorId, bytes: Vec<u8>) -> Result<()> {
         if self.0.far_terminals.borrow().contains_key(&inferior) {
-            self.write(frames::input(inferior, &bytes));
+            self.write(multiplex::input(inferior, &bytes));
             return Ok(());
         }
         let terminals = self.0.terminals.borrow();

@@ -2,10 +2,10 @@
 //!
 //! This only acts. What became of each inferior is folded from the journal by `session::stress`.
 
-mod aim;
-mod conductor;
 mod devices;
+mod phases;
 mod round;
+mod stop_location;
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use futures_util::future::join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::Launch;
-use super::sharing::{GpuLock, GpuLockSettings};
+use super::gpu_lock::{GpuLock, GpuLockSettings};
 use crate::gdb::{Debugger, LiveSession};
 use crate::journal::{Note, Order, Spawn, StressEnd, StressPlan, StressStep};
 use crate::session::stress::MAX_INFERIORS;

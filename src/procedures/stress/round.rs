@@ -3,9 +3,9 @@
 use anyhow::{Context as _, Result};
 use futures_util::future::{join_all, try_join_all};
 
-use super::conductor::PhaseRunner;
 use super::devices::GpuChoice;
-use super::{Skip, StressSettings, aim, note};
+use super::phases::PhaseRunner;
+use super::{Skip, StressSettings, note, stop_location};
 use crate::gdb::{Debugger, LiveSession};
 use crate::journal::{HostStops, MessageKind, Note, Order, Spawn, StressStep};
 use crate::procedures::{console, launch};
@@ -50,7 +50,7 @@ impl RoundRunner<'_> {
         let mut choice = GpuChoice::make(&self.debuggers[0], settings).await?;
         let places = self.load().await?;
         if self.location().is_none() {
-            aim::choose(&self.debuggers[0], settings).await?;
+            stop_location::choose(&self.debuggers[0], settings).await?;
         }
 
         // The first goes ahead, because only a live process tells what GPUs there are.

@@ -17,8 +17,9 @@ pub use signals::Signals;
 pub use streams::ErrorWatch;
 use streams::Streams;
 
-use super::command::Command;
-use super::{Debuggee, Launch, capture, console, hang, interrupt, launch, motion};
+use super::console::parse::Command;
+use super::execution::{self, interrupt};
+use super::{Debuggee, Launch, console, hang, launch, prefetch};
 use crate::gdb::{Debugger, LiveSession};
 use crate::protocol::*;
 
@@ -181,7 +182,7 @@ async fn run_to_stop(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
             Some(StopReason::Signal(signal)) if signal.name == "SIGINT" && !was_halted => {
                 console::execute(gdb, vec!["signal SIGINT".into()], false).await?
             }
-            _ if is_interrupted(gdb) => motion::resume(gdb, true).await?,
+            _ if is_interrupted(gdb) => execution::resume(gdb, true).await?,
             _ => return Ok(()),
         }
         was_halted = false;
@@ -198,6 +199,6 @@ async fn run_to_stop(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
 pub async fn prefetch(gdb: &Debugger, launch: &Launch) {
     if gdb.target().has_process() {
         launch::inspect_program(gdb, launch).await;
-        gdb.gather(capture::stop_summary).await;
+        gdb.gather(prefetch::stop_summary).await;
     }
 }

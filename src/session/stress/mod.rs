@@ -1,14 +1,14 @@
 //! A stress run, folded from its notes and from GDB's notices. The timeline and the verdict come from here.
 
 mod fold;
+mod inferior;
 mod round;
-mod row;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use inferior::{HaltReason, Phase, StressInferior};
 pub use round::Round;
-pub use row::{HaltReason, Phase, StressInferior};
 
 use super::{Scrollback, Session, Target};
 use crate::journal::{Entry, Event, HostStops, Note, StressEnd, StressPlan, StressStep};

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 
 use super::{Action, ActionGroup};
+use crate::inspect::goto::GotoTarget;
 use crate::journal::Focus;
 use crate::protocol::{Backtrace, ExecMask, Lane, Unavailable};
-use crate::session::GotoTarget;
 use crate::ui::App;
 
 pub const ACTIONS: ActionGroup = ActionGroup {

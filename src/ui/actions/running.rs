@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::breakpoints::cursor_place;
 use super::{Action, ActionGroup};
-use crate::procedures::{breakpoints, motion};
+use crate::procedures::{breakpoints, execution};
 use crate::protocol::ResumeKind;
 use crate::replay::SeekTarget;
 use crate::ui::App;
@@ -18,7 +18,7 @@ pub const ACTIONS: ActionGroup = ActionGroup {
             .keys(&["c", "f5"]),
         Action::new("continue-all", "Continue every stopped thread", |app, _| resume(app, true)),
         Action::new("continue-past", "Continue past all the waves at this breakpoint", |app, _| {
-            app.request("continuing", async |gdb| motion::resume_past_breakpoint(&gdb).await)
+            app.request("continuing", async |gdb| execution::resume_past_breakpoint(&gdb).await)
         })
         .keys(&["C"]),
         Action::new("next", "Step to the next line, over calls", |app, _| step(app, ResumeKind::Next))
@@ -37,13 +37,13 @@ pub const ACTIONS: ActionGroup = ActionGroup {
         Action::new("interrupt", "Stop the program, or cancel slow work", interrupt).keys(&["ctrl-c"]),
         Action::new("lock", "Switch whether a step moves the selected wave alone, or everything", |app, _| {
             app.request("switching", async |gdb| {
-                motion::toggle_locking(&gdb);
+                execution::toggle_locking(&gdb);
                 Ok(())
             })
         })
         .keys(&["L"]),
         Action::new("rerun-precise", "Run again with precise memory", |app, _| {
-            app.request("starting again", async |gdb| motion::rerun_precise(&gdb).await)
+            app.request("starting again", async |gdb| execution::rerun_precise(&gdb).await)
         })
         .keys(&["P"]),
     ],
@@ -60,11 +60,11 @@ fn run(app: &mut App, _: &str) -> Result<()> {
     } else if target.is_running() && driver.activity().is_some() {
         driver.interrupt();
     }
-    app.request("starting", async |gdb| motion::run(&gdb).await)
+    app.request("starting", async |gdb| execution::run(&gdb).await)
 }
 
 fn resume(app: &mut App, all: bool) -> Result<()> {
-    app.engine.driver()?.queue_repeatable("continuing", async move |gdb| motion::resume(&gdb, all).await);
+    app.engine.driver()?.queue_repeatable("continuing", async move |gdb| execution::resume(&gdb, all).await);
     Ok(())
 }
 
@@ -72,13 +72,13 @@ fn step(app: &mut App, motion: ResumeKind) -> Result<()> {
     if !app.engine.is_live() {
         return app.engine.seek(SeekTarget::Next);
     }
-    app.engine.driver()?.queue_repeatable("stepping", async move |gdb| motion::step(&gdb, motion).await);
+    app.engine.driver()?.queue_repeatable("stepping", async move |gdb| execution::step(&gdb, motion).await);
     Ok(())
 }
 
 fn run_to(app: &mut App, all_waves: bool) -> Result<()> {
     let place = cursor_place(app)?;
-    app.request("running to the cursor", async move |gdb| motion::run_to(&gdb, place, all_waves).await)
+    app.request("running to the cursor", async move |gdb| execution::run_to(&gdb, place, all_waves).await)
 }
 
 fn interrupt(app: &mut App, _: &str) -> Result<()> {

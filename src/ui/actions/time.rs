@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::{Action, ActionGroup};
-use crate::procedures::capture;
+use crate::procedures::prefetch;
 use crate::ui::App;
 
 pub const ACTIONS: ActionGroup = ActionGroup {
@@ -20,7 +20,7 @@ pub const ACTIONS: ActionGroup = ActionGroup {
             .takes("FACTOR|faster|slower")
             .keys(&[")=faster", "(=slower"]),
         Action::new("capture", "Fetch everything about this stop into the recording", |app, _| {
-            app.request("capturing", async |gdb| capture::fetch_everything(&gdb).await)
+            app.request("capturing", async |gdb| prefetch::fetch_everything(&gdb).await)
         }),
     ],
 };

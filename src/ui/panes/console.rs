@@ -7,8 +7,8 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{Pane, PaneId};
-use crate::procedures::command::{Blocks, Command};
 use crate::procedures::console;
+use crate::procedures::console::parse::{Blocks, Command};
 use crate::protocol::{Complete, Fact, Unavailable};
 use crate::session::Lookup;
 use crate::theme::Role;

@@ -5,7 +5,6 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::Pane;
-
 use crate::session::MiLine;
 use crate::theme::Role;
 use crate::ui::DrawContext;

@@ -11,9 +11,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};
 
 use crate::config::{Config, parse_key};
+use crate::engine::Engine;
 use crate::replay::Player;
 use crate::theme::ColourDepth;
-use crate::ui::{App, Engine, MAX_SCREEN, PaneId, Settings, actions};
+use crate::ui::{App, MAX_SCREEN, PaneId, Settings, actions};
 
 const EVENTS_PER_PANE: usize = 40;
 const ARGUMENTS: &str = "0|1|63|64|-1|65536|4294967295|18446744073709551615|1e308|nan|start|end|previous|faster|split|\

@@ -10,12 +10,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect, Size};
 use ratatui::style::Modifier;
 
-use super::{App, Engine, Settings, actions};
-use crate::capture;
+use super::{App, Settings, actions};
 use crate::config::Config;
+use crate::engine::Engine;
 use crate::journal::{DebuggerId, Encoder, Entry, Note, SessionInfo};
 use crate::protocol::LocationSpec;
 use crate::replay::{self, Player};
+use crate::screenshot;
 use crate::theme::ColourDepth;
 
 const PROCESS: [&str; 2] = [r#"=thread-group-started,id="i1",pid="9""#, r#"=thread-created,id="1",group-id="i1""#];
@@ -72,7 +73,7 @@ impl Viewer {
     /// Where the text last stands on the screen.
     #[track_caller]
     fn find(&mut self, text: &str) -> Position {
-        let screen = capture::text(&self.draw());
+        let screen = screenshot::text(&self.draw());
         let start = screen.rfind(text).unwrap_or_else(|| panic!("no {text} in\n{screen}"));
         let row = screen[..start].rsplit('\n').next().unwrap();
         Position::new(row.chars().count() as u16, screen[..start].matches('\n').count() as u16)
@@ -96,7 +97,7 @@ impl Viewer {
 
     #[track_caller]
     fn lacks(&mut self, text: &str) -> &mut Self {
-        let screen = capture::text(&self.draw());
+        let screen = screenshot::text(&self.draw());
         assert!(!screen.contains(text), "{text} is in\n{screen}");
         self
     }

@@ -3,8 +3,9 @@
 use ratatui::text::{Line, Span};
 
 use super::reversed_if;
-use crate::diagnosis::pattern::{self, Level};
-use crate::diagnosis::{Scalar, fault};
+use crate::diagnosis::fault;
+use crate::inspect::Scalar;
+use crate::inspect::lanes::pattern::{self, Level};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 use crate::theme::Role;

@@ -6,7 +6,7 @@ mod editor;
 mod gutter;
 mod lanes;
 mod matching;
-mod room;
+mod split;
 mod tail;
 mod text;
 
@@ -16,6 +16,6 @@ pub use editor::Editor;
 pub use gutter::{BreakpointMark, Gutter};
 pub use lanes::{LaneStrip, spark_levels};
 pub use matching::{fuzzy, occurrences};
-pub use room::*;
+pub use split::*;
 pub use tail::Tail;
 pub use text::*;

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::{has_faulted, shown_wave};
 use crate::diagnosis::fault::{self, bad_lanes};
 use crate::journal::Focus;
-use crate::procedures::{hang, motion};
+use crate::procedures::{execution, hang};
 use crate::protocol::{CatchHipErrors, LaneSet, OsText, Set, Unavailable};
 use crate::session::Lookup;
 use crate::ui::{Action, ActionGroup, App, PaneId};
@@ -23,7 +23,7 @@ pub const EVERYWHERE: ActionGroup = ActionGroup {
                 app.request("starting again", async |gdb| {
                     let inferior = Some(gdb.target().focus.inferior);
                     gdb.ask(Set { inferior, setting: OsText::new("environment HSA_XNACK=1") }).await?;
-                    motion::rerun_precise(&gdb).await
+                    execution::rerun_precise(&gdb).await
                 })
             },
         ),

@@ -2,7 +2,7 @@
 
 use ratatui::text::Span;
 
-use super::sheet::FaultRows;
+use super::rows::FaultRows;
 use crate::diagnosis::Certainty;
 use crate::diagnosis::hang::{Activity, HangReport};
 use crate::theme::Role;

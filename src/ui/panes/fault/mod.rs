@@ -2,14 +2,14 @@
 
 mod actions;
 pub(super) mod hang;
-mod sheet;
+mod rows;
 mod wave;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 
 pub use self::actions::{ACTIONS, EVERYWHERE, follow_fault};
-use self::sheet::FaultRows;
+use self::rows::FaultRows;
 use super::Pane;
 use crate::diagnosis::{self, CrashReport, fault};
 use crate::protocol::{Fact, Lane, Unavailable};
@@ -65,7 +65,7 @@ impl Pane for FaultPane {
     }
 
     fn copy(&self, lookup: &Lookup) -> Fact<String> {
-        Ok(diagnosis::page::page(lookup, &diagnosis::report(lookup), &[]).plain())
+        Ok(crate::report::page::page(lookup, &crate::report::report(lookup), &[]).plain())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::sheet::FaultRows;
+use super::rows::FaultRows;
 use crate::diagnosis::FaultReport;
 use crate::diagnosis::fault::{self, FaultGroup};
 use crate::protocol::{Fact, Unavailable};

@@ -2,9 +2,9 @@
 
 use anyhow::{Context as _, Result, anyhow};
 
-use crate::diagnosis::{expression, search};
+use crate::inspect::{expression, search};
 use crate::journal::{Focus, Hit, Note};
-use crate::procedures::find;
+use crate::procedures;
 use crate::protocol::ExpressionLanguage;
 use crate::session::Target;
 use crate::ui::widgets::Cursor;
@@ -46,7 +46,7 @@ fn find(app: &mut App, text: &str) -> Result<()> {
     app.panes.grid.list = Cursor::default();
     let text = text.to_owned();
     if app.engine.is_live() {
-        return app.request("searching the waves", async |gdb| find::find(&gdb, text).await);
+        return app.request("searching the waves", async |gdb| procedures::search::find(&gdb, text).await);
     }
     app.when_known(move |app, lookup| {
         if !lookup.target.fresh_search().is_some_and(|search| search.expression == text && search.has_ended) {

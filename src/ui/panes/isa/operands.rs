@@ -5,8 +5,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::diagnosis::operands::operand_values;
-use crate::diagnosis::registers::RegisterSet;
+use crate::inspect::operands::operand_values;
+use crate::inspect::registers::RegisterSet;
 use crate::isa;
 use crate::protocol::{Instruction, Unavailable};
 use crate::theme::Role;

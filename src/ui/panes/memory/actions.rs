@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 
 use super::Shown;
-use crate::diagnosis::element::ElementType;
-use crate::diagnosis::pages::context_for;
-use crate::diagnosis::region::{MemoryRequest, MemoryView};
-use crate::diagnosis::values;
+use crate::inspect::memory::element::ElementType;
+use crate::inspect::memory::pages::context_for;
+use crate::inspect::memory::region::{MemoryRequest, MemoryView};
+use crate::inspect::variables;
 use crate::journal::{MessageKind, Note};
-use crate::procedures::export::MemoryExport;
-use crate::procedures::variables;
+use crate::procedures;
+use crate::procedures::save_memory::MemoryExport;
 use crate::protocol::*;
 use crate::session::Lookup;
 use crate::ui::{Action, ActionGroup, App, PaneId};
@@ -157,11 +157,13 @@ fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
 fn watch(app: &mut App, _: &str) -> Result<()> {
     with_shown(app, |app, lookup, shown| {
         let cells = shown.cells();
-        let is_c = values::site(lookup, shown.context)?.dialect == ExpressionLanguage::C;
+        let is_c = variables::site(lookup, shown.context)?.dialect == ExpressionLanguage::C;
         ensure!(is_c, "GDB's Fortran cannot cast an address; name the element, as in `:watchpoint a(2,3)`");
         let name = cells.element.c_type();
         let expression = format!("*({name} *) {}", cells.pointer(app.panes.memory.index(cells)));
-        app.request("setting a watchpoint", async move |gdb| variables::watch(&gdb, shown.context, expression).await)
+        app.request("setting a watchpoint", async move |gdb| {
+            procedures::variables::watch(&gdb, shown.context, expression).await
+        })
     })
 }
 

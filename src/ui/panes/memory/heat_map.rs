@@ -8,9 +8,9 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 
-use crate::diagnosis::heat::{Heat, HeatMap, MatrixWindow};
-use crate::diagnosis::pages::Pages;
-use crate::diagnosis::region::Region;
+use crate::inspect::memory::heat_map::{Heat, HeatMap, MatrixWindow};
+use crate::inspect::memory::pages::Pages;
+use crate::inspect::memory::region::Region;
 use crate::protocol::{Fact, Readable};
 use crate::theme::Role;
 use crate::ui::DrawContext;

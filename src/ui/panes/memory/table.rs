@@ -5,8 +5,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::diagnosis::pages::{ElementBits, Pages};
-use crate::diagnosis::region::{MemoryView, Region};
+use crate::inspect::memory::pages::{ElementBits, Pages};
+use crate::inspect::memory::region::{MemoryView, Region};
 use crate::protocol::{Fact, Unavailable};
 use crate::theme::Role;
 use crate::ui::DrawContext;

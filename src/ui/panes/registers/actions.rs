@@ -3,8 +3,8 @@
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
-use crate::diagnosis::element::ElementType;
-use crate::diagnosis::registers::RegisterSet;
+use crate::inspect::memory::element::ElementType;
+use crate::inspect::registers::RegisterSet;
 use crate::journal::MessageKind;
 use crate::protocol::*;
 use crate::session::Lookup;

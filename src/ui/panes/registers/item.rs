@@ -3,8 +3,8 @@
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
-use crate::diagnosis::element::ElementType;
-use crate::diagnosis::registers::{RegisterGroup, RegisterSet, elements_of, lanes_of, pairs_of};
+use crate::inspect::memory::element::ElementType;
+use crate::inspect::registers::{RegisterGroup, RegisterSet, elements_of, lanes_of, pairs_of};
 use crate::isa;
 use crate::protocol::*;
 

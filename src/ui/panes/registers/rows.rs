@@ -8,10 +8,10 @@ use ratatui::text::{Line, Span};
 use rustc_hash::FxHashMap;
 
 use super::item::{ItemValues, RegisterItem};
-use crate::diagnosis::Scalar;
-use crate::diagnosis::element::ElementType;
-use crate::diagnosis::pattern::{Level, Pattern};
-use crate::diagnosis::registers::{RegisterGroup, RegisterSet, flag_meaning};
+use crate::inspect::Scalar;
+use crate::inspect::lanes::pattern::{Level, Pattern};
+use crate::inspect::memory::element::ElementType;
+use crate::inspect::registers::{RegisterGroup, RegisterSet, flag_meaning};
 use crate::protocol::*;
 use crate::theme::Role;
 use crate::ui::DrawContext;

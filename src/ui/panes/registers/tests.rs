@@ -7,14 +7,15 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use crate::config::Config;
-use crate::diagnosis::operands::operand_values;
-use crate::diagnosis::registers::RegisterSet;
+use crate::engine::Engine;
+use crate::inspect::operands::operand_values;
+use crate::inspect::registers::RegisterSet;
 use crate::journal::{DebuggerId, Encoder, Entry, Event, Note, Sent, SessionInfo};
 use crate::protocol::*;
 use crate::replay::{Player, SeekTarget};
 use crate::session::{Lookup, Session, Want};
 use crate::theme::ColourDepth;
-use crate::ui::{App, Engine, Settings};
+use crate::ui::{App, Settings};
 
 const WAVE: ThreadId = ThreadId(2);
 const STOP: &str = r#"*stopped,reason="end-stepping-range",frame={addr="0x1000",func="k",args=[],arch="amdgcn:gfx1201"},thread-id="2",lane-id="3",stopped-threads="all""#;

@@ -2,12 +2,13 @@
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 
-use crate::diagnosis::expression;
-use crate::diagnosis::values::VariableRowKind;
+use crate::inspect::expression;
+use crate::inspect::goto::GotoTarget;
+use crate::inspect::variables::VariableRowKind;
 use crate::journal::Note;
 use crate::procedures::variables::{self, WorkItemFilter};
 use crate::protocol::*;
-use crate::session::{GotoTarget, Lookup};
+use crate::session::Lookup;
 use crate::ui::actions::cursor_place;
 use crate::ui::{Action, ActionGroup, App, PaneId};
 

@@ -6,10 +6,10 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use crate::diagnosis::across::{LaneValues, read_lanes};
-use crate::diagnosis::pattern::{Level, Pattern};
-use crate::diagnosis::values::{VariableRow, VariableRowKind};
-use crate::diagnosis::{LaneValue, Scalar};
+use crate::inspect::lanes::pattern::{Level, Pattern};
+use crate::inspect::lanes::read::{LaneValues, read_lanes};
+use crate::inspect::variables::{VariableRow, VariableRowKind};
+use crate::inspect::{LaneValue, Scalar};
 use crate::protocol::*;
 use crate::theme::Role;
 use crate::ui::DrawContext;

@@ -16,8 +16,8 @@ pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::line::Columns;
 use self::table::LaneTable;
 use super::{Pane, PaneId};
-use crate::diagnosis::LaneValue;
-use crate::diagnosis::values::{self, OpenRows, VariableRow, VariableRowKind};
+use crate::inspect::LaneValue;
+use crate::inspect::variables::{self, OpenRows, VariableRow, VariableRowKind};
 use crate::protocol::*;
 use crate::session::Lookup;
 use crate::theme::Role;
@@ -59,10 +59,10 @@ impl Pane for ValuesPane {
                 return draw_hint(cx, format!("{lack}{watching}"), area, buf);
             }
         };
-        self.rows = values::rows(cx.lookup, &site, &self.opened);
+        self.rows = variables::rows(cx.lookup, &site, &self.opened);
         let other = self.compared.map(|context| {
             let site = namesake(cx.lookup, context, &site)?;
-            Fact::Ok((values::rows(cx.lookup, &site, &self.opened), site))
+            Fact::Ok((variables::rows(cx.lookup, &site, &self.opened), site))
         });
         let top = area.y;
         if let Some(heading) = line::heading(cx, &site) {

@@ -4,9 +4,9 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::line::lanes;
-use crate::diagnosis::across::LaneValues;
-use crate::diagnosis::pattern::Pattern;
-use crate::diagnosis::values::VariableRow;
+use crate::inspect::lanes::pattern::Pattern;
+use crate::inspect::lanes::read::LaneValues;
+use crate::inspect::variables::VariableRow;
 use crate::protocol::{EvaluationContext, Lane, LaneSet};
 use crate::theme::Role;
 use crate::ui::DrawContext;

@@ -110,8 +110,9 @@ pub fn group(target: &Target, grouping: Grouping, seats: &[WaveEntry]) -> BTreeM
         }
         (Grouping::Workgroup, _) => sorter.by_workgroup(seats),
         (Grouping::Queue, _) => {
-            let key =
-                |kind: &WaveClass, _| Some(((kind.dispatch.0, kind.dispatch.1, None), kind.example.wave()?.queue));
+            let key = |kind: &WaveClass, _| {
+                Some((DispatchKey { dispatch: None, ..kind.dispatch }, kind.example.wave()?.queue))
+            };
             sorter.by_kind(seats, key, Heading::Queue)
         }
         (Grouping::State | Grouping::Stack, _) => {

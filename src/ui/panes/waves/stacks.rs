@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::tree::{RowKey, TreeNode, TreeRow};
-use crate::diagnosis::stacks::{self, StackNode};
+use crate::inspect::stacks::{self, StackNode};
 use crate::journal::DebuggerId;
 use crate::protocol::{Backtrace, ThreadId, Unavailable};
 use crate::session::{Lookup, Thread};

@@ -103,7 +103,11 @@ pub fn build(lookup: &Lookup, shape: &TreeOptions) -> Vec<TreeRow> {
 
     let mut builder = TreeBuilder { rows: Vec::new(), folds: shape.folds };
     for &inferior in target.inferiors.keys() {
-        let later = groups.split_off(&(InferiorId(inferior.0.saturating_add(1)), None, None));
+        let later = groups.split_off(&DispatchKey {
+            inferior: InferiorId(inferior.0.saturating_add(1)),
+            agent: None,
+            dispatch: None,
+        });
         let own = std::mem::replace(&mut groups, later);
         let is_usually_open = target.inferiors.len() <= FEW_INFERIORS || inferior == target.focus.inferior;
         if !builder.branch(0, TreeNode::Inferior(inferior), RowKey::Inferior(inferior), is_usually_open) {
@@ -142,12 +146,12 @@ impl TreeBuilder<'_> {
         }));
     }
 
-    fn gpus(&mut self, homes: BTreeMap<DispatchKey, Vec<TreeGroup>>, shape: &TreeOptions) {
+    fn gpus(&mut self, dispatches: BTreeMap<DispatchKey, Vec<TreeGroup>>, shape: &TreeOptions) {
         let count = |groups: &[TreeGroup]| groups.iter().map(|group| group.seats.len()).sum::<usize>();
         let mut per_agent = BTreeMap::<_, usize>::new();
-        homes.iter().for_each(|(home, groups)| *per_agent.entry(home.1).or_default() += count(groups));
+        dispatches.iter().for_each(|(dispatch, groups)| *per_agent.entry(dispatch.agent).or_default() += count(groups));
         let mut is_gpu_open = false;
-        for (home @ (inferior, agent, number), groups) in homes {
+        for (dispatch @ DispatchKey { inferior, agent, dispatch: number }, groups) in dispatches {
             let (waves, example) =
                 (count(&groups), groups.iter().map(|group| group.seats[0].thread).min().unwrap_or(ThreadId(0)));
             if let Some(waves) = per_agent.remove(&agent) {
@@ -157,13 +161,13 @@ impl TreeBuilder<'_> {
             let has_dispatches = shape.grouping != Grouping::Queue;
             if !is_gpu_open
                 || (has_dispatches
-                    && !self.branch(2, TreeNode::Dispatch { number, waves, example }, RowKey::Dispatch(home), true))
+                    && !self.branch(2, TreeNode::Dispatch { number, waves, example }, RowKey::Dispatch(dispatch), true))
             {
                 continue;
             }
             let depth = 2 + u8::from(has_dispatches);
             for group in groups {
-                let key = RowKey::Group(home, group.heading.clone());
+                let key = RowKey::Group(dispatch, group.heading.clone());
                 if self.branch(depth, TreeNode::Group(Box::new(group)), key, !shape.filter.is_empty()) {
                     let threads = self.rows.last().map(|row| row.threads().collect_vec()).unwrap_or_default();
                     self.leaves(depth + 1, &threads);

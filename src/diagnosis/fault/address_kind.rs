@@ -1,0 +1,248 @@
+//! What lies at an address, as the GPU sees it, and from that which lanes of an access are to blame.
+
+use super::Certainty;
+use crate::inspect::known_if_asked;
+use crate::isa::{Access, AccessKind, Space};
+use crate::protocol::*;
+use crate::session::{Lookup, ProcessOrigin, Thread};
+
+/// Linux maps nothing below this, unless it is told to.
+pub const LOWEST_MAPPING: u64 = 0x1_0000;
+/// No GPU reaches further.
+const ADDRESS_BITS: u32 = 48;
+
+/// All that is known of a wave's memory. Any part may be missing.
+#[derive(Clone, Copy, Default)]
+pub struct MemoryMap<'a> {
+    pub mappings: Option<&'a Mappings>,
+    pub allocations: Option<&'a Allocations>,
+    pub launch: LaunchMemory,
+    pub xnack: Option<bool>,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AddressKind {
+    Unmapped,
+    /// Address space that is set aside, with no memory behind it.
+    Reserved,
+    ReadOnly,
+    Freed,
+    /// Past the launch's LDS or stack.
+    Beyond,
+    /// It looks like the host's own, as pinned and managed memory do too.
+    Host,
+    /// Mapped, but in no allocation that was tracked.
+    Unallocated,
+    Unknown,
+    Good,
+}
+
+/// The first byte that a lane reaches.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LaneAddress {
+    pub lane: Lane,
+    pub space: Space,
+    pub address: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BadLanes {
+    pub lanes: LaneSet,
+    /// At the first of those lanes.
+    pub ground: AddressKind,
+    pub certainty: Certainty,
+}
+
+impl<'a> MemoryMap<'a> {
+    pub fn of(lookup: &Lookup<'a>, thread: &Thread, xnack: Option<bool>) -> Fact<Self> {
+        let (target, inferior) = (lookup.target, thread.inferior);
+        let host = target.threads.of(inferior).find(|thread| !thread.is_wave());
+        let mappings = host
+            .filter(|_| target.origin != ProcessOrigin::Core)
+            .map(|host| lookup.get(ListMappings { thread: host.id }));
+        let allocations = target.tracks_allocations.then(|| lookup.get(ListAllocations { inferior }));
+        let dispatch = thread.wave().and_then(|wave| wave.dispatch).filter(|_| target.capabilities().topology);
+        let launch = dispatch.map(|dispatch| lookup.get(DispatchMemory { inferior, dispatch }));
+        Ok(Self {
+            mappings: known_if_asked(mappings)?,
+            allocations: known_if_asked(allocations)?,
+            launch: known_if_asked(launch)?.copied().unwrap_or_default(),
+            xnack,
+        })
+    }
+
+    pub fn mapping(&self, address: u64) -> Option<&'a Mapping> {
+        self.mappings?.at(address)
+    }
+
+    pub fn allocation(&self, address: u64) -> Option<&'a Allocation> {
+        self.allocations?.at(address)
+    }
+
+    pub fn address_kind(&self, address: u64, kind: AccessKind) -> AddressKind {
+        if address < LOWEST_MAPPING || address >> ADDRESS_BITS != 0 {
+            return AddressKind::Unmapped;
+        }
+        let is_live = self.allocation(address).map(|allocation| allocation.freed_by.is_none());
+        let Some(mappings) = self.mappings else { return AddressKind::Unknown };
+        match (mappings.at(address), is_live) {
+            (_, Some(true)) => AddressKind::Good,
+            (None, _) => AddressKind::Unmapped,
+            (Some(mapping), _) if !mapping.is_gpu_memory() && mapping.is(|flags| flags.starts_with("---")) => {
+                AddressKind::Reserved
+            }
+            (_, Some(false)) => AddressKind::Freed,
+            (Some(mapping), _) if mapping.is_gpu_memory() => self.untracked(),
+            (Some(mapping), _) if kind != AccessKind::Read && mapping.is(|flags| flags.starts_with("r-")) => {
+                AddressKind::ReadOnly
+            }
+            (Some(mapping), _) if mapping.is(|flags| flags.ends_with('s')) => self.untracked(),
+            (Some(mapping), _) if mapping.permissions.is_none() => AddressKind::Unknown,
+            // With XNACK the GPU reaches whatever the host does.
+            _ if self.xnack == Some(true) => AddressKind::Good,
+            _ => AddressKind::Host,
+        }
+    }
+
+    fn untracked(&self) -> AddressKind {
+        if self.allocations.is_some() { AddressKind::Unallocated } else { AddressKind::Good }
+    }
+
+    fn ground_of(&self, touch: &LaneAddress, access: &Access) -> AddressKind {
+        let last = touch.address.saturating_add(u64::from(access.bytes) - 1);
+        let within = |size: Option<u64>| match size {
+            Some(size) if last >= size => AddressKind::Beyond,
+            Some(_) => AddressKind::Good,
+            None => AddressKind::Unknown,
+        };
+        match touch.space {
+            Space::Local => within(self.launch.shared),
+            Space::Private => within(self.launch.private),
+            _ => self.address_kind(touch.address, access.kind).min(self.address_kind(last, access.kind)),
+        }
+    }
+
+    /// `None` if nothing singles out a lane. The access is known or suspected to have faulted, so the lanes on
+    /// the worst ground are blamed; only ground that no GPU can reach makes that exact.
+    pub fn bad_lanes(&self, access: &Access, touches: &[LaneAddress]) -> Option<BadLanes> {
+        let grounds: Vec<_> = touches.iter().map(|touch| (touch.lane, self.ground_of(touch, access))).collect();
+        let worst = grounds.iter().map(|&(_, ground)| ground).min().filter(|&worst| worst < AddressKind::Unknown)?;
+        let any = |wanted: &[AddressKind]| grounds.iter().any(|(_, ground)| wanted.contains(ground));
+        // Beside lanes in GPU memory, one in the host's has strayed. Alone, it may be in a pinned buffer.
+        let host_is_stray = any(&[AddressKind::Good, AddressKind::Unallocated]);
+        let is_bad =
+            |ground| ground <= worst.max(AddressKind::Beyond) || (ground == AddressKind::Host && host_is_stray);
+        let bad = || grounds.iter().filter(|&&(_, ground)| is_bad(ground));
+        let doubts = [AddressKind::Freed, AddressKind::Beyond, AddressKind::Host, AddressKind::Unknown];
+        Some(BadLanes {
+            lanes: bad().map(|&(lane, _)| lane).collect(),
+            ground: bad().next()?.1,
+            certainty: if worst <= AddressKind::ReadOnly && !any(&doubts) {
+                Certainty::Exact
+            } else {
+                Certainty::Likely
+            },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As ROCm lays a process out: GPU memory is `---` without a large BAR, and pinned memory is anonymous.
+    const HARDWARE: &str = "\
+        0x550000000000 0x550000100000 0x100000 0x0 rw-p [heap]
+        0x7f0000000000 0x7f0000200000 0x200000 0x1a0000000 ---s /dev/dri/renderD128
+        0x7f0000200000 0x7f0000400000 0x200000 0x0 ---p
+        0x7f0000400000 0x7f0000401000 0x1000 0x0 rw-p
+        0x7f0000500000 0x7f0000501000 0x1000 0x0 r--p /usr/lib/libc.so.6";
+    const GPU: u64 = 0x7f00_0000_0000;
+    const HEAP: u64 = 0x5500_0000_0000;
+    const LOAD: &str = "global_load_dword v4, v[2:3], off";
+    const STORE: &str = "global_store_b64 v[2:3], v[4:5], off";
+
+    fn check(memory: MemoryMap, text: &str, addresses: &[u64]) -> Option<(String, AddressKind, Certainty)> {
+        let access = Access::decode(text).unwrap();
+        let touch = |(lane, &address)| {
+            let (space, address) = access.space.resolve(address);
+            LaneAddress { lane, space, address }
+        };
+        let blame = memory.bad_lanes(&access, &(0..).zip(addresses).map(touch).collect::<Vec<_>>())?;
+        Some((blame.lanes.to_string(), blame.ground, blame.certainty))
+    }
+
+    fn on_hardware(xnack: Option<bool>, text: &str, addresses: &[u64]) -> Option<(String, AddressKind, Certainty)> {
+        check(MemoryMap { mappings: Some(&Mappings::parse(HARDWARE)), xnack, ..MemoryMap::default() }, text, addresses)
+    }
+
+    #[test]
+    fn gpu_memory_without_permissions_is_good() {
+        let addresses = [GPU, GPU + 0x1f_fffc, GPU + 0x20_0000];
+        assert_eq!(
+            on_hardware(Some(false), LOAD, &addresses),
+            Some(("2".into(), AddressKind::Reserved, Certainty::Exact))
+        );
+        assert_eq!(on_hardware(Some(false), STORE, &addresses[..1]), None);
+    }
+
+    #[test]
+    fn an_access_that_straddles_the_end_is_bad() {
+        assert_eq!(on_hardware(None, STORE, &[GPU + 0x1f_fff8, GPU + 0x1f_fffc]).unwrap().0, "1");
+    }
+
+    #[test]
+    fn host_memory_is_at_most_likely_and_good_with_xnack() {
+        let likely = Some(("0-1".into(), AddressKind::Host, Certainty::Likely));
+        assert_eq!(on_hardware(Some(false), LOAD, &[HEAP, HEAP + 4]), likely);
+        assert_eq!(on_hardware(None, LOAD, &[HEAP, HEAP + 4]), likely);
+        assert_eq!(on_hardware(Some(true), LOAD, &[HEAP, HEAP + 4]), None);
+    }
+
+    #[test]
+    fn an_overrun_of_pinned_memory_spares_the_lanes_inside_it() {
+        let blamed = on_hardware(Some(false), LOAD, &[GPU + 0x40_0ffc, GPU + 0x40_1000]);
+        assert_eq!(blamed, Some(("1".into(), AddressKind::Unmapped, Certainty::Likely)));
+    }
+
+    #[test]
+    fn a_lane_that_strays_into_a_library_is_blamed() {
+        let blamed = on_hardware(Some(false), LOAD, &[GPU, GPU + 0x50_0000, GPU + 0x60_0000]);
+        assert_eq!(blamed, Some(("1-2".into(), AddressKind::Host, Certainty::Likely)));
+        assert_eq!(on_hardware(Some(true), STORE, &[GPU, GPU + 0x50_0000]).unwrap().1, AddressKind::ReadOnly);
+    }
+
+    #[test]
+    fn without_mappings_only_impossible_addresses_are_blamed() {
+        assert_eq!(check(MemoryMap::default(), LOAD, &[GPU, HEAP]), None);
+        let blamed = check(MemoryMap::default(), LOAD, &[GPU, 8, 1 << 60]);
+        assert_eq!(blamed, Some(("1-2".into(), AddressKind::Unmapped, Certainty::Likely)));
+    }
+
+    #[test]
+    fn flat_addresses_into_the_stack_and_lds_are_held_to_the_launch() {
+        let launch = LaunchMemory { shared: Some(512), private: Some(48), ..LaunchMemory::default() };
+        let (lds, stack) = (1 << 48, 2 << 48);
+        let addresses = [lds + 508, lds + 512, stack + 44, stack + 48];
+        let blamed = check(MemoryMap { launch, ..MemoryMap::default() }, "flat_load_dword v4, v[2:3]", &addresses);
+        assert_eq!(blamed, Some(("1, 3".into(), AddressKind::Beyond, Certainty::Likely)));
+    }
+
+    #[test]
+    fn tracked_allocations_tell_lanes_apart_inside_one_mapping() {
+        let allocation = |start, freed_by| Allocation { start, size: 64, freed_by, ..Allocation::default() };
+        let allocations = Allocations {
+            live: vec![allocation(HEAP, None), allocation(GPU, None)],
+            freed: vec![allocation(GPU + 256, Some(vec![]))],
+        };
+        let mappings = Mappings::parse(HARDWARE);
+        let memory = MemoryMap { mappings: Some(&mappings), allocations: Some(&allocations), ..MemoryMap::default() };
+        assert_eq!(check(memory, LOAD, &[HEAP, GPU]), None);
+        assert_eq!(
+            check(memory, LOAD, &[GPU, GPU + 64]),
+            Some(("1".into(), AddressKind::Unallocated, Certainty::Likely))
+        );
+        assert_eq!(check(memory, LOAD, &[GPU, GPU + 256]), Some(("1".into(), AddressKind::Freed, Certainty::Likely)));
+    }
+}

@@ -1,0 +1,122 @@
+//! Where each lane of a wave reached with one memory instruction, from the wave's registers.
+
+use super::address_kind::{BadLanes, LaneAddress, MemoryMap};
+use crate::inspect::known;
+use crate::isa::{Access, Register, RegisterFile, Registers};
+use crate::protocol::*;
+use crate::session::Lookup;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AccessAddresses {
+    pub access: Access,
+    pub exec: Exec,
+    /// One for each active lane whose access a buffer's range check does not drop.
+    pub touches: Vec<LaneAddress>,
+    /// The 64-bit scalar to which the lanes add their offsets, if the instruction has one.
+    pub base: Option<u64>,
+    pub blame: Option<BadLanes>,
+    /// Whether there were mappings to hold the addresses against.
+    pub is_on_known_ground: bool,
+}
+
+/// The caller vouches that the registers and `exec` are as the instruction saw them. `None` if they cannot be read.
+pub fn lane_addresses(
+    lookup: &Lookup,
+    thread: ThreadId,
+    access: &Access,
+    memory: &MemoryMap,
+) -> Fact<Option<AccessAddresses>> {
+    let Some(&exec) = known(lookup.get(ExecMask { thread }))? else { return Ok(None) };
+    let read = |register: Register| {
+        let name = register.whole_name();
+        let words = if register.bank.is_vector() {
+            let lanes = lookup.get(RegisterLanes { thread, name, wave_size: exec.wave_size });
+            known(lanes)?.map(|lanes| lanes.iter().map(|&word| word.into()).collect())
+        } else {
+            let text = lookup.get(Evaluate { context: Context::of(thread), expression: format!("${name}") });
+            known(text)?.map(|text| Vec::from_iter(parse_integer(text)))
+        };
+        Ok((register, words.unwrap_or_default()))
+    };
+    let asked: Vec<Fact<_>> = access.address_registers().into_iter().flat_map(Registers::iter).map(read).collect();
+    Ok(AccessAddresses::compute(access, exec, &RegisterWords(asked.into_iter().collect::<Fact<_>>()?), memory))
+}
+
+impl AccessAddresses {
+    fn compute(access: &Access, exec: Exec, file: &impl RegisterFile, memory: &MemoryMap) -> Option<Self> {
+        // A scalar access is made for the wave, even if no lane is active.
+        let lanes = if access.per_lane || !exec.active.is_empty() { exec.active } else { LaneSet(1) };
+        let mut touches = Vec::new();
+        for lane in lanes.iter().filter(|&lane| !access.is_dropped(lane.into(), file)) {
+            let (space, address) = access.space.resolve(access.address(lane.into(), file)?);
+            touches.push(LaneAddress { lane, space, address });
+            touches.extend(access.second_address(lane.into(), file).map(|address| LaneAddress {
+                lane,
+                space,
+                address,
+            }));
+        }
+        let pair = access.address_registers().into_iter().find(|pair| !pair.bank.is_vector() && pair.count == 2);
+        let base = pair.and_then(|pair| pair.value(|half| file.scalar(half)));
+        let blame = memory.bad_lanes(access, &touches);
+        Some(Self { access: access.clone(), exec, touches, base, blame, is_on_known_ground: memory.mappings.is_some() })
+    }
+
+    /// The touches of the lanes that are blamed, or else of those that are not.
+    pub fn addresses(&self, blamed: bool) -> impl Iterator<Item = &LaneAddress> + Clone {
+        let lanes = self.blame.as_ref().map(|blame| blame.lanes).unwrap_or_default();
+        self.touches.iter().filter(move |touch| lanes.contains(touch.lane) == blamed)
+    }
+}
+
+struct RegisterWords(Vec<(Register, Vec<u64>)>);
+
+impl RegisterFile for RegisterWords {
+    fn scalar(&self, register: Register) -> Option<u32> {
+        Some(register.bits_in(*self.of(register)?.first()?))
+    }
+
+    fn vector(&self, register: Register, lane: usize) -> Option<u32> {
+        self.of(register)?.get(lane).map(|&word| word as u32)
+    }
+}
+
+impl RegisterWords {
+    fn of(&self, register: Register) -> Option<&[u64]> {
+        self.0.iter().find(|(known, _)| *known == register).map(|(_, words)| &words[..])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compute(text: &str, active: u64, registers: &[(&str, &[u64])]) -> Option<AccessAddresses> {
+        let register = |name| Registers::parse(name).unwrap().iter().next().unwrap();
+        let file = RegisterWords(registers.iter().map(|&(name, words)| (register(name), words.to_vec())).collect());
+        let exec = Exec { active: LaneSet(active), wave_size: 32 };
+        AccessAddresses::compute(&Access::decode(text).unwrap(), exec, &file, &MemoryMap::default())
+    }
+
+    fn addresses(reach: &AccessAddresses) -> Vec<(Lane, u64)> {
+        reach.touches.iter().map(|touch| (touch.lane, touch.address)).collect()
+    }
+
+    #[test]
+    fn adds_the_offsets_of_active_lanes_to_a_scalar_base() {
+        let registers: &[(_, &[u64])] = &[("v1", &[0, 4, 8]), ("vcc_lo", &[7 << 32]), ("vcc_hi", &[7 << 32])];
+        let reach = compute("global_store_b32 v1, v2, vcc offset:-4", 0b110, registers).unwrap();
+        assert_eq!((addresses(&reach), reach.base), (vec![(1, 7 << 32), (2, (7 << 32) + 4)], Some(7 << 32)));
+    }
+
+    #[test]
+    fn a_scalar_load_reaches_memory_with_no_lane_active() {
+        let reach = compute("s_load_b64 s[0:1], s[2:3], 0x10", 0, &[("s2", &[0]), ("s3", &[0])]).unwrap();
+        assert_eq!(addresses(&reach), [(0, 16)]);
+    }
+
+    #[test]
+    fn one_unreadable_lane_leaves_all_unknown() {
+        assert_eq!(compute("flat_load_b32 v0, v[2:3]", 0b11, &[("v2", &[0, 0]), ("v3", &[0])]), None);
+    }
+}

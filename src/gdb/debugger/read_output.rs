@@ -1,0 +1,123 @@
+//! Journals what GDB writes until it ends, and then why it ended.
+
+use std::cell::RefCell;
+use std::mem::replace;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::ChildStderr;
+use tokio::task::spawn_local;
+use tokio::time::{Instant, timeout};
+
+use super::Debugger;
+use super::signals::TIME_TO_QUIT;
+use crate::gdb::multiplex;
+use crate::gdb::process::{self, Process};
+use crate::gdb::terminal::{self, Terminal};
+use crate::journal::{Event, MessageKind, Note};
+use crate::session::Scrollback;
+
+/// How long output may still arrive after the process is gone.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+impl Debugger {
+    /// What a program printed before it stopped travels apart from GDB's news, and must not be overtaken by it.
+    async fn record_program_output(&self) {
+        const MAX_WAITS: usize = 5;
+        for _ in 0..MAX_WAITS {
+            if !self.0.terminals.borrow().values().any(Terminal::has_unread_output) {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+
+    pub(super) async fn listen(self, Process { mut child, mut lines }: Process) {
+        let last_errors = Rc::new(RefCell::new((Scrollback::default(), Instant::now())));
+        let errors = child.stderr.take().map(|stderr| {
+            let (gdb, last_errors) = (self.clone(), last_errors.clone());
+            let deliver = move |bytes: Vec<u8>| {
+                last_errors.borrow_mut().0.write(MessageKind::Log, &bytes);
+                last_errors.borrow_mut().1 = Instant::now();
+                gdb.record(match gdb.0.stderr_owner.get() {
+                    Some(inferior) => Event::Output(inferior, bytes),
+                    None => Event::Stderr(bytes),
+                });
+            };
+            if self.0.invocation.is_remote() {
+                spawn_local(self.clone().split_errors(stderr, deliver))
+            } else {
+                spawn_local(terminal::drain(stderr, deliver))
+            }
+        });
+        let (mut is_gone, mut last_heard) = (false, Instant::now());
+        loop {
+            // A child of GDB may hold the pipe open, so its end alone is not waited for.
+            let slice = tokio::select! {
+                biased;
+                slice = lines.recv() => slice,
+                _ = child.wait(), if !is_gone => {
+                    is_gone = true;
+                    continue;
+                }
+                () = tokio::time::sleep(LAST_WORDS), if is_gone => None,
+            };
+            let Some(slice) = slice else { break };
+            if slice.last().is_some_and(|line| line.starts_with(b"(gdb)")) {
+                last_heard = Instant::now();
+            }
+            if slice.iter().any(|line| line.starts_with(b"*stopped") || line.starts_with(b"=thread-group-exited")) {
+                self.record_program_output().await;
+            }
+            slice.into_iter().for_each(|line| self.record(Event::Received(line)));
+            tokio::task::yield_now().await;
+        }
+        self.0.input.take();
+        let status =
+            timeout(TIME_TO_QUIT, child.wait()).await.map_or_else(|_| "it closed its output".into(), process::describe);
+        if let Some(errors) = errors {
+            timeout(LAST_WORDS, errors).await.ok();
+        }
+        // A login banner explains nothing that happens an hour later.
+        let (errors, written) = &*last_errors.borrow();
+        let is_related = !self.has_answered() || *written > last_heard;
+        let reason = self.explain_end(&status, &errors.tail(if is_related { 2 } else { 0 }));
+        self.note(Note::DebuggerEnded { reason });
+        self.0.waiters.take();
+    }
+
+    /// Hands each frame to its terminal, and the rest to `deliver`.
+    async fn split_errors(self, mut stderr: ChildStderr, deliver: impl Fn(Vec<u8>) + 'static) {
+        let (mut own, reader) = terminal::drained(deliver);
+        let (mut splitter, mut buffer) = (multiplex::Demultiplexer::default(), vec![0; 64 << 10]);
+        let put =
+            |inferior, output| self.0.far_terminals.borrow_mut().get_mut(&inferior).map(|slot| replace(slot, output));
+        while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
+            for (owner, bytes) in splitter.split(&buffer[..length]) {
+                match owner.and_then(|inferior| Some((inferior, put(inferior, None)??))) {
+                    Some((inferior, mut output)) => {
+                        output.write_all(&bytes).await.ok();
+                        put(inferior, Some(output));
+                    }
+                    None => drop(own.write_all(&bytes).await),
+                }
+            }
+        }
+        drop(own);
+        reader.await.ok();
+    }
+
+    fn explain_end(&self, status: &str, last_errors: &[&str]) -> String {
+        let mut reason = format!("`{}` ended ({status})", self.0.invocation.name());
+        if let Some(error) = last_errors.last() {
+            reason += &format!(": {:.300}", error.trim().trim_end_matches('.'));
+        }
+        if !self.has_answered() {
+            reason.extend(self.0.invocation.remedy(&last_errors.concat()).map(|remedy| format!("; {remedy}")));
+        } else if let Some((command, _)) = self.target().unanswered() {
+            reason += &format!("; it did not answer `{command:.80}`");
+        }
+        reason
+    }
+}

@@ -1,0 +1,6 @@
+//! Memory as typed elements: which region is shown, its pages, and its heat map.
+
+pub mod element;
+pub mod heat_map;
+pub mod pages;
+pub mod region;

@@ -1,0 +1,33 @@
+//! What a stop holds: variables, lanes, registers, memory and stacks. It does no I/O and draws nothing.
+//!
+//! Each function reads a `Lookup`, which notes the facts that are missing so that they can be fetched.
+
+pub mod expression;
+pub mod goto;
+pub mod lanes;
+pub mod memo;
+pub mod memory;
+pub mod operands;
+pub mod registers;
+pub mod search;
+pub mod stacks;
+pub mod user_code;
+pub mod variables;
+
+pub use lanes::scalar::Scalar;
+pub use lanes::value::LaneValue;
+
+use crate::protocol::{Fact, Unavailable};
+
+/// Waits for what is on its way, and does without what cannot be had.
+pub fn known<T>(fact: Fact<T>) -> Fact<Option<T>> {
+    match fact {
+        Err(Unavailable::Pending) => Err(Unavailable::Pending),
+        fact => Ok(fact.ok()),
+    }
+}
+
+/// The same for a fact that is not always asked for.
+pub fn known_if_asked<T>(fact: Option<Fact<T>>) -> Fact<Option<T>> {
+    fact.map_or(Ok(None), known)
+}

@@ -1,0 +1,248 @@
+//! Moves one wave through code with barriers, which it cannot pass without its workgroup.
+//!
+//! A locked step over `s_barrier` never ends. So the wave gets a hidden breakpoint on each barrier; when it hits
+//! one, the whole workgroup is taken across, and the step is completed from there.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::resume::{lock, resume_thread, unlock};
+use super::run_waves_to::{self, HiddenStops};
+use crate::gdb::Debugger;
+use crate::isa;
+use crate::journal::{Focus, MessageKind, Note};
+use crate::protocol::*;
+use crate::session::Lookup;
+
+/// How many functions are searched for barriers, following calls.
+const MAX_FUNCTIONS: usize = 64;
+
+/// Each barrier's address, with the address where a wave that passed it is stopped.
+pub type Barriers = BTreeMap<Address, Address>;
+
+/// The barriers that this motion could meet.
+pub async fn reachable(gdb: &Debugger, context: Context, motion: ResumeKind) -> Barriers {
+    gdb.gather(|lookup| find(lookup, context, motion)).await.unwrap_or_default()
+}
+
+fn find(lookup: &Lookup, context: Context, motion: ResumeKind) -> Fact<Barriers> {
+    let pc = lookup.frame(context.thread, 0)?.address;
+    let here = lookup.listing(context.thread, pc)?.at(pc).map_or("", |instruction| &instruction.text);
+    let is_call = motion == ResumeKind::NextInstruction && isa::class(here) == isa::Class::Branch;
+    if matches!(motion, ResumeKind::StepInstruction | ResumeKind::NextInstruction) && !isa::is_barrier(here) && !is_call
+    {
+        return Ok(Barriers::new());
+    }
+    let frame = lookup.frame(context.thread, context.frame)?;
+    let mut functions = vec![pc];
+    if motion == ResumeKind::Continue || context.frame > 0 {
+        functions.extend(lookup.get(Backtrace { thread: context.thread })?.iter().map(|frame| frame.address));
+    }
+    let mut barriers = Barriers::new();
+    let mut index = 0;
+    while let Some(&address) = functions.get(index).filter(|_| index < MAX_FUNCTIONS) {
+        index += 1;
+        let Ok(listing) = lookup.listing(context.thread, address) else { continue };
+        for (position, instruction) in
+            listing.instructions.iter().enumerate().filter(|(_, instruction)| isa::is_barrier(&instruction.text))
+        {
+            let whole_lines = frame
+                .source
+                .as_ref()
+                .filter(|_| !matches!(motion, ResumeKind::StepInstruction | ResumeKind::NextInstruction));
+            barriers.extend(
+                landing(&listing.instructions[position + 1..], whole_lines)
+                    .map(|landing| (instruction.address, landing)),
+            );
+        }
+        for (_, callee) in isa::call_targets(&listing.texts()) {
+            if !functions.contains(&Address(callee)) {
+                functions.push(Address(callee));
+            }
+        }
+    }
+    Ok(barriers)
+}
+
+/// The first instruction back in the user's file, if the code runs straight to it; else the very next.
+/// That keeps the other waves from standing in the header that defines `__syncthreads`.
+fn landing(after: &[Instruction], user: Option<&SourceLine>) -> Option<Address> {
+    let is_straight = |instruction: &Instruction| {
+        !matches!(isa::class(&instruction.text), isa::Class::Branch | isa::Class::Barrier | isa::Class::Trap)
+    };
+    let is_home = |instruction: &Instruction| {
+        instruction.source.as_ref().zip(user).is_some_and(|(source, user)| source.file == user.file)
+    };
+    let home = after
+        .iter()
+        .find(|instruction| is_home(instruction) || !is_straight(instruction))
+        .filter(|instruction| is_home(instruction));
+    home.or(after.first()).map(|instruction| instruction.address)
+}
+
+/// Does what `motion` would, taking the workgroup along at each barrier.
+pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers: &Barriers) -> Result<()> {
+    let thread = context.thread;
+    let stack = stack_of(gdb, thread).await?;
+    let origin = stack.get(context.frame as usize).context("the selected frame is gone")?.clone();
+    let depth = stack.len() - context.frame as usize;
+    let is_complete = |stack: &[Frame]| {
+        let on_new_line =
+            || stack[stack.len() - depth].source.as_ref().is_some_and(|source| Some(source) != origin.source.as_ref());
+        match motion {
+            ResumeKind::StepInstruction => true,
+            ResumeKind::NextInstruction => stack.len() <= depth,
+            ResumeKind::Finish => stack.len() < depth,
+            ResumeKind::Step => stack.len() != depth || on_new_line(),
+            _ => stack.len() < depth || on_new_line(),
+        }
+    };
+
+    let mut walk = BarrierStep::begin(gdb, thread, barriers);
+    let mut frames_above = 0;
+    let walked = async {
+        let mut stack = stack;
+        loop {
+            if barriers.contains_key(&stack[0].address) {
+                if !walk.cross().await? {
+                    return Ok(());
+                }
+            } else {
+                // Inside a callee, first return to the frame that is being stepped.
+                let callees = (stack.len() + usize::from(motion == ResumeKind::Finish)).saturating_sub(depth) as u32;
+                let is_detour = walk.has_moved && callees > 0;
+                let (frame, motion) = if is_detour {
+                    (callees - 1, ResumeKind::Finish)
+                } else {
+                    (if walk.has_moved { 0 } else { context.frame }, motion)
+                };
+                let (stop, at_barrier) = walk.advance(Context { frame, ..context }, motion).await?;
+                let has_returned =
+                    is_detour && matches!(stop.reason, StopReason::Finished { .. } | StopReason::Stepped);
+                if !at_barrier && !has_returned {
+                    return Ok(());
+                }
+            }
+            stack = stack_of(gdb, thread).await?;
+            let is_mid_call =
+                stack.len() > depth && !barriers.contains_key(&stack[0].address) && motion != ResumeKind::Step;
+            if is_complete(&stack) && (!is_mid_call || motion == ResumeKind::StepInstruction) {
+                // A breakpoint on the first instruction of an inlined call shows that call's frame, where a step would not.
+                frames_above = if motion == ResumeKind::Next { stack.len().saturating_sub(depth) as u32 } else { 0 };
+                return Ok(());
+            }
+        }
+    };
+    let outcome: Result<()> = walked.await;
+    walk.end().await;
+    if frames_above > 0 {
+        let focus = gdb.target().focus;
+        gdb.note(Note::Focused(Focus { frame: frames_above, ..focus }));
+    }
+    outcome
+}
+
+/// Runs one wave to a place.
+pub async fn run_to(gdb: &Debugger, context: Context, place: LocationSpec) -> Result<()> {
+    let thread = context.thread;
+    let barriers = reachable(gdb, context, ResumeKind::Continue).await;
+    let goal =
+        gdb.ask(InsertBreakpoint { thread: Some(thread), internal: true, ..InsertBreakpoint::at(place) }).await?;
+    let mut walk = BarrierStep::begin(gdb, thread, &barriers);
+    let walked = async {
+        run_waves_to::ensure_on_gpu(gdb, thread, &goal)?;
+        loop {
+            let pc = stack_of(gdb, thread).await?[0].address;
+            let goes_on = if walk.has_moved && goal.locations.iter().any(|location| location.address == pc) {
+                false
+            } else if barriers.contains_key(&pc) {
+                walk.cross().await?
+            } else {
+                walk.advance(context, ResumeKind::Continue).await?.1
+            };
+            if !goes_on {
+                return Ok(());
+            }
+        }
+    };
+    let outcome = walked.await;
+    run_waves_to::delete_internal_breakpoints(gdb, thread, vec![goal.id]);
+    walk.end().await;
+    unlock(gdb);
+    outcome
+}
+
+/// One wave's way past any number of barriers, shown as a single stop.
+struct BarrierStep<'a> {
+    gdb: &'a Debugger,
+    manoeuvre: HiddenStops<'a>,
+    thread: ThreadId,
+    barriers: &'a Barriers,
+    has_moved: bool,
+    companions: usize,
+}
+
+impl<'a> BarrierStep<'a> {
+    fn begin(gdb: &'a Debugger, thread: ThreadId, barriers: &'a Barriers) -> Self {
+        Self { gdb, manoeuvre: HiddenStops::begin(gdb), thread, barriers, has_moved: false, companions: 0 }
+    }
+
+    /// Gives the stop, and whether the wave merely reached a barrier.
+    async fn advance(&mut self, context: Context, motion: ResumeKind) -> Result<(Stop, bool)> {
+        self.manoeuvre.check()?;
+        let traps =
+            run_waves_to::insert_internal_breakpoints(self.gdb, self.barriers.keys().copied(), &[Some(self.thread)]);
+        lock(self.gdb, Locking::On);
+        let stop = resume_thread(self.gdb, context, motion).await;
+        let traps = traps.await;
+        self.has_moved = true;
+        let at_barrier =
+            stop.as_ref().is_ok_and(|stop| matches!(stop.reason, StopReason::Breakpoint(id) if traps.contains(&id)));
+        run_waves_to::delete_internal_breakpoints(self.gdb, self.thread, traps);
+        Ok((stop?, at_barrier))
+    }
+
+    /// Takes the workgroup across. Gives false if something else, such as a fault, stopped it.
+    async fn cross(&mut self) -> Result<bool> {
+        let waves = self.gdb.gather(|lookup| workgroup_of(lookup, self.thread)).await?;
+        self.has_moved = true;
+        self.companions = self.companions.max(waves.len() - 1);
+        let landings: Vec<_> = self.barriers.values().copied().collect();
+        run_waves_to::run_workgroup_over_barrier(&self.manoeuvre, &waves, &landings).await
+    }
+
+    async fn end(self) {
+        self.manoeuvre.end(self.thread).await;
+        if self.companions > 0 {
+            let waves = if self.companions == 1 {
+                "the other wave".into()
+            } else {
+                format!("the other {} waves", self.companions)
+            };
+            self.gdb.message(MessageKind::Notice, format!("Barrier: {waves} of the workgroup came along."));
+        }
+    }
+}
+
+/// The waves of this wave's workgroup, itself first.
+fn workgroup_of(lookup: &Lookup, thread: ThreadId) -> Result<Vec<ThreadId>> {
+    lookup.threads_listed()?;
+    let key = lookup.thread(thread)?.workgroup();
+    ensure!(
+        key.is_some(),
+        "this wave cannot pass the barrier alone, and its workgroup is unknown; use :lock to let every wave run"
+    );
+    let siblings = lookup.target.threads.after(thread).filter(|other| other.workgroup() == key);
+    let siblings = siblings.map(|sibling| {
+        ensure!(sibling.fault.is_none(), "the barrier needs wave {}, which has faulted", sibling.label());
+        Ok(sibling.id)
+    });
+    [Ok(thread)].into_iter().chain(siblings).collect()
+}
+
+async fn stack_of(gdb: &Debugger, thread: ThreadId) -> Result<Vec<Frame>> {
+    let stack = gdb.gather(|lookup| lookup.get(Backtrace { thread }).cloned()).await?;
+    ensure!(!stack.is_empty(), "the wave has no stack");
+    Ok(stack)
+}

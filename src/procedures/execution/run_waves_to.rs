@@ -1,0 +1,261 @@
+//! Moves chosen waves, and no others, to chosen addresses. Its stops and breakpoints are hidden from the user.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use super::interrupt::stop_all;
+use super::resume::{lock, resume_thread, unlock, wait_watching_for_wave_exit};
+use crate::diagnosis::words;
+use crate::gdb::Debugger;
+use crate::journal::{MessageKind, Note};
+use crate::protocol::*;
+use crate::session::{Target, Thread};
+
+/// After this long with no stop, the waves under way are taken to be waiting for those that are not.
+const BARRIER_TIMEOUT: Duration = Duration::from_millis(500);
+const LINE_TIMEOUT: Duration = Duration::from_secs(3);
+/// Up to this many waves are placed one by one, which is quicker than listing thousands.
+const FEW: usize = 32;
+
+/// Several resumes that the user sees as one.
+pub struct HiddenStops<'a> {
+    gdb: &'a Debugger,
+    interrupts: u64,
+}
+
+impl<'a> HiddenStops<'a> {
+    pub fn begin(gdb: &'a Debugger) -> Self {
+        gdb.note(Note::HideStops);
+        Self { gdb, interrupts: gdb.interrupts() }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.gdb.interrupts() == self.interrupts, "interrupted");
+        Ok(())
+    }
+
+    pub async fn end(self, subject: ThreadId) {
+        locate(self.gdb, &[subject]).await;
+        self.gdb.note(Note::ShowStops(Some(subject)));
+    }
+}
+
+/// Takes a workgroup over a barrier. Gives false if something else, such as a fault, stopped it.
+pub async fn run_workgroup_over_barrier(
+    manoeuvre: &HiddenStops<'_>,
+    waves: &[ThreadId],
+    landings: &[Address],
+) -> Result<bool> {
+    let gdb = manoeuvre.gdb;
+    let mut traps = InternalBreakpoints::prepare(gdb);
+    let crossed = async {
+        // A wave that still stands where the last barrier left it would report that place again at once.
+        let away = stragglers(gdb, waves, landings).await;
+        for &wave in waves.iter().filter(|wave| !away.contains(wave)) {
+            resume_thread(gdb, Context::of(wave), ResumeKind::StepInstruction).await?;
+        }
+        traps.insert_internal_breakpoints(gdb, landings, waves).await;
+        let mut moving = waves.to_vec();
+        while !moving.is_empty() {
+            manoeuvre.check()?;
+            release(gdb, &moving, landings).await?;
+            while timeout(BARRIER_TIMEOUT, still(gdb, waves)).await.is_err() && manoeuvre.check().is_ok() {
+                release(gdb, waves, &[]).await?;
+            }
+            still(gdb, waves).await?;
+            if !traps.explain_last_stop(gdb) {
+                return Ok(false);
+            }
+            moving = stragglers(gdb, waves, landings).await;
+        }
+        Ok(true)
+    };
+    let outcome = crossed.await;
+    traps.clear(gdb);
+    outcome
+}
+
+/// Brings every resident wave of this wave's dispatch to a place.
+pub async fn run_dispatch_to(gdb: &Debugger, subject: ThreadId, place: LocationSpec) -> Result<()> {
+    let goal = gdb.ask(InsertBreakpoint { internal: true, ..InsertBreakpoint::at(place) }).await?;
+    gdb.tell(ChangeBreakpoints { ids: vec![goal.id], change: Change::Delete });
+    ensure_on_gpu(gdb, subject, &goal)?;
+    let addresses: Vec<_> = goal.locations.iter().map(|location| location.address).collect();
+    let waves = gdb.gather(|lookup| lookup.threads_listed().map(|()| dispatch_of(lookup.target, subject))).await?;
+
+    let manoeuvre = HiddenStops::begin(gdb);
+    let mut traps = InternalBreakpoints::prepare(gdb);
+    traps.insert_internal_breakpoints(gdb, &addresses, &waves).await;
+    let gathered = async {
+        let mut moving = stragglers(gdb, &waves, &addresses).await;
+        // One continue starts them all at once. Each that is late then needs a command of its own.
+        let has_fault = gdb.target().has_fault();
+        if moving.len() == waves.len() && waves.len() > FEW && !gdb.target().non_stop && !has_fault {
+            lock(gdb, Locking::Off);
+            resume_thread(gdb, Context::of(subject), ResumeKind::Continue).await?;
+            lock(gdb, Locking::On);
+            moving = if traps.explain_last_stop(gdb) { stragglers(gdb, &waves, &addresses).await } else { Vec::new() };
+        }
+        while !moving.is_empty() {
+            manoeuvre.check()?;
+            release(gdb, &moving, &addresses).await?;
+            if timeout(LINE_TIMEOUT, still(gdb, &moving)).await.is_err() {
+                return stop_all(gdb).await;
+            }
+            moving = if traps.explain_last_stop(gdb) { stragglers(gdb, &moving, &addresses).await } else { Vec::new() };
+        }
+        Ok(())
+    };
+    let outcome = gathered.await;
+    traps.clear(gdb);
+    unlock(gdb);
+    let late = stragglers(gdb, &waves, &addresses).await.len();
+    let left = waves.iter().filter(|&&wave| gdb.target().threads.get(wave).is_some()).count();
+    manoeuvre.end(subject).await;
+    gdb.message(MessageKind::Notice, format!("{} of {} arrived.", left - late, words::count(waves.len(), "wave")));
+    outcome
+}
+
+pub fn ensure_on_gpu(gdb: &Debugger, wave: ThreadId, goal: &Breakpoint) -> Result<()> {
+    let target = gdb.target();
+    let inferior = target.threads.get(wave).and_then(|wave| target.inferior(wave.inferior));
+    let is_on_gpu = |location: &Location| inferior.is_some_and(|inferior| inferior.is_gpu_code(location.address));
+    ensure!(
+        goal.locations.iter().any(is_on_gpu),
+        "there is no device code there, so a wave cannot reach it; set a breakpoint and continue"
+    );
+    Ok(())
+}
+
+/// Sends hidden breakpoints, one for each address and owner, and later gives their numbers.
+pub fn insert_internal_breakpoints<A: Iterator<Item = Address>>(
+    gdb: &Debugger,
+    addresses: A,
+    owners: &[Option<ThreadId>],
+) -> impl Future<Output = Vec<BreakpointId>> + use<A> {
+    let hidden = |(address, &thread)| {
+        gdb.ask(InsertBreakpoint { thread, internal: true, ..InsertBreakpoint::at(LocationSpec::Address(address)) })
+    };
+    let planted: Vec<_> = itertools::iproduct!(addresses, owners).map(hidden).collect();
+    async move { join_all(planted).await.into_iter().flatten().map(|breakpoint| breakpoint.id).collect() }
+}
+
+/// GDB has already deleted the breakpoints of a wave that ended.
+pub fn delete_internal_breakpoints(gdb: &Debugger, owner: ThreadId, ids: Vec<BreakpointId>) {
+    if gdb.target().threads.get(owner).is_some() {
+        gdb.tell(ChangeBreakpoints { ids, change: Change::Delete });
+    }
+}
+
+/// Hidden breakpoints at the goal, with the user's own switched off: their pending hits would end each run at once.
+struct InternalBreakpoints {
+    hidden: Vec<BreakpointId>,
+    disabled: Vec<BreakpointId>,
+    /// The count of stops when they were planted.
+    stops: usize,
+}
+
+impl InternalBreakpoints {
+    fn prepare(gdb: &Debugger) -> Self {
+        let is_armed = |breakpoint: &&std::sync::Arc<Breakpoint>| breakpoint.enabled && breakpoint.is_in_code();
+        let disabled: Vec<_> =
+            gdb.target().breakpoints.values().filter(is_armed).map(|breakpoint| breakpoint.id).collect();
+        gdb.tell(ChangeBreakpoints { ids: disabled.clone(), change: Change::Disable });
+        lock(gdb, Locking::On);
+        Self { hidden: Vec::new(), disabled, stops: gdb.target().raw_stops }
+    }
+
+    async fn insert_internal_breakpoints(&mut self, gdb: &Debugger, addresses: &[Address], waves: &[ThreadId]) {
+        // In non-stop mode other waves may be running, and must not be caught.
+        let is_shared = !gdb.target().non_stop || waves.len() > FEW;
+        let owners = if is_shared { vec![None] } else { waves.iter().copied().map(Some).collect() };
+        self.hidden = insert_internal_breakpoints(gdb, addresses.iter().copied(), &owners).await;
+        self.stops = gdb.target().raw_stops;
+    }
+
+    /// Whether the last stop is a wave arriving or ending, and no news for the user.
+    fn explain_last_stop(&self, gdb: &Debugger) -> bool {
+        let target = gdb.target();
+        target.raw_stop.as_ref().filter(|_| target.raw_stops > self.stops).is_none_or(|stop| match &stop.reason {
+            StopReason::Breakpoint(id) => self.hidden.contains(id),
+            StopReason::WaveEnded(_) => true,
+            StopReason::Other(why) => why.is_empty() || why == "no-resumed",
+            _ => false,
+        })
+    }
+
+    fn clear(self, gdb: &Debugger) {
+        gdb.tell(ChangeBreakpoints { ids: self.hidden, change: Change::Delete });
+        gdb.tell(ChangeBreakpoints { ids: self.disabled, change: Change::Enable });
+    }
+}
+
+/// Resumes the waves that are not known to be at the goal, until one stops. All-stop mode accepts that one by one,
+/// under `scheduler-locking on`.
+async fn release(gdb: &Debugger, waves: &[ThreadId], goal: &[Address]) -> Result<()> {
+    let is_waiting = |thread: &Thread| {
+        !thread.running
+            && thread.fault.is_none()
+            && !thread.frame.as_ref().is_some_and(|frame| goal.contains(&frame.address))
+    };
+    let mut next = 0;
+    while let Some(&wave) = waves.get(next) {
+        next += 1;
+        if !gdb.target().threads.get(wave).is_some_and(is_waiting) {
+            continue;
+        }
+        let (stops, departures) = (gdb.target().raw_stops, gdb.target().resumes);
+        gdb.ask(Resume::continuing(wave)).await?;
+        // `*running` follows `^running`, and the wave must not be taken for stopped meanwhile.
+        gdb.until(|target| target.resumes > departures).await?;
+        let target = gdb.target();
+        match (target.raw_stops > stops && !target.non_stop, target.threads.running()) {
+            (false, _) => {}
+            (true, 0) => break,
+            // The stop crossed our command, so this wave runs alone, and may be waiting for the others.
+            (true, _) => next = 0,
+        }
+    }
+    Ok(())
+}
+
+async fn still(gdb: &Debugger, waves: &[ThreadId]) -> Fact<()> {
+    wait_watching_for_wave_exit(gdb, |target| {
+        target.threads.running() == 0
+            || waves.iter().all(|&wave| !target.threads.get(wave).is_some_and(|thread| thread.running))
+    })
+    .await
+}
+
+/// The waves that still exist, have not faulted and stand at none of the addresses.
+async fn stragglers(gdb: &Debugger, waves: &[ThreadId], addresses: &[Address]) -> Vec<ThreadId> {
+    locate(gdb, waves).await;
+    let target = gdb.target();
+    let threads = waves.iter().filter_map(|&wave| target.threads.get(wave)).filter(|thread| thread.fault.is_none());
+    threads
+        .filter(|thread| thread.frame.as_ref().is_some_and(|frame| !addresses.contains(&frame.address)))
+        .map(|thread| thread.id)
+        .collect()
+}
+
+async fn locate(gdb: &Debugger, waves: &[ThreadId]) {
+    gdb.gather(|lookup| {
+        let lost: Vec<_> =
+            waves.iter().filter(|&&wave| lookup.thread(wave).is_ok_and(|thread| thread.frame.is_none())).collect();
+        if lost.len() > FEW {
+            lookup.threads_listed().ok();
+        } else {
+            lost.into_iter().for_each(|&thread| drop(lookup.get(Backtrace { thread })));
+        }
+    })
+    .await;
+}
+
+fn dispatch_of(target: &Target, subject: ThreadId) -> Vec<ThreadId> {
+    let Some(subject) = target.threads.get(subject) else { return Vec::new() };
+    let waves = target.threads.iter().filter(|thread| thread.is_wave() && thread.shares_dispatch_with(subject));
+    waves.map(|wave| wave.id).collect()
+}

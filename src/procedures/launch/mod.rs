@@ -1,0 +1,240 @@
+//! Starts a debugger and gives it its program, process or core file.
+
+mod core_file;
+pub mod gcn_run;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow};
+
+use crate::gdb::{Debugger, Invocation, LiveSession};
+use crate::journal::{MessageKind, Note};
+use crate::protocol::*;
+use crate::session::{DebuggerStatus, Inferior, ProcessOrigin};
+
+/// How long a program that an init file runs may go without stopping.
+const INIT_RUN: Duration = Duration::from_secs(1);
+
+/// Everything that the command line says about what to debug.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub invocation: Invocation,
+    pub program: Option<OsText>,
+    pub subject: Debuggee,
+    pub arguments: Vec<OsText>,
+    pub environment: Vec<(OsText, OsText)>,
+    pub directory: Option<OsText>,
+    pub source_map: Vec<(OsText, OsText)>,
+    pub non_stop: bool,
+    pub precise_memory: bool,
+    pub track_allocations: bool,
+    /// From `-ex` and `-x`, in order. Each inner list ends at its first error, as a command file does.
+    pub commands: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Debuggee {
+    Program,
+    Process(u32),
+    Core(OsText),
+}
+
+/// Spawns GDB. Nothing has been asked of it yet.
+pub fn spawn(live: &LiveSession, launch: &Launch) -> Result<Debugger> {
+    Debugger::spawn(live, &launch.invocation, |_| {})
+}
+
+/// The whole set-up of a session with one inferior.
+pub async fn open(gdb: &Debugger, launch: &Launch) -> Result<()> {
+    let opened = async {
+        configure(gdb, launch).await?;
+        load(gdb, launch, InferiorId::FIRST).await?;
+        if launch.subject == Debuggee::Program {
+            prepare(gdb, launch, InferiorId::FIRST, &[]).await?;
+        }
+        connect(gdb, launch).await
+    };
+    let outcome = opened.await;
+    gdb.note(Note::DebuggerReady);
+    tokio::task::spawn_local(gdb.clone().detect_killed_inferiors());
+    outcome.map_err(|error| explain(gdb, error))
+}
+
+/// Puts the cause of GDB's end in the place of "the debugger has ended".
+pub fn explain(gdb: &Debugger, error: anyhow::Error) -> anyhow::Error {
+    match &gdb.target().status {
+        DebuggerStatus::Ended(reason) => anyhow!("{reason}"),
+        _ => error,
+    }
+}
+
+/// Settings and probes. After this, the debugger's capabilities are known.
+pub async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
+    let settings = Configure { non_stop: launch.non_stop };
+    gdb.tell(ProtectPipes);
+    let (configured, linked) = (gdb.ask(settings.clone()), gdb.link());
+    // The terminal was ours, for init files. Whatever they say, arguments are quoted for a shell and replies have no echo.
+    for setting in ["inferior-tty", "startup-with-shell on", "trace-commands off"] {
+        gdb.tell(Set::global(setting));
+    }
+    let probed = gdb.ask(DetectCapabilities);
+    // GDB reads no command while an init file runs the program, which may never stop.
+    let break_in = async {
+        while gdb.until(|target| target.threads.running() > 0).await.is_ok() {
+            tokio::time::sleep(INIT_RUN).await;
+            if gdb.target().threads.running() > 0 {
+                gdb.send_sigint();
+            }
+        }
+        std::future::pending().await
+    };
+    let configured = tokio::select! {
+        configured = configured => configured,
+        never = break_in => never,
+    };
+    linked.await;
+    if configured.is_err() && gdb.target().has_process() {
+        release_early_process(gdb).await?;
+        gdb.ask(settings).await.context("cannot set GDB up")?;
+    }
+    probed.await.with_context(|| format!("`{}` does not answer as GDB does", launch.invocation.name()))?;
+    if launch.invocation.is_fallback {
+        gdb.message(
+            MessageKind::Notice,
+            "No rocgdb was found on PATH, in $ROCM_PATH/bin or in /opt/rocm/bin, so this is plain gdb.",
+        );
+    }
+    for (from, to) in &launch.source_map {
+        gdb.ask(Set::substitute_path(from, to)).await?;
+    }
+    if launch.track_allocations
+        && let Err(Unavailable::Refused(why)) = gdb.ask(TrackAllocations).await
+    {
+        gdb.note(Note::Warning(format!("Allocations are not tracked, for which GDB needs Python: {why}")));
+    }
+    Ok(())
+}
+
+/// GDB takes the settings that we need only while it has no process.
+async fn release_early_process(gdb: &Debugger) -> Result<()> {
+    let (what, fate) = if *gdb.ask(IsChild).await? {
+        gdb.ask(Kill { inferior: InferiorId::FIRST }).await?;
+        ("started a program", "it was killed")
+    } else {
+        gdb.ask(Console { lines: vec!["detach".into()], read_only: false }).await?;
+        ("attached to a process", "it was let go")
+    };
+    let remedy = "Give that command with -ex or -x instead.";
+    gdb.message(MessageKind::Notice, format!("An init file {what} before GDB could be set up, so {fate}. {remedy}"));
+    Ok(())
+}
+
+pub async fn load(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Result<()> {
+    let Some(path) = &launch.program else { return Ok(()) };
+    gdb.ask(LoadProgram { inferior, path: path.clone() }).await.with_context(|| format!("cannot load {path}"))?;
+    Ok(())
+}
+
+/// Gives an inferior its arguments, environment, folder and terminal. It inherits none from another.
+pub async fn prepare(
+    gdb: &Debugger,
+    launch: &Launch,
+    inferior: InferiorId,
+    more_environment: &[(OsText, OsText)],
+) -> Result<()> {
+    let mut preparation = preparation(launch, inferior);
+    preparation.environment.extend_from_slice(more_environment);
+    preparation.terminal = open_terminal(gdb, inferior).await?;
+    if preparation.terminal.is_none() {
+        preparation.redirection = REMOTE_REDIRECTION.into();
+        gdb.give_stderr_to(inferior);
+    }
+    gdb.ask(preparation).await?;
+    request_precise_memory(gdb, launch, inferior).await
+}
+
+/// Gives a terminal to each inferior that was added or forked. Without one, its program would read MI commands.
+pub async fn open_missing_terminals(gdb: &Debugger) -> Result<()> {
+    let has_core = gdb.target().origin == ProcessOrigin::Core;
+    let is_bare = |(&id, inferior): (&InferiorId, &Arc<Inferior>)| {
+        ((has_core || !inferior.is_live) && !gdb.has_terminal(id)).then_some(id)
+    };
+    let bare: Vec<_> = gdb.target().inferiors.iter().filter_map(is_bare).collect();
+    for inferior in bare {
+        if let Some(terminal) = open_terminal(gdb, inferior).await? {
+            let setting = [b"inferior-tty ", terminal.bytes()].concat();
+            gdb.ask(Set { inferior: Some(inferior), setting: setting[..].into() }).await?;
+        }
+    }
+    Ok(())
+}
+
+/// There is none behind a launcher, if GDB has no Python or its standard error is passed on as it is.
+async fn open_terminal(gdb: &Debugger, inferior: InferiorId) -> Result<Option<OsText>> {
+    if gdb.can_open_remote_terminals() {
+        gdb.open_remote_terminal(inferior).await.map(Some)
+    } else if gdb.target().remote {
+        Ok(None)
+    } else {
+        gdb.open_terminal(inferior).map(Some)
+    }
+}
+
+/// Keeps a program with no terminal off MI's two pipes.
+pub const REMOTE_REDIRECTION: &str = "</dev/null >&2";
+
+/// What the command line asks for, with no word yet on the program's input and output.
+pub fn preparation(launch: &Launch, inferior: InferiorId) -> Prepare {
+    Prepare {
+        inferior,
+        arguments: launch.arguments.clone(),
+        redirection: String::new(),
+        environment: launch.environment.clone(),
+        directory: launch.directory.clone(),
+        terminal: None,
+    }
+}
+
+pub async fn request_precise_memory(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Result<()> {
+    if launch.precise_memory && gdb.target().capabilities().gpu {
+        gdb.ask(Set::precise_memory(inferior, true)).await?;
+    }
+    Ok(())
+}
+
+/// Attaches, or opens the core file. A program is left for the user to run.
+pub async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
+    match &launch.subject {
+        Debuggee::Program => {}
+        &Debuggee::Process(pid) => {
+            request_precise_memory(gdb, launch, InferiorId::FIRST).await?;
+            gdb.ask(Attach { pid }).await.with_context(|| format!("cannot attach to process {pid}"))?;
+            gdb.until(|target| target.raw_stops > 0).await?;
+        }
+        Debuggee::Core(path) => {
+            let core = OpenCore { path: path.clone() };
+            let shortfall = (!launch.invocation.is_remote()).then(|| core_file::why_incomplete(path.path())).flatten();
+            let needs_quotes = path.bytes().iter().any(|byte| b" \t\n'\"\\".contains(byte));
+            if !needs_quotes || gdb.ask(core.quoted()).await.is_err() {
+                let opened = gdb.ask(core).await.map_err(|lack| shortfall.as_ref().map_or(lack, Unavailable::because));
+                opened.with_context(|| format!("cannot open the core file {path}"))?;
+            }
+            shortfall
+                .into_iter()
+                .for_each(|why| gdb.note(Note::Warning(format!("Memory is missing from {path}: {why}"))));
+        }
+    }
+    Ok(())
+}
+
+/// Warns of a program that cannot be debugged well. The session learns where `main` is.
+pub async fn inspect_program(gdb: &Debugger, launch: &Launch) {
+    let Some(program) = &launch.program else { return };
+    if let Err(Unavailable::Refused(_)) = gdb.ask(MainSource).await {
+        gdb.note(Note::Warning(format!(
+            "{} has no debug information, so there are no lines or variables: build it with -g",
+            program.file_name()
+        )));
+    }
+}

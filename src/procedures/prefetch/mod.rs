@@ -1,0 +1,108 @@
+//! What is fetched at a stop for the recording's sake, so that replay has more than the panes happened to show.
+
+mod variables;
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::gdb::Debugger;
+use crate::inspect::memory::heat_map::MatrixWindow;
+use crate::inspect::memory::pages::Pages;
+use crate::inspect::memory::region::MemoryRequest;
+use crate::inspect::registers::RegisterSet;
+use crate::journal::MessageKind;
+use crate::protocol::*;
+use crate::session::Lookup;
+
+/// The bundle is fetched once nothing has happened at a stop for this long.
+pub const QUIET: Duration = Duration::from_millis(200);
+/// The queries between two looks at whether the user has interrupted.
+const BATCH: usize = 512;
+/// How many places the bundle covers.
+const PLACES: usize = 8;
+const FRAMES: usize = 4;
+const VECTOR_REGISTERS: usize = 32;
+/// A wave's registers can be 400 kB of text.
+const THREADS_WITH_REGISTERS: usize = 64;
+
+/// One wave in each of a few places, and the focused thread.
+pub fn stop_summary(lookup: &Lookup) {
+    // This also finds the faults that GDB holds back, for the tree and the gutters.
+    if lookup.target.has_fault() {
+        crate::report::report(lookup);
+    }
+    if lookup.threads_listed().is_ok() {
+        for thread in examples(lookup) {
+            thread_facts(lookup, thread, false).ok();
+            variables::locals(lookup, thread).ok();
+            RegisterSet::of(lookup, thread).inspect(|set| set.prefetch(VECTOR_REGISTERS)).ok();
+        }
+        lookup.devices().ok();
+        crate::report::report(lookup);
+    }
+}
+
+/// What `:capture` does.
+pub async fn fetch_everything(gdb: &Debugger) -> Result<()> {
+    ensure!(
+        gdb.target().has_process() && gdb.target().threads.running() < gdb.target().threads.len(),
+        "nothing is stopped, so there is nothing to capture"
+    );
+    let interrupts = gdb.interrupts();
+    while let wants @ [_, ..] = &gdb.missing_from(everything)[..] {
+        for batch in wants.chunks(BATCH) {
+            ensure!(
+                gdb.interrupts() == interrupts,
+                "the capture was interrupted; what it had fetched is in the recording"
+            );
+            gdb.fetch(batch.to_vec()).await;
+        }
+    }
+    gdb.message(MessageKind::Notice, "This stop is now in the recording.");
+    Ok(())
+}
+
+/// Every stopped thread.
+pub fn everything(lookup: &Lookup) {
+    stop_summary(lookup);
+    if lookup.threads_listed().is_ok() {
+        variables::everything(lookup);
+        shown_memory(lookup);
+        let threads = || lookup.target.threads.iter().map(|thread| thread.id);
+        threads().for_each(|thread| drop(thread_facts(lookup, thread, true)));
+        for thread in examples(lookup).chain(threads().take(THREADS_WITH_REGISTERS)) {
+            RegisterSet::of(lookup, thread).inspect(|set| set.prefetch(usize::MAX)).ok();
+        }
+    }
+}
+
+/// The Memory pane may be hidden at this stop, and so have asked for nothing.
+fn shown_memory(lookup: &Lookup) -> Option<()> {
+    let (request, context) =
+        (lookup.session.examined.as_ref()?.parse::<MemoryRequest>().ok()?, lookup.target.focus.context()?);
+    MatrixWindow::around(request.locate(lookup, context).ok()?, 0)
+        .pages(&mut Pages::new(lookup, context))
+        .ok()
+        .map(drop)
+}
+
+fn examples(lookup: &Lookup) -> impl Iterator<Item = ThreadId> {
+    let places = lookup.target.threads.wave_groups().groups.iter().take(PLACES);
+    lookup.target.focus.thread.into_iter().chain(places.map(|group| group.threads[0]))
+}
+
+fn thread_facts(lookup: &Lookup, thread: ThreadId, all_frames: bool) -> Fact<()> {
+    let is_wave = lookup.thread(thread)?.is_wave();
+    if is_wave {
+        lookup.get(ExecMask { thread }).ok();
+    }
+    let stack = lookup.get(Backtrace { thread })?;
+    for (level, frame) in stack.iter().enumerate().take(if all_frames { usize::MAX } else { FRAMES }) {
+        if level == 0 || frame.source.is_some() {
+            lookup.listing(thread, frame.address).ok();
+        }
+        frame.source.as_ref().map(|source| lookup.source(&source.file));
+    }
+    Ok(())
+}

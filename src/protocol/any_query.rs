@@ -1,0 +1,144 @@
+//! The list of all questions, as one type that can be journalled and used as a key.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+/// The answer to a [`AnyQuery`]: the `Answer` of the question inside it.
+pub type AnyAnswer = Arc<dyn Any + Send + Sync>;
+
+pub fn downcast<'a, Q: Query>(_question: &Q, answer: &'a AnyAnswer) -> &'a Q::Answer {
+    answer.downcast_ref().expect("an answer is stored under the question that read it")
+}
+
+/// `Name = "Stored"` gives the name that recordings use, where it differs.
+macro_rules! queries {
+    ($($name:ident $(= $stored:literal)?,)*) => {
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum AnyQuery {
+            $($(#[serde(rename = $stored)])? $name($name),)*
+        }
+
+        $(impl From<$name> for AnyQuery {
+            fn from(question: $name) -> Self {
+                Self::$name(question)
+            }
+        })*
+
+        impl AnyQuery {
+            pub fn commands(&self, can: &Capabilities) -> Vec<String> {
+                let commands = match self { $(Self::$name(question) => question.commands(can),)* };
+                if self.captures_output() { commands.into_iter().map(with_reply_mark).collect() } else { commands }
+            }
+
+            pub fn read(&self, replies: &[Reply]) -> Fact<AnyAnswer> {
+                match self { $(Self::$name(question) => Ok(Arc::new(question.read(replies)?)),)* }
+            }
+
+            pub fn scope(&self) -> Scope {
+                match self { $(Self::$name(question) => question.scope(),)* }
+            }
+
+            pub fn captures_output(&self) -> bool {
+                match self { $(Self::$name(question) => question.captures_output(),)* }
+            }
+
+            pub fn disturbs_selection(&self) -> bool {
+                match self { $(Self::$name(question) => question.disturbs_selection(),)* }
+            }
+        }
+    };
+}
+
+queries! {
+    // Starting and ending.
+    Configure,
+    DetectCapabilities = "Probe",
+    Set,
+    AddInferior,
+    LoadProgram,
+    Prepare,
+    Environment,
+    Attach,
+    OpenCore,
+    Kill,
+    // MI's pipes, and a launcher's.
+    ProtectPipes = "GuardPipes",
+    OpenLink,
+    OpenRemoteTerminal = "OpenFarTerminal",
+    ReadSource,
+    IsChild,
+    WasKilled,
+    // Running.
+    Run,
+    Resume,
+    Interrupt,
+    SetLocking,
+    SendSignal,
+    // Threads and the GPU.
+    ListThreads,
+    RefreshThreads,
+    Backtrace,
+    Select,
+    CurrentInferior,
+    ExecMask,
+    Evaluate,
+    Topology,
+    PacketsRead,
+    PreciseMemory,
+    DetectXnack = "ProbeXnack",
+    // Code.
+    MeasureFunction,
+    Disassemble,
+    MainSource,
+    SourceFiles,
+    Functions,
+    ListSource,
+    Kernels,
+    // Faults.
+    DispatchMemory,
+    ParameterNames,
+    SymbolAt,
+    InlinedCalls,
+    ReadFaultFlags = "ExamineWaves",
+    ListMappings,
+    TrackAllocations,
+    ListAllocations,
+    CatchHipErrors,
+    // Breakpoints.
+    InsertBreakpoint,
+    ChangeBreakpoints,
+    ListBreakpoints,
+    // Registers and memory.
+    RegisterNames,
+    RegisterValues,
+    RegisterLanes,
+    WriteRegisters,
+    TypeOf,
+    AddressOf,
+    ReadBytes,
+    WriteBytes,
+    // The machine and the program's file.
+    DescribeMachine = "Survey",
+    Sections,
+    // Variables.
+    ShowEvaluationSettings = "ShowGuard",
+    Variables,
+    Inspect,
+    Children,
+    Assign,
+    WatchLocation,
+    HasStringFunctions,
+    FindPrivateScalar = "Stored",
+    LaneVariables,
+    EvaluateInLanes = "AcrossLanes",
+    ReadPrivate,
+    ReadPrivateAtOnce,
+    TestLanes,
+    // The console.
+    Console,
+    Complete,
+}

@@ -1,0 +1,148 @@
+//! What GDB says unasked: asynchronous records, and console lines that have no MI form.
+
+use std::ops::Range;
+
+use crate::mi::Value;
+use crate::protocol::*;
+
+#[derive(Clone, Debug)]
+pub enum AsyncRecord {
+    /// One thread, or all.
+    Running(Option<ThreadId>),
+    Stopped(Stop),
+    InferiorAdded(InferiorId),
+    InferiorRemoved(InferiorId),
+    ProcessStarted {
+        inferior: InferiorId,
+        pid: Option<u32>,
+    },
+    /// There is no code after a signal, a kill or a detach.
+    ProcessEnded {
+        inferior: InferiorId,
+        code: Option<i32>,
+    },
+    ThreadCreated {
+        thread: ThreadId,
+        inferior: InferiorId,
+    },
+    ThreadExited(ThreadId),
+    Selected(Context),
+    LibraryLoaded {
+        inferior: Option<InferiorId>,
+        id: String,
+        on_gpu: bool,
+        ranges: Vec<Range<Address>>,
+    },
+    LibraryUnloaded {
+        inferior: Option<InferiorId>,
+        id: String,
+    },
+    BreakpointChanged(Breakpoint),
+    BreakpointDeleted(BreakpointId),
+    SettingChanged {
+        name: String,
+        value: String,
+    },
+    MemoryChanged,
+}
+
+impl AsyncRecord {
+    pub fn read(class: &[u8], record: Value) -> Option<Self> {
+        let id = record.get("id");
+        Some(match class {
+            b"running" => Self::Running(record.get("thread-id").parse()),
+            b"stopped" => Self::Stopped(Stop::read(record)),
+            b"thread-created" => Self::ThreadCreated { thread: id.parse()?, inferior: record.get("group-id").parse()? },
+            b"thread-exited" => Self::ThreadExited(id.parse()?),
+            b"thread-group-added" => Self::InferiorAdded(id.parse()?),
+            b"thread-group-removed" => Self::InferiorRemoved(id.parse()?),
+            b"thread-group-started" => Self::ProcessStarted { inferior: id.parse()?, pid: record.get("pid").parse() },
+            b"thread-group-exited" => {
+                Self::ProcessEnded { inferior: id.parse()?, code: super::stop::exit_code(record) }
+            }
+            b"thread-selected" => Self::Selected(Context {
+                thread: id.parse()?,
+                frame: record.get("frame").get("level").parse().unwrap_or(0),
+                lane: record.get("lane-id").parse(),
+            }),
+            b"library-loaded" => Self::LibraryLoaded {
+                inferior: record.get("thread-group").parse(),
+                id: id.text(),
+                on_gpu: ["file://", "memory://"]
+                    .iter()
+                    .any(|scheme| record.get("host-name").raw().starts_with(scheme.as_bytes())),
+                ranges: record
+                    .get("ranges")
+                    .items()
+                    .filter_map(|range| Some(range.get("from").parse()?..range.get("to").parse()?))
+                    .collect(),
+            },
+            b"library-unloaded" => {
+                Self::LibraryUnloaded { inferior: record.get("thread-group").parse(), id: id.text() }
+            }
+            b"breakpoint-created" | b"breakpoint-modified" => {
+                Self::BreakpointChanged(Breakpoint::read_all(record).pop()?)
+            }
+            b"breakpoint-deleted" => Self::BreakpointDeleted(id.parse()?),
+            b"cmd-param-changed" => {
+                Self::SettingChanged { name: record.get("param").text(), value: record.get("value").text() }
+            }
+            b"memory-changed" => Self::MemoryChanged,
+            _ => return None,
+        })
+    }
+}
+
+/// A console or log line that carries a fact.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ConsoleEvent {
+    /// The next stop is a memory fault whose PC is late.
+    ImpreciseFault,
+    /// GDB carries on without the GPU, or without something that the user asked of it.
+    Warning(String),
+    /// In a core file, the only record of a wave's signal.
+    CoreWave {
+        thread: ThreadId,
+        signal: Signal,
+    },
+    CoreSignal(Signal),
+}
+
+impl ConsoleEvent {
+    /// Begins the warning that GDB carries on without the GPU.
+    pub const GPU_IS_OFF: &str = "GPU debugging is off";
+
+    pub fn read(line: &str) -> Option<Self> {
+        const REFUSALS: [&str; 4] = ["unable to enable GPU debugging", "agent is busy", "not supported", "fatal error"];
+        const WARNINGS: [&str; 4] = [
+            "reporting could not be enabled",
+            "may not match specified executable",
+            "is truncated",
+            "extending past end of file",
+        ];
+        let line = line.trim();
+        if line.starts_with("Warning: precise memory violation signal reporting is not enabled") {
+            return Some(Self::ImpreciseFault);
+        }
+        if let Some((_, text)) = line.split_once("amd-dbgapi: ")
+            && REFUSALS.iter().any(|phrase| text.contains(phrase))
+        {
+            return Some(Self::Warning(format!("{}: {}", Self::GPU_IS_OFF, text.trim_start_matches("warning: "))));
+        }
+        if let Some((_, text)) = line.split_once("warning: ")
+            && WARNINGS.iter().any(|phrase| text.contains(phrase))
+        {
+            return Some(Self::Warning(text.to_owned()));
+        }
+        if let Some(rest) = line.strip_prefix("Program terminated with signal ") {
+            let (name, meaning) = rest.trim_end_matches('.').split_once(", ")?;
+            return Some(Self::CoreSignal(Signal { name: name.into(), meaning: meaning.into() }));
+        }
+        let (thread, rest) = line.strip_prefix("Thread ")?.split_once(" (AMDGPU Wave ")?;
+        let name = rest.split_once(") stopped because of ")?.1.trim_end_matches('.');
+        Some(Self::CoreWave {
+            thread: thread.parse().ok()?,
+            signal: Signal { name: name.into(), meaning: String::new() },
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! A stack frame, which is also the place where a thread stands.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::mi::Value;
+use crate::protocol::{Address, OsText, without_parameters};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    pub file: OsText,
+    pub line: u32,
+}
+
+impl SourceLine {
+    pub fn read(tuple: Value) -> Option<Self> {
+        let file = OsText::read(tuple.get("fullname")).or_else(|| OsText::read(tuple.get("file")))?;
+        // Line 0 is the compiler's word for code that belongs to no line.
+        Some(Self { file, line: tuple.get("line").parse().filter(|&line| line > 0)? })
+    }
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}", self.file.file_name(), self.line)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub address: Address,
+    pub function: Option<String>,
+    pub source: Option<SourceLine>,
+    /// The library or code object, given where there is no debug information.
+    pub library: Option<String>,
+    /// `gfx942`, for device code only.
+    pub gpu_architecture: Option<String>,
+}
+
+impl Frame {
+    pub fn read(tuple: Value) -> Option<Self> {
+        tuple.exists().then(|| Self {
+            address: tuple.get("addr").parse().unwrap_or_default(),
+            function: tuple.get("func").string().filter(|name| name != "??"),
+            source: SourceLine::read(tuple),
+            library: tuple.get("from").string(),
+            gpu_architecture: tuple.get("arch").text().strip_prefix("amdgcn:").map(str::to_owned),
+        })
+    }
+
+    pub fn on_gpu(&self) -> bool {
+        self.gpu_architecture.is_some()
+    }
+
+    /// The function without its parameters.
+    pub fn name(&self) -> &str {
+        self.function.as_deref().map_or("??", without_parameters)
+    }
+
+    /// `stencil.hip:23`, or the function and address where there is no line.
+    pub fn place(&self) -> String {
+        match (&self.source, &self.function) {
+            (Some(source), _) => source.to_string(),
+            (None, Some(_)) => format!("{} {}", self.name(), self.address),
+            (None, None) => self.address.to_string(),
+        }
+    }
+}
+
+/// A frame, or the place of a call, as a report names it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlaceReport {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl From<&Frame> for PlaceReport {
+    fn from(frame: &Frame) -> Self {
+        Self {
+            function: frame.function.is_some().then(|| frame.name().to_owned()),
+            file: frame.source.as_ref().map(|source| source.file.to_string()),
+            line: frame.source.as_ref().map(|source| source.line),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Questions about what lies at an address: the process's mappings, and what it has allocated through HIP.
+
+use std::ops::Range;
+
+use serde::Deserialize;
+
+use crate::protocol::*;
+
+questions! {
+    /// The thread must be a host thread: a wave refuses the command. A core file lists files only.
+    pub struct ListMappings {
+        pub thread: ThreadId,
+    }
+
+    /// Makes GDB record allocations from now on, in every inferior. It needs Python.
+    pub struct TrackAllocations;
+
+    pub struct ListAllocations {
+        pub inferior: InferiorId,
+    }
+
+    /// Needs [`Capabilities::hip_errors`].
+    pub struct CatchHipErrors;
+}
+
+/// In address order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Mappings(Vec<Mapping>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mapping {
+    pub range: Range<u64>,
+    /// `rw-p`. GDB 11 and earlier do not say.
+    pub permissions: Option<String>,
+    pub name: String,
+}
+
+impl Mappings {
+    pub fn parse(text: &str) -> Self {
+        let mapping = |line: &str| {
+            let mut words = line.split_whitespace().peekable();
+            let mut number = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
+            let (start, end, _size, _offset) = (number()?, number()?, number()?, number()?);
+            let permissions = words.next_if(|word| word.len() == 4 && word.chars().all(|flag| "rwxsp-".contains(flag)));
+            let name = words.collect::<Vec<_>>().join(" ");
+            Some(Mapping { range: start..end, permissions: permissions.map(str::to_owned), name })
+        };
+        let mut mappings: Vec<_> = text.lines().filter_map(mapping).collect();
+        mappings.sort_by_key(|mapping| mapping.range.start);
+        Self(mappings)
+    }
+
+    pub fn at(&self, address: u64) -> Option<&Mapping> {
+        let index = self.0.partition_point(|mapping| mapping.range.end <= address);
+        self.0.get(index).filter(|mapping| mapping.range.contains(&address))
+    }
+}
+
+impl Mapping {
+    /// The driver maps GPU memory that the host cannot reach as `---`, so its permissions say nothing of the GPU's.
+    pub fn is_gpu_memory(&self) -> bool {
+        self.name.starts_with("/dev/dri/") || self.name.starts_with("/dev/kfd")
+    }
+
+    pub fn is(&self, pattern: impl Fn(&str) -> bool) -> bool {
+        self.permissions.as_deref().is_some_and(pattern)
+    }
+}
+
+impl Query for ListMappings {
+    type Answer = Mappings;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console(&format!("--thread {}", self.thread), "info proc mappings")]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<Mappings> {
+        let mappings = Mappings::parse(&nth(replies, 0)?.text());
+        if mappings.0.is_empty() { Err(Unavailable::because("GDB listed no mappings")) } else { Ok(mappings) }
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Stop(None)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Allocations {
+    /// In address order.
+    pub live: Vec<Allocation>,
+    /// The latest few thousand, oldest first.
+    pub freed: Vec<Allocation>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Allocation {
+    pub start: u64,
+    pub size: u64,
+    /// `hipMalloc`.
+    pub call: String,
+    /// The callers, innermost first.
+    pub made_by: Vec<PlaceReport>,
+    pub freed_by: Option<Vec<PlaceReport>>,
+}
+
+impl Allocations {
+    /// The live allocation that starts at or below an address.
+    pub fn below(&self, address: u64) -> Option<&Allocation> {
+        self.live[..self.live.partition_point(|allocation| allocation.start <= address)].last()
+    }
+
+    /// The live allocation that holds an address, else the latest freed one that did.
+    pub fn at(&self, address: u64) -> Option<&Allocation> {
+        let holds = |allocation: &&Allocation| (allocation.start..allocation.end()).contains(&address);
+        self.below(address).filter(holds).or_else(|| self.freed.iter().rfind(holds))
+    }
+}
+
+impl Allocation {
+    pub fn end(&self) -> u64 {
+        self.start.saturating_add(self.size)
+    }
+}
+
+impl Query for TrackAllocations {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", python(include_str!("../python/track_allocations.py")))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Query for ListAllocations {
+    type Answer = Allocations;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", format!("wavebreak-allocations {}", self.inferior))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<Allocations> {
+        let text = nth(replies, 0)?.text();
+        let json = text.lines().rfind(|line| line.starts_with('{')).unwrap_or_default();
+        let mut allocations: Allocations = serde_json::from_str(json).map_err(Unavailable::because)?;
+        allocations.live.sort_by_key(|allocation| allocation.start);
+        Ok(allocations)
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Stop(None)
+    }
+}
+
+impl Query for CatchHipErrors {
+    type Answer = ();
+
+    /// The console's form is older than MI's, and announces the catchpoint.
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", "catch hiperr")]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_mappings_with_and_without_permissions() {
+        let mappings = Mappings::parse(
+            "process 7\n Start Addr End Addr Size Offset Perms objfile\n\
+             0x2000 0x3000 0x1000 0x0 ---s /dev/dri/renderD128\n 0x1000 0x1800 0x800 0x0 /my app\n",
+        );
+        let seen = |address| mappings.at(address).map(|one| (one.permissions.as_deref(), &*one.name));
+        assert_eq!(seen(0x1000), Some((None, "/my app")));
+        assert_eq!(seen(0x1800), None);
+        assert_eq!(seen(0x2fff), Some((Some("---s"), "/dev/dri/renderD128")));
+    }
+}

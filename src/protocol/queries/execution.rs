@@ -1,0 +1,166 @@
+//! Questions that set threads going and stop them.
+
+use crate::protocol::*;
+
+questions! {
+    pub struct Run {
+        pub inferior: InferiorId,
+        /// Stop at `main`.
+        pub start: bool,
+    }
+
+    /// Always names a thread: `--thread-group` or `--all` can resume the wrong inferiors once one has exited.
+    pub struct Resume {
+        pub context: Context,
+        pub motion: ResumeKind,
+    }
+
+    #[derive(Copy)]
+    pub enum ResumeKind {
+        Continue,
+        /// Every stopped thread of every inferior, in non-stop mode.
+        ContinueAll,
+        Next,
+        Step,
+        NextInstruction,
+        StepInstruction,
+        Finish,
+        Until,
+    }
+
+    /// `-exec-interrupt --all` crashes GDB 13 to 18 once an inferior has exited, so there is no such form.
+    pub enum Interrupt {
+        Inferior(InferiorId),
+        Thread(ThreadId),
+    }
+
+    pub struct SetLocking(pub Locking);
+
+    /// GDB's `scheduler-locking`.
+    #[derive(Copy, Default)]
+    pub enum Locking {
+        #[default]
+        Off,
+        Step,
+        On,
+    }
+
+    /// Signals a process on GDB's machine.
+    pub struct SendSignal {
+        pub pid: u32,
+        pub signal: String,
+    }
+}
+
+impl Query for Run {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![format!("-exec-run {}{}", self.inferior.option(), if self.start { " --start" } else { "" })]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn disturbs_selection(&self) -> bool {
+        true
+    }
+}
+
+impl Resume {
+    pub fn continuing(thread: ThreadId) -> Self {
+        Self { context: Context::of(thread), motion: ResumeKind::Continue }
+    }
+}
+
+impl Query for Resume {
+    type Answer = ();
+
+    fn commands(&self, can: &Capabilities) -> Vec<String> {
+        let Context { thread, lane, .. } = self.context;
+        let options = format!("--thread {thread}{}", lane_option(lane, can));
+        match self.motion {
+            ResumeKind::Continue => vec![format!("-exec-continue {options}")],
+            // With a dead inferior current, `--all` would run in the foreground.
+            ResumeKind::ContinueAll => vec![format!("-thread-select {thread}"), "-exec-continue --all".into()],
+            ResumeKind::Next => vec![format!("-exec-next {options}")],
+            ResumeKind::Step => vec![format!("-exec-step {options}")],
+            ResumeKind::NextInstruction => vec![format!("-exec-next-instruction {options}")],
+            ResumeKind::StepInstruction => vec![format!("-exec-step-instruction {options}")],
+            ResumeKind::Finish => vec![format!("-exec-finish {}", self.context.options(can))],
+            ResumeKind::Until => vec![format!("-exec-until {}", self.context.options(can))],
+        }
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn disturbs_selection(&self) -> bool {
+        true
+    }
+}
+
+impl Query for Interrupt {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![match self {
+            Self::Inferior(inferior) => format!("-exec-interrupt {}", inferior.option()),
+            Self::Thread(thread) => format!("-exec-interrupt --thread {thread}"),
+        }]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn disturbs_selection(&self) -> bool {
+        true
+    }
+}
+
+impl Locking {
+    pub fn parse(word: &str) -> Option<Self> {
+        match word {
+            "off" | "replay" => Some(Self::Off),
+            "step" => Some(Self::Step),
+            "on" => Some(Self::On),
+            _ => None,
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::Step => "step",
+            Self::On => "on",
+        }
+    }
+}
+
+impl Query for SetLocking {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![format!("-gdb-set scheduler-locking {}", self.0.word())]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+}
+
+impl Query for SendSignal {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        let script = [b"kill -s ", &shell_word(&self.signal)[..], format!(" {} >&2", self.pid).as_bytes()].concat();
+        vec![console("", posix_shell(script))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+}

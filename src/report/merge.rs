@@ -1,0 +1,142 @@
+//! Folds the reports of a job's ranks: equal findings become one, with its ranks as ranges.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::page::printable;
+use super::{FORMAT, Outcome};
+use crate::diagnosis::host_location::HostLocation;
+use crate::diagnosis::words::quoted;
+use crate::protocol::ranges;
+
+/// What merging needs of a rank's report.
+#[derive(Debug, Deserialize)]
+pub struct RankReport {
+    pub format: u32,
+    #[serde(default)]
+    pub ranks: Option<u32>,
+    pub outcome: Outcome,
+    pub headline: String,
+    pub exit_code: Option<i32>,
+    #[serde(default)]
+    pub waves: usize,
+    pub host: Option<HostLocation>,
+    pub node: Option<String>,
+    pub recording: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Merged {
+    pub format: u32,
+    /// How many the job had, as far as the reports tell.
+    pub ranks: u64,
+    pub reports: usize,
+    /// Faults first, and clean exits last; within a kind, the fewest ranks first.
+    pub findings: Vec<RankGroup>,
+    /// The ranks that left no report, as ranges.
+    pub missing: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RankGroup {
+    /// `0-510, 512`.
+    pub ranks: String,
+    pub count: usize,
+    pub outcome: Outcome,
+    /// What follows "ranks 0-510" in a sentence.
+    pub text: String,
+    pub is_clean: bool,
+    /// These three are of the first rank.
+    pub example: u32,
+    pub node: Option<String>,
+    pub recording: Option<String>,
+}
+
+/// `reports` are in the order of their ranks, which are distinct.
+pub fn merge(reports: &[(u32, RankReport)], mut warnings: Vec<String>) -> Merged {
+    let sizes: Vec<_> = reports.iter().filter_map(|(_, report)| report.ranks).unique().sorted().collect();
+    if sizes.len() > 1 {
+        warnings.push(format!("The reports come from jobs of different sizes ({} ranks).", sizes.iter().join(", ")));
+    } else if sizes.is_empty() && reports.len() > 1 {
+        warnings.push("The launcher did not tell the job's size, so ranks past the last report may be missing.".into());
+    }
+    let past_last = reports.last().map_or(0, |(rank, _)| u64::from(*rank) + 1);
+    let ranks = past_last.max(sizes.last().copied().unwrap_or(0).into());
+    let fences = reports.iter().map(|(rank, _)| i64::from(*rank));
+    let gaps = [-1].into_iter().chain(fences).chain([ranks as i64]).tuple_windows().filter_map(|(before, after)| {
+        let (first, last) = (before + 1, after - 1);
+        (first <= last).then(|| if first == last { first.to_string() } else { format!("{first}-{last}") })
+    });
+
+    let alike = reports.iter().into_group_map_by(|(_, report)| report.predicate(true));
+    let findings = alike.into_values().map(|members| {
+        let (example, report) = members[0];
+        RankGroup {
+            ranks: ranges(members.iter().map(|(rank, _)| u64::from(*rank))),
+            count: members.len(),
+            outcome: report.outcome,
+            text: report.predicate(members.len() > 1),
+            is_clean: report.exit_code == Some(0),
+            example: *example,
+            node: report.node.clone(),
+            recording: report.recording.clone(),
+        }
+    });
+    let urgency = |finding: &RankGroup| match finding.outcome {
+        Outcome::Fault => 0,
+        Outcome::Signal => 1,
+        Outcome::Exited if finding.is_clean => 4,
+        Outcome::Exited => 2,
+        _ => 3,
+    };
+    Merged {
+        format: FORMAT,
+        ranks,
+        reports: reports.len(),
+        findings: findings.sorted_by_key(|finding| (urgency(finding), finding.count, finding.example)).collect(),
+        missing: Some(gaps.collect_vec().join(", ")).filter(|gaps| !gaps.is_empty()),
+        warnings,
+    }
+}
+
+impl RankReport {
+    fn predicate(&self, is_plural: bool) -> String {
+        match (self.outcome, &self.host, self.exit_code) {
+            (Outcome::Fault, ..) => format!("faulted: {}", self.headline),
+            (Outcome::Signal, ..) => format!("crashed: {}", self.headline),
+            (Outcome::Exited, _, Some(code)) => format!("exited with code {code}"),
+            (Outcome::Hang, ..) if self.waves > 0 => format!("did not finish: {}", self.headline),
+            (_, Some(host), _) => {
+                let at = host.line().map(|line| format!(" at {line}"));
+                host.predicate(is_plural) + &at.unwrap_or_default()
+            }
+            _ => format!("{} stopped: {}", if is_plural { "were" } else { "was" }, self.headline),
+        }
+    }
+}
+
+impl Merged {
+    pub fn is_clean(&self) -> bool {
+        self.missing.is_none() && self.findings.iter().all(|finding| finding.is_clean)
+    }
+
+    pub fn text(&self) -> String {
+        let subject = |ranks: &str| format!("rank{} {ranks}", if ranks.contains(['-', ',']) { "s" } else { "" });
+        let mut lines = vec![format!("{} of {} ranks reported.", self.reports, self.ranks)];
+        for finding in &self.findings {
+            let mark = match finding.outcome {
+                _ if finding.is_clean => '✔',
+                Outcome::Fault | Outcome::Signal | Outcome::Exited => '✖',
+                _ => '■',
+            };
+            lines.push(format!("{mark} {} {}", subject(&finding.ranks), finding.text));
+            if let Some(recording) = &finding.recording {
+                let node = finding.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
+                lines.push(format!("    rank {}{node}: wavebreak replay {}", finding.example, quoted(recording)));
+            }
+        }
+        lines.extend(self.missing.iter().map(|missing| format!("? {} left no report", subject(missing))));
+        lines.iter().chain(&self.warnings).map(|line| printable(line) + "\n").collect()
+    }
+}

@@ -1,0 +1,117 @@
+//! The report that `:report` and `triage --json` share. Its names are a contract; unknown is `null`.
+
+mod groups;
+pub mod merge;
+pub mod page;
+pub mod search;
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnosis::fault::{self, CrashReport, FaultReport, HipErrorReport, HostCall};
+use crate::diagnosis::hang::{self, HangReport};
+use crate::diagnosis::host_location::{HostLocation, host_location};
+use crate::diagnosis::words;
+use crate::protocol::*;
+use crate::session::{ExitStatus, Lookup, Target, Thread};
+use groups::GroupReport;
+use search::{Found, SearchReport};
+
+/// The version of the JSON reports.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub format: u32,
+    pub outcome: Outcome,
+    /// `SIGSEGV`: the first faulted wave's, else the host thread's, else the one that ended the process.
+    pub signal: Option<String>,
+    pub exit_code: Option<i32>,
+    /// Whether it is in effect, not whether it was asked for.
+    pub precise_memory: Option<bool>,
+    /// `on` or `off`.
+    pub xnack: Option<&'static str>,
+    /// All the waves on the GPU.
+    pub waves: usize,
+    /// One for each instruction at which waves faulted. The one that GDB reported comes first.
+    pub faults: Vec<FaultReport>,
+    pub groups: Vec<GroupReport>,
+    /// A host thread's signal, explained. Set when the outcome is `signal` and the process still exists.
+    pub crash: Option<CrashReport>,
+    /// The program's call into HIP in which a host thread stands, at a fault.
+    pub host_call: Option<HostCall>,
+    /// The failed HIP call at which the program stands, if it was told to stop on those.
+    pub hip_error: Option<HipErrorReport>,
+    /// A hang, in words.
+    pub hang: Option<HangReport>,
+    /// Where the first host thread stands, at a hang or a plain stop.
+    pub host: Option<HostLocation>,
+    /// The hits of `:find`, and how far it got, until something runs or is written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<Vec<Found>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchReport>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// A wave's signal.
+    Fault,
+    /// A host thread's.
+    Signal,
+    Hang,
+    Stopped,
+    Running,
+    Exited,
+}
+
+/// As complete as the facts allow. Call it again while the lookup has wants.
+pub fn report(lookup: &Lookup) -> Report {
+    let target = lookup.target;
+    lookup.threads_listed().ok();
+    let first_wave = fault::fault_groups(lookup).first().and_then(|finding| target.threads.get(finding.example));
+    let faulted = first_wave.or_else(|| target.threads.iter().find(|thread| thread.fault.is_some()));
+    let ending = target.inferior(target.focus.inferior).and_then(|inferior| inferior.ending.as_ref());
+    let (outcome, signal) = outcome(target, faulted, ending);
+    let wave = faulted.filter(|thread| thread.is_wave());
+    let inferior = wave.map_or(target.focus.inferior, |wave| wave.inferior);
+    let (found, search) = search::report(target);
+    Report {
+        format: FORMAT,
+        outcome,
+        signal: signal.map(|signal| signal.name.clone()),
+        exit_code: if let Some(&ExitStatus::Exited(code)) = ending { Some(code) } else { None },
+        precise_memory: (target.capabilities().gpu && target.has_process())
+            .then(|| lookup.get(PreciseMemory { inferior }).ok())
+            .flatten()
+            .map(|precision| precision.in_effect),
+        xnack: wave.and_then(|wave| fault::xnack(lookup, wave).ok().flatten()).map(words::on_or_off),
+        waves: target.threads.wave_groups().waves,
+        faults: fault::reports(lookup),
+        groups: groups::groups(lookup),
+        found,
+        search,
+        hang: hang::hang_report(lookup),
+        host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_location(lookup)).flatten(),
+        crash: faulted.filter(|thread| !thread.is_wave()).and_then(|thread| fault::crash(lookup, thread).ok()),
+        host_call: wave.and_then(|wave| fault::host_call(lookup, wave).ok().flatten()),
+        hip_error: fault::hip_error(lookup).ok().flatten(),
+    }
+}
+
+fn outcome<'a>(
+    target: &Target,
+    faulted: Option<&'a Thread>,
+    ending: Option<&'a ExitStatus>,
+) -> (Outcome, Option<&'a Signal>) {
+    let signal = faulted.and_then(|thread| thread.fault.as_ref()).map(|fault| &fault.signal);
+    match (faulted, ending) {
+        (Some(thread), _) if thread.is_wave() => (Outcome::Fault, signal),
+        (Some(_), _) => (Outcome::Signal, signal),
+        _ if target.sampling().is_some() => (Outcome::Hang, None),
+        _ if target.is_running() => (Outcome::Running, None),
+        (_, Some(ExitStatus::Terminated(signal))) => (Outcome::Signal, Some(signal)),
+        (_, Some(_)) => (Outcome::Exited, None),
+        (_, None) => (Outcome::Stopped, None),
+    }
+}

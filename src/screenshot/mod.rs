@@ -1,0 +1,53 @@
+//! Screens as text, pictures and films. The same screens always give the same bytes.
+//!
+//! It sees only cells, and knows nothing of what they show.
+
+mod animation;
+mod asciicast;
+mod box_drawing;
+mod cells;
+mod escapes;
+mod raster;
+mod screencast;
+mod svg;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use ratatui::buffer::Buffer;
+
+pub use escapes::write_cells;
+pub use raster::{font_licence, png};
+pub use screencast::Screencast;
+pub use svg::svg;
+
+/// The screen's lines, each ended by a newline and without trailing blanks.
+pub fn text(screen: &Buffer) -> String {
+    let mut text = String::new();
+    for y in 0..screen.area.height {
+        text.extend(cells::row(screen, y).map(|tile| tile.symbol));
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
+    }
+    text
+}
+
+/// Writes the screen in the format that the file's extension names.
+pub fn save(screen: &Buffer, path: &Path) -> Result<()> {
+    let name = path.display();
+    let bytes = match extension(path).as_str() {
+        "txt" => text(screen).into_bytes(),
+        "svg" => svg(screen).into_bytes(),
+        "png" => png(screen)?,
+        _ => bail!("cannot save a screenshot as {name}: the name must end in .txt, .svg or .png"),
+    };
+    std::fs::write(path, bytes).with_context(|| format!("cannot write {name}"))
+}
+
+fn extension(path: &Path) -> String {
+    let extension = path.extension().unwrap_or_default();
+    extension.to_string_lossy().to_ascii_lowercase()
+}
+
+#[cfg(test)]
+mod tests;

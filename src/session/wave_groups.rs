@@ -1,0 +1,150 @@
+//! The waves, sorted and grouped by where they stand. It is taken once for each change of the threads.
+//!
+//! A pass over eight GPUs' threads takes a third of a frame's time. Over their seats it takes a tenth of that.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Thread;
+use crate::protocol::{Address, Frame, InferiorId, Position, SourceLine, ThreadId};
+
+#[derive(Default)]
+pub struct WaveGroups {
+    /// All known waves, running ones too, by dispatch and then by position.
+    pub entries: Vec<WaveEntry>,
+    pub waves: usize,
+    pub classes: Vec<WaveClass>,
+    /// The stopped waves. Faulted groups first, then smallest first.
+    pub groups: Vec<PlaceGroup>,
+    pub hosts: Vec<ThreadId>,
+    /// Whether any thread, on the host too, has faulted.
+    pub has_fault: bool,
+    pub at_line: FxHashMap<SourceLine, usize>,
+    pub at_address: FxHashMap<(InferiorId, Address), usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct WaveEntry {
+    pub thread: ThreadId,
+    pub position: Option<Position>,
+    class: u32,
+}
+
+/// Waves that differ in nothing but their positions.
+pub struct WaveClass {
+    pub example: Thread,
+    pub dispatch: DispatchKey,
+    /// Its index in [`WaveGroups::groups`], if it stands anywhere.
+    pub group: Option<usize>,
+    waves: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DispatchKey {
+    pub inferior: InferiorId,
+    pub agent: Option<u32>,
+    pub dispatch: Option<u32>,
+}
+
+/// The waves of one dispatch on one line of one function; without line information, at one address.
+pub struct PlaceGroup {
+    pub inferior: InferiorId,
+    pub dispatch: Option<u32>,
+    /// The frame of its first wave.
+    pub frame: Arc<Frame>,
+    pub faulted: bool,
+    /// In the order of their positions in the dispatch.
+    pub threads: Vec<ThreadId>,
+}
+
+impl WaveEntry {
+    /// Its index in [`WaveGroups::kinds`].
+    pub fn class(&self) -> usize {
+        self.class as usize
+    }
+}
+
+impl WaveGroups {
+    pub(super) fn of<'a>(threads: impl Iterator<Item = &'a Thread>) -> Self {
+        let mut census = Self::default();
+        census.add_wave(threads);
+        census.waves = census.entries.len();
+        census.group();
+        for WaveClass { example, waves, .. } in &census.classes {
+            let Some(frame) = &example.frame else { continue };
+            *census.at_address.entry((example.inferior, frame.address)).or_default() += waves;
+            if let Some(source) = &frame.source {
+                *census.at_line.entry(source.clone()).or_default() += waves;
+            }
+        }
+        census
+    }
+
+    /// The wave most worth a look: a faulted one, else one of the smallest group.
+    pub fn odd_wave(&self) -> Option<ThreadId> {
+        self.groups.first().map(|group| group.threads[0])
+    }
+
+    fn add_wave<'a>(&mut self, threads: impl Iterator<Item = &'a Thread>) {
+        let mut known = FxHashMap::default();
+        let mut latest = None;
+        for thread in threads {
+            self.has_fault |= thread.fault.is_some();
+            if !thread.is_wave() {
+                self.hosts.extend(thread.is_host().then_some(thread.id));
+                continue;
+            }
+            let wave = thread.wave();
+            let key = DispatchKey {
+                inferior: thread.inferior,
+                agent: wave.and_then(|wave| wave.agent),
+                dispatch: wave.and_then(|wave| wave.dispatch),
+            };
+            // Waves that were listed together share their frame and name, so pointers tell most of them apart.
+            let shared = (thread.frame.as_ref().map(Arc::as_ptr), thread.name.as_deref().map(str::as_ptr));
+            let likeness = (key, wave.map(|wave| wave.queue), shared, thread.running, thread.fault.is_some());
+            let kind = match latest {
+                Some((before, kind)) if before == likeness => kind,
+                _ => *known.entry(likeness).or_insert_with(|| {
+                    self.classes.push(WaveClass { example: thread.clone(), dispatch: key, group: None, waves: 0 });
+                    self.classes.len() - 1
+                }),
+            };
+            latest = Some((likeness, kind));
+            self.classes[kind].waves += 1;
+            let position = wave.and_then(|wave| wave.position);
+            self.entries.push(WaveEntry { thread: thread.id, position, class: kind as u32 });
+        }
+        self.entries.sort_by_key(|seat| (self.classes[seat.class()].dispatch, seat.position));
+    }
+
+    fn group(&mut self) {
+        let mut known = FxHashMap::default();
+        let mut index_of_kind = vec![None; self.classes.len()];
+        let mut groups = Vec::new();
+        for seat in &self.entries {
+            let WaveClass { example, dispatch: key, .. } = &self.classes[seat.class()];
+            let Some(frame) = &example.frame else { continue };
+            let index = *index_of_kind[seat.class()].get_or_insert_with(|| {
+                let (faulted, place) = (example.fault.is_some(), frame.source.as_ref().ok_or(frame.address));
+                *known.entry((key, faulted, frame.name(), place)).or_insert_with(|| {
+                    let DispatchKey { inferior, dispatch, .. } = *key;
+                    groups.push(PlaceGroup { inferior, dispatch, frame: frame.clone(), faulted, threads: Vec::new() });
+                    groups.len() - 1
+                })
+            });
+            groups[index].threads.push(seat.thread);
+        }
+
+        let mut groups: Vec<_> = groups.into_iter().enumerate().collect();
+        groups.sort_by_key(|(_, group)| {
+            (!group.faulted, group.threads.len(), group.inferior, group.frame.address, group.threads[0])
+        });
+        let ranks: FxHashMap<_, _> = groups.iter().enumerate().map(|(rank, (index, _))| (*index, rank)).collect();
+        for (kind, index) in self.classes.iter_mut().zip(index_of_kind) {
+            kind.group = index.map(|index| ranks[&index]);
+        }
+        self.groups = groups.into_iter().map(|(_, group)| group).collect();
+    }
+}
