@@ -1,4 +1,4 @@
-//! GDB/MI with no front end: the floor under every figure.
+//! GDB/MI with no front end: the baseline for every figure.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Stdio};
@@ -11,7 +11,7 @@ pub struct BareMi {
     output: BufReader<Paced>,
 }
 
-/// GDB writes each notice apart, and runs faster if its reader does not wake for each.
+/// GDB writes each record apart, and runs faster if its reader does not wake for each.
 struct Paced {
     pipe: ChildStdout,
     short_reads: usize,

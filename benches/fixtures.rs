@@ -105,7 +105,7 @@ pub fn cpu_milliseconds(pid: u32) -> f64 {
         / 1e6
 }
 
-/// Calls `pause`, which takes a tenth of a second, until the family has been nearly idle for one.
+/// Calls `pause`, which takes a tenth of a second, until the process tree has been nearly idle for one.
 pub fn settle(pid: u32, mut pause: impl FnMut()) {
     let used = || process_tree(pid).into_iter().map(cpu_milliseconds).sum::<f64>();
     loop {

@@ -1,4 +1,4 @@
-//! Which debugger to run, and with what words.
+//! Which debugger to run, and with which arguments.
 
 use std::path::PathBuf;
 
@@ -46,7 +46,7 @@ impl Invocation {
         [&self.launcher[..], &self.words].concat().join(" ")
     }
 
-    /// What to do about a launcher that ended with these words before GDB came up.
+    /// Advice for a launcher that ended with this error output before GDB started.
     pub(super) fn remedy(&self, last_words: &str) -> Option<&'static str> {
         let last_words = last_words.to_lowercase();
         let says = |signs: &[&str]| self.is_remote() && signs.iter().any(|sign| last_words.contains(sign));

@@ -1,5 +1,5 @@
 //! Makes the user's expressions safe to evaluate at every stop, and gives them what a wave lacks:
-//! `isnan` and its kin without a call, and `threadIdx` and its kin in releases that have none.
+//! `isnan` and the like without a call, and `threadIdx` and the like in releases that have none.
 
 use std::sync::LazyLock;
 
@@ -42,7 +42,7 @@ pub fn check(text: &str, dialect: ExpressionLanguage) -> Result<(), String> {
     }
 }
 
-/// What to send to GDB for the user's text. It holds in every lane of the site's wave.
+/// The expression to send to GDB for the user's text. It is valid in every lane of the wave.
 pub fn prepare(lookup: &Lookup, site: &EvaluationContext, text: &str) -> Fact<String> {
     check(text, site.dialect).map_err(Unavailable::because)?;
     let text = text.replace('\t', " ");

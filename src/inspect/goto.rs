@@ -46,7 +46,7 @@ impl GotoTarget {
     }
 }
 
-/// A running thread can be chosen too, so a list that cannot be had is no obstacle.
+/// A running thread can be selected too, so this works without a thread list.
 fn find_thread(lookup: &Lookup, id: ThreadId) -> Fact<Focus> {
     if lookup.threads_listed() == Err(Unavailable::Pending) {
         return Err(Unavailable::Pending);

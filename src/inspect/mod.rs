@@ -19,7 +19,7 @@ pub use lanes::value::LaneValue;
 
 use crate::protocol::{Fact, Unavailable};
 
-/// Waits for what is on its way, and does without what cannot be had.
+/// Passes on that a fact is still being fetched, and turns any other reason for its absence into `None`.
 pub fn known<T>(fact: Fact<T>) -> Fact<Option<T>> {
     match fact {
         Err(Unavailable::Pending) => Err(Unavailable::Pending),

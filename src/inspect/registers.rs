@@ -9,7 +9,7 @@ use crate::isa::{self, Bank};
 use crate::protocol::*;
 use crate::session::Lookup;
 
-/// The special registers that say most come first.
+/// The most useful special registers come first.
 const SPECIAL_ORDER: [&str; 6] = ["exec", "vcc", "pc", "status", "state_priv", "mode"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -56,7 +56,7 @@ pub fn site(lookup: &Lookup, context: Context) -> Fact<EvaluationContext> {
 
 pub fn rows(lookup: &Lookup, site: &EvaluationContext, opened: &OpenRows) -> Vec<VariableRow> {
     let mut tree = VariableTree { lookup, site, opened, rows: Vec::new() };
-    // Asked with the first questions, so that those which need it take only one more round trip.
+    // Asked with the first queries, so that those which need it take only one more round trip.
     lookup.get(ShowEvaluationSettings).ok();
     let locals = tree.locals();
     for text in &lookup.session.watches {

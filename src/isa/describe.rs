@@ -268,7 +268,7 @@ fn is_type(part: &str) -> bool {
 }
 
 /// The operands as text. The disassembler prints a float literal as its bits, and the signed 16-bit
-/// constant of `s_movk_i32` and its kin as if it were unsigned.
+/// constant of `s_movk_i32` and the like as if it were unsigned.
 fn with_true_constants(instruction: &Instruction) -> Vec<String> {
     let mnemonic = instruction.mnemonic;
     let is_short = starts_with_any(mnemonic, &["s_movk", "s_addk", "s_mulk", "s_cmpk"]);

@@ -10,9 +10,9 @@ use super::register::Registers;
 /// Whether `registers` and `exec` certainly hold, with the wave at `pc`, what they held when the
 /// instruction at `from` last started, on every path between the two.
 ///
-/// That instruction's own results count as changes, and a call changes everything. `exec` is
-/// ignored for scalar memory, which does not use it. If `from` is `pc`, nothing has run yet. In a
-/// loop this speaks of the latest round only, though a late fault can come from an earlier one.
+/// That instruction's own results count as changes, and a call changes everything. `exec` is ignored for scalar memory,
+/// which does not use it. If `from` is `pc`, nothing has run yet. In a loop this covers only the latest iteration,
+/// though a late fault can come from an earlier one.
 pub fn survives(listing: &Listing, from: u64, pc: u64, registers: &[Registers]) -> bool {
     let Some((from, pc)) = position(listing, from).zip(position(listing, pc)) else {
         return false;

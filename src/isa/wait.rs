@@ -25,13 +25,13 @@ pub struct OutstandingAccess {
     pub address: u64,
     /// How many instructions back it lies on the shortest path: 1 is the one before.
     pub distance: usize,
-    /// Whether the wave stands on, or just after, the wait for it.
+    /// Whether the wave is at, or just after, the wait for it.
     pub awaited: bool,
     /// Whether it seems to reach only the stack, LDS or kernel arguments, which seldom fault.
     pub routine: bool,
 }
 
-/// What no completed wait has covered when a wave stands at `pc`, on any path to it. Waits right
+/// What no completed wait has covered when a wave is at `pc`, on any path to it. Waits right
 /// before `pc` do not count as completed, since they may have delivered the fault. The listing
 /// should be one whole function.
 pub fn outstanding(listing: &Listing, pc: u64) -> Outstanding {

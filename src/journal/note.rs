@@ -34,10 +34,10 @@ pub enum Note {
     /// What the Memory pane shows, as `:memory` takes it.
     #[serde(rename = "Examined")]
     MemoryShown(String),
-    /// The stops from here on are steps of a manoeuvre, and are not shown.
+    /// The stops from here on are internal to one operation, such as a step over a barrier, and are not shown.
     #[serde(rename = "Hide")]
     HideStops,
-    /// The manoeuvre is over. Its last stop is shown, as one of this thread if named.
+    /// That operation is over. Its last stop is shown, as a stop of this thread if one is named.
     #[serde(rename = "Reveal")]
     ShowStops(Option<ThreadId>),
     /// The source map changed, so files that were missing are looked for again.
@@ -45,7 +45,7 @@ pub enum Note {
     /// All the expressions that the Values pane shows.
     Watches(Vec<String>),
     Searched(super::SearchStep),
-    /// The program seemed to hang and was sampled. This follows the `Reveal` of the last sample.
+    /// The program seemed to hang and was sampled. This follows the `ShowStops` of the last sample.
     Sampled(std::sync::Arc<super::Sampling>),
     #[serde(rename = "Shared")]
     GpuLock(GpuLockStep),

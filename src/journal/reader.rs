@@ -59,7 +59,7 @@ impl Recording {
         self.frames.len()
     }
 
-    /// Every part in order, each decoded on another thread while the one before is used.
+    /// Every chunk in order. Each is decoded on another thread while the one before it is used.
     pub fn read_ahead(self: Arc<Self>) -> impl Iterator<Item = Result<Chunk>> {
         let (sender, parts) = mpsc::sync_channel(0);
         std::thread::spawn(move || (0..self.chunks()).all(|index| sender.send(self.chunk(index)).is_ok()));

@@ -16,14 +16,14 @@ pub struct Sampling {
     pub packets: Vec<u64>,
     /// Taken between two samples. At least one sample follows them.
     pub traces: Vec<Trace>,
-    /// The places where a wave stood at a barrier, or just past one.
+    /// The addresses at which a wave was at a barrier, or just past one.
     pub barriers: Vec<Address>,
 }
 
-/// The threads that stood at each address.
+/// The threads at each address.
 pub type Sample = BTreeMap<Address, Vec<ThreadId>>;
 
-/// The address at which each thread stood.
+/// The address of each thread.
 pub fn by_thread(sample: &Sample) -> FxHashMap<ThreadId, Address> {
     sample.iter().flat_map(|(&pc, threads)| threads.iter().map(move |&thread| (thread, pc))).collect()
 }
@@ -59,7 +59,7 @@ pub struct TracedCode {
     pub stack: Vec<CodePlace>,
 }
 
-/// A frame without its address, so that it is equal wherever on its line a thread stands.
+/// A frame without its address, so that it is equal for all threads on one line.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CodePlace {
     pub function: Option<String>,
@@ -69,7 +69,7 @@ pub struct CodePlace {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum TraceEnd {
-    /// It went round a loop often enough, or ran for as many steps as are allowed.
+    /// It ran enough iterations of a loop, or reached the limit on steps.
     Enough,
     KernelEnd,
     /// The last instruction did not finish.
@@ -117,7 +117,7 @@ impl Trace {
         self.code.contains_key(&pc) || self.loops.iter().any(|range| range.contains(&pc))
     }
 
-    /// The length of a turn, if the last two ran the same instructions on the same values.
+    /// The length of an iteration, if the last two ran the same instructions on the same values.
     pub fn period(&self) -> Option<usize> {
         let latest_first = || self.steps.iter().rev().map(|step| (step.pc, step.inputs));
         (1..=self.steps.len() / 2)

@@ -1,4 +1,4 @@
-//! The entries in which a search of the waves tells how it goes.
+//! The entries that record the progress of a search of the waves.
 
 use serde::{Deserialize, Serialize};
 

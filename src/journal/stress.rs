@@ -24,7 +24,7 @@ pub enum StressStep {
     },
     Ordered(Order),
     Planted(BreakpointId),
-    /// While paused, wavebreak starts and resumes nothing, and the round's clock stands still.
+    /// While paused, wavebreak starts and resumes nothing, and the round's clock is paused.
     Paused(bool),
     Failed {
         row: usize,

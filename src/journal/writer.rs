@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Entry, format};
 
-/// A reader can start at any zstd frame, so this much text is the most that a seek decodes in vain.
+/// A reader can start at any zstd frame, so a seek decodes at most this much text that it does not need.
 const FRAME_TEXT: usize = 512 << 10;
 /// Entries gather for this long, which spares the main thread a wake-up call for each.
 const GATHERING: Duration = Duration::from_millis(20);

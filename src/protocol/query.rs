@@ -11,7 +11,7 @@ use crate::mi::{self, Results};
 
 /// A command, or a few that are sent together and answered as one.
 ///
-/// Recordings store questions by their names and fields, so neither may change, and `read` must keep
+/// Recordings store queries by their names and fields, so neither may change, and `read` must keep
 /// accepting what earlier releases asked for.
 pub trait Query: Clone + Into<AnyQuery> {
     type Answer: Send + Sync + 'static;
@@ -80,7 +80,7 @@ impl Unavailable {
     }
 }
 
-/// What this debugger answered to the probes.
+/// What this debugger can do, found by trying its commands.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Capabilities {
     /// Waves appear as threads: ROCgdb, or upstream GDB built with AMD's library.
@@ -164,7 +164,7 @@ pub fn python(program: &str) -> String {
 pub struct Reply<'a> {
     pub failed: bool,
     pub results: Results<'a>,
-    /// The console text before the result, if the question captures it.
+    /// The console text before the result, if the query captures it.
     pub output: &'a [u8],
 }
 
@@ -192,7 +192,7 @@ pub fn all_done(replies: &[Reply]) -> Fact<()> {
     replies.iter().try_for_each(|reply| reply.ok().map(drop))
 }
 
-/// Declares the types of questions, with the traits that make them keys and journal entries.
+/// Declares the types of queries, with the traits that make them keys and journal entries.
 macro_rules! questions {
     ($($item:item)*) => {
         $(#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)] $item)*

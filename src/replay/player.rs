@@ -17,9 +17,9 @@ const MAX_PAUSE: Duration = Duration::from_millis(1200);
 
 pub struct Player {
     recording: Arc<Recording>,
-    /// For each part, how many entries come before it.
+    /// For each chunk, how many entries come before it.
     part_starts: Vec<usize>,
-    /// Sessions at the start of a part, by that part.
+    /// The session at the start of some chunks, by chunk.
     checkpoints: Vec<(usize, Session)>,
     landmarks: Vec<RecordedStop>,
     length: usize,
@@ -62,7 +62,7 @@ impl std::str::FromStr for SeekTarget {
 }
 
 impl Player {
-    /// Folds the whole file once to index it, and stands at its end.
+    /// Folds the whole file once to index it, and is at its end.
     pub fn open(bytes: Vec<u8>) -> Result<Self> {
         let bytes = if Recording::recognises(&bytes) { bytes } else { raw_log::convert(bytes)? };
         let mut player = Self {
@@ -213,7 +213,7 @@ impl Player {
         }
     }
 
-    /// The part that holds an entry, and the entry's index in it.
+    /// The chunk that holds an entry, and the entry's index in it.
     fn entries_at(&mut self, position: usize) -> Option<(Rc<[Entry]>, usize)> {
         let part = self
             .part_starts

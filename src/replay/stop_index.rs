@@ -6,7 +6,7 @@ use crate::journal::{Entry, Event, Note};
 use crate::protocol::StopReason;
 use crate::session::Session;
 
-/// A stop, at its fullest: just before the program moves on, with all that was fetched there.
+/// A stop as it was just before the program was resumed, with all that was fetched there.
 #[derive(Clone, Copy, Debug)]
 pub struct RecordedStop {
     /// How many entries are folded by then.
@@ -37,7 +37,7 @@ impl StopIndexer {
 
         let target = session.target(entry.debugger);
         let has_stopped = session.stops > stops;
-        // A manoeuvre that moved nothing ends at the stop where it began.
+        // A run of hidden stops that moved nothing ends at the stop where it began.
         let is_back = matches!(entry.event, Event::Note(Note::ShowStops(_))) && target.stop.is_some();
         let is_looking = is_back
             || answered.is_some_and(|answered| answered.is_fact)
@@ -53,7 +53,7 @@ impl StopIndexer {
                 has_process: target.has_process(),
             });
         }
-        // A command that moves the program on is typed while it still stands here.
+        // A command that resumes the program is typed while it is still stopped here.
         let is_typing = matches!(entry.event, Event::Note(Note::Typed(_)));
         let is_at_rest = self.is_at_stop && !self.is_leaving && !is_typing && target.is_settled();
         if let Some(landmark) = self.landmarks.last_mut().filter(|_| is_at_rest) {

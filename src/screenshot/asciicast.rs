@@ -16,7 +16,7 @@ const SHOW_CURSOR: &str = "\x1b[?25h";
 const PLAIN: &str = "\x1b[0m";
 const CLEAR: &str = "\x1b[2J";
 
-/// Unbuffered, so that a session that is killed leaves a film that plays.
+/// Unbuffered, so that a session that is killed leaves a screencast that plays.
 pub(super) struct Cast {
     file: File,
 }

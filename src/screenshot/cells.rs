@@ -45,7 +45,7 @@ impl ScreenCell<'_> {
     }
 }
 
-/// The tiles of the row `y` from the top, leaving out the cells that a wide symbol covers.
+/// The cells of the row `y` from the top, leaving out those that a wide symbol covers.
 pub(super) fn row(screen: &Buffer, y: u16) -> impl Iterator<Item = ScreenCell<'_>> {
     let area = screen.area;
     let mut next = 0;

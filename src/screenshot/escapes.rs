@@ -74,7 +74,7 @@ fn change_pen(output: &mut impl Write, mut from: TerminalStyle, to: TerminalStyl
     write!(output, "\x1b[{}m", codes.join(";"))
 }
 
-/// `base` is 30 for the ink and 40 for the paper.
+/// `base` is 30 for the foreground and 40 for the background.
 fn colour_code(colour: Color, base: u8) -> String {
     match (colour, colour_index(colour)) {
         (Color::Rgb(red, green, blue), _) => format!("{};2;{red};{green};{blue}", base + 8),

@@ -1,4 +1,4 @@
-//! Screens as text, pictures and films. The same screens always give the same bytes.
+//! Screens as text, pictures and screencasts. The same screens always give the same bytes.
 //!
 //! It sees only cells, and knows nothing of what they show.
 

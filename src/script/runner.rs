@@ -142,7 +142,7 @@ impl Runner {
         Ok(())
     }
 
-    /// An action that sets the program going lasts until the next stop, as GDB's own commands do.
+    /// An action that resumes the program lasts until the next stop, as GDB's own commands do.
     async fn action(&self, line: &str) -> Result<()> {
         let driver = self.stage.driver().filter(|driver| !driver.live().session().is_stress());
         let stops = driver.as_ref().map_or(0, |driver| driver.live().session().current_target().stops);

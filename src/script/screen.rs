@@ -1,4 +1,4 @@
-//! Where a script plays: the app, a screen of some size, and a clock that is virtual when nobody watches.
+//! Where a script runs: the app, a screen of some size, and a clock that is virtual when there is no terminal.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -99,7 +99,7 @@ impl ScriptScreen {
         }
     }
 
-    /// Waits for news. A burst of notices is let through before the next look.
+    /// Waits for the session to change, and then for the rest of a burst of records.
     pub async fn next_change(&self, driver: &Driver) {
         let live = driver.live();
         live.changed_since(live.changes()).await;
@@ -107,7 +107,7 @@ impl ScriptScreen {
         timeout(Duration::from_millis(20), live.until(is_quiet)).await.ok();
     }
 
-    /// Shows the present screen for a while: to a viewer, or in the film.
+    /// Shows the present screen for a while: to a viewer, or in the screencast.
     pub async fn hold(&self, duration: Duration) -> Result<()> {
         self.touched.notify_one();
         if !self.is_headless {

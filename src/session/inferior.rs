@@ -21,7 +21,7 @@ pub struct Inferior {
     /// The address ranges of loaded GPU code, by GDB's id for each code object.
     pub(super) code_objects: BTreeMap<String, Vec<Range<Address>>>,
     pub(super) listings: VecDeque<Arc<Listing>>,
-    /// Where waves stood when precise memory was switched. A fault there may date from before.
+    /// Where waves were when precise memory was switched. A fault there may date from before.
     pub(super) places_at_switch: Vec<Address>,
 }
 

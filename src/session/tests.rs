@@ -19,7 +19,7 @@ impl Script {
         self
     }
 
-    /// In `lines`, each line that begins with `^` answers the next of the question's commands.
+    /// In `lines`, each line that begins with `^` answers the next of the query's commands.
     fn ask(&mut self, question: impl Query, lines: &str) -> &mut Self {
         let commands = question.commands(&Capabilities::default());
         self.apply(Event::Sent(Sent { token: self.token + 1, query: question.into(), commands }));

@@ -1,4 +1,4 @@
-//! Waits for keys, signals and news, and draws when it is worth it. Input always comes first.
+//! Waits for keys, signals and changes of the session, and draws when needed. Input always comes first.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -21,7 +21,7 @@ use crate::protocol::SourceLine;
 use crate::script::{Runner, Script, ScriptScreen};
 use crate::ui::{Effect, MAX_SCREEN};
 
-/// News that is not a stop or an answer waits this long for more.
+/// A change that is not a stop or an answer is drawn after this long, so that several are drawn together.
 const TIMEOUT: Duration = Duration::from_millis(60);
 /// A command that ends sooner than this is drawn once, with its outcome. GDB tends to be woken on our own processor,
 /// where it would wait for a frame.
@@ -47,7 +47,7 @@ struct EventLoop {
     drawn: Instant,
     /// When to draw next, if anything is waiting to be shown.
     due: Option<Instant>,
-    /// When to fetch more of the recording's bundle.
+    /// When to prefetch more for the recording.
     quiet: Option<Instant>,
     seen_changes: u64,
     seen_progress: Progress,

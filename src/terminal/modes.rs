@@ -40,7 +40,7 @@ impl Screen {
     pub fn take(uses_mouse: bool) -> io::Result<Self> {
         let (usual_hook, owner) = (std::panic::take_hook(), thread::current().id());
         std::panic::set_hook(Box::new(move |panic| {
-            // A worker's panic costs only its own job, and is told when the screen is no longer in the way.
+            // A worker thread's panic ends only its own job. It is printed once the terminal has been restored.
             if thread::current().id() != owner && IS_TAKEN.load(Ordering::Relaxed) {
                 *WORKER_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic.to_string());
                 return;

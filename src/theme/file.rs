@@ -45,7 +45,7 @@ enum ThemeLocation {
     File(PathBuf),
 }
 
-/// Finds a theme. It is never `heir` by name, so the user's `dark` can inherit the built-in one.
+/// Finds a theme. The theme that inherits is skipped, so that the user's `dark` can inherit the built-in one.
 fn find(name: &str, beside: &Path, user_folder: Option<&Path>, heir: Option<&ThemeLocation>) -> Result<ThemeLocation> {
     let path = Path::new(name);
     if name.contains('/') || has_extension(path, "toml") || has_extension(path, "tmTheme") {
@@ -112,7 +112,7 @@ fn lineage(mut place: ThemeLocation, user_folder: Option<&Path>) -> Result<Vec<T
 
 type ThemeText = Spanned<String>;
 
-/// One file's contents. Colours stay words until the palettes of all its heirs are known.
+/// One file's contents. Colours stay as names until the palettes of all themes that inherit from it are known.
 struct ThemeFile {
     file: UserFile,
     folder: PathBuf,

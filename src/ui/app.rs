@@ -71,7 +71,7 @@ pub enum Effect {
     Script(String),
 }
 
-/// An action that needs facts. It is tried at each frame for as long as it gives [`Unavailable::PendingQuery`].
+/// An action that needs facts. It is tried at each frame for as long as it gives [`Unavailable::Pending`].
 pub(super) type PendingAction = Box<dyn FnMut(&mut App, &Lookup) -> Fact<()>>;
 
 /// The counts in the session that the view has caught up with.

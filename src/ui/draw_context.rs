@@ -1,4 +1,4 @@
-//! What a pane has to hand while it draws one frame.
+//! What a pane can use while it draws one frame.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::time::Duration;
@@ -82,13 +82,13 @@ impl<'a> DrawContext<'a> {
         }
     }
 
-    /// The instruction that the focused frame's fault is blamed on, if it has faulted.
+    /// The instruction that caused the focused frame's fault, if it has faulted.
     pub fn faulting_instruction(&self) -> Option<(&Instruction, Certainty)> {
         self.target.focused_thread().filter(|thread| thread.fault.is_some() && self.target.focus.frame == 0)?;
         self.fault_candidates().next().map(|(_, instruction, certainty)| (instruction, certainty))
     }
 
-    /// The instructions that faults are blamed on, the focused thread's first.
+    /// The instructions that may have caused faults, the focused thread's first.
     pub fn fault_candidates(&self) -> impl Iterator<Item = (InferiorId, &Instruction, Certainty)> {
         let marks = self.marks.get_or_init(|| {
             let findings = diagnosis::fault::fault_groups(self.lookup).into_iter().take(MARKED_FINDINGS);

@@ -11,7 +11,7 @@ use super::widgets::{take_left, take_top};
 /// Below either of these, the panes share two tabbed areas.
 const WIDE_COLUMNS: u16 = 100;
 const WIDE_ROWS: u16 = 26;
-/// Below this, source and ISA side by side would both be cut to stumps.
+/// Below this, source and ISA side by side would both be too narrow to read.
 const SPLIT_COLUMNS: u16 = 116;
 /// What a source pane with no source keeps when the ISA pane takes its place.
 const NOTICE_ROWS: u16 = 5;

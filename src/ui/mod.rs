@@ -1,7 +1,7 @@
 //! View state, the action table and the panes. It never awaits, and must not know MI.
 //!
-//! To add a pane, write its file in `panes/` and name it in `panes/mod.rs`. To add an action, put it in a
-//! [`Group`]: keys, the palette, help, scripts and the reference page all read that one table.
+//! To add a pane, write its file in `panes/` and name it in `panes/mod.rs`. To add an action, put it in an
+//! [`ActionGroup`]: keys, the palette, help, scripts and the reference page all read that one table.
 
 mod actions;
 mod app;

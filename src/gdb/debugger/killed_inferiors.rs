@@ -10,7 +10,7 @@ use crate::session::Session;
 const SIGNS: [&str; 3] = ["Command aborted", "No such process", "Cannot access memory"];
 
 impl Debugger {
-    /// Looks after each failure that a dead process would cause, until the debugger ends.
+    /// Checks for a killed process after each failure that one would cause, until the debugger ends.
     pub async fn detect_killed_inferiors(self) {
         let mut seen = (0, 0);
         let is_sign = |text: &str| SIGNS.iter().any(|sign| text.contains(sign));

@@ -22,7 +22,8 @@ use crate::session::Scrollback;
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
 impl Debugger {
-    /// What a program printed before it stopped travels apart from GDB's news, and must not be overtaken by it.
+    /// Program output arrives by another pipe than GDB's records. What was printed before a stop must be recorded
+    /// before it.
     async fn record_program_output(&self) {
         const MAX_WAITS: usize = 5;
         for _ in 0..MAX_WAITS {
@@ -79,7 +80,7 @@ impl Debugger {
         if let Some(errors) = errors {
             timeout(LAST_WORDS, errors).await.ok();
         }
-        // A login banner explains nothing that happens an hour later.
+        // Only recent error output can explain the exit. A login banner from an hour ago cannot.
         let (errors, written) = &*last_errors.borrow();
         let is_related = !self.has_answered() || *written > last_heard;
         let reason = self.explain_end(&status, &errors.tail(if is_related { 2 } else { 0 }));

@@ -17,7 +17,7 @@ const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
 impl Debugger {
     /// SIGINT to GDB itself: it stops a foreground run, or ends a slow command.
     pub fn send_sigint(&self) {
-        // A second launch with `kill` is no way there: `srun` and `docker run` would take it to another machine.
+        // Running `kill` through the launcher would not work: `srun` and `docker run` would run it on another machine.
         if self.0.invocation.is_remote() {
             if self.is_linked() {
                 self.write(multiplex::INTERRUPT.into());
@@ -35,7 +35,8 @@ impl Debugger {
         }
     }
 
-    /// Kills GDB if it has no process left, and so nothing to tidy. Its orderly end would be a fifth of a short triage.
+    /// Kills GDB if it has no process left to clean up. Waiting for its normal exit would take a fifth of a short
+    /// triage.
     pub fn kill_if_no_process(&self) {
         let target = self.target();
         let leader = self.0.leader.filter(|leader| target.info.pid == Some(leader.as_raw_pid() as u32));

@@ -102,7 +102,7 @@ fn read_lines(mut output: impl Read, longest: usize, slices: &mpsc::Sender<Vec<V
     }
 }
 
-/// GDB writes each notice of a burst apart, and waking for each slows GDB itself. A step has only a few.
+/// GDB writes each record of a burst separately, and waking up for each one slows GDB down. A step has only a few.
 fn pause_after(short_reads: u32) -> Duration {
     Duration::from_micros(match short_reads {
         0..8 => 0,

@@ -1,6 +1,6 @@
 //! Says in a line what a value is across the lanes of a wave: `4096 + 4·lane, except lane 37 = NaN`.
 //!
-//! A formula is named only if it gives the very value of every lane that is not listed as an exception.
+//! A formula is shown only if it gives the exact value of every lane that is not listed as an exception.
 
 use std::fmt;
 
@@ -99,7 +99,7 @@ impl Pattern {
     }
 }
 
-/// One level for each lane of a wave of `wave_size` lanes. If all are equal, they stand at half height.
+/// One level for each lane of a wave of `wave_size` lanes. Equal values are drawn at half height.
 pub fn levels(values: &[(Lane, Scalar)], wave_size: usize) -> Vec<Level> {
     let extremes = values.iter().filter_map(|(_, value)| value.magnitude()).minmax().into_option();
     let mut levels = vec![Level::Absent; wave_size];
@@ -164,7 +164,7 @@ fn mostly_uniform(groups: &[(Scalar, LaneSet)], lanes: usize) -> Option<Pattern>
     (is_brief(&exceptions) || exceptions.len() == 1).then_some(Pattern { shape, exceptions })
 }
 
-/// The formula that fits most lanes, if that is at least half of them and the rest are quickly told.
+/// The formula that fits the most lanes, if it fits at least half of them and the exceptions are short to list.
 fn best_formula(values: &[(Lane, Scalar)], candidates: impl Iterator<Item = Formula>) -> Option<Pattern> {
     let mut best: Option<(Formula, usize)> = None;
     for formula in candidates.dedup() {

@@ -43,7 +43,7 @@ pub fn read_lanes(
             _ => {}
         }
     }
-    // The lanes are part of the question, so it waits until they are sure.
+    // The lanes are part of the query, so it waits until they are known for this stop.
     if old_lanes {
         lookup.get(ExecMask { thread: site.context.thread })?;
     }
@@ -69,7 +69,7 @@ pub fn read_lanes(
     Ok(LaneValues { values: texts.iter().map(|(lane, text)| (*lane, read(text))).collect(), wave_size, stale })
 }
 
-/// The user's settings. They are those of now, because they are put back.
+/// The user's current settings, which are restored after the evaluation.
 pub fn evaluation_settings(lookup: &Lookup) -> Fact<EvaluationSettings> {
     match lookup.latest(ShowEvaluationSettings)? {
         (_, true) if !lookup.target.is_running() => Err(Unavailable::Pending),

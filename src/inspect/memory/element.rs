@@ -89,7 +89,7 @@ impl ElementType {
         matches!(self.kind, NumberFormat::Float | NumberFormat::Brain)
     }
 
-    /// The one after this among `choices`, round and round.
+    /// The next of `choices` after this one, wrapping around.
     pub fn next_of(self, choices: &[Self]) -> Self {
         choices[choices.iter().position(|choice| *choice == self).map_or(0, |index| (index + 1) % choices.len())]
     }

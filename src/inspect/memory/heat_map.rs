@@ -1,4 +1,4 @@
-//! A matrix in memory, folded into as many blocks as a pane has cells, with its extremes and its NaNs.
+//! A matrix in memory, reduced to as many blocks as a pane has cells, with its extremes and its NaNs.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use super::region::Region;
 use crate::inspect::lanes::scalar::{self, Scalar};
 use crate::protocol::*;
 
-/// The most that one map reads. A larger matrix is mapped a tile at a time.
+/// The most that one map reads. A larger matrix is mapped one window at a time.
 const MAX_BYTES: u64 = 1 << 20;
 const TILE_COLUMNS: u64 = 1024;
 /// Memory with no shape is mapped in rows of a wave's width.
@@ -56,7 +56,7 @@ pub enum Heat {
 }
 
 impl MatrixWindow {
-    /// The tile that holds this element.
+    /// The window that holds this element.
     pub fn around(region: Region, index: u64) -> Self {
         let width = region.columns.unwrap_or(USUAL_COLUMNS.min(region.len()));
         let (height, most) = (region.len().div_ceil(width), MAX_BYTES / region.element.bytes);
@@ -94,7 +94,7 @@ impl MatrixWindow {
         Ok((read.iter().map(|page| page.now.clone()).collect(), read.iter().any(|page| page.stale)))
     }
 
-    /// Folds the tile into at most this many rows and columns of blocks.
+    /// Reduces the window to at most this many rows and columns of blocks.
     pub fn map(&self, pages: &mut Pages, most_rows: u64, most_columns: u64) -> Fact<HeatMap> {
         let (rows, columns) = (self.rows.end - self.rows.start, self.columns.end - self.columns.start);
         let block = (rows.div_ceil(most_rows.max(1)), columns.div_ceil(most_columns.max(1)));

@@ -29,7 +29,7 @@ pub struct ElementBits {
     pub stale: bool,
 }
 
-/// The least that must be named to reach this space, so that other lanes and frames share its pages.
+/// The least specific context that reaches this address space, so that other lanes and frames can share its pages.
 pub fn context_for(context: Context, space: AddressSpace) -> Context {
     Context { frame: 0, lane: context.lane.filter(|_| space.depends_on_lane()), ..context }
 }

@@ -44,7 +44,7 @@ pub fn waves_by_address(lookup: &Lookup) -> Fact<Vec<Vec<ThreadId>>> {
     }
 }
 
-/// Tries the expression in one wave, for all that stand where it does.
+/// Tries the expression in one wave, on behalf of all the waves at the same address.
 pub fn plan(lookup: &Lookup, thread: ThreadId, text: &str) -> Fact<SearchPlan> {
     let (stack, guard, exec) =
         (lookup.get(Backtrace { thread }), evaluation_settings(lookup), lookup.get(ExecMask { thread }));

@@ -1,4 +1,4 @@
-//! A stack frame, which is also the place where a thread stands.
+//! A stack frame. The innermost one tells where a thread is.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! Questions about what lies at an address: the process's mappings, and what it has allocated through HIP.
+//! Queries about what lies at an address: the process's mappings, and what it has allocated through HIP.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! Breakpoints, watchpoints and catchpoints as GDB describes them, and the questions that change them.
+//! Breakpoints, watchpoints and catchpoints as GDB describes them, and the queries that change them.
 
 use itertools::Itertools;
 

@@ -1,4 +1,4 @@
-//! Questions about the program's code: instructions, files, functions and source text.
+//! Queries about the program's code: instructions, files, functions and source text.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Questions that carry the user's own console commands.
+//! Queries that carry the user's own console commands.
 
 use crate::mi;
 use crate::protocol::*;

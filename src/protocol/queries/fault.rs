@@ -1,4 +1,4 @@
-//! Questions for the evidence of a fault: the launch, its arguments, and waves that have yet to report.
+//! Queries for the evidence of a fault: the launch, its arguments, and waves that have yet to report.
 
 use crate::protocol::*;
 
@@ -32,7 +32,7 @@ questions! {
         /// The number of the register that holds a wave's exception flags.
         pub register: u16,
         pub waves: Vec<ThreadId>,
-        /// Where they stand, with one wave for each place. A trap sets no flag, so only the code shows it.
+        /// The addresses that the waves are at, with one wave for each. A trap sets no flag, so only the code shows it.
         pub places: Vec<(ThreadId, Address)>,
     }
 }

@@ -1,4 +1,4 @@
-//! Questions about the device: agents, queues, dispatches, lanes and precise memory.
+//! Queries about the device: agents, queues, dispatches, lanes and precise memory.
 
 use crate::mi::Value;
 use crate::protocol::*;

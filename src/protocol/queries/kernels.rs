@@ -1,4 +1,4 @@
-//! Questions about a program that has not touched the GPU yet: its kernels and its environment.
+//! Queries about a program that has not touched the GPU yet: its kernels and its environment.
 
 use itertools::Itertools;
 

@@ -1,4 +1,4 @@
-//! Questions about a value in every lane of a wave, or of many waves.
+//! Queries about a value in every lane of a wave, or of many waves.
 //!
 //! GDB reads one lane at a time. But a wave's private memory interleaves its lanes word by word, so a variable
 //! that lives there is read for all of them at once, forty times as fast.
@@ -39,7 +39,7 @@ questions! {
         pub lanes: LaneSet,
     }
 
-    /// The same stretch of `private_wave` memory in many waves of one inferior.
+    /// The same range of `private_wave` memory in many waves of one inferior.
     pub struct ReadPrivate {
         pub threads: Vec<ThreadId>,
         /// An expression in C, for the innermost frame.
@@ -124,7 +124,7 @@ impl ScalarLayout {
     }
 }
 
-/// The start of a variable's stretch, for GDB to work out. The mask drops the address space.
+/// The start of a variable's range, as an expression for GDB. The mask drops the address space.
 pub fn wave_range_start(name: &str, wave_size: usize) -> String {
     format!("(((long)&({name})&0xfffffffc)*{wave_size})")
 }

@@ -1,4 +1,4 @@
-//! Questions about the debugger's machine and the program's file, which may both be behind a launcher.
+//! Queries about the debugger's machine and the program's file, which may both be behind a launcher.
 
 use std::ops::Range;
 

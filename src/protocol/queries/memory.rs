@@ -1,4 +1,4 @@
-//! Questions that find, read and write memory in any address space.
+//! Queries that find, read and write memory in any address space.
 
 use std::fmt;
 use std::str::FromStr;
@@ -49,7 +49,7 @@ questions! {
         pub context: Option<Context>,
         pub start: Pointer,
         pub length: u64,
-        /// Whether to keep the answer while the program stands still.
+        /// Whether to keep the answer while the program is stopped.
         pub keep: bool,
     }
 

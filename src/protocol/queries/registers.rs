@@ -1,4 +1,4 @@
-//! Questions that read and write the registers of a thread's innermost frame.
+//! Queries that read and write the registers of a thread's innermost frame.
 
 use std::sync::Arc;
 

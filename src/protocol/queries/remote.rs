@@ -1,6 +1,6 @@
-//! Questions that keep MI's pipes to MI, and that share them with terminals, interrupts and files behind a launcher.
+//! Queries that keep MI's pipes to MI, and that share them with terminals, interrupts and files behind a launcher.
 //!
-//! Those that do so need a GDB with Python. The rest ask about a process what MI does not tell.
+//! Those need a GDB with Python. The others find out things about a process that MI does not report.
 
 use std::sync::Arc;
 

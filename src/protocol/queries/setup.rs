@@ -1,4 +1,4 @@
-//! Questions that set GDB up, and give it a program, a process or a core file.
+//! Queries that set GDB up, and give it a program, a process or a core file.
 
 use bstr::ByteSlice;
 
@@ -99,7 +99,7 @@ impl Query for DetectCapabilities {
             "-gdb-version",
             "-gdb-show print frame-arguments",
         ];
-        // The guard has set the variable if GDB has Python, and its `shell` is slow to load.
+        // `ProtectPipes` has set the variable if GDB has Python, whose `shell` is slow to load.
         let by_shell = posix_shell("echo pid $PPID");
         let own_pid = format!(
             "{}\n{}\nelse\nprintf \"pid %d\\n\", $_wavebreak_pid\nend",

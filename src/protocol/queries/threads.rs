@@ -1,4 +1,4 @@
-//! Questions about threads, their stacks and GDB's selection.
+//! Queries about threads, their stacks and GDB's selection.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::protocol::*;
 pub const MAX_STACK: usize = 500;
 
 questions! {
-    /// Places every thread. Reading each wave's arguments would treble the cost, so that is off meanwhile.
+    /// Lists every thread with its frame. Reading each wave's arguments would treble the cost, so they are left out.
     pub struct ListThreads {
         /// The user's `print frame-arguments`, to restore.
         pub frame_arguments: String,
@@ -73,7 +73,7 @@ impl Query for ListThreads {
     fn read(&self, replies: &[Reply]) -> Fact<ThreadList> {
         // The middle one: a raw log has the list alone.
         let reply = nth(replies, replies.len() / 2)?;
-        // Thousands of waves stand at a few places, so they share frames and names.
+        // Thousands of waves are at only a few addresses, so they share frames and names.
         let mut frames = FxHashMap::<&[u8], Option<Arc<Frame>>>::default();
         let mut names = FxHashMap::<&[u8], Option<Arc<str>>>::default();
         let threads = reply.get("threads").items().filter_map(|tuple| {

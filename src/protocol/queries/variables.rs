@@ -1,4 +1,4 @@
-//! Questions about variables and expressions in one lane. No variable object outlives the question that made it.
+//! Queries about variables and expressions in one lane. No variable object outlives the query that made it.
 
 use crate::mi::{self, Value};
 use crate::protocol::*;
@@ -187,7 +187,7 @@ pub(super) fn list_variables(site: &EvaluationContext, can: &Capabilities) -> St
     format!("-stack-list-variables {} --no-frame-filters --simple-values", site.context.options(can))
 }
 
-/// What all the questions about a [`EvaluationContext`] have in common.
+/// What all the queries about an [`EvaluationContext`] have in common.
 macro_rules! at_site {
     () => {
         fn scope(&self) -> Scope {
@@ -286,7 +286,7 @@ pub struct Child {
 pub struct ChildrenPage {
     pub children: Vec<Child>,
     pub has_more: bool,
-    /// Keys and values take turns.
+    /// Keys and values alternate.
     pub is_map: bool,
 }
 

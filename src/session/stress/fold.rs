@@ -43,7 +43,7 @@ impl Round {
     }
 }
 
-/// Most of a run's bytes are notices of libraries and breakpoint locations, which are not read twice.
+/// Most of a run's bytes are records of libraries and breakpoint locations, which are not read twice.
 fn read_notice(line: &[u8]) -> Option<AsyncRecord> {
     const WANTED: [&[u8]; 4] = [b"*", b"=thread-group-", b"=thread-exited", b"=breakpoint-created"];
     WANTED.iter().find(|start| line.starts_with(start))?;

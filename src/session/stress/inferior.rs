@@ -24,7 +24,7 @@ pub enum Phase {
     Exited,
 }
 
-/// Why a thread stands still.
+/// Why a thread is stopped.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HaltReason {
     AtMain,
@@ -115,7 +115,7 @@ impl StressInferior {
         advances
     }
 
-    /// The first failure stands, and so does a clean exit.
+    /// The first failure is kept, and so is a clean exit.
     pub(super) fn fail(&mut self, at: Duration, cause: FailureCause, message: String) -> Option<&mut Failure> {
         let is_open = self.ended().is_none();
         is_open.then(|| self.failure.insert(Failure { at, cause, message, stacks: None, commands: Vec::new() }))

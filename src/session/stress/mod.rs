@@ -1,4 +1,4 @@
-//! A stress run, folded from its notes and from GDB's notices. The timeline and the verdict come from here.
+//! A stress run, folded from its notes and from GDB's async records. The timeline and the verdict come from here.
 
 mod fold;
 mod inferior;

@@ -7,7 +7,7 @@ use super::{Phase, StressInferior};
 use crate::journal::{DebuggerId, Order, Spawn};
 use crate::protocol::{BreakpointId, InferiorId};
 
-/// Its times are on its own clock, which starts at 0 and stands still during a pause.
+/// Its times are on its own clock, which starts at 0 and is stopped during a pause.
 #[derive(Clone, Debug, Default)]
 pub struct Round {
     /// How many were asked for. A program may fork more.

@@ -70,7 +70,7 @@ impl Viewer {
         self
     }
 
-    /// Where the text last stands on the screen.
+    /// Where the text last is on the screen.
     #[track_caller]
     fn find(&mut self, text: &str) -> Position {
         let screen = screenshot::text(&self.draw());

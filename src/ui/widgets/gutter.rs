@@ -1,4 +1,4 @@
-//! The left edge of the source and ISA panes: breakpoint, fault, PC and the number of waves standing there.
+//! The left edge of the source and ISA panes: breakpoint, fault, PC and the number of waves there.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;

@@ -37,7 +37,7 @@ impl CType {
 }
 
 impl LaneVector {
-    /// A variable in the first `lanes` lanes, from the bytes of its stretch.
+    /// A variable in the first `lanes` lanes, from its bytes in the wave's private memory.
     pub fn read(layout: &ScalarLayout, bytes: &[u8], lanes: usize) -> Option<Self> {
         let bits: Vec<_> = (0..lanes).map(|lane| layout.bits(bytes, lane as Lane)).collect::<Option<_>>()?;
         let (bits, unused) = (bits.into_iter(), 64 - 8 * layout.size);
@@ -90,7 +90,8 @@ impl LaneVector {
         })
     }
 
-    /// `None` if C has no such operator for these types. A whole divisor is not zero, and a shift is below 32.
+    /// `None` if C has no such operator for these types. An integer divisor must not be zero, and a shift must be below
+    /// 32.
     pub fn binary(&self, operator: &str, right: &Self) -> Option<Self> {
         let kind = self.kind().max(right.kind());
         match (self, operator, right) {

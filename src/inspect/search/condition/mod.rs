@@ -1,7 +1,7 @@
 //! Conditions on local scalars, decided here for a whole wave instead of by GDB lane by lane.
 //!
 //! It takes only what it can decide exactly as C does, and with no error in any lane: arithmetic, comparisons, logic,
-//! and `isnan` and its kin, over variables and plain numbers.
+//! and `isnan` and the like, over variables and plain numbers.
 
 mod lane_vector;
 
@@ -56,7 +56,7 @@ impl Condition {
         no_lanes.and_then(|variables| self.term.evaluate(&variables, 0)).is_some()
     }
 
-    /// The lanes, active or not, in which it holds. `stretches` are the bytes of its variables in one wave.
+    /// The lanes, active or not, in which the condition is true, given the bytes of its variables in one wave.
     pub fn lanes(&self, layouts: &[ScalarLayout], stretches: &[&[u8]]) -> Option<LaneSet> {
         let count = layouts.first()?.wave_size;
         let read = |(layout, bytes): (_, &&[u8])| LaneVector::read(layout, bytes, count);

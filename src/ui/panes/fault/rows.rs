@@ -122,7 +122,7 @@ impl<'a> FaultRows<'a> {
         }
     }
 
-    /// Wraps text beside a bullet. What stands in backticks is drawn as code, without them.
+    /// Wraps text beside a bullet. What is shown in backticks is drawn as code, without them.
     fn hanging(&mut self, bullet: Span<'static>, plain: Style, code: Style, text: &str) {
         let indent = bullet.width();
         let (mut bullet, mut is_code) = (Some(bullet), false);

@@ -21,14 +21,14 @@ const PLACE_MARKS: [(&str, Role); 6] = [
 pub struct GridMap {
     pub shape: GridShape,
     pub cells: Vec<Option<GridCell>>,
-    /// The most telling first.
+    /// The most important first.
     pub legend: Vec<Mark>,
     pub resident: usize,
 }
 
 #[derive(Clone, Copy)]
 pub struct GridCell {
-    /// The most telling of its waves, and that wave's index in the legend.
+    /// The most important of its waves, and that wave's index in the legend.
     pub thread: ThreadId,
     pub mark: usize,
     pub waves: usize,

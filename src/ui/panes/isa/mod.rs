@@ -35,7 +35,7 @@ pub struct IsaPane {
     listing: Option<Arc<Listing>>,
     function: Option<String>,
     view: CodeView,
-    /// The PC, or the instruction blamed for a fault, that was last followed, and for which stop.
+    /// The PC or faulting instruction that was last followed, and for which stop.
     anchor: Option<(Address, usize)>,
     /// An address to show in place of the PC's surroundings, where the user went further than they reach.
     detour: Option<Address>,

@@ -1,4 +1,4 @@
-//! Actions that choose the memory to show and its look, and that change, watch and save it.
+//! Actions that choose which memory to show and how, and that change, watch and save it.
 
 use std::path::PathBuf;
 

@@ -93,7 +93,7 @@ impl HeatView {
         Ok((self.drawn.insert(drawn), is_stale))
     }
 
-    /// Moves by blocks, and by tiles past the edge.
+    /// Moves by blocks, and by whole windows past the edge.
     pub fn go(&self, index: u64, motion: Move) -> u64 {
         let Some(CachedHeatMap { tile, map, .. }) = &self.drawn else { return index };
         let (row, column) = (index / tile.width, index % tile.width);

@@ -23,7 +23,7 @@ use crate::ui::widgets::{Move, draw_hint, put, put_lines, take_bottom, take_top}
 
 /// The width of the figures, beside the tracks or below them.
 const PANEL: u16 = 43;
-/// From this width on, the figures stand beside the tracks.
+/// From this width on, the figures are beside the tracks.
 const WIDE: u16 = 112;
 /// Below the tracks: what the table of latencies needs, and what a failure deserves.
 const TABLE_ROWS: u16 = 5;

@@ -169,7 +169,7 @@ pub fn inferior(board: &TimelineView, round: &Round, width: u16) -> Vec<Line<'st
         .collect()
 }
 
-/// What stands in place of the tracks: a wait, or the reason why nothing ran.
+/// What is shown in place of the tracks: a wait, or the reason why nothing ran.
 pub fn placeholder(board: &TimelineView) -> Option<(String, Role)> {
     match (&board.stress.finish, board.session.shared.activity()) {
         (Some(StressEnd::Skipped(reason)), _) => Some((format!("Skipped: {reason}."), Role::Warning)),

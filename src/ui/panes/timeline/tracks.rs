@@ -276,7 +276,7 @@ impl TrackColumn<'_> {
         }
     }
 
-    /// A bar for each cell: the most inferiors that stood in the kernel at once during it.
+    /// A bar for each cell: the most inferiors that were in the kernel at once during it.
     fn draw_count(&self, board: &TimelineView, clock: Duration, lines: &[Rect], buf: &mut Buffer) {
         const BARS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
         let Some(&base) = lines.last() else { return };

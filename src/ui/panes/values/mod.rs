@@ -32,7 +32,7 @@ pub struct ValuesPane {
     opened: OpenRows,
     /// The keys of the rows whose every lane is shown.
     tabled: BTreeSet<String>,
-    /// The lane that stands beside the selected one.
+    /// The lane that is beside the selected one.
     compared: Option<Context>,
     /// As last drawn: the rows, their tables, and for each line its row and, in a table, which line of that.
     rows: Vec<VariableRow>,

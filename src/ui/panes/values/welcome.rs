@@ -1,4 +1,4 @@
-//! What stands in the Values pane while there is no program: the keys that get a newcomer going.
+//! What is in the Values pane while there is no program: the keys that get a newcomer going.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;

@@ -125,7 +125,7 @@ pub fn group(target: &Target, grouping: Grouping, seats: &[WaveEntry]) -> BTreeM
 
 struct Grouper<'a> {
     kinds: &'a [WaveClass],
-    /// One for each kind.
+    /// One for each class of waves.
     states: Vec<GroupState>,
 }
 
@@ -161,7 +161,7 @@ impl Grouper<'_> {
         self.by(seats, |seat| keys[seat.class()], heading)
     }
 
-    /// The seats are in this order already.
+    /// The entries are in this order already.
     fn by_workgroup(&self, seats: &[WaveEntry]) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
         let home = |seat: &WaveEntry| self.kinds[seat.class()].dispatch;
         let workgroup = |seat: &WaveEntry| seat.position.map(|position| (position.cluster, position.workgroup));

@@ -26,7 +26,7 @@ pub fn draw(cx: &DrawContext, row: &TreeRow, area: Rect, buf: &mut Buffer) {
     spans.insert(0, cx.span(Role::Dim, format!("{:1$}{fold}", "", row.depth.into())));
     let used = put(buf, area, &Line::from(spans));
     let gap = if matches!(row.node, TreeNode::Residency { .. }) { " " } else { "  " };
-    // A detail is left out rather than cut to a stump.
+    // A detail is left out rather than cut too short to read.
     if usize::from(area.width - used) >= (detail.chars().count() + gap.len()).min(14) {
         put(
             buf,

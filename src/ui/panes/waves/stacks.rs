@@ -10,7 +10,7 @@ use crate::journal::DebuggerId;
 use crate::protocol::{Backtrace, ThreadId, Unavailable};
 use crate::session::{Lookup, Thread};
 
-/// The driver sends about this many questions before the user's commands get a turn.
+/// The driver sends about this many queries before the user's commands get a turn.
 const BATCH: usize = 96;
 
 /// The threads whose stacks are still to come. Nothing is asked while another grouping is shown.
