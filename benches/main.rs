@@ -8,6 +8,7 @@ mod fixtures;
 mod front_ends;
 mod long_session;
 mod parser;
+mod probe;
 mod scale;
 mod screen;
 mod search;
@@ -16,9 +17,10 @@ mod unattended;
 type Benchmark = (&'static str, &'static [&'static str], fn(&fixtures::Fixtures));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
-const BENCHMARKS: [Benchmark; 8] = [
+const BENCHMARKS: [Benchmark; 9] = [
     ("parser", &[], parser::run),
     ("scale", &[], scale::run),
+    ("probe", &["cc"], probe::run),
     ("live", GPU, front_ends::run),
     ("find", GPU, search::run),
     ("big", GPU, big_inputs::run),

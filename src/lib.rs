@@ -10,6 +10,8 @@ mod inspect;
 mod isa;
 mod journal;
 mod mi;
+#[allow(dead_code, unused_imports, reason = "nothing follows processes yet")]
+mod probe;
 mod procedures;
 mod protocol;
 mod replay;

@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// A module may use those of earlier layers. `screenshot`, which writes pictures, needs no session.
 const LAYERS: [&[&str]; 13] = [
-    &["mi", "isa", "config"],
+    &["mi", "isa", "config", "probe"],
     &["protocol", "theme"],
     &["journal", "highlight", "screenshot"],
     &["session"],

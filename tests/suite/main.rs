@@ -7,6 +7,7 @@ mod faults;
 mod files;
 mod generated;
 mod hangs;
+mod hold;
 mod host;
 mod jobs;
 mod kernels;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
     tests.extend(jobs::tests());
     tests.extend(triage::tests());
     tests.extend(generated::tests());
+    tests.extend(hold::tests());
     tests.extend(host::tests());
     tests.extend(kernels::tests());
     tests.extend(layers::tests());

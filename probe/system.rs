@@ -1,0 +1,195 @@
+//! System calls, made directly: libc's set `errno`, and sanitizers and other preloaded libraries replace them.
+
+use core::arch::asm;
+use core::ffi::{CStr, c_char};
+
+const READ: usize = 0;
+const WRITE: usize = 1;
+const CLOSE: usize = 3;
+const FSTAT: usize = 5;
+const MMAP: usize = 9;
+const MUNMAP: usize = 11;
+const SCHED_YIELD: usize = 24;
+const NANOSLEEP: usize = 35;
+const GETPID: usize = 39;
+const KILL: usize = 62;
+const READLINK: usize = 89;
+const GETEUID: usize = 107;
+const PRCTL: usize = 157;
+const GETTID: usize = 186;
+const CLOCK_GETTIME: usize = 228;
+const OPENAT: usize = 257;
+const UNLINKAT: usize = 263;
+const RENAMEAT: usize = 264;
+
+/// A negative result is an error's number.
+///
+/// # Safety
+///
+/// The arguments must be valid for that call.
+pub unsafe fn syscall<const N: usize>(number: usize, arguments: [usize; N]) -> isize {
+    let argument = |index: usize| arguments.get(index).copied().unwrap_or(0);
+    let result;
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "syscall",
+            inlateout("rax") number => result,
+            in("rdi") argument(0), in("rsi") argument(1), in("rdx") argument(2),
+            in("r10") argument(3), in("r8") argument(4), in("r9") argument(5),
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack),
+        );
+    }
+    result
+}
+
+pub fn process_id() -> u32 {
+    // SAFETY: it takes no pointer.
+    unsafe { syscall(GETPID, []) as u32 }
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: it takes no pointer.
+    unsafe { syscall(GETTID, []) as u32 }
+}
+
+pub fn process_exists(pid: u32) -> bool {
+    const ESRCH: isize = 3;
+    // SAFETY: signal 0 is never sent.
+    unsafe { syscall(KILL, [pid as usize, 0]) != -ESRCH }
+}
+
+/// Lets that process and its descendants attach, where Yama admits only ancestors.
+pub fn allow_tracer(pid: u32) {
+    const PR_SET_PTRACER: usize = 0x5961_6d61;
+    // SAFETY: it takes no pointer.
+    unsafe { syscall(PRCTL, [PR_SET_PTRACER, pid as usize]) };
+}
+
+pub fn is_traced() -> bool {
+    let mut buffer = [0; 512];
+    let status = read_file(c"/proc/self/status", &mut buffer);
+    let mut tracers = status.split(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"TracerPid:\t"));
+    tracers.any(|pid| pid != b"0")
+}
+
+pub fn yield_processor() {
+    // SAFETY: it takes no pointer.
+    unsafe { syscall(SCHED_YIELD, []) };
+}
+
+/// Sleeps for less than a second.
+pub fn sleep_ms(milliseconds: u64) {
+    let time = [0, milliseconds * 1_000_000];
+    // SAFETY: `time` is a `timespec`.
+    unsafe { syscall(NANOSLEEP, [time.as_ptr() as usize]) };
+}
+
+pub fn monotonic_ms() -> u64 {
+    let mut time = [0u64; 2];
+    // SAFETY: `time` is a `timespec`.
+    unsafe { syscall(CLOCK_GETTIME, [1, time.as_mut_ptr() as usize]) };
+    time[0] * 1000 + time[1] / 1_000_000
+}
+
+/// Zeroed memory for a `T`, which costs nothing until it is touched.
+pub fn map<T>() -> Option<*mut T> {
+    const READ_WRITE: usize = 3;
+    const PRIVATE_ANONYMOUS_NORESERVE: usize = 0x4022;
+    // SAFETY: it replaces no mapping.
+    let address = unsafe { syscall(MMAP, [0, size_of::<T>(), READ_WRITE, PRIVATE_ANONYMOUS_NORESERVE, usize::MAX]) };
+    (address > 0).then_some(address as *mut T)
+}
+
+/// # Safety
+///
+/// The memory came from [`map`], and is not used again.
+pub unsafe fn unmap<T>(memory: *mut T) {
+    // SAFETY: the caller's promise.
+    unsafe { syscall(MUNMAP, [memory as usize, size_of::<T>()]) };
+}
+
+pub fn variable(name: &CStr) -> Option<&'static CStr> {
+    unsafe extern "C" {
+        fn getenv(name: *const c_char) -> *const c_char;
+    }
+    // SAFETY: `getenv` gives null or a C string.
+    unsafe { getenv(name.as_ptr()).as_ref().map(|value| CStr::from_ptr(value)) }
+}
+
+/// Empty if it cannot be read.
+pub fn read_link<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
+    // SAFETY: the buffer has that length.
+    let length = unsafe { syscall(READLINK, [path.as_ptr() as usize, buffer.as_mut_ptr() as usize, buffer.len()]) };
+    buffer.get(..length as usize).unwrap_or_default()
+}
+
+/// The start of a file, or nothing if it cannot be read.
+pub fn read_file<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
+    File::open(File::CURRENT_FOLDER, path, 0).map_or(&[], |file| file.read(buffer))
+}
+
+/// An open file or folder.
+pub struct File(usize);
+
+impl File {
+    const CURRENT_FOLDER: usize = -100isize as usize;
+    const NOFOLLOW: usize = 0o400_000;
+
+    fn open(folder: usize, path: &CStr, flags: usize) -> Option<Self> {
+        const CLOEXEC: usize = 0o2_000_000;
+        // SAFETY: the path is a C string.
+        let descriptor = unsafe { syscall(OPENAT, [folder, path.as_ptr() as usize, flags | CLOEXEC, 0o600]) };
+        usize::try_from(descriptor).ok().map(Self)
+    }
+
+    /// Opens a folder, if it is this user's and nobody else can write there.
+    pub fn private_folder(path: &CStr) -> Option<Self> {
+        const DIRECTORY: usize = 0o200_000;
+        let folder = Self::open(Self::CURRENT_FOLDER, path, DIRECTORY)?;
+        let mut status = [0u32; 36];
+        // SAFETY: `status` has the size of a `stat`.
+        let (result, user) =
+            unsafe { (syscall(FSTAT, [folder.0, status.as_mut_ptr() as usize]), syscall(GETEUID, [])) };
+        let (mode, owner) = (status[6], status[7]);
+        (result == 0 && owner == user as u32 && mode & 0o022 == 0).then_some(folder)
+    }
+
+    pub fn open_inside(&self, name: &CStr) -> Option<Self> {
+        Self::open(self.0, name, Self::NOFOLLOW)
+    }
+
+    pub fn create_inside(&self, name: &CStr) -> Option<Self> {
+        const WRONLY_CREAT_TRUNC: usize = 0o1101;
+        Self::open(self.0, name, WRONLY_CREAT_TRUNC | Self::NOFOLLOW)
+    }
+
+    pub fn rename_inside(&self, from: &CStr, to: &CStr) -> bool {
+        // SAFETY: both are C strings.
+        unsafe { syscall(RENAMEAT, [self.0, from.as_ptr() as usize, self.0, to.as_ptr() as usize]) == 0 }
+    }
+
+    pub fn remove_inside(&self, name: &CStr) {
+        // SAFETY: the name is a C string.
+        unsafe { syscall(UNLINKAT, [self.0, name.as_ptr() as usize]) };
+    }
+
+    pub fn read<'a>(&self, buffer: &'a mut [u8]) -> &'a [u8] {
+        // SAFETY: the buffer has that length.
+        let length = unsafe { syscall(READ, [self.0, buffer.as_mut_ptr() as usize, buffer.len()]) };
+        buffer.get(..length as usize).unwrap_or_default()
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> bool {
+        // SAFETY: the bytes have that length.
+        unsafe { syscall(WRITE, [self.0, bytes.as_ptr() as usize, bytes.len()]) as usize == bytes.len() }
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is ours.
+        unsafe { syscall(CLOSE, [self.0]) };
+    }
+}

@@ -1,0 +1,105 @@
+//! Writes the probe to a file that a program can load.
+//!
+//! The file stays, under a name that follows from its contents. A program that outlives wavebreak still starts
+//! children with it, and GDB needs it to read a core file.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::hash::Hasher;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use etcetera::BaseStrategy;
+use rustix::fs::StatVfsMountFlags;
+
+/// Empty where wavebreak was not built for x86-64.
+const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libwavebreak-probe.so"));
+const NO_LIBRARY: &str = "it exists only for x86-64, and this wavebreak was built for another processor";
+
+/// Tried after the user's cache folder, which comes first because the nodes of a cluster often share it.
+const LOCAL_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+
+fn file_name() -> String {
+    let mut hasher = rustc_hash::FxHasher::default();
+    hasher.write(LIBRARY);
+    format!("libwavebreak-probe-{:016x}.so", hasher.finish())
+}
+
+/// The path of the probe on this machine.
+pub fn install() -> Result<PathBuf> {
+    ensure!(!LIBRARY.is_empty(), NO_LIBRARY);
+    let cache = etcetera::base_strategy::Xdg::new().ok().map(|folders| folders.cache_dir().join("wavebreak"));
+    let own_name = format!("wavebreak-{}", rustix::process::geteuid().as_raw());
+    let mut refusals = Vec::new();
+    for folder in cache.into_iter().chain(LOCAL_FOLDERS.map(|folder| Path::new(folder).join(&own_name))) {
+        match install_in(&folder) {
+            Ok(path) => return Ok(path),
+            Err(error) => refusals.push(format!("{error:#}")),
+        }
+    }
+    bail!("no folder can hold it: {}", refusals.join("; "))
+}
+
+/// Puts the probe in a folder of the caller's choice, such as one that other nodes share.
+pub fn install_in(folder: &Path) -> Result<PathBuf> {
+    ensure!(!LIBRARY.is_empty(), NO_LIBRARY);
+    let write = || {
+        let folder = std::path::absolute(folder)?;
+        let is_separator = |byte: &u8| b":$".contains(byte) || byte.is_ascii_whitespace();
+        ensure!(!folder.as_os_str().as_bytes().iter().any(is_separator), "LD_PRELOAD cannot name a space, `:` or `$`");
+        make_private_folder(&folder)?;
+        ensure!(!rustix::fs::statvfs(&folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC), "it is mounted noexec");
+        let path = folder.join(file_name());
+        if !fs::read(&path).is_ok_and(|bytes| bytes == LIBRARY) {
+            // Another wavebreak's program may be loading it, so it is never written in place.
+            let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+            draft.write_all(LIBRARY)?;
+            draft.as_file().set_permissions(Permissions::from_mode(0o755))?;
+            draft.persist(&path)?;
+        }
+        Ok(path)
+    };
+    write().with_context(|| folder.display().to_string())
+}
+
+/// Makes a folder, or accepts one that is there, if only this user can change what is in it.
+pub(super) fn make_private_folder(folder: &Path) -> Result<()> {
+    const OTHERS_WRITE: u32 = 0o002;
+    const GROUP_WRITE: u32 = 0o020;
+    const STICKY: u32 = 0o1000;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let own = fs::symlink_metadata(folder)?;
+    ensure!(own.is_dir() && own.uid() == rustix::process::geteuid().as_raw(), "it is not this user's own folder");
+    ensure!(own.mode() & (GROUP_WRITE | OTHERS_WRITE) == 0, "other users can write there");
+    for parent in folder.canonicalize()?.ancestors().skip(1) {
+        let is_open = fs::metadata(parent)?.mode() & (OTHERS_WRITE | STICKY) == OTHERS_WRITE;
+        ensure!(!is_open, "any user can replace what is in {}", parent.display());
+    }
+    Ok(())
+}
+
+/// A POSIX script that does what [`install`] does, on the machine where it runs. It prints `probe: PATH`.
+///
+/// It tries the file by loading it, which also finds a machine with another processor.
+pub fn install_script() -> String {
+    use base64::Engine;
+    let (name, bytes) = (file_name(), base64::engine::general_purpose::STANDARD.encode(LIBRARY));
+    let folders = LOCAL_FOLDERS.map(|folder| format!("{folder}/wavebreak-$(id -u)")).join(" ");
+    format!(
+        r#"exec 2>/dev/null; umask 077
+for folder in "${{XDG_CACHE_HOME:-$HOME/.cache}}/wavebreak" {folders}; do
+  case $folder in *[[:space:]:$]* | [!/]*) continue ;; esac
+  mkdir -p "$folder" && [ ! -L "$folder" ] && [ -O "$folder" ] && chmod go-w "$folder" || continue
+  draft=$(mktemp "$folder/draft.XXXXXX") || continue
+  if echo {bytes} | base64 -d >"$draft" && [ -z "$(LD_PRELOAD=$draft cat /dev/null 2>&1)" ] &&
+    chmod 755 "$draft" && {{ cmp -s "$draft" "$folder/{name}" && rm "$draft" || mv -f "$draft" "$folder/{name}"; }}
+  then
+    echo "probe: $folder/{name}"
+    break
+  fi
+  rm -f "$draft"
+done"#
+    )
+}

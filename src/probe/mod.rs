@@ -1,0 +1,12 @@
+//! wavebreak's side of the probe: its file, the environment that loads it, and the processes that it holds.
+//!
+//! The probe's own source is in `probe/`, and `protocol` reads its tables. This module knows no session.
+
+mod environment;
+pub mod hold;
+#[path = "../../probe/hold_protocol.rs"]
+mod hold_protocol;
+mod library;
+
+pub use environment::{Preload, VARIABLES};
+pub use library::{install, install_in, install_script};
