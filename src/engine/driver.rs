@@ -15,6 +15,7 @@ use crate::gdb::{Debugger, LiveSession};
 use crate::journal::MessageKind;
 use crate::procedures::console::{self, Quit};
 use crate::procedures::execution::interrupt;
+use crate::procedures::launch::Setup;
 use crate::procedures::{Launch, breakpoints, launch, prefetch};
 use crate::session::Want;
 
@@ -79,10 +80,11 @@ impl Driver {
 
     /// Starts a debugger on the program, sets these breakpoints, and runs the commands of `-ex` and `-x`.
     pub fn start(&self, saved: Vec<SavedBreakpoint>, commands: Vec<Vec<String>>) -> Result<()> {
-        launch::spawn(&self.0.live, &self.0.launch)?;
+        launch::spawn(&self.0.live, &self.0.launch, &Setup::default())?;
         let (launch, driver) = (self.0.launch.clone(), self.clone());
         self.queue("starting the debugger", async move |gdb| {
-            let opened = launch::open(&gdb, &launch).await;
+            let opened = launch::open(&gdb, &launch, &Setup::default()).await;
+            spawn_local(gdb.clone().detect_killed_inferiors());
             driver.0.start.replace(Some(opened.as_ref().map_err(|error| format!("{error:#}")).copied()));
             opened?;
             launch::inspect_program(&gdb, &launch).await;

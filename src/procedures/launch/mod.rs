@@ -2,11 +2,15 @@
 
 mod core_file;
 pub mod gcn_run;
+mod streams;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
+
+use streams::InheritedStreams;
+pub use streams::{ProgramStreams, REMOTE_REDIRECTION};
 
 use crate::gdb::{Debugger, Invocation, LiveSession};
 use crate::journal::{MessageKind, Note};
@@ -40,24 +44,51 @@ pub enum Debuggee {
     Core(OsText),
 }
 
-/// Spawns GDB. Nothing has been asked of it yet.
-pub fn spawn(live: &LiveSession, launch: &Launch) -> Result<Debugger> {
-    Debugger::spawn(live, &launch.invocation, |_| {})
+/// What differs between a session, triage and stress when GDB is set up. The default is a session's.
+#[derive(Default)]
+pub struct Setup {
+    /// GDB commands to run before the program is loaded.
+    pub commands: &'static [&'static str],
+    pub streams: ProgramStreams,
+    /// The caller adds the inferiors itself, and calls [`load`] and [`prepare`] for each.
+    pub skips_program: bool,
 }
 
-/// The whole set-up of a session with one inferior.
-pub async fn open(gdb: &Debugger, launch: &Launch) -> Result<()> {
+/// Starts GDB's process. Nothing has been asked of it yet.
+pub fn spawn(live: &LiveSession, launch: &Launch, setup: &Setup) -> Result<Debugger> {
+    let remote_errors = match &setup.streams {
+        ProgramStreams::RemoteErrors(errors) => Some(errors.try_clone()?),
+        _ => None,
+    };
+    Debugger::spawn(live, &launch.invocation, |command| {
+        if let ProgramStreams::Inherited(streams) = &setup.streams {
+            streams.pass_to(command);
+        }
+        if let Some(errors) = remote_errors {
+            command.stderr(errors);
+        }
+    })
+}
+
+/// Sets a new GDB up, and gives it its program, process or core file. A program does not run yet.
+pub async fn open(gdb: &Debugger, launch: &Launch, setup: &Setup) -> Result<()> {
     let opened = async {
         configure(gdb, launch).await?;
+        if !setup.commands.is_empty() {
+            // As one block, they print no tables.
+            gdb.tell(Console { lines: setup.commands.iter().map(|&line| line.into()).collect(), read_only: true });
+        }
+        if setup.skips_program {
+            return Ok(());
+        }
         load(gdb, launch, InferiorId::FIRST).await?;
         if launch.subject == Debuggee::Program {
-            prepare(gdb, launch, InferiorId::FIRST, &[]).await?;
+            prepare(gdb, launch, InferiorId::FIRST, &setup.streams, &[]).await?;
         }
         connect(gdb, launch).await
     };
     let outcome = opened.await;
     gdb.note(Note::DebuggerReady);
-    tokio::task::spawn_local(gdb.clone().detect_killed_inferiors());
     outcome.map_err(|error| explain(gdb, error))
 }
 
@@ -69,8 +100,8 @@ pub fn explain(gdb: &Debugger, error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-/// Settings and probes. After this, the debugger's capabilities are known.
-pub async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
+/// Gives GDB our settings, and asks what it can do.
+async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     let settings = Configure { non_stop: launch.non_stop };
     gdb.tell(ProtectPipes);
     let (configured, linked) = (gdb.ask(settings.clone()), gdb.link());
@@ -136,21 +167,37 @@ pub async fn load(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Resu
     Ok(())
 }
 
-/// Gives an inferior its arguments, environment, folder and terminal. It inherits none from another.
+/// Gives an inferior its arguments, environment, folder, input and output. It inherits none from another.
 pub async fn prepare(
     gdb: &Debugger,
     launch: &Launch,
     inferior: InferiorId,
+    streams: &ProgramStreams,
     more_environment: &[(OsText, OsText)],
 ) -> Result<()> {
-    let mut preparation = preparation(launch, inferior);
-    preparation.environment.extend_from_slice(more_environment);
-    preparation.terminal = open_terminal(gdb, inferior).await?;
-    if preparation.terminal.is_none() {
-        preparation.redirection = REMOTE_REDIRECTION.into();
-        gdb.give_stderr_to(inferior);
-    }
-    gdb.ask(preparation).await?;
+    let (terminal, redirection) = match streams {
+        ProgramStreams::Terminal => match open_terminal(gdb, inferior).await? {
+            Some(terminal) => (Some(terminal), String::new()),
+            None => {
+                gdb.give_stderr_to(inferior);
+                (None, REMOTE_REDIRECTION.into())
+            }
+        },
+        ProgramStreams::Inherited(streams) => {
+            InheritedStreams::restore_environment(gdb);
+            (None, streams.redirection())
+        }
+        ProgramStreams::RemoteErrors(_) => (None, REMOTE_REDIRECTION.into()),
+    };
+    gdb.ask(Prepare {
+        inferior,
+        arguments: launch.arguments.clone(),
+        redirection,
+        environment: [&launch.environment[..], more_environment].concat(),
+        directory: launch.directory.clone(),
+        terminal,
+    })
+    .await?;
     request_precise_memory(gdb, launch, inferior).await
 }
 
@@ -181,22 +228,7 @@ async fn open_terminal(gdb: &Debugger, inferior: InferiorId) -> Result<Option<Os
     }
 }
 
-/// Keeps a program with no terminal off MI's two pipes.
-pub const REMOTE_REDIRECTION: &str = "</dev/null >&2";
-
-/// What the command line asks for, with no word yet on the program's input and output.
-pub fn preparation(launch: &Launch, inferior: InferiorId) -> Prepare {
-    Prepare {
-        inferior,
-        arguments: launch.arguments.clone(),
-        redirection: String::new(),
-        environment: launch.environment.clone(),
-        directory: launch.directory.clone(),
-        terminal: None,
-    }
-}
-
-pub async fn request_precise_memory(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Result<()> {
+async fn request_precise_memory(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Result<()> {
     if launch.precise_memory && gdb.target().capabilities().gpu {
         gdb.ask(Set::precise_memory(inferior, true)).await?;
     }
@@ -204,7 +236,7 @@ pub async fn request_precise_memory(gdb: &Debugger, launch: &Launch, inferior: I
 }
 
 /// Attaches, or opens the core file. A program is left for the user to run.
-pub async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
+async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
     match &launch.subject {
         Debuggee::Program => {}
         &Debuggee::Process(pid) => {

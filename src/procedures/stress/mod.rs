@@ -13,8 +13,8 @@ use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::Launch;
 use super::gpu_lock::{GpuLock, GpuLockSettings};
+use super::launch::{self, Launch, Setup};
 use crate::gdb::{Debugger, LiveSession};
 use crate::journal::{Note, Order, Spawn, StressEnd, StressPlan, StressStep};
 use crate::session::stress::MAX_INFERIORS;
@@ -75,6 +75,12 @@ impl StressSettings {
         Ok(())
     }
 
+    fn setup(&self) -> Setup {
+        const KEEP_FORKS: &[&str] = &["set detach-on-fork off", "set follow-fork-mode parent"];
+        let commands = if self.plan.spawn == Spawn::Fork { KEEP_FORKS } else { &[] };
+        Setup { commands, skips_program: true, ..Setup::default() }
+    }
+
     /// Bring-up on one GPU is serialised, so the first kernel stop may come only after all of it.
     fn timeout(&self, inferiors: usize) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(30 + 2 * inferiors as u64))
@@ -129,7 +135,7 @@ async fn attempt(live: &LiveSession, settings: &StressSettings, inferiors: usize
     let mut debuggers = Vec::new();
     let outcome = async {
         for _ in 0..count {
-            debuggers.push(super::launch::spawn(live, &settings.launch)?);
+            debuggers.push(launch::spawn(live, &settings.launch, &settings.setup())?);
             tokio::task::yield_now().await;
         }
         round::run(live, settings, &debuggers, inferiors).await

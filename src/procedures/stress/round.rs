@@ -8,6 +8,7 @@ use super::phases::PhaseRunner;
 use super::{Skip, StressSettings, note, stop_location};
 use crate::gdb::{Debugger, LiveSession};
 use crate::journal::{HostStops, MessageKind, Note, Order, Spawn, StressStep};
+use crate::procedures::launch::ProgramStreams;
 use crate::procedures::{console, launch};
 use crate::protocol::*;
 use crate::session::stress::Phase;
@@ -19,9 +20,9 @@ pub async fn run(
     debuggers: &[Debugger],
     inferiors: usize,
 ) -> Result<()> {
-    let conductor = PhaseRunner::new(live, settings, settings.timeout(inferiors));
-    let steps = RoundRunner { live, settings, debuggers, inferiors, conductor: &conductor };
-    let watchdogs = join_all(debuggers.iter().map(|gdb| conductor.watch(gdb)));
+    let phases = PhaseRunner::new(live, settings, settings.timeout(inferiors));
+    let steps = RoundRunner { live, settings, debuggers, inferiors, phases: &phases };
+    let watchdogs = join_all(debuggers.iter().map(|gdb| phases.watch(gdb)));
     let all_steps = steps.all();
     tokio::pin!(all_steps);
     let outcome = tokio::select! {
@@ -29,7 +30,7 @@ pub async fn run(
         _ = watchdogs => all_steps.await,
     };
     // A debugger that died has already failed its inferiors.
-    let is_decided = || conductor.read(|round| round.rows.iter().all(|row| row.ended().is_some()));
+    let is_decided = || phases.read(|round| round.rows.iter().all(|row| row.ended().is_some()));
     outcome.or_else(|error| {
         if error.is::<Unavailable>() && is_decided() { Ok(()) } else { Err(launch::explain(&debuggers[0], error)) }
     })
@@ -40,13 +41,14 @@ struct RoundRunner<'a> {
     settings: &'a StressSettings,
     debuggers: &'a [Debugger],
     inferiors: usize,
-    conductor: &'a PhaseRunner<'a>,
+    phases: &'a PhaseRunner<'a>,
 }
 
 impl RoundRunner<'_> {
     async fn all(&self) -> Result<()> {
-        let Self { conductor, settings, .. } = self;
-        try_join_all(self.debuggers.iter().map(|gdb| self.configure(gdb))).await?;
+        let Self { phases, settings, .. } = self;
+        let setup = settings.setup();
+        try_join_all(self.debuggers.iter().map(|gdb| launch::open(gdb, &settings.launch, &setup))).await?;
         let mut choice = GpuChoice::make(&self.debuggers[0], settings).await?;
         let places = self.load().await?;
         if self.location().is_none() {
@@ -55,36 +57,26 @@ impl RoundRunner<'_> {
 
         // The first goes ahead, because only a live process tells what GPUs there are.
         self.prepare(&places, 0, &choice).await?;
-        conductor.start(0..1, Order::Serial).await;
+        phases.start(0..1, Order::Serial).await;
         self.check_gpus(&places[0], &mut choice).await?;
         try_join_all((1..places.len()).map(|row| self.prepare(&places, row, &choice))).await?;
         let order = self.order();
         note(self.live, StressStep::Ordered(order));
-        conductor.start(1..places.len(), order).await;
+        phases.start(1..places.len(), order).await;
 
         try_join_all(self.debuggers.iter().map(|gdb| self.insert_breakpoints(gdb))).await?;
         let counts_hits = settings.plan.expect_hits.is_some();
         if !counts_hits || settings.plan.hold {
-            conductor.drive_all(Phase::Kernel).await;
+            phases.drive_all(Phase::Kernel).await;
         }
-        if settings.plan.hold && conductor.read(|round| round.reached(Phase::Kernel) > 0) {
+        if settings.plan.hold && phases.read(|round| round.reached(Phase::Kernel) > 0) {
             super::pause(self.live, true);
-            conductor.unpaused().await;
+            phases.unpaused().await;
         }
         if !counts_hits {
             self.debuggers.iter().for_each(|gdb| self.remove_breakpoint(gdb));
         }
-        conductor.finish(order).await;
-        Ok(())
-    }
-
-    async fn configure(&self, gdb: &Debugger) -> Result<()> {
-        launch::configure(gdb, &self.settings.launch).await.map_err(|error| launch::explain(gdb, error))?;
-        if self.settings.plan.spawn == Spawn::Fork {
-            gdb.ask(Set::global("detach-on-fork off")).await?;
-            gdb.ask(Set::global("follow-fork-mode parent")).await?;
-        }
-        gdb.note(Note::DebuggerReady);
+        phases.finish(order).await;
         Ok(())
     }
 
@@ -105,7 +97,9 @@ impl RoundRunner<'_> {
     async fn prepare(&self, places: &[(Debugger, InferiorId)], row: usize, choice: &GpuChoice) -> Result<()> {
         let (gdb, inferior) = (&places[row].0, places[row].1);
         gdb.note(Note::Stress(StressStep::Enrolled { row, inferior, device: choice.device(row).into() }));
-        let prepared = launch::prepare(gdb, &self.settings.launch, inferior, &choice.environment(row)).await;
+        let environment = choice.environment(row);
+        let prepared =
+            launch::prepare(gdb, &self.settings.launch, inferior, &ProgramStreams::Terminal, &environment).await;
         // The row of a dead debugger fails when it is started.
         prepared.or_else(|error| if gdb.target().has_ended() { Ok(()) } else { Err(error) })
     }
@@ -122,7 +116,7 @@ impl RoundRunner<'_> {
 
     /// A program with no kernel of its own may have one in a library, which GDB cannot find yet.
     async fn needs_gpu(&self, gdb: &Debugger) -> bool {
-        let aim = self.conductor.read_run(|stress| stress.aim.clone());
+        let aim = self.phases.read_run(|stress| stress.aim.clone());
         if aim.host_stops != HostStops::Anywhere || !aim.kernels.is_empty() {
             return true;
         }
@@ -133,7 +127,7 @@ impl RoundRunner<'_> {
 
     fn order(&self) -> Order {
         self.settings.order.unwrap_or_else(|| {
-            if !self.conductor.read(|round| round.starts_are_shared) {
+            if !self.phases.read(|round| round.starts_are_shared) {
                 return Order::Overlapped;
             }
             self.live.message(
@@ -155,7 +149,7 @@ impl RoundRunner<'_> {
 
     /// This also drops the hits that other waves have pending.
     fn remove_breakpoint(&self, gdb: &Debugger) {
-        let planted = self.conductor.read(|round| round.debuggers.get(&gdb.id())?.breakpoint);
+        let planted = self.phases.read(|round| round.debuggers.get(&gdb.id())?.breakpoint);
         gdb.tell(ChangeBreakpoints { ids: Vec::from_iter(planted), change: Change::Delete });
     }
 
@@ -164,6 +158,6 @@ impl RoundRunner<'_> {
     }
 
     fn location(&self) -> Option<String> {
-        self.conductor.read_run(|stress| stress.aim.location.clone())
+        self.phases.read_run(|stress| stress.aim.location.clone())
     }
 }

@@ -1,24 +1,23 @@
 //! Runs a program unattended, up to its end or its first finding, and gathers the evidence.
 
+mod error_watch;
 mod job;
 mod signals;
-mod streams;
 
 use std::io;
 use std::os::fd::AsFd;
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use tokio::time::{Instant, sleep_until};
 
+pub use error_watch::ErrorWatch;
 pub use job::{Job, Rank, rank_of_report};
 pub use signals::Signals;
-pub use streams::ErrorWatch;
-use streams::Streams;
 
 use super::console::parse::Command;
 use super::execution::{self, interrupt};
+use super::launch::{ProgramStreams, Setup};
 use super::{Debuggee, Launch, console, hang, launch, prefetch};
 use crate::gdb::{Debugger, LiveSession};
 use crate::protocol::*;
@@ -68,36 +67,13 @@ impl Triage<'_> {
         let errors = errors.map_or_else(|| io::stderr().as_fd().try_clone_to_owned(), |pipe| Ok(pipe.into()))?;
         let stdout = io::stdout();
         let output = if self.reserves_output { errors.as_fd() } else { stdout.as_fd() };
-        let runs_here = launch.subject == Debuggee::Program && !launch.invocation.is_remote();
-        let streams = runs_here.then(|| Streams::new(output, errors.as_fd())).transpose()?;
-        let remote_errors = launch.invocation.is_remote().then(|| errors.try_clone()).transpose()?;
-        let gdb = Debugger::spawn(live, &launch.invocation, |command| {
-            if let Some(streams) = &streams {
-                streams.pass_to(command);
-            }
-            if let Some(errors) = remote_errors {
-                command.stderr(Stdio::from(errors));
-            }
-        })?;
-
-        let opened = async {
-            launch::configure(&gdb, launch).await?;
-            // As one block, they print no tables.
-            gdb.tell(Console { lines: SIGNAL_RULES.map(String::from).into(), read_only: true });
-            launch::load(&gdb, launch, InferiorId::FIRST).await?;
-            if launch.subject == Debuggee::Program {
-                if streams.is_some() {
-                    Streams::restore_environment(&gdb);
-                }
-                let redirection = streams.as_ref().map_or(launch::REMOTE_REDIRECTION.into(), Streams::redirection);
-                gdb.ask(Prepare { redirection, ..launch::preparation(launch, InferiorId::FIRST) }).await?;
-                launch::request_precise_memory(&gdb, launch, InferiorId::FIRST).await?;
-            }
-            launch::connect(&gdb, launch).await
-        };
-        let outcome = opened.await;
-        gdb.note(crate::journal::Note::DebuggerReady);
-        outcome.map_err(|error| launch::explain(&gdb, error))?;
+        let is_remote = launch.invocation.is_remote();
+        let mut setup = Setup { commands: &SIGNAL_RULES, ..Setup::default() };
+        if is_remote || launch.subject == Debuggee::Program {
+            setup.streams = ProgramStreams::passed_on(is_remote, output, errors.as_fd())?;
+        }
+        let gdb = launch::spawn(live, launch, &setup)?;
+        launch::open(&gdb, launch, &setup).await?;
         Ok(gdb)
     }
 

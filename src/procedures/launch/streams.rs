@@ -2,33 +2,53 @@
 //!
 //! The program gets the very descriptors that we got, so a file, pipe or terminal behaves as without a debugger.
 
-use std::io::{self, Write};
+use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use bstr::ByteSlice;
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_getfd};
 use tokio::process::Command;
 
 use crate::gdb::Debugger;
 use crate::protocol::Console;
-use crate::session::OUT_OF_RESOURCES;
 
 /// A POSIX shell need not take a higher number in a redirection.
 const HIGHEST_PORTABLE: RawFd = 9;
 
-pub struct Streams {
+/// Keeps a program with no terminal off MI's two pipes.
+pub const REMOTE_REDIRECTION: &str = "</dev/null >&2";
+
+/// Where the program's input and output go.
+#[derive(Default)]
+pub enum ProgramStreams {
+    /// Each inferior gets a terminal of its own, whose output is journalled.
+    #[default]
+    Terminal,
+    Inherited(InheritedStreams),
+    /// Behind a launcher, all its output comes on GDB's standard error, which goes to this descriptor.
+    RemoteErrors(OwnedFd),
+}
+
+impl ProgramStreams {
+    /// The program reads our standard input, and writes to these two.
+    pub fn passed_on(is_remote: bool, output: BorrowedFd, errors: BorrowedFd) -> io::Result<Self> {
+        Ok(if is_remote {
+            Self::RemoteErrors(errors.try_clone_to_owned()?)
+        } else {
+            Self::Inherited(InheritedStreams::new(output, errors)?)
+        })
+    }
+}
+
+pub struct InheritedStreams {
     /// The program's three streams, each with the number that it has inside GDB.
     lent: Vec<(OwnedFd, RawFd)>,
     /// Keeps those numbers from being given to one of the pipes that starting GDB makes.
     _reserved: Vec<OwnedFd>,
 }
 
-impl Streams {
-    pub fn new(output: BorrowedFd, errors: BorrowedFd) -> io::Result<Self> {
+impl InheritedStreams {
+    fn new(output: BorrowedFd, errors: BorrowedFd) -> io::Result<Self> {
         let (mut numbers, mut reserved) = (Vec::new(), Vec::new());
         // A descriptor that we inherited, such as MPI's, must reach the program under its own number.
         for number in 3.. {
@@ -80,36 +100,5 @@ impl Streams {
             };
             gdb.tell(Console { lines: vec![line], read_only: true });
         }
-    }
-}
-
-/// Copies the program's standard error to ours, watching for the runtime's complaint that the GPU is full.
-pub struct ErrorWatch {
-    seen: Arc<AtomicBool>,
-    ended: tokio::sync::oneshot::Receiver<()>,
-}
-
-impl ErrorWatch {
-    pub fn start() -> io::Result<(Self, io::PipeWriter)> {
-        let (mut reader, writer) = io::pipe()?;
-        let (seen, (end, ended)) = (Arc::new(AtomicBool::new(false)), tokio::sync::oneshot::channel());
-        let watch = Self { seen: seen.clone(), ended };
-        std::thread::Builder::new().spawn(move || {
-            let (mut buffer, mut recent) = ([0; 8 << 10], Vec::new());
-            while let Ok(length @ 1..) = io::Read::read(&mut reader, &mut buffer) {
-                io::stderr().write_all(&buffer[..length]).ok();
-                recent.drain(..recent.len().saturating_sub(OUT_OF_RESOURCES.len()));
-                recent.extend(&buffer[..length]);
-                seen.fetch_or(recent.contains_str(OUT_OF_RESOURCES), Ordering::Relaxed);
-            }
-            end.send(()).ok();
-        })?;
-        Ok((watch, writer))
-    }
-
-    /// Call once GDB has ended. A child of the program may hold the pipe open for ever.
-    pub async fn saw_out_of_resources(self) -> bool {
-        tokio::time::timeout(Duration::from_secs(1), self.ended).await.ok();
-        self.seen.load(Ordering::Relaxed)
     }
 }
