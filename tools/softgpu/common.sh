@@ -91,12 +91,12 @@ mirrors() {
     "Release: $(. /etc/os-release && echo "$VERSION_CODENAME")" "Component: main" | sort -u
 }
 
-# Usage: download SOURCE SHA256 [SOURCE SHA256]...
+# Usage: file=$(download SOURCE SHA256 [SOURCE SHA256]...)
 # Prints the path of a checked copy of the first source that can be had. A source is a URL, or a path in Debian's
 # archive that starts with pool/. apt fetches it, so apt's proxies and mirror lists apply.
 download() {
   local sources=("$@") index source checksum file mirror url urls part wanted=() errors=
-  mkdir -p "$cache/downloads"
+  lock "$cache/downloads"
   for ((index = 0; index < $#; index += 2)); do
     file=$cache/downloads/${sources[index]##*/}
     if [[ -f $file ]] && sha256sum --check --status <<<"${sources[index + 1]}  $file"; then
@@ -107,7 +107,7 @@ download() {
   for ((index = 0; index < $#; index += 2)); do
     source=${sources[index]} checksum=${sources[index + 1]} urls=()
     file=$cache/downloads/${source##*/}
-    part=$file.$BASHPID.part
+    part=$file.part
     wanted+=("  ${source##*/} with the SHA-256 $checksum")
     if [[ $source == pool/* ]]; then
       for mirror in $(mirrors); do urls+=("$mirror$source"); done
@@ -117,6 +117,7 @@ download() {
     fi
     for url in "${urls[@]}"; do
       say "Downloading $url"
+      rm -f "$part"
       if errors+=$(/usr/lib/apt/apt-helper -qq -o APT::Sandbox::User="$(id -un)" -o Acquire::Retries=1 \
         download-file "$url" "$part" "SHA256:$checksum" 2>&1); then
         mv "$part" "$file"
