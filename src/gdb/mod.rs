@@ -11,5 +11,7 @@ mod sources;
 mod terminal;
 
 pub use debugger::Debugger;
+#[cfg(test)]
+pub use debugger::scripted;
 pub use invocation::Invocation;
 pub use live_session::LiveSession;

@@ -2,6 +2,8 @@
 
 mod killed_inferiors;
 mod read_output;
+#[cfg(test)]
+pub mod scripted;
 mod signals;
 mod terminals;
 
@@ -71,18 +73,31 @@ impl Debugger {
     ) -> Result<Self> {
         let mut process = process::spawn(invocation, customise)?;
         let input = process.child.stdin.take().map(terminal::feed);
+        let leader = process.child.id().and_then(|pid| Pid::from_raw(pid as i32));
+        let gdb = Self::new(live, invocation, leader, input, process.child.stderr.is_some());
+        spawn_local(gdb.clone().listen(process));
+        Ok(gdb)
+    }
+
+    fn new(
+        live: &LiveSession,
+        invocation: &Invocation,
+        leader: Option<Pid>,
+        input: Option<mpsc::UnboundedSender<Vec<u8>>>,
+        reads_errors: bool,
+    ) -> Self {
         let gdb = live.add_debugger(|id| {
             Self(Rc::new(Inner {
                 id,
                 live: live.clone(),
                 invocation: invocation.clone(),
-                leader: process.child.id().and_then(|pid| Pid::from_raw(pid as i32)),
+                leader,
                 input: RefCell::new(input),
                 next_token: Cell::new(1),
                 waiters: RefCell::default(),
                 terminals: RefCell::default(),
                 is_linked: Cell::new(false),
-                reads_errors: process.child.stderr.is_some(),
+                reads_errors,
                 far_terminals: RefCell::default(),
                 stderr_owner: Cell::new(None),
                 source_map: RefCell::default(),
@@ -91,8 +106,7 @@ impl Debugger {
             }))
         });
         gdb.note(Note::DebuggerStarted { command: invocation.name(), remote: invocation.is_remote() });
-        spawn_local(gdb.clone().listen(process));
-        Ok(gdb)
+        gdb
     }
 
     pub fn id(&self) -> DebuggerId {
