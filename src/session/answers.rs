@@ -68,6 +68,12 @@ impl Target {
                 _ => {}
             }
         }
+        // A step needs these to find barriers, and they are quick. So one that ctrl-c cut short is asked again.
+        let is_for_steps =
+            matches!(query, AnyQuery::MeasureFunction(_) | AnyQuery::Disassemble(_) | AnyQuery::Backtrace(_));
+        if is_for_steps && matches!(answer, Err(Unavailable::Refused(why)) if &**why == "Quit") {
+            return;
+        }
         match query.scope() {
             Scope::Once => {}
             Scope::Write => self.ticks.write = self.ticks.now,

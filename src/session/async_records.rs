@@ -14,7 +14,7 @@ impl Target {
             AsyncRecord::Running(thread) => self.resumed(thread),
             // The end of a stepped wave has been taken for a stop already.
             AsyncRecord::Stopped(Stop { thread: None, reason: StopReason::Other(_), .. })
-                if self.expected.ended_wave.take().is_some() => {}
+                if std::mem::take(&mut self.expected.bare_stop) => {}
             AsyncRecord::Stopped(stop) => self.stopped(stop),
             AsyncRecord::InferiorAdded(inferior) => drop(self.inferior_mut(inferior)),
             AsyncRecord::InferiorRemoved(inferior) => drop(self.inferiors.remove(&inferior)),
@@ -84,9 +84,16 @@ impl Target {
         self.stopped(Stop::without_thread(StopReason::Other(message)));
     }
 
-    /// Shows the last stop of a manoeuvre, if it had any.
-    pub(super) fn show_last_hidden_stop(&mut self, subject: Option<ThreadId>, console: &mut Scrollback) {
-        let (Some(since), Some(mut stop)) = (self.hidden_since.take(), self.raw_stop.clone()) else { return };
+    /// Shows one of the hidden stops, if there were any: the first event, or else the last stop.
+    pub(super) fn show_hidden_stop(&mut self, subject: Option<ThreadId>, console: &mut Scrollback) {
+        let Some(since) = self.hidden_since.take() else { return };
+        let event = self.hidden_event.take().map(|(stop, text)| {
+            self.pending.held_at_stop = text;
+            stop
+        });
+        // In non-stop mode, the last stop may be any other thread's.
+        let own = || self.threads.get(subject.filter(|_| self.non_stop)?)?.stop.as_deref().cloned();
+        let Some(mut stop) = event.or_else(own).or_else(|| self.raw_stop.clone()) else { return };
         let is_ours = matches!(stop.reason, StopReason::Breakpoint(id) if !self.breakpoints.contains_key(&id));
         match subject.and_then(|id| self.threads.get(id)) {
             _ if since == self.raw_stops => return,
@@ -123,16 +130,17 @@ impl Target {
     }
 
     pub(super) fn stop_at_end_of(&mut self, wave: &Thread) {
-        self.expected.ended_wave = Some(wave.id);
+        (self.expected.ended_wave, self.expected.bare_stop) = (Some(wave.id), true);
         self.stopped(Stop { only: Some(Vec::new()), ..Stop::without_thread(StopReason::WaveEnded(wave.label())) });
     }
 
     fn resumed(&mut self, id: Option<ThreadId>) {
+        self.expected.running = false;
         let now = self.ticks.now;
         let run = |thread: &mut Thread| {
             (thread.running, thread.moved_at) = (true, now);
             (thread.frame, thread.fault, thread.hit_lanes) = (None, None, None);
-            (thread.fault_flags_read, thread.was_reported) = (false, false);
+            (thread.fault_flags_read, thread.stop) = (false, None);
         };
         // A wave is announced as running when it is found, even in the middle of a list in all-stop mode.
         let is_new = |thread: &&Thread| thread.moved_at == 0 && thread.frame.is_none();
@@ -153,7 +161,8 @@ impl Target {
             None => self.threads.update_all(run),
         }
         self.ticks.resume = now;
-        self.expected.ended_wave = None;
+        (self.expected.ended_wave, self.expected.bare_stop) = (None, false);
+        self.hidden_event.take_if(|(stop, _)| id.is_none() || stop.thread == id);
         self.expected.all_are_running |= id.is_none();
         if leaves_stop {
             self.stop = None;
@@ -194,7 +203,7 @@ impl Target {
         if let Some(id) = stop.thread {
             let fault = self.fault_of(&stop, imprecise);
             self.threads.update(id, |thread| {
-                (thread.running, thread.moved_at, thread.was_reported) = (false, now, true);
+                (thread.running, thread.moved_at, thread.stop) = (false, now, Some(Arc::new(stop.clone())));
                 (thread.frame, thread.fault, thread.hit_lanes) = (stop.frame.clone(), fault, stop.hit_lanes);
             });
         }
@@ -202,6 +211,8 @@ impl Target {
         self.raw_stop = Some(stop.clone());
         if !self.hides_stops() {
             self.show_stop(stop);
+        } else if stop.reason.is_event() && self.hidden_event.is_none() {
+            self.hidden_event = Some((stop, self.pending.held_at_stop.clone()));
         }
     }
 
@@ -258,7 +269,8 @@ impl Target {
         (inferior.pid, inferior.is_live, inferior.ending) =
             (None, false, Some(code.map_or(ExitStatus::Released, ExitStatus::Exited)));
         if self.focus.inferior == id {
-            self.expected.all_are_running = false;
+            (self.expected.all_are_running, self.expected.bare_stop) = (false, false);
+            self.hidden_event = None;
             (self.focus, self.stop, self.expected.ended_wave) = (Focus::on_inferior(id), None, None);
         }
         self.expected.last_ended = Some(id);

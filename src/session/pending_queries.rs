@@ -117,7 +117,8 @@ impl Target {
                 self.text(MessageKind::Plain, without_prompts(before), console);
                 return self.receive(record, console);
             }
-            Record::Result { token: None, .. } | Record::Prompt => {}
+            Record::Prompt => self.expected.running = false,
+            Record::Result { token: None, .. } => {}
         }
         None
     }
@@ -165,6 +166,7 @@ impl Target {
 
     fn result(&mut self, token: u64, class: &[u8], results: &[u8], console: &mut Scrollback) -> Option<Answered> {
         let failed = class == b"error";
+        self.expected.running = class == b"running";
         let Some(index) = self.pending.pending.iter().position(|pending| pending.token() == token) else {
             if failed && self.pending.resumed.take_if(|resumed| *resumed == token).is_some() {
                 let message = Results::parse(results).map(|results| results.get("msg").text()).unwrap_or_default();

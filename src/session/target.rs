@@ -46,6 +46,8 @@ pub struct Target {
     pub raw_stop: Option<Stop>,
     /// The count of raw stops when a manoeuvre began, while it lasts.
     pub(super) hidden_since: Option<usize>,
+    /// The first signal or watchpoint among the hidden stops, and GDB's text for it. No later stop may take its place.
+    pub(super) hidden_event: Option<(Stop, Vec<u8>)>,
     pub(super) internal_breakpoints: BTreeSet<BreakpointId>,
     pub(super) pending: PendingQueries,
     pub(super) answers: AnswerCache,
@@ -89,6 +91,10 @@ pub(super) struct ExpectedRecords {
     /// The thread that was last told to step, and the wave whose end was the last stop.
     pub stepping: Option<ThreadId>,
     pub ended_wave: Option<ThreadId>,
+    /// ROCgdb may follow that wave's end with a bare `*stopped`.
+    pub bare_stop: bool,
+    /// GDB has answered `^running`, and has not said yet what runs.
+    pub running: bool,
     /// A stepped wave that ended while others ran. GDB may have stopped them without a word.
     pub lost_step: Option<Thread>,
     /// A thread that is found now runs too.
@@ -126,6 +132,7 @@ impl Default for Target {
             raw_stops: 0,
             raw_stop: None,
             hidden_since: None,
+            hidden_event: None,
             internal_breakpoints: BTreeSet::new(),
             pending: PendingQueries::default(),
             answers: AnswerCache::default(),
@@ -148,6 +155,16 @@ impl Target {
     /// Whether any thread runs, or a manoeuvre is under way.
     pub fn is_running(&self) -> bool {
         !self.has_ended() && (self.threads.running() > 0 || self.hides_stops())
+    }
+
+    /// Whether a resume was sent, and the threads do not show it yet.
+    pub fn is_resuming(&self) -> bool {
+        self.expected.running || self.pending.awaits(|query| matches!(query, AnyQuery::Resume(_)))
+    }
+
+    /// A signal or a watchpoint that has stopped a thread while stops are hidden.
+    pub fn hidden_event(&self) -> Option<&Stop> {
+        self.hidden_event.as_ref().map(|(stop, _)| stop)
     }
 
     pub fn hides_stops(&self) -> bool {
@@ -265,7 +282,7 @@ impl Target {
                 self.resumes += 1;
             }
             Note::Sampled(sampling) => self.sampled = Some((sampling.clone(), self.resumes)),
-            Note::ShowStops(thread) => self.show_last_hidden_stop(*thread, console),
+            Note::ShowStops(thread) => self.show_hidden_stop(*thread, console),
             _ => {}
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::WaveGroups;
-use crate::protocol::{Dim3, Frame, Identity, InferiorId, LaneSet, Signal, ThreadId, WaveId};
+use crate::protocol::{Dim3, Frame, Identity, InferiorId, LaneSet, Signal, Stop, ThreadId, WaveId};
 
 #[derive(Clone, Debug)]
 pub struct Thread {
@@ -19,8 +19,8 @@ pub struct Thread {
     pub fault: Option<Arc<Fault>>,
     /// The lanes for which it reported the breakpoint where it stands.
     pub hit_lanes: Option<LaneSet>,
-    /// Whether GDB named it in a stop where it stands. If not, a breakpoint hit there may still be held back.
-    pub was_reported: bool,
+    /// The stop that GDB reported for it where it is now. Without one, a breakpoint hit there may still be held back.
+    pub stop: Option<Arc<Stop>>,
     /// The target's clock when it last ran or stopped. 0 until GDB first says either.
     pub(super) moved_at: u64,
     /// Whether it was searched for an unreported fault since it last ran.
@@ -155,7 +155,7 @@ impl Threads {
             frame: None,
             fault: None,
             hit_lanes: None,
-            was_reported: false,
+            stop: None,
             moved_at: 0,
             fault_flags_read: false,
         };

@@ -21,9 +21,12 @@ const MAX_FUNCTIONS: usize = 64;
 /// Each barrier's address, with the address where a wave that passed it is stopped.
 pub type Barriers = BTreeMap<Address, Address>;
 
-/// The barriers that this motion could meet.
-pub async fn reachable(gdb: &Debugger, context: Context, motion: ResumeKind) -> Barriers {
-    gdb.gather(|lookup| find(lookup, context, motion)).await.unwrap_or_default()
+/// The barriers that this motion could meet. Fails if the user interrupts the search.
+pub async fn reachable(gdb: &Debugger, context: Context, motion: ResumeKind) -> Result<Barriers> {
+    let interrupts = gdb.interrupts();
+    let barriers = gdb.gather(|lookup| find(lookup, context, motion)).await.unwrap_or_default();
+    ensure!(gdb.interrupts() == interrupts, "interrupted");
+    Ok(barriers)
 }
 
 fn find(lookup: &Lookup, context: Context, motion: ResumeKind) -> Fact<Barriers> {
@@ -146,7 +149,7 @@ pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers
 /// Runs one wave to a place.
 pub async fn run_to(gdb: &Debugger, context: Context, place: LocationSpec) -> Result<()> {
     let thread = context.thread;
-    let barriers = reachable(gdb, context, ResumeKind::Continue).await;
+    let barriers = reachable(gdb, context, ResumeKind::Continue).await?;
     let goal =
         gdb.ask(InsertBreakpoint { thread: Some(thread), internal: true, ..InsertBreakpoint::at(place) }).await?;
     let mut walk = BarrierStep::begin(gdb, thread, &barriers);
@@ -195,7 +198,7 @@ impl<'a> BarrierStep<'a> {
             run_waves_to::insert_internal_breakpoints(self.gdb, self.barriers.keys().copied(), &[Some(self.thread)]);
         lock(self.gdb, Locking::On);
         let stop = resume_thread(self.gdb, context, motion).await;
-        let traps = traps.await;
+        let traps: Vec<_> = traps.await.into_iter().flatten().collect();
         self.has_moved = true;
         let at_barrier =
             stop.as_ref().is_ok_and(|stop| matches!(stop.reason, StopReason::Breakpoint(id) if traps.contains(&id)));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::resume::{lock, unlock};
 use crate::gdb::Debugger;
@@ -28,24 +28,22 @@ pub async fn interrupt(gdb: &Debugger) -> Result<()> {
     }
     if is_busy {
         gdb.send_sigint();
-        // The command may have been about to start the program.
         let asked = gdb.target().unanswered().map(|(_, asked)| asked);
         let has_answered = |target: &Target| target.unanswered().map(|(_, asked)| asked) != asked;
         let is_silent = timeout(LAST_TIMEOUT, gdb.until(|target| has_answered(target) || target.threads.running() > 0));
         if is_silent.await.is_err() {
             bail!("GDB does not answer. Wait for it, or press q to end it");
         }
-        timeout(TIMEOUT, gdb.until(|target| target.unanswered().is_none())).await.ok();
-        if gdb.target().threads.running() > 0 {
-            return stop_all(gdb).await;
-        }
     }
-    Ok(())
+    // A command may have been about to start the program.
+    timeout(TIMEOUT, gdb.until(|target| target.unanswered().is_none() && !target.is_resuming())).await.ok();
+    if gdb.target().threads.running() > 0 { stop_all(gdb).await } else { Ok(()) }
 }
 
 /// Stops every running thread.
 pub async fn stop_all(gdb: &Debugger) -> Result<()> {
     let (inferiors, idle_host) = plan(&gdb.target());
+    let mut stops = gdb.target().raw_stops;
     let asked =
         futures_util::future::join_all(inferiors.iter().map(|&(inferior, _)| gdb.ask(Interrupt::Inferior(inferior))));
     // The interrupt is a SIGINT, which only a host thread can take. With only waves running, one must be resumed.
@@ -59,9 +57,11 @@ pub async fn stop_all(gdb: &Debugger) -> Result<()> {
         gdb.send_sigint();
     }
     let mut has_stopped = stops_before_silence(gdb, TIMEOUT).await?;
-    // In non-stop mode, the waves that GDB finds while it interrupts are left running.
     for _ in 0..MORE_TRIES {
-        if has_stopped || !gdb.target().non_stop {
+        // GDB drops an interrupt that comes during a stop, even if the program goes on at once.
+        let may_be_lost = std::mem::replace(&mut stops, gdb.target().raw_stops) < gdb.target().raw_stops;
+        // In non-stop mode, the waves that GDB finds while it interrupts are left running.
+        if has_stopped || !(may_be_lost || gdb.target().non_stop) {
             break;
         }
         let inferiors = plan(&gdb.target()).0;
@@ -102,12 +102,21 @@ fn plan(target: &Target) -> (Vec<(InferiorId, Option<u32>)>, Option<ThreadId>) {
 
 /// Waits for the stop for as long as GDB keeps finding threads: thousands of waves take seconds to report.
 async fn stops_before_silence(gdb: &Debugger, silence: Duration) -> Fact<bool> {
+    let began = Instant::now();
+    let is_stopped = |target: &Target| target.threads.running() == 0 && !target.is_resuming();
     loop {
-        let version = gdb.target().threads.version();
-        match timeout(silence, gdb.until(|target| target.threads.running() == 0)).await {
-            Ok(stopped) => return stopped.map(|()| true),
-            Err(_) if gdb.target().threads.version() == version => return Ok(false),
-            Err(_) => {}
+        let (version, stops) = (gdb.target().threads.version(), gdb.target().raw_stops);
+        if let Ok(stopped) = timeout(silence, gdb.until(is_stopped)).await {
+            return stopped.map(|()| true);
+        }
+        if gdb.target().threads.version() == version {
+            return Ok(false);
+        }
+        // The program's own threads may come and go for ever. GDB then has time to answer, and reports no stops.
+        let reports_stops = gdb.target().non_stop && gdb.target().raw_stops > stops;
+        if began.elapsed() > LAST_TIMEOUT && !reports_stops && timeout(silence, gdb.ask(CurrentInferior)).await.is_ok()
+        {
+            return Ok(is_stopped(&gdb.target()));
         }
     }
 }

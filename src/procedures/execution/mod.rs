@@ -4,6 +4,8 @@ mod barrier;
 pub mod interrupt;
 pub(super) mod resume;
 pub(super) mod run_waves_to;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Result, bail, ensure};
 
@@ -120,7 +122,7 @@ pub async fn step(gdb: &Debugger, motion: ResumeKind) -> Result<()> {
         return resume_thread(gdb, context, motion).await.map(drop);
     }
     let name = name_of(gdb, context.thread);
-    let barriers = barrier::reachable(gdb, context, motion).await;
+    let barriers = barrier::reachable(gdb, context, motion).await?;
     // To GDB, `finish` is a continue, which only `on` keeps to one thread.
     lock(gdb, if motion == ResumeKind::Finish || chosen == Some(Locking::On) { Locking::On } else { Locking::Step });
     let stepped = if !barriers.is_empty() {

@@ -12,10 +12,11 @@ const LOOK_AGAIN: Duration = Duration::from_millis(400);
 
 /// Resumes one thread and gives the stop that ends its motion.
 pub async fn resume_thread(gdb: &Debugger, context: Context, motion: ResumeKind) -> Result<Stop> {
-    let held_back = unreported_breakpoint_hit(&gdb.target(), context.thread);
+    let (held_back, interrupts) = (unreported_breakpoint_hit(&gdb.target(), context.thread), gdb.interrupts());
     let stop = resume_until_stop(gdb, context, motion).await?;
     let is_that_hit = matches!(stop.reason, StopReason::Breakpoint(_)) && stop.thread == Some(context.thread);
-    if held_back.is_some() && is_that_hit && stop.frame.as_ref().map(|frame| frame.address) == held_back {
+    let has_not_moved = held_back.is_some() && stop.frame.as_ref().map(|frame| frame.address) == held_back;
+    if is_that_hit && has_not_moved && gdb.interrupts() == interrupts {
         return resume_until_stop(gdb, context, motion).await;
     }
     Ok(stop)
@@ -24,7 +25,7 @@ pub async fn resume_thread(gdb: &Debugger, context: Context, motion: ResumeKind)
 /// The breakpoint at which a wave stands without having reported it. Resumed, it reports that and does not move.
 pub fn unreported_breakpoint_hit(target: &Target, wave: ThreadId) -> Option<Address> {
     let address =
-        target.threads.get(wave).filter(|thread| thread.is_wave() && !thread.was_reported)?.frame.as_ref()?.address;
+        target.threads.get(wave).filter(|thread| thread.is_wave() && thread.stop.is_none())?.frame.as_ref()?.address;
     let mut locations = target
         .breakpoints
         .values()
@@ -35,7 +36,7 @@ pub fn unreported_breakpoint_hit(target: &Target, wave: ThreadId) -> Option<Addr
 
 async fn resume_until_stop(gdb: &Debugger, context: Context, motion: ResumeKind) -> Result<Stop> {
     let stops = gdb.target().raw_stops;
-    gdb.ask(Resume { context, motion }).await?;
+    resume(gdb, Resume { context, motion }).await?;
     let is_still = |target: &Target| !target.threads.get(context.thread).is_some_and(|thread| thread.running);
     let is_over = |target: &Target| {
         (target.raw_stops > stops && is_still(target))
@@ -53,7 +54,15 @@ async fn resume_until_stop(gdb: &Debugger, context: Context, motion: ResumeKind)
     } else {
         gdb.until(is_over).await?
     }
-    Ok(gdb.target().raw_stop.clone().unwrap_or(Stop::without_thread(StopReason::Other(String::new()))))
+    let target = gdb.target();
+    let own_stop = target.threads.get(context.thread).and_then(|thread| thread.stop.as_deref());
+    Ok(own_stop.or(target.raw_stop.as_ref()).cloned().unwrap_or(Stop::without_thread(StopReason::Other(String::new()))))
+}
+
+/// Returns once the session shows the resume. `*running` comes after the reply, and until then the thread seems stopped.
+pub async fn resume(gdb: &Debugger, resume: Resume) -> Fact<()> {
+    gdb.ask(resume).await?;
+    gdb.until(|target| !target.is_resuming()).await
 }
 
 /// Waits for a condition that the end of a wave can bring about, which GDB does not notice by itself.

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::interrupt::stop_all;
-use super::resume::{lock, resume_thread, unlock, wait_watching_for_wave_exit};
+use super::resume::{lock, resume, resume_thread, unlock, wait_watching_for_wave_exit};
 use crate::diagnosis::words;
 use crate::gdb::Debugger;
 use crate::journal::{MessageKind, Note};
@@ -55,18 +55,20 @@ pub async fn run_workgroup_over_barrier(
         // A wave that still stands where the last barrier left it would report that place again at once.
         let away = stragglers(gdb, waves, landings).await;
         for &wave in waves.iter().filter(|wave| !away.contains(wave)) {
+            manoeuvre.check()?;
             resume_thread(gdb, Context::of(wave), ResumeKind::StepInstruction).await?;
         }
-        traps.insert_internal_breakpoints(gdb, landings, waves).await;
+        traps.insert_internal_breakpoints(gdb, landings, waves).await?;
         let mut moving = waves.to_vec();
         while !moving.is_empty() {
             manoeuvre.check()?;
-            release(gdb, &moving, landings).await?;
-            while timeout(BARRIER_TIMEOUT, still(gdb, waves)).await.is_err() && manoeuvre.check().is_ok() {
-                release(gdb, waves, &[]).await?;
+            release(manoeuvre, &moving, landings).await?;
+            while timeout(BARRIER_TIMEOUT, still(gdb, waves)).await.is_err() {
+                release(manoeuvre, waves, &[]).await?;
             }
-            still(gdb, waves).await?;
-            if !traps.explain_last_stop(gdb) {
+            if !traps.explain_last_stop(manoeuvre, waves) {
+                // They may be waiting at the barrier for a wave that has faulted.
+                stop_waves(gdb, waves).await?;
                 return Ok(false);
             }
             moving = stragglers(gdb, waves, landings).await;
@@ -88,8 +90,8 @@ pub async fn run_dispatch_to(gdb: &Debugger, subject: ThreadId, place: LocationS
 
     let manoeuvre = HiddenStops::begin(gdb);
     let mut traps = InternalBreakpoints::prepare(gdb);
-    traps.insert_internal_breakpoints(gdb, &addresses, &waves).await;
     let gathered = async {
+        traps.insert_internal_breakpoints(gdb, &addresses, &waves).await?;
         let mut moving = stragglers(gdb, &waves, &addresses).await;
         // One continue starts them all at once. Each that is late then needs a command of its own.
         let has_fault = gdb.target().has_fault();
@@ -97,15 +99,21 @@ pub async fn run_dispatch_to(gdb: &Debugger, subject: ThreadId, place: LocationS
             lock(gdb, Locking::Off);
             resume_thread(gdb, Context::of(subject), ResumeKind::Continue).await?;
             lock(gdb, Locking::On);
-            moving = if traps.explain_last_stop(gdb) { stragglers(gdb, &waves, &addresses).await } else { Vec::new() };
+            if !traps.explain_last_stop(&manoeuvre, &waves) {
+                return Ok(());
+            }
+            moving = stragglers(gdb, &waves, &addresses).await;
         }
         while !moving.is_empty() {
             manoeuvre.check()?;
-            release(gdb, &moving, &addresses).await?;
+            release(&manoeuvre, &moving, &addresses).await?;
             if timeout(LINE_TIMEOUT, still(gdb, &moving)).await.is_err() {
                 return stop_all(gdb).await;
             }
-            moving = if traps.explain_last_stop(gdb) { stragglers(gdb, &moving, &addresses).await } else { Vec::new() };
+            if !traps.explain_last_stop(&manoeuvre, &waves) {
+                return stop_waves(gdb, &waves).await;
+            }
+            moving = stragglers(gdb, &moving, &addresses).await;
         }
         Ok(())
     };
@@ -130,17 +138,17 @@ pub fn ensure_on_gpu(gdb: &Debugger, wave: ThreadId, goal: &Breakpoint) -> Resul
     Ok(())
 }
 
-/// Sends hidden breakpoints, one for each address and owner, and later gives their numbers.
+/// Sends hidden breakpoints, one for each address and owner, and later gives each one's number or GDB's refusal.
 pub fn insert_internal_breakpoints<A: Iterator<Item = Address>>(
     gdb: &Debugger,
     addresses: A,
     owners: &[Option<ThreadId>],
-) -> impl Future<Output = Vec<BreakpointId>> + use<A> {
+) -> impl Future<Output = Vec<Fact<BreakpointId>>> + use<A> {
     let hidden = |(address, &thread)| {
         gdb.ask(InsertBreakpoint { thread, internal: true, ..InsertBreakpoint::at(LocationSpec::Address(address)) })
     };
     let planted: Vec<_> = itertools::iproduct!(addresses, owners).map(hidden).collect();
-    async move { join_all(planted).await.into_iter().flatten().map(|breakpoint| breakpoint.id).collect() }
+    async move { join_all(planted).await.into_iter().map(|breakpoint| Ok(breakpoint?.id)).collect() }
 }
 
 /// GDB has already deleted the breakpoints of a wave that ended.
@@ -168,18 +176,31 @@ impl InternalBreakpoints {
         Self { hidden: Vec::new(), disabled, stops: gdb.target().raw_stops }
     }
 
-    async fn insert_internal_breakpoints(&mut self, gdb: &Debugger, addresses: &[Address], waves: &[ThreadId]) {
+    /// Fails unless all are set: a wave with no breakpoint ahead would run to the end of its kernel.
+    async fn insert_internal_breakpoints(
+        &mut self,
+        gdb: &Debugger,
+        addresses: &[Address],
+        waves: &[ThreadId],
+    ) -> Result<()> {
         // In non-stop mode other waves may be running, and must not be caught.
         let is_shared = !gdb.target().non_stop || waves.len() > FEW;
-        let owners = if is_shared { vec![None] } else { waves.iter().copied().map(Some).collect() };
-        self.hidden = insert_internal_breakpoints(gdb, addresses.iter().copied(), &owners).await;
+        let living = waves.iter().copied().filter(|&wave| gdb.target().threads.get(wave).is_some());
+        let owners = if is_shared { vec![None] } else { living.map(Some).collect() };
+        let planted = insert_internal_breakpoints(gdb, addresses.iter().copied(), &owners).await;
+        self.hidden = planted.iter().flatten().copied().collect();
         self.stops = gdb.target().raw_stops;
+        planted.into_iter().try_for_each(|id| id.map(drop)).context("cannot set a breakpoint for the waves to stop at")
     }
 
     /// Whether the last stop is a wave arriving or ending, and no news for the user.
-    fn explain_last_stop(&self, gdb: &Debugger) -> bool {
-        let target = gdb.target();
-        target.raw_stop.as_ref().filter(|_| target.raw_stops > self.stops).is_none_or(|stop| match &stop.reason {
+    fn explain_last_stop(&self, manoeuvre: &HiddenStops, waves: &[ThreadId]) -> bool {
+        let target = manoeuvre.gdb.target();
+        if manoeuvre.check().is_err() || has_event(&target, waves) {
+            return false;
+        }
+        let is_new = |stop: &&Stop| target.raw_stops > self.stops && concerns(&target, stop, waves);
+        target.raw_stop.as_ref().filter(is_new).is_none_or(|stop| match &stop.reason {
             StopReason::Breakpoint(id) => self.hidden.contains(id),
             StopReason::WaveEnded(_) => true,
             StopReason::Other(why) => why.is_empty() || why == "no-resumed",
@@ -194,23 +215,22 @@ impl InternalBreakpoints {
 }
 
 /// Resumes the waves that are not known to be at the goal, until one stops. All-stop mode accepts that one by one,
-/// under `scheduler-locking on`.
-async fn release(gdb: &Debugger, waves: &[ThreadId], goal: &[Address]) -> Result<()> {
+/// under `scheduler-locking on`. After a fault or ctrl-c, no more are resumed.
+async fn release(manoeuvre: &HiddenStops<'_>, waves: &[ThreadId], goal: &[Address]) -> Result<()> {
+    let gdb = manoeuvre.gdb;
     let is_waiting = |thread: &Thread| {
         !thread.running
             && thread.fault.is_none()
             && !thread.frame.as_ref().is_some_and(|frame| goal.contains(&frame.address))
     };
     let mut next = 0;
-    while let Some(&wave) = waves.get(next) {
+    while let Some(&wave) = waves.get(next).filter(|_| manoeuvre.check().is_ok() && !has_event(&gdb.target(), waves)) {
         next += 1;
         if !gdb.target().threads.get(wave).is_some_and(is_waiting) {
             continue;
         }
-        let (stops, departures) = (gdb.target().raw_stops, gdb.target().resumes);
-        gdb.ask(Resume::continuing(wave)).await?;
-        // `*running` follows `^running`, and the wave must not be taken for stopped meanwhile.
-        gdb.until(|target| target.resumes > departures).await?;
+        let stops = gdb.target().raw_stops;
+        resume(gdb, Resume::continuing(wave)).await?;
         let target = gdb.target();
         match (target.raw_stops > stops && !target.non_stop, target.threads.running()) {
             (false, _) => {}
@@ -222,12 +242,33 @@ async fn release(gdb: &Debugger, waves: &[ThreadId], goal: &[Address]) -> Result
     Ok(())
 }
 
+/// Waits until none of the waves runs, or until a fault means that they may never stop.
 async fn still(gdb: &Debugger, waves: &[ThreadId]) -> Fact<()> {
-    wait_watching_for_wave_exit(gdb, |target| {
-        target.threads.running() == 0
-            || waves.iter().all(|&wave| !target.threads.get(wave).is_some_and(|thread| thread.running))
-    })
-    .await
+    wait_watching_for_wave_exit(gdb, |target| running(target, waves).next().is_none() || has_event(target, waves)).await
+}
+
+fn running(target: &Target, waves: &[ThreadId]) -> impl Iterator<Item = ThreadId> {
+    // With thousands of waves, this spares a search at each of GDB's records.
+    let waves = if target.threads.running() == 0 { &[] } else { waves };
+    waves.iter().copied().filter(|&wave| target.threads.get(wave).is_some_and(|thread| thread.running))
+}
+
+fn has_event(target: &Target, waves: &[ThreadId]) -> bool {
+    target.hidden_event().is_some_and(|stop| concerns(target, stop, waves))
+}
+
+/// In non-stop mode, other threads stop and go on without affecting these waves.
+fn concerns(target: &Target, stop: &Stop, waves: &[ThreadId]) -> bool {
+    !target.non_stop || stop.thread.is_none_or(|thread| waves.contains(&thread))
+}
+
+async fn stop_waves(gdb: &Debugger, waves: &[ThreadId]) -> Result<()> {
+    let still_running: Vec<_> = running(&gdb.target(), waves).collect();
+    if !still_running.is_empty() && !gdb.target().non_stop {
+        return stop_all(gdb).await;
+    }
+    still_running.into_iter().for_each(|wave| gdb.tell(Interrupt::Thread(wave)));
+    Ok(wait_watching_for_wave_exit(gdb, |target| running(target, waves).next().is_none()).await?)
 }
 
 /// The waves that still exist, have not faulted and stand at none of the addresses.

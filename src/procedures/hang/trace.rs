@@ -197,6 +197,7 @@ impl Tracer<'_> {
     /// Runs the wave alone to one of these addresses. Says whether it got there.
     async fn leap(&self, goals: Vec<Address>) -> Result<bool> {
         let traps = run_waves_to::insert_internal_breakpoints(self.gdb, goals.into_iter(), &[Some(self.wave)]).await;
+        let traps: Vec<_> = traps.into_iter().flatten().collect();
         lock(self.gdb, Locking::On);
         let reason = self.go(ResumeKind::Continue).await;
         let has_arrived = matches!(&reason, Ok(Some(StopReason::Breakpoint(id))) if traps.contains(id));

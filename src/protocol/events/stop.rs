@@ -88,6 +88,14 @@ impl Stop {
 }
 
 impl StopReason {
+    /// Whether the program did something that the user must hear of, whatever we were waiting for.
+    pub fn is_event(&self) -> bool {
+        match self {
+            Self::Signal(signal) => !signal.is_interrupt(),
+            reason => matches!(reason, Self::Watchpoint { .. } | Self::HipError { .. }),
+        }
+    }
+
     fn read(record: Value) -> Self {
         let text = |name| record.get(name).text();
         let signal = || Signal { name: text("signal-name"), meaning: text("signal-meaning") };
