@@ -1,6 +1,7 @@
 //! The script language: GDB's commands and the actions, run on the screen or on an off-screen one.
 
 mod assert;
+mod expect;
 mod parse;
 mod runner;
 mod screen;

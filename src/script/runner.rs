@@ -4,7 +4,7 @@ use std::io::Write;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -119,7 +119,7 @@ impl Runner {
             ("wait", _) => self.wait(needs("stop, exit or text")?).await?,
             ("expect", _) => self.expect(needs("text")?).await?,
             ("expect-not", _) => {
-                ensure!(!self.screen().await.contains(needs("text")?), "expected the screen not to hold `{argument}`")
+                ensure!(!self.screen_holds(needs("text")?).await, "expected the screen not to hold `{argument}`")
             }
             ("assert", _) => assert::assert(&self.report().await, needs("a claim")?)?,
             ("screen", _) => self.print(&self.screen().await)?,
@@ -195,6 +195,11 @@ impl Runner {
         screenshot::text(&self.stage.settle(false).await)
     }
 
+    async fn screen_holds(&self, text: &str) -> bool {
+        let screen = self.stage.settle(false).await;
+        super::expect::screen_holds(&mut self.stage.app.borrow_mut(), &screen, text)
+    }
+
     async fn report(&self) -> serde_json::Value {
         self.stage.settle(true).await;
         self.stage.app.borrow().report().0
@@ -202,9 +207,13 @@ impl Runner {
 
     async fn expect(&self, text: &str) -> Result<()> {
         let deadline = Instant::now() + GRACE;
-        while !self.screen().await.contains(text) {
+        while !self.screen_holds(text).await {
             let driver = self.stage.driver().filter(|_| Instant::now() < deadline);
-            let driver = driver.with_context(|| format!("expected the screen to hold `{text}`"))?;
+            let Some(driver) = driver else {
+                let is_echo = self.screen().await.contains(text);
+                let hint = if is_echo { "; it is there only as part of a command or a caption" } else { "" };
+                bail!("expected the screen to hold `{text}`{hint}");
+            };
             timeout_at(deadline, self.stage.next_change(&driver)).await.ok();
         }
         Ok(())
@@ -214,12 +223,12 @@ impl Runner {
         let awaited = WaitCondition::read(what);
         let stops = self.stage.app.borrow().session().stops;
         loop {
-            let screen = self.screen().await;
+            let has_text = self.screen_holds(what).await;
             let session = self.stage.app.borrow().session();
             let has_come = match awaited {
                 WaitCondition::Stop => has_stopped(&session, stops),
                 WaitCondition::Exit => has_exited(&session),
-                WaitCondition::Text => screen.contains(what),
+                WaitCondition::Text => has_text,
             };
             if has_come {
                 return self.stage.hold(Duration::ZERO).await;

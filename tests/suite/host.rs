@@ -12,6 +12,7 @@ pub fn tests() -> Vec<Trial> {
         runs_ex_and_x_in_order,
         passes_arguments_environment_and_folder,
         a_gdb_command_file_is_a_script,
+        a_script_does_not_find_its_own_words,
         the_console_has_history_and_completion,
         the_program_has_its_own_input_and_output,
         picks_files_and_functions,
@@ -92,9 +93,22 @@ fn passes_arguments_environment_and_folder() {
 fn a_gdb_command_file_is_a_script() {
     let script = "define twice\n  if $arg0 > 0\n    print $arg0 * 2\n  else\n    echo none\\n\n  end\nend\n\
                   break multiply\ncommands\n  silent\n  printf \"left is %d\\n\", left\n  continue\nend\n\
-                  tbreak host.c:PRINT\nrun\ntwice size\ntwice 0\nshell echo from a shell; cat\n:expect from a shell";
+                  tbreak host.c:PRINT\nrun\ntwice size\ntwice 0\nshell echo shell $((6 * 9)); cat\n:wait shell 54";
     let outcome = debug(&script.replace("PRINT", &mark(HOST, "print").to_string()), &[]);
-    outcome.assert_stderr("left is 2").assert_stderr("$1 = 84").assert_stderr("none");
+    outcome.assert_stderr("left is 2").assert_stderr("$1 = 84").assert_stderr("\nnone\n");
+}
+
+fn a_script_does_not_find_its_own_words() {
+    let start = format!(":caption a hidden caption\nset $hidden = 1 {}+ 4321\n", "+ 0 ".repeat(22));
+    let play = |check: &str| gdb().script(&format!("{start}{check}")).args(["--size", "100x50"]).run();
+    // The second is on a row of its own, since the echo is folded.
+    for text in ["$hidden", "4321", "hidden caption"] {
+        play(&format!(":expect {text}")).assert_code(1).assert_stderr("only as part of a command or a caption");
+    }
+    play(":timeout 300ms\n:wait $hidden").assert_code(1).assert_stderr("still waiting");
+    let found = ":expect-not $hidden\n:expect gdb) set $hidden\n:expect a hidden caption\n\
+                 print $hidden\n:expect print $hidden\n:expect 4322\necho again\\n\n:expect again";
+    play(found).assert_code(0);
 }
 
 fn the_console_has_history_and_completion() {
@@ -107,7 +121,7 @@ fn the_console_has_history_and_completion() {
 
 fn the_program_has_its_own_input_and_output() {
     debug(
-        "run &\n:pane program\n:wait volume 42\n:type ^done 1\n:key enter\n:wait echo: ^done 1\n:key ctrl-d\n:wait exit\n:expect end of input",
+        "run &\n:pane program\n:wait volume 42\n:type ^done 1\n:key enter\n:wait echo: ^done 1\n:key ctrl-d\n:wait exit\n:zoom\n:expect end of input",
         &["echo"],
     );
 }

@@ -87,6 +87,19 @@ pub fn submit(app: &mut App, lines: Vec<String>, wait: bool) -> Result<()> {
     }
 }
 
+impl App {
+    /// Draws the screen without the text that a script put there itself: the echo of its commands, and its caption.
+    pub fn draw_without_echo(&mut self, buf: &mut Buffer) {
+        // A caption of the same shape keeps the panes at their sizes.
+        let masked = self.caption.as_ref().map(|caption| caption.replace(|letter| letter != ' ', "_"));
+        let caption = std::mem::replace(&mut self.caption, masked);
+        self.panes.console.tail.hides_commands = true;
+        self.draw(buf);
+        self.panes.console.tail.hides_commands = false;
+        self.caption = caption;
+    }
+}
+
 impl ConsolePane {
     fn complete(&mut self, lookup: &Lookup) -> Fact<()> {
         let text = self.editor.text().to_owned();

@@ -18,6 +18,8 @@ pub struct Tail {
     /// How many rows above the newest the view ends.
     back: usize,
     height: usize,
+    /// Leaves blank the rows of the commands that the user gave.
+    pub hides_commands: bool,
 }
 
 impl Tail {
@@ -62,14 +64,17 @@ impl Tail {
         area: Rect,
         buf: &mut Buffer,
     ) -> u16 {
-        let width = usize::from(area.width).max(1);
+        let (width, hides_commands) = (usize::from(area.width).max(1), self.hides_commands);
         let pieces = lines.rev().flat_map(|line| {
             (0..columns(&line.text, TAB_WIDTH).div_ceil(width).max(1)).rev().map(move |piece| (line, piece * width))
         });
         self.draw(
             cx,
             pieces,
-            |&(line, start)| Row::from(styled(&line.text, &styles(cx, line), TAB_WIDTH, start..start + width)),
+            |&(line, start)| match line.tone {
+                MessageKind::Typed if hides_commands => Row::default(),
+                _ => Row::from(styled(&line.text, &styles(cx, line), TAB_WIDTH, start..start + width)),
+            },
             area,
             buf,
         )
