@@ -70,19 +70,23 @@ fn a_flood_can_be_interrupted() {
 
 fn forks() {
     debug(
-        "break done\nrun\n:expect \"parent\"\ncontinue\n:assert /exit_code = 0\n:pane program\n:wait done: child",
+        "break done\nrun\n:expect \"parent\") at\ncontinue\n:assert /exit_code = 0\n:pane program\n:wait done: child",
         &["fork"],
     );
     debug(
-        "set follow-fork-mode child\nbreak done\nrun\n:expect \"child\"\n:expect inferior 2\n:key n\ncontinue\n:expect exited with code 3",
+        "set follow-fork-mode child\nbreak done\nrun\n:expect \"child\") at\n:expect inferior 2\n:key n\ncontinue\n:expect exited with code 3",
         &["fork"],
     );
-    debug("set detach-on-fork off\ntbreak wait\nrun\ninferior 2\nbreak done\ncontinue\n:expect \"child\"", &["fork"]);
+    debug(
+        "set detach-on-fork off\ntbreak wait\nrun\ninferior 2\nbreak done\ncontinue\n:expect \"child\") at",
+        &["fork"],
+    );
 }
 
 fn execs() {
     for mode in ["same", "new"] {
-        let script = "break done\nrun\n:expect \"nothing\"\n:expect #1 main\n:key n\ncontinue\n:assert /exit_code = 0";
+        let script =
+            "break done\nrun\n:expect \"nothing\") at\n:expect #1 main\n:key n\ncontinue\n:assert /exit_code = 0";
         debug(&format!("set follow-exec-mode {mode}\n{script}"), &["exec"]);
     }
 }

@@ -239,7 +239,7 @@ fn no_signal_leaves_a_process() {
 }
 
 fn debugs_an_inferior_during_a_pause() {
-    let script = ":wait holding\n:key down enter\n:expect saxpy.hip\n:expect inferior 2\nnext\nprint i + 1000\n:expect = 1\n\
+    let script = ":wait holding\n:key down enter\n:expect saxpy.hip\n:expect inferior 2\nnext\nprint i + 1000\n:expect $1 = 1\n\
         :timeline\n:expect 3 stopped\n:resume\n:wait exit\n:assert /verdict = pass\n:assert /rounds/0/clean_exits = 3";
     for spawn in ["add-inferior", "separate-gdb"] {
         stress(&format!("-n 3 --hold --spawn {spawn}"))

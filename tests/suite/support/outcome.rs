@@ -28,9 +28,12 @@ impl Outcome {
         self
     }
 
+    /// The console's echo of a command does not count, since it holds whatever the test typed.
     #[track_caller]
     pub fn assert_stderr(&self, text: &str) -> &Self {
-        assert!(self.stderr.contains(text), "standard error lacks {text:?}\n{self}");
+        let is_echo = |line: &&str| line.starts_with("(gdb) ") || line.starts_with("(rocgdb) ");
+        let printed: String = self.stderr.split_inclusive('\n').filter(|line| !is_echo(line)).collect();
+        assert!(printed.contains(text), "standard error lacks {text:?}\n{self}");
         self
     }
 
