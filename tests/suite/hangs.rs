@@ -24,12 +24,14 @@ const KINDS: [(&str, &str); 14] = [
 
 pub fn tests() -> Vec<Trial> {
     let mut tests = trials![
-        Need::Gpu => names_the_wave_that_holds_up_a_barrier, groups_thousands_of_waves, tells_of_a_host_with_no_waves,
+        Need::EndlessKernel => names_the_wave_that_holds_up_a_barrier, groups_thousands_of_waves, tells_of_a_host_with_no_waves,
             diagnose_selects_the_odd_wave_and_hides_its_stops, a_verdict_lasts_until_the_program_moves,
             merges_the_stacks_of_waves_and_hosts, short_kernels_are_progress, a_fault_is_not_sampled, samples_in_non_stop_mode;
     ];
     for ((kernel, activity), level) in itertools::iproduct!(KINDS, ["-O0", "-O2"]) {
-        tests.push(trial(&format!("hangs::{kernel}{level}"), &[Need::Gpu], move || check(kernel, level, activity)));
+        tests.push(trial(&format!("hangs::{kernel}{level}"), &[Need::EndlessKernel], move || {
+            check(kernel, level, activity)
+        }));
     }
     tests
 }

@@ -23,9 +23,9 @@ pub fn tests() -> Vec<Trial> {
             null_scalar_load_faults,
             module_churn_counts_every_visit,
             stairs_reach_the_bottom;
-        // On hardware, an endless kernel can freeze the display.
+        Need::EndlessKernel =>
+            handoff_leaves_one_wave_spinning_and_three_at_the_barrier;
         Need::Knobs =>
-            handoff_leaves_one_wave_spinning_and_three_at_the_barrier,
             saxpy_names_the_device_that_it_saw,
     ]
 }

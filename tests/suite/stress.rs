@@ -19,10 +19,11 @@ pub fn tests() -> Vec<Trial> {
             sixty_four_inferiors_fit_a_small_screen, a_held_inferior_can_be_debugged_on_a_terminal,
             a_folder_holds_this_runs_reports_alone, films_the_timeline, works_behind_a_launcher;
         Need::Gpu => a_sweep_passes_on_one_gpu, every_way_of_spawning_passes, counts_every_hit_while_modules_load,
-            a_wrong_count_of_hits_fails, names_the_odd_inferior_and_passes_the_rest, a_misspelt_kernel_fails_all,
+            a_wrong_count_of_hits_fails, a_misspelt_kernel_fails_all,
             lists_several_kernels, too_few_children_fail, skips_a_gpu_that_takes_one_process,
             runs_a_device_program_through_its_runner, no_signal_leaves_a_process, debugs_an_inferior_during_a_pause,
             a_line_in_the_kernel_counts_only_on_the_gpu;
+        Need::EndlessKernel => names_the_odd_inferior_and_passes_the_rest;
         Need::Knobs => each_process_confirms_its_device, names_those_that_the_gpu_cannot_hold, recovers_exactly_once;
     ]
 }

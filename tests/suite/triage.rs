@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const CASES: &str = "WAVEBREAK_CASES";
+const CASES: &str = "tests/cases";
 const UNATTENDED: &str = "tests/programs/unattended.c";
 
 pub fn tests() -> Vec<Trial> {
@@ -17,17 +17,15 @@ pub fn tests() -> Vec<Trial> {
             a_killed_program_is_a_finding, sigusr1_is_passed_on, an_attached_process_runs_on, reads_a_core_file,
             writes_junit, runs_commands_first, works_behind_a_launcher, recovers_once, a_missing_program_is_no_finding,
             a_run_off_a_local_array_is_no_stack_overflow, reports_when_standard_error_is_full;
-        Need::Gpu => a_fault_is_one_plain_page_and_a_recording, precise_memory_can_be_refused, a_timeout_finds_a_hang;
+        Need::Gpu => a_fault_is_one_plain_page_and_a_recording, precise_memory_can_be_refused;
+        Need::EndlessKernel => a_timeout_finds_a_hang;
     ];
-    let files =
-        std::env::var_os(CASES).and_then(|folder| std::fs::read_dir(folder).ok()).into_iter().flatten().flatten();
-    let cases: Vec<_> =
-        files.map(|file| file.path()).filter(|path| path.extension().is_some_and(|end| end == "json")).collect();
-    let needs = [Need::Gpu, Need::Data(CASES)];
-    tests.extend(cases.is_empty().then(|| trial("triage::cases", &needs, || panic!("{CASES} holds no case"))));
-    for path in cases {
+    let files = project_file(CASES).read_dir().unwrap().map(|file| file.unwrap().path());
+    for path in files.filter(|path| path.extension().is_some_and(|end| end == "json")) {
         let name = format!("triage::case_{}", path.file_stem().unwrap().display());
-        tests.push(trial(&name, &needs, move || check_case(&data(CASES).join(path.file_name().unwrap()))));
+        let case: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        let need = if case["expect"]["/outcome"] == "hang" { Need::EndlessKernel } else { Need::Gpu };
+        tests.push(trial(&name, &[need], move || check_case(&path)));
     }
     tests
 }

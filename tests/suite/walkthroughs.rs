@@ -6,7 +6,8 @@ use crate::support::*;
 
 pub fn tests() -> Vec<Trial> {
     let walk = |name| {
-        trial(&format!("walkthroughs::{name}"), &[Need::Gpu], move || follow(&format!("docs/walkthrough-{name}.md")))
+        let need = if name == "hang" { Need::EndlessKernel } else { Need::Gpu };
+        trial(&format!("walkthroughs::{name}"), &[need], move || follow(&format!("docs/walkthrough-{name}.md")))
     };
     ["fault", "hang", "wrong-value"].map(walk).into()
 }

@@ -7,8 +7,10 @@ use std::sync::LazyLock;
 
 use libtest_mimic::{Completion, Failed, Trial};
 
-/// Lists, with commas, the rings that must run: `host,gpu,knobs,mpirun,WAVEBREAK_CASES`.
+/// Lists, with commas, the rings that must run: `host,gpu,knobs,mpirun,WAVEBREAK_MI_CORPUS`.
 const REQUIRE: &str = "WAVEBREAK_REQUIRE";
+/// Set to 1, it allows endless kernels on real hardware.
+const ENDLESS_KERNELS: &str = "WAVEBREAK_ENDLESS_KERNELS";
 
 #[derive(Clone, Copy)]
 pub enum Need {
@@ -18,6 +20,8 @@ pub enum Need {
     Gpu,
     /// The software device, whose `SOFTGPU_*` variables hardware ignores. Implies `Gpu`.
     Knobs,
+    /// A GPU that may run a kernel which never ends. That can freeze a desktop, so hardware must opt in. Implies `Gpu`.
+    EndlessKernel,
     /// A program on PATH. Its ring has the program's name.
     Program(&'static str),
     /// Outside data, named by an environment variable. Its ring has the variable's name.
@@ -83,6 +87,7 @@ impl Need {
             Need::Host => "host",
             Need::Gpu => "gpu",
             Need::Knobs => "knobs",
+            Need::EndlessKernel => "endless",
             Need::Program(name) | Need::Data(name) => name,
         }
     }
@@ -95,6 +100,12 @@ impl Need {
                 Need::Gpu.check()?;
                 let why = "hipcc is not the software device's, so SOFTGPU_* has no effect";
                 SOFTWARE_DEVICE.then_some(()).ok_or_else(|| why.to_owned())
+            }
+            Need::EndlessKernel => {
+                Need::Gpu.check()?;
+                let is_allowed = *SOFTWARE_DEVICE || env::var(ENDLESS_KERNELS).is_ok_and(|value| value == "1");
+                let why = format!("an endless kernel can freeze a desktop; {ENDLESS_KERNELS}=1 runs it");
+                is_allowed.then_some(()).ok_or(why)
             }
             Need::Program(name) => on_path(name),
             Need::Data(variable) => match env::var_os(variable).map(PathBuf::from) {
