@@ -6,24 +6,13 @@ use super::known;
 use crate::protocol::*;
 use crate::session::Lookup;
 
-const SYSTEM_FOLDERS: &[&str] =
-    &["/usr/include/", "/include/c++/", "/include/hip/", "/lib/clang/", "/opt/rocm", "/sysdeps/", "/nptl/", "/glibc"];
-const SYSTEM_FUNCTIONS: &[&str] = &["abort", "raise"];
-const SYSTEM_PREFIXES: &[&str] = &["__", "std::"];
-
-fn is_own_file(file: &str) -> bool {
-    !SYSTEM_FOLDERS.iter().any(|folder| file.contains(folder))
-}
-
 pub fn is_user_file(place: &PlaceReport) -> bool {
-    let is_system = |function: &str| {
-        SYSTEM_FUNCTIONS.contains(&function) || SYSTEM_PREFIXES.iter().any(|prefix| function.starts_with(prefix))
-    };
-    place.file.as_deref().is_some_and(is_own_file) && !place.function.as_deref().is_some_and(is_system)
+    place.file.as_deref().is_some_and(|file| !is_library_file(file))
+        && !place.function.as_deref().is_some_and(is_library_function)
 }
 
 pub fn is_user_frame(frame: &Frame) -> bool {
-    is_user_file(&frame.into())
+    frame.is_user_code()
 }
 
 /// The program's own lines that led to an instruction in a stopped thread's innermost function, innermost first.
@@ -41,7 +30,7 @@ pub fn user_lines(
     let callers = stack.iter().skip(1).filter(|frame| Some(frame.address) != pc || stands_there && inlined.is_none());
     let callers = callers.filter(|frame| is_user_frame(frame)).filter_map(|frame| frame.source.as_ref());
     let lines = instruction.source.iter().chain(inlined.into_iter().flatten()).chain(callers);
-    let own: Vec<_> = lines.filter(|line| is_own_file(&line.file.to_string())).dedup().take(8).cloned().collect();
+    let own: Vec<_> = lines.filter(|line| !is_library_file(&line.file.to_string())).dedup().take(8).cloned().collect();
     Ok(if own.is_empty() { instruction.source.iter().cloned().collect() } else { own })
 }
 

@@ -77,6 +77,8 @@ queries! {
     Resume,
     Interrupt,
     SetLocking,
+    SkipHeaders,
+    ResumeRuntimeThreads,
     SendSignal,
     // Threads and the GPU.
     ListThreads,

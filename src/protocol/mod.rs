@@ -6,6 +6,7 @@
 mod any_query;
 mod events;
 mod identifiers;
+mod library_code;
 mod queries;
 mod query;
 mod text;
@@ -13,6 +14,7 @@ mod text;
 pub use any_query::*;
 pub use events::*;
 pub use identifiers::*;
+pub use library_code::*;
 pub use queries::*;
 pub use query::*;
 pub use text::*;

@@ -44,7 +44,8 @@ impl Target {
                     kept = Ok(Arc::new(ThreadList::default()));
                 }
                 AnyQuery::Backtrace(backtrace) => {
-                    self.correct_place(backtrace.thread, downcast(backtrace, answer).first())
+                    self.correct_place(backtrace.thread, downcast(backtrace, answer).first());
+                    self.threads.learn_user_caller(backtrace.thread, downcast(backtrace, answer));
                 }
                 AnyQuery::Disassemble(disassemble) => {
                     if let Some(inferior) = self.threads.get(disassemble.thread).map(|thread| thread.inferior) {

@@ -46,6 +46,7 @@ impl Target {
             AsyncRecord::LibraryLoaded { inferior, id, on_gpu, ranges } => {
                 if on_gpu {
                     self.inferior_mut(inferior.unwrap_or(self.focus.inferior)).code_objects.insert(id, ranges);
+                    self.threads.user_callers = Arc::default();
                 }
                 self.ticks.code = now;
             }

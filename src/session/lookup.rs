@@ -76,10 +76,15 @@ impl<'a> Lookup<'a> {
 
     /// Succeeds once every stopped thread has its identity and place.
     pub fn threads_listed(&self) -> Fact<()> {
-        if self.target.threads.unlisted() == 0 && !self.target.expected.seek_odd_wave {
+        if self.target.threads.unlisted() > 0 || self.target.expected.seek_odd_wave {
+            self.get(self.target.list_threads())?;
+        }
+        if self.target.hides_stops() {
             return Ok(());
         }
-        self.get(self.target.list_threads()).map(drop)
+        let asked = self.target.threads.wave_groups().in_headers.iter();
+        let pending = asked.filter(|&&thread| self.get(Backtrace { thread }) == Err(Unavailable::Pending)).count();
+        if pending > 0 { Err(Unavailable::Pending) } else { Ok(()) }
     }
 
     pub fn thread(&self, id: ThreadId) -> Fact<&'a Thread> {

@@ -17,6 +17,7 @@ mod target;
 mod tests;
 mod threads;
 mod unreported_faults;
+mod user_callers;
 mod wave_groups;
 
 use std::collections::VecDeque;

@@ -188,10 +188,12 @@ impl Target {
         self.threads.get(self.focus.thread?)
     }
 
-    /// The focus for a thread's innermost frame. A wave keeps the lane that is in focus now.
+    /// The focus for a thread's innermost frame, or for the program's own if the wave merely happens to be in library
+    /// code. A wave keeps the lane that is in focus now.
     pub fn focus_on(&self, thread: &Thread) -> Focus {
         let lane = thread.is_wave().then(|| self.focus.lane.unwrap_or(0));
-        Focus { inferior: thread.inferior, thread: Some(thread.id), frame: 0, lane }
+        let caller = self.threads.user_callers.of(thread).filter(|_| thread.stop.is_none() && thread.fault.is_none());
+        Focus { inferior: thread.inferior, thread: Some(thread.id), frame: caller.map_or(0, |it| it.level), lane }
     }
 
     /// The debugger's name as a prompt shows it.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::WaveGroups;
+use super::user_callers::UserCallers;
 use crate::protocol::{Dim3, Frame, Identity, InferiorId, LaneSet, Signal, Stop, ThreadId, WaveId};
 
 #[derive(Clone, Debug)]
@@ -99,6 +100,7 @@ pub struct Threads {
     /// Counts changes, so that a view can tell when its rows are out of date.
     version: u64,
     census: OnceLock<Arc<WaveGroups>>,
+    pub(super) user_callers: Arc<UserCallers>,
 }
 
 impl Threads {
@@ -141,7 +143,15 @@ impl Threads {
     }
 
     pub fn wave_groups(&self) -> &Arc<WaveGroups> {
-        self.census.get_or_init(|| Arc::new(WaveGroups::of(self.iter())))
+        self.census.get_or_init(|| Arc::new(WaveGroups::of(self.iter(), &self.user_callers)))
+    }
+
+    pub(super) fn learn_user_caller(&mut self, id: ThreadId, stack: &[Frame]) {
+        let is_news = |wave: &&Thread| self.user_callers.lacks_place(wave) || self.user_callers.lacks_call(wave);
+        if let Some(wave) = self.get(id).filter(is_news).cloned() {
+            Arc::make_mut(&mut self.user_callers).learn(&wave, stack);
+            self.changing();
+        }
     }
 
     pub(super) fn create(&mut self, id: ThreadId, inferior: InferiorId) {

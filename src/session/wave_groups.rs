@@ -7,7 +7,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Thread;
+use super::user_callers::UserCallers;
 use crate::protocol::{Address, Frame, InferiorId, Position, SourceLine, ThreadId};
+
+/// How many backtraces a stop is worth, to place waves that are in library code.
+const MAX_BACKTRACES: usize = 128;
 
 #[derive(Default)]
 pub struct WaveGroups {
@@ -20,6 +24,8 @@ pub struct WaveGroups {
     pub hosts: Vec<ThreadId>,
     /// Whether any thread, on the host too, has faulted.
     pub has_fault: bool,
+    /// The waves whose backtraces would tell the program's lines behind library code. Too many are left out.
+    pub(super) in_headers: Vec<ThreadId>,
     pub at_line: FxHashMap<SourceLine, usize>,
     pub at_address: FxHashMap<(InferiorId, Address), usize>,
 }
@@ -33,6 +39,7 @@ pub struct WaveEntry {
 
 /// Waves that differ in nothing but their positions.
 pub struct WaveClass {
+    /// Its frame is the one that is shown, which may lie outside the innermost.
     pub example: Thread,
     pub dispatch: DispatchKey,
     /// Its index in [`WaveGroups::groups`], if it stands anywhere.
@@ -66,10 +73,11 @@ impl WaveEntry {
 }
 
 impl WaveGroups {
-    pub(super) fn of<'a>(threads: impl Iterator<Item = &'a Thread>) -> Self {
+    pub(super) fn of<'a>(threads: impl Iterator<Item = &'a Thread>, callers: &UserCallers) -> Self {
         let mut census = Self::default();
-        census.add_wave(threads);
+        census.add_wave(threads, callers);
         census.waves = census.entries.len();
+        census.show_user_lines(callers);
         census.group();
         for WaveClass { example, waves, .. } in &census.classes {
             let Some(frame) = &example.frame else { continue };
@@ -86,7 +94,7 @@ impl WaveGroups {
         self.groups.first().map(|group| group.threads[0])
     }
 
-    fn add_wave<'a>(&mut self, threads: impl Iterator<Item = &'a Thread>) {
+    fn add_wave<'a>(&mut self, threads: impl Iterator<Item = &'a Thread>, callers: &UserCallers) {
         let mut known = FxHashMap::default();
         let mut latest = None;
         for thread in threads {
@@ -103,7 +111,8 @@ impl WaveGroups {
             };
             // Waves that were listed together share their frame and name, so pointers tell most of them apart.
             let shared = (thread.frame.as_ref().map(Arc::as_ptr), thread.name.as_deref().map(str::as_ptr));
-            let likeness = (key, wave.map(|wave| wave.queue), shared, thread.running, thread.fault.is_some());
+            let caller = callers.of_call(thread).map(|caller| caller.as_ref().map(|caller| Arc::as_ptr(&caller.frame)));
+            let likeness = (key, wave.map(|wave| wave.queue), shared, caller, thread.running, thread.fault.is_some());
             let kind = match latest {
                 Some((before, kind)) if before == likeness => kind,
                 _ => *known.entry(likeness).or_insert_with(|| {
@@ -117,6 +126,33 @@ impl WaveGroups {
             self.entries.push(WaveEntry { thread: thread.id, position, class: kind as u32 });
         }
         self.entries.sort_by_key(|seat| (self.classes[seat.class()].dispatch, seat.position));
+    }
+
+    /// Shows waves in library code on the program's own line, and others at one pc in one frame.
+    /// GDB hides the inlined calls that begin at a pc only from the wave that reported a stop there.
+    fn show_user_lines(&mut self, callers: &UserCallers) {
+        let examples = || self.classes.iter().map(|class| &class.example);
+        let places: Vec<_> = examples().filter(|wave| callers.lacks_place(wave)).map(|wave| wave.id).collect();
+        let lacks_call: Vec<_> = examples().map(|wave| callers.lacks_call(wave)).collect();
+        let calls = self.entries.iter().filter(|entry| lacks_call[entry.class()]).map(|entry| entry.thread);
+        let calls = calls.take(MAX_BACKTRACES + 1).collect();
+        self.in_headers = [places, calls].into_iter().filter(|waves| waves.len() <= MAX_BACKTRACES).flatten().collect();
+
+        let mut at_pc = FxHashMap::default();
+        for WaveClass { example, .. } in &self.classes {
+            let frame = example.frame.as_ref().filter(|frame| frame.is_user_code());
+            if let Some(frame) = frame {
+                let known = at_pc.entry((example.inferior, frame.address)).or_insert_with(|| frame.clone());
+                if example.stop.is_some() {
+                    *known = frame.clone();
+                }
+            }
+        }
+        for WaveClass { example, .. } in &mut self.classes {
+            let Some(own) = &example.frame else { continue };
+            let caller = callers.of(example).map(|caller| &caller.frame);
+            example.frame = Some(at_pc.get(&(example.inferior, own.address)).or(caller).unwrap_or(own).clone());
+        }
     }
 
     fn group(&mut self) {

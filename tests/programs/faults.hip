@@ -58,6 +58,16 @@ __global__ void shift(float *out, int by) {
   out[i + by] = 1; // mark: shift
 }
 
+// An atomic that puts its result in the registers that held its address, as a compiler is free to do.
+#ifdef OVERWRITING_ATOMICS
+#define atomicAdd(address, value)                                                                    \
+  do {                                                                                               \
+    void *target = address;                                                                          \
+    asm volatile("flat_atomic_add v2, v[2:3], %1 sc0\n s_nop 0\n s_waitcnt vmcnt(0) lgkmcnt(0)"      \
+                 : "+{v[2:3]}"(target) : "v"(value) : "memory");                                     \
+  } while (0)
+#endif
+
 __global__ void histogram(const int *keys, int *bins) {
   int key = keys[blockIdx.x * blockDim.x + threadIdx.x];
   atomicAdd(&bins[key], 1); // mark: histogram

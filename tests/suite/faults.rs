@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const PROGRAM: &str = "tests/programs/faults.hip";
-const CASES: &str = "WAVEBREAK_CASES";
+const CASES: &str = "tests/cases";
+const OVERWRITING_ATOMICS: &str = "-O0 -DOVERWRITING_ATOMICS";
 const PRECISE: [&str; 3] = ["--precise-memory", "--xnack", "off"];
 
 pub fn tests() -> Vec<Trial> {
@@ -20,7 +21,7 @@ pub fn tests() -> Vec<Trial> {
                code_from_a_header_is_blamed_on_its_caller, host_crashes_are_explained, a_failed_hip_call_is_explained,
     the_pane_answers_and_selects_the_first_bad_lane, a_key_runs_again_precisely, held_back_faults_reach_the_tree,
     a_runaway_recursion_overflows_the_stack, tracking_starts_afresh_with_each_run;
-           Need::Gpu, Need::Data(CASES) => cases_give_their_answers, cases_are_never_exact_without_precise_memory
+           Need::Gpu => cases_give_their_answers, cases_are_never_exact_without_precise_memory
        ];
     for (kind, line, expected) in memory_faults() {
         let test = move || {
@@ -66,8 +67,12 @@ fn memory_faults() -> Vec<(&'static str, &'static str, Value)> {
     ]
 }
 
+fn built_with(flags: &str) -> std::path::PathBuf {
+    compile_with(PROGRAM, &Vec::from_iter(["-g"].into_iter().chain(flags.split(' '))))
+}
+
 fn report_of(kind: &str, level: &str, options: &[&str]) -> Value {
-    live_and_replayed(&compile_with(PROGRAM, &["-g", level]), &[kind], options)
+    live_and_replayed(&built_with(level), &[kind], options)
 }
 
 /// The report at the first stop, which the recording must give too.
@@ -141,9 +146,9 @@ fn a_late_fault_is_likely_at_most() {
 
 fn an_overwritten_address_is_unknown() {
     let unknown = json!({"/certainty": "exact", "/lanes": null, "/address": null, "/next/0": {"regex": "--xnack on"}});
-    check(&report_of("atomic", "-O0", &PRECISE)["faults"][0], &unknown);
+    check(&report_of("atomic", OVERWRITING_ATOMICS, &PRECISE)["faults"][0], &unknown);
     let expected = json!({"/lanes": null, "/cause": "null-pointer", "/headline": {"regex": "^Likely null pointer: atomic on `low`"}});
-    let report = report_of("split", "-O0", &PRECISE);
+    let report = report_of("split", OVERWRITING_ATOMICS, &PRECISE);
     check(report["faults"].as_array().unwrap().iter().find(|fault| fault["access"] == "atomic").unwrap(), &expected);
 }
 
@@ -210,7 +215,13 @@ fn the_pane_answers_and_selects_the_first_bad_lane() {
 fn a_key_runs_again_precisely() {
     let script = "run\n:expect P runs again with precise memory\n:key P\n:wait stop\n:expect :rerun-xnack runs again\n\
                   :assert /faults/0/lanes = null\n:rerun-xnack\n:wait stop\n:assert /faults/0/lanes = 6, 11";
-    wavebreak().script(script).args(["--xnack", "off"]).arg(compile(PROGRAM)).arg("atomic").run().assert_code(0);
+    wavebreak()
+        .script(script)
+        .args(["--xnack", "off"])
+        .arg(built_with(OVERWRITING_ATOMICS))
+        .arg("atomic")
+        .run()
+        .assert_code(0);
 }
 
 fn held_back_faults_reach_the_tree() {
@@ -219,10 +230,10 @@ fn held_back_faults_reach_the_tree() {
     run.arg(compile(PROGRAM)).arg("split").run().assert_code(0);
 }
 
-/// Runs each outside case that ends in a fault, in both XNACK modes. `judge` gets the report and the answers.
+/// Runs each known-answer case that ends in a fault, in both XNACK modes. `judge` gets the report and the answers.
 fn for_each_case(options: &[&str], judge: impl Fn(&Value, Value)) {
     let mut tried = 0;
-    for path in fs::read_dir(data(CASES)).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in fs::read_dir(project_file(CASES)).unwrap().map(|entry| entry.unwrap().path()) {
         let Some(case) = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok()) else {
             continue;
         };

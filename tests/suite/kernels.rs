@@ -24,10 +24,11 @@ pub fn tests() -> Vec<Trial> {
             groups_and_filters_the_tree,
             a_kernel_line_is_pending_until_its_code_loads,
             a_condition_shows_the_lanes_that_hit,
-            an_endless_step_can_be_interrupted,
-            an_interrupt_lands_on_the_odd_wave,
             counts_every_hit_while_modules_come_and_go,
             one_key_runs_again_with_precise_memory;
+        Need::EndlessKernel =>
+            an_endless_step_can_be_interrupted,
+            an_interrupt_lands_on_the_odd_wave;
         Need::Knobs =>
             marks_the_load_in_both_xnack_modes,
             nothing_is_exact_without_precise_memory,
@@ -188,11 +189,16 @@ fn a_step_moves_a_wave_whose_hit_is_held_back() {
     debug("samples/stencil.hip", &[], script);
 }
 
+/// Optimised, the barrier lies in the kernel itself and not in the functions behind `__syncthreads`.
 fn stepi_passes_a_barrier() {
-    let script =
-        format!("tbreak reduce.hip:{}\nrun\n{}", line_of(REDUCE, "tile[t] = in[i]") + 1, "stepi\n:screen\n".repeat(6));
-    let instructions: Vec<_> =
-        screens(&debug(REDUCE, &[], &script)).iter().map(|screen| marked_row(screen, "ISA", '▶')).collect();
+    let to_barrier = "tbreak reduce\nrun\n:pane isa\n:search s_barrier\n:key k k\n:run-to-cursor\n";
+    let script = format!("{to_barrier}{}", "stepi\n:screen\n".repeat(6));
+    let program = compile_with(REDUCE, &["-g", "-O2"]);
+    let outcome = wavebreak().script(&script).args(["--size", "160x48"]).arg(program).run();
+    let instructions: Vec<_> = screens(outcome.assert_code(0).assert_no_leftovers())
+        .iter()
+        .map(|screen| marked_row(screen, "ISA", '▶'))
+        .collect();
     assert_eq!(instructions.iter().filter(|row| row.contains("s_barrier")).count(), 1, "{instructions:#?}");
     assert!(!instructions[5].contains("s_barrier"));
 }

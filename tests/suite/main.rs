@@ -12,6 +12,7 @@ mod host;
 mod jobs;
 mod kernels;
 mod layers;
+mod library_code;
 mod limits;
 mod misbehaving_gdb;
 mod misbehaving_program;
@@ -45,6 +46,7 @@ fn main() -> ExitCode {
     tests.extend(host::tests());
     tests.extend(kernels::tests());
     tests.extend(layers::tests());
+    tests.extend(library_code::tests());
     tests.extend(recordings::tests());
     tests.extend(doctor::tests());
     tests.extend(registers_and_memory::tests());

@@ -29,6 +29,24 @@ pub fn host_call(lookup: &Lookup, wave: &Thread) -> Fact<Option<HostCall>> {
     Ok(None)
 }
 
+/// The program's line where the host waits, if the kernel is a library's and holds no line of the program's.
+pub(super) fn waiting_for_library(
+    lookup: &Lookup,
+    wave: &Thread,
+    stack: &[Frame],
+    lines: &[SourceLine],
+) -> Fact<Option<String>> {
+    let is_library = |line: &SourceLine| is_library_file(&line.file.to_string());
+    // An optimised kernel's own frame may have no line.
+    let is_library_kernel =
+        |kernel: &Frame| kernel.source.as_ref().map_or_else(|| is_library_function(kernel.name()), is_library);
+    if !kernel_frame(stack).is_some_and(is_library_kernel) || !lines.iter().all(is_library) {
+        return Ok(None);
+    }
+    let call = known(host_call(lookup, wave))?.flatten().filter(|host| is_waiting(&host.call));
+    Ok(call.and_then(|call| words::line(&call.place?)))
+}
+
 /// The outermost of the HIP functions in which a stack ends, and the program's call of it.
 fn call_in(stack: &[Frame]) -> Option<(String, Option<PlaceReport>)> {
     let api_name = |frame: &Frame| {

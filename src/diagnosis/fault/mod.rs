@@ -202,6 +202,11 @@ fn fill(lookup: &Lookup, thread: &Thread, report: &mut FaultReport) -> Fact<()> 
         _ => trap::tell(&scene, report)?,
     };
     report.headline = scene.headline(&what, report);
+    if let Some(line) = host_call::waiting_for_library(lookup, thread, stack, &scene.lines)? {
+        let library = scene.headline("The instruction is", report);
+        report.headline = format!("{what} in a library kernel, which the host waits for at {line}");
+        report.sentences.push(format!("{library}."));
+    }
     if let more @ 1.. = report.waves.saturating_sub(1) {
         let place = if report.certainty == Certainty::Exact { "at this instruction" } else { "in the same way" };
         report.sentences.push(format!("{} faulted {place}.", words::count(more, "more wave")));

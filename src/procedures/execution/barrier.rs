@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::resume::{lock, resume_thread, unlock};
+use super::resume::{lock, resume_thread, unlock, unreported_breakpoint_hit};
 use super::run_waves_to::{self, HiddenStops};
 use crate::gdb::Debugger;
 use crate::isa;
@@ -84,12 +84,26 @@ fn landing(after: &[Instruction], user: Option<&SourceLine>) -> Option<Address> 
     home.or(after.first()).map(|instruction| instruction.address)
 }
 
+/// Whether a line step is asked of the program's own frame while the wave is in library code that it called.
+/// GDB would step the library's frame, so [`step`] must return from that first.
+pub async fn starts_in_library(gdb: &Debugger, context: Context, motion: ResumeKind) -> bool {
+    // A wave that reports its breakpoint leaves the inlined frames that begin there.
+    context.frame > 0
+        && matches!(motion, ResumeKind::Next | ResumeKind::Step)
+        && unreported_breakpoint_hit(&gdb.target(), context.thread).is_none()
+        && stack_of(gdb, context.thread).await.is_ok_and(|stack| library_frames(&stack) == context.frame as usize)
+}
+
 /// Does what `motion` would, taking the workgroup along at each barrier.
 pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers: &Barriers) -> Result<()> {
     let thread = context.thread;
     let stack = stack_of(gdb, thread).await?;
     let origin = stack.get(context.frame as usize).context("the selected frame is gone")?.clone();
     let depth = stack.len() - context.frame as usize;
+    let starts_in_library = starts_in_library(gdb, context, motion).await;
+    let passes_library =
+        origin.is_user_code() && !matches!(motion, ResumeKind::StepInstruction | ResumeKind::NextInstruction);
+    let passed_frames = |stack: &[Frame]| if passes_library { library_frames(stack) } else { 0 };
     let is_complete = |stack: &[Frame]| {
         let on_new_line =
             || stack[stack.len() - depth].source.as_ref().is_some_and(|source| Some(source) != origin.source.as_ref());
@@ -97,7 +111,7 @@ pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers
             ResumeKind::StepInstruction => true,
             ResumeKind::NextInstruction => stack.len() <= depth,
             ResumeKind::Finish => stack.len() < depth,
-            ResumeKind::Step => stack.len() != depth || on_new_line(),
+            ResumeKind::Step => stack.len() - passed_frames(stack) != depth || on_new_line(),
             _ => stack.len() < depth || on_new_line(),
         }
     };
@@ -108,13 +122,13 @@ pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers
         let mut stack = stack;
         loop {
             if barriers.contains_key(&stack[0].address) {
-                if !walk.cross().await? {
+                if !walk.cross(passes_library).await? {
                     return Ok(());
                 }
             } else {
                 // Inside a callee, first return to the frame that is being stepped.
                 let callees = (stack.len() + usize::from(motion == ResumeKind::Finish)).saturating_sub(depth) as u32;
-                let is_detour = walk.has_moved && callees > 0;
+                let is_detour = (walk.has_moved || starts_in_library) && callees > 0;
                 let (frame, motion) = if is_detour {
                     (callees - 1, ResumeKind::Finish)
                 } else {
@@ -128,8 +142,9 @@ pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers
                 }
             }
             stack = stack_of(gdb, thread).await?;
-            let is_mid_call =
-                stack.len() > depth && !barriers.contains_key(&stack[0].address) && motion != ResumeKind::Step;
+            let is_mid_call = stack.len() > depth
+                && !barriers.contains_key(&stack[0].address)
+                && (motion != ResumeKind::Step || passed_frames(&stack) > 0);
             if is_complete(&stack) && (!is_mid_call || motion == ResumeKind::StepInstruction) {
                 // A breakpoint on the first instruction of an inlined call shows that call's frame, where a step would not.
                 frames_above = if motion == ResumeKind::Next { stack.len().saturating_sub(depth) as u32 } else { 0 };
@@ -160,7 +175,7 @@ pub async fn run_to(gdb: &Debugger, context: Context, place: LocationSpec) -> Re
             let goes_on = if walk.has_moved && goal.locations.iter().any(|location| location.address == pc) {
                 false
             } else if barriers.contains_key(&pc) {
-                walk.cross().await?
+                walk.cross(true).await?
             } else {
                 walk.advance(context, ResumeKind::Continue).await?.1
             };
@@ -207,12 +222,29 @@ impl<'a> BarrierStep<'a> {
     }
 
     /// Takes the workgroup across. Gives false if something else, such as a fault, stopped it.
-    async fn cross(&mut self) -> Result<bool> {
+    async fn cross(&mut self, passes_library: bool) -> Result<bool> {
         let waves = self.gdb.gather(|lookup| workgroup_of(lookup, self.thread)).await?;
         self.has_moved = true;
         self.companions = self.companions.max(waves.len() - 1);
         let landings: Vec<_> = self.barriers.values().copied().collect();
-        run_waves_to::run_workgroup_over_barrier(&self.manoeuvre, &waves, &landings).await
+        let has_crossed = run_waves_to::run_workgroup_over_barrier(&self.manoeuvre, &waves, &landings).await?;
+        if has_crossed && passes_library { self.return_from_library(&waves).await } else { Ok(has_crossed) }
+    }
+
+    /// Without optimisation, `__syncthreads` is a call. This brings the waves back to the lines that made it.
+    async fn return_from_library(&self, waves: &[ThreadId]) -> Result<bool> {
+        let returns = self.gdb.gather(|lookup| {
+            let return_of = |&thread: &ThreadId| {
+                lookup.frame(thread, 0).ok().filter(|frame| !frame.is_user_code())?;
+                let stack = lookup.get(Backtrace { thread }).ok()?;
+                let address = stack.get(library_frames(stack))?.address;
+                (address != stack[0].address).then_some((thread, address))
+            };
+            Vec::from_iter(waves.iter().filter_map(return_of))
+        });
+        let (waves, mut addresses): (Vec<_>, Vec<_>) = returns.await.into_iter().unzip();
+        addresses.dedup();
+        Ok(waves.is_empty() || run_waves_to::run_workgroup_over_barrier(&self.manoeuvre, &waves, &addresses).await?)
     }
 
     async fn end(self) {

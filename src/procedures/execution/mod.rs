@@ -1,6 +1,7 @@
 //! Runs, continues and steps. A step moves the selected wave alone; host threads step as in GDB.
 
 mod barrier;
+mod hostcall;
 pub mod interrupt;
 pub(super) mod resume;
 pub(super) mod run_waves_to;
@@ -125,7 +126,7 @@ pub async fn step(gdb: &Debugger, motion: ResumeKind) -> Result<()> {
     let barriers = barrier::reachable(gdb, context, motion).await?;
     // To GDB, `finish` is a continue, which only `on` keeps to one thread.
     lock(gdb, if motion == ResumeKind::Finish || chosen == Some(Locking::On) { Locking::On } else { Locking::Step });
-    let stepped = if !barriers.is_empty() {
+    let stepped = if !barriers.is_empty() || barrier::starts_in_library(gdb, context, motion).await {
         barrier::step(gdb, context, motion, &barriers).await
     } else if unreported_breakpoint_hit(&gdb.target(), context.thread).is_some() {
         let manoeuvre = run_waves_to::HiddenStops::begin(gdb);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::hostcall;
 use crate::gdb::Debugger;
 use crate::protocol::*;
 use crate::session::{ProcessOrigin, Target};
@@ -66,11 +67,15 @@ pub async fn resume(gdb: &Debugger, resume: Resume) -> Fact<()> {
 }
 
 /// Waits for a condition that the end of a wave can bring about, which GDB does not notice by itself.
+/// Meanwhile it lets the host answer the waves' hostcalls.
 pub async fn wait_watching_for_wave_exit(gdb: &Debugger, holds: impl Fn(&Target) -> bool) -> Fact<()> {
     loop {
         match tokio::time::timeout(LOOK_AGAIN, gdb.until(&holds)).await {
-            Ok(outcome) => return outcome,
-            Err(_) if gdb.target().unanswered().is_none() => gdb.tell(RefreshThreads),
+            Ok(outcome) => return outcome.and(hostcall::stop_runtime_threads(gdb).await),
+            Err(_) if gdb.target().unanswered().is_none() => {
+                gdb.tell(RefreshThreads);
+                hostcall::resume_runtime_threads(gdb);
+            }
             Err(_) => {}
         }
     }

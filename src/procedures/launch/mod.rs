@@ -109,6 +109,7 @@ async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     for setting in ["inferior-tty", "startup-with-shell on", "trace-commands off"] {
         gdb.tell(Set::global(setting));
     }
+    gdb.tell(SkipHeaders);
     let probed = gdb.ask(DetectCapabilities);
     // GDB reads no command while an init file runs the program, which may never stop.
     let break_in = async {

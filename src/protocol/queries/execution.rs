@@ -45,6 +45,12 @@ questions! {
         On,
     }
 
+    /// Makes `step` pass over the functions of HIP's and the system's headers.
+    pub struct SkipHeaders;
+
+    /// Resumes the HIP runtime's own threads, unless every wave has stopped meanwhile. It needs Python.
+    pub struct ResumeRuntimeThreads;
+
     /// Signals a process on GDB's machine.
     pub struct SendSignal {
         pub pid: u32,
@@ -149,6 +155,42 @@ impl Query for SetLocking {
 
     fn read(&self, replies: &[Reply]) -> Fact<()> {
         all_done(replies)
+    }
+}
+
+impl Query for SkipHeaders {
+    type Answer = ();
+
+    /// GDB matches a pattern against the end of a path, and its `*` stops at a slash.
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        const MAX_DEPTH: usize = 5;
+        let skips = itertools::iproduct!(HEADER_FOLDERS, 1..=MAX_DEPTH)
+            .map(|(folder, depth)| format!("skip -gfile {folder}{}\n", "/*".repeat(depth)));
+        vec![format!("{}\n{}end", console("", "if 1"), String::from_iter(skips))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Query for ResumeRuntimeThreads {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", python(include_str!("../python/resume_runtime_threads.py")))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn disturbs_selection(&self) -> bool {
+        true
     }
 }
 

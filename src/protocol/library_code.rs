@@ -1,0 +1,62 @@
+//! Tells the program's own code from that of headers and libraries.
+
+use super::Frame;
+
+/// The folders of HIP's, the compiler's and the system's headers, wherever they are installed.
+pub const HEADER_FOLDERS: [&str; 8] = [
+    "usr/include",
+    "include/c++",
+    "lib/clang",
+    "rocm*/include",
+    "include/hip",
+    "include/hipcub",
+    "include/rocprim",
+    "include/thrust",
+];
+/// Parts of the paths of ROCm's and the C library's other sources.
+const SOURCE_FOLDERS: [&str; 4] = ["/opt/rocm", "/sysdeps/", "/nptl/", "/glibc"];
+const FUNCTIONS: [&str; 2] = ["abort", "raise"];
+const FUNCTION_PREFIXES: [&str; 5] = ["__", "std::", "thrust::", "rocprim::", "hipcub::"];
+
+pub fn is_library_file(file: &str) -> bool {
+    let fits = |pattern: &str, name: &str| pattern.strip_suffix('*').map_or(pattern == name, |it| name.starts_with(it));
+    let is_header_folder = |(parent, name): (&str, &str)| {
+        let mut folders = HEADER_FOLDERS.iter().filter_map(|folder| folder.split_once('/'));
+        folders.any(|folder| folder.1 == name && fits(folder.0, parent))
+    };
+    file.split('/').zip(file.split('/').skip(1)).any(is_header_folder)
+        || SOURCE_FOLDERS.iter().any(|folder| file.contains(folder))
+}
+
+pub fn is_library_function(name: &str) -> bool {
+    let name = name.strip_prefix("void ").unwrap_or(name);
+    FUNCTIONS.contains(&name) || FUNCTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+impl Frame {
+    /// Whether it has a line, and that line is the program's own.
+    pub fn is_user_code(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| !is_library_file(&source.file.to_string()))
+            && !is_library_function(self.name())
+    }
+}
+
+/// How many frames lie inside the innermost one of the program's own. It is 0 if the stack has none.
+pub fn library_frames(stack: &[Frame]) -> usize {
+    stack.iter().position(Frame::is_user_code).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_are_known_wherever_they_are_installed() {
+        for file in ["/env/include/thrust/detail/copy.inl", "/sw/rocm-6.4.1/include/ck/ck.hpp", "/usr/include/x.h"] {
+            assert!(is_library_file(file), "{file}");
+        }
+        for file in ["/home/me/thrust/app.hip", "/home/me/include/hipster/x.h", "/home/me/rocm/app.hip"] {
+            assert!(!is_library_file(file), "{file}");
+        }
+    }
+}
