@@ -141,11 +141,11 @@ fn handoff_leaves_one_wave_spinning_and_three_at_the_barrier() {
     let barrier = line_of(source, "__syncthreads()");
     // The other waves run, and reach the barrier, while this one is stepped round its loop.
     let commands =
-        ["set breakpoint pending on", &format!("tbreak handoff.hip:{spin}"), "run", "stepi 300", "info threads"];
+        ["set breakpoint pending on", &format!("tbreak handoff.hip:{spin}"), "run", "stepi 300", "thread apply all bt"];
     let outcome = rocgdb(source, &commands).run();
     let waves_at = |line: u32| {
         let place = format!("handoff.hip:{line}");
-        let waves = outcome.stdout.lines().filter(|row| row.contains("AMDGPU Wave"));
+        let waves = outcome.stdout.lines().filter(|row| row.starts_with('#') && row.contains("handoff (ready"));
         waves.filter(|row| row.ends_with(&place)).count()
     };
     assert_eq!((waves_at(spin), waves_at(barrier)), (1, 3), "{outcome}");
