@@ -1,9 +1,10 @@
 //! Decodes what a memory instruction does: its kind, space, width and addressing mode.
 
 use super::address::{AccessTarget, AddressingMode, Buffer, RegisterFile, Sum};
-use super::class::{starts_with_any, touches_memory};
+use super::class::touches_memory;
 use super::instruction::{Instruction, Operand};
 use super::register::Registers;
+use super::text::starts_with_any;
 
 /// The memory access of one instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::Listing;
-use super::class::starts_with_any;
 use super::flow::{Transfer, branch_target, transfer};
-use super::instruction::{Instruction, Operand, split_mnemonic};
+use super::instruction::{Instruction, Operand};
 use super::register::{Register, Registers};
+use super::text::{split_mnemonic, starts_with_any};
 
 /// The calls whose callee is certain, as (call site, callee) in address order; host calls too.
 /// A call through a function pointer or a table in memory is left out.

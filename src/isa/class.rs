@@ -1,7 +1,7 @@
 //! What kind of instruction a text is, from its mnemonic alone and without allocating.
 
 use super::flow::host_transfer;
-use super::instruction::split_mnemonic;
+use super::text::{split_mnemonic, starts_with_any};
 
 /// The unit that executes an instruction, or its part in control flow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,8 +80,4 @@ pub(super) fn amdgpu_class(mnemonic: &str) -> Option<Class> {
         "ds" | "lds" => Class::Lds,
         _ => return None,
     })
-}
-
-pub(super) fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
-    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }

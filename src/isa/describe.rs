@@ -3,8 +3,9 @@
 use itertools::Itertools;
 
 use super::access::{Access, AccessKind, Space};
-use super::class::{Class, starts_with_any};
+use super::class::Class;
 use super::instruction::{Instruction, Operand};
+use super::text::starts_with_any;
 
 /// One plain line with the instruction's own operands, such as "v4 = v2 × v3 + v1, in each active
 /// lane". `None` for host code, rare instructions and modifiers that would make the line untrue.

@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
-use super::class::{Class, starts_with_any};
+use super::class::Class;
 use super::instruction::Instruction;
 use super::register::{Bank, Registers};
+use super::text::starts_with_any;
 
 /// Scalar operations whose first operand is a source.
 const SCALAR_WITHOUT_RESULT: &[&str] = &[

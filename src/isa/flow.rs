@@ -1,7 +1,6 @@
 //! Where control goes after one instruction, on the GPU or the host.
 
-use super::class::starts_with_any;
-use super::instruction::{integer, split_mnemonic, without_comment};
+use super::text::{integer, split_mnemonic, starts_with_any, without_comment};
 
 /// How an instruction leaves the straight line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

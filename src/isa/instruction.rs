@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::class::{Class, amdgpu_class};
 use super::register::Registers;
+use super::text::{integer, split_mnemonic, without_comment};
 
 /// A parsed AMDGPU instruction, which borrows from its text.
 #[derive(Clone, Debug, PartialEq)]
@@ -126,29 +127,6 @@ impl fmt::Display for Operand<'_> {
             Self::Null => f.write_str("null"),
         }
     }
-}
-
-/// The first word, and the rest.
-pub(super) fn split_mnemonic(text: &str) -> (&str, &str) {
-    let text = text.trim_ascii_start();
-    let end = text.bytes().position(|byte| byte.is_ascii_whitespace());
-    text.split_at(end.unwrap_or(text.len()))
-}
-
-/// Drops an annotation such as `# 0x7f00 <kernel+8>`.
-pub(super) fn without_comment(text: &str) -> &str {
-    let end = text.bytes().position(|byte| b"#;/<".contains(&byte));
-    &text[..end.unwrap_or(text.len())]
-}
-
-/// A decimal or hexadecimal number, perhaps negative.
-pub(super) fn integer(text: &str) -> Option<i64> {
-    let magnitude = text.strip_prefix('-').unwrap_or(text);
-    let value = match magnitude.strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16).ok()?.cast_signed(),
-        None => magnitude.parse().ok()?,
-    };
-    Some(if text.starts_with('-') { value.wrapping_neg() } else { value })
 }
 
 /// An instruction without operands can have `name:value` where the first would be.

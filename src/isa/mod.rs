@@ -16,6 +16,7 @@ mod register;
 mod survival;
 #[cfg(test)]
 mod tests;
+mod text;
 mod tokens;
 mod wait;
 

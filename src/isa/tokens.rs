@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::class::amdgpu_class;
 use super::flow::is_x86_prefix;
-use super::instruction::split_mnemonic;
 use super::register::Registers;
+use super::text::split_mnemonic;
 
 /// What a piece of an instruction is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

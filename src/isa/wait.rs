@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::Listing;
 use super::access::{Access, Space};
-use super::class::{Class, class, starts_with_any, touches_memory};
+use super::class::{Class, class, touches_memory};
 use super::flow::{Transfer, transfer};
 use super::graph::{Graph, position};
-use super::instruction::{Instruction, split_mnemonic};
+use super::instruction::Instruction;
 use super::register::{Bank, Register, Registers};
+use super::text::{split_mnemonic, starts_with_any};
 
 /// The memory instructions that may have been in flight when a wave stopped.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -10,9 +10,8 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Size;
 
 use super::box_drawing::PixelRect;
-use super::cells::{self, ScreenCell};
+use super::cells::{self, ScreenCell, blank};
 use super::raster::Canvas;
-use super::screencast::blank;
 
 /// Browsers stretch a very short frame to 100 ms, so changes this close share a frame.
 const MIN_FRAME: Duration = Duration::from_millis(20);

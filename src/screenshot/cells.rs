@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ratatui::buffer::{Buffer, Cell};
-use ratatui::layout::Size;
+use ratatui::layout::{Rect, Size};
 use ratatui::style::Modifier;
 use unicode_width::UnicodeWidthStr;
 
@@ -107,4 +107,8 @@ fn colours(cell: &Cell) -> (Rgb, Rgb) {
         foreground = mix(background, foreground, 150);
     }
     (foreground, background)
+}
+
+pub(super) fn blank(size: Size) -> Buffer {
+    Buffer::empty(Rect::new(0, 0, size.width, size.height))
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Rect, Size};
+use ratatui::layout::Size;
 
 use super::animation::Animation;
 use super::asciicast::Cast;
-use super::cells;
+use super::cells::{self, blank};
 
 pub struct Screencast {
     path: PathBuf,
@@ -76,10 +76,6 @@ impl Screencast {
         };
         finished.with_context(|| cannot_write(&self.path))
     }
-}
-
-pub(super) fn blank(size: Size) -> Buffer {
-    Buffer::empty(Rect::new(0, 0, size.width, size.height))
 }
 
 /// The screen at the origin, with nothing unprintable and nothing under its wide symbols.

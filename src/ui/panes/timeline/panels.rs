@@ -4,22 +4,13 @@ use itertools::Itertools;
 use ratatui::text::{Line, Span};
 
 use super::TimelineView;
-use super::tracks::look;
+use super::tracks::{look, round_mark};
 use crate::diagnosis::stress::{
     Interval, StressVerdict, brief_time, evidence, failures, most_stopped, name_rows, verdict, warnings,
 };
 use crate::journal::StressEnd;
 use crate::session::stress::{Phase, Round, StressInferior};
 use crate::theme::Role;
-
-pub fn round_mark(round: &Round) -> (&'static str, Role) {
-    match round {
-        _ if round.was_retried => ("↻", Role::Warning),
-        _ if round.has_failed() => ("✖", Role::PhaseFailed),
-        _ if round.is_complete => ("✔", Role::Success),
-        _ => ("●", Role::PhaseRunning),
-    }
-}
 
 /// The state of the whole run, in a word or two.
 pub fn state(board: &TimelineView) -> Span<'static> {

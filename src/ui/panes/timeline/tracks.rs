@@ -122,7 +122,7 @@ pub fn draw_rounds(board: &TimelineView, area: Rect, buf: &mut Buffer) -> Vec<Ro
 
 fn heading(board: &TimelineView, number: usize, round: &Round, step: usize) -> Line<'static> {
     let role = if number == board.number { Role::TitleFocused } else { Role::Title };
-    let (mark, mark_role) = super::panels::round_mark(round);
+    let (mark, mark_role) = round_mark(round);
     let sampled = if step > 1 { format!(" · 1 row in {step}") } else { String::new() };
     Line::from_iter([
         board.ink(format!(" {mark} "), mark_role),
@@ -304,5 +304,14 @@ impl TrackColumn<'_> {
             let words: Span = board.ink("stopped", Role::Dim);
             buf.set_span(base.right() - WORDS + 1, base.y, &words, WORDS - 1);
         }
+    }
+}
+
+pub fn round_mark(round: &Round) -> (&'static str, Role) {
+    match round {
+        _ if round.was_retried => ("↻", Role::Warning),
+        _ if round.has_failed() => ("✖", Role::PhaseFailed),
+        _ if round.is_complete => ("✔", Role::Success),
+        _ => ("●", Role::PhaseRunning),
     }
 }

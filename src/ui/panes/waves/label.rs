@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::groups::{GroupState, Heading, TreeGroup};
-use super::tree::{TreeNode, TreeRow};
+use super::row::{TreeNode, TreeRow};
 use crate::diagnosis::hang::{self, Activity};
 use crate::protocol::*;
 use crate::theme::Role;

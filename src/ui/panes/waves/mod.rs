@@ -3,6 +3,7 @@
 mod filter;
 mod groups;
 mod label;
+mod row;
 mod stacks;
 mod tree;
 
@@ -12,7 +13,8 @@ use ratatui::layout::{Position, Rect};
 use rustc_hash::FxHashMap;
 
 use self::groups::Grouping;
-use self::tree::{RowKey, TreeNode, TreeOptions, TreeRow};
+use self::row::{RowKey, TreeNode, TreeRow};
+use self::tree::TreeOptions;
 use super::{Pane, PaneId};
 use crate::journal::{DebuggerId, Focus};
 use crate::protocol::{Fact, ThreadId, Unavailable};

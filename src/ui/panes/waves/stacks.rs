@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::tree::{RowKey, TreeNode, TreeRow};
+use super::row::{RowKey, TreeNode, TreeRow};
 use crate::inspect::stacks::{self, StackNode};
 use crate::journal::DebuggerId;
 use crate::protocol::{Backtrace, ThreadId, Unavailable};

@@ -1,13 +1,13 @@
-//! Builds the tree's rows as one flat vector. Rows hold no text: that is made for those in view.
+//! Builds the tree's rows as one flat vector.
 
 use std::collections::BTreeMap;
 
-use itertools::{Either, Itertools};
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::filter::Filter;
-use super::groups::{self, Grouping, Heading, TreeGroup};
-use crate::journal::CodePlace;
+use super::groups::{self, Grouping, TreeGroup};
+use super::row::{RowKey, TreeNode, TreeRow};
 use crate::protocol::{InferiorId, ThreadId};
 use crate::session::{DispatchKey, Lookup, Thread};
 
@@ -18,76 +18,6 @@ pub struct TreeOptions<'a> {
     pub grouping: Grouping,
     pub filter: &'a str,
     pub folds: &'a FxHashMap<RowKey, bool>,
-}
-
-pub struct TreeRow {
-    pub depth: u8,
-    pub node: TreeNode,
-    /// Set for a row that can fold.
-    pub key: Option<Box<RowKey>>,
-    pub is_open: bool,
-}
-
-pub enum TreeNode {
-    Inferior(InferiorId),
-    Gpu {
-        agent: Option<u32>,
-        waves: usize,
-        example: ThreadId,
-    },
-    Dispatch {
-        number: Option<u32>,
-        waves: usize,
-        example: ThreadId,
-    },
-    /// How many of the dispatch's waves are on the GPU.
-    Residency {
-        number: Option<u32>,
-        waves: usize,
-        example: ThreadId,
-    },
-    Group(Box<TreeGroup>),
-    Host(Vec<ThreadId>),
-    Thread(ThreadId),
-    /// A frame that these threads' stacks share, or `None` for stacks that are not known.
-    Frame {
-        site: Option<Box<CodePlace>>,
-        threads: Vec<ThreadId>,
-        /// The outermost frame after a fork.
-        is_first: bool,
-    },
-}
-
-/// What identifies a row from one stop to the next.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum RowKey {
-    Inferior(InferiorId),
-    Host(InferiorId),
-    Gpu(InferiorId, Option<u32>),
-    Dispatch(DispatchKey),
-    Group(DispatchKey, Heading),
-    /// A hash of the frames from the outermost on.
-    Stack(u64),
-}
-
-impl TreeRow {
-    pub fn first_thread(&self) -> Option<ThreadId> {
-        self.threads().next()
-    }
-
-    pub fn holds(&self, thread: Option<ThreadId>) -> bool {
-        thread.is_some_and(|thread| self.threads().contains(&thread))
-    }
-
-    fn threads(&self) -> impl Iterator<Item = ThreadId> {
-        let threads = match &self.node {
-            TreeNode::Group(group) => return Either::Left(group.seats.iter().map(|seat| seat.thread)),
-            TreeNode::Thread(thread) => std::slice::from_ref(thread),
-            TreeNode::Host(threads) | TreeNode::Frame { threads, .. } => threads,
-            _ => &[],
-        };
-        Either::Right(threads.iter().copied())
-    }
 }
 
 pub fn build(lookup: &Lookup, shape: &TreeOptions) -> Vec<TreeRow> {
