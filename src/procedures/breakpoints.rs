@@ -1,6 +1,6 @@
 //! Sets and changes breakpoints for the gutters and the list, and carries them to a new debugger.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 
 use crate::config::SavedBreakpoint;
 use crate::gdb::Debugger;
@@ -21,6 +21,12 @@ pub async fn insert(gdb: &Debugger, breakpoint: InsertBreakpoint) -> Result<()> 
 pub async fn change(gdb: &Debugger, ids: Vec<BreakpointId>, change: Change) -> Result<()> {
     gdb.ask(ChangeBreakpoints { ids, change }).await?;
     Ok(())
+}
+
+pub async fn catch_hip_errors(gdb: &Debugger) -> Result<()> {
+    ensure!(gdb.target().capabilities().lanes, "only ROCgdb can stop at HIP errors");
+    let caught = gdb.ask(CatchHipErrors).await;
+    caught.map(drop).map_err(|error| anyhow!("cannot stop at HIP errors, which needs ROCm 7.14: {error}"))
 }
 
 /// Removes the breakpoints at a place, or sets one if there is none.

@@ -3,6 +3,7 @@
 pub mod breakpoints;
 pub mod console;
 pub mod doctor;
+pub mod edit;
 pub mod execution;
 pub mod gpu_lock;
 pub mod hang;
@@ -10,6 +11,7 @@ pub mod launch;
 pub mod prefetch;
 pub mod save_memory;
 pub mod search;
+pub mod source_map;
 pub mod stress;
 pub mod triage;
 pub mod variables;

@@ -9,6 +9,7 @@ use crate::inspect::lanes::read;
 use crate::inspect::{expression, variables};
 use crate::journal::MessageKind;
 use crate::protocol::*;
+use crate::session::Lookup;
 
 const WATCH_LIMITS: &str = "A GPU watches writes only, in at most 4 places and 32 bytes in all";
 
@@ -100,7 +101,7 @@ pub struct WorkItemFilter {
 
 pub async fn break_for(
     gdb: &Debugger,
-    whom: WorkItemFilter,
+    filter: WorkItemFilter,
     place: LocationSpec,
     dialect: ExpressionLanguage,
 ) -> Result<()> {
@@ -108,12 +109,34 @@ pub async fn break_for(
         gdb.target().capabilities().lanes,
         "this debugger cannot tell workgroups apart in a condition; that needs ROCgdb"
     );
-    let condition = whom.condition(*gdb.ask(HasStringFunctions).await?, dialect);
+    let condition = filter.condition(*gdb.ask(HasStringFunctions).await?, dialect);
     let set = gdb.ask(InsertBreakpoint { condition: Some(condition), ..InsertBreakpoint::at(place) }).await?;
-    let item = whom.work_item.map(|item| format!("work-item {item} of ")).unwrap_or_default();
+    let item = filter.work_item.map(|item| format!("work-item {item} of ")).unwrap_or_default();
     let cost = "GDB tests each wave that gets there, which takes seconds on a large grid; `:goto` reaches a resident wave at once";
-    gdb.message(MessageKind::Notice, format!("Breakpoint {} for {item}workgroup {}. {cost}.", set.id, whom.workgroup));
+    gdb.message(
+        MessageKind::Notice,
+        format!("Breakpoint {} for {item}workgroup {}. {cost}.", set.id, filter.workgroup),
+    );
     Ok(())
+}
+
+/// The selected wave's workgroup and, with `is_one_item`, the selected lane's work-item.
+pub async fn selected_work_item(gdb: &Debugger, is_one_item: bool) -> Option<WorkItemFilter> {
+    gdb.gather(|lookup| selected_filter(lookup, is_one_item)).await.ok().flatten()
+}
+
+fn selected_filter(lookup: &Lookup, is_one_item: bool) -> Fact<Option<WorkItemFilter>> {
+    lookup.threads_listed()?;
+    let Some((thread, wave)) = lookup.target.focused_thread().and_then(|thread| Some((thread.id, thread.wave()?)))
+    else {
+        return Ok(None);
+    };
+    let (dispatch, wave_size) = (lookup.devices()?.dispatch(wave.dispatch), lookup.get(ExecMask { thread })?.wave_size);
+    Ok(wave.position.and_then(|position| {
+        let work_item =
+            if is_one_item { Some(dispatch?.work_item(position, lookup.target.focus.lane?, wave_size)?) } else { None };
+        Some(WorkItemFilter { cluster: position.cluster, workgroup: position.workgroup, work_item })
+    }))
 }
 
 impl WorkItemFilter {
@@ -141,8 +164,8 @@ mod tests {
 
     #[test]
     fn a_condition_needs_no_python() {
-        let whom = WorkItemFilter { cluster: None, workgroup: Dim3 { x: 3, y: 0, z: 0 }, work_item: None };
-        let condition = whom.condition(false, ExpressionLanguage::C).replace("$_dispatch_pos", "");
+        let filter = WorkItemFilter { cluster: None, workgroup: Dim3 { x: 3, y: 0, z: 0 }, work_item: None };
+        let condition = filter.condition(false, ExpressionLanguage::C).replace("$_dispatch_pos", "");
         assert_eq!(condition, "[0]=='('&&[1]=='3'&&[2]==','&&[3]=='0'&&[4]==','&&[5]=='0'&&[6]==')'&&[7]=='/'");
     }
 }

@@ -23,7 +23,7 @@ const LAYERS: [&[&str]; 13] = [
 ];
 
 pub fn tests() -> Vec<Trial> {
-    trials![=> imports_point_one_way, files_of_a_folder_import_no_cycle]
+    trials![=> imports_point_one_way, the_screen_asks_gdb_nothing, files_of_a_folder_import_no_cycle]
 }
 
 fn imports_point_one_way() {
@@ -48,6 +48,15 @@ fn imports_point_one_way() {
         }
     }
     assert!(checked > 100);
+}
+
+/// It hands the debugger to a procedure. Facts come through a `Lookup`, which also works on a recording.
+fn the_screen_asks_gdb_nothing() {
+    let asking = regex::Regex::new(r"\.(ask|tell|fetch)\(|gdb\s*\.(gather|until)\(").unwrap();
+    assert!(sources(&project_file("src/procedures")).iter().any(|(_, text)| asking.is_match(text)));
+    for (path, text) in sources(&project_file("src/ui")) {
+        assert!(!asking.is_match(&text), "{path} asks GDB itself; call a procedure");
+    }
 }
 
 /// A folder's `mod.rs` may name its members, as the tables of actions and panes do.

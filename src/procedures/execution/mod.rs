@@ -43,6 +43,12 @@ pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
     super::launch::open_missing_terminals(gdb).await
 }
 
+pub async fn rerun_with_xnack(gdb: &Debugger) -> Result<()> {
+    let inferior = Some(gdb.target().focus.inferior);
+    gdb.ask(Set { inferior, setting: OsText::new("environment HSA_XNACK=1") }).await?;
+    rerun_precise(gdb).await
+}
+
 pub async fn rerun_precise(gdb: &Debugger) -> Result<()> {
     ensure!(gdb.target().capabilities().gpu, "this debugger has no GPU support, and so no precise memory");
     let inferior = gdb.target().focus.inferior;

@@ -9,7 +9,7 @@ mod stop_location;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -17,6 +17,7 @@ use super::gpu_lock::{GpuLock, GpuLockSettings};
 use super::launch::{self, Launch, Setup};
 use crate::gdb::{Debugger, LiveSession};
 use crate::journal::{Note, Order, Spawn, StressEnd, StressPlan, StressStep};
+use crate::protocol::{InferiorId, Interrupt};
 use crate::session::stress::MAX_INFERIORS;
 use crate::session::{MAX_DEBUGGERS, is_out_of_resources};
 
@@ -102,6 +103,21 @@ pub async fn run(live: &LiveSession, settings: &StressSettings, turn: &mut Optio
 
 pub fn pause(live: &LiveSession, is_paused: bool) {
     note(live, StressStep::Paused(is_paused));
+}
+
+/// Stops one inferior so that the user can debug it, and selects a wave of it if it has any.
+pub async fn stop_inferior(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
+    // Only threads that GDB has listed are interrupted, and it finds waves lazily.
+    let list = gdb.target().list_threads();
+    gdb.ask(list).await?;
+    gdb.ask(Interrupt::Inferior(inferior)).await?;
+    gdb.until(|target| target.threads.of(inferior).all(|thread| !thread.running)).await?;
+    let focus = {
+        let target = gdb.target();
+        target.threads.of(inferior).min_by_key(|thread| !thread.is_wave()).map(|thread| target.focus_on(thread))
+    };
+    gdb.note(Note::Focused(focus.context("it has ended")?));
+    Ok(())
 }
 
 async fn run_rounds(live: &LiveSession, settings: &StressSettings, turn: &mut GpuLock) -> Result<Remaining> {

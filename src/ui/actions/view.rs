@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Action, ActionGroup};
-use crate::protocol::{OsText, Set, Unavailable};
+use crate::procedures::source_map;
+use crate::protocol::{OsText, Unavailable};
 use crate::session::{ProcessOrigin, Session};
 use crate::theme::BUILT_IN;
 use crate::ui::overlays::{Overlay, Picker};
@@ -171,13 +172,7 @@ fn remap(app: &mut App, rule: &str) -> Result<()> {
         Some((from, to)) => (OsText::new(from.trim()), OsText::new(to.trim())),
         None => (folder().context("no source file is shown; give FROM=TO")?, OsText::new(rule)),
     };
-    app.request("remapping", async |gdb| {
-        if gdb.target().remote {
-            gdb.ask(Set::substitute_path(&from, &to)).await?;
-        }
-        gdb.map_source(from, to);
-        Ok(())
-    })
+    app.request("remapping", async |gdb| source_map::add_rule(&gdb, from, to).await)
 }
 
 fn theme(app: &mut App, name: &str) -> Result<()> {

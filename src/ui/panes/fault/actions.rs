@@ -1,12 +1,12 @@
 //! Actions that go to a fault's lanes, and that run again to learn more.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{has_faulted, shown_wave};
 use crate::diagnosis::fault::{self, bad_lanes};
 use crate::journal::Focus;
-use crate::procedures::{execution, hang};
-use crate::protocol::{CatchHipErrors, LaneSet, OsText, Set, Unavailable};
+use crate::procedures::{breakpoints, execution, hang};
+use crate::protocol::{LaneSet, Unavailable};
 use crate::session::Lookup;
 use crate::ui::{Action, ActionGroup, App, PaneId};
 
@@ -19,13 +19,7 @@ pub const EVERYWHERE: ActionGroup = ActionGroup {
         Action::new(
             "rerun-xnack",
             "Run again with precise memory and XNACK, which keeps a load's address",
-            |app, _| {
-                app.request("starting again", async |gdb| {
-                    let inferior = Some(gdb.target().focus.inferior);
-                    gdb.ask(Set { inferior, setting: OsText::new("environment HSA_XNACK=1") }).await?;
-                    execution::rerun_precise(&gdb).await
-                })
-            },
+            |app, _| app.request("starting again", async |gdb| execution::rerun_with_xnack(&gdb).await),
         ),
         Action::new("diagnose", "Sample a program that seems to hang, and say what its waves do", |app, _| {
             app.request("sampling", async |gdb| hang::diagnose(&gdb).await)
@@ -101,9 +95,5 @@ fn next_fault(app: &mut App, _: &str) -> Result<()> {
 }
 
 fn catch_hip_errors(app: &mut App, _: &str) -> Result<()> {
-    app.request("setting a catchpoint", async |gdb| {
-        ensure!(gdb.target().capabilities().lanes, "only ROCgdb can stop at HIP errors");
-        let caught = gdb.ask(CatchHipErrors).await;
-        caught.map(drop).map_err(|lack| anyhow::anyhow!("cannot stop at HIP errors, which needs ROCm 7.14: {lack}"))
-    })
+    app.request("setting a catchpoint", async |gdb| breakpoints::catch_hip_errors(&gdb).await)
 }

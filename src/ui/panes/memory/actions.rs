@@ -136,20 +136,7 @@ fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
         ensure!(!in_all_lanes || start.space.depends_on_lane(), "all lanes share this memory, so use :edit-value");
         let context = context_for(shown.context, start.space);
         app.request("changing memory", async move |gdb| {
-            let active =
-                if in_all_lanes { Some(gdb.ask(ExecMask { thread: context.thread }).await?.active) } else { None };
-            let lanes = active.map_or(vec![context.lane], |active| active.iter().map(Some).collect());
-            ensure!(!lanes.is_empty(), "no lane is active");
-            let bytes = bits.to_le_bytes()[..element.bytes as usize].to_vec();
-            let write =
-                |&lane| gdb.ask(WriteBytes { context: Context { lane, ..context }, start, bytes: bytes.clone() });
-            futures_util::future::try_join_all(lanes.iter().map(write)).await?;
-            let lanes = active.map(|active| format!(" in lanes {active}")).unwrap_or_default();
-            gdb.message(
-                MessageKind::Notice,
-                format!("Set {} at {start} to {}{lanes}.", cells.subscript(index), element.value(bits)),
-            );
-            Ok(())
+            procedures::edit::memory(&gdb, context, cells, index, bits, in_all_lanes).await
         })
     })
 }

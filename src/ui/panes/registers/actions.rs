@@ -6,8 +6,8 @@ use itertools::Itertools;
 use crate::inspect::memory::element::ElementType;
 use crate::inspect::registers::RegisterSet;
 use crate::journal::MessageKind;
+use crate::procedures::edit;
 use crate::protocol::*;
-use crate::session::Lookup;
 use crate::ui::{Action, ActionGroup, App, PaneId};
 
 pub const ACTIONS: ActionGroup = ActionGroup {
@@ -77,14 +77,8 @@ fn edit(app: &mut App, text: &str, in_all_lanes: bool) -> Result<()> {
         (pane.selected().context("no register is selected")?.clone(), pane.lane as Lane, text.to_owned());
     let thread = app.session().current_target().focus.thread.context("no thread is selected")?;
     app.request("changing a register", async move |gdb| {
-        let plan = |lookup: &Lookup| {
-            let set = RegisterSet::of(lookup, thread)?;
-            let lanes = if in_all_lanes && set.is_wave { set.exec()?.active } else { LaneSet::from_iter([lane]) };
-            anyhow::Ok((item.writes(&set, lanes, &text)?, lanes))
-        };
-        let (writes, lanes) = gdb.gather(plan).await?;
-        ensure!(!writes.is_empty(), "no lane is active");
-        gdb.ask(WriteRegisters { thread, writes }).await?;
+        let lanes =
+            edit::registers(&gdb, thread, lane, in_all_lanes, |set, lanes| item.writes(set, lanes, &text)).await?;
         let place = if item.is_vector() {
             format!(" in lane{} {lanes}", if lanes.len() == 1 { "" } else { "s" })
         } else {

@@ -2,9 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::journal::{Focus, Note};
+use crate::journal::Focus;
 use crate::procedures::stress;
-use crate::protocol::Interrupt;
 use crate::session::stress::HaltReason;
 use crate::ui::{Action, ActionGroup, App, Effect, PaneId};
 
@@ -107,19 +106,7 @@ fn inspect(app: &mut App, _: &str) -> Result<()> {
     if !is_alive {
         app.layout.reveal(PaneId::Program);
     } else if thread.is_none() && app.engine.is_live() {
-        app.request("interrupting", async move |gdb| {
-            // Only threads that GDB has listed are interrupted, and it finds waves lazily.
-            let list = gdb.target().list_threads();
-            gdb.ask(list).await?;
-            gdb.ask(Interrupt::Inferior(inferior)).await?;
-            gdb.until(|target| target.threads.of(inferior).all(|thread| !thread.running)).await?;
-            let focus = {
-                let target = gdb.target();
-                target.threads.of(inferior).min_by_key(|thread| !thread.is_wave()).map(|thread| target.focus_on(thread))
-            };
-            gdb.note(Note::Focused(focus.context("it has ended")?));
-            Ok(())
-        })?;
+        app.request("interrupting", async move |gdb| stress::stop_inferior(&gdb, inferior).await)?;
     }
     Ok(())
 }

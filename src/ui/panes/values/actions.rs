@@ -167,18 +167,17 @@ fn break_for(app: &mut App, text: &str, is_one_item: bool) -> Result<()> {
         ExpressionLanguage::C
     };
     let example = if is_one_item { "a work-item like (3,0,0)[101,0,0]" } else { "a workgroup like (3,0,0)" };
-    let typed =
-        (!text.is_empty()).then(|| read_whom(text, is_one_item).with_context(|| format!("`{text}` is not {example}")));
+    let typed = (!text.is_empty())
+        .then(|| parse_filter(text, is_one_item).with_context(|| format!("`{text}` is not {example}")));
     let typed = typed.transpose()?;
     app.request("setting a breakpoint", async move |gdb| {
-        let selected = async { gdb.gather(|lookup| selected_whom(lookup, is_one_item)).await.ok().flatten() };
-        let whom = if typed.is_some() { typed } else { selected.await };
-        variables::break_for(&gdb, whom.with_context(|| format!("none is selected; name {example}"))?, place, dialect)
-            .await
+        let filter = if typed.is_some() { typed } else { variables::selected_work_item(&gdb, is_one_item).await };
+        let filter = filter.with_context(|| format!("none is selected; name {example}"))?;
+        variables::break_for(&gdb, filter, place, dialect).await
     })
 }
 
-fn read_whom(text: &str, is_one_item: bool) -> Option<WorkItemFilter> {
+fn parse_filter(text: &str, is_one_item: bool) -> Option<WorkItemFilter> {
     let (groups, item) =
         if is_one_item { text.split_once('[').map(|(groups, item)| (groups, Some(item)))? } else { (text, None) };
     let Position { cluster, workgroup, .. } = format!("{groups}/0").parse().ok()?;
@@ -187,18 +186,4 @@ fn read_whom(text: &str, is_one_item: bool) -> Option<WorkItemFilter> {
         workgroup,
         work_item: if let Some(item) = item { Some(Dim3::parse(item, 0)?) } else { None },
     })
-}
-
-fn selected_whom(lookup: &Lookup, is_one_item: bool) -> Fact<Option<WorkItemFilter>> {
-    lookup.threads_listed()?;
-    let Some((thread, wave)) = lookup.target.focused_thread().and_then(|thread| Some((thread.id, thread.wave()?)))
-    else {
-        return Ok(None);
-    };
-    let (dispatch, wave_size) = (lookup.devices()?.dispatch(wave.dispatch), lookup.get(ExecMask { thread })?.wave_size);
-    Ok(wave.position.and_then(|position| {
-        let work_item =
-            if is_one_item { Some(dispatch?.work_item(position, lookup.target.focus.lane?, wave_size)?) } else { None };
-        Some(WorkItemFilter { cluster: position.cluster, workgroup: position.workgroup, work_item })
-    }))
 }
