@@ -3,6 +3,7 @@
 //! It must not know the terminal or the panes.
 
 mod driver;
+mod follow_fault;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -21,15 +22,17 @@ pub struct Engine {
     player: Option<Player>,
     pub is_playing: bool,
     pub speed: f64,
+    /// The stop at which [`Self::follow_fault`] last did its work.
+    followed_stop: Option<usize>,
 }
 
 impl Engine {
     pub fn live(driver: Driver) -> Self {
-        Self { driver: Some(driver), player: None, is_playing: false, speed: 1.0 }
+        Self { driver: Some(driver), player: None, is_playing: false, speed: 1.0, followed_stop: None }
     }
 
     pub fn replaying(player: Player) -> Self {
-        Self { driver: None, player: Some(player), is_playing: false, speed: 1.0 }
+        Self { driver: None, player: Some(player), is_playing: false, speed: 1.0, followed_stop: None }
     }
 
     pub fn session(&self) -> Rc<Session> {

@@ -59,7 +59,7 @@ impl ScriptScreen {
     pub fn render(&self) -> (Buffer, Vec<Want>) {
         let Size { width, height } = self.size.get();
         let mut screen = Buffer::empty(Rect::new(0, 0, width, height));
-        let wants = self.app.borrow_mut().draw(&mut screen);
+        let wants = self.app.borrow_mut().update_and_draw(&mut screen);
         (screen, wants)
     }
 

@@ -20,6 +20,7 @@ pub enum Want {
 
 pub struct Lookup<'a> {
     pub session: &'a Session,
+    pub debugger: DebuggerId,
     pub target: &'a Target,
     live: bool,
     wants: RefCell<(Vec<Want>, FxHashSet<Want>)>,
@@ -27,7 +28,7 @@ pub struct Lookup<'a> {
 
 impl<'a> Lookup<'a> {
     pub fn new(session: &'a Session, debugger: DebuggerId, live: bool) -> Self {
-        Self { session, target: session.target(debugger), live, wants: RefCell::default() }
+        Self { session, debugger, target: session.target(debugger), live, wants: RefCell::default() }
     }
 
     /// Whether a debugger can be asked, as it cannot in a recording or in the past.

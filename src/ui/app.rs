@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use super::keymap::Keymap;
 use super::layout::{Arrangement, CodePanes, Layout};
 use super::overlays::{Overlay, Palette};
-use super::panes::{Panes, console, fault};
+use super::panes::{Panes, console};
 use super::widgets::LinkedLine;
 use super::{PaneId, actions};
 use crate::config::{Config, SavedState};
@@ -38,7 +38,7 @@ pub struct App {
     pub(super) status: Option<(MessageKind, String)>,
     pub(super) highlighter: RefCell<Highlighter>,
     pub(super) link: RefCell<LinkedLine>,
-    pub(super) intents: Vec<PendingAction>,
+    pub(super) pending_actions: Vec<PendingAction>,
     pub(super) animates: bool,
     seen: SeenCounts,
     /// A demo's caption, and the key that it has just pressed.
@@ -78,9 +78,9 @@ pub(super) type PendingAction = Box<dyn FnMut(&mut App, &Lookup) -> Fact<()>>;
 #[derive(Clone, Copy, Default, PartialEq)]
 struct SeenCounts {
     stops: usize,
-    sayings: usize,
+    messages: usize,
     layouts: usize,
-    departures: usize,
+    resumes: usize,
     has_fault: bool,
 }
 
@@ -103,10 +103,10 @@ impl App {
             status: engine.player().and_then(|player| player.notice.clone()).map(|notice| (MessageKind::Error, notice)),
             highlighter: RefCell::new(Highlighter::new(move || waker.notify_one())),
             link: RefCell::default(),
-            intents: Vec::new(),
+            pending_actions: Vec::new(),
             animates: false,
             seen: SeenCounts {
-                sayings: if engine.is_live() { 0 } else { session.message_count },
+                messages: if engine.is_live() { 0 } else { session.message_count },
                 ..SeenCounts::default()
             },
             caption: None,
@@ -183,20 +183,20 @@ impl App {
         self.animates || self.engine.is_playing
     }
 
-    pub fn restore_state(&mut self, remembered: &SavedState) {
-        self.panes.console.editor.history = remembered.history.clone();
-        self.layout.restore(&remembered.layout);
-        self.engine.note(DebuggerId::default(), Note::Watches(remembered.watches.clone()));
+    pub fn restore_state(&mut self, saved: &SavedState) {
+        self.panes.console.editor.history = saved.history.clone();
+        self.layout.restore(&saved.layout);
+        self.engine.note(DebuggerId::default(), Note::Watches(saved.watches.clone()));
     }
 
     /// Updates what is kept for this program's next session.
-    pub fn save_state(&self, remembered: &mut SavedState) {
+    pub fn save_state(&self, saved: &mut SavedState) {
         if let Some(driver) = self.engine.background() {
-            remembered.breakpoints = breakpoints::saved(driver.live().session().current_target());
-            remembered.watches = driver.live().session().watches.clone();
+            saved.breakpoints = breakpoints::saved(driver.live().session().current_target());
+            saved.watches = driver.live().session().watches.clone();
         }
-        remembered.history = self.panes.console.editor.history.clone();
-        remembered.layout = self.layout.saved();
+        saved.history = self.panes.console.editor.history.clone();
+        saved.layout = self.layout.saved();
     }
 
     /// Queues work for the debugger. Its error reaches the status line and the console.
@@ -210,8 +210,8 @@ impl App {
     }
 
     /// Does something once the facts that it needs are known.
-    pub(super) fn when_known(&mut self, intent: impl FnMut(&mut App, &Lookup) -> Fact<()> + 'static) -> Result<()> {
-        self.intents.push(Box::new(intent));
+    pub(super) fn when_known(&mut self, action: impl FnMut(&mut App, &Lookup) -> Fact<()> + 'static) -> Result<()> {
+        self.pending_actions.push(Box::new(action));
         Ok(())
     }
 
@@ -235,15 +235,23 @@ impl App {
         Ok(())
     }
 
+    /// Reacts to what has happened since the last frame. Gives the facts that this still needs.
+    pub(super) fn update(&mut self) -> Vec<Want> {
+        self.follow(&self.session());
+        let mut wants = self.engine.follow_fault();
+        wants.extend(self.retry_pending_actions());
+        wants
+    }
+
     /// Tries the actions that wait for facts. Gives what they still lack.
-    pub(super) fn retry_pending_actions(&mut self) -> Vec<Want> {
+    fn retry_pending_actions(&mut self) -> Vec<Want> {
         let mut wants = Vec::new();
-        for mut intent in std::mem::take(&mut self.intents) {
+        for mut action in std::mem::take(&mut self.pending_actions) {
             let session = self.session();
             let lookup = Lookup::new(&session, session.current, self.engine.is_live());
-            match intent(self, &lookup) {
+            match action(self, &lookup) {
                 Ok(()) => {}
-                Err(Unavailable::Pending) => self.intents.push(intent),
+                Err(Unavailable::Pending) => self.pending_actions.push(action),
                 Err(lack) => self.show_error(lack.into()),
             }
             wants.extend(lookup.into_wants());
@@ -252,22 +260,22 @@ impl App {
     }
 
     /// Lets the view catch up with the session: messages, `layout` commands and stops.
-    pub(super) fn follow(&mut self, session: &Session) {
+    fn follow(&mut self, session: &Session) {
         let target = session.current_target();
         let is_hip_error = matches!(target.stop, Some(Stop { reason: StopReason::HipError { .. }, .. }));
         let has_fault = is_hip_error || target.threads.wave_groups().has_fault || target.sampling().is_some();
         let now = SeenCounts {
             stops: session.stops,
-            sayings: session.message_count,
+            messages: session.message_count,
             layouts: session.layout.0,
-            departures: session.resumes,
+            resumes: session.resumes,
             has_fault,
         };
         let before = std::mem::replace(&mut self.seen, now);
-        if now.departures != before.departures && before.departures > 0 {
+        if now.resumes != before.resumes && before.resumes > 0 {
             self.status = None;
         }
-        if now.sayings > before.sayings && session.last_message_at_resume == now.departures {
+        if now.messages > before.messages && session.last_message_at_resume == now.resumes {
             self.status = session.last_message.as_ref().map(|(tone, text)| (*tone, text.to_string()));
         }
         if now.layouts != before.layouts
@@ -280,7 +288,6 @@ impl App {
         }
         if now.has_fault && (now.stops != before.stops || !before.has_fault) {
             self.layout.reveal(PaneId::Fault);
-            fault::follow_fault(self);
         } else if before.has_fault && !now.has_fault {
             self.layout.dismiss(PaneId::Fault);
         }

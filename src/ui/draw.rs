@@ -14,10 +14,15 @@ use crate::session::{Lookup, Want};
 use crate::theme::{self, Role};
 
 impl App {
-    /// Draws what is known, and gives what the panes in view still lack.
-    pub fn draw(&mut self, buf: &mut Buffer) -> Vec<Want> {
-        self.follow(&self.session());
-        let mut wants = self.retry_pending_actions();
+    /// Catches up with the session and draws it. Gives the facts that are still missing.
+    pub fn update_and_draw(&mut self, buf: &mut Buffer) -> Vec<Want> {
+        let mut wants = self.update();
+        wants.extend(self.draw(buf));
+        wants
+    }
+
+    /// Draws what is known, and gives what the panes in view still lack. It changes no session.
+    fn draw(&mut self, buf: &mut Buffer) -> Vec<Want> {
         let session = self.session();
         let lookup = Lookup::new(&session, session.current, self.engine.is_live());
         let mut cx = DrawContext {
@@ -76,8 +81,7 @@ impl App {
             theme::to_ascii(buf);
         }
         self.animates = cx.animates.get();
-        wants.extend(lookup.into_wants());
-        wants
+        lookup.into_wants()
     }
 }
 

@@ -82,7 +82,7 @@ fn run_to(app: &mut App, all_waves: bool) -> Result<()> {
 }
 
 fn interrupt(app: &mut App, _: &str) -> Result<()> {
-    app.intents.clear();
+    app.pending_actions.clear();
     app.engine.is_playing = false;
     let is_quiet = {
         let session = app.session();

@@ -65,7 +65,7 @@ fn mash(recording: &Path, seed: u64) {
 
 fn draw(app: &mut App, size: Size) {
     let mut screen = Buffer::empty(Rect::new(0, 0, size.width, size.height));
-    app.draw(&mut screen);
+    app.update_and_draw(&mut screen);
     assert!(screen.content.iter().all(|cell| !cell.symbol().contains(char::is_control)), "{screen:?}");
 }
 

@@ -58,7 +58,7 @@ impl Viewer {
 
     fn draw(&mut self) -> Buffer {
         let mut screen = Buffer::empty(Rect::new(0, 0, self.size.width, self.size.height));
-        self.app.draw(&mut screen);
+        self.app.update_and_draw(&mut screen);
         screen
     }
 
@@ -140,7 +140,7 @@ fn a_search_that_comes_before_the_source_waits_for_it() {
     viewer.perform(&["seek start"]).shows("Starting the debugger");
     viewer.app.perform("seek 1").and_then(|()| viewer.app.perform("search __shared__")).unwrap();
     viewer.draw();
-    assert!(viewer.app.failure.is_none() && viewer.app.intents.is_empty());
+    assert!(viewer.app.failure.is_none() && viewer.app.pending_actions.is_empty());
 }
 
 #[test]

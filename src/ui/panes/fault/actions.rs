@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 
-use super::{has_faulted, shown_wave};
+use super::shown_wave;
 use crate::diagnosis::fault::{self, bad_lanes};
 use crate::journal::Focus;
 use crate::procedures::{breakpoints, execution, hang};
-use crate::protocol::{LaneSet, Unavailable};
-use crate::session::Lookup;
+use crate::protocol::Unavailable;
 use crate::ui::{Action, ActionGroup, App, PaneId};
 
 pub const EVERYWHERE: ActionGroup = ActionGroup {
@@ -37,27 +36,6 @@ pub const ACTIONS: ActionGroup = ActionGroup {
         .keys(&["enter"])
         .hint("bad lane")],
 };
-
-/// At a wave's fault, moves the focus to the first bad lane once that is known. GDB selects any active one.
-pub fn follow_fault(app: &mut App) {
-    let stops = app.session().stops;
-    let intent = move |app: &mut App, lookup: &Lookup| {
-        let (target, focus) = (lookup.target, lookup.target.focus);
-        let is_untouched = target.stop.as_ref().is_some_and(|stop| {
-            focus.frame == 0
-                && stop.lane.unwrap_or(0) == focus.lane.unwrap_or(0)
-                && stop.thread.is_none_or(|id| Some(id) == focus.thread)
-        });
-        let wave =
-            target.focused_thread().filter(|wave| is_untouched && lookup.session.stops == stops && has_faulted(wave));
-        let lane = wave.map(|wave| bad_lanes(lookup, wave)).transpose()?.and_then(LaneSet::first);
-        if lane.is_some() && lane != focus.lane {
-            app.set_focus(Focus { lane, ..focus });
-        }
-        Ok(())
-    };
-    app.when_known(intent).ok();
-}
 
 fn bad_lane(app: &mut App, given: &str) -> Result<()> {
     let is_given = !given.is_empty();

@@ -8,7 +8,7 @@ mod wave;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 
-pub use self::actions::{ACTIONS, EVERYWHERE, follow_fault};
+pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::rows::FaultRows;
 use super::Pane;
 use crate::diagnosis::{self, CrashReport, fault};

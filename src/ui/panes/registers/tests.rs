@@ -95,7 +95,7 @@ fn recording() -> Player {
 
 fn screen(app: &mut App, width: u16, height: u16) -> String {
     let mut buf = Buffer::empty(Rect::new(0, 0, width, height));
-    app.draw(&mut buf);
+    app.update_and_draw(&mut buf);
     buf.content.iter().map(|cell| cell.symbol()).join("").split_whitespace().join(" ")
 }
 
