@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -24,6 +25,8 @@ struct Inner {
     failure_was_told: Cell<bool>,
     changes: Cell<u64>,
     changed: Notify,
+    /// For those who wait on one debugger. A line from one of 64 must not wake the waiters of all.
+    changed_on: RefCell<FxHashMap<DebuggerId, Rc<Notify>>>,
     debuggers: RefCell<Vec<Debugger>>,
 }
 
@@ -38,6 +41,7 @@ impl LiveSession {
             failure_was_told: Cell::new(false),
             changes: Cell::new(0),
             changed: Notify::new(),
+            changed_on: RefCell::default(),
             debuggers: RefCell::default(),
         }));
         live.note(Note::Opened(about));
@@ -73,12 +77,18 @@ impl LiveSession {
         if let Some(failure) = failure {
             self.note(Note::Warning(format!("The session goes on, but its recording has stopped: {failure}")));
         }
-        self.wake_waiters();
+        self.0.changed_on.borrow().get(&debugger).inspect(|changed| changed.notify_waiters());
+        self.count_change();
         answered
     }
 
-    /// Wakes those who wait, for a change that is not journalled.
+    /// Wakes all who wait, for a change that is not journalled.
     pub fn wake_waiters(&self) {
+        self.0.changed_on.borrow().values().for_each(|changed| changed.notify_waiters());
+        self.count_change();
+    }
+
+    fn count_change(&self) {
         self.0.changes.set(self.0.changes.get() + 1);
         self.0.changed.notify_waiters();
     }
@@ -97,6 +107,14 @@ impl LiveSession {
     pub async fn until(&self, mut holds: impl FnMut(&Session) -> bool) {
         while !holds(&self.session()) {
             self.changed_since(self.changes()).await;
+        }
+    }
+
+    /// Like [`Self::until`], for a condition that only this debugger's entries can change.
+    pub(super) async fn until_on(&self, debugger: DebuggerId, mut holds: impl FnMut(&Session) -> bool) {
+        let changed = self.0.changed_on.borrow_mut().entry(debugger).or_default().clone();
+        while !holds(&self.session()) {
+            changed.notified().await;
         }
     }
 

@@ -4,6 +4,7 @@
 //! fetches its wants, and calls it again. On a recording, what was never fetched is [`Unavailable::NotRecorded`].
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
@@ -12,10 +13,19 @@ use super::{DebuggerStatus, Session, SourceText, Target, Thread};
 use crate::journal::DebuggerId;
 use crate::protocol::*;
 
+/// A missing fact, and the debugger that can fetch it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Want {
-    Answer(AnyQuery),
-    Source(OsText),
+    Answer(DebuggerId, AnyQuery),
+    Source(DebuggerId, OsText),
+}
+
+impl Want {
+    pub fn debugger(&self) -> DebuggerId {
+        match self {
+            Self::Answer(debugger, _) | Self::Source(debugger, _) => *debugger,
+        }
+    }
 }
 
 pub struct Lookup<'a> {
@@ -23,12 +33,12 @@ pub struct Lookup<'a> {
     pub debugger: DebuggerId,
     pub target: &'a Target,
     live: bool,
-    wants: RefCell<(Vec<Want>, FxHashSet<Want>)>,
+    wants: Rc<RefCell<(Vec<Want>, FxHashSet<Want>)>>,
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(session: &'a Session, debugger: DebuggerId, live: bool) -> Self {
-        Self { session, debugger, target: session.target(debugger), live, wants: RefCell::default() }
+        Self { session, debugger, target: session.target(debugger), live, wants: Rc::default() }
     }
 
     /// Whether a debugger can be asked, as it cannot in a recording or in the past.
@@ -38,7 +48,7 @@ impl<'a> Lookup<'a> {
 
     /// What was lacking, in the order of first asking.
     pub fn into_wants(self) -> Vec<Want> {
-        self.wants.into_inner().0
+        self.wants.take().0
     }
 
     pub fn get<Q: Query>(&self, question: Q) -> Fact<&'a Q::Answer> {
@@ -47,7 +57,7 @@ impl<'a> Lookup<'a> {
             Some(answer) => answer.as_ref().map(|answer| downcast(&question, answer)).map_err(Unavailable::clone),
             None => {
                 self.check_askable(query.scope())?;
-                Err(self.want(Want::Answer(query)))
+                Err(self.want(Want::Answer(self.debugger, query)))
             }
         }
     }
@@ -129,7 +139,7 @@ impl<'a> Lookup<'a> {
             Some(text) => text.as_ref().map_err(|reason| Unavailable::Refused(reason.clone())),
             None if !self.live => Err(Unavailable::NotRecorded),
             None if self.target.remote && self.target.has_ended() => Err(Unavailable::Ended),
-            None => Err(self.want(Want::Source(file.clone()))),
+            None => Err(self.want(Want::Source(self.debugger, file.clone()))),
         }
     }
 

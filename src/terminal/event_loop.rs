@@ -225,7 +225,9 @@ impl EventLoop {
 
     fn gather(&mut self) {
         self.quiet = None;
-        self.driver.iter().for_each(Driver::prefetch);
+        if let Some(driver) = &self.driver {
+            driver.prefetch(driver.live().session().current);
+        }
     }
 
     fn script_ended(&mut self, outcome: Result<()>) {

@@ -199,13 +199,13 @@ impl App {
         saved.layout = self.layout.saved();
     }
 
-    /// Queues work for the debugger. Its error reaches the status line and the console.
+    /// Queues work for the debugger that the panes show now. Its error reaches the status line and the console.
     pub(super) fn request(
         &self,
         label: &'static str,
         work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static,
     ) -> Result<()> {
-        self.engine.driver()?.queue(label, work);
+        self.engine.driver()?.queue(self.session().current, label, work);
         Ok(())
     }
 

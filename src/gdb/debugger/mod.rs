@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::{OptionFuture, join_all};
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::process::Pid;
 use tokio::io::DuplexStream;
@@ -148,7 +149,7 @@ impl Debugger {
             let target = session.target(self.0.id);
             holds(target) || target.has_ended().then(|| outcome = Err(Unavailable::Ended)).is_some()
         };
-        self.0.live.until(is_over).await;
+        self.0.live.until_on(self.0.id, is_over).await;
         outcome
     }
 
@@ -172,15 +173,21 @@ impl Debugger {
         lookup.into_wants()
     }
 
-    /// Asks for all of these at once, and waits for them.
+    /// Asks for all of these at once, each from its own debugger, and waits for them.
     pub async fn fetch(&self, wants: Vec<Want>) {
+        let by_debugger = wants.into_iter().into_group_map_by(Want::debugger).into_iter().sorted_by_key(|(id, _)| *id);
+        let fetch_own = async |(id, wants)| self.0.live.debugger(id).as_ref().unwrap_or(self).fetch_own(wants).await;
+        join_all(by_debugger.map(fetch_own)).await;
+    }
+
+    async fn fetch_own(&self, wants: Vec<Want>) {
         let mut queries = Vec::new();
         let mut files = Vec::new();
         for want in wants {
             match want {
-                Want::Source(file) => files.push(self.fetch_source(file)),
-                Want::Answer(query) if self.target().should_fetch(&query) => queries.push(query),
-                Want::Answer(_) => {}
+                Want::Source(_, file) => files.push(self.fetch_source(file)),
+                Want::Answer(_, query) if self.target().should_fetch(&query) => queries.push(query),
+                Want::Answer(..) => {}
             }
         }
         // GDB answers in order, and nothing should wait behind the list of all waves.

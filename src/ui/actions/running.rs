@@ -58,13 +58,15 @@ fn run(app: &mut App, _: &str) -> Result<()> {
             return Ok(());
         }
     } else if target.is_running() && driver.activity().is_some() {
-        driver.interrupt();
+        driver.interrupt(session.current);
     }
     app.request("starting", async |gdb| execution::run(&gdb).await)
 }
 
 fn resume(app: &mut App, all: bool) -> Result<()> {
-    app.engine.driver()?.queue_repeatable("continuing", async move |gdb| execution::resume(&gdb, all).await);
+    app.engine
+        .driver()?
+        .queue_repeatable(app.session().current, "continuing", async move |gdb| execution::resume(&gdb, all).await);
     Ok(())
 }
 
@@ -72,7 +74,9 @@ fn step(app: &mut App, motion: ResumeKind) -> Result<()> {
     if !app.engine.is_live() {
         return app.engine.seek(SeekTarget::Next);
     }
-    app.engine.driver()?.queue_repeatable("stepping", async move |gdb| execution::step(&gdb, motion).await);
+    app.engine
+        .driver()?
+        .queue_repeatable(app.session().current, "stepping", async move |gdb| execution::step(&gdb, motion).await);
     Ok(())
 }
 
@@ -89,7 +93,9 @@ fn interrupt(app: &mut App, _: &str) -> Result<()> {
         !session.current_target().is_running() && session.current_target().unanswered().is_none()
     };
     match app.engine.background() {
-        Some(driver) if !is_quiet || !driver.is_idle() || !app.engine.is_live() => driver.interrupt(),
+        Some(driver) if !is_quiet || !driver.is_idle() || !app.engine.is_live() => {
+            driver.interrupt(driver.live().session().current)
+        }
         _ => app.show_message(format!("Nothing is running. To leave, press {}.", app.keymap.way_to("quit"))),
     }
     Ok(())

@@ -78,7 +78,7 @@ fn recording() -> Player {
             let lookup = Lookup::new(&session, DebuggerId(0), true);
             RegisterSet::of(&lookup, WAVE).inspect(|set| set.prefetch(usize::MAX)).ok();
             lookup.get(ExecMask { thread: WAVE }).ok();
-            let Some(Want::Answer(query)) = lookup.into_wants().pop() else { break };
+            let Some(Want::Answer(_, query)) = lookup.into_wants().pop() else { break };
             let commands = query.commands(&Capabilities::default());
             push(&mut session, Event::Sent(Sent { token, query, commands: commands.clone() }));
             for command in commands {
