@@ -5,6 +5,7 @@
 
 mod access;
 mod address;
+mod architecture;
 mod calls;
 mod class;
 mod describe;
@@ -22,6 +23,10 @@ mod wait;
 
 pub use access::{Access, AccessKind, Space};
 pub use address::RegisterFile;
+pub use architecture::{
+    ARITHMETIC_FLAG_REGISTERS, Architecture, FAULT_FLAG_REGISTERS, ends_wave, is_abort_trap, is_comparison,
+    is_indirect_call, is_lane_move, is_sleep,
+};
 pub use calls::call_targets;
 pub use class::{Class, class, is_barrier, is_trap, touches_memory};
 pub use describe::describe;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Fault, Lookup, Target, Thread};
+use crate::isa::FAULT_FLAG_REGISTERS;
 use crate::protocol::*;
 
 /// Few enough that a command of the user's waits under a tenth of a second.
@@ -24,7 +25,7 @@ impl Lookup<'_> {
         let example = target.threads.iter().find(is_alike).unwrap_or(first);
         // Registers have one number in a whole architecture.
         let mut registers = self.get(RegisterNames { thread: example.id })?.iter();
-        let register = registers.find(|register| matches!(&*register.name, "trapsts" | "excp_flag_priv"));
+        let register = registers.find(|register| FAULT_FLAG_REGISTERS.contains(&&*register.name));
         let register = register.ok_or(Unavailable::because("these waves have no register of exception flags"))?.number;
         let batch: Vec<_> = waves().filter(is_alike).take(BATCH).collect();
         let places = batch.iter().filter_map(|thread| Some((thread.id, thread.frame.as_ref()?.address)));

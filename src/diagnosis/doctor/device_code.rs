@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use object::Object;
 
 use crate::inspect::memory::element::bits_of;
+use crate::isa::Architecture;
 
 const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";
@@ -95,18 +96,7 @@ fn number(bytes: &mut &[u8], size: usize) -> Option<u64> {
 impl CodeObject {
     /// Whether a GPU of this architecture can run it, with XNACK in the right mode.
     pub fn runs_on(&self, architecture: &str) -> bool {
-        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| architecture.starts_with(prefix));
-        match self.target.split(':').next().unwrap_or_default() {
-            "amdgcnspirv" => true,
-            "gfx9-generic" => starts(&["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"]),
-            "gfx9-4-generic" => starts(&["gfx94", "gfx95"]),
-            "gfx11-generic" => starts(&["gfx110", "gfx115"]),
-            "gfx12-generic" => starts(&["gfx120"]),
-            processor => match processor.strip_suffix("-generic") {
-                Some(family) => starts(&[&family.replace('-', "")]),
-                None => processor == architecture,
-            },
-        }
+        Architecture::runs(architecture, self.target.split(':').next().unwrap_or_default())
     }
 
     /// The XNACK mode that it was built for. `None` runs in either.

@@ -8,10 +8,9 @@ use device_code::CodeObject;
 pub use device_code::DeviceCode;
 
 use super::words::on_or_off;
+use crate::isa::Architecture;
 use crate::protocol::*;
 
-/// The architectures on which the driver offers precise memory.
-const PRECISE: [&str; 6] = ["gfx90a", "gfx940", "gfx941", "gfx942", "gfx950", "gfx1250"];
 const CONTAINER: &str = "In a container, pass --device=/dev/kfd --device=/dev/dri.";
 
 #[derive(Clone, Debug, Default)]
@@ -204,7 +203,8 @@ impl DoctorEvidence {
         let check = |verdict, finding: &str| Check::new("precise memory", verdict, finding);
         let remedy = "A fault stops late, so wavebreak ranks the accesses that may have caused it.";
         let architectures = self.architectures();
-        let lacking = architectures.iter().filter(|architecture| !PRECISE.contains(architecture)).join(", ");
+        let lacking =
+            architectures.iter().filter(|architecture| !Architecture::of(architecture).has_precise_memory).join(", ");
         match self.precision {
             _ if architectures.is_empty() => check(CheckResult::Unknown, "there is no GPU to ask"),
             None => check(CheckResult::Unknown, "the debugger could not be asked"),

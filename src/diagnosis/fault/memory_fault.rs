@@ -9,7 +9,7 @@ use super::lane_addresses::AccessAddresses;
 use super::words::{noun, toward, verb};
 use super::{Candidates, Cause, Certainty, FaultContext, FaultReport, buffer, kernel_context, xnack};
 use crate::inspect::known;
-use crate::isa::{Access, AccessKind};
+use crate::isa::{Access, AccessKind, Architecture};
 use crate::protocol::*;
 use crate::session::Thread;
 
@@ -133,8 +133,7 @@ fn without_addresses(
     None
 }
 
-/// RDNA 2 and later cannot replay an access.
 fn can_replay(wave: &Thread) -> bool {
     let architecture = wave.frame.as_ref().and_then(|frame| frame.gpu_architecture.as_deref());
-    architecture.is_some_and(|name| name.starts_with("gfx9"))
+    architecture.is_some_and(|name| Architecture::of(name).has_xnack)
 }

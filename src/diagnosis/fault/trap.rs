@@ -2,6 +2,7 @@
 
 use super::{Cause, Certainty, FaultContext, FaultReport};
 use crate::inspect::known;
+use crate::isa;
 use crate::protocol::*;
 
 const EXCEPTIONS: [(&str, &str); 7] = [
@@ -87,7 +88,7 @@ pub fn written_condition(text: &str) -> Option<String> {
 fn raised(scene: &FaultContext) -> Fact<String> {
     let read =
         |name: &str| scene.lookup.get(Evaluate { context: Context::of(scene.thread.id), expression: name.into() });
-    let registers = [read("$trapsts"), read("$excp_flag_user")];
+    let registers = isa::ARITHMETIC_FLAG_REGISTERS.map(|name| read(&format!("${name}")));
     let mut names = Vec::new();
     for flags in registers {
         names.extend(known(flags)?.into_iter().flat_map(|flags| exceptions(flags)));

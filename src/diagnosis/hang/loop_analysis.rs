@@ -62,10 +62,6 @@ pub fn read(trace: &Trace) -> Iteration {
     Iteration { activity, poll, landmarks, may_give_up: !flow.changing_tests.is_empty() }
 }
 
-pub fn is_comparison(text: &str) -> bool {
-    ["v_cmp", "s_cmp", "s_bitcmp"].iter().any(|start| text.starts_with(start))
-}
-
 /// Whether this reads memory in a way that is meant to see other waves' writes.
 pub fn is_coherent_read(text: &str) -> bool {
     let (Some(access), Some(instruction)) = (Access::decode(text), Instruction::parse(text)) else { return false };
@@ -122,7 +118,7 @@ impl DataFlow {
             let registers = |all: Vec<isa::Registers>| all.into_iter().flat_map(isa::Registers::iter);
             // Masks and spilled scalars mix unrelated values.
             let is_data = |register: &Register| !matches!(register.bank, isa::Bank::Exec);
-            let is_spill = matches!(instruction.mnemonic, "v_readlane_b32" | "v_writelane_b32");
+            let is_spill = isa::is_lane_move(instruction.mnemonic);
             let sources = registers(instruction.reads()).filter(is_data).map(ValueLocation::Register);
             let mut origin = if is_spill { ValueOrigin::default() } else { ValueOrigin::of(&cells, sources) };
             origin.changes |= inputs.contains(&step.pc) && !is_spill;
@@ -143,9 +139,9 @@ impl DataFlow {
                             .extend((is_repeated && step.address.is_some() && !origin.changes).then_some(index));
                     }
                 }
-            } else if is_comparison(text) && origin.changes {
+            } else if isa::is_comparison(text) && origin.changes {
                 flow.changing_tests.push(step.pc);
-            } else if is_comparison(text) && is_repeated {
+            } else if isa::is_comparison(text) && is_repeated {
                 flow.polls.extend(origin.reads.iter().filter_map(|&read| Poll::of(trace, &steps[read])));
             } else if origin.changes && is_mixing(instruction.mnemonic) {
                 flow.works |= !origin.arithmetic.insert(step.pc);

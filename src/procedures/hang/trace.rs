@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokio::time::{Instant, timeout};
 
-use crate::diagnosis::hang::loop_analysis::{is_coherent_read, is_comparison};
+use crate::diagnosis::hang::loop_analysis::is_coherent_read;
 use crate::gdb::Debugger;
 use crate::isa::{self, Access, Bank, Register, RegisterFile, Registers, Space};
 use crate::journal::{CodePlace, Trace, TraceEnd, TraceStep, TracedCode};
@@ -57,7 +57,7 @@ pub async fn trace_wave(gdb: &Debugger, manoeuvre: &HiddenStops<'_>, wave: Threa
         manoeuvre.check()?;
         let Ok((pc, listing)) = tracer.place().await else { break TraceEnd::CutShort };
         let Some(text) = listing.at(pc).map(|instruction| &*instruction.text) else { break TraceEnd::CutShort };
-        if text.starts_with("s_endpgm") || text.contains("DEALLOC_VGPRS") {
+        if isa::ends_wave(text) {
             tracer.trace.code.entry(pc).or_default();
             break TraceEnd::KernelEnd;
         }
@@ -133,7 +133,7 @@ impl Tracer<'_> {
         if !self.trace.code.contains_key(&pc) {
             let is_shared =
                 access.zip(address).is_some_and(|(access, at)| access.space.resolve(at).0 != Space::Private);
-            let names_loop = is_shared || is_comparison(text) || isa::class(text) == isa::Class::Branch;
+            let names_loop = is_shared || isa::is_comparison(text) || isa::class(text) == isa::Class::Branch;
             let mut stack = Vec::new();
             if names_loop || self.trace.code.is_empty() {
                 let frames = self.gdb.ask(Backtrace { thread: self.wave }).await;
@@ -179,7 +179,7 @@ impl Tracer<'_> {
             Access::decode(self.trace.text(step.pc))
                 .is_some_and(|access| access.space.resolve(step.address.unwrap_or(0)).0 != Space::Private)
         };
-        if !last_turn().any(|step| self.trace.text(step.pc).starts_with("s_sleep")) || last_turn().any(is_shared) {
+        if !last_turn().any(|step| isa::is_sleep(self.trace.text(step.pc))) || last_turn().any(is_shared) {
             return None;
         }
         let texts = listing.texts();
@@ -188,7 +188,7 @@ impl Tracer<'_> {
             texts.iter().filter(|(at, _)| range.contains(at)).filter_map(|&(at, text)| isa::branch_target(at, text));
         let after = texts.iter().map(|&(at, _)| at).find(|at| at > range.end());
         // Unoptimised code mixes the outer loop's blocks in among the inner one's.
-        let may_poll = |text: &str| is_coherent_read(text) || text.starts_with("s_swap");
+        let may_poll = |text: &str| is_coherent_read(text) || isa::is_indirect_call(text);
         let is_elsewhere = |at: u64| at != pc.0 && last_turn().all(|step| step.pc.0 != at);
         let polls = texts.iter().filter(|&&(at, text)| may_poll(text) && is_elsewhere(at)).map(|&(at, _)| at);
         Some(targets.chain(after).filter(|target| !range.contains(target)).chain(polls).map(Address).collect())

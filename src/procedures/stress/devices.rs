@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::StressSettings;
 use crate::gdb::Debugger;
+use crate::isa::Architecture;
 use crate::journal::Note;
 use crate::protocol::*;
 
@@ -99,7 +100,7 @@ impl GpuChoice {
             let pid = gdb.target().inferior(inferior)?.pid;
             seen_by(gdb, inferior, pid).await.into_iter().next()
         };
-        architecture.filter(|architecture| takes_one_process(architecture))
+        architecture.filter(|architecture| Architecture::of(architecture).debugs_one_process)
     }
 }
 
@@ -117,11 +118,6 @@ async fn seen_by(gdb: &Debugger, inferior: InferiorId, pid: Option<u32>) -> Vec<
     let Some(pid) = pid else { return Vec::new() };
     let Ok(evidence) = gdb.ask(DetectXnack { inferior, pid }).await else { return Vec::new() };
     evidence.distinct_gpus().map(|gpu| gpu.architecture.clone()).collect()
-}
-
-/// These keep the debugger's settings in registers of the whole device, not of each process.
-fn takes_one_process(architecture: &str) -> bool {
-    ["gfx900", "gfx906", "gfx908", "gfx101", "gfx103"].iter().any(|family| architecture.starts_with(family))
 }
 
 #[cfg(test)]

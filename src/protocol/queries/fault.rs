@@ -1,5 +1,6 @@
 //! Queries for the evidence of a fault: the launch, its arguments, and waves that have yet to report.
 
+use crate::isa;
 use crate::protocol::*;
 
 questions! {
@@ -151,7 +152,7 @@ impl Query for ReadFaultFlags {
     fn read(&self, replies: &[Reply]) -> Fact<FaultFlags> {
         let first = |reply: &Reply, list, field| reply.get(list).get("").get(field).text();
         let signal = |(&wave, reply)| Some((wave, signal_of_flags(&first(reply, "register-values", "value"))?));
-        let is_trap = |reply| first(reply, "asm_insns", "inst").split_whitespace().eq(["s_trap", "2"]);
+        let is_trap = |reply| isa::is_abort_trap(&first(reply, "asm_insns", "inst"));
         let places = self.places.iter().zip(replies.iter().skip(self.waves.len()));
         Ok(FaultFlags {
             faults: self.waves.iter().zip(replies).filter_map(signal).collect(),

@@ -1,5 +1,6 @@
 //! How the XNACK mode is learnt. Neither GDB nor the architecture tells it.
 
+use crate::isa::Architecture;
 use crate::protocol::*;
 
 /// `/proc` shows only the environment that the process began with. This looks for `HSA_XNACK=` in the present one,
@@ -103,7 +104,7 @@ impl XnackEvidence {
             Ok(xnack) => Some(xnack),
             Err(Some(_disagreeing)) => None,
             // Switching it off always works. Later families ignore the request or may.
-            Err(None) => self.requested.filter(|&on| !on || architecture.starts_with("gfx9")),
+            Err(None) => self.requested.filter(|&on| !on || Architecture::of(architecture).has_xnack),
         }
     }
 }
