@@ -14,7 +14,7 @@ SYSTEM = ("libc.", "libc-", "libpthread", "libstdc++", "libc++", "libhsa", "libd
 
 def is_wave(thread: gdb.InferiorThread) -> bool:
     """GDB gives every wave the LWP 1."""
-    return thread.ptid[1] == 1 and thread.ptid[2] != 0
+    return bool(thread.ptid[1] == 1 and thread.ptid[2] != 0)
 
 
 def belongs_to_runtime(thread: gdb.InferiorThread) -> bool:
