@@ -10,6 +10,7 @@ mod inspect;
 mod isa;
 mod journal;
 mod mi;
+mod output;
 #[allow(dead_code, unused_imports, reason = "nothing follows processes yet")]
 mod probe;
 mod procedures;
@@ -19,6 +20,7 @@ mod report;
 mod screenshot;
 mod script;
 mod session;
+mod signals;
 mod terminal;
 mod theme;
 mod ui;

@@ -1,6 +1,6 @@
 //! `wavebreak PROGRAM`: a live session.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::screen::{self, LiveOptions};
@@ -24,6 +24,11 @@ wavebreak debugs programs on AMD GPUs, through ROCgdb.
 wavebreak --help lists everything.
 ";
 
+const NO_TERMINAL: &str = "\
+standard output is not a terminal, so nothing can be shown or typed
+  To debug by hand, ask for a terminal: `srun --pty`, `ssh -t` or `docker run -it`.
+  To run the program unattended, use `wavebreak triage PROGRAM`, or give --script, -ex or --headless.";
+
 #[derive(Args)]
 pub struct Debug {
     #[command(flatten)]
@@ -33,39 +38,47 @@ pub struct Debug {
 }
 
 pub async fn run(Debug { target, live: options }: Debug) -> Result<Exit> {
-    let playing = options.screen.script()?;
-    if target.is_empty() && playing.is_none() {
+    let script = options.screen.script()?;
+    if target.is_empty() && script.is_none() {
         return print(WELCOME);
     }
     let setup = options.config.load()?;
     let launch = target.launch(&setup.config, false)?;
+    let has_work = script.is_some() || target.has_commands() || options.record.record.is_some();
+    ensure!(has_work || !options.screen.lacks_terminal(), NO_TERMINAL);
 
-    // A script must do the same every time, so it neither finds nor leaves anything remembered.
-    let is_by_hand = setup.config.remember && playing.is_none() && !options.screen.is_headless();
-    let program = launch.program.as_ref().filter(|_| is_by_hand).map(OsText::path);
-    let memory = program.map(|program| SavedState::load(&setup.folders, program));
-    let breakpoints = match &memory {
-        Some(Ok(remembered)) if launch.commands.is_empty() => remembered.breakpoints.clone(),
+    // A script must do the same every time, so it neither loads nor saves any state.
+    let is_interactive = setup.config.remember && script.is_none() && !options.screen.is_headless();
+    let program = launch.program.as_ref().filter(|_| is_interactive).map(OsText::path);
+    let mut loaded = program.map(|program| SavedState::load(&setup.folders, program));
+    let breakpoints = match &mut loaded {
+        Some(Ok(state)) => {
+            // Commands expect GDB's own start. What a session was not given, it cannot have deleted.
+            state.breakpoints.retain(|_| !target.has_commands());
+            state.breakpoints.clone()
+        }
         _ => Vec::new(),
     };
 
-    let recorded = options.record.open(&setup, Mode::Debug, &launch)?;
-    let driver = Driver::new(recorded.live.clone(), launch.clone());
-    let stage = recorded.or_discard(options.screen.script_screen(Engine::live(driver.clone()), &setup)).await?;
-    recorded.or_discard(driver.start(breakpoints, launch.commands.clone())).await?;
-    let remembered = memory.transpose().unwrap_or_else(|error| {
-        stage.app.borrow_mut().show_error(error);
+    let recording = options.record.open(&setup, Mode::Debug, &launch)?;
+    let driver = Driver::new(recording.live.clone(), launch.clone());
+    let screen = recording.or_discard(options.screen.script_screen(Engine::live(driver.clone()), &setup)).await?;
+    recording.or_discard(driver.start(breakpoints, launch.commands.clone())).await?;
+    let loaded = loaded.transpose().unwrap_or_else(|error| {
+        screen.app.borrow_mut().show_error(error);
         None
     });
-    if let Some(remembered) = &remembered {
-        stage.app.borrow_mut().restore_state(remembered);
+    if let Some(state) = &loaded {
+        screen.app.borrow_mut().restore_state(state);
     }
 
-    let exit = screen::show(&stage, playing, &setup).await;
-    if let Some((program, mut remembered)) = program.zip(remembered).filter(|_| driver.has_started()) {
-        stage.app.borrow().save_state(&mut remembered);
-        remembered.save(&setup.folders, program).unwrap_or_else(|error| print_error(format_args!("{error:#}")));
+    let exit = screen::show(&screen, script, &setup).await;
+    if let Some((program, loaded)) = program.zip(loaded).filter(|_| driver.has_started()) {
+        let mut state = loaded.clone();
+        screen.app.borrow().save_state(&mut state);
+        let saved = state.save_changes(&loaded, &setup.folders, program);
+        saved.unwrap_or_else(|error| print_error(format_args!("{error:#}")));
     }
-    recorded.close().await;
+    recording.close().await;
     driver.start_failure().map_or(exit, |failure| Err(anyhow::anyhow!(failure)))
 }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Exit, print};
-use crate::procedures::triage::rank_of_report;
+use super::{Exit, print_verdict};
+use crate::procedures::triage::{Job, rank_of_report};
 use crate::report::FORMAT;
 use crate::report::merge::{RankReport, merge};
 
@@ -44,9 +44,9 @@ pub fn run(arguments: &Merge) -> Result<Exit> {
     complaints.truncate(MAX_COMPLAINTS);
     complaints.extend((unlisted > 0).then(|| format!("{unlisted} more reports cannot be read")));
 
-    let merged = merge(&reports, complaints);
+    let merged = merge(&reports, Job::latest(&arguments.folder), complaints);
     let text = if arguments.json { serde_json::to_string_pretty(&merged)? + "\n" } else { merged.text() };
-    print(text)?;
+    print_verdict(&text)?;
     Ok(if is_whole && merged.is_clean() { Exit::Well } else { Exit::Finding })
 }
 

@@ -16,10 +16,9 @@ mod triage;
 mod unattended;
 
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use itertools::Itertools;
 
@@ -106,6 +105,7 @@ fn run(cli: Cli) -> Result<Exit> {
 }
 
 async fn dispatch(cli: Cli) -> Result<Exit> {
+    crate::signals::survive_file_size_limit()?;
     match cli.command {
         None => debug::run(cli.debug).await,
         Some(Command::Triage(options)) => triage::run(*options).await,
@@ -144,10 +144,6 @@ fn print_verdict(text: &str) -> Result<()> {
         Err(error) if !is_closed_pipe(&error) => Err(error),
         _ => Ok(()),
     }
-}
-
-fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    std::fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Writes a message on standard error. Names in it come from outside, so their control characters do not.

@@ -31,6 +31,8 @@ pub struct OpenRecording {
     pub live: LiveSession,
     /// `None` if nothing is kept.
     pub path: Option<PathBuf>,
+    /// How many recordings the history keeps, if this one is in it.
+    history_limit: Option<usize>,
 }
 
 impl RecordOptions {
@@ -67,15 +69,19 @@ impl RecordOptions {
         if let Some(warning) = warning {
             live.note(Note::Warning(warning));
         }
-        Ok(OpenRecording { live, path })
+        Ok(OpenRecording { live, path, history_limit: self.record.is_none().then_some(setup.config.recordings_kept) })
     }
 }
 
 impl OpenRecording {
-    /// Ends the recording and every debugger.
+    /// Ends the recording and every debugger. Only now does the recording push older ones out of the history.
     pub async fn close(&self) {
-        if let (Some(failure), Some(path)) = (self.live.close().await, &self.path) {
+        let failure = self.live.close().await;
+        let Some(path) = &self.path else { return };
+        if let Some(failure) = failure {
             print_error(format_args!("the recording {} is incomplete: {failure}", path.display()));
+        } else if let Some(limit) = self.history_limit {
+            journal::prune_history(path, limit);
         }
     }
 
@@ -97,7 +103,7 @@ impl OpenRecording {
 }
 
 fn create_in_history(setup: &LoadedConfig, started: Duration) -> Result<(File, PathBuf)> {
-    let path = journal::next_recording(&setup.folders.state, started, setup.config.recordings_kept)?;
+    let path = journal::next_recording(&setup.folders.state, started)?;
     Ok((create(&path)?, path))
 }
 

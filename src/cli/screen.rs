@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use clap::Args;
 use ratatui::layout::Size;
-use tokio::signal::unix::{SignalKind, signal};
+use rustix::process::Signal;
 
 use super::config_options::{ConfigOptions, LoadedConfig};
 use super::recording::RecordOptions;
@@ -16,6 +16,7 @@ use crate::config::read_text;
 use crate::engine::Engine;
 use crate::screenshot::{self, Screencast};
 use crate::script::{Runner, Script, ScriptScreen};
+use crate::signals::Listener;
 use crate::terminal::{self, RunningScript};
 use crate::theme::ColourDepth;
 use crate::ui::{App, MAX_SCREEN, Settings};
@@ -52,6 +53,11 @@ pub struct LiveOptions {
 impl ScreenOptions {
     pub fn is_headless(&self) -> bool {
         self.headless || !std::io::stdout().is_terminal()
+    }
+
+    /// There is no terminal, and no option says that none is wanted.
+    pub fn lacks_terminal(&self) -> bool {
+        self.is_headless() && !self.headless && !self.writes_cast()
     }
 
     pub fn writes_cast(&self) -> bool {
@@ -124,7 +130,7 @@ async fn play_off_screen(stage: &Rc<ScriptScreen>, playing: Option<RunningScript
 /// Waits for a signal that asks us to end, and gives its name.
 pub async fn ending_signal() -> std::io::Result<&'static str> {
     let (mut interrupt, mut terminate, mut hangup) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+        (Listener::new(Signal::INT)?, Listener::new(Signal::TERM)?, Listener::new(Signal::HUP)?);
     Ok(tokio::select! {
         _ = interrupt.recv() => "SIGINT",
         _ = terminate.recv() => "SIGTERM",

@@ -83,6 +83,19 @@ impl TargetOptions {
         self.command_line.is_empty() && self.pid.is_none() && self.core.is_none() && self.startup.is_empty()
     }
 
+    /// What reports call the program, process or core file.
+    pub fn name(&self) -> String {
+        match (self.pid, &self.core) {
+            (Some(pid), _) => format!("Process {pid}"),
+            (_, Some(core)) => OsText::new(core).to_string(),
+            _ => self.command_line.first().map(|program| OsText::new(program).to_string()).unwrap_or_default(),
+        }
+    }
+
+    pub fn has_commands(&self) -> bool {
+        !self.startup.is_empty()
+    }
+
     /// Checks what GDB would only report as "During startup program exited".
     pub fn launch(&self, config: &Config, is_usually_precise: bool) -> Result<Launch> {
         let invocation = self.debugger.invocation(config)?;

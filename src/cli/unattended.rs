@@ -1,12 +1,15 @@
-//! The options that triage and stress have in common: sharing a GPU with other jobs, and the timeout.
+//! What triage and stress have in common: the GPU lock, the timeout, and files that could not be written.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 
+use super::{Exit, print_error};
 use crate::procedures::gpu_lock::GpuLockSettings;
 
+/// What a JUnit file says while the run goes on, and so after SIGKILL.
+pub const NO_RESULT: &str = "wavebreak has not finished, or was killed";
 const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
 #[derive(Args)]
@@ -33,4 +36,13 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration
         .filter(|duration| !duration.is_zero() && *duration <= MAX_TIMEOUT)
         .ok_or("it is a number of seconds above 0 and up to a year, such as 30 or 0.5")
+}
+
+/// Tells of each output that failed. A finding keeps its exit code, but a pass that was not written is no pass.
+pub fn exit_after_writing(exit: Exit, written: Vec<anyhow::Result<()>>) -> anyhow::Result<Exit> {
+    let mut errors: Vec<_> = written.into_iter().filter_map(Result::err).collect();
+    let fatal = if exit == Exit::Finding { None } else { errors.pop() };
+    errors.iter().for_each(|error| print_error(format_args!("{error:#}")));
+    // As text, so that a broken pipe behind `--junit` is not taken for a reader of ours that has seen enough.
+    fatal.map_or(Ok(exit), |error| Err(anyhow::anyhow!("{error:#}")))
 }

@@ -41,16 +41,27 @@ impl SavedState {
         read(&file_for(folders, program)?)
     }
 
-    /// Replaces what was saved for `program`, unless this release could not have read it.
-    pub fn save(&self, folders: &Folders, program: &Path) -> Result<()> {
+    /// Saves what this session changed since it started with `loaded`. What other sessions saved meanwhile is kept,
+    /// and so is a file that this release cannot read.
+    pub fn save_changes(&self, loaded: &SavedState, folders: &Folders, program: &Path) -> Result<()> {
         let path = file_for(folders, program)?;
-        read(&path)?;
-        self.write(&path).with_context(|| format!("cannot write {}", path.display()))
+        let folder = path.parent().expect("the file is inside the state folder");
+        let cannot_write = || format!("cannot write {}", path.display());
+        let lock = DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| fs::File::open(folder));
+        let lock = lock.with_context(cannot_write)?;
+        // Not every file system has locks.
+        lock.lock().ok();
+        let mut saved = read(&path)?;
+        merge(&mut saved.breakpoints, &loaded.breakpoints, &self.breakpoints);
+        merge(&mut saved.watches, &loaded.watches, &self.watches);
+        merge(&mut saved.history, &loaded.history, &self.history);
+        if self.layout != loaded.layout {
+            saved.layout.clone_from(&self.layout);
+        }
+        saved.write(&path, folder).with_context(cannot_write)
     }
 
-    fn write(&self, path: &Path) -> Result<()> {
-        let folder = path.parent().expect("the file is inside the state folder");
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    fn write(&self, path: &Path, folder: &Path) -> Result<()> {
         let contents = Versioned { format: FORMAT, remembered: self };
         // A temporary file is readable by its owner alone, and stays so when renamed.
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
@@ -58,6 +69,17 @@ impl SavedState {
         file.as_file().sync_all()?;
         file.persist(path)?;
         Ok(())
+    }
+}
+
+/// Applies the change from `before` to `after` to a list that another session may have changed too.
+fn merge<T: Clone + PartialEq>(saved: &mut Vec<T>, before: &[T], after: &[T]) {
+    if saved == before {
+        *saved = after.to_vec();
+    } else {
+        saved.retain(|item| after.contains(item) || !before.contains(item));
+        let added: Vec<_> = after.iter().filter(|item| !before.contains(item) && !saved.contains(item)).collect();
+        saved.extend(added.into_iter().cloned());
     }
 }
 
@@ -115,7 +137,7 @@ mod tests {
     fn each_program_has_its_own_private_file() {
         let (_home, folders) = scratch();
         let program = Path::new("/absent/one/app");
-        example().save(&folders, program).unwrap();
+        example().save_changes(&SavedState::default(), &folders, program).unwrap();
         assert_eq!(SavedState::load(&folders, program).unwrap(), example());
         let namesake = SavedState::load(&folders, Path::new("/absent/two/app"));
         assert_eq!(namesake.unwrap(), SavedState::default());
@@ -124,12 +146,27 @@ mod tests {
     }
 
     #[test]
+    fn two_sessions_keep_each_others_changes() {
+        let (_home, folders) = scratch();
+        let program = Path::new("/absent/app");
+        let with = |locations: &[&str]| {
+            let at = |place: &&str| SavedBreakpoint { location: (*place).into(), condition: None, enabled: true };
+            SavedState { breakpoints: locations.iter().map(at).collect(), ..example() }
+        };
+        let loaded = with(&["kept", "first_deletes", "second_deletes"]);
+        loaded.save_changes(&SavedState::default(), &folders, program).unwrap();
+        with(&["kept", "second_deletes", "first_adds"]).save_changes(&loaded, &folders, program).unwrap();
+        with(&["kept", "first_deletes", "second_adds"]).save_changes(&loaded, &folders, program).unwrap();
+        assert_eq!(SavedState::load(&folders, program).unwrap(), with(&["kept", "first_adds", "second_adds"]));
+    }
+
+    #[test]
     fn a_link_shares_its_targets_file() {
         let (home, folders) = scratch();
         let (program, link) = (home.path().join("app"), home.path().join("link"));
         fs::write(&program, "").unwrap();
         std::os::unix::fs::symlink(&program, &link).unwrap();
-        example().save(&folders, &link).unwrap();
+        example().save_changes(&SavedState::default(), &folders, &link).unwrap();
         assert_eq!(SavedState::load(&folders, &program).unwrap(), example());
     }
 
@@ -148,7 +185,7 @@ mod tests {
     fn a_newer_or_damaged_file_is_reported_and_kept() {
         let (_home, folders) = scratch();
         let program = Path::new("/absent/app");
-        example().save(&folders, program).unwrap();
+        example().save_changes(&SavedState::default(), &folders, program).unwrap();
         let path = file_for(&folders, program).unwrap();
         for (contents, cause) in [
             (r#"{"format": 2, "remembered": 7}"#, "newer"),
@@ -158,7 +195,7 @@ mod tests {
             fs::write(&path, contents).unwrap();
             let loading = SavedState::load(&folders, program).unwrap_err();
             assert!(loading.to_string().contains(cause), "{loading}");
-            assert!(example().save(&folders, program).is_err());
+            assert!(example().save_changes(&SavedState::default(), &folders, program).is_err());
             assert_eq!(fs::read_to_string(&path).unwrap(), contents);
         }
     }

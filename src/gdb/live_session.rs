@@ -133,6 +133,14 @@ impl LiveSession {
         debugger
     }
 
+    /// Whether everything so far has reached the file.
+    pub fn is_recording_whole(&self) -> bool {
+        self.0.writer.borrow().as_ref().is_some_and(|writer| {
+            writer.flush();
+            writer.failure().is_none()
+        })
+    }
+
     /// The recording so far.
     pub fn recorded_bytes(&self) -> std::io::Result<Vec<u8>> {
         self.0.writer.borrow().iter().for_each(Writer::flush);

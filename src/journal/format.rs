@@ -9,6 +9,8 @@ use super::{DebuggerId, Entry, Event};
 use crate::mi;
 
 pub const HEADER: &str = "wavebreak recording ";
+/// An empty skippable zstd frame. It ends a finished file, so that damage is not mistaken for a cut.
+pub const END_MARK: [u8; 8] = [0x50, 0x2a, 0x4d, 0x18, 0, 0, 0, 0];
 pub const VERSION: u32 = 1;
 
 pub fn write(entry: &Entry, out: &mut impl Write) -> io::Result<()> {

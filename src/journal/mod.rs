@@ -13,7 +13,7 @@ mod stress;
 mod writer;
 
 pub use entry::{DebuggerId, Entry, Event, Sent, SourceFile};
-pub use history::{newest_recording, next_recording};
+pub use history::{newest_recording, next_recording, prune_history};
 pub use note::*;
 pub use reader::Recording;
 pub use sampling::*;

@@ -1,6 +1,6 @@
 //! Reads a recording, which stays compressed in memory and is decoded a frame at a time.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
@@ -21,6 +21,7 @@ const MAX_FRAMES: usize = 1 << 16;
 pub struct Recording {
     compressed: Vec<u8>,
     frames: Vec<Range<usize>>,
+    is_damaged: bool,
 }
 
 /// The entries of one frame.
@@ -33,12 +34,17 @@ pub struct Chunk {
 impl Recording {
     /// Whether these bytes are a recording, or the start of one, and so not a raw MI log.
     pub fn recognises(bytes: &[u8]) -> bool {
-        bytes.starts_with(&ZSTD_MAGIC) || ZSTD_MAGIC.starts_with(bytes) || bytes.starts_with(format::HEADER.as_bytes())
+        bytes.starts_with(&ZSTD_MAGIC)
+            || bytes.ends_with(&format::END_MARK)
+            || ZSTD_MAGIC.starts_with(bytes)
+            || bytes.starts_with(format::HEADER.as_bytes())
     }
 
     pub fn new(bytes: Vec<u8>) -> Result<Self> {
         let was_unpacked = bytes.starts_with(format::HEADER.as_bytes());
-        let compressed = if was_unpacked { zstd::bulk::compress(&bytes, 1)? } else { bytes };
+        let mut compressed = if was_unpacked { zstd::bulk::compress(&bytes, 1)? } else { bytes };
+        let is_finished = compressed.ends_with(&format::END_MARK);
+        compressed.truncate(compressed.len() - if is_finished { format::END_MARK.len() } else { 0 });
         let mut frames = Vec::new();
         let mut start = 0;
         while start < compressed.len() {
@@ -49,10 +55,15 @@ impl Recording {
             start += size;
             ensure!(frames.len() <= MAX_FRAMES, "it has over {MAX_FRAMES} parts, the limit");
         }
-        let recording = Self { compressed, frames };
+        let mut recording = Self { compressed, frames, is_damaged: false };
+        recording.is_damaged = recording.check_frames(is_finished)?;
         recording.check_header()?;
-        recording.check_size()?;
         Ok(recording)
+    }
+
+    /// Whether bytes were changed after they were written. A file that was only cut off is not damaged.
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged
     }
 
     pub fn chunks(&self) -> usize {
@@ -90,22 +101,32 @@ impl Recording {
     }
 
     /// Unpacks without keeping anything, so that a refusal costs no memory and comes before the slow fold.
-    fn check_size(&self) -> Result<()> {
-        let (mut total, mut buffer) = (0, vec![0; 128 << 10]);
+    /// Says whether a frame is damaged.
+    fn check_frames(&self, is_finished: bool) -> Result<bool> {
+        let (mut total, mut buffer, mut is_damaged) = (0, vec![0; 128 << 10], false);
         for frame in &self.frames {
             let mut decoder = zstd::Decoder::with_buffer(&self.compressed[frame.clone()])?;
             let mut size = 0;
-            while let Ok(length @ 1..) = decoder.read(&mut buffer) {
-                (size, total) = (size + length, total + length);
+            loop {
+                match decoder.read(&mut buffer) {
+                    Ok(0) => break,
+                    Ok(length) => (size, total) = (size + length, total + length),
+                    Err(error) => {
+                        is_damaged |= is_finished || error.kind() != ErrorKind::UnexpectedEof;
+                        break;
+                    }
+                }
                 ensure!(size <= MAX_FRAME, "a part of it unpacks to over {} MiB, the limit", MAX_FRAME >> 20);
                 ensure!(total <= MAX_TEXT, "it unpacks to over {} GiB, the limit", MAX_TEXT >> 30);
             }
         }
-        Ok(())
+        Ok(is_damaged)
     }
 
     fn check_header(&self) -> Result<()> {
         let start = self.decode(0, 64);
+        let is_readable = start.starts_with(format!("{}{}\n", format::HEADER, format::VERSION).as_bytes());
+        ensure!(is_readable || !self.is_damaged, "it is damaged; copy it again");
         ensure!(!start.is_empty(), "it is empty, or was cut off before its first entry");
         let version = start
             .strip_prefix(format::HEADER.as_bytes())

@@ -26,7 +26,9 @@ impl<W: Write> Encoder<W> {
     }
 
     pub fn with_frame_text(out: W, frame_text: usize) -> io::Result<Self> {
-        let mut zstd = zstd::stream::zio::Writer::new(out, zstd::stream::raw::Encoder::new(1)?);
+        let mut encoder = zstd::stream::raw::Encoder::new(1)?;
+        encoder.set_parameter(zstd::zstd_safe::CParameter::ChecksumFlag(true))?;
+        let mut zstd = zstd::stream::zio::Writer::new(out, encoder);
         writeln!(zstd, "{}{}", format::HEADER, format::VERSION)?;
         Ok(Self { zstd, frame_text, text_in_frame: 0, line: Vec::new() })
     }
@@ -47,6 +49,7 @@ impl<W: Write> Encoder<W> {
 
     pub fn finish(mut self) -> io::Result<W> {
         self.zstd.finish()?;
+        self.zstd.writer_mut().write_all(&format::END_MARK)?;
         Ok(self.zstd.into_inner().0)
     }
 
@@ -78,7 +81,9 @@ impl Writer {
         let failure = Arc::new(OnceLock::new());
         let failed = failure.clone();
         let thread = std::thread::spawn(move || {
-            if let Err(error) = write_all(file, &inbox) {
+            // Those who wait for a flush are woken when this is dropped, and must then see the failure.
+            let mut waiting = Vec::new();
+            if let Err(error) = write_all(file, &inbox, &mut waiting) {
                 failed.get_or_init(|| error.to_string());
             }
         });
@@ -111,10 +116,9 @@ impl Writer {
     }
 }
 
-fn write_all(file: File, inbox: &mpsc::Receiver<Message>) -> io::Result<()> {
+fn write_all(file: File, inbox: &mpsc::Receiver<Message>, waiting: &mut Vec<mpsc::Sender<()>>) -> io::Result<()> {
     let mut encoder = Encoder::new(file)?;
     while let Ok(first) = inbox.recv() {
-        let mut waiting = Vec::new();
         for message in [first].into_iter().chain(inbox.try_iter()) {
             match message {
                 Message::Entry(entry) => encoder.push(&entry)?,
@@ -122,7 +126,7 @@ fn write_all(file: File, inbox: &mpsc::Receiver<Message>) -> io::Result<()> {
             }
         }
         encoder.zstd.flush()?;
-        drop(waiting);
+        waiting.clear();
         std::thread::park_timeout(GATHERING);
     }
     encoder.finish().map(drop)

@@ -1,17 +1,15 @@
 //! Saves a region of memory as a NumPy array or as CSV.
 
-use std::fs::Permissions;
 use std::io::{BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use tempfile::NamedTempFile;
 
 use crate::gdb::Debugger;
 use crate::inspect::memory::element::{ElementType, NumberFormat, bits_of};
 use crate::inspect::memory::pages::{Pages, context_for};
 use crate::inspect::memory::region::Region;
+use crate::output::{Draft, FileKind, OutputFile};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -24,7 +22,7 @@ pub struct MemoryExport {
     region: Region,
     is_csv: bool,
     path: PathBuf,
-    file: BufWriter<NamedTempFile>,
+    file: BufWriter<Draft>,
     written: u64,
 }
 
@@ -43,9 +41,8 @@ impl MemoryExport {
             region.shape(),
             MAX_BYTES >> 20
         );
-        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-        let mut file = BufWriter::new(file.with_context(|| format!("cannot write {}", path.display()))?);
+        let kind = if is_csv { FileKind::Csv } else { FileKind::Npy };
+        let mut file = BufWriter::new(OutputFile::new(path, kind).draft()?);
         let region = Region { columns: region.columns.filter(|columns| count % columns == 0), ..region };
         if !is_csv {
             file.write_all(&npy_header(region))?;
@@ -101,8 +98,8 @@ impl MemoryExport {
     }
 
     fn finish(self) -> Result<String> {
-        let persist = || anyhow::Ok(self.file.into_inner()?.persist(&self.path)?);
-        persist().with_context(|| format!("cannot write {}", self.path.display()))?;
+        let draft = self.file.into_inner().map_err(|error| error.into_error());
+        draft.and_then(Draft::finish).with_context(|| format!("cannot write {}", self.path.display()))?;
         let widened = if self.region.element.kind == NumberFormat::Brain && !self.is_csv {
             ", as f32: NumPy has no bf16"
         } else {

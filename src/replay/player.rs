@@ -178,8 +178,11 @@ impl Player {
         }
         let StopIndexer { session, landmarks, position, .. } = surveyor;
         (self.landmarks, self.length) = (landmarks, position);
+        let is_damaged = self.recording.is_damaged();
+        ensure!(self.length > 0 || !is_damaged, "it is damaged; copy it again");
         ensure!(self.length > 0, "it was cut off before its first entry");
         self.notice = match (session.closed, unreadable) {
+            _ if is_damaged => Some("This recording is damaged, so what it shows may be wrong or incomplete.".into()),
             (false, _) => Some("This recording was cut off; it is shown up to its last whole entry.".into()),
             (_, 1..) => Some(format!(
                 "{unreadable} entries of this recording are damaged or from a later release, and were skipped."

@@ -26,7 +26,8 @@ pub fn convert(log: Vec<u8>) -> Result<Vec<u8>> {
     };
     converter.push(Note::Opened(SessionInfo { mode: Mode::Log, ..SessionInfo::default() }).into())?;
     converter.push(Note::DebuggerReady.into())?;
-    for line in log.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&log).lines() {
+    // MI escapes a carriage return, so a bare one ends a line.
+    for line in log.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&log).lines().flat_map(|line| line.split_str("\r")) {
         converter.line(unmarked(line))?;
     }
     ensure!(converter.records > 0, "it is neither a wavebreak recording nor a GDB/MI log");

@@ -81,3 +81,20 @@ fn a_recording_cut_at_any_byte_opens_or_is_refused() {
     }
     assert_eq!(kept, entries.len());
 }
+
+#[test]
+fn a_changed_byte_is_called_damage_or_changes_nothing() {
+    let mut encoder = Encoder::with_frame_text(Vec::new(), 1024).unwrap();
+    entries(STEPS)[..60].iter().for_each(|entry| encoder.push(entry).unwrap());
+    let whole = encoder.finish().unwrap();
+    let expected = appearance(&Player::open(whole.clone()).unwrap().session());
+    for index in 0..whole.len() - 8 {
+        let mut bytes = whole.clone();
+        bytes[index] ^= 0x10;
+        match Player::open(bytes) {
+            Ok(player) if player.notice.as_ref().is_some_and(|notice| notice.contains("is damaged")) => {}
+            Ok(player) => assert!(appearance(&player.session()) == expected, "at {index}"),
+            Err(error) => assert!(error.to_string().contains("is damaged"), "at {index}: {error}"),
+        }
+    }
+}

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::page::printable;
+use super::triage::JobIdentity;
 use super::{FORMAT, Outcome};
 use crate::diagnosis::host_location::HostLocation;
 use crate::diagnosis::words::quoted;
@@ -15,7 +16,12 @@ pub struct RankReport {
     pub format: u32,
     #[serde(default)]
     pub ranks: Option<u32>,
-    pub outcome: Outcome,
+    /// Release 0.1.0 wrote none.
+    pub job: Option<JobIdentity>,
+    /// `None` if wavebreak could not do its job. The headline then says why.
+    pub outcome: Option<Outcome>,
+    #[serde(default)]
+    pub cancelled: bool,
     pub headline: String,
     pub exit_code: Option<i32>,
     #[serde(default)]
@@ -28,6 +34,7 @@ pub struct RankReport {
 #[derive(Debug, Serialize)]
 pub struct Merged {
     pub format: u32,
+    pub job: Option<JobIdentity>,
     /// How many the job had, as far as the reports tell.
     pub ranks: u64,
     pub reports: usize,
@@ -43,7 +50,7 @@ pub struct RankGroup {
     /// `0-510, 512`.
     pub ranks: String,
     pub count: usize,
-    pub outcome: Outcome,
+    pub outcome: Option<Outcome>,
     /// What follows "ranks 0-510" in a sentence.
     pub text: String,
     pub is_clean: bool,
@@ -53,15 +60,23 @@ pub struct RankGroup {
     pub recording: Option<String>,
 }
 
-/// `reports` are in the order of their ranks, which are distinct.
-pub fn merge(reports: &[(u32, RankReport)], mut warnings: Vec<String>) -> Merged {
-    let sizes: Vec<_> = reports.iter().filter_map(|(_, report)| report.ranks).unique().sorted().collect();
+/// `reports` are in the order of their ranks, which are distinct. Only those of `job` count, or else those of the
+/// latest job among them.
+pub fn merge(reports: &[(u32, RankReport)], job: Option<JobIdentity>, mut warnings: Vec<String>) -> Merged {
+    let job = job.or_else(|| reports.iter().filter_map(|(_, report)| report.job.clone()).max_by_key(|job| job.run));
+    let (reports, earlier): (Vec<_>, Vec<_>) = reports.iter().partition(|(_, report)| report.job == job);
+    if !earlier.is_empty() {
+        let earlier = named_ranks(&ranges(earlier.iter().map(|(rank, _)| u64::from(*rank))));
+        warnings.push(format!("Not counted: what an earlier job left for {earlier}."));
+    }
+    let sizes = reports.iter().map(|(_, report)| report.ranks).chain(job.iter().map(|job| job.ranks));
+    let sizes: Vec<_> = sizes.flatten().unique().sorted().collect();
     if sizes.len() > 1 {
         warnings.push(format!("The reports come from jobs of different sizes ({} ranks).", sizes.iter().join(", ")));
     } else if sizes.is_empty() && reports.len() > 1 {
         warnings.push("The launcher did not tell the job's size, so ranks past the last report may be missing.".into());
     }
-    let past_last = reports.last().map_or(0, |(rank, _)| u64::from(*rank) + 1);
+    let past_last = reports.last().map_or(1, |(rank, _)| u64::from(*rank) + 1);
     let ranks = past_last.max(sizes.last().copied().unwrap_or(0).into());
     let fences = reports.iter().map(|(rank, _)| i64::from(*rank));
     let gaps = [-1].into_iter().chain(fences).chain([ranks as i64]).tuple_windows().filter_map(|(before, after)| {
@@ -77,21 +92,22 @@ pub fn merge(reports: &[(u32, RankReport)], mut warnings: Vec<String>) -> Merged
             count: members.len(),
             outcome: report.outcome,
             text: report.predicate(members.len() > 1),
-            is_clean: report.exit_code == Some(0),
+            is_clean: report.exit_code == Some(0) && !report.cancelled,
             example: *example,
             node: report.node.clone(),
             recording: report.recording.clone(),
         }
     });
     let urgency = |finding: &RankGroup| match finding.outcome {
-        Outcome::Fault => 0,
-        Outcome::Signal => 1,
-        Outcome::Exited if finding.is_clean => 4,
-        Outcome::Exited => 2,
+        _ if finding.is_clean => 4,
+        Some(Outcome::Fault) => 0,
+        Some(Outcome::Signal) => 1,
+        Some(Outcome::Exited) | None => 2,
         _ => 3,
     };
     Merged {
         format: FORMAT,
+        job,
         ranks,
         reports: reports.len(),
         findings: findings.sorted_by_key(|finding| (urgency(finding), finding.count, finding.example)).collect(),
@@ -102,16 +118,21 @@ pub fn merge(reports: &[(u32, RankReport)], mut warnings: Vec<String>) -> Merged
 
 impl RankReport {
     fn predicate(&self, is_plural: bool) -> String {
-        match (self.outcome, &self.host, self.exit_code) {
+        let Some(outcome) = self.outcome else { return format!("could not be debugged: {}", self.headline) };
+        let was = if is_plural { "were" } else { "was" };
+        match (outcome, &self.host, self.exit_code) {
             (Outcome::Fault, ..) => format!("faulted: {}", self.headline),
             (Outcome::Signal, ..) => format!("crashed: {}", self.headline),
+            (Outcome::Exited, _, Some(code)) if self.cancelled => {
+                format!("{was} cancelled, and exited with code {code}")
+            }
             (Outcome::Exited, _, Some(code)) => format!("exited with code {code}"),
             (Outcome::Hang, ..) if self.waves > 0 => format!("did not finish: {}", self.headline),
             (_, Some(host), _) => {
                 let at = host.line().map(|line| format!(" at {line}"));
                 host.predicate(is_plural) + &at.unwrap_or_default()
             }
-            _ => format!("{} stopped: {}", if is_plural { "were" } else { "was" }, self.headline),
+            _ => format!("{was} stopped: {}", self.headline),
         }
     }
 }
@@ -122,21 +143,25 @@ impl Merged {
     }
 
     pub fn text(&self) -> String {
-        let subject = |ranks: &str| format!("rank{} {ranks}", if ranks.contains(['-', ',']) { "s" } else { "" });
         let mut lines = vec![format!("{} of {} ranks reported.", self.reports, self.ranks)];
         for finding in &self.findings {
             let mark = match finding.outcome {
                 _ if finding.is_clean => '✔',
-                Outcome::Fault | Outcome::Signal | Outcome::Exited => '✖',
+                Some(Outcome::Fault | Outcome::Signal | Outcome::Exited) | None => '✖',
                 _ => '■',
             };
-            lines.push(format!("{mark} {} {}", subject(&finding.ranks), finding.text));
+            lines.push(format!("{mark} {} {}", named_ranks(&finding.ranks), finding.text));
             if let Some(recording) = &finding.recording {
                 let node = finding.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
                 lines.push(format!("    rank {}{node}: wavebreak replay {}", finding.example, quoted(recording)));
             }
         }
-        lines.extend(self.missing.iter().map(|missing| format!("? {} left no report", subject(missing))));
+        lines.extend(self.missing.iter().map(|missing| format!("? {} left no report", named_ranks(missing))));
         lines.iter().chain(&self.warnings).map(|line| printable(line) + "\n").collect()
     }
+}
+
+/// `rank 3` or `ranks 0-2`.
+fn named_ranks(ranks: &str) -> String {
+    format!("rank{} {ranks}", if ranks.contains(['-', ',']) { "s" } else { "" })
 }

@@ -1,9 +1,11 @@
 //! The report that `:report` and `triage --json` share. Its names are a contract; unknown is `null`.
 
 mod groups;
+pub mod junit;
 pub mod merge;
 pub mod page;
 pub mod search;
+pub mod triage;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,6 @@
 //! Animated PNG. Its header counts the frames, so changed cells are kept and painted at the end.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::BufWriter;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,12 +11,13 @@ use ratatui::layout::Size;
 use super::box_drawing::PixelRect;
 use super::cells::{self, ScreenCell, blank};
 use super::raster::Canvas;
+use crate::output::Draft;
 
 /// Browsers stretch a very short frame to 100 ms, so changes this close share a frame.
 const MIN_FRAME: Duration = Duration::from_millis(20);
 
 pub(super) struct Animation {
-    file: File,
+    file: Draft,
     first_size: Size,
     steps: Vec<ChangedCells>,
 }
@@ -29,7 +29,7 @@ struct ChangedCells {
 }
 
 impl Animation {
-    pub fn new(file: File, first_size: Size) -> Animation {
+    pub fn new(file: Draft, first_size: Size) -> Animation {
         Animation { file, first_size, steps: Vec::new() }
     }
 
@@ -50,7 +50,7 @@ impl Animation {
         });
 
         let mut canvas = Canvas::new(largest, [0; 3])?;
-        let mut output = BufWriter::new(&self.file);
+        let mut output = BufWriter::new(self.file);
         let mut encoder = canvas.encoder(&mut output, png::ColorType::Rgba);
         encoder.set_animated(u32::try_from(frames.len())?, 0)?;
         encoder.set_blend_op(png::BlendOp::Over)?;
@@ -70,7 +70,7 @@ impl Animation {
             painted = Some(screen.clone());
         }
         writer.finish()?;
-        Ok(output.flush()?)
+        Ok(output.into_inner().map_err(|error| error.into_error())?.finish()?)
     }
 }
 

@@ -13,13 +13,15 @@ mod svg;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use ratatui::buffer::Buffer;
 
 pub use escapes::write_cells;
 pub use raster::{font_licence, png};
 pub use screencast::Screencast;
 pub use svg::svg;
+
+use crate::output::{FileKind, OutputFile};
 
 /// The screen's lines, each ended by a newline and without trailing blanks.
 pub fn text(screen: &Buffer) -> String {
@@ -35,13 +37,13 @@ pub fn text(screen: &Buffer) -> String {
 /// Writes the screen in the format that the file's extension names.
 pub fn save(screen: &Buffer, path: &Path) -> Result<()> {
     let name = path.display();
-    let bytes = match extension(path).as_str() {
-        "txt" => text(screen).into_bytes(),
-        "svg" => svg(screen).into_bytes(),
-        "png" => png(screen)?,
+    let (kind, bytes) = match extension(path).as_str() {
+        "txt" => (FileKind::ScreenText, text(screen).into_bytes()),
+        "svg" => (FileKind::Svg, svg(screen).into_bytes()),
+        "png" => (FileKind::Png, png(screen)?),
         _ => bail!("cannot save a screenshot as {name}: the name must end in .txt, .svg or .png"),
     };
-    std::fs::write(path, bytes).with_context(|| format!("cannot write {name}"))
+    OutputFile::new(path, kind).write(bytes)
 }
 
 fn extension(path: &Path) -> String {

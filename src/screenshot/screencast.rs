@@ -1,6 +1,5 @@
 //! A sequence of screens, written as asciicast or as an animated PNG.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use ratatui::layout::Size;
 use super::animation::Animation;
 use super::asciicast::Cast;
 use super::cells::{self, blank};
+use crate::output::{FileKind, OutputFile};
 
 pub struct Screencast {
     path: PathBuf,
@@ -37,10 +37,12 @@ impl Screencast {
             path.display()
         );
         let size = Size::new(width, height);
-        let file = File::create(path).with_context(|| cannot_write(path))?;
         let format = match extension.as_str() {
-            "png" => Format::Animation(Animation::new(file, size)),
-            _ => Format::Cast(Cast::new(file, size).with_context(|| cannot_write(path))?),
+            "png" => Format::Animation(Animation::new(OutputFile::new(path, FileKind::Png).draft()?, size)),
+            _ => {
+                let file = OutputFile::new(path, FileKind::Asciicast).create()?;
+                Format::Cast(Cast::new(file, size).with_context(|| cannot_write(path))?)
+            }
         };
         Ok(Screencast { path: path.to_owned(), format, shown: blank(size), now: Duration::ZERO })
     }

@@ -12,6 +12,7 @@ use super::parse::{Script, StepKind, duration};
 use super::state::state;
 use super::{ScriptScreen, assert};
 use crate::config::parse_key;
+use crate::output::{FileKind, OutputFile};
 use crate::procedures::console::run_has_ended;
 use crate::replay::SeekTarget;
 use crate::screenshot;
@@ -133,7 +134,7 @@ impl Runner {
                 if argument.is_empty() {
                     self.print(&json)?
                 } else {
-                    std::fs::write(argument, json).with_context(|| format!("cannot write {argument}"))?
+                    OutputFile::new(argument, FileKind::Report).write(json)?
                 }
             }
             (_, StepKind::Gdb(lines)) => self.command(|app| app.command(lines.clone())).await?,

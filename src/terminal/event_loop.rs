@@ -10,7 +10,6 @@ use futures_util::stream::SelectAll;
 use futures_util::{FutureExt, StreamExt};
 use ratatui::layout::Size;
 use rustix::process::Signal;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep_until};
 
@@ -19,6 +18,7 @@ use crate::engine::Driver;
 use crate::procedures::prefetch;
 use crate::protocol::SourceLine;
 use crate::script::{Runner, Script, ScriptScreen};
+use crate::signals::Listener;
 use crate::ui::{Effect, MAX_SCREEN};
 
 /// A change that is not a stop or an answer is drawn after this long, so that several are drawn together.
@@ -68,12 +68,12 @@ pub async fn run(
     playing: Option<RunningScript>,
     uses_mouse: bool,
 ) -> Result<Option<anyhow::Error>> {
-    let mut endings = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()]
-        .map(signal)
+    let mut endings = [Signal::TERM, Signal::HUP, Signal::INT, Signal::QUIT]
+        .map(Listener::new)
         .into_iter()
         .collect::<Result<Vec<_>, _>>()?;
-    let mut suspensions = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
-    let mut continuations = signal(SignalKind::from_raw(Signal::CONT.as_raw()))?;
+    let mut suspensions = Listener::new(Signal::TSTP)?;
+    let mut continuations = Listener::new(Signal::CONT)?;
     let wake = stage.app.borrow().wake.clone();
     let mut state = EventLoop::new(
         stage.clone(),

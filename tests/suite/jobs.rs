@@ -12,7 +12,8 @@ pub fn tests() -> Vec<Trial> {
     trials![
         Need::Host, Need::Program("mpirun") => a_clean_job_is_not_disturbed, every_rank_reports_when_one_crashes,
             ranks_report_when_one_aborts_the_job;
-        Need::Host => sigterm_leaves_a_report, an_alarm_does_not_end_other_ranks;
+        Need::Host => sigterm_leaves_a_report, an_alarm_does_not_end_other_ranks, an_earlier_job_is_never_counted,
+            a_killed_rank_counts_as_having_run, reports_of_release_0_1_count_until_a_new_job_begins;
         => merges_ten_thousand_reports, names_what_it_cannot_read;
     ]
 }
@@ -34,7 +35,10 @@ fn a_clean_job_is_not_disturbed() {
     let job = under_mpirun(&[]);
     assert_eq!(job.assert_code(0).stdout, "sum 3\n");
     merge(&job.scratch).assert_code(0).assert_stdout("ranks 0-2 exited with code 0");
-    assert_eq!(job.scratch.path("out").read_dir().unwrap().count(), 3, "a clean rank leaves its report alone");
+    let names = job.scratch.path("out").read_dir().unwrap().map(|file| file.unwrap().file_name());
+    assert_eq!(itertools::sorted(names).collect::<Vec<_>>(), [".job", "rank-0.json", "rank-1.json", "rank-2.json"]);
+    let merged = wavebreak().within(&job.scratch).args(["merge", "--json", "out"]).run().json();
+    assert!(merged["job"]["id"].is_string(), "{merged:#}");
 }
 
 fn every_rank_reports_when_one_crashes() {
@@ -78,6 +82,52 @@ fn an_alarm_does_not_end_other_ranks() {
     waiting.signal(Signal::USR1);
     waiting.wait().assert_code(0).assert_stdout("released");
     merge(&scratch).assert_stdout("rank 0 exited with code 0");
+}
+
+/// Runs these ranks of a job one after another. Each exits with 0.
+fn run_ranks(scratch: &Scratch, ranks: &[u32], size: u32, variables: &[(&str, &str)]) {
+    for rank in ranks {
+        let run = wavebreak().within(scratch).env("RANK", rank.to_string()).env("WORLD_SIZE", size.to_string());
+        let run = variables.iter().fold(run, |run, (name, value)| run.env(name, value));
+        run.args(["triage", "--gdb", "gdb", "--out", "out", "/bin/true"]).run().assert_code(0);
+    }
+}
+
+fn an_earlier_job_is_never_counted() {
+    let scratch = Scratch::new();
+    run_ranks(&scratch, &[0, 1, 2], 3, &[]);
+    merge(&scratch).assert_code(0).assert_stdout("3 of 3 ranks");
+    run_ranks(&scratch, &[1], 3, &[]);
+    merge(&scratch).assert_code(1).assert_stdout("1 of 3 ranks").assert_stdout("ranks 0, 2 left no report");
+    // The launcher's id tells two jobs apart even if they share no rank.
+    run_ranks(&scratch, &[0, 2], 3, &[("SLURM_JOB_ID", "7")]);
+    merge(&scratch).assert_code(1).assert_stdout("rank 1 left no report");
+    run_ranks(&scratch, &[0, 1], 2, &[]);
+    merge(&scratch).assert_code(0).assert_stdout("2 of 2 ranks").assert_stdout("an earlier job left for rank 2");
+    // `cp out/*` leaves the hidden file behind.
+    std::fs::remove_file(scratch.path("out/.job")).unwrap();
+    merge(&scratch).assert_code(0).assert_stdout("2 of 2 ranks");
+}
+
+fn a_killed_rank_counts_as_having_run() {
+    let mut killed = as_rank("0", "wait").spawn();
+    killed.wait_for("waiting");
+    killed.signal(Signal::KILL);
+    let scratch = killed.wait().scratch;
+    as_rank("1", "0").within(&scratch).run().assert_code(0);
+    as_rank("0", "0").within(&scratch).run().assert_code(0);
+    merge(&scratch).assert_code(1).assert_stdout("rank 1 left no report");
+}
+
+fn reports_of_release_0_1_count_until_a_new_job_begins() {
+    let scratch = Scratch::new();
+    let old = json!({"format": 1, "ranks": 2, "outcome": "exited", "exit_code": 0, "headline": "Exited with code 0"});
+    for rank in 0..2 {
+        scratch.write(format!("out/rank-{rank}.json"), old.to_string());
+    }
+    merge(&scratch).assert_code(0);
+    run_ranks(&scratch, &[0], 2, &[]);
+    merge(&scratch).assert_code(1).assert_stdout("rank 1 left no report");
 }
 
 fn merges_ten_thousand_reports() {

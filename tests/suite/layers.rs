@@ -7,7 +7,7 @@ use crate::support::*;
 
 /// A module may use those of earlier layers. `screenshot`, which writes pictures, needs no session.
 const LAYERS: [&[&str]; 13] = [
-    &["mi", "isa", "config", "probe"],
+    &["mi", "isa", "config", "output", "probe", "signals"],
     &["protocol", "theme"],
     &["journal", "highlight", "screenshot"],
     &["session"],

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use tokio::signal::unix::{SignalKind, signal};
+use rustix::process::Signal;
 use tokio::sync::mpsc;
 
 use crate::gdb::LiveSession;
 use crate::procedures::stress::pause;
 use crate::session::Session;
 use crate::session::stress::{Phase, Round};
+use crate::signals::Listener;
 
 const REFRESH: Duration = Duration::from_millis(100);
 const GOALS: [(Phase, &str); 3] = [(Phase::Main, "main"), (Phase::Kernel, "kernel"), (Phase::Exited, "exit")];
@@ -25,7 +26,7 @@ pub async fn show(live: &LiveSession) -> Result<Infallible> {
     let style = ProgressStyle::with_template("{bar:24.cyan/blue} {wide_msg}")?.progress_chars("=> ");
     let bar = ProgressBar::new(1).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
     let say = |text: &str| bar.suspend(|| writeln!(std::io::stderr(), "{text}").ok());
-    let mut resumed = signal(SignalKind::user_defined1())?;
+    let mut resumed = Listener::new(Signal::USR1)?;
     let (mut sayings, mut logged, mut typed) = (0, None, None);
     loop {
         let session = live.session();

@@ -24,6 +24,7 @@ pub struct StressReport {
     pub verdict: StressVerdict,
     /// Why the run was skipped, or could not be done.
     pub reason: Option<String>,
+    pub program: Option<String>,
     pub kernel: Option<String>,
     pub spawn: Spawn,
     pub rounds: Vec<RoundReport>,
@@ -129,6 +130,7 @@ pub fn stress_report(session: &Session) -> Option<StressReport> {
             Some(StressEnd::Skipped(reason) | StressEnd::Error(reason)) => Some(reason.clone()),
             _ => None,
         },
+        program: session.info.program.as_ref().map(ToString::to_string),
         kernel: stress.aim.location.clone(),
         spawn: stress.plan.spawn,
         rounds: stress.counted_rounds().map(of_round).collect(),

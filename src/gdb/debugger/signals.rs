@@ -59,8 +59,8 @@ impl Debugger {
             if timeout(patience, self.until(Target::has_ended)).await.is_ok() {
                 break;
             }
-            // A stopped process takes SIGTERM only once it runs.
-            for signal in [signal, Signal::CONT] {
+            // A stopped process takes SIGTERM only once it runs. After `ignore_sigterm`, SIGURG takes its place.
+            for signal in [signal, Signal::URG, Signal::CONT] {
                 self.0.leader.map(|leader| rustix::process::kill_process_group(leader, signal));
             }
         }

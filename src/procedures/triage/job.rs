@@ -1,80 +1,106 @@
-//! One rank's part in a job: its number, its files in the shared folder, and the alarm that ranks raise there.
+//! One rank's part in a job: its files in the shared folder, and the alarm that ranks raise there.
 //!
-//! A launcher kills every rank soon after one fails, and Slurm signals GDB too. So a rank with a finding raises an
-//! alarm, and stays until the others have saved where they stand.
+//! A launcher kills every rank soon after one fails. So a rank with a finding raises an alarm, and stays until the
+//! others have saved their state.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-/// The variables that hold the rank and the number of ranks. MPI's own come first: `mpirun` inside a Slurm job
-/// inherits Slurm's.
-const LAUNCHERS: [(&str, &str); 8] = [
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("PMI_RANK", "PMI_SIZE"),
-    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
-    ("PALS_RANKID", "PALS_WORLD_SIZE"),
-    ("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
-    ("RANK", "WORLD_SIZE"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-    ("PMIX_RANK", ""),
-];
+use super::Rank;
+use crate::output::{FileKind, OutputFile, is_out_of_space};
+use crate::report::triage::{JobIdentity, TriageResult};
+
 const ALARM: &str = ".alarm";
+/// Holds the identity of the latest job that used the folder.
+const LATEST_JOB: &str = ".job";
 const POLL: Duration = Duration::from_millis(500);
-const MAX_STAY: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Rank {
-    pub number: Option<u32>,
-    pub of: Option<u32>,
-}
-
-impl Rank {
-    pub fn from(variable: impl Fn(&str) -> Option<String>) -> Self {
-        let number = |name| variable(name)?.trim().parse().ok();
-        let found =
-            LAUNCHERS.iter().find_map(|(rank, size)| Some(Self { number: Some(number(rank)?), of: number(size) }));
-        found.unwrap_or_default()
-    }
-
-    /// `out.xml` becomes `out.rank-7.xml` where other ranks were given the same name.
-    pub fn own_file(self, path: PathBuf) -> PathBuf {
-        let Some(number) = self.number.filter(|_| self.of != Some(1)) else { return path };
-        path.with_extension(format!("rank-{number}")).with_added_extension(path.extension().unwrap_or_default())
-    }
-}
+/// How long a failed rank waits for one more report.
+const MAX_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Job {
     folder: PathBuf,
     rank: Rank,
+    program: String,
+    identity: JobIdentity,
     /// An alarm that an earlier job left.
     old_alarm: Option<String>,
 }
 
 impl Job {
-    /// Makes the folder, and removes what an earlier run of this rank left in it.
-    pub fn join(folder: &Path, rank: Rank) -> Result<Self> {
-        std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-        let job = Self { folder: folder.into(), rank, old_alarm: std::fs::read_to_string(folder.join(ALARM)).ok() };
-        for extension in ["json", "txt", "wbr"] {
-            std::fs::remove_file(job.file(extension)).ok();
-        }
+    /// Makes the folder, and removes what an earlier run of this rank left in it, unless that is another program's
+    /// finding.
+    pub fn join(folder: &Path, rank: &Rank, program: &str) -> Result<Self> {
+        fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        let mut job = Self {
+            folder: folder.into(),
+            rank: rank.clone(),
+            program: program.into(),
+            identity: JobIdentity { id: rank.job_id.clone(), ranks: rank.of, run: 0 },
+            old_alarm: fs::read_to_string(folder.join(ALARM)).ok(),
+        };
+        job.report().check()?;
+        let announced = job.announce();
+        let cleared = [job.page(), OutputFile::new(job.recording(), FileKind::Recording), job.report()];
+        cleared.map(|file| file.clear()).into_iter().collect::<Result<()>>()?;
+        announced.or_else(|error| if is_out_of_space(&error) { Ok(()) } else { Err(error) })?;
         Ok(job)
     }
 
-    pub fn file(&self, extension: &str) -> PathBuf {
-        self.folder.join(format!("rank-{}.{extension}", self.rank.number.unwrap_or(0)))
+    /// The job whose reports count in this folder, if a rank has noted it there.
+    pub fn latest(folder: &Path) -> Option<JobIdentity> {
+        read_json(&folder.join(LATEST_JOB))
     }
 
-    pub fn save(&self, extension: &str, text: &str) -> Result<()> {
-        self.replace(&self.file(extension), text)
+    /// Joins the folder's latest job or begins a new one. A rank takes part in a job only once, so this needs no help
+    /// from the launcher. Ranks that start together all choose the same number, so it needs no lock either.
+    fn announce(&mut self) -> Result<()> {
+        #[derive(Deserialize)]
+        struct EarlierReport {
+            job: JobIdentity,
+        }
+        let earlier = read_json(&self.start_marker())
+            .or_else(|| read_json(&self.file("json")).map(|report: EarlierReport| report.job));
+        match Self::latest(&self.folder) {
+            Some(latest) if self.could_be(&latest) && earlier.as_ref() != Some(&latest) => self.identity = latest,
+            latest => {
+                let last_run = latest.iter().chain(&earlier).map(|job| job.run).max().unwrap_or(0);
+                self.identity.run = last_run.wrapping_add(1);
+                self.replace(&self.folder.join(LATEST_JOB), &serde_json::to_string(&self.identity)?)?;
+            }
+        }
+        self.replace(&self.start_marker(), &serde_json::to_string(&self.identity)?)
+    }
+
+    /// A rank that the previous job lacked cannot tell at its start that a new job has begun, so this looks again.
+    pub fn identity(&self) -> JobIdentity {
+        let is_ours = |latest: &JobIdentity| self.could_be(latest) && latest.run > self.identity.run;
+        Self::latest(&self.folder).filter(is_ours).unwrap_or_else(|| self.identity.clone())
+    }
+
+    pub fn recording(&self) -> PathBuf {
+        self.file("wbr")
+    }
+
+    pub fn save(&self, result: &TriageResult) -> Result<()> {
+        self.save_report(result)?;
+        if result.has_exited() { self.page().clear() } else { self.page().write(result.page.plain()) }
+    }
+
+    pub fn save_report(&self, report: &impl Serialize) -> Result<()> {
+        self.report().write(serde_json::to_string_pretty(report)? + "\n")?;
+        fs::remove_file(self.start_marker()).ok();
+        Ok(())
     }
 
     /// Waits for another rank's alarm, and says whether that rank hangs.
     pub async fn alarm(&self) -> bool {
-        while self.has_other_ranks() {
+        while self.rank.has_others() {
             sleep(POLL).await;
             if let Some(alarm) = self.new_alarm() {
                 return alarm.starts_with("hang");
@@ -84,18 +110,17 @@ impl Job {
     }
 
     pub fn raise_alarm(&self, is_hang: bool) {
-        if self.has_other_ranks() && self.new_alarm().is_none() {
-            let text = format!("{} {:?}\n", if is_hang { "hang" } else { "failure" }, std::time::SystemTime::now());
+        if self.rank.has_others() && self.new_alarm().is_none() {
+            let text = format!("{} {:?}\n", if is_hang { "hang" } else { "failure" }, SystemTime::now());
             self.replace(&self.folder.join(ALARM), &text).ok();
         }
     }
 
     /// Returns when every rank has a report, or when it is plain that some will have none.
-    pub async fn await_others(&self) {
+    pub async fn wait_for_others(&self) {
         let (mut most, mut since) = (0, Instant::now());
-        while self.has_other_ranks() && since.elapsed() < MAX_STAY {
-            let names = self.folder.read_dir().into_iter().flatten().flatten().map(|file| file.file_name());
-            let reports = names.filter(|name| rank_of_report(Path::new(name)).is_some()).count();
+        while self.rank.has_others() && since.elapsed() < MAX_WAIT {
+            let reports = self.count_new_reports();
             if self.rank.of.is_some_and(|ranks| reports >= ranks as usize) {
                 return;
             }
@@ -106,19 +131,44 @@ impl Job {
         }
     }
 
-    fn has_other_ranks(&self) -> bool {
-        self.rank.number.is_some() && self.rank.of != Some(1)
+    /// Goes by the files' times: thousands of ranks cannot all read each other's reports.
+    fn count_new_reports(&self) -> usize {
+        let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+        let job_began = modified(&self.folder.join(LATEST_JOB));
+        let paths = self.folder.read_dir().into_iter().flatten().flatten().map(|file| file.path());
+        paths.filter(|path| rank_of_report(path).is_some() && modified(path) >= job_began).count()
+    }
+
+    fn could_be(&self, job: &JobIdentity) -> bool {
+        (&job.id, job.ranks) == (&self.identity.id, self.identity.ranks)
     }
 
     fn new_alarm(&self) -> Option<String> {
-        std::fs::read_to_string(self.folder.join(ALARM)).ok().filter(|alarm| Some(alarm) != self.old_alarm.as_ref())
+        fs::read_to_string(self.folder.join(ALARM)).ok().filter(|alarm| Some(alarm) != self.old_alarm.as_ref())
     }
 
-    /// A rank may be killed at any moment, and must not leave half a file.
+    fn file(&self, extension: &str) -> PathBuf {
+        self.folder.join(format!("rank-{}.{extension}", self.rank.number.unwrap_or(0)))
+    }
+
+    fn report(&self) -> OutputFile {
+        OutputFile::new(self.file("json"), FileKind::Report).about(&self.program)
+    }
+
+    fn page(&self) -> OutputFile {
+        OutputFile::new(self.file("txt"), FileKind::Summary)
+    }
+
+    /// Holds the job's identity until the report does, for a rank that is killed before then.
+    fn start_marker(&self) -> PathBuf {
+        self.folder.join(format!(".rank-{}.started", self.rank.number.unwrap_or(0)))
+    }
+
+    /// Writes one of the folder's hidden files. Other ranks must never read half of it.
     fn replace(&self, path: &Path, text: &str) -> Result<()> {
-        let draft = self.file("part");
-        let written = std::fs::write(&draft, text);
-        written.and_then(|()| std::fs::rename(draft, path)).with_context(|| format!("cannot write {}", path.display()))
+        let draft = self.start_marker().with_extension("part");
+        let written = fs::write(&draft, text).and_then(|()| fs::rename(draft, path));
+        written.with_context(|| format!("cannot write in {}", self.folder.display()))
     }
 }
 
@@ -127,22 +177,6 @@ pub fn rank_of_report(path: &Path) -> Option<u32> {
     path.file_name()?.to_str()?.strip_prefix("rank-")?.strip_suffix(".json")?.parse().ok()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn rank(variables: &[(&str, &str)]) -> (Option<u32>, Option<u32>) {
-        let rank =
-            Rank::from(|name| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| (*value).into()));
-        (rank.number, rank.of)
-    }
-
-    #[test]
-    fn mpirun_inside_a_slurm_job_numbers_the_ranks() {
-        let slurm = [("SLURM_PROCID", "0"), ("SLURM_STEP_NUM_TASKS", "2")];
-        assert_eq!(rank(&slurm), (Some(0), Some(2)));
-        let both = [slurm, [("OMPI_COMM_WORLD_RANK", "5"), ("OMPI_COMM_WORLD_SIZE", "8")]].concat();
-        assert_eq!(rank(&both), (Some(5), Some(8)));
-        assert_eq!(rank(&[("RANK", "captain")]), (None, None));
-    }
+fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    path.is_file().then(|| serde_json::from_slice(&fs::read(path).ok()?).ok())?
 }

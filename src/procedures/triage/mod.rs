@@ -2,7 +2,10 @@
 
 mod error_watch;
 mod job;
+mod rank;
+mod run;
 mod signals;
+mod sigterm;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -11,8 +14,10 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use tokio::time::{Instant, sleep_until};
 
-pub use error_watch::ErrorWatch;
-pub use job::{Job, Rank, rank_of_report};
+use error_watch::ErrorWatch;
+pub use job::{Job, rank_of_report};
+pub use rank::Rank;
+pub use run::TriageRun;
 pub use signals::Signals;
 
 use super::console::parse::Command;
@@ -83,7 +88,7 @@ impl Triage<'_> {
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut job = self.job;
         let mut commands = &self.launch.commands[..];
-        let occasion = loop {
+        let trigger = loop {
             let run = async {
                 console::execute_files(gdb, std::mem::take(&mut commands)).await?;
                 match &self.launch.subject {
@@ -98,9 +103,9 @@ impl Triage<'_> {
                 Some(())
             };
             let others_hang = tokio::select! {
-                occasion = run => break occasion?,
+                trigger = run => break trigger?,
                 Some(()) = timeout => break Trigger::Timeout,
-                occasion = self.signals.arrival(gdb.live()) => break occasion,
+                trigger = self.signals.arrival(gdb.live()) => break trigger,
                 Some(is_hang) = alarm => is_hang,
             };
             job = None;
@@ -110,10 +115,10 @@ impl Triage<'_> {
             }
             save(Trigger::Alarm).await;
         };
-        if occasion != Trigger::ByItself {
-            self.stop(gdb, occasion != Trigger::Termination).await?;
+        if trigger != Trigger::ByItself {
+            self.stop(gdb, trigger != Trigger::Termination).await?;
         }
-        Ok(if is_interrupted(gdb) { occasion } else { Trigger::ByItself })
+        Ok(if is_interrupted(gdb) { trigger } else { Trigger::ByItself })
     }
 
     async fn stop(&self, gdb: &Debugger, samples: bool) -> Result<()> {
@@ -137,7 +142,7 @@ impl Triage<'_> {
 /// Whether the program stands where we stopped it.
 fn is_interrupted(gdb: &Debugger) -> bool {
     gdb.target().stop.as_ref().is_some_and(|stop| match &stop.reason {
-        StopReason::Signal(signal) => signal.is_interrupt(),
+        StopReason::Signal(signal) => signal.is_interrupt() || signal.name == "SIGTERM",
         reason => *reason == StopReason::Attached,
     })
 }
@@ -149,6 +154,7 @@ async fn run_to_stop(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
         let reason = gdb.target().stop.as_ref().map(|stop| stop.reason.clone());
         let has_process = gdb.target().has_process();
         match reason {
+            _ if sigterm::has_stopped_the_program(gdb) => sigterm::pass_on_later(gdb).await?,
             _ if gdb.target().is_running() => {}
             _ if !has_process && stops > 0 => return Ok(()),
             _ if !has_process => {
@@ -172,7 +178,7 @@ async fn run_to_stop(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
 }
 
 /// Fetches what replay needs beyond the report.
-pub async fn prefetch(gdb: &Debugger, launch: &Launch) {
+async fn prefetch(gdb: &Debugger, launch: &Launch) {
     if gdb.target().has_process() {
         launch::inspect_program(gdb, launch).await;
         gdb.gather(prefetch::stop_summary).await;

@@ -4,14 +4,15 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
+use rustix::process::Signal;
 use tokio::task::spawn_local;
 
 use super::Trigger;
 use crate::gdb::LiveSession;
 use crate::protocol::{InferiorId, SendSignal};
+use crate::signals::Listener;
 
-/// The occasion that the latest of them gave.
+/// What the signals so far ask for.
 #[derive(Clone, Default)]
 pub struct Signals(Rc<Cell<Option<Trigger>>>);
 
@@ -26,16 +27,17 @@ impl Signals {
     pub fn listen(live: &LiveSession) -> Result<Self> {
         let signals = Self::default();
         let responses = [
-            (SignalKind::interrupt(), Response::Report(Trigger::Request)),
-            (SignalKind::terminate(), Response::Report(Trigger::Termination)),
-            (SignalKind::hangup(), Response::Report(Trigger::Termination)),
-            (SignalKind::user_defined1(), Response::PassOn("USR1")),
-            (SignalKind::user_defined2(), Response::PassOn("USR2")),
+            (Signal::INT, Response::Report(Trigger::Request)),
+            (Signal::TERM, Response::Report(Trigger::Termination)),
+            (Signal::HUP, Response::Report(Trigger::Termination)),
+            (Signal::USR1, Response::PassOn("USR1")),
+            (Signal::USR2, Response::PassOn("USR2")),
         ];
-        for (kind, response) in responses {
-            let (mut arrivals, signals, live) = (signal(kind)?, signals.clone(), live.clone());
+        for (signal, response) in responses {
+            let (mut listener, signals, live) = (Listener::new(signal)?, signals.clone(), live.clone());
             spawn_local(async move {
-                while arrivals.recv().await.is_some() {
+                loop {
+                    listener.recv().await;
                     signals.respond(&live, response);
                 }
             });
@@ -48,10 +50,18 @@ impl Signals {
         self.0.get().unwrap_or(Trigger::Request)
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.0.get() == Some(Trigger::Termination)
+    }
+
     fn respond(&self, live: &LiveSession, response: Response) {
         match response {
-            Response::Report(occasion) => {
-                self.0.set(Some(occasion));
+            // Slurm may send SIGTERM twice, and the second must not cut the diagnosis short.
+            Response::Report(Trigger::Termination) if self.is_cancelled() => {}
+            Response::Report(trigger) => {
+                if !self.is_cancelled() {
+                    self.0.set(Some(trigger));
+                }
                 if let Some(gdb) = live.current() {
                     gdb.count_interrupt();
                 }

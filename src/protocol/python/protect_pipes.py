@@ -94,6 +94,7 @@ def leave_with_the_front_end(commands: int) -> None:
     waiting.poll()
     time.sleep(SECONDS_TO_LEAVE)
     os.kill(os.getpid(), signal.SIGTERM)
+    os.kill(os.getpid(), signal.SIGURG)  # See ignore_sigterm.py.
 
 
 def buffer_output() -> None:

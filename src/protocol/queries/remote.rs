@@ -48,6 +48,11 @@ impl Query for ProtectPipes {
     }
 }
 
+/// Makes GDB ignore SIGTERM, and end on SIGURG instead.
+pub fn ignore_sigterm() -> Console {
+    Console { lines: vec![python(include_str!("../python/ignore_sigterm.py"))], read_only: true }
+}
+
 impl Query for OpenLink {
     type Answer = ();
 

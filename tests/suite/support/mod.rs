@@ -20,6 +20,7 @@ mod programs;
 mod run;
 mod scratch;
 mod self_test;
+mod slurm;
 mod terminal;
 mod wait;
 
@@ -33,5 +34,6 @@ pub use programs::{compile, compile_with, line_of, mark, project_file};
 pub use run::{Run, wavebreak};
 pub use scratch::Scratch;
 pub use self_test::tests;
+pub use slurm::Slurm;
 pub use terminal::Terminal;
 pub use wait::wait_until;

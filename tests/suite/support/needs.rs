@@ -22,6 +22,8 @@ pub enum Need {
     Knobs,
     /// A GPU that may run a kernel which never ends. That can freeze a desktop, so hardware must opt in. Implies `Gpu`.
     EndlessKernel,
+    /// Slurm's programs, and root's right to make namespaces, for [`super::Slurm`].
+    Slurm,
     /// A program on PATH. Its ring has the program's name.
     Program(&'static str),
     /// Outside data, named by an environment variable. Its ring has the variable's name.
@@ -88,6 +90,7 @@ impl Need {
             Need::Gpu => "gpu",
             Need::Knobs => "knobs",
             Need::EndlessKernel => "endless",
+            Need::Slurm => "slurm",
             Need::Program(name) | Need::Data(name) => name,
         }
     }
@@ -106,6 +109,12 @@ impl Need {
                 let is_allowed = *SOFTWARE_DEVICE || env::var(ENDLESS_KERNELS).is_ok_and(|value| value == "1");
                 let why = format!("an endless kernel can freeze a desktop; {ENDLESS_KERNELS}=1 runs it");
                 is_allowed.then_some(()).ok_or(why)
+            }
+            Need::Slurm => {
+                ["slurmctld", "slurmd", "srun", "munged", "ip", "nsenter"].into_iter().try_for_each(on_path)?;
+                let unshared = Command::new("unshare").args(["--net", "--uts", "true"]).output();
+                let why = "Slurm is started in a network namespace, which takes root with CAP_SYS_ADMIN";
+                unshared.is_ok_and(|output| output.status.success()).then_some(()).ok_or_else(|| why.to_owned())
             }
             Need::Program(name) => on_path(name),
             Need::Data(variable) => match env::var_os(variable).map(PathBuf::from) {

@@ -1,20 +1,50 @@
-//! A stress run as JUnit XML: a suite for each round, and a case for each inferior.
+//! Triage and stress results as JUnit XML.
+
+use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
+use super::triage::TriageResult;
 use crate::diagnosis::stress::evidence;
 use crate::journal::StressEnd;
 use crate::session::Session;
 use crate::session::stress::{Phase, Round, Stress, StressInferior};
 
-pub fn xml(session: &Session, stress: &Stress) -> Result<String> {
+pub fn triage(result: &TriageResult) -> Result<String> {
+    let mut outcome = TestCaseStatus::success();
+    if result.is_failure {
+        outcome = status(NonSuccessKind::Failure, &result.headline);
+        outcome.set_type(format!("{:?}", result.report.outcome).to_lowercase()).set_description(result.page.plain());
+    }
+    let mut case = TestCase::new(result.origin.name(), outcome);
+    case.set_time(Duration::from_secs_f64(result.seconds));
+    single_case("triage", case)
+}
+
+/// For a run of this subcommand that has no result.
+pub fn error(subcommand: &str, name: &str, message: &str) -> Result<String> {
+    single_case(subcommand, TestCase::new(name, status(NonSuccessKind::Error, message)))
+}
+
+fn single_case(subcommand: &str, mut case: TestCase) -> Result<String> {
+    case.set_classname(format!("wavebreak.{subcommand}"));
+    let mut suite = TestSuite::new(subcommand);
+    suite.add_test_case(case);
+    let mut report = Report::new("wavebreak");
+    report.add_test_suite(suite);
+    Ok(report.to_string()?)
+}
+
+/// A suite for each round, and a case for each inferior.
+pub fn stress(session: &Session, stress: &Stress) -> Result<String> {
     let mut report = Report::new("wavebreak stress");
     let was_run = |round: &&Round| round.is_complete || stress.finish == Some(StressEnd::Interrupted);
     for (index, round) in stress.counted_rounds().filter(was_run).enumerate() {
         let name = format!("round {} ({} inferiors)", index + 1, round.inferiors);
         let mut suite = TestSuite::new(&name);
+        suite.add_properties(session.info.program.iter().map(|name| Property::new("program", name.to_string())));
         suite.set_time(round.clock(session.now));
         suite.add_test_cases(round.rows.iter().map(|row| case(session, round, row, &name)));
         let surplus = round.round_failure().map(|surplus| status(NonSuccessKind::Failure, &surplus));

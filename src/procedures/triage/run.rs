@@ -1,0 +1,201 @@
+//! The steps of one triage, from the GPU lock to the result.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::{ErrorWatch, Job, Rank, Triage, Trigger, prefetch, sigterm};
+use crate::diagnosis::words::quoted;
+use crate::gdb::{Debugger, LiveSession};
+use crate::procedures::gpu_lock::{GpuLock, GpuLockSettings};
+use crate::procedures::{Debuggee, launch};
+use crate::report::triage::{Origin, TriageResult};
+use crate::report::{Outcome, page, report};
+use crate::session::Lookup;
+
+pub struct TriageRun<'a> {
+    pub triage: Triage<'a>,
+    pub gpu_lock: GpuLockSettings,
+    pub rank: &'a Rank,
+    pub origin: &'a Origin,
+    pub recording: Option<PathBuf>,
+    /// Shows a message from before the program runs, such as a wait for the lock.
+    pub show_message: fn(&str),
+}
+
+impl TriageRun<'_> {
+    /// Runs the program, and once more if the GPU was full and could be recovered. Hold the lock until the program
+    /// is gone.
+    pub async fn run(&self, live: &LiveSession) -> Result<(TriageResult, GpuLock)> {
+        let mut lock = self.prepare(live, self.gpu_lock.acquire(live)).await?;
+        loop {
+            let (watch, errors) = self.gpu_lock.recover.as_ref().map(|_| ErrorWatch::start()).transpose()?.unzip();
+            let gdb = self.prepare(live, self.open(live, errors)).await?;
+            let (trigger, result) = self.run_once(&gdb).await.map_err(|error| launch::explain(&gdb, error))?;
+            if let Some(watch) = watch.filter(|_| result.is_failure && trigger == Trigger::ByItself) {
+                gdb.quit().await;
+                if watch.saw_out_of_resources().await && self.prepare(live, lock.recover(live)).await? {
+                    continue;
+                }
+            }
+            return Ok((result, lock));
+        }
+    }
+
+    /// The launcher kills the other ranks when a failed one exits, so it first gives them time to report.
+    pub async fn wait_for_other_ranks(&self, live: &LiveSession, result: &TriageResult) {
+        if let Some(job) = self.job_to_alarm(result) {
+            tokio::select! {
+                () = job.wait_for_others() => {}
+                _ = self.triage.signals.arrival(live) => {}
+            }
+        }
+    }
+
+    /// A step before the program runs. Its messages are shown, and a signal ends it.
+    async fn prepare<T>(&self, live: &LiveSession, step: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut step = std::pin::pin!(step);
+        let mut shown = live.session().message_count;
+        loop {
+            let outcome = tokio::select! {
+                outcome = &mut step => Some(outcome),
+                _ = self.triage.signals.arrival(live) => bail!("interrupted before the program ran"),
+                () = live.until(|session| session.message_count > shown) => None,
+            };
+            let session = live.session();
+            if let Some((_, text)) = session.last_message.as_ref().filter(|_| session.message_count > shown) {
+                (self.show_message)(text);
+            }
+            shown = session.message_count;
+            if let Some(outcome) = outcome {
+                return outcome;
+            }
+        }
+    }
+
+    async fn open(&self, live: &LiveSession, errors: Option<std::io::PipeWriter>) -> Result<Debugger> {
+        let (gdb, launch) = (self.triage.open(live, errors).await?, self.triage.launch);
+        if self.rank.is_under_slurm && launch.subject == Debuggee::Program && !launch.invocation.is_remote() {
+            sigterm::intercept(&gdb).await;
+        }
+        Ok(gdb)
+    }
+
+    async fn run_once(&self, gdb: &Debugger) -> Result<(Trigger, TriageResult)> {
+        let began = gdb.live().now();
+        let console_lines = gdb.live().session().console.lines().count();
+        let on_alarm = async |trigger| drop(self.take_evidence(gdb, trigger, gdb.live().now() - began).await);
+        let trigger = self.triage.watch(gdb, on_alarm).await?;
+        let elapsed = gdb.live().now() - began;
+        if !self.triage.launch.commands.is_empty() {
+            let session = gdb.live().session();
+            let text: String =
+                session.console.lines().skip(console_lines).flat_map(|line| [&*line.text, "\n"]).collect();
+            std::io::stderr().write_all(text.as_bytes()).ok();
+        }
+        let mut result = self.take_evidence(gdb, trigger, elapsed).await;
+        // GDB kills the program when it ends, and that says nothing about the program.
+        let is_unexplained = result.has_exited() && result.report.exit_code.is_none();
+        ensure!(!(is_unexplained && gdb.target().has_ended()), "the debugger ended before the program");
+
+        if trigger == Trigger::Termination && self.rank.has_time_after_sigterm {
+            sigterm::discard(gdb);
+            if self.triage.stop(gdb, true).await.is_ok() && gdb.target().has_process() {
+                result = self.take_evidence(gdb, trigger, elapsed).await;
+            }
+        }
+        Ok((trigger, result))
+    }
+
+    /// Makes the report of the present stop, and fetches what replay needs.
+    async fn take_evidence(&self, gdb: &Debugger, trigger: Trigger, elapsed: Duration) -> TriageResult {
+        let examine = async |recording| gdb.gather(|lookup| self.examine(lookup, trigger, elapsed, recording)).await;
+        let result = examine(self.recording.as_ref()).await;
+        if let Some(job) = self.job_to_alarm(&result) {
+            job.raise_alarm(result.report.outcome == Outcome::Hang);
+        }
+        if !gdb.target().has_process() {
+            return result;
+        }
+        // SIGKILL may come at any moment. The caller saves the final result too, and tells of a failure then.
+        self.triage.job.map(|job| job.save(&result));
+        if self.recording.is_some() {
+            prefetch(gdb, self.triage.launch).await;
+            if !gdb.live().is_recording_whole() {
+                return examine(None).await;
+            }
+        }
+        result
+    }
+
+    /// A cancelled rank raises no alarm, since the others have the signal too.
+    fn job_to_alarm(&self, result: &TriageResult) -> Option<&Job> {
+        self.triage.job.filter(|_| result.is_failure && !result.cancelled)
+    }
+
+    fn examine(
+        &self,
+        lookup: &Lookup,
+        trigger: Trigger,
+        elapsed: Duration,
+        recording: Option<&PathBuf>,
+    ) -> TriageResult {
+        let (report, launch, seconds) = (report(lookup), self.triage.launch, elapsed.as_secs_f64());
+        let Origin { program, rank, node, .. } = self.origin;
+        let subject = rank.map_or_else(|| program.clone(), |rank| format!("{program} (rank {rank} on {node})"));
+        let cancelled = self.triage.signals.is_cancelled();
+        let ending = match (trigger, report.outcome, report.exit_code) {
+            (_, Outcome::Exited, Some(code)) if cancelled => {
+                format!("was told to end, and exited with code {code} after {seconds:.1} s")
+            }
+            (_, Outcome::Exited, Some(code)) => format!("exited with code {code} after {seconds:.1} s"),
+            (_, Outcome::Exited, None) => format!("was killed or detached after {seconds:.1} s, with no exit code"),
+            _ if matches!(launch.subject, Debuggee::Core(_)) => "was read as a core file".into(),
+            (Trigger::Timeout, ..) => {
+                format!("had not ended after {} s", self.triage.timeout.unwrap_or_default().as_secs_f64())
+            }
+            (Trigger::Termination, ..) => format!("was told to end after {seconds:.1} s"),
+            (Trigger::Alarm, ..) => "was sampled because another rank failed".into(),
+            (Trigger::Request, ..) => "was sampled on request".into(),
+            (Trigger::ByItself, ..) => format!("ran for {seconds:.1} s"),
+        };
+        let release = if matches!(launch.subject, Debuggee::Process(_)) && lookup.target.has_process() {
+            ", and is left to run on"
+        } else {
+            ""
+        };
+        let mut notes = vec![format!("{subject} {ending}{release}.{}", self.precision(lookup, report.precise_memory))];
+        notes.extend(lookup.target.warnings.iter().filter(|warning| !warning.contains("precise memory")).cloned());
+        let recording = recording.filter(|_| lookup.target.has_process()).map(|path| path.display().to_string());
+        notes.extend(recording.iter().map(|path| format!("Explore it: wavebreak replay {}", quoted(path))));
+        TriageResult {
+            is_failure: match report.outcome {
+                _ if cancelled => true,
+                Outcome::Exited => report.exit_code != Some(0),
+                Outcome::Stopped => trigger != Trigger::ByItself,
+                _ => true,
+            },
+            page: page::page(lookup, &report, &notes),
+            headline: page::headline(&report),
+            origin: Origin { job: self.triage.job.map(Job::identity), ..self.origin.clone() },
+            seconds: (seconds * 1000.0).round() / 1000.0,
+            cancelled,
+            report,
+            recording,
+            notes,
+        }
+    }
+
+    fn precision(&self, lookup: &Lookup, in_effect: Option<bool>) -> &'static str {
+        let launch = self.triage.launch;
+        let was_refused = lookup.target.warnings.iter().any(|warning| warning.contains("precise memory"));
+        match in_effect.unwrap_or(!was_refused) {
+            _ if !lookup.target.capabilities().gpu || matches!(launch.subject, Debuggee::Core(_)) => "",
+            _ if !launch.precise_memory => " Precise memory was off.",
+            true => " Precise memory was on; --precise-memory=off runs faster.",
+            false => " Precise memory was asked for, but was not in effect.",
+        }
+    }
+}
