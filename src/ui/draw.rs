@@ -22,7 +22,7 @@ impl App {
     }
 
     /// Draws what is known, and gives what the panes in view still lack. It changes no session.
-    fn draw(&mut self, buf: &mut Buffer) -> Vec<Want> {
+    pub(super) fn draw(&mut self, buf: &mut Buffer) -> Vec<Want> {
         let session = self.session();
         let lookup = Lookup::new(&session, session.current, self.engine.is_live());
         let mut cx = DrawContext {
