@@ -57,7 +57,11 @@ fn passes_on_a_loader_error() {
 }
 
 fn names_a_program_that_is_no_gdb() {
-    wrapped("echo 'usage: other'").arg("/bin/sh").run().assert_code(2).assert_stderr("`./wrapper` ended");
+    wrapped("echo 'usage: other'")
+        .args(["--headless", "/bin/sh"])
+        .run()
+        .assert_code(2)
+        .assert_stderr("`./wrapper` ended");
 }
 
 fn a_wrapper_may_print_first() {

@@ -115,7 +115,8 @@ fn a_dropped_link_leaves_the_state_and_the_recording_but_no_process() {
 fn says_that_a_launcher_cannot_ask() {
     let scratch = Scratch::new();
     let _sshd = start_sshd(&scratch);
-    let run = || wavebreak().within(&scratch).args(["--launcher", "ssh -F ssh_config node", "./app"]).run();
+    let run =
+        || wavebreak().within(&scratch).args(["--launcher", "ssh -F ssh_config node", "--headless", "./app"]).run();
     scratch.write("user_key.pub", "");
     run().assert_code(2).assert_stderr("Permission denied").assert_stderr("a launcher gets no terminal");
     scratch.write("known_hosts", "");
@@ -123,7 +124,7 @@ fn says_that_a_launcher_cannot_ask() {
 }
 
 fn says_what_a_launcher_cannot_run() {
-    let run = |gdb| wavebreak().args(["--launcher", "env", "--gdb", gdb, "./app"]).run();
+    let run = |gdb| wavebreak().args(["--launcher", "env", "--gdb", gdb, "--headless", "./app"]).run();
     run("no-such-gdb").assert_code(2).assert_stderr("give --gdb the debugger's whole path on that machine");
     run("gdb -ex 'a b'").assert_code(2).assert_stderr("`a b` in --gdb needs quoting");
 }
