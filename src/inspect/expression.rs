@@ -49,6 +49,25 @@ pub fn prepare(lookup: &Lookup, site: &EvaluationContext, text: &str) -> Fact<St
     expand(&tokens(&text), site.dialect, &|name, axis| built_in(lookup, site, name, axis))
 }
 
+/// What to send to GDB for a breakpoint's condition, which GDB evaluates in whichever wave reaches it.
+pub fn prepare_condition(text: &str, dialect: ExpressionLanguage) -> Fact<String> {
+    check(text, dialect).map_err(Unavailable::because)?;
+    let text = text.trim().replace('\t', " ");
+    expand(&tokens(&text), dialect, &|name, axis| Ok(built_in_from_position(name, axis, dialect)))
+}
+
+/// ROCgdb gives a wave's and a lane's position only as text: `(3,0,0)/1` and `[37,0,0]`. [`DefineAxisFunction`] reads a
+/// number out of those. `blockDim` and `gridDim` are left to GDB.
+fn built_in_from_position(name: &str, axis: &str, dialect: ExpressionLanguage) -> Option<String> {
+    let position = match name {
+        _ if dialect != ExpressionLanguage::C => return None,
+        "threadIdx" => "$_lane_workgroup_pos",
+        "blockIdx" => "$_dispatch_pos",
+        _ => return None,
+    };
+    Some(format!("{AXIS_FUNCTION}({position},{})", "xyz".find(axis)?))
+}
+
 /// The expression that is 1 where `expression` is not zero.
 pub fn truth(expression: &str, dialect: ExpressionLanguage) -> String {
     match dialect {

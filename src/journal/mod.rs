@@ -10,6 +10,7 @@ mod search;
 #[cfg(test)]
 mod stored_tests;
 mod stress;
+mod unseen;
 mod writer;
 
 pub use entry::{DebuggerId, Entry, Event, Sent, SourceFile};
@@ -19,4 +20,5 @@ pub use reader::Recording;
 pub use sampling::*;
 pub use search::*;
 pub use stress::*;
+pub use unseen::Unseen;
 pub use writer::{Encoder, Writer};

@@ -50,6 +50,13 @@ pub enum Note {
     #[serde(rename = "Shared")]
     GpuLock(GpuLockStep),
     Stress(super::StressStep),
+    /// Something that this debugger's run cannot observe. The report lists it.
+    Unseen(super::Unseen),
+    /// The user's text for a breakpoint condition, where GDB was given another.
+    ConditionRewritten {
+        typed: String,
+        sent: String,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,9 @@ pub enum SearchStep {
     Began {
         expression: String,
         waves: usize,
+        /// The other waves of the same launches, which have ended, have not begun or are running.
+        #[serde(default)]
+        absent: usize,
     },
     Covered(Coverage),
     /// Short of the last wave, it was cancelled.

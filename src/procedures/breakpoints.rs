@@ -1,25 +1,47 @@
 //! Sets and changes breakpoints for the gutters and the list, and carries them to a new debugger.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow, ensure};
 
 use crate::config::SavedBreakpoint;
 use crate::gdb::Debugger;
-use crate::journal::MessageKind;
+use crate::inspect::expression;
+use crate::journal::{MessageKind, Note};
 use crate::protocol::*;
 use crate::session::Target;
 
 pub async fn insert(gdb: &Debugger, breakpoint: InsertBreakpoint) -> Result<()> {
-    let set = gdb.ask(breakpoint).await?;
+    let set = insert_quietly(gdb, breakpoint).await?;
     let state = if set.locations.is_empty() { ", pending until its code loads" } else { "" };
-    let place = set
-        .requested_line()
-        .map_or_else(|| set.requested.clone(), |(file, line)| format!("{}:{line}", OsText::new(file).file_name()));
-    gdb.message(MessageKind::Notice, format!("Breakpoint {} at {place}{state}.", set.id));
+    gdb.message(MessageKind::Notice, format!("Breakpoint {} at {}{state}.", set.id, set.short_location()));
     Ok(())
 }
 
-pub async fn change(gdb: &Debugger, ids: Vec<BreakpointId>, change: Change) -> Result<()> {
+async fn insert_quietly(gdb: &Debugger, mut breakpoint: InsertBreakpoint) -> Result<Arc<Breakpoint>> {
+    if let Some(condition) = &mut breakpoint.condition {
+        let place = match &breakpoint.place {
+            LocationSpec::Line { file, .. } => file.to_string(),
+            LocationSpec::Location(location) => location.clone(),
+            LocationSpec::Address(_) => String::new(),
+        };
+        *condition = condition_for_gdb(gdb, condition, &place).await?;
+    }
+    Ok(gdb.ask(breakpoint).await?)
+}
+
+pub async fn change(gdb: &Debugger, ids: Vec<BreakpointId>, mut change: Change) -> Result<()> {
+    let Change::Condition(condition) = &mut change else {
+        gdb.ask(ChangeBreakpoints { ids, change }).await?;
+        return Ok(());
+    };
+    if !condition.is_empty() {
+        let place = ids.first().and_then(|id| Some(gdb.target().breakpoints.get(id)?.short_location()));
+        *condition = condition_for_gdb(gdb, condition, &place.unwrap_or_default()).await?;
+    }
     gdb.ask(ChangeBreakpoints { ids, change }).await?;
+    // Only the list tells at which locations the new condition is valid.
+    gdb.ask(ListBreakpoints).await?;
     Ok(())
 }
 
@@ -27,6 +49,21 @@ pub async fn catch_hip_errors(gdb: &Debugger) -> Result<()> {
     ensure!(gdb.target().capabilities().lanes, "only ROCgdb can stop at HIP errors");
     let caught = gdb.ask(CatchHipErrors).await;
     caught.map(drop).map_err(|error| anyhow!("cannot stop at HIP errors, which needs ROCm 7.14: {error}"))
+}
+
+/// Rewrites a condition so that it means what it does in `:find`. The panes go on showing the user's text.
+/// `place` is the breakpoint's location, which gives the language if it names a file.
+pub async fn condition_for_gdb(gdb: &Debugger, typed: &str, place: &str) -> Result<String> {
+    let main_file = gdb.target().main_source.as_ref().map(|main| main.file.to_string()).unwrap_or_default();
+    let file = place.split(':').next().filter(|file| file.contains('.')).unwrap_or(&main_file);
+    let sent = expression::prepare_condition(typed, ExpressionLanguage::of(file))?;
+    if sent.contains(AXIS_FUNCTION) && gdb.ask(DefineAxisFunction).await.is_err() {
+        return Ok(typed.into());
+    }
+    if sent != typed {
+        gdb.note(Note::ConditionRewritten { typed: typed.into(), sent: sent.clone() });
+    }
+    Ok(sent)
 }
 
 /// Removes the breakpoints at a place, or sets one if there is none.
@@ -43,7 +80,7 @@ pub async fn toggle(gdb: &Debugger, place: LocationSpec) -> Result<()> {
 
 /// The breakpoints that a gutter shows at this place.
 pub fn at(target: &Target, place: &LocationSpec) -> Vec<BreakpointId> {
-    let is_here = |breakpoint: &&std::sync::Arc<Breakpoint>| match place {
+    let is_here = |breakpoint: &&Arc<Breakpoint>| match place {
         LocationSpec::Line { file, line } => target.lines_of(breakpoint, file).any(|(shown, _)| shown == *line),
         LocationSpec::Address(address) => breakpoint.locations.iter().any(|location| location.address == *address),
         LocationSpec::Location(location) => breakpoint.requested == *location,
@@ -77,7 +114,7 @@ pub async fn restore(gdb: &Debugger, saved: &[SavedBreakpoint]) -> usize {
             condition: condition.clone(),
             ..InsertBreakpoint::at(place.unwrap_or_else(|| LocationSpec::Location(location.clone())))
         };
-        match gdb.ask(insert).await {
+        match insert_quietly(gdb, insert).await {
             Ok(set) => {
                 gdb.tell(ChangeBreakpoints {
                     ids: Vec::from_iter((!enabled).then_some(set.id)),
@@ -85,8 +122,8 @@ pub async fn restore(gdb: &Debugger, saved: &[SavedBreakpoint]) -> usize {
                 });
                 restored += 1;
             }
-            Err(lack) => {
-                gdb.message(MessageKind::Error, format!("cannot set the breakpoint at {location} again: {lack}"))
+            Err(error) => {
+                gdb.message(MessageKind::Error, format!("cannot set the breakpoint at {location} again: {error}"))
             }
         }
     }

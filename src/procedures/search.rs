@@ -20,10 +20,10 @@ const TESTED_AT_ONCE: usize = 16;
 
 pub async fn find(gdb: &Debugger, text: String) -> Result<()> {
     let interrupts = gdb.interrupts();
-    // The panes are not served while this runs, and the map needs the dispatches.
-    let places = gdb.gather(|lookup| search::waves_by_address(lookup).inspect(|_| drop(lookup.devices()))).await?;
-    let waves = places.iter().map(Vec::len).sum();
-    gdb.note(Note::Searched(SearchStep::Began { expression: text.clone(), waves }));
+    let places = gdb.gather(search::waves_by_address).await?;
+    let stopped = places.concat();
+    let (waves, absent) = (stopped.len(), gdb.gather(|lookup| search::absent_waves(lookup, &stopped)).await);
+    gdb.note(Note::Searched(SearchStep::Began { expression: text.clone(), waves, absent }));
     let finder = LaneSearch { gdb, text: &text };
     'places: for place in places {
         let plan = gdb.gather(|lookup| search::plan(lookup, place[0], &text)).await;

@@ -114,6 +114,7 @@ queries! {
     InsertBreakpoint,
     ChangeBreakpoints,
     ListBreakpoints,
+    DefineAxisFunction,
     // Registers and memory.
     RegisterNames,
     RegisterValues,

@@ -52,6 +52,8 @@ pub struct Report {
     pub found: Option<Vec<Found>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<SearchReport>,
+    /// What this run could not observe, a sentence each.
+    pub unseen: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -93,6 +95,7 @@ pub fn report(lookup: &Lookup) -> Report {
         groups: groups::groups(lookup),
         found,
         search,
+        unseen: target.unseen().iter().map(ToString::to_string).collect(),
         hang: hang::hang_report(lookup),
         host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_location(lookup)).flatten(),
         crash: faulted.filter(|thread| !thread.is_wave()).and_then(|thread| fault::crash(lookup, thread).ok()),

@@ -48,6 +48,7 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
     let mut page = TextPage::default();
     let mut next = &[][..];
     page.wrap(Emphasis::Verdict, "✖ ", &headline(report));
+    report.unseen.iter().for_each(|unseen| page.wrap(Emphasis::Culprit, "⚠ ", unseen));
     if let Some(fault) = report.faults.first() {
         page.sentences(&fault.sentences);
         page.fault(lookup, fault);

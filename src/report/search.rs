@@ -16,13 +16,26 @@ pub struct Found {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SearchReport {
     pub expression: String,
+    /// All the waves of the launches, on the GPU or not.
     pub waves: usize,
     /// The waves in which every active lane was tested.
     pub searched: usize,
+    /// The rest. Unless this is 0, an empty `found` does not clear the launch.
+    pub unsearched: usize,
 }
 
 /// `isnan(p): 1 lane in 1 of 512 waves`, with what was left out.
 pub fn summary(search: &Search) -> String {
+    let text = summary_of_stopped_waves(search);
+    match search.absent {
+        0 => text,
+        absent => format!(
+            "{text}; {absent} not searched: they are not stopped on the GPU. A conditional breakpoint tests all"
+        ),
+    }
+}
+
+fn summary_of_stopped_waves(search: &Search) -> String {
     let Coverage { waves, hits, untested, problem } = &search.covered;
     if let Some(problem) = problem.as_ref().filter(|_| hits.is_empty()) {
         return match waves.saturating_sub(*untested) {
@@ -50,10 +63,19 @@ pub fn summary(search: &Search) -> String {
 
 /// The report's `found` and `search`, while the search still holds.
 pub fn report(target: &Target) -> (Option<Vec<Found>>, Option<SearchReport>) {
-    let describe = |Search { expression, waves, covered, .. }: &Search| {
+    let describe = |Search { expression, waves, absent, covered, .. }: &Search| {
         let found = covered.hits.iter().map(|hit| Found { wave: hit.wave.clone(), lanes: hit.lanes }).collect();
         let searched = covered.waves.saturating_sub(covered.untested);
-        (found, SearchReport { expression: expression.clone(), waves: *waves, searched })
+        let waves = waves.saturating_add(*absent);
+        (
+            found,
+            SearchReport {
+                expression: expression.clone(),
+                waves,
+                searched,
+                unsearched: waves.saturating_sub(searched),
+            },
+        )
     };
     target.fresh_search().map(describe).unzip()
 }

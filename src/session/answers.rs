@@ -170,6 +170,7 @@ impl Target {
 
     pub(super) fn breakpoint_changed(&mut self, breakpoint: Breakpoint) {
         if !self.internal_breakpoints.contains(&breakpoint.id) {
+            let breakpoint = self.track_breakpoint(breakpoint);
             self.breakpoints.insert(breakpoint.id, Arc::new(breakpoint));
         }
     }
@@ -185,7 +186,8 @@ impl Target {
                 (Change::Enable, Some(breakpoint)) => breakpoint.enabled = true,
                 (Change::Disable, Some(breakpoint)) => breakpoint.enabled = false,
                 (Change::Condition(condition), Some(breakpoint)) => {
-                    breakpoint.condition = Some(condition.clone()).filter(|text| !text.is_empty())
+                    let typed = self.breakpoint_history.as_typed(condition);
+                    breakpoint.condition = Some(typed).filter(|text| !text.is_empty())
                 }
                 (_, None) => {}
             }

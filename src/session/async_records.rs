@@ -22,6 +22,7 @@ impl Target {
                 let inferior = self.inferior_mut(inferior);
                 inferior.forget_process();
                 (inferior.pid, inferior.is_live, inferior.ending) = (pid, true, None);
+                self.start_breakpoint_history();
                 self.ticks.run = now;
                 // `run` clears the counts with no notice. A fork, whose parent is running, and an attach do not.
                 if self.threads.running() == 0 && !self.pending.awaits(|query| matches!(query, AnyQuery::Attach(_))) {
@@ -44,8 +45,10 @@ impl Target {
                 }
             }
             AsyncRecord::LibraryLoaded { inferior, id, on_gpu, ranges } => {
+                let inferior = self.inferior_mut(inferior.unwrap_or(self.focus.inferior));
+                inferior.uses_gpu_runtime |= super::unseen::is_gpu_runtime(&id);
                 if on_gpu {
-                    self.inferior_mut(inferior.unwrap_or(self.focus.inferior)).code_objects.insert(id, ranges);
+                    inferior.code_objects.insert(id, ranges);
                     self.threads.user_callers = Arc::default();
                 }
                 self.ticks.code = now;
@@ -208,6 +211,7 @@ impl Target {
                 (thread.frame, thread.fault, thread.hit_lanes) = (stop.frame.clone(), fault, stop.hit_lanes);
             });
         }
+        self.breakpoint_history.stopped(&stop);
         self.raw_stops += 1;
         self.raw_stop = Some(stop.clone());
         if !self.hides_stops() {

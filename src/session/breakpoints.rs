@@ -1,9 +1,120 @@
-//! Where breakpoints show in the source, which is not always where GDB has put them yet.
+//! What is known of breakpoints beyond GDB's list: where they show in the source, and which did not work.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Target;
-use crate::protocol::{Breakpoint, Location, OsText};
+use crate::journal::Unseen;
+use crate::protocol::{Breakpoint, BreakpointId, Location, OsText, Stop, StopReason};
+
+/// What happened to the breakpoints, which GDB's list does not keep.
+#[derive(Clone, Default)]
+pub(super) struct BreakpointHistory {
+    /// Those that existed during the latest run, each with the best state that it reached.
+    in_run: BTreeMap<BreakpointId, Placement>,
+    /// The user's text for each condition that was rewritten, by the text that GDB has.
+    typed_conditions: BTreeMap<String, String>,
+    /// GDB's error in testing a condition, for the stop that follows. It is empty until its line arrives.
+    coming_error: Option<String>,
+    /// The same for the latest stop.
+    condition_error: Option<String>,
+    /// Those whose count of hits includes such stops.
+    failed: BTreeSet<BreakpointId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Placement {
+    Pending,
+    InvalidCondition,
+    Placed,
+}
+
+impl Placement {
+    fn of(breakpoint: &Breakpoint) -> Self {
+        match &breakpoint.locations[..] {
+            _ if !breakpoint.is_in_code() => Self::Placed,
+            [] => Self::Pending,
+            locations if locations.iter().all(|location| location.has_invalid_condition) => Self::InvalidCondition,
+            _ => Self::Placed,
+        }
+    }
+}
+
+impl BreakpointHistory {
+    pub fn rewritten(&mut self, typed: &str, sent: &str) {
+        self.typed_conditions.insert(sent.into(), typed.into());
+    }
+
+    pub fn as_typed(&self, condition: &str) -> String {
+        self.typed_conditions.get(condition).map_or(condition, String::as_str).into()
+    }
+
+    /// The error is on the line after `Error in testing breakpoint condition:` in GDB 13, and after
+    /// `Error in testing condition for breakpoint 1:` in later releases.
+    pub fn read_console_line(&mut self, line: &str) {
+        if line.starts_with("Error in testing") && line.contains("condition") {
+            self.coming_error = Some(String::new());
+        } else if let Some(error) = self.coming_error.as_mut().filter(|error| error.is_empty()) {
+            *error = line.trim().into();
+        }
+    }
+
+    pub fn stopped(&mut self, stop: &Stop) {
+        self.condition_error = self.coming_error.take();
+        if let (StopReason::Breakpoint(id), Some(_)) = (&stop.reason, &self.condition_error) {
+            self.failed.insert(*id);
+        }
+    }
+}
 
 impl Target {
+    pub(super) fn start_breakpoint_history(&mut self) {
+        let placements = self.breakpoints.values().map(|breakpoint| (breakpoint.id, Placement::of(breakpoint)));
+        self.breakpoint_history.in_run = placements.collect();
+        self.breakpoint_history.failed.clear();
+    }
+
+    /// Notes the state that GDB reports, and gives the breakpoint with its condition as the user typed it.
+    pub(super) fn track_breakpoint(&mut self, mut breakpoint: Breakpoint) -> Breakpoint {
+        if self.has_process() {
+            let best = self.breakpoint_history.in_run.entry(breakpoint.id).or_insert(Placement::Pending);
+            *best = Placement::of(&breakpoint).max(*best);
+        }
+        breakpoint.condition = breakpoint.condition.map(|condition| self.breakpoint_history.as_typed(&condition));
+        breakpoint
+    }
+
+    /// The enabled breakpoints that do not stop the program as they were asked to.
+    pub fn breakpoint_problems(&self) -> impl Iterator<Item = Unseen> {
+        let enabled = self.breakpoints.values().filter(|breakpoint| breakpoint.enabled);
+        self.failed_condition().into_iter().chain(enabled.filter_map(|breakpoint| self.placement_problem(breakpoint)))
+    }
+
+    fn placement_problem(&self, breakpoint: &Breakpoint) -> Option<Unseen> {
+        let (id, now) = (breakpoint.id, Placement::of(breakpoint));
+        // Code unloads when its process ends, so the present state then says little.
+        let in_ended_run = self.breakpoint_history.in_run.get(&id).filter(|_| !self.has_process());
+        match in_ended_run.map(|&best| best.max(now)) {
+            Some(Placement::Pending) => {
+                Some(Unseen::BreakpointNeverPlaced { id, location: breakpoint.short_location() })
+            }
+            Some(Placement::Placed) => None,
+            None if now != Placement::InvalidCondition || self.may_move(breakpoint) => None,
+            _ => Some(Unseen::ConditionInvalid { id, condition: breakpoint.condition.clone()? }),
+        }
+    }
+
+    /// Set if the present stop came from an error in a condition, and so is no hit.
+    pub fn failed_condition(&self) -> Option<Unseen> {
+        let StopReason::Breakpoint(id) = self.stop.as_ref()?.reason else { return None };
+        let error = self.breakpoint_history.condition_error.clone()?;
+        Some(Unseen::ConditionFailed { id, condition: self.breakpoints.get(&id)?.condition.clone()?, error })
+    }
+
+    /// Whether GDB has counted an error in this breakpoint's condition as a hit.
+    pub fn counts_failed_conditions(&self, id: BreakpointId) -> bool {
+        self.breakpoint_history.failed.contains(&id)
+    }
+
     pub fn enabled_breakpoints(&self) -> usize {
         self.breakpoints.values().filter(|breakpoint| breakpoint.enabled && !breakpoint.temporary).count()
     }
@@ -18,7 +129,9 @@ impl Target {
         let is_settled = |location: &Location| {
             self.is_on_gpu(location) || location.source.as_ref().is_some_and(|source| source.line == requested)
         };
+        let has_run = self.inferiors.values().any(|inferior| inferior.is_live || inferior.ending.is_some());
         self.capabilities().gpu
+            && (!has_run || self.uses_gpu_runtime())
             && !breakpoint.locations.iter().any(is_settled)
             && !self.inferiors.values().any(|inferior| inferior.has_gpu_code())
     }

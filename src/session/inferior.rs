@@ -18,6 +18,8 @@ pub struct Inferior {
     pub is_live: bool,
     pub ending: Option<ExitStatus>,
     pub output: Scrollback,
+    /// Whether one of its processes loaded HIP or HSA.
+    pub(super) uses_gpu_runtime: bool,
     /// The address ranges of loaded GPU code, by GDB's id for each code object.
     pub(super) code_objects: BTreeMap<String, Vec<Range<Address>>>,
     pub(super) listings: VecDeque<Arc<Listing>>,

@@ -18,6 +18,7 @@ mod tests;
 mod threads;
 mod unreported_faults;
 mod user_callers;
+mod unseen;
 mod wave_groups;
 
 use std::collections::VecDeque;

@@ -143,10 +143,11 @@ impl Target {
         for piece in text.lines_with_terminator() {
             let room = 1024usize.saturating_sub(self.pending.line.len());
             self.pending.line.extend(piece.iter().take(room));
-            if piece.ends_with(b"\n")
-                && let Some(remark) = ConsoleEvent::read(&std::mem::take(&mut self.pending.line).to_str_lossy())
-            {
-                self.apply_console_event(remark);
+            if piece.ends_with(b"\n") {
+                let line = std::mem::take(&mut self.pending.line);
+                let line = line.to_str_lossy();
+                self.breakpoint_history.read_console_line(&line);
+                ConsoleEvent::read(&line).into_iter().for_each(|event| self.apply_console_event(event));
             }
         }
         if self.pending.is_capturing(tone) {

@@ -10,6 +10,8 @@ pub struct Search {
     pub expression: String,
     /// How many waves there are to search.
     pub waves: usize,
+    /// The other waves of the same launches, which cannot be searched.
+    pub absent: usize,
     pub covered: Coverage,
     pub has_ended: bool,
     /// The target's clock at its start, which also tells it from other searches.
@@ -17,9 +19,9 @@ pub struct Search {
 }
 
 impl Search {
-    /// Whether every active lane of every wave was tested.
+    /// Whether every active lane of every wave of the launches was tested.
     pub fn is_complete(&self) -> bool {
-        self.covered.waves == self.waves && self.covered.untested == 0
+        self.covered.waves == self.waves && self.covered.untested == 0 && self.absent == 0
     }
 }
 
@@ -33,9 +35,16 @@ impl Target {
 
     pub(super) fn follow_search(&mut self, step: &SearchStep) {
         match (step, self.search.as_mut().map(Arc::make_mut)) {
-            (SearchStep::Began { expression, waves }, _) => {
+            (SearchStep::Began { expression, waves, absent }, _) => {
                 let (expression, covered) = (expression.clone(), Coverage::default());
-                let search = Search { expression, waves: *waves, covered, has_ended: false, began: self.ticks.now };
+                let search = Search {
+                    expression,
+                    waves: *waves,
+                    absent: *absent,
+                    covered,
+                    has_ended: false,
+                    began: self.ticks.now,
+                };
                 self.search = Some(Arc::new(search));
             }
             (SearchStep::Covered(more), Some(search)) => search.covered.add(more.clone()),

@@ -49,6 +49,8 @@ pub struct Target {
     /// The first signal or watchpoint among the hidden stops, and GDB's text for it. No later stop may take its place.
     pub(super) hidden_event: Option<(Stop, Vec<u8>)>,
     pub(super) internal_breakpoints: BTreeSet<BreakpointId>,
+    pub(super) breakpoint_history: super::breakpoints::BreakpointHistory,
+    pub(super) noted_unseen: Vec<crate::journal::Unseen>,
     pub(super) pending: PendingQueries,
     pub(super) answers: AnswerCache,
     pub(super) ticks: EventTicks,
@@ -134,6 +136,8 @@ impl Default for Target {
             hidden_since: None,
             hidden_event: None,
             internal_breakpoints: BTreeSet::new(),
+            breakpoint_history: Default::default(),
+            noted_unseen: Vec::new(),
             pending: PendingQueries::default(),
             answers: AnswerCache::default(),
             ticks: EventTicks::default(),
@@ -278,6 +282,8 @@ impl Target {
                 self.expected.seek_odd_wave = false;
             }
             Note::Locked(locking) => self.chosen_locking = *locking,
+            Note::Unseen(unseen) => self.note_unseen(unseen),
+            Note::ConditionRewritten { typed, sent } => self.breakpoint_history.rewritten(typed, sent),
             Note::Searched(step) => self.follow_search(step),
             Note::HideStops => {
                 self.hidden_since = Some(self.raw_stops);

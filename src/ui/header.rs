@@ -88,7 +88,8 @@ pub fn draw_warnings(cx: &DrawContext, body: &mut Rect, buf: &mut Buffer) {
         _ => None,
     };
     let endings = ending.iter().map(|text| (Role::Error, '✖', text));
-    let warnings = endings.chain(cx.target.warnings.iter().map(|text| (Role::Warning, '⚠', text)));
+    let problems: Vec<_> = cx.target.breakpoint_problems().map(|problem| problem.to_string()).collect();
+    let warnings = endings.chain(problems.iter().chain(&cx.target.warnings).map(|text| (Role::Warning, '⚠', text)));
     let width = body.width.saturating_sub(4);
     let rows = warnings.flat_map(|(role, glyph, text)| {
         wrap(text, width)
@@ -125,6 +126,7 @@ fn state<'a>(cx: &DrawContext) -> Span<'a> {
         (.., Some(StopReason::Signal(signal))) if signal.is_fault() => {
             (Role::WaveFaulted, format!("✖ {}", signal.name))
         }
+        _ if target.failed_condition().is_some() => (Role::Warning, "⚠ condition failed".into()),
         (.., Some(reason)) => (Role::WaveStopped, format!("■ {}", stop_word(reason))),
         _ if target.has_process() => (Role::WaveStopped, "■ stopped".into()),
         _ => (Role::Dim, "○ not started".into()),

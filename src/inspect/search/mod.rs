@@ -44,6 +44,19 @@ pub fn waves_by_address(lookup: &Lookup) -> Fact<Vec<Vec<ThreadId>>> {
     }
 }
 
+/// How many more waves the launches of these waves have. A GPU holds only part of a large launch at a time.
+pub fn absent_waves(lookup: &Lookup, stopped: &[ThreadId]) -> usize {
+    let Ok(devices) = lookup.devices() else { return 0 };
+    let dispatch_of = |thread: &ThreadId| lookup.target.threads.get(*thread)?.wave()?.dispatch;
+    let absent_of = |(number, waves): (Option<u32>, Vec<ThreadId>)| {
+        let dispatch = devices.dispatch(number)?;
+        let wave_size = lookup.get(ExecMask { thread: waves[0] }).ok()?.wave_size;
+        Some((dispatch.waves(wave_size) as usize).saturating_sub(waves.len()))
+    };
+    let by_dispatch = stopped.iter().copied().into_group_map_by(dispatch_of);
+    by_dispatch.into_iter().sorted().filter_map(absent_of).fold(0, usize::saturating_add)
+}
+
 /// Tries the expression in one wave, on behalf of all the waves at the same address.
 pub fn plan(lookup: &Lookup, thread: ThreadId, text: &str) -> Fact<SearchPlan> {
     let (stack, guard, exec) =
@@ -128,7 +141,7 @@ pub fn in_recording(lookup: &Lookup, text: &str) -> Fact<[SearchStep; 3]> {
             Err(Unavailable::because(format!("no wave could be searched: {problem}")))
         }
         _ => Ok([
-            SearchStep::Began { expression: text.into(), waves: waves.len() },
+            SearchStep::Began { expression: text.into(), waves: waves.len(), absent: absent_waves(lookup, &waves) },
             SearchStep::Covered(all),
             SearchStep::Ended,
         ]),

@@ -61,6 +61,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         Command::Plain { read_only } => {
             let inferiors = gdb.target().inferiors.len();
             let selects_thread = selects_thread(line);
+            let lines = with_condition_for_gdb(gdb, &lines).await.map_or(lines, |line| vec![line]);
             send(gdb, lines, read_only).await?;
             // If that thread was selected already, GDB 13 goes to its innermost frame with no notice.
             let focus = gdb.target().focus;
@@ -82,6 +83,13 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         }
     }
     Ok(())
+}
+
+/// `None` leaves the command as it is: the console also takes conditions that `:find` refuses, such as assignments.
+async fn with_condition_for_gdb(gdb: &Debugger, lines: &[String]) -> Option<String> {
+    let [line] = lines else { return None };
+    let (start, place, condition) = parse::split_condition(line)?;
+    Some(format!("{start}{}", super::breakpoints::condition_for_gdb(gdb, condition, place).await.ok()?))
 }
 
 /// Whether a run that began after `stops` stops is over.

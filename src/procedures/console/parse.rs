@@ -118,6 +118,25 @@ impl<'a> Command<'a> {
     }
 }
 
+/// For `break PLACE if CONDITION` and `condition N CONDITION`: the line up to the condition, the place, and the condition.
+pub fn split_condition(line: &str) -> Option<(&str, &str, &str)> {
+    const WITH_IF: [Name; 6] =
+        [("break", 1), ("tbreak", 2), ("hbreak", 2), ("thbreak", 3), ("watch", 2), ("rwatch", 2)];
+    let line = line.trim();
+    let (word, rest) = split_word(line);
+    let (place, condition) = if abbreviates(word, ("condition", 4)) {
+        ("", split_word(rest.strip_prefix("-force").unwrap_or(rest)).1)
+    } else if WITH_IF.into_iter().any(|name| abbreviates(word, name)) {
+        let starts_word = |at: usize| at == 0 || rest[..at].ends_with([' ', '\t']);
+        let is_keyword = |&(at, _): &(usize, &str)| starts_word(at) && rest[at + 2..].starts_with([' ', '\t', '(']);
+        let (at, _) = rest.match_indices("if").find(is_keyword)?;
+        (rest[..at].trim(), rest[at + 2..].trim_start())
+    } else {
+        return None;
+    };
+    Some((line.strip_suffix(condition)?, place, condition)).filter(|_| !condition.is_empty())
+}
+
 /// Whether the line is `thread N`.
 pub fn selects_thread(line: &str) -> bool {
     let (word, rest) = split_word(line);
@@ -199,6 +218,16 @@ mod tests {
         }
         assert_eq!(Command::read("!ls -l"), Command::Shell("ls -l".into()));
         assert!(matches!(Command::read("pi"), Command::Refused(_)));
+    }
+
+    #[test]
+    fn finds_the_condition_of_a_breakpoint() {
+        assert_eq!(split_condition("b diff.c:3 if isnan(p)"), Some(("b diff.c:3 if ", "diff.c:3", "isnan(p)")));
+        assert_eq!(split_condition("tbreak if(x)"), Some(("tbreak if", "", "(x)")));
+        assert_eq!(split_condition("cond -force 2 i > 1"), Some(("cond -force 2 ", "", "i > 1")));
+        for line in ["break iffy", "condition 2", "print a if b"] {
+            assert_eq!(split_condition(line), None, "{line}");
+        }
     }
 
     #[test]

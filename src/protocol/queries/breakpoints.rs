@@ -27,6 +27,8 @@ pub struct Location {
     pub address: Address,
     pub function: Option<String>,
     pub source: Option<SourceLine>,
+    /// GDB cannot parse the condition here, and so never stops here.
+    pub has_invalid_condition: bool,
 }
 
 impl Breakpoint {
@@ -75,6 +77,12 @@ impl Breakpoint {
         self.kind == "breakpoint" && !self.temporary && self.thread.is_none() && !self.requested.starts_with('*')
     }
 
+    /// What was asked for, without a file's folder.
+    pub fn short_location(&self) -> String {
+        let short = |(file, line)| format!("{}:{line}", OsText::new(file).file_name());
+        self.requested_line().map_or_else(|| self.requested.clone(), short)
+    }
+
     /// The file, as the user wrote it, and the line, if that is what was asked for.
     pub fn requested_line(&self) -> Option<(&str, u32)> {
         let explicit = self.requested.strip_prefix("-source ").and_then(|rest| rest.rsplit_once(" -line "));
@@ -86,7 +94,12 @@ impl Breakpoint {
 impl Location {
     fn read(tuple: Value) -> Option<Self> {
         let function = tuple.get("func").string().or_else(|| tuple.get("at").string());
-        Some(Self { address: tuple.get("addr").parse()?, function, source: SourceLine::read(tuple) })
+        Some(Self {
+            address: tuple.get("addr").parse()?,
+            function,
+            source: SourceLine::read(tuple),
+            has_invalid_condition: tuple.get("enabled").is("N"),
+        })
     }
 }
 
@@ -122,6 +135,9 @@ questions! {
     }
 
     pub struct ListBreakpoints;
+
+    /// Defines [`AXIS_FUNCTION`], for conditions on `threadIdx` and `blockIdx`. It needs a GDB with Python.
+    pub struct DefineAxisFunction;
 }
 
 impl InsertBreakpoint {
@@ -196,5 +212,23 @@ impl Query for ListBreakpoints {
 
     fn read(&self, replies: &[Reply]) -> Fact<Vec<Breakpoint>> {
         Ok(Breakpoint::read_all(nth(replies, 0)?.get("BreakpointTable").get("body")))
+    }
+}
+
+pub const AXIS_FUNCTION: &str = "$_wavebreak_axis";
+
+impl Query for DefineAxisFunction {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", python(include_str!("../python/axis.py")))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn captures_output(&self) -> bool {
+        true
     }
 }

@@ -8,7 +8,7 @@ use ratatui::text::Line;
 
 use super::{Pane, PaneId};
 use crate::procedures::breakpoints;
-use crate::protocol::{Breakpoint, Change, OsText};
+use crate::protocol::{Breakpoint, Change};
 use crate::session::Target;
 use crate::theme::Role;
 use crate::ui::widgets::{BreakpointMark, Cursor, Move, counted, draw_hint, put};
@@ -57,13 +57,14 @@ impl Pane for BreakpointsPane {
             return draw_hint(cx, hint, area, buf);
         }
         let name_width =
-            breakpoints.iter().map(|breakpoint| requested(breakpoint).chars().count()).max().unwrap_or(0).min(32);
+            breakpoints.iter().map(|breakpoint| breakpoint.short_location().chars().count()).max().unwrap_or(0).min(32);
         for (row, index) in area.rows().zip(self.cursor.window(breakpoints.len(), area.height)) {
             let breakpoint = breakpoints[index];
             let is_pending =
                 breakpoint.is_in_code() && (breakpoint.locations.is_empty() || cx.target.may_move(breakpoint));
+            let hit = if cx.target.counts_failed_conditions(breakpoint.id) { "stop" } else { "hit" };
             let details = [
-                (breakpoint.hits > 0).then(|| counted(breakpoint.hits, "hit")),
+                (breakpoint.hits > 0).then(|| counted(breakpoint.hits, hit)),
                 breakpoint.condition.as_ref().map(|condition| format!("if {condition}")),
                 breakpoint.temporary.then(|| "once".into()),
                 breakpoint.thread.map(|thread| format!("thread {thread}")),
@@ -77,7 +78,7 @@ impl Pane for BreakpointsPane {
                 " ".into(),
                 BreakpointMark::of(breakpoint, is_pending).span(cx),
                 cx.span(Role::Text, format!(" {:<2} ", breakpoint.id)),
-                cx.span(Role::Function, format!("{:name_width$}  ", requested(breakpoint))),
+                cx.span(Role::Function, format!("{:name_width$}  ", breakpoint.short_location())),
                 cx.span(
                     if is_pending { Role::BreakpointPending } else { Role::Path },
                     whereabouts(cx.target, breakpoint),
@@ -96,13 +97,6 @@ impl Pane for BreakpointsPane {
     fn click(&mut self, at: Position) -> Option<String> {
         self.cursor.click(at.y).then(|| if at.x < 3 { "toggle-breakpoint" } else { "show-breakpoint" }.into())
     }
-}
-
-fn requested(breakpoint: &Breakpoint) -> String {
-    breakpoint.requested_line().map_or_else(
-        || breakpoint.requested.clone(),
-        |(file, line)| format!("{}:{line}", OsText::new(file).file_name()),
-    )
 }
 
 fn whereabouts(target: &Target, breakpoint: &Breakpoint) -> String {

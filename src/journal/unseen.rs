@@ -1,0 +1,47 @@
+//! What a run could not observe. "All is well" holds only apart from these.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::BreakpointId;
+
+/// To add a reason, give it a variant and a sentence here, and record it with [`super::Note::Unseen`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Unseen {
+    /// The program loaded the GPU's runtime, and the debugger has no GPU support or had to switch it off.
+    Gpu,
+    BreakpointNeverPlaced {
+        id: BreakpointId,
+        location: String,
+    },
+    /// GDB could not parse the condition at any of the breakpoint's locations, and so disabled them.
+    ConditionInvalid {
+        id: BreakpointId,
+        condition: String,
+    },
+    /// GDB stopped, as it does whenever a condition gives an error.
+    ConditionFailed {
+        id: BreakpointId,
+        condition: String,
+        error: String,
+    },
+}
+
+impl fmt::Display for Unseen {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Gpu => write!(f, "This debugger cannot see the GPU."),
+            Self::BreakpointNeverPlaced { id, location } => {
+                write!(f, "Breakpoint {id} was never placed: {location} is in no code that the program loaded.")
+            }
+            Self::ConditionInvalid { id, condition } => write!(
+                f,
+                "Breakpoint {id} cannot stop the program: `{condition}` cannot be evaluated there. Check its names."
+            ),
+            Self::ConditionFailed { id, condition, error } => {
+                write!(f, "This stop is no hit of breakpoint {id}: `{condition}` cannot be evaluated. {error}")
+            }
+        }
+    }
+}

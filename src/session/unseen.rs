@@ -1,0 +1,36 @@
+//! Lists what one debugger's run could not observe.
+
+use super::Target;
+use crate::journal::Unseen;
+use crate::protocol::ConsoleEvent;
+
+impl Target {
+    pub fn unseen(&self) -> Vec<Unseen> {
+        let gpu = self.cannot_see_gpu().then_some(Unseen::Gpu);
+        gpu.into_iter().chain(self.noted_unseen.iter().cloned()).chain(self.breakpoint_problems()).collect()
+    }
+
+    /// Whether the program may have waves on a GPU that this debugger would not show.
+    pub fn cannot_see_gpu(&self) -> bool {
+        // The warning also comes for one unsupported GPU beside a supported one.
+        let was_switched_off = self.warnings.iter().any(|warning| warning.starts_with(ConsoleEvent::GPU_IS_OFF))
+            && !self.inferiors.values().any(|inferior| inferior.has_gpu_code());
+        was_switched_off || (!self.capabilities().gpu && self.uses_gpu_runtime())
+    }
+
+    pub(super) fn uses_gpu_runtime(&self) -> bool {
+        self.inferiors.values().any(|inferior| inferior.uses_gpu_runtime)
+    }
+
+    pub(super) fn note_unseen(&mut self, unseen: &Unseen) {
+        if !self.noted_unseen.contains(unseen) {
+            self.noted_unseen.push(unseen.clone());
+        }
+    }
+}
+
+/// Every language's route to an AMD GPU loads one of these.
+pub(super) fn is_gpu_runtime(library: &str) -> bool {
+    let name = library.rsplit('/').next().unwrap_or(library);
+    ["libamdhip64", "libhsa-runtime64"].iter().any(|runtime| name.starts_with(runtime))
+}
