@@ -85,7 +85,9 @@ const COULD_NOT: u8 = 2;
 
 /// Runs wavebreak with this process's arguments.
 pub fn main() -> ExitCode {
-    match run(gdb_style::parse(std::env::args_os().collect())) {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    crate::procedures::launch::exec_wrapper::run_if_called(&arguments);
+    match run(gdb_style::parse(arguments)) {
         Ok(exit) => ExitCode::from(exit as u8),
         // Whoever read our output has seen enough.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

@@ -66,6 +66,7 @@ impl RecordOptions {
             remark: self.remark.clone(),
         };
         let live = LiveSession::open(file, about)?;
+        live.learn_secrets(&launch.environment);
         if let Some(warning) = warning {
             live.note(Note::Warning(warning));
         }

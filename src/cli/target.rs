@@ -12,7 +12,7 @@ use clap::{Args, ValueHint};
 use super::startup_commands::StartupCommands;
 use crate::config::Config;
 use crate::gdb::Invocation;
-use crate::procedures::launch::gcn_run;
+use crate::procedures::launch::{exec_wrapper, gcn_run};
 use crate::procedures::{Debuggee, Launch};
 use crate::protocol::OsText;
 
@@ -107,13 +107,15 @@ impl TargetOptions {
         let program = self.command_line.first().map(Path::new);
         if !invocation.is_remote() {
             program.map(check_program).transpose()?;
-            program.filter(|_| subject == Debuggee::Program).map(check_can_start).transpose()?;
             if let Some(folder) = &self.cwd {
                 ensure!(folder.is_dir(), "--cwd {}: there is no such folder", folder.display());
             }
             if let Some(core) = &self.core {
                 std::fs::File::open(core).with_context(|| format!("cannot open the core file {}", core.display()))?;
             }
+        }
+        if let Some(program) = program.filter(|_| subject == Debuggee::Program) {
+            check_can_start(program, invocation.is_remote())?;
         }
         let xnack = self.xnack.map(|on| (OsText::new("HSA_XNACK"), OsText::new(if on { "1" } else { "0" })));
         let configured_map = config.source_map.iter().map(|(from, to)| (OsText::new(from), OsText::new(to)));
@@ -143,11 +145,13 @@ fn check_program(program: &Path) -> Result<()> {
 }
 
 /// GDB 13 to 18 start a program through a shell, and quote its path only if it holds one of a few characters.
-fn check_can_start(program: &Path) -> Result<()> {
-    let path = std::path::absolute(program)?;
+/// Here the exec wrapper undoes a glob, but behind a launcher there is none.
+fn check_can_start(program: &Path, is_remote: bool) -> Result<()> {
+    let (path, special) =
+        if is_remote { (program.into(), "\\|`[*?{") } else { (std::path::absolute(program)?, "\\|`") };
     let bytes = path.as_os_str().as_bytes();
-    let is_quoted = bytes.find_byteset("'!\"()$&;<> \n\t").is_some();
-    if let Some(at) = bytes.find_byteset("\\|`").filter(|_| !is_quoted) {
+    let is_quoted = bytes.find_byteset(exec_wrapper::QUOTED_BY_GDB).is_some();
+    if let Some(at) = bytes.find_byteset(special).filter(|_| !is_quoted) {
         let (path, character) = (path.display(), char::from(bytes[at]));
         bail!("cannot debug {path}: GDB would give the {character} in its path to a shell unquoted; rename it");
     }

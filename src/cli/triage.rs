@@ -145,7 +145,7 @@ fn print_result(result: &TriageResult, is_json: bool) -> Result<()> {
     let was_waiting =
         result.origin.job.is_some() && result.origin.rank.is_some() && result.report.outcome == Outcome::Stopped;
     if result.has_exited() {
-        result.notes.iter().for_each(print_error);
+        result.notes.iter().chain(&result.report.unseen).for_each(print_error);
     } else if is_json || was_waiting {
         print_error(format_args!("{}. {}", result.headline, result.notes[0]));
     } else {

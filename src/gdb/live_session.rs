@@ -1,7 +1,8 @@
 //! A session as it happens: each event is timed, folded into the session and written to the recording.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,7 +12,9 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Debugger;
-use crate::journal::{DebuggerId, Entry, Event, MessageKind, Note, SessionInfo, Writer};
+use super::sources::SourceVersions;
+use crate::journal::{DebuggerId, Entry, Event, MessageKind, Note, Secrets, SessionInfo, Writer};
+use crate::protocol::OsText;
 use crate::session::{Answered, Session};
 
 #[derive(Clone)]
@@ -28,6 +31,8 @@ struct Inner {
     /// For those who wait on one debugger. A line from one of 64 must not wake the waiters of all.
     changed_on: RefCell<FxHashMap<DebuggerId, Rc<Notify>>>,
     debuggers: RefCell<Vec<Debugger>>,
+    secrets: RefCell<Secrets>,
+    source_versions: RefCell<SourceVersions>,
 }
 
 impl LiveSession {
@@ -43,7 +48,10 @@ impl LiveSession {
             changed: Notify::new(),
             changed_on: RefCell::default(),
             debuggers: RefCell::default(),
+            secrets: RefCell::default(),
+            source_versions: RefCell::default(),
         }));
+        std::env::vars_os().for_each(|(name, value)| live.secrets().learn(name.as_bytes(), value.as_bytes()));
         live.note(Note::Opened(about));
         Ok(live)
     }
@@ -67,9 +75,25 @@ impl LiveSession {
         self.note(Note::Message(tone, text.into()));
     }
 
-    pub fn record(&self, debugger: DebuggerId, event: Event) -> Option<Answered> {
-        let entry = Entry { at: Duration::from_micros(self.now().as_micros() as u64), debugger, event };
+    /// The values that are masked in all that is recorded from now on.
+    pub fn secrets(&self) -> RefMut<'_, Secrets> {
+        self.0.secrets.borrow_mut()
+    }
+
+    /// Learns the secrets among variables that a program will get.
+    pub fn learn_secrets(&self, environment: &[(OsText, OsText)]) {
+        environment.iter().for_each(|(name, value)| self.secrets().learn(name.bytes(), value.bytes()));
+    }
+
+    pub(super) fn source_versions(&self) -> RefMut<'_, SourceVersions> {
+        self.0.source_versions.borrow_mut()
+    }
+
+    pub fn record(&self, debugger: DebuggerId, mut event: Event) -> Option<Answered> {
+        self.secrets().mask_event(debugger, &mut event);
+        let mut entry = Entry { at: Duration::from_micros(self.now().as_micros() as u64), debugger, event };
         let answered = Rc::make_mut(&mut self.0.session.borrow_mut()).apply(&entry);
+        self.secrets().mask_for_recording(&mut entry.event);
         let failure = self.0.writer.borrow().as_ref().and_then(|writer| {
             writer.push(entry);
             writer.failure().filter(|_| !self.0.failure_was_told.replace(true)).map(str::to_owned)

@@ -1,15 +1,42 @@
 //! Fetches source text into the journal: from disk, or through a GDB that is on another machine.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use super::Debugger;
+use rustc_hash::FxHashMap;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use super::{Debugger, LiveSession};
 use crate::journal::{Event, SourceFile};
-use crate::protocol::{ListSource, OsText, ReadSource};
+use crate::protocol::{ListSource, ObjectFilesOf, OsText, ReadSource};
 
 const MAX_SOURCE: u64 = 64 << 20;
+/// How long a slow file system or a busy GDB may hold up a question about a file's age.
+const PATIENCE: Duration = Duration::from_secs(5);
 
-pub async fn fetch(gdb: &Debugger, file: OsText, map: &[(OsText, OsText)]) {
+/// For each file that was read, the version that the session has. `None` means that each run reads it again.
+pub(super) type SourceVersions = FxHashMap<OsText, Option<Version>>;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Version {
+    path: PathBuf,
+    /// The inode, the size and the time of the last change, if the file exists.
+    stamp: Option<(u64, u64, SystemTime)>,
+}
+
+impl Version {
+    fn of(path: PathBuf) -> Self {
+        let stamp = path.metadata().ok().and_then(|file| Some((file.ino(), file.len(), file.modified().ok()?)));
+        Self { path, stamp }
+    }
+}
+
+/// `edited` says that the session has the file already, and the user has changed it since.
+pub async fn fetch(gdb: &Debugger, file: OsText, map: &[(OsText, OsText)], edited: bool) {
+    let mut version = None;
     let (text, newer_than_program) = if gdb.is_linked() {
         match gdb.ask(ReadSource { file: OsText::new(mapped(file.path(), map)), largest: MAX_SOURCE }).await {
             Ok(source) => (Ok(source.0.clone()), source.1),
@@ -20,15 +47,58 @@ pub async fn fetch(gdb: &Debugger, file: OsText, map: &[(OsText, OsText)]) {
         (text.map(|text| text.as_str().into()).map_err(|lack| format!("{file}: {lack}")), false)
     } else {
         let path = mapped(file.path(), map);
-        let target = gdb.target();
-        let program = target.inferior(target.focus.inferior).and_then(|inferior| inferior.program.clone());
-        drop(target);
-        let reading = tokio::task::spawn_blocking(move || {
-            (read(&path), program.is_some_and(|program| is_newer(&path, program.path())))
-        });
-        reading.await.unwrap_or_else(|error| (Err(error.to_string()), false))
+        match spawn_blocking(move || (Version::of(path.clone()), read(&path))).await {
+            Ok((read_version, text)) => {
+                let is_newer = is_newer_than_its_code(gdb, &file, &read_version).await;
+                // A rebuild ends the warning, and leaves the file as it is.
+                version = Some(read_version).filter(|_| !is_newer && !edited);
+                (text, is_newer)
+            }
+            Err(error) => (Err(error.to_string()), false),
+        }
     };
-    gdb.record(Event::Source(SourceFile { file, text, newer_than_program }));
+    gdb.live().source_versions().insert(file.clone(), version);
+    gdb.record(Event::Source(SourceFile { file, text, newer_than_program, edited }));
+}
+
+/// The files that a new process needs read again. Each is given once.
+pub(super) async fn take_changed(live: &LiveSession) -> Vec<OsText> {
+    let versions = live.source_versions().clone();
+    if versions.is_empty() {
+        return Vec::new();
+    }
+    let all = versions.keys().cloned().collect();
+    let is_current = |version: Version| Version::of(version.path.clone()) == version;
+    let changed =
+        versions.into_iter().filter_map(move |(file, version)| (!version.is_some_and(is_current)).then_some(file));
+    let changed: Vec<_> =
+        timeout(PATIENCE, spawn_blocking(|| changed.collect())).await.ok().and_then(Result::ok).unwrap_or(all);
+    live.source_versions().retain(|file, _| !changed.contains(file));
+    changed
+}
+
+/// Holds the file against the program or, if it is a library's, against that library.
+async fn is_newer_than_its_code(gdb: &Debugger, file: &OsText, version: &Version) -> bool {
+    let Some((.., changed)) = version.stamp else { return false };
+    let (program, pid, holds_main) = {
+        let target = gdb.target();
+        let Some(inferior) = target.inferior(target.focus.inferior) else { return false };
+        let holds_main = target.main_source.as_ref().is_some_and(|main| main.file == *file);
+        (inferior.program.clone().unwrap_or_default(), inferior.pid, holds_main)
+    };
+    let is_older = |code: &Path| Some(code.metadata().ok()?.modified().ok()? < changed);
+    // After a rebuild, the process still runs the old file.
+    let running = pid.map(|pid| PathBuf::from(format!("/proc/{pid}/exe")));
+    if running.as_deref().and_then(is_older).or_else(|| is_older(program.path())) != Some(true) {
+        return false;
+    }
+    if holds_main {
+        return true;
+    }
+    let Ok(Ok(owners)) = timeout(PATIENCE, gdb.ask(ObjectFilesOf { file: file.clone() })).await else { return true };
+    let is_program = |owner: &OsText| owner.file_name() == program.file_name();
+    let ages: Vec<_> = owners.iter().filter_map(|owner| Some(is_older(owner.path())? || is_program(owner))).collect();
+    ages.is_empty() || ages.contains(&true)
 }
 
 /// The latest rule that fits wins.
@@ -48,9 +118,4 @@ fn read(path: &Path) -> Result<Arc<str>, String> {
     }
     let bytes = std::fs::read(path).map_err(|error| complain(&error))?;
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
-}
-
-fn is_newer(source: &Path, program: &Path) -> bool {
-    let modified = |path: &Path| path.metadata().ok()?.modified().ok();
-    modified(source).zip(modified(program)).is_some_and(|(source, program)| source > program)
 }

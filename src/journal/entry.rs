@@ -47,6 +47,9 @@ pub struct SourceFile {
     /// The text, or why it could not be read.
     pub text: Result<Arc<str>, String>,
     pub newer_than_program: bool,
+    /// The user has just edited the file. A replay keeps the text from before, which the process was built from.
+    #[serde(default)]
+    pub edited: bool,
 }
 
 impl From<Note> for Event {

@@ -7,6 +7,7 @@ mod note;
 mod reader;
 mod sampling;
 mod search;
+mod secrets;
 #[cfg(test)]
 mod stored_tests;
 mod stress;
@@ -19,6 +20,7 @@ pub use note::*;
 pub use reader::Recording;
 pub use sampling::*;
 pub use search::*;
+pub use secrets::Secrets;
 pub use stress::*;
 pub use unseen::Unseen;
 pub use writer::{Encoder, Writer};

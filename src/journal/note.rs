@@ -42,6 +42,8 @@ pub enum Note {
     ShowStops(Option<ThreadId>),
     /// The source map changed, so files that were missing are looked for again.
     SourcesMoved,
+    /// A process starts, and these files have changed since they were read. They are read again when needed.
+    SourcesChanged(Vec<OsText>),
     /// All the expressions that the Values pane shows.
     Watches(Vec<String>),
     Searched(super::SearchStep),

@@ -14,6 +14,15 @@ impl Target {
             AnyQuery::Configure(configure) => self.non_stop = configure.non_stop,
             AnyQuery::Attach(_) => self.origin = ProcessOrigin::Attached,
             AnyQuery::OpenCore(_) => self.origin = ProcessOrigin::Core,
+            AnyQuery::Console(console) if !self.has_process() => {
+                match console.lines.first().and_then(|line| line.split_whitespace().next()) {
+                    Some(word) if word.len() >= 2 && "attach".starts_with(word) => {
+                        self.origin = ProcessOrigin::Attached
+                    }
+                    Some("r" | "ru" | "run" | "start" | "starti") => self.origin = ProcessOrigin::Launched,
+                    _ => {}
+                }
+            }
             AnyQuery::Run(_) => self.origin = ProcessOrigin::Launched,
             AnyQuery::Resume(Resume { context, motion }) => {
                 self.expected.stepping =

@@ -135,7 +135,8 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn source(&self, file: &OsText) -> Fact<&'a Arc<SourceText>> {
-        match self.session.sources.get(file) {
+        let edited = self.session.edited_sources.get(file).filter(|_| self.live);
+        match edited.or(self.session.sources.get(file)) {
             Some(text) => text.as_ref().map_err(|reason| Unavailable::Refused(reason.clone())),
             None if !self.live => Err(Unavailable::NotRecorded),
             None if self.target.remote && self.target.has_ended() => Err(Unavailable::Ended),

@@ -17,8 +17,8 @@ mod target;
 mod tests;
 mod threads;
 mod unreported_faults;
-mod user_callers;
 mod unseen;
+mod user_callers;
 mod wave_groups;
 
 use std::collections::VecDeque;
@@ -61,6 +61,8 @@ pub struct Session {
     /// The latest MI lines, each cut short.
     pub mi_log: VecDeque<MiLine>,
     sources: FxHashMap<OsText, Result<Arc<SourceText>, Arc<str>>>,
+    /// What a live session shows in their place, from an edit until the next run.
+    edited_sources: FxHashMap<OsText, Result<Arc<SourceText>, Arc<str>>>,
     /// How many stops were shown, and how often the program then moved on.
     pub stops: usize,
     pub resumes: usize,
@@ -106,7 +108,8 @@ impl Session {
             Event::Source(source) => {
                 let text =
                     source.text.as_ref().map(|text| Arc::new(SourceText::new(text.clone(), source.newer_than_program)));
-                self.sources.insert(source.file.clone(), text.map_err(|reason| reason.as_str().into()));
+                let sources = if source.edited { &mut self.edited_sources } else { &mut self.sources };
+                sources.insert(source.file.clone(), text.map_err(|reason| reason.as_str().into()));
             }
             Event::Note(note) => self.apply_note(entry.debugger, note),
             _ => {}
@@ -156,6 +159,10 @@ impl Session {
             Note::Stress(_) => _ = self.stress.get_or_insert_default(),
             Note::GpuLock(step) => self.shared.apply(step, self.now),
             Note::Watches(watches) => self.watches = watches.clone(),
+            Note::SourcesChanged(files) => {
+                self.sources.retain(|file, _| !files.contains(file));
+                self.edited_sources.clear();
+            }
             Note::SourcesMoved => self.sources.retain(|_, text| text.is_ok()),
             _ => {}
         }

@@ -259,6 +259,9 @@ impl EventLoop {
                 modes::release();
                 let edited = edit(&place).await;
                 self.reenter()?;
+                if let Some(gdb) = self.driver.as_ref().and_then(|driver| driver.live().current()) {
+                    spawn_local(async move { gdb.fetch_edited_source(place.file).await });
+                }
                 edited?;
             }
             Effect::Script(line) => {

@@ -197,6 +197,12 @@ impl App {
         }
         saved.history = self.panes.console.editor.history.clone();
         saved.layout = self.layout.saved();
+        if let Some(driver) = self.engine.background() {
+            let secrets = driver.live().secrets();
+            saved.history.retain(|line| !secrets.are_in(line));
+            saved.watches.retain(|watch| !secrets.are_in(watch));
+            saved.breakpoints.retain(|it| !it.condition.iter().any(|condition| secrets.are_in(condition)));
+        }
     }
 
     /// Queues work for the debugger that the panes show now. Its error reaches the status line and the console.

@@ -18,7 +18,24 @@ impl App {
     pub fn update_and_draw(&mut self, buf: &mut Buffer) -> Vec<Want> {
         let mut wants = self.update();
         wants.extend(self.draw(buf));
+        self.mask_secrets(buf);
         wants
+    }
+
+    /// The session has no secrets, but the user can type one, and a cast films that.
+    fn mask_secrets(&self, buf: &mut Buffer) {
+        let Some(driver) = self.engine.background() else { return };
+        let mut secrets = driver.live().secrets().clone();
+        secrets.learn_from_command(self.panes.console.editor.text());
+        if secrets.is_empty() {
+            return;
+        }
+        let first_byte = |cell: &ratatui::buffer::Cell| cell.symbol().bytes().next().unwrap_or(b' ');
+        let mut text: Vec<_> = buf.content.iter().map(first_byte).collect();
+        if secrets.mask(&mut text) {
+            let changed = buf.content.iter_mut().zip(text).filter(|(cell, byte)| first_byte(cell) != *byte);
+            changed.for_each(|(cell, byte)| _ = cell.set_char(byte.into()));
+        }
     }
 
     /// Draws what is known, and gives what the panes in view still lack. It changes no session.

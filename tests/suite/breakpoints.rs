@@ -40,7 +40,8 @@ fn a_condition_with_an_unknown_name_is_named() {
 
 fn a_condition_means_what_find_means() {
     let by_key = std::fs::read_to_string(project_file("tests/cases/first-use/break_isnan.script")).unwrap();
-    let in_console = format!("break softmax.hip:{} if isnan(p)\nrun\n:expect lane 37\n", line_of(SOFTMAX, "out[i] = p"));
+    let in_console =
+        format!("break softmax.hip:{} if isnan(p)\nrun\n:expect lane 37\n", line_of(SOFTMAX, "out[i] = p"));
     for script in [by_key, in_console] {
         let script = script + ":pane breakpoints\n:expect if isnan(p)\n:assert /unseen = []";
         wavebreak().script(&script).arg(compile(SOFTMAX)).run().assert_code(0);
@@ -55,7 +56,7 @@ fn a_condition_knows_the_work_item() {
 
 /// Device code unloads at the end, and GDB then calls the breakpoint pending again.
 fn a_breakpoint_that_was_hit_is_not_reported() {
-    let script = "break saxpy\nbreak saxpyy\nrun\n:key C\n:expect exited with code 0\n:report";
+    let script = "break saxpy\nbreak saxpyy\nignore 1 1000\nrun\n:report";
     let outcome = wavebreak().script(script).arg(compile("samples/saxpy.hip")).run();
     let expected = "Breakpoint 2 was never placed: saxpyy is in no code that the program loaded.";
     assert_eq!(outcome.assert_code(0).reports()[0]["unseen"], json!([expected]));

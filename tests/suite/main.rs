@@ -1,6 +1,8 @@
 //! The end-to-end suite. Each test names the tools that it needs, and is ignored with the reason
 //! where they are missing; see [`support`].
 
+mod as_alone;
+mod breakpoints;
 mod debuggers;
 mod doctor;
 mod faults;
@@ -24,12 +26,15 @@ mod registers_and_memory;
 mod remote;
 mod samples;
 mod screens;
+mod secrets;
 mod slurm;
+mod sources;
 mod stored;
 mod stress;
 mod support;
 mod terminal;
 mod triage;
+mod unseen;
 mod values;
 mod walkthroughs;
 
@@ -62,6 +67,11 @@ fn main() -> ExitCode {
     tests.extend(misbehaving_gdb::tests());
     tests.extend(misbehaving_program::tests());
     tests.extend(files::tests());
+    tests.extend(as_alone::tests());
+    tests.extend(breakpoints::tests());
+    tests.extend(secrets::tests());
+    tests.extend(sources::tests());
+    tests.extend(unseen::tests());
     tests.extend(limits::tests());
     tests.extend(quoting::tests());
     tests.extend(random_walk::tests());

@@ -1,9 +1,11 @@
 //! The handle through which procedures talk to one GDB.
 
+mod function_calls;
 mod killed_inferiors;
 mod read_output;
 #[cfg(test)]
 pub mod scripted;
+mod secrets;
 mod signals;
 mod terminals;
 
@@ -205,11 +207,17 @@ impl Debugger {
     pub async fn fetch_source(&self, file: OsText) {
         if self.0.sources_coming.borrow_mut().insert(file.clone()) {
             let map = self.0.source_map.borrow().clone();
-            sources::fetch(self, file.clone(), &map).await;
+            sources::fetch(self, file.clone(), &map, false).await;
             self.0.sources_coming.borrow_mut().remove(&file);
         } else {
             self.0.live.until(|_| !self.0.sources_coming.borrow().contains(&file)).await;
         }
+    }
+
+    /// Shows what the user has just done to a file in their editor.
+    pub async fn fetch_edited_source(&self, file: OsText) {
+        let map = self.0.source_map.borrow().clone();
+        sources::fetch(self, file, &map, true).await;
     }
 
     pub fn map_source(&self, from: OsText, to: OsText) {

@@ -11,10 +11,11 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, timeout};
 
 use super::Debugger;
+use super::secrets::OutputMasker;
 use super::signals::TIME_TO_QUIT;
-use crate::gdb::multiplex;
 use crate::gdb::process::{self, Process};
 use crate::gdb::terminal::{self, Terminal};
+use crate::gdb::{multiplex, sources};
 use crate::journal::{Event, MessageKind, Note};
 use crate::session::Scrollback;
 
@@ -52,6 +53,7 @@ impl Debugger {
                 spawn_local(terminal::drain(stderr, deliver))
             }
         });
+        let mut masker = OutputMasker::default();
         let (mut is_gone, mut last_heard) = (false, Instant::now());
         loop {
             // A child of GDB may hold the pipe open, so its end alone is not waited for.
@@ -64,14 +66,20 @@ impl Debugger {
                 }
                 () = tokio::time::sleep(LAST_WORDS), if is_gone => None,
             };
-            let Some(slice) = slice else { break };
+            let Some(mut slice) = slice else { break };
+            masker.mask(&self, &mut slice, &mut lines).await;
             if slice.last().is_some_and(|line| line.starts_with(b"(gdb)")) {
                 last_heard = Instant::now();
             }
             if slice.iter().any(|line| line.starts_with(b"*stopped") || line.starts_with(b"=thread-group-exited")) {
                 self.record_program_output().await;
             }
+            let starts_process = slice.iter().any(|line| line.starts_with(b"=thread-group-started"));
+            let changed = if starts_process { sources::take_changed(self.live()).await } else { Vec::new() };
             slice.into_iter().for_each(|line| self.record(Event::Received(line)));
+            if !changed.is_empty() {
+                self.note(Note::SourcesChanged(changed));
+            }
             tokio::task::yield_now().await;
         }
         self.0.input.take();

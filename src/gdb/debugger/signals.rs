@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, getpgid, getsid};
 use tokio::time::timeout;
 
 use super::Debugger;
@@ -27,7 +27,7 @@ impl Debugger {
         // Behind a wrapper script, GDB is not the process that we started.
         let own_pid = self.target().info.pid;
         // A pid that GDB reports from a container or another machine must not be signalled here.
-        let is_ours = |pid: &Pid| rustix::process::getsid(Some(*pid)).ok() == self.0.leader;
+        let is_ours = |pid: &Pid| [getsid, getpgid].iter().any(|leader_of| leader_of(Some(*pid)).ok() == self.0.leader);
         if let Some(pid) = own_pid.and_then(|pid| Pid::from_raw(pid as i32)).filter(is_ours).or(self.0.leader)
             && !self.target().has_ended()
         {
@@ -47,6 +47,7 @@ impl Debugger {
 
     /// Ends GDB, which kills what it started and detaches from the rest.
     pub async fn quit(&self) {
+        self.abandon_function_calls().await;
         // The end of its input is enough, unless GDB is busy. SIGTERM works even then, but would cut a launcher's link.
         self.0.input.take();
         // GDB 18 crashes if the signal comes while it shuts Python down, so an idle one may first leave by itself.

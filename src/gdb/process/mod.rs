@@ -34,7 +34,8 @@ pub fn spawn(invocation: &Invocation, customise: impl FnOnce(&mut Command)) -> R
             // A background job starts with SIGINT ignored. GDB's Python would keep that, and nothing in it could be cancelled.
             libc::signal(libc::SIGINT, libc::SIG_DFL);
             // Its own session keeps the terminal's signals from it. SIGTERM makes it kill or detach, even if we are killed.
-            rustix::process::setsid()?;
+            // This fails if `customise` gave it a process group instead, which does the same.
+            rustix::process::setsid().ok();
             Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?)
         });
     }

@@ -48,6 +48,13 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
             send(gdb, vec![format!("{line}&")], true).await?;
         }
         Command::Interrupt => interrupt::stop_all(gdb).await?,
+        Command::Detach => {
+            gdb.abandon_function_calls().await;
+            send(gdb, lines, false).await?;
+            wait = false;
+        }
+        // With no shell GDB runs no wrapper, but it would still wait for one.
+        Command::NoStartupShell => send(gdb, vec!["unset exec-wrapper".into(), line.into()], true).await?,
         Command::Shell(command) => shell(gdb, command + &first[line.len()..]).await?,
         Command::Layout(layout) => gdb.note(Note::Layout(layout.to_owned())),
         // GDB refuses the setting until there is a process, and each resume makes it anyway.

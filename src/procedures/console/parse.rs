@@ -16,6 +16,9 @@ pub enum Command<'a> {
     /// Any other command that sets the program going.
     Resume,
     Interrupt,
+    Detach,
+    /// `set startup-with-shell off`.
+    NoStartupShell,
     Shell(String),
     SetArguments(&'a str),
     Layout(&'a str),
@@ -81,6 +84,10 @@ impl<'a> Command<'a> {
             _ if is(("run", 1)) || word == "start" || word == "starti" => Self::Run { arguments: rest },
             _ if RESUMES.into_iter().any(is) => Self::Resume,
             _ if is(("interrupt", 6)) => Self::Interrupt,
+            _ if is(("detach", 3)) => Self::Detach,
+            "set" if abbreviates(second, ("startup-with-shell", 9)) && matches!(value, "off" | "0" | "no") => {
+                Self::NoStartupShell
+            }
             _ if is(("quit", 1)) || word == "exit" => Self::Quit,
             _ if (is(("shell", 3)) || word == "!") && rest.is_empty() => {
                 Self::Refused("an interactive shell would take over the debugger's input; press ctrl-z instead")

@@ -40,6 +40,7 @@ pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
         lock(gdb, Locking::Off);
         gdb.ask(Kill { inferior }).await?;
     }
+    gdb.tell(ReloadIfRebuilt { inferior });
     super::launch::open_missing_terminals(gdb).await
 }
 

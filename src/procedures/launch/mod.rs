@@ -1,6 +1,7 @@
 //! Starts a debugger and gives it its program, process or core file.
 
 mod core_file;
+pub mod exec_wrapper;
 pub mod gcn_run;
 mod streams;
 
@@ -9,7 +10,6 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
 
-use streams::InheritedStreams;
 pub use streams::{ProgramStreams, REMOTE_REDIRECTION};
 
 use crate::gdb::{Debugger, Invocation, LiveSession};
@@ -83,6 +83,7 @@ pub async fn open(gdb: &Debugger, launch: &Launch, setup: &Setup) -> Result<()> 
         }
         load(gdb, launch, InferiorId::FIRST).await?;
         if launch.subject == Debuggee::Program {
+            gdb.tell(ReloadIfRebuilt { inferior: InferiorId::FIRST });
             prepare(gdb, launch, InferiorId::FIRST, &setup.streams, &[]).await?;
         }
         connect(gdb, launch).await
@@ -184,22 +185,30 @@ pub async fn prepare(
                 (None, REMOTE_REDIRECTION.into())
             }
         },
-        ProgramStreams::Inherited(streams) => {
-            InheritedStreams::restore_environment(gdb);
-            (None, streams.redirection())
-        }
+        ProgramStreams::Inherited(streams) => (None, streams.redirection()),
         ProgramStreams::RemoteErrors(_) => (None, REMOTE_REDIRECTION.into()),
     };
+    let environment = [&launch.environment[..], more_environment].concat();
+    gdb.live().learn_secrets(&environment);
+    let environment = exec_wrapper::install(gdb, &launch.program.clone().unwrap_or_default(), environment).await?;
+    restore_environment(gdb, inferior);
     gdb.ask(Prepare {
         inferior,
         arguments: launch.arguments.clone(),
         redirection,
-        environment: [&launch.environment[..], more_environment].concat(),
+        environment,
         directory: launch.directory.clone(),
         terminal,
     })
     .await?;
     request_precise_memory(gdb, launch, inferior).await
+}
+
+/// Gives the program our values of the variables that we or GDB set for GDB itself.
+fn restore_environment(gdb: &Debugger, inferior: InferiorId) {
+    for name in ["SHELL", "LINES", "COLUMNS"].into_iter().filter(|_| !gdb.target().remote) {
+        gdb.tell(SetVariable { inferior, name: name.into(), value: std::env::var_os(name).map(OsText::new) });
+    }
 }
 
 /// Gives a terminal to each inferior that was added or forked. Without one, its program would read MI commands.

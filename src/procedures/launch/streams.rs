@@ -9,9 +9,6 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_getfd};
 use tokio::process::Command;
 
-use crate::gdb::Debugger;
-use crate::protocol::Console;
-
 /// A POSIX shell need not take a higher number in a redirection.
 const HIGHEST_PORTABLE: RawFd = 9;
 
@@ -73,6 +70,10 @@ impl InheritedStreams {
         let moves: Vec<_> = self.lent.iter().map(|(stream, number)| (stream.as_raw_fd(), *number)).collect();
         // GDB starts the program through $SHELL, and csh and fish would not read the redirection.
         gdb.env("SHELL", if moves[2].1 > HIGHEST_PORTABLE { "bash" } else { "/bin/sh" });
+        // GDB then stays in our session, so that the program has our terminal as its `/dev/tty`.
+        if is_in_foreground() {
+            gdb.process_group(0);
+        }
         // SAFETY: `dup2` is safe between fork and exec, and both descriptors of each pair are open.
         unsafe {
             gdb.pre_exec(move || {
@@ -90,15 +91,9 @@ impl InheritedStreams {
         let [input, output, errors] = [0, 1, 2].map(|index| self.lent[index].1);
         format!("<&{input} >&{output} 2>&{errors} {input}<&- {output}>&- {errors}>&-")
     }
+}
 
-    /// Gives the program our values of the variables that we or GDB changed.
-    pub fn restore_environment(gdb: &Debugger) {
-        for name in ["SHELL", "LINES", "COLUMNS"] {
-            let line = match std::env::var(name) {
-                Ok(value) => format!("set environment {name}={value}"),
-                Err(_) => format!("unset environment {name}"),
-            };
-            gdb.tell(Console { lines: vec![line], read_only: true });
-        }
-    }
+fn is_in_foreground() -> bool {
+    let terminal = std::fs::File::open("/dev/tty");
+    terminal.is_ok_and(|terminal| rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp()))
 }

@@ -28,10 +28,12 @@ use crate::gdb::{Debugger, LiveSession};
 use crate::protocol::*;
 
 /// Timers, pipes, children and MPI use signals in normal life. GDB leaves SIGINT and SIGTRAP out of `all`.
-const SIGNAL_RULES: [&str; 3] = [
+const GDB_SETTINGS: [&str; 4] = [
     "handle all nostop noprint pass",
     "handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGSYS stop print",
     "handle SIGSTOP stop print nopass",
+    // A bug that needs random addresses must show here, as it does when the program runs alone.
+    "set disable-randomization off",
 ];
 
 /// Why the evidence was taken.
@@ -73,7 +75,7 @@ impl Triage<'_> {
         let stdout = io::stdout();
         let output = if self.reserves_output { errors.as_fd() } else { stdout.as_fd() };
         let is_remote = launch.invocation.is_remote();
-        let mut setup = Setup { commands: &SIGNAL_RULES, ..Setup::default() };
+        let mut setup = Setup { commands: &GDB_SETTINGS, ..Setup::default() };
         if is_remote || launch.subject == Debuggee::Program {
             setup.streams = ProgramStreams::passed_on(is_remote, output, errors.as_fd())?;
         }
@@ -103,9 +105,11 @@ impl Triage<'_> {
                 Some(())
             };
             let others_hang = tokio::select! {
+                // The terminal's ctrl-c reaches the program too, and `run` would pass it on.
+                biased;
+                trigger = self.signals.arrival(gdb.live()) => break trigger,
                 trigger = run => break trigger?,
                 Some(()) = timeout => break Trigger::Timeout,
-                trigger = self.signals.arrival(gdb.live()) => break trigger,
                 Some(is_hang) = alarm => is_hang,
             };
             job = None;

@@ -43,6 +43,11 @@ questions! {
 
     pub struct SourceFiles;
 
+    /// The program, libraries and GPU code files that were built from a source file.
+    pub struct ObjectFilesOf {
+        pub file: OsText,
+    }
+
     /// The functions with debug information whose names hold the text, in any letter case.
     pub struct Functions {
         pub containing: String,
@@ -213,6 +218,28 @@ impl Query for SourceFiles {
             .filter_map(|file| OsText::read(file.get("fullname")))
             .unique()
             .collect())
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Process
+    }
+}
+
+impl Query for ObjectFilesOf {
+    type Answer = Vec<OsText>;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        let pattern = self.file.file_name().replace(|letter: char| !letter.is_ascii_alphanumeric(), ".*");
+        vec![format!("-file-list-exec-source-files --group-by-objfile --basename -- {}", mi::quote(pattern))]
+    }
+
+    /// GPU code is named as in `file:///lib/libfill.so#offset=8192&size=4096`.
+    fn read(&self, replies: &[Reply]) -> Fact<Vec<OsText>> {
+        let is_it = |source: mi::Value| OsText::read(source.get("fullname")).is_some_and(|name| name == self.file);
+        let owners = nth(replies, 0)?.get("files").items().filter(|object| object.get("sources").items().any(is_it));
+        let path =
+            |name: String| OsText::new(name.trim_start_matches("file://").split("#offset").next().unwrap_or_default());
+        Ok(owners.map(|object| path(object.get("filename").text())).collect())
     }
 
     fn scope(&self) -> Scope {

@@ -3,6 +3,15 @@
 use crate::protocol::*;
 
 questions! {
+    /// Whether a function that GDB called in the program has yet to return.
+    pub struct HasUnfinishedCalls;
+
+    /// Discards this frame and those inside it. The frame of a call by GDB gives the thread its registers back.
+    pub struct PopFrames {
+        pub thread: ThreadId,
+        pub frame: u32,
+    }
+
     pub struct Run {
         pub inferior: InferiorId,
         /// Stop at `main`.
@@ -55,6 +64,38 @@ questions! {
     pub struct SendSignal {
         pub pid: u32,
         pub signal: String,
+    }
+}
+
+impl Query for HasUnfinishedCalls {
+    type Answer = bool;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", "maintenance print dummy-frames")]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<bool> {
+        Ok(nth(replies, 0)?.text().contains("id="))
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Query for PopFrames {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![format!("-exec-return --thread {} --frame {}", self.thread, self.frame)]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Write
     }
 }
 

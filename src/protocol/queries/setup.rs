@@ -18,11 +18,27 @@ questions! {
         pub setting: OsText,
     }
 
+    pub struct ShowSetting {
+        pub name: String,
+    }
+
+    /// Sets or unsets one variable of an inferior's environment.
+    pub struct SetVariable {
+        pub inferior: InferiorId,
+        pub name: String,
+        pub value: Option<OsText>,
+    }
+
     pub struct AddInferior;
 
     pub struct LoadProgram {
         pub inferior: InferiorId,
         pub path: OsText,
+    }
+
+    /// The first one only notes which file the program is. It needs a GDB with Python.
+    pub struct ReloadIfRebuilt {
+        pub inferior: InferiorId,
     }
 
     /// All that an inferior needs before it runs. A new one inherits none of it.
@@ -168,6 +184,42 @@ impl Query for Set {
     }
 }
 
+impl Query for ShowSetting {
+    type Answer = String;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![format!("-gdb-show {}", self.name)]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<String> {
+        Ok(nth(replies, 0)?.get("value").text())
+    }
+}
+
+impl Query for SetVariable {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        let command = match &self.value {
+            Some(value) => [b"set environment ", self.name.as_bytes(), b"=", value.bytes()].concat(),
+            None => [b"unset environment ", self.name.as_bytes()].concat(),
+        };
+        vec![console(&self.inferior.option(), command)]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+
+    fn disturbs_selection(&self) -> bool {
+        true
+    }
+}
+
 impl Query for AddInferior {
     type Answer = InferiorId;
 
@@ -194,6 +246,26 @@ impl Query for LoadProgram {
 
     fn read(&self, replies: &[Reply]) -> Fact<()> {
         all_done(replies)
+    }
+
+    fn disturbs_selection(&self) -> bool {
+        true
+    }
+}
+
+impl Query for ReloadIfRebuilt {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console(&self.inferior.option(), python(include_str!("../python/reload_program.py")))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+
+    fn captures_output(&self) -> bool {
+        true
     }
 
     fn disturbs_selection(&self) -> bool {
