@@ -175,6 +175,7 @@ impl LiveSession {
 
     /// Ends the recording at the present state, then every debugger. Gives the reason if the recording is incomplete.
     pub async fn close(&self) -> Option<String> {
+        self.0.debuggers.borrow().iter().for_each(Debugger::record_program_output);
         self.note(Note::Closed);
         let failure = self.0.writer.take().and_then(Writer::close);
         let debuggers = self.0.debuggers.take();

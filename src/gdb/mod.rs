@@ -6,6 +6,7 @@ mod debugger;
 mod invocation;
 mod live_session;
 mod multiplex;
+mod output_limit;
 mod process;
 mod sources;
 mod terminal;

@@ -58,7 +58,7 @@ fn no_escape_sequence_reaches_the_terminal() {
 
 fn a_flood_is_cut_and_its_end_is_kept() {
     for mode in ["flood", "endless"] {
-        let script = "run\n:assert /exit_code = 0\n:pane program\n:wait done: flood";
+        let script = "run\n:assert /exit_code = 0\n:pane program\n:expect done: flood";
         let outcome = debug(script, &[mode, "8"]);
         outcome.assert_lacks("xxxx");
     }

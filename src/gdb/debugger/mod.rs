@@ -20,10 +20,10 @@ use futures_util::future::{OptionFuture, join_all};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::process::Pid;
-use tokio::io::DuplexStream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 
+use super::output_limit::LimitedOutput;
 use super::terminal::{self, Terminal};
 use super::{Invocation, LiveSession, process, sources};
 use crate::journal::{DebuggerId, Event, MessageKind, Note, Sent};
@@ -48,7 +48,7 @@ struct Inner {
     /// False if the caller took standard error for itself.
     reads_errors: bool,
     /// The terminals on GDB's machine: where the output in their frames goes.
-    far_terminals: RefCell<BTreeMap<InferiorId, Option<DuplexStream>>>,
+    far_terminals: RefCell<BTreeMap<InferiorId, LimitedOutput>>,
     /// Where standard error goes: behind a launcher with no frames, it carries the program's output.
     stderr_owner: Cell<Option<InferiorId>>,
     source_map: RefCell<Vec<(OsText, OsText)>>,

@@ -1,11 +1,10 @@
 //! Journals what GDB writes until it ends, and then why it ended.
 
 use std::cell::RefCell;
-use std::mem::replace;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, timeout};
@@ -13,8 +12,8 @@ use tokio::time::{Instant, timeout};
 use super::Debugger;
 use super::secrets::OutputMasker;
 use super::signals::TIME_TO_QUIT;
+use crate::gdb::output_limit::LimitedOutput;
 use crate::gdb::process::{self, Process};
-use crate::gdb::terminal::{self, Terminal};
 use crate::gdb::{multiplex, sources};
 use crate::journal::{Event, MessageKind, Note};
 use crate::session::Scrollback;
@@ -23,18 +22,6 @@ use crate::session::Scrollback;
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
 impl Debugger {
-    /// Program output arrives by another pipe than GDB's records. What was printed before a stop must be recorded
-    /// before it.
-    async fn record_program_output(&self) {
-        const MAX_WAITS: usize = 5;
-        for _ in 0..MAX_WAITS {
-            if !self.0.terminals.borrow().values().any(Terminal::has_unread_output) {
-                return;
-            }
-            tokio::time::sleep(Duration::from_millis(1)).await;
-        }
-    }
-
     pub(super) async fn listen(self, Process { mut child, mut lines }: Process) {
         let last_errors = Rc::new(RefCell::new((Scrollback::default(), Instant::now())));
         let errors = child.stderr.take().map(|stderr| {
@@ -50,7 +37,7 @@ impl Debugger {
             if self.0.invocation.is_remote() {
                 spawn_local(self.clone().split_errors(stderr, deliver))
             } else {
-                spawn_local(terminal::drain(stderr, deliver))
+                spawn_local(LimitedOutput::new(deliver).read_to_end(stderr))
             }
         });
         let mut masker = OutputMasker::default();
@@ -72,7 +59,7 @@ impl Debugger {
                 last_heard = Instant::now();
             }
             if slice.iter().any(|line| line.starts_with(b"*stopped") || line.starts_with(b"=thread-group-exited")) {
-                self.record_program_output().await;
+                self.record_program_output();
             }
             let starts_process = slice.iter().any(|line| line.starts_with(b"=thread-group-started"));
             let changed = if starts_process { sources::take_changed(self.live()).await } else { Vec::new() };
@@ -98,23 +85,16 @@ impl Debugger {
 
     /// Hands each frame to its terminal, and the rest to `deliver`.
     async fn split_errors(self, mut stderr: ChildStderr, deliver: impl Fn(Vec<u8>) + 'static) {
-        let (mut own, reader) = terminal::drained(deliver);
+        let own = LimitedOutput::new(deliver);
         let (mut splitter, mut buffer) = (multiplex::Demultiplexer::default(), vec![0; 64 << 10]);
-        let put =
-            |inferior, output| self.0.far_terminals.borrow_mut().get_mut(&inferior).map(|slot| replace(slot, output));
         while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
             for (owner, bytes) in splitter.split(&buffer[..length]) {
-                match owner.and_then(|inferior| Some((inferior, put(inferior, None)??))) {
-                    Some((inferior, mut output)) => {
-                        output.write_all(&bytes).await.ok();
-                        put(inferior, Some(output));
-                    }
-                    None => drop(own.write_all(&bytes).await),
-                }
+                let terminals = self.0.far_terminals.borrow();
+                owner.and_then(|inferior| terminals.get(&inferior)).unwrap_or(&own).push(&bytes);
             }
+            tokio::task::yield_now().await;
         }
-        drop(own);
-        reader.await.ok();
+        own.flush();
     }
 
     fn explain_end(&self, status: &str, last_errors: &[&str]) -> String {

@@ -5,7 +5,8 @@ use futures_util::future::OptionFuture;
 
 use super::Debugger;
 use crate::gdb::multiplex;
-use crate::gdb::terminal::{self, Terminal};
+use crate::gdb::output_limit::LimitedOutput;
+use crate::gdb::terminal::Terminal;
 use crate::journal::Event;
 use crate::protocol::{InferiorId, OpenLink, OpenRemoteTerminal, OsText};
 
@@ -37,9 +38,15 @@ impl Debugger {
     pub async fn open_remote_terminal(&self, inferior: InferiorId) -> Result<OsText> {
         let name = self.ask(OpenRemoteTerminal { inferior }).await.context("cannot open a terminal for the program")?;
         let (live, id) = (self.0.live.clone(), self.0.id);
-        let (output, _) = terminal::drained(move |bytes| drop(live.record(id, Event::Output(inferior, bytes))));
-        self.0.far_terminals.borrow_mut().insert(inferior, Some(output));
+        let output = LimitedOutput::new(move |bytes| drop(live.record(id, Event::Output(inferior, bytes))));
+        self.0.far_terminals.borrow_mut().insert(inferior, output);
         Ok(OsText::clone(&name))
+    }
+
+    /// What a program printed travels apart from GDB's records, and must not be overtaken by its stop.
+    pub(in crate::gdb) fn record_program_output(&self) {
+        self.0.terminals.borrow().values().for_each(Terminal::flush);
+        self.0.far_terminals.borrow().values().for_each(LimitedOutput::flush);
     }
 
     pub fn has_terminal(&self, inferior: InferiorId) -> bool {
