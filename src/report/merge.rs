@@ -26,6 +26,8 @@ pub struct RankReport {
     pub exit_code: Option<i32>,
     #[serde(default)]
     pub waves: usize,
+    #[serde(default)]
+    pub unseen: Vec<String>,
     pub host: Option<HostLocation>,
     pub node: Option<String>,
     pub recording: Option<String>,
@@ -76,6 +78,7 @@ pub fn merge(reports: &[(u32, RankReport)], job: Option<JobIdentity>, mut warnin
     } else if sizes.is_empty() && reports.len() > 1 {
         warnings.push("The launcher did not tell the job's size, so ranks past the last report may be missing.".into());
     }
+    warnings.extend(reports.iter().flat_map(|(_, report)| &report.unseen).unique().cloned());
     let past_last = reports.last().map_or(1, |(rank, _)| u64::from(*rank) + 1);
     let ranks = past_last.max(sizes.last().copied().unwrap_or(0).into());
     let fences = reports.iter().map(|(rank, _)| i64::from(*rank));

@@ -44,12 +44,12 @@ fn follow(page: &str) {
     }
     assert!(terminal.wait_for_exit().success());
 
-    // The unattended command of each page ends in a finding or prints what it found.
+    // The unattended command of each page fails, and prints what it found.
     for block in &blocks[1..] {
         let outcome = shell(block).run();
         let expected =
             page.split(block).nth(1).unwrap().split('`').find(|text| text.len() > 3 && !text.contains('\n')).unwrap();
-        outcome.assert_lacks("wavebreak: cannot");
+        outcome.assert_code(1).assert_lacks("wavebreak: cannot");
         assert!(
             outcome.stdout.contains(expected) || outcome.stderr.contains(expected),
             "no {expected} in {}{}",
