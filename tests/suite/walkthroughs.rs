@@ -15,14 +15,7 @@ pub fn tests() -> Vec<Trial> {
 fn follow(page: &str) {
     let page = std::fs::read_to_string(project_file(page)).unwrap();
     let scratch = Scratch::new();
-    std::os::unix::fs::symlink(project_file("samples"), scratch.path("samples")).unwrap();
-    let installed = std::path::Path::new(env!("CARGO_BIN_EXE_wavebreak")).parent().unwrap();
-    let shell = |commands: &str| {
-        Run::new("sh")
-            .within(&scratch)
-            .env("PATH", format!("{}:{}", installed.display(), std::env::var("PATH").unwrap()))
-            .args(["-ec", commands])
-    };
+    let shell = |commands: &str| shell_beside_samples(&scratch, &format!("set -e\n{commands}"));
     let blocks: Vec<_> = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
 
     let mut terminal = shell(blocks[0]).terminal(140, 44);

@@ -19,6 +19,16 @@ pub fn wavebreak() -> Run {
     Run::new(env!("CARGO_BIN_EXE_wavebreak"))
 }
 
+/// Runs commands as a reader of the manual would: with `wavebreak` on PATH, in a folder that has `samples`.
+pub fn shell_beside_samples(scratch: &Scratch, commands: &str) -> Run {
+    if !scratch.path("samples").exists() {
+        std::os::unix::fs::symlink(super::project_file("samples"), scratch.path("samples")).unwrap();
+    }
+    let installed = std::path::Path::new(env!("CARGO_BIN_EXE_wavebreak")).parent().unwrap();
+    let path = format!("{}:{}", installed.display(), std::env::var("PATH").unwrap());
+    Run::new("sh").within(scratch).env("PATH", path).args(["-c", commands])
+}
+
 #[must_use = "nothing runs before `run`, `spawn` or `terminal`"]
 pub struct Run {
     program: OsString,
