@@ -33,6 +33,11 @@ pub fn is_library_function(name: &str) -> bool {
     FUNCTIONS.contains(&name) || FUNCTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+/// Without optimisation, even `threadIdx.x` is a chain of calls. These and the maths functions never wait for other waves.
+pub fn is_built_in_without_barrier(name: &str) -> bool {
+    ["__HIP_Coordinates<", "__hip_builtin_", "__ockl_get_", "__ocml_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
 impl Frame {
     /// Whether it has a line, and that line is the program's own.
     pub fn is_user_code(&self) -> bool {

@@ -29,6 +29,11 @@ pub async fn reachable(gdb: &Debugger, context: Context, motion: ResumeKind) -> 
     Ok(barriers)
 }
 
+/// Asks for the code that a line step of this wave would search, so that the step need not wait for it.
+pub fn prefetch(lookup: &Lookup, thread: ThreadId) {
+    find(lookup, Context::of(thread), ResumeKind::Next).ok();
+}
+
 fn find(lookup: &Lookup, context: Context, motion: ResumeKind) -> Fact<Barriers> {
     let pc = lookup.frame(context.thread, 0)?.address;
     let here = lookup.listing(context.thread, pc)?.at(pc).map_or("", |instruction| &instruction.text);
@@ -43,9 +48,13 @@ fn find(lookup: &Lookup, context: Context, motion: ResumeKind) -> Fact<Barriers>
         functions.extend(lookup.get(Backtrace { thread: context.thread })?.iter().map(|frame| frame.address));
     }
     let mut barriers = Barriers::new();
-    let mut index = 0;
+    let (mut index, callers) = (0, functions.len());
     while let Some(&address) = functions.get(index).filter(|_| index < MAX_FUNCTIONS) {
         index += 1;
+        let name = (index > callers).then(|| lookup.get(SymbolAt { thread: context.thread, address }));
+        if name.and_then(Result::ok).is_some_and(|name| is_built_in_without_barrier(name)) {
+            continue;
+        }
         let Ok(listing) = lookup.listing(context.thread, address) else { continue };
         for (position, instruction) in
             listing.instructions.iter().enumerate().filter(|(_, instruction)| isa::is_barrier(&instruction.text))

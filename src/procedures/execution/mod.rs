@@ -1,6 +1,6 @@
 //! Runs, continues and steps. A step moves the selected wave alone; host threads step as in GDB.
 
-mod barrier;
+pub(super) mod barrier;
 mod hostcall;
 pub mod interrupt;
 pub(super) mod resume;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::execution::barrier;
 use crate::gdb::Debugger;
 use crate::inspect::memory::heat_map::MatrixWindow;
 use crate::inspect::memory::pages::Pages;
@@ -37,6 +38,9 @@ pub fn stop_summary(lookup: &Lookup) {
             thread_facts(lookup, thread, false).ok();
             variables::locals(lookup, thread).ok();
             RegisterSet::of(lookup, thread).inspect(|set| set.prefetch(VECTOR_REGISTERS)).ok();
+        }
+        if let Some(wave) = lookup.target.focused_thread().filter(|thread| thread.is_wave() && thread.fault.is_none()) {
+            barrier::prefetch(lookup, wave.id);
         }
         lookup.devices().ok();
         crate::report::report(lookup);
