@@ -205,7 +205,7 @@ fn missing_source_shows_the_isa_and_can_be_remapped() {
 
 fn names_a_missing_debugger() {
     wavebreak()
-        .args(["--gdb", "no-such-gdb", "/bin/sh"])
+        .args(["--gdb", "no-such-gdb", "--headless", "/bin/sh"])
         .run()
         .assert_code(2)
         .assert_stderr("cannot start `no-such-gdb`: not on PATH");
@@ -216,6 +216,7 @@ fn names_a_missing_program() {
     let scratch = Scratch::new();
     gdb()
         .within(&scratch)
+        .arg("--headless")
         .arg(scratch.write("notes.txt", "text"))
         .run()
         .assert_code(2)

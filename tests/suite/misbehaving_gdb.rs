@@ -52,7 +52,7 @@ fn assert_still_works(run: Run, script: &str) -> Outcome {
 
 fn passes_on_a_loader_error() {
     let error = "rocgdb: error while loading shared libraries: libpython3.10.so.1.0";
-    let outcome = wrapped(&format!("echo '{error}' >&2; exit 127")).arg("/bin/sh").run();
+    let outcome = wrapped(&format!("echo '{error}' >&2; exit 127")).args(["--headless", "/bin/sh"]).run();
     outcome.assert_code(2).assert_stderr(&format!("`./wrapper` ended (exit status: 127): {error}"));
 }
 
