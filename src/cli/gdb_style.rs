@@ -7,7 +7,14 @@ use clap::Parser;
 const SINGLE_DASH: [&str; 4] = ["-ex", "-nx", "-args", "-core"];
 
 pub fn parse<P: Parser>(arguments: Vec<OsString>) -> P {
-    P::parse_from(normalise(&P::command(), arguments))
+    let arguments = normalise(&P::command(), arguments);
+    P::try_parse_from(&arguments).unwrap_or_else(|error| {
+        // `--help` and `--version` arrive here too.
+        if error.use_stderr() {
+            super::usage_error::clear_earlier_passes(&arguments);
+        }
+        error.exit()
+    })
 }
 
 /// Touches nothing from the program's name on.

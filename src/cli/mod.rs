@@ -14,6 +14,7 @@ mod stress;
 mod target;
 mod triage;
 mod unattended;
+mod usage_error;
 
 use std::io::Write;
 use std::process::ExitCode;

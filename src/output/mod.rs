@@ -81,8 +81,7 @@ impl OutputFile {
             let temporary = match builder.tempfile_in(folder) {
                 // The file may be writable although its folder is not.
                 Err(_) if permissions.is_some() => builder.tempfile()?,
-                // The message would name the temporary file.
-                created => created.map_err(|error| io::Error::from(error.kind()))?,
+                created => created.map_err(without_path)?,
             };
             if let Some(permissions) = permissions.filter(|_| !is_private) {
                 temporary.as_file().set_permissions(permissions).ok();
@@ -190,6 +189,11 @@ impl Write for Draft {
 pub fn is_out_of_space(error: &anyhow::Error) -> bool {
     let kind = error.root_cause().downcast_ref::<io::Error>().map(io::Error::kind);
     matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge))
+}
+
+/// `tempfile` adds the temporary file's name, which means nothing to the user.
+fn without_path(error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), error.to_string().split(" at path ").next().unwrap_or_default())
 }
 
 fn own_stream(wanted: &Metadata) -> Option<File> {

@@ -14,7 +14,8 @@ const HISTORY: &str = "home/.local/state/wavebreak/recordings";
 pub fn tests() -> Vec<Trial> {
     trials![
         Need::Host => a_forgotten_file_name_destroys_nothing, another_programs_findings_are_kept,
-            streams_take_output, a_failed_start_leaves_no_pass, a_dead_debugger_leaves_an_error,
+            streams_take_output, a_failed_start_leaves_no_pass, a_mistyped_option_leaves_no_pass,
+            a_dead_debugger_leaves_an_error,
             a_killed_triage_leaves_a_failing_junit_file, a_program_killed_by_a_command_is_no_pass,
             every_recording_is_private, clean_runs_leave_the_history_alone, saved_breakpoints_survive_other_sessions,
             an_ignored_signal_stays_ignored, a_full_disk_loses_no_verdict, a_size_limit_leaves_the_terminal_usable,
@@ -133,6 +134,25 @@ fn a_failed_start_leaves_no_pass() {
         assert!(!scratch.path("d/stress.json").exists() && !scratch.path("d/stress.txt").exists());
         wavebreak().within(&scratch).args(["merge", "d"]).run().assert_code(1).assert_stdout("could not be debugged");
     }
+}
+
+fn a_mistyped_option_leaves_no_pass() {
+    let scratch = Scratch::new();
+    let files = ["j.xml", "d/rank-0.json", "s.xml", "d/stress.json", "d/stress.txt"];
+    let mistype = |option: &str, code| {
+        triage(&scratch, &format!("{option} --out d --junit=j.xml"), "0").run().assert_code(code);
+        stress(&scratch, &format!("{option} --out=d --junit s.xml")).arg(compile(HOST)).run().assert_code(code);
+        files.map(|file| scratch.path(file).exists())
+    };
+    assert_eq!(mistype("", 0), [true; 5]);
+    assert_eq!(mistype("--help", 0), [true; 5]);
+    assert_eq!(mistype("--timeuot 5", 2), [false; 5]);
+    triage(&scratch, "--out d --junit j.xml", "crash").run().assert_code(1);
+    assert_eq!(mistype("--timeout soon", 2)[..2], [true; 2], "a finding was removed");
+    triage(&scratch, "--junit absent/j.xml", "0")
+        .run()
+        .assert_code(2)
+        .assert_stderr("j.xml: No such file or directory");
 }
 
 fn a_dead_debugger_leaves_an_error() {

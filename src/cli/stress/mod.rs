@@ -46,7 +46,7 @@ struct Files {
     out: Option<OutFolder>,
 }
 
-struct OutFolder {
+pub struct OutFolder {
     report: OutputFile,
     summary: OutputFile,
     recording: OutputFile,
@@ -159,7 +159,7 @@ impl Files {
 }
 
 impl OutFolder {
-    fn clear(folder: &Path, program: &str) -> Result<Self> {
+    pub fn clear(folder: &Path, program: &str) -> Result<Self> {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
         let out = Self {
             report: OutputFile::new(folder.join("stress.json"), FileKind::Report).about(program),
