@@ -10,15 +10,15 @@ use itertools::Itertools;
 use super::config_options::ConfigOptions;
 use super::target::DebuggerOptions;
 use super::{Exit, print};
-use crate::diagnosis::doctor::{Check, CheckResult, DoctorEvidence};
+use crate::diagnosis::doctor::{Check, CheckResult, DebuggerFinding, DoctorEvidence};
 use crate::gdb::{Debugger, Invocation, LiveSession};
 use crate::journal::SessionInfo;
 use crate::procedures::doctor::gather_evidence;
 use crate::protocol::OsText;
+use crate::report::doctor::{lines, subject};
 
 /// A launcher may wait in a queue, and `rocminfo` for a busy GPU.
 const TIMEOUT: Duration = Duration::from_secs(120);
-const WIDTH: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -39,15 +39,10 @@ pub async fn run(doctor: &Doctor) -> Result<Exit> {
     let evidence = gather(&live, &invocation, doctor.program.as_ref().map(OsText::new)).await;
     live.close().await;
     let checks = evidence.map(|evidence| evidence.checks()).unwrap_or_else(|error| {
-        let remedy = match invocation.is_remote() {
-            true => "Try the launcher by itself, and give the debugger's path on that machine with --gdb PATH.",
-            false => "ROCgdb is ROCm's rocm-gdb package. Check that it starts by itself.",
-        };
-        vec![Check::new("debugger", CheckResult::Failed, format!("{error:#}")).remedy(remedy)]
+        vec![Check::Debugger(DebuggerFinding::Fails { why: format!("{error:#}"), is_remote: invocation.is_remote() })]
     });
     print(checks.iter().map(lines).join(""))?;
-    let failed =
-        checks.iter().filter(|check| check.verdict == CheckResult::Failed).map(|check| check.subject).join(", ");
+    let failed = checks.iter().filter(|check| check.result() == CheckResult::Failed).map(subject).join(", ");
     ensure!(failed.is_empty(), "these checks failed: {failed}");
     Ok(Exit::Well)
 }
@@ -63,21 +58,4 @@ async fn gather(live: &LiveSession, invocation: &Invocation, program: Option<OsT
     })?;
     let examined = tokio::time::timeout(TIMEOUT, gather_evidence(&gdb, program.as_ref())).await;
     examined.ok().with_context(|| format!("`{}` did not answer in {TIMEOUT:?}", invocation.name()))?
-}
-
-fn lines(check: &Check) -> String {
-    let verdict = match check.verdict {
-        CheckResult::Ok => "ok",
-        CheckResult::Unknown => "unknown",
-        CheckResult::Limited => "limited",
-        CheckResult::Failed => "FAILED",
-    };
-    let head = format!("{verdict:8} {:15} ", check.subject);
-    let indent = " ".repeat(head.len());
-    let fill = |first: &str, text: &str| {
-        let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(&indent);
-        let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::fill(&text.replace(char::is_control, " "), options) + "\n"
-    };
-    fill(&head, &check.finding) + &check.remedy.as_ref().map(|remedy| fill(&indent, remedy)).unwrap_or_default()
 }

@@ -1,12 +1,46 @@
-//! Pure rules from facts to verdicts. It does no I/O and draws nothing: what it lacks, it asks of the `Lookup`.
+//! Rules that say why a program stopped, as data. `report` turns their verdicts into sentences.
 //!
-//! A diagnosis that belongs in the JSON report is named in `src/report/mod.rs`.
+//! A rule does no I/O: it reads a `Lookup`, which notes the facts that are missing so that they can be fetched.
 
+mod advice;
 pub mod doctor;
 pub mod fault;
 pub mod hang;
-pub mod host_location;
+pub mod host_call;
+pub mod host_crash;
 pub mod stress;
-pub mod words;
 
-pub use fault::{Candidates, Certainty, CrashReport, FaultReport, InstructionReport, candidates, xnack};
+use serde::Serialize;
+
+pub use advice::Advice;
+pub use fault::{Candidates, candidates, xnack};
+
+/// How sure a part of a verdict is. The surest sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Certainty {
+    Exact,
+    Likely,
+    Unknown,
+}
+
+/// The kind of bug behind a GPU fault or a host crash, as far as it is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    OutOfBounds,
+    NullPointer,
+    WildPointer,
+    HostPointer,
+    UseAfterFree,
+    ReadOnly,
+    StackOverflow,
+    /// A memory fault of which no more can be said.
+    Memory,
+    Assert,
+    Trap,
+    IllegalInstruction,
+    Arithmetic,
+    Abort,
+    Unknown,
+}

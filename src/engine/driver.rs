@@ -11,13 +11,13 @@ use itertools::Itertools;
 use tokio::task::spawn_local;
 
 use crate::config::SavedBreakpoint;
-use crate::diagnosis::words;
 use crate::gdb::{Debugger, LiveSession};
 use crate::journal::{DebuggerId, MessageKind};
 use crate::procedures::console::{self, Quit};
 use crate::procedures::execution::interrupt;
 use crate::procedures::launch::Setup;
 use crate::procedures::{Launch, breakpoints, launch, prefetch};
+use crate::report::words;
 use crate::session::Want;
 
 /// A repeatable key that has waited this long is dropped, so that holding one leaves no backlog.
@@ -91,7 +91,7 @@ impl Driver {
             opened?;
             launch::inspect_program(&gdb, &launch).await;
             if let count @ 1.. = breakpoints::restore(&gdb, &saved).await {
-                gdb.message(MessageKind::Notice, format!("Set {} from before.", words::count(count, "breakpoint")));
+                gdb.message(MessageKind::Notice, format!("Set {} from before.", words::counted(count, "breakpoint")));
             }
             Ok(())
         });

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::journal::CodePlace;
+use crate::protocol::CodePlace;
 use crate::protocol::{Backtrace, ThreadId};
 use crate::session::{Lookup, Thread};
 

@@ -6,7 +6,7 @@ use super::known;
 use crate::protocol::*;
 use crate::session::Lookup;
 
-pub fn is_user_file(place: &PlaceReport) -> bool {
+pub fn is_user_file(place: &CodePlace) -> bool {
     place.file.as_deref().is_some_and(|file| !is_library_file(file))
         && !place.function.as_deref().is_some_and(is_library_function)
 }
@@ -41,7 +41,7 @@ mod tests {
     #[test]
     fn headers_and_the_c_library_are_not_the_programs() {
         let own = |function: &str, file: &str| {
-            is_user_file(&PlaceReport { function: Some(function.into()), file: Some(file.into()), line: Some(1) })
+            is_user_file(&CodePlace { function: Some(function.into()), file: Some(file.into()), line: Some(1) })
         };
         assert!(own("abort_if_empty", "/home/me/hip/app.hip"));
         assert!(!own("atomicAdd", "/opt/rocm-7.0/include/hip/amd_detail/amd_hip_atomic.h"));

@@ -15,6 +15,40 @@ pub trait RegisterFile {
     fn vector(&self, register: Register, lane: usize) -> Option<u32>;
 }
 
+/// Some registers of a wave. A vector register has a value for each lane. A scalar has one, which for a half of
+/// `exec` or `vcc` is that of the whole register.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct RegisterValues(Vec<(Register, Vec<u64>)>);
+
+impl RegisterValues {
+    pub fn exec(&self) -> Option<u64> {
+        self.of(Registers::EXEC.iter().next()?)?.first().copied()
+    }
+
+    fn of(&self, register: Register) -> Option<&[u64]> {
+        self.0.iter().find(|(known, _)| *known == register).map(|(_, values)| &values[..])
+    }
+}
+
+impl FromIterator<(Register, Vec<u64>)> for RegisterValues {
+    fn from_iter<I: IntoIterator<Item = (Register, Vec<u64>)>>(values: I) -> Self {
+        Self(values.into_iter().collect())
+    }
+}
+
+impl RegisterFile for RegisterValues {
+    fn scalar(&self, register: Register) -> Option<u32> {
+        Some(register.bits_in(*self.of(register)?.first()?))
+    }
+
+    fn vector(&self, register: Register, lane: usize) -> Option<u32> {
+        match register.bank.is_vector() {
+            true => self.of(register)?.get(lane).map(|&value| value as u32),
+            false => self.scalar(register),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum AddressingMode {
     Sum(Sum),

@@ -22,7 +22,7 @@ mod tokens;
 mod wait;
 
 pub use access::{Access, AccessKind, Space};
-pub use address::RegisterFile;
+pub use address::{RegisterFile, RegisterValues};
 pub use architecture::{
     ARITHMETIC_FLAG_REGISTERS, Architecture, FAULT_FLAG_REGISTERS, ends_wave, is_abort_trap, is_comparison,
     is_indirect_call, is_lane_move, is_sleep,

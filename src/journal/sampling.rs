@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Address, Frame, LaneSet, OsText, PlaceReport, ThreadId};
+use crate::protocol::{Address, CodePlace, LaneSet, ThreadId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sampling {
@@ -56,15 +56,8 @@ pub struct TraceStep {
 pub struct TracedCode {
     pub text: String,
     /// Innermost first. It is kept only for instructions that a loop may be named by.
+    #[serde(with = "escaped_files")]
     pub stack: Vec<CodePlace>,
-}
-
-/// A frame without its address, so that it is equal for all threads on one line.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct CodePlace {
-    pub function: Option<String>,
-    pub file: Option<OsText>,
-    pub line: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,28 +71,23 @@ pub enum TraceEnd {
     CutShort,
 }
 
-impl From<&Frame> for CodePlace {
-    fn from(frame: &Frame) -> Self {
-        Self {
-            function: frame.function.is_some().then(|| frame.name().to_owned()),
-            file: frame.source.as_ref().map(|source| source.file.clone()),
-            line: frame.source.as_ref().map(|source| source.line),
-        }
-    }
-}
+/// A recording has file names as [`OsText`] writes them, with escapes.
+mod escaped_files {
+    use serde::{Deserialize, Deserializer, Serializer};
 
-impl From<&CodePlace> for PlaceReport {
-    fn from(place: &CodePlace) -> Self {
-        Self { function: place.function.clone(), file: place.file.as_ref().map(OsText::to_string), line: place.line }
-    }
-}
+    use crate::protocol::{CodePlace, OsText};
 
-impl std::fmt::Display for CodePlace {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match (&self.file, self.line) {
-            (Some(file), Some(line)) => write!(formatter, "{}:{line}", file.file_name()),
-            _ => formatter.write_str(self.function.as_deref().unwrap_or("an unknown place")),
+    pub fn serialize<S: Serializer>(stack: &[CodePlace], serializer: S) -> Result<S::Ok, S::Error> {
+        let escape = |place: &CodePlace| place.file.as_ref().map(|file| OsText::new(file).into());
+        serializer.collect_seq(stack.iter().map(|place| CodePlace { file: escape(place), ..place.clone() }))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<CodePlace>, D::Error> {
+        let mut stack = Vec::<CodePlace>::deserialize(deserializer)?;
+        for place in &mut stack {
+            place.file = place.file.take().map(|file| OsText::from(file).to_string());
         }
+        Ok(stack)
     }
 }
 

@@ -5,7 +5,7 @@
 use anyhow::{Context as _, Result};
 
 use super::launch::explain;
-use crate::diagnosis::doctor::{BuildInfo, DeviceCode, DoctorEvidence, Program};
+use crate::diagnosis::doctor::{BuildInfo, DeviceCode, DoctorEvidence, Program, WhyUnread};
 use crate::gdb::Debugger;
 use crate::protocol::*;
 
@@ -67,7 +67,7 @@ async fn read_program(gdb: &Debugger, path: &OsText) -> Fact<BuildInfo> {
     let sections = gdb.ask(Sections).await?;
     let section = |wanted| sections.iter().find(|(name, _)| name == wanted).map(|(_, range)| range.clone());
     let Some(bundles) = section(".hip_fatbin") else {
-        let unread = section(".llvm.offloading").map(|_| "it is in offload images, which wavebreak does not read");
+        let unread = section(".llvm.offloading").map(|_| WhyUnread::OffloadImages);
         return Ok(BuildInfo { has_host_lines, device: DeviceCode { objects: Vec::new(), unread } });
     };
     let size = bundles.end.saturating_sub(bundles.start);
@@ -78,7 +78,7 @@ async fn read_program(gdb: &Debugger, path: &OsText) -> Fact<BuildInfo> {
     }
     let mut device = DeviceCode::read(&bytes);
     if (bytes.len() as u64) < size {
-        device.unread = Some("only its first 64 MiB were read");
+        device.unread = Some(WhyUnread::TooLarge);
     }
     Ok(BuildInfo { has_host_lines, device })
 }

@@ -1,4 +1,4 @@
-//! The `groups` part of the report: where the waves stand and, after a hang, what they are doing.
+//! The `groups` part of the report: where the waves are and, after a hang, what they are doing.
 
 use serde::Serialize;
 
@@ -9,11 +9,11 @@ use crate::session::Lookup;
 #[derive(Clone, Debug, Serialize)]
 pub struct GroupReport {
     #[serde(flatten)]
-    pub place: PlaceReport,
+    pub place: CodePlace,
     pub waves: usize,
     pub example: Option<String>,
     pub activity: Option<Activity>,
-    /// What the example wave reads, turn after turn.
+    /// What the example wave reads, in every iteration.
     pub polls: Option<PollReport>,
     /// The waves that hold up a barrier.
     pub waits_for: Option<Vec<String>>,
@@ -29,8 +29,8 @@ pub struct PollReport {
 }
 
 pub(super) fn groups(lookup: &Lookup) -> Vec<GroupReport> {
-    match hang::verdict(lookup.target) {
-        Some(verdict) => verdict.groups.iter().map(|group| after_hang(lookup, group)).collect(),
+    match hang::groups(lookup.target) {
+        Some(all) => all.groups.iter().map(|group| after_hang(lookup, group)).collect(),
         None => {
             let groups = lookup.target.threads.wave_groups().groups.iter();
             groups.map(|group| at_place(lookup, (&*group.frame).into(), &group.threads)).collect()
@@ -38,7 +38,7 @@ pub(super) fn groups(lookup: &Lookup) -> Vec<GroupReport> {
     }
 }
 
-fn at_place(lookup: &Lookup, place: PlaceReport, waves: &[ThreadId]) -> GroupReport {
+fn at_place(lookup: &Lookup, place: CodePlace, waves: &[ThreadId]) -> GroupReport {
     GroupReport {
         place,
         waves: waves.len(),
@@ -53,15 +53,15 @@ fn after_hang(lookup: &Lookup, group: &HangGroup) -> GroupReport {
     let waits_for = || group.waits_for.iter().filter_map(|&wave| position(lookup, wave)).collect();
     GroupReport {
         activity: group.activity,
-        polls: group.turn.as_ref().and_then(|turn| turn.poll).map(|poll| PollReport {
-            address: poll.location(),
+        polls: group.iteration.as_ref().and_then(|iteration| iteration.poll).map(|poll| PollReport {
+            address: super::words::address(poll.space, poll.address),
             value: poll.value,
             bytes: poll.bytes,
             lanes: poll.lanes,
         }),
         waits_for: (group.activity == Some(Activity::Barrier) && position(lookup, group.waves[0]).is_some())
             .then(waits_for),
-        ..at_place(lookup, (&group.user_line(lookup)).into(), &group.waves)
+        ..at_place(lookup, group.user_line(lookup), &group.waves)
     }
 }
 

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::triage::TriageResult;
-use crate::diagnosis::stress::evidence;
 use crate::journal::StressEnd;
+use crate::report::stress::evidence;
 use crate::session::Session;
 use crate::session::stress::{Phase, Round, Stress, StressInferior};
 

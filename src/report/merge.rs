@@ -3,12 +3,12 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::host_call::HostReport;
 use super::page::printable;
 use super::triage::JobIdentity;
 use super::{FORMAT, Outcome};
-use crate::diagnosis::host_location::HostLocation;
-use crate::diagnosis::words::quoted;
 use crate::protocol::ranges;
+use crate::report::words::quoted;
 
 /// What merging needs of a rank's report.
 #[derive(Debug, Deserialize)]
@@ -28,7 +28,7 @@ pub struct RankReport {
     pub waves: usize,
     #[serde(default)]
     pub unseen: Vec<String>,
-    pub host: Option<HostLocation>,
+    pub host: Option<HostReport>,
     pub node: Option<String>,
     pub recording: Option<String>,
 }

@@ -1,21 +1,34 @@
-//! The report that `:report` and `triage --json` share. Its names are a contract; unknown is `null`.
+//! Turns verdicts into sentences, pages, JSON and JUnit. No other module words a verdict.
+//!
+//! This file has the report that `:report` and `triage --json` share. Its names are a contract; unknown is `null`.
 
+mod advice;
+pub mod doctor;
+mod explanation;
+pub mod fault;
 mod groups;
+pub mod hang;
+pub mod host_call;
+pub mod host_crash;
 pub mod junit;
 pub mod merge;
 pub mod page;
 pub mod search;
+pub mod stress;
 pub mod triage;
+pub mod words;
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnosis::fault::{self, CrashReport, FaultReport, HipErrorReport, HostCall};
-use crate::diagnosis::hang::{self, HangReport};
-use crate::diagnosis::host_location::{HostLocation, host_location};
-use crate::diagnosis::words;
+use crate::diagnosis;
 use crate::protocol::*;
 use crate::session::{ExitStatus, Lookup, Target, Thread};
+pub use explanation::{Explanation, Sentence, Topic};
+use fault::FaultReport;
 use groups::GroupReport;
+use hang::HangReport;
+use host_call::{HipErrorReport, HostCallReport, HostReport};
+use host_crash::CrashReport;
 use search::{Found, SearchReport};
 
 /// The version of the JSON reports.
@@ -39,14 +52,14 @@ pub struct Report {
     pub groups: Vec<GroupReport>,
     /// A host thread's signal, explained. Set when the outcome is `signal` and the process still exists.
     pub crash: Option<CrashReport>,
-    /// The program's call into HIP in which a host thread stands, at a fault.
-    pub host_call: Option<HostCall>,
-    /// The failed HIP call at which the program stands, if it was told to stop on those.
+    /// The program's call into HIP that a host thread is in, at a fault.
+    pub host_call: Option<HostCallReport>,
+    /// The failed HIP call that the program is stopped at, if it was told to stop on those.
     pub hip_error: Option<HipErrorReport>,
     /// A hang, in words.
     pub hang: Option<HangReport>,
-    /// Where the first host thread stands, at a hang or a plain stop.
-    pub host: Option<HostLocation>,
+    /// Where the first host thread is, at a hang or a plain stop.
+    pub host: Option<HostReport>,
     /// The hits of `:find`, and how far it got, until something runs or is written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub found: Option<Vec<Found>>,
@@ -73,7 +86,7 @@ pub enum Outcome {
 pub fn report(lookup: &Lookup) -> Report {
     let target = lookup.target;
     lookup.threads_listed().ok();
-    let first_wave = fault::fault_groups(lookup).first().and_then(|finding| target.threads.get(finding.example));
+    let first_wave = diagnosis::fault::fault_groups(lookup).first().and_then(|group| target.threads.get(group.example));
     let faulted = first_wave.or_else(|| target.threads.iter().find(|thread| thread.fault.is_some()));
     let ending = target.inferior(target.focus.inferior).and_then(|inferior| inferior.ending.as_ref());
     let (outcome, signal) = outcome(target, faulted, ending);
@@ -89,18 +102,20 @@ pub fn report(lookup: &Lookup) -> Report {
             .then(|| lookup.get(PreciseMemory { inferior }).ok())
             .flatten()
             .map(|precision| precision.in_effect),
-        xnack: wave.and_then(|wave| fault::xnack(lookup, wave).ok().flatten()).map(words::on_or_off),
+        xnack: wave.and_then(|wave| diagnosis::xnack(lookup, wave).ok().flatten()).map(words::on_or_off),
         waves: target.threads.wave_groups().waves,
-        faults: fault::reports(lookup),
+        faults: fault::fault_reports(lookup),
         groups: groups::groups(lookup),
         found,
         search,
         unseen: target.unseen().iter().map(ToString::to_string).collect(),
         hang: hang::hang_report(lookup),
-        host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_location(lookup)).flatten(),
-        crash: faulted.filter(|thread| !thread.is_wave()).and_then(|thread| fault::crash(lookup, thread).ok()),
-        host_call: wave.and_then(|wave| fault::host_call(lookup, wave).ok().flatten()),
-        hip_error: fault::hip_error(lookup).ok().flatten(),
+        host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_call::host_report(lookup)).flatten(),
+        crash: faulted
+            .filter(|thread| !thread.is_wave())
+            .and_then(|thread| host_crash::crash_report(lookup, thread).ok()),
+        host_call: wave.and_then(|wave| host_call::host_call_report(lookup, wave).ok().flatten()),
+        hip_error: host_call::hip_error_report(lookup).ok().flatten(),
     }
 }
 

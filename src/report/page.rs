@@ -2,11 +2,12 @@
 
 use itertools::Itertools;
 
-use super::{GroupReport, Outcome, Report};
-use crate::diagnosis::fault::MAX_FINDINGS;
+use super::fault::{FaultReport, MAX_FAULTS};
+use super::hang::activity_word;
+use super::{GroupReport, Outcome, Report, Sentence, Topic, host_call, words};
+use crate::diagnosis::Certainty;
 use crate::diagnosis::hang::Activity;
-use crate::diagnosis::{Certainty, FaultReport, words};
-use crate::protocol::{LaneSet, OsText, PlaceReport};
+use crate::protocol::{CodePlace, LaneSet, OsText};
 use crate::session::Lookup;
 
 const WIDTH: usize = 100;
@@ -29,17 +30,19 @@ pub struct TextPage(pub Vec<(Emphasis, String)>);
 
 /// One line with no address in it.
 pub fn headline(report: &Report) -> String {
-    let told = (report.faults.first().map(|fault| &fault.headline))
-        .or(report.crash.as_ref().map(|crash| &crash.headline))
-        .or(report.hang.as_ref().map(|hang| &hang.headline))
+    let of_verdict = (report.faults.first().map(|fault| &fault.text.headline))
+        .or(report.crash.as_ref().map(|crash| &crash.text.headline))
+        .or(report.hang.as_ref().map(|hang| &hang.text.headline))
         .or(report.hip_error.as_ref().map(|error| &error.headline));
-    told.cloned().unwrap_or_else(|| match (&report.signal, report.exit_code, report.groups.first(), &report.host) {
-        (Some(signal), ..) => format!("Killed by {signal}"),
-        (_, Some(code), ..) => format!("Exited with code {code}"),
-        (_, _, Some(group), _) => format!("Stopped with waves in {}", named(&group.place)),
-        (_, _, _, Some(host)) => format!("Stopped while the host {}", host.summary()),
-        _ if report.outcome == Outcome::Exited => "Ended with no exit code".into(),
-        _ => "Stopped".into(),
+    of_verdict.cloned().unwrap_or_else(|| {
+        match (&report.signal, report.exit_code, report.groups.first(), &report.host) {
+            (Some(signal), ..) => format!("Killed by {signal}"),
+            (_, Some(code), ..) => format!("Exited with code {code}"),
+            (_, _, Some(group), _) => format!("Stopped with waves in {}", named(&group.place)),
+            (_, _, _, Some(host)) => format!("Stopped while the host {}", host.predicate(false)),
+            _ if report.outcome == Outcome::Exited => "Ended with no exit code".into(),
+            _ => "Stopped".into(),
+        }
     })
 }
 
@@ -50,36 +53,39 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
     page.wrap(Emphasis::Verdict, "✖ ", &headline(report));
     report.unseen.iter().for_each(|unseen| page.wrap(Emphasis::Culprit, "⚠ ", unseen));
     if let Some(fault) = report.faults.first() {
-        page.sentences(&fault.sentences);
+        page.sentences(&fault.text.sentences);
         page.fault(lookup, fault);
-        next = &fault.next;
+        next = &fault.text.next;
     } else if let Some(crash) = &report.crash {
-        page.sentences(&crash.sentences);
+        page.sentences(&crash.text.sentences);
         if let Some(place) = &crash.place {
             page.source(lookup, &place.file, place.line);
         }
         page.heading("Stack");
         page.stack(&crash.stack);
-        next = &crash.next;
+        next = &crash.text.next;
     } else {
         if let Some(hang) = &report.hang {
-            page.sentences(&hang.sentences);
+            page.sentences(&hang.text.sentences);
             page.wrap(Emphasis::Faint, "  ", &hang.evidence);
-            next = &hang.next;
+            next = &hang.text.next;
         } else {
-            page.sentences(&Vec::from_iter(report.host.iter().map(|host| host.sentence())));
+            let host =
+                report.host.iter().map(|host| Topic::Host.sentence(host_call::sentence(&host.call, &host.place)));
+            page.sentences(&host.collect_vec());
         }
-        let is_odd = |group: &&GroupReport| matches!(group.activity, Some(Activity::Spinning | Activity::Stuck));
-        let group = report.groups.iter().find(is_odd).or(report.groups.first());
+        let is_likely_cause =
+            |group: &&GroupReport| matches!(group.activity, Some(Activity::Spinning | Activity::Stuck));
+        let group = report.groups.iter().find(is_likely_cause).or(report.groups.first());
         if let Some(place) = group.map(|group| &group.place).or_else(|| report.host.as_ref()?.place.as_ref()) {
             page.source(lookup, &place.file, place.line);
         }
     }
     if report.faults.len() > 1 {
-        let beyond = if report.faults.len() == MAX_FINDINGS { " or more" } else { "" };
+        let beyond = if report.faults.len() == MAX_FAULTS { " or more" } else { "" };
         page.heading(&format!("Other faults ({}{beyond})", report.faults.len() - 1));
         for fault in report.faults.iter().skip(1).take(MAX_OTHER_FAULTS) {
-            page.line(Emphasis::Plain, &format!("  {:>6}  {}", fault.waves, fault.headline));
+            page.line(Emphasis::Plain, &format!("  {:>6}  {}", fault.waves, fault.text.headline));
         }
     }
     page.groups(report);
@@ -88,7 +94,7 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
     }
     if !next.is_empty() {
         page.heading("Try next");
-        next.iter().take(3).for_each(|advice| page.wrap(Emphasis::Plain, "  - ", advice));
+        next.iter().take(3).for_each(|advice| page.wrap(Emphasis::Plain, "  - ", &advice.to_string()));
     }
     page.0.truncate(MAX_LINES);
     page.line(Emphasis::Plain, "");
@@ -106,12 +112,7 @@ impl TextPage {
         if let Some(first) = fault.instructions.first() {
             self.source(lookup, &first.file, first.line);
         }
-        let certainty = match fault.certainty {
-            Certainty::Exact => "exact",
-            Certainty::Likely => "likely",
-            Certainty::Unknown => "unknown",
-        };
-        self.heading(&format!("Instruction ({certainty})"));
+        self.heading(&format!("Instruction ({})", words::certainty(fault.certainty)));
         for instruction in fault.instructions.iter().take(4) {
             let mark = if fault.certainty == Certainty::Exact { '✖' } else { '?' };
             let line = instruction.line.map(|line| format!("  (line {line})")).unwrap_or_default();
@@ -127,7 +128,7 @@ impl TextPage {
             self.line(Emphasis::Plain, &format!("  {}", strip(bad, active, size)));
         }
         if let Some(address) = fault.address {
-            let access = fault.access.as_ref().zip(fault.bytes).map(|(kind, bytes)| format!(", {bytes}-byte {kind}"));
+            let access = fault.access.zip(fault.bytes).map(|(kind, bytes)| format!(", {bytes}-byte {kind}"));
             self.line(Emphasis::Plain, &format!("  address {address}{}", access.unwrap_or_default()));
         }
     }
@@ -136,12 +137,12 @@ impl TextPage {
         if report.groups.is_empty() {
             return;
         }
-        self.heading(&format!("Waves ({}), where they now stand", report.waves));
+        self.heading(&format!("Waves ({}), where they are now", report.waves));
         let shown = || report.groups.iter().take(MAX_GROUPS);
         let places: Vec<_> = shown().map(|group| named(&group.place)).collect();
         let width = places.iter().map(|place| place.chars().count()).max().unwrap_or(0).min(50);
         for (group, place) in shown().zip(places) {
-            let activity = (report.outcome == Outcome::Hang).then(|| format!("{:13}", Activity::word(group.activity)));
+            let activity = (report.outcome == Outcome::Hang).then(|| format!("{:13}", activity_word(group.activity)));
             let activity = activity.unwrap_or_default();
             let mut line =
                 format!("  {:>6}  {activity}{place:width$}  {}", group.waves, group.example.as_deref().unwrap_or(""));
@@ -158,7 +159,7 @@ impl TextPage {
         }
     }
 
-    fn stack(&mut self, stack: &[PlaceReport]) {
+    fn stack(&mut self, stack: &[CodePlace]) {
         for (level, frame) in stack.iter().enumerate() {
             self.line(Emphasis::Plain, &format!("  #{level:<2} {}", named(frame)));
         }
@@ -179,8 +180,8 @@ impl TextPage {
         }
     }
 
-    fn sentences(&mut self, sentences: &[String]) {
-        sentences.iter().take(5).for_each(|sentence| self.wrap(Emphasis::Plain, "  ", sentence));
+    fn sentences(&mut self, sentences: &[Sentence]) {
+        sentences.iter().take(5).for_each(|sentence| self.wrap(Emphasis::Plain, "  ", &sentence.text));
     }
 
     fn heading(&mut self, text: &str) {
@@ -207,8 +208,8 @@ pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "�")
 }
 
-fn named(place: &PlaceReport) -> String {
-    words::place(&PlaceReport { function: place.function.clone().or(Some("??".into())), ..place.clone() })
+fn named(place: &CodePlace) -> String {
+    words::place(&CodePlace { function: place.function.clone().or(Some("??".into())), ..place.clone() })
 }
 
 fn strip(bad: LaneSet, active: LaneSet, size: u32) -> String {

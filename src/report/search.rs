@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnosis::words;
 use crate::journal::Coverage;
 use crate::protocol::LaneSet;
+use crate::report::words;
 use crate::session::{Search, Target};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ fn summary_of_stopped_waves(search: &Search) -> String {
         1 => "1 lane in 1 of".into(),
         lanes => format!("{lanes} lanes in {} of", hits.len()),
     };
-    let mut text = format!("{}: {lanes} {}", search.expression, words::count(*waves, "wave"));
+    let mut text = format!("{}: {lanes} {}", search.expression, words::counted(*waves, "wave"));
     if search.has_ended && *waves < search.waves {
         text += &format!("; cancelled with {} to go", search.waves - waves);
     }

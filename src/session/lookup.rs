@@ -41,6 +41,11 @@ impl<'a> Lookup<'a> {
         Self { session, debugger, target: session.target(debugger), live, wants: Rc::default() }
     }
 
+    /// The same view of the session, with nothing noted as lacking yet.
+    pub fn without_wants(&self) -> Self {
+        Self { wants: Rc::default(), ..*self }
+    }
+
     /// Whether a debugger can be asked, as it cannot in a recording or in the past.
     pub fn is_live(&self) -> bool {
         self.live
@@ -160,7 +165,8 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    fn want(&self, want: Want) -> Unavailable {
+    /// Notes that something is lacking.
+    pub fn want(&self, want: Want) -> Unavailable {
         let (ordered, seen) = &mut *self.wants.borrow_mut();
         if seen.insert(want.clone()) {
             ordered.push(want);

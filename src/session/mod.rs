@@ -78,7 +78,12 @@ pub struct Session {
     pub examined: Option<String>,
     pub shared: GpuLockState,
     pub stress: Option<Arc<stress::Stress>>,
+    revision: Arc<Revision>,
 }
+
+/// Identifies one state of a session by its address: weak references to it are cut off by the next entry.
+#[derive(Clone, Default)]
+pub struct Revision;
 
 #[derive(Clone)]
 pub struct MiLine {
@@ -97,6 +102,7 @@ impl Session {
         if self.targets.len() <= index {
             self.targets.resize_with(index + 1, Arc::default);
         }
+        Arc::make_mut(&mut self.revision);
         self.now = entry.at;
         self.log_traffic(entry);
         let target = Arc::make_mut(&mut self.targets[index]);
@@ -124,6 +130,10 @@ impl Session {
     pub fn target(&self, debugger: DebuggerId) -> &Target {
         static UNSTARTED: std::sync::LazyLock<Target> = std::sync::LazyLock::new(Target::default);
         self.targets.get(usize::from(debugger.0)).map_or(&UNSTARTED, |target| target)
+    }
+
+    pub fn revision(&self) -> &Arc<Revision> {
+        &self.revision
     }
 
     pub fn current_target(&self) -> &Target {

@@ -33,7 +33,7 @@ pub struct Target {
     pub resumes: usize,
     /// When the program was last set going.
     pub resumed_at: Duration,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// The latest `:find`, which may be out of date.
     pub search: Option<Arc<super::Search>>,
     /// What `scheduler-locking` is in GDB, and what the user chose, if anything.
@@ -249,7 +249,7 @@ impl Target {
         Arc::make_mut(self.inferiors.entry(id).or_default())
     }
 
-    pub(super) fn warn(&mut self, warning: String) {
+    pub(super) fn warn(&mut self, warning: Warning) {
         if !self.warnings.contains(&warning) && self.warnings.len() < 8 {
             self.warnings.push(warning);
         }
@@ -275,7 +275,7 @@ impl Target {
                 self.pending = PendingQueries::default();
             }
             Note::Typed(line) => console.push_lines(MessageKind::Typed, &format!("({}) {line}", self.name())),
-            Note::Warning(warning) => self.warn(warning.clone()),
+            Note::Warning(warning) => self.warn(Warning::Other(warning.clone())),
             Note::Focused(focus) => {
                 self.selection_is_focus &= self.focus == *focus;
                 self.focus = *focus;

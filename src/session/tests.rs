@@ -117,7 +117,7 @@ fn a_warning_that_gpu_debugging_is_off_stays() {
         .hear(r#"&"(debugging may be enabled by another process)\n""#);
     assert_eq!(
         script.session.current_target().warnings,
-        ["GPU debugging is off: At least one agent is busy (debugging may be enabled by another process)"]
+        [Warning::GpuDebuggingOff("At least one agent is busy (debugging may be enabled by another process)".into())]
     );
 }
 

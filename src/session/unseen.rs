@@ -2,7 +2,7 @@
 
 use super::Target;
 use crate::journal::Unseen;
-use crate::protocol::ConsoleEvent;
+use crate::protocol::Warning;
 
 impl Target {
     pub fn unseen(&self) -> Vec<Unseen> {
@@ -13,7 +13,7 @@ impl Target {
     /// Whether the program may have waves on a GPU that this debugger would not show.
     pub fn cannot_see_gpu(&self) -> bool {
         // The warning also comes for one unsupported GPU beside a supported one.
-        let was_switched_off = self.warnings.iter().any(|warning| warning.starts_with(ConsoleEvent::GPU_IS_OFF))
+        let was_switched_off = self.warnings.iter().any(|warning| matches!(warning, Warning::GpuDebuggingOff(_)))
             && !self.inferiors.values().any(|inferior| inferior.has_gpu_code());
         was_switched_off || (!self.capabilities().gpu && self.uses_gpu_runtime())
     }

@@ -15,7 +15,6 @@ use super::panes::{Panes, console};
 use super::widgets::LinkedLine;
 use super::{PaneId, actions};
 use crate::config::{Config, SavedState};
-use crate::diagnosis;
 use crate::engine::Engine;
 use crate::gdb::Debugger;
 use crate::highlight::Highlighter;
@@ -165,7 +164,7 @@ impl App {
     /// The JSON report, and what it still lacks.
     pub fn report(&self) -> (serde_json::Value, Vec<Want>) {
         let session = self.session();
-        if let Some(report) = diagnosis::stress::stress_report(&session) {
+        if let Some(report) = crate::report::stress::stress_report(&session) {
             return (serde_json::json!(report), Vec::new());
         }
         let lookup = Lookup::new(&session, session.current, self.engine.is_live());

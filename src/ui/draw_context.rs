@@ -91,7 +91,8 @@ impl<'a> DrawContext<'a> {
     /// The instructions that may have caused faults, the focused thread's first.
     pub fn fault_candidates(&self) -> impl Iterator<Item = (InferiorId, &Instruction, Certainty)> {
         let marks = self.marks.get_or_init(|| {
-            let findings = diagnosis::fault::fault_groups(self.lookup).into_iter().take(MARKED_FINDINGS);
+            let findings = diagnosis::fault::fault_groups(self.lookup);
+            let findings = findings.iter().take(MARKED_FINDINGS);
             let threads = self.target.focus.thread.into_iter().chain(findings.map(|finding| finding.example));
             let threads = threads.unique().filter_map(|id| self.target.threads.get(id));
             threads

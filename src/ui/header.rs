@@ -87,12 +87,13 @@ pub fn draw_warnings(cx: &DrawContext, body: &mut Rect, buf: &mut Buffer) {
         DebuggerStatus::Ended(reason) => Some(reason.clone()),
         _ => None,
     };
-    let endings = ending.iter().map(|text| (Role::Error, '✖', text));
-    let problems: Vec<_> = cx.target.breakpoint_problems().map(|problem| problem.to_string()).collect();
-    let warnings = endings.chain(problems.iter().chain(&cx.target.warnings).map(|text| (Role::Warning, '⚠', text)));
+    let endings = ending.into_iter().map(|text| (Role::Error, '✖', text));
+    let problems = cx.target.breakpoint_problems().map(|problem| problem.to_string());
+    let warnings = problems.chain(cx.target.warnings.iter().map(ToString::to_string));
+    let warnings = endings.chain(warnings.map(|text| (Role::Warning, '⚠', text)));
     let width = body.width.saturating_sub(4);
     let rows = warnings.flat_map(|(role, glyph, text)| {
-        wrap(text, width)
+        wrap(&text, width)
             .into_iter()
             .enumerate()
             .map(move |(index, row)| (role, format!(" {} {row}", if index == 0 { glyph } else { ' ' })))

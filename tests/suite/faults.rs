@@ -123,7 +123,7 @@ fn a_scalar_load_is_the_whole_waves() {
 
 fn tracking_sizes_an_overrun() {
     let expected = json!({"/buffer/name": "matrix", "/buffer/size": 8192, "/buffer/offset": 8192,
-        "/buffer/allocated_at/line": mark(PROGRAM, "allocate"), "/sentences/1": {"regex": "just past the end of the 8192"}});
+        "/buffer/allocated_at/line": mark(PROGRAM, "allocate"), "/sentences/1": {"regex": "just past the end of the 8,192"}});
     check(&report_of("function", "-O0", &["--precise-memory", "--track-allocations"])["faults"][0], &expected);
 }
 
@@ -264,10 +264,7 @@ fn allow_unknown(answers: &mut Value, pointers: &[&str]) {
 
 fn cases_give_their_answers() {
     for_each_case(&["--precise-memory"], |report, mut answers| {
-        let first_sentence = report["faults"][0]["sentences"][0].as_str().unwrap();
-        if answers["/xnack"] == "off"
-            && first_sentence.contains("put its result in the registers that held its address")
-        {
+        if answers["/xnack"] == "off" && report["faults"][0]["why_no_addresses"] == "overwritten" {
             allow_unknown(&mut answers, &["/faults/0/lanes", "/faults/0/address"]);
         }
         check(report, &answers);

@@ -16,13 +16,14 @@ use super::screen::{self, LiveOptions, ending_signal};
 use super::target::TargetOptions;
 use super::unattended::{GpuLockOptions, NO_RESULT, exit_after_writing};
 use super::{Exit, print_verdict};
-use crate::diagnosis::stress::{StressVerdict, stress_report, summary};
-use crate::diagnosis::words::quoted;
+use crate::diagnosis::stress::StressVerdict;
 use crate::engine::{Driver, Engine};
 use crate::journal::Mode;
 use crate::output::{FileKind, OutputFile};
 use crate::procedures::stress;
 use crate::report::junit;
+use crate::report::stress::{stress_report, summary};
+use crate::report::words::quoted;
 use crate::script::{Script, ScriptScreen};
 use crate::terminal::RunningScript;
 

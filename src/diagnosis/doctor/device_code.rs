@@ -18,7 +18,15 @@ const MAX_UNPACKED: u64 = 512 << 20;
 pub struct DeviceCode {
     pub objects: Vec<CodeObject>,
     /// Why there may be more.
-    pub unread: Option<&'static str>,
+    pub unread: Option<WhyUnread>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WhyUnread {
+    UnknownFormat,
+    Zlib,
+    OffloadImages,
+    TooLarge,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +51,7 @@ impl DeviceCode {
                 code.read_plain(bundle)
             };
             let Some(length) = length else {
-                code.unread.get_or_insert("part of it is in a form that wavebreak cannot read");
+                code.unread.get_or_insert(WhyUnread::UnknownFormat);
                 break;
             };
             rest = &bundle[length..];
@@ -74,7 +82,7 @@ impl DeviceCode {
         let mut header = bundle.strip_prefix(COMPRESSED)?;
         let (version, method) = (number(&mut header, 2)?, number(&mut header, 2)?);
         if method != ZSTD {
-            self.unread = Some("it is compressed with zlib, which wavebreak does not unpack");
+            self.unread = Some(WhyUnread::Zlib);
             return None;
         }
         // The sizes and a hash follow. The frame itself tells where it ends.
@@ -123,13 +131,13 @@ mod tests {
     }
 
     #[test]
-    fn reads_each_version_of_the_compressed_form_and_owns_up_to_the_rest() {
+    fn reads_each_version_of_the_compressed_form_and_says_what_it_cannot_read() {
         let parts = [1, 2, 3].map(|version| compressed(version, 1, &bundle(&format!("gfx110{version}"))));
         let section = [bundle("gfx90a:xnack-"), parts.join(&[0; 9][..]), compressed(2, 0, b"")].join(&0);
         let code = DeviceCode::read(&section);
         let targets: Vec<_> = code.objects.iter().map(|object| &*object.target).collect();
         assert_eq!(targets, ["gfx90a:xnack-", "gfx1101", "gfx1102", "gfx1103"]);
-        assert!(code.unread.unwrap().contains("zlib"));
+        assert_eq!(code.unread, Some(WhyUnread::Zlib));
     }
 
     #[test]

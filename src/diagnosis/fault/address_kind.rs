@@ -1,6 +1,6 @@
-//! What lies at an address, as the GPU sees it, and from that which lanes of an access are to blame.
+//! What lies at an address, as the GPU sees it, and from that which lanes of an access are bad.
 
-use super::Certainty;
+use crate::diagnosis::Certainty;
 use crate::inspect::known_if_asked;
 use crate::isa::{Access, AccessKind, Space};
 use crate::protocol::*;
@@ -8,7 +8,7 @@ use crate::session::{Lookup, ProcessOrigin, Thread};
 
 /// Linux maps nothing below this, unless it is told to.
 pub const LOWEST_MAPPING: u64 = 0x1_0000;
-/// No GPU reaches further.
+/// No GPU has wider addresses.
 const ADDRESS_BITS: u32 = 48;
 
 /// All that is known of a wave's memory. Any part may be missing.
@@ -29,7 +29,7 @@ pub enum AddressKind {
     ReadOnly,
     Freed,
     /// Past the launch's LDS or stack.
-    Beyond,
+    PastLimit,
     /// It looks like the host's own, as pinned and managed memory do too.
     Host,
     /// Mapped, but in no allocation that was tracked.
@@ -38,7 +38,7 @@ pub enum AddressKind {
     Good,
 }
 
-/// The first byte that a lane reaches.
+/// The first byte that a lane accesses.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LaneAddress {
     pub lane: Lane,
@@ -49,9 +49,16 @@ pub struct LaneAddress {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BadLanes {
     pub lanes: LaneSet,
-    /// At the first of those lanes.
-    pub ground: AddressKind,
+    /// What lies at the address of the first of those lanes.
+    pub kind: AddressKind,
     pub certainty: Certainty,
+}
+
+impl AddressKind {
+    /// Whether an access there is a bug for sure.
+    pub fn is_invalid(self) -> bool {
+        matches!(self, Self::Unmapped | Self::Reserved | Self::ReadOnly | Self::Freed | Self::PastLimit)
+    }
 }
 
 impl<'a> MemoryMap<'a> {
@@ -109,40 +116,42 @@ impl<'a> MemoryMap<'a> {
         if self.allocations.is_some() { AddressKind::Unallocated } else { AddressKind::Good }
     }
 
-    fn ground_of(&self, touch: &LaneAddress, access: &Access) -> AddressKind {
-        let last = touch.address.saturating_add(u64::from(access.bytes) - 1);
-        let within = |size: Option<u64>| match size {
-            Some(size) if last >= size => AddressKind::Beyond,
-            Some(_) => AddressKind::Good,
-            None => AddressKind::Unknown,
-        };
-        match touch.space {
-            Space::Local => within(self.launch.shared),
-            Space::Private => within(self.launch.private),
-            _ => self.address_kind(touch.address, access.kind).min(self.address_kind(last, access.kind)),
+    /// The size of the launch's LDS or of a lane's stack.
+    pub fn limit(&self, space: Space) -> Option<u64> {
+        match space {
+            Space::Local => self.launch.shared,
+            Space::Private => self.launch.private,
+            _ => None,
         }
     }
 
-    /// `None` if nothing singles out a lane. The access is known or suspected to have faulted, so the lanes on
-    /// the worst ground are blamed; only ground that no GPU can reach makes that exact.
-    pub fn bad_lanes(&self, access: &Access, touches: &[LaneAddress]) -> Option<BadLanes> {
-        let grounds: Vec<_> = touches.iter().map(|touch| (touch.lane, self.ground_of(touch, access))).collect();
-        let worst = grounds.iter().map(|&(_, ground)| ground).min().filter(|&worst| worst < AddressKind::Unknown)?;
-        let any = |wanted: &[AddressKind]| grounds.iter().any(|(_, ground)| wanted.contains(ground));
-        // Beside lanes in GPU memory, one in the host's has strayed. Alone, it may be in a pinned buffer.
-        let host_is_stray = any(&[AddressKind::Good, AddressKind::Unallocated]);
+    fn kind_of_access(&self, lane: &LaneAddress, access: &Access) -> AddressKind {
+        let last = lane.address.saturating_add(u64::from(access.bytes) - 1);
+        match (lane.space, self.limit(lane.space)) {
+            (_, Some(size)) if last >= size => AddressKind::PastLimit,
+            (_, Some(_)) => AddressKind::Good,
+            (Space::Local | Space::Private, None) => AddressKind::Unknown,
+            _ => self.address_kind(lane.address, access.kind).min(self.address_kind(last, access.kind)),
+        }
+    }
+
+    /// Picks the lanes with the worst kind of address, or `None` if all look good. This is exact only for unmapped or
+    /// read-only memory, because pinned memory looks like the host's.
+    pub fn bad_lanes(&self, access: &Access, lanes: &[LaneAddress]) -> Option<BadLanes> {
+        let kinds: Vec<_> = lanes.iter().map(|lane| (lane.lane, self.kind_of_access(lane, access))).collect();
+        let worst = kinds.iter().map(|&(_, kind)| kind).min().filter(|&worst| worst < AddressKind::Unknown)?;
+        let any = |wanted: &[AddressKind]| kinds.iter().any(|(_, kind)| wanted.contains(kind));
+        // A lane in host memory is bad if other lanes are in GPU memory. If not, it may be in a pinned buffer.
+        let is_host_bad = any(&[AddressKind::Good, AddressKind::Unallocated]);
         let is_bad =
-            |ground| ground <= worst.max(AddressKind::Beyond) || (ground == AddressKind::Host && host_is_stray);
-        let bad = || grounds.iter().filter(|&&(_, ground)| is_bad(ground));
-        let doubts = [AddressKind::Freed, AddressKind::Beyond, AddressKind::Host, AddressKind::Unknown];
+            |kind: AddressKind| kind.is_invalid() || kind <= worst || (kind == AddressKind::Host && is_host_bad);
+        let bad = || kinds.iter().filter(|&&(_, kind)| is_bad(kind));
+        let doubtful = [AddressKind::Freed, AddressKind::PastLimit, AddressKind::Host, AddressKind::Unknown];
+        let is_exact = worst <= AddressKind::ReadOnly && !any(&doubtful);
         Some(BadLanes {
             lanes: bad().map(|&(lane, _)| lane).collect(),
-            ground: bad().next()?.1,
-            certainty: if worst <= AddressKind::ReadOnly && !any(&doubts) {
-                Certainty::Exact
-            } else {
-                Certainty::Likely
-            },
+            kind: bad().next()?.1,
+            certainty: if is_exact { Certainty::Exact } else { Certainty::Likely },
         })
     }
 }
@@ -165,12 +174,12 @@ mod tests {
 
     fn check(memory: MemoryMap, text: &str, addresses: &[u64]) -> Option<(String, AddressKind, Certainty)> {
         let access = Access::decode(text).unwrap();
-        let touch = |(lane, &address)| {
+        let lane_address = |(lane, &address)| {
             let (space, address) = access.space.resolve(address);
             LaneAddress { lane, space, address }
         };
-        let blame = memory.bad_lanes(&access, &(0..).zip(addresses).map(touch).collect::<Vec<_>>())?;
-        Some((blame.lanes.to_string(), blame.ground, blame.certainty))
+        let bad = memory.bad_lanes(&access, &(0..).zip(addresses).map(lane_address).collect::<Vec<_>>())?;
+        Some((bad.lanes.to_string(), bad.kind, bad.certainty))
     }
 
     fn on_hardware(xnack: Option<bool>, text: &str, addresses: &[u64]) -> Option<(String, AddressKind, Certainty)> {
@@ -202,22 +211,22 @@ mod tests {
 
     #[test]
     fn an_overrun_of_pinned_memory_spares_the_lanes_inside_it() {
-        let blamed = on_hardware(Some(false), LOAD, &[GPU + 0x40_0ffc, GPU + 0x40_1000]);
-        assert_eq!(blamed, Some(("1".into(), AddressKind::Unmapped, Certainty::Likely)));
+        let bad = on_hardware(Some(false), LOAD, &[GPU + 0x40_0ffc, GPU + 0x40_1000]);
+        assert_eq!(bad, Some(("1".into(), AddressKind::Unmapped, Certainty::Likely)));
     }
 
     #[test]
-    fn a_lane_that_strays_into_a_library_is_blamed() {
-        let blamed = on_hardware(Some(false), LOAD, &[GPU, GPU + 0x50_0000, GPU + 0x60_0000]);
-        assert_eq!(blamed, Some(("1-2".into(), AddressKind::Host, Certainty::Likely)));
+    fn a_lane_that_points_into_a_library_is_bad() {
+        let bad = on_hardware(Some(false), LOAD, &[GPU, GPU + 0x50_0000, GPU + 0x60_0000]);
+        assert_eq!(bad, Some(("1-2".into(), AddressKind::Host, Certainty::Likely)));
         assert_eq!(on_hardware(Some(true), STORE, &[GPU, GPU + 0x50_0000]).unwrap().1, AddressKind::ReadOnly);
     }
 
     #[test]
-    fn without_mappings_only_impossible_addresses_are_blamed() {
+    fn without_mappings_only_impossible_addresses_are_bad() {
         assert_eq!(check(MemoryMap::default(), LOAD, &[GPU, HEAP]), None);
-        let blamed = check(MemoryMap::default(), LOAD, &[GPU, 8, 1 << 60]);
-        assert_eq!(blamed, Some(("1-2".into(), AddressKind::Unmapped, Certainty::Likely)));
+        let bad = check(MemoryMap::default(), LOAD, &[GPU, 8, 1 << 60]);
+        assert_eq!(bad, Some(("1-2".into(), AddressKind::Unmapped, Certainty::Likely)));
     }
 
     #[test]
@@ -225,8 +234,8 @@ mod tests {
         let launch = LaunchMemory { shared: Some(512), private: Some(48), ..LaunchMemory::default() };
         let (lds, stack) = (1 << 48, 2 << 48);
         let addresses = [lds + 508, lds + 512, stack + 44, stack + 48];
-        let blamed = check(MemoryMap { launch, ..MemoryMap::default() }, "flat_load_dword v4, v[2:3]", &addresses);
-        assert_eq!(blamed, Some(("1, 3".into(), AddressKind::Beyond, Certainty::Likely)));
+        let bad = check(MemoryMap { launch, ..MemoryMap::default() }, "flat_load_dword v4, v[2:3]", &addresses);
+        assert_eq!(bad, Some(("1, 3".into(), AddressKind::PastLimit, Certainty::Likely)));
     }
 
     #[test]

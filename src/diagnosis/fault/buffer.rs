@@ -1,4 +1,4 @@
-//! Which of a kernel's pointers a bad address was reached from. The nearest one is often not it: a wrong index can
+//! Which of a kernel's pointers a bad address was computed from. The nearest one is often not it: a wrong index can
 //! leap over other buffers.
 
 use std::sync::LazyLock;
@@ -22,13 +22,13 @@ const NEAR: u64 = 4096;
 /// addresses prove it, and not only the wording of the source.
 pub fn origin<'a>(
     pointers: &'a [Argument],
-    reach: &AccessAddresses,
+    addresses: &AccessAddresses,
     memory: &MemoryMap,
     lines: &[&str],
 ) -> Option<(&'a Argument, bool)> {
-    let bad = reach.addresses(true).next().filter(|touch| touch.space == Space::Global)?.address;
+    let bad = addresses.bad().next().filter(|lane| lane.space == Space::Global)?.address;
     let plausible: Vec<_> = pointers.iter().filter(|pointer| is_plausible(pointer, bad)).collect();
-    let named = named_in(&plausible, lines, reach.access.kind);
+    let named = named_in(&plausible, lines, addresses.access.kind);
     // Of pointers with one value, the source decides.
     let with_value = |value: u64| {
         let mut alike = named.iter().chain(plausible.iter().filter(|_| value != 0));
@@ -39,12 +39,12 @@ pub fn origin<'a>(
         let starts = plausible.iter().map(|pointer| pointer.value);
         with_value(starts.filter(|value| range.contains(value) && *value <= inside).max()?)
     };
-    let good = reach.addresses(false).filter(|touch| touch.space == Space::Global).map(|touch| touch.address).min();
+    let good = addresses.good().filter(|lane| lane.space == Space::Global).map(|lane| lane.address).min();
     let is_past = |pointer: &&&Argument| {
         extent(memory, pointer.value).is_some_and(|range| (range.start..range.end.saturating_add(NEAR)).contains(&bad))
     };
     let nearest = |among: Vec<&&'a Argument>| among.into_iter().min_by_key(|pointer| distance(pointer, bad)).copied();
-    if let Some(pointer) = reach.base.and_then(with_value).or_else(|| start_of(good?)) {
+    if let Some(pointer) = addresses.base.and_then(with_value).or_else(|| start_of(good?)) {
         return Some((pointer, true));
     }
     if let Some(pointer) = nearest(named.iter().filter(is_past).collect()) {
@@ -54,16 +54,22 @@ pub fn origin<'a>(
     let is_bad = |pointer: &&&Argument| memory.address_kind(pointer.value, AccessKind::Read) < AddressKind::Unallocated;
     let broken: Vec<_> = named.iter().filter(is_bad).filter(|pointer| pointer.value <= bad).collect();
     let is_sure = broken.len() == 1;
-    // The line may reach a buffer through a local pointer, and so not name it.
-    let is_direct = lines.first().is_some_and(|line| goes_only_through(pointers, line, reach.access.kind));
+    // The line may access a buffer through a local pointer, and so not name it.
+    let is_direct = lines.first().is_some_and(|line| goes_only_through(pointers, line, addresses.access.kind));
     let overrun = plausible.iter().filter(is_past).filter(|_| !is_direct || named.is_empty()).collect();
     let choices = [broken, overrun, named.iter().collect()];
     choices.into_iter().find_map(nearest).map(|pointer| (pointer, is_sure))
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Element {
+    pub buffer: String,
+    pub index: u64,
+}
+
 /// A good address as `ready[15]`, from the nearest pointer argument in the same mapping.
 /// Buffers can share one, so it is a guess.
-pub fn element_at(lookup: &Lookup, wave: &Thread, address: u64) -> Option<String> {
+pub fn element_at(lookup: &Lookup, wave: &Thread, address: u64) -> Option<Element> {
     let (stack, memory) = (lookup.get(Backtrace { thread: wave.id }), MemoryMap::of(lookup, wave, None).ok()?);
     let kernel = kernel_context(wave.id, stack.ok()?)?;
     let before = memory.mapping(address)?.range.start..=address;
@@ -71,7 +77,7 @@ pub fn element_at(lookup: &Lookup, wave: &Thread, address: u64) -> Option<String
     let pointer =
         pointers.iter().filter(|pointer| before.contains(&pointer.value)).max_by_key(|pointer| pointer.value)?;
     let size = arguments::element_size(lookup, kernel, pointer).ok()??;
-    Some(format!("{}[{}]", pointer.name, (address - pointer.value) / size))
+    Some(Element { buffer: pointer.name.clone(), index: (address - pointer.value) / size })
 }
 
 fn is_plausible(pointer: &Argument, bad: u64) -> bool {
@@ -158,7 +164,7 @@ mod tests {
     const LOAD: &str = "global_load_dword v4, v[2:3], off";
     const STORE: &str = "global_store_dword v[2:3], v4, off";
 
-    fn check(text: &str, addresses: &[u64], line: &str) -> Option<(String, bool)> {
+    fn check(text: &str, each_lane: &[u64], line: &str) -> Option<(String, bool)> {
         let mappings = Mappings::parse(
             "0x7f0000000000 0x7f0000001000 0x1000 0x0 ---s /dev/dri/renderD128
              0x7f0000100000 0x7f0000101000 0x1000 0x0 ---s /dev/dri/renderD128",
@@ -167,18 +173,12 @@ mod tests {
         let pointers = [("table", TABLE), ("tokens", TOKENS), ("bias", 0), ("p.mass", 0)]
             .map(|(name, value)| Argument { name: name.into(), value });
         let access = Access::decode(text).unwrap();
-        let touches: Vec<_> =
-            (0..).zip(addresses).map(|(lane, &address)| LaneAddress { lane, space: Space::Global, address }).collect();
-        let exec = Exec { active: LaneSet::first_n(touches.len() as u32), wave_size: 64 };
-        let reach = AccessAddresses {
-            blame: memory.bad_lanes(&access, &touches),
-            access,
-            exec,
-            touches,
-            base: None,
-            is_on_known_ground: true,
-        };
-        origin(&pointers, &reach, &memory, &[line]).map(|(pointer, is_sure)| (pointer.name.clone(), is_sure))
+        let lanes: Vec<_> =
+            (0..).zip(each_lane).map(|(lane, &address)| LaneAddress { lane, space: Space::Global, address }).collect();
+        let exec = Exec { active: LaneSet::first_n(lanes.len() as u32), wave_size: 64 };
+        let addresses =
+            AccessAddresses { bad_lanes: memory.bad_lanes(&access, &lanes), access, exec, lanes, base: None };
+        origin(&pointers, &addresses, &memory, &[line]).map(|(pointer, is_sure)| (pointer.name.clone(), is_sure))
     }
 
     #[test]

@@ -1,10 +1,9 @@
-//! Which instruction a wave's fault is blamed on. The PC itself is never corrected.
+//! Finds the instructions that may have caused a fault, from the PC and the code. The PC itself is never corrected.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use serde::Serialize;
-
+use crate::diagnosis::Certainty;
 use crate::inspect::memo::Memo;
 use crate::isa;
 use crate::protocol::*;
@@ -14,26 +13,77 @@ pub(super) const MAX_CANDIDATES: usize = 6;
 /// How many accesses in flight have their addresses checked, those to the stack included.
 const MAX_IN_FLIGHT: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Certainty {
-    Exact,
-    Likely,
-    Unknown,
-}
-
+/// The instructions that may have faulted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidates {
     pub certainty: Certainty,
-    /// Best first. One, if exact.
+    /// Best first. There is one if `certainty` is exact.
     pub instructions: Vec<Instruction>,
-    /// Why these, in a sentence or two.
-    pub why: String,
-    /// The wave ran on after the access, so a run with precise memory would tell more.
-    pub is_late: bool,
+    pub reason: CandidateReason,
 }
 
-/// What the PC and the code alone tell.
+/// Why the candidates were chosen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CandidateReason {
+    /// Precise memory was on. The wave stops at the access with XNACK on, and just after it with XNACK off.
+    Precise {
+        xnack: bool,
+    },
+    /// Precise memory was on and the XNACK mode is unknown, but only one of the two instructions is an access.
+    OnlyAccessAtPc,
+    /// Precise memory was on, the XNACK mode is unknown, and both instructions are accesses.
+    TwoAccessesAtPc(Option<AddressEvidence>),
+    /// The instruction that the XNACK mode points to is not an access, but the other one is.
+    ContradictsXnack(Option<AddressEvidence>),
+    NoAccessAtPc,
+    /// The wave ran on after the access, so the candidates are the accesses that it has not waited for.
+    Imprecise {
+        why: WhyImprecise,
+        in_flight: usize,
+        /// An access of a caller or a callee can be in flight too.
+        elsewhere: bool,
+        evidence: Option<AddressEvidence>,
+    },
+    Trap,
+    IllegalInstruction,
+    HostFault,
+    /// The signal may have been raised before the PC.
+    OtherSignal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WhyImprecise {
+    Off,
+    Refused,
+    CoreFile,
+    SwitchedOnLate,
+    Unknown,
+}
+
+/// How the addresses in the registers put one candidate first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AddressEvidence {
+    FirstIsBad,
+    /// The earliest of them is first.
+    SeveralAreBad,
+    OthersAreGood,
+}
+
+impl CandidateReason {
+    pub fn is_imprecise(self) -> bool {
+        matches!(self, Self::Imprecise { .. })
+    }
+
+    pub(super) fn add_evidence(&mut self, found: AddressEvidence) {
+        if let Self::Imprecise { evidence, .. } | Self::TwoAccessesAtPc(evidence) | Self::ContradictsXnack(evidence) =
+            self
+        {
+            *evidence = Some(found);
+        }
+    }
+}
+
+/// The candidates before their addresses are checked.
 pub(super) fn candidates_from_pc(lookup: &Lookup, thread: &Thread) -> Fact<Candidates> {
     let (Some(fault), Some(frame)) = (&thread.fault, &thread.frame) else {
         return Err(Unavailable::because("this thread has not faulted"));
@@ -49,23 +99,19 @@ pub(super) fn candidates_from_pc(lookup: &Lookup, thread: &Thread) -> Fact<Candi
         (Some(Err(Unavailable::Pending)), _) => Err(Unavailable::Pending),
         (Some(Ok(PreciseMemoryState { in_effect: true, .. })), Some(mode)) => Ok(precise(listing, pc, mode?)),
         (Some(precision), _) => {
-            let cause = match precision {
-                _ if lookup.target.origin == ProcessOrigin::Core => "A core file is written without precise memory",
-                Ok(PreciseMemoryState { asked: true, in_effect: false }) => {
-                    "Precise memory was asked for, but this GPU refused it"
-                }
-                Ok(PreciseMemoryState { asked: true, .. }) => {
-                    "Precise memory may have been switched on after the access"
-                }
-                Err(_) if !fault.imprecise => "Whether precise memory was on is unknown",
-                _ => "Precise memory was off",
+            let why = match precision {
+                _ if lookup.target.origin == ProcessOrigin::Core => WhyImprecise::CoreFile,
+                Ok(PreciseMemoryState { asked: true, in_effect: false }) => WhyImprecise::Refused,
+                Ok(PreciseMemoryState { asked: true, .. }) => WhyImprecise::SwitchedOnLate,
+                Err(_) if !fault.imprecise => WhyImprecise::Unknown,
+                _ => WhyImprecise::Off,
             };
-            Ok(late(listing, frame.address, cause))
+            Ok(imprecise(listing, frame.address, why))
         }
     }
 }
 
-/// The XNACK mode of a wave's GPU, or `None` if nothing trustworthy tells it.
+/// The XNACK mode of a wave's GPU, or `None` if it cannot be known for sure.
 pub fn xnack(lookup: &Lookup, wave: &Thread) -> Fact<Option<bool>> {
     let pid = lookup
         .target
@@ -91,33 +137,22 @@ fn precise(listing: &Listing, pc: usize, xnack: Option<bool>) -> Candidates {
     let access =
         |index: usize| listing.instructions.get(index).filter(|instruction| isa::touches_memory(&instruction.text));
     let (before, at) = (pc.checked_sub(1).and_then(access), access(pc));
-    let (certainty, instructions, why) = match (xnack, before, at) {
-        (Some(true), _, Some(at)) => (Certainty::Exact, vec![at], "With XNACK on the wave stops on the instruction."),
-        (Some(false), Some(before), _) => {
-            (Certainty::Exact, vec![before], "With XNACK off the wave stops one instruction on.")
+    let (certainty, instructions, reason) = match (xnack, before, at) {
+        (Some(xnack @ true), _, Some(one)) | (Some(xnack @ false), Some(one), _) => {
+            (Certainty::Exact, vec![one], CandidateReason::Precise { xnack })
         }
-        (None, Some(before), Some(at)) => (
-            Certainty::Unknown,
-            vec![before, at],
-            "The XNACK mode is unknown: off, it is the first of these; on, the second.",
-        ),
-        (None, Some(only), None) | (None, None, Some(only)) => (
-            Certainty::Exact,
-            vec![only],
-            "The XNACK mode is unknown, but only this one of the two possible instructions touches memory.",
-        ),
-        (Some(_), Some(other), None) | (Some(_), None, Some(other)) => (
-            Certainty::Likely,
-            vec![other],
-            "The instruction that the XNACK mode points to touches no memory, but its neighbour does.",
-        ),
-        (_, None, None) => (
-            Certainty::Unknown,
-            vec![],
-            "Neither the instruction at the PC nor the one before touches memory; the fetch of an instruction may have faulted.",
-        ),
+        (None, Some(before), Some(at)) => {
+            (Certainty::Unknown, vec![before, at], CandidateReason::TwoAccessesAtPc(None))
+        }
+        (None, Some(only), None) | (None, None, Some(only)) => {
+            (Certainty::Exact, vec![only], CandidateReason::OnlyAccessAtPc)
+        }
+        (Some(_), Some(other), None) | (Some(_), None, Some(other)) => {
+            (Certainty::Likely, vec![other], CandidateReason::ContradictsXnack(None))
+        }
+        (_, None, None) => (Certainty::Unknown, vec![], CandidateReason::NoAccessAtPc),
     };
-    Candidates { certainty, instructions: instructions.into_iter().cloned().collect(), why: why.into(), is_late: false }
+    Candidates { certainty, instructions: instructions.into_iter().cloned().collect(), reason }
 }
 
 /// The accesses that no wait has covered at a PC, best first.
@@ -129,6 +164,7 @@ pub(super) struct InFlight {
 
 pub(super) struct InFlightAccess {
     pub address: Address,
+    /// It goes to the stack or to the kernel's arguments, and so seldom faults.
     is_routine: bool,
     /// Whether its address registers and `exec` are as it saw them.
     pub is_intact: bool,
@@ -142,7 +178,7 @@ pub(super) fn in_flight(listing: &Arc<Listing>, pc: Address) -> Rc<InFlight> {
         let unawaited = |candidate: &isa::OutstandingAccess| {
             let address = Address(candidate.address);
             let access = listing.at(address).and_then(|instruction| isa::Access::decode(&instruction.text));
-            // In a loop, the access at the PC is in flight from the round before.
+            // In a loop, the access at the PC is in flight from the iteration before.
             let is_intact = address != pc
                 && access.is_some_and(|access| isa::survives(&texts, address.0, pc.0, &access.address_registers()));
             InFlightAccess { address, is_routine: candidate.routine, is_intact }
@@ -153,49 +189,40 @@ pub(super) fn in_flight(listing: &Arc<Listing>, pc: Address) -> Rc<InFlight> {
     IN_FLIGHT.with(|memo| memo.get(listing, pc, compute))
 }
 
-fn late(listing: &Arc<Listing>, pc: Address, cause: &str) -> Candidates {
-    let outstanding = in_flight(listing, pc);
-    let suspects = outstanding.accesses.iter().filter(|access| !access.is_routine).count();
-    let candidates = outstanding.accesses.iter().filter(|access| !access.is_routine || suspects == 0);
+fn imprecise(listing: &Arc<Listing>, pc: Address, why: WhyImprecise) -> Candidates {
+    let InFlight { accesses, elsewhere } = &*in_flight(listing, pc);
+    let ordinary = accesses.iter().filter(|access| !access.is_routine).count();
+    let candidates = accesses.iter().filter(|access| !access.is_routine || ordinary == 0);
     let instructions: Vec<_> =
         candidates.filter_map(|access| listing.at(access.address)).take(MAX_CANDIDATES).cloned().collect();
-    let detail = match (instructions.len(), outstanding.elsewhere) {
-        (0, _) => "No access in this function can still be outstanding; it was probably made by a caller or a callee.",
-        (_, true) => "The marked accesses can still be outstanding, and so can one by a caller or a callee.",
-        (1, false) => "The marked access is the one that can still be outstanding.",
-        _ => "The marked accesses can still be outstanding.",
-    };
-    let certainty = if suspects == 1 { Certainty::Likely } else { Certainty::Unknown };
-    Candidates { certainty, instructions, why: format!("{cause}, so the PC is late. {detail}"), is_late: true }
+    let reason =
+        CandidateReason::Imprecise { why, in_flight: instructions.len(), elsewhere: *elsewhere, evidence: None };
+    Candidates { certainty: if ordinary == 1 { Certainty::Likely } else { Certainty::Unknown }, instructions, reason }
 }
 
-/// Signals other than a wave's memory fault are raised where the thread stands.
+/// Signals other than a wave's memory fault are raised where the thread is.
 fn at_signal(listing: &Listing, pc: usize, thread: &Thread, signal: &Signal) -> Candidates {
     let at = &listing.instructions[pc];
     let trap = [Some(at), pc.checked_sub(1).map(|before| &listing.instructions[before])]
         .into_iter()
         .flatten()
         .find(|one| isa::is_trap(&one.text));
-    let (certainty, instruction, why) = match (&*signal.name, trap) {
-        ("SIGABRT" | "SIGTRAP", Some(trap)) if thread.is_wave() => {
-            (Certainty::Exact, trap, "The wave stands at a trap instruction.")
+    let (certainty, instruction, reason) = match (&*signal.name, trap) {
+        ("SIGABRT" | "SIGTRAP", Some(trap)) if thread.is_wave() => (Certainty::Exact, trap, CandidateReason::Trap),
+        ("SIGILL", _) => (Certainty::Exact, at, CandidateReason::IllegalInstruction),
+        ("SIGSEGV" | "SIGBUS" | "SIGFPE", _) if !thread.is_wave() => {
+            (Certainty::Likely, at, CandidateReason::HostFault)
         }
-        ("SIGILL", _) => (Certainty::Exact, at, "The instruction at the PC is illegal."),
-        ("SIGSEGV" | "SIGBUS" | "SIGFPE", _) if !thread.is_wave() => (
-            Certainty::Likely,
-            at,
-            "A host thread stops on the instruction that faults, unless the signal was sent to it.",
-        ),
-        _ => (Certainty::Unknown, at, "The signal was reported here, but may have been raised earlier."),
+        _ => (Certainty::Unknown, at, CandidateReason::OtherSignal),
     };
-    Candidates { certainty, instructions: vec![instruction.clone()], why: why.into(), is_late: false }
+    Candidates { certainty, instructions: vec![instruction.clone()], reason }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn marked(texts: [&str; 2], xnack: Option<bool>) -> (Certainty, Vec<u64>) {
+    fn chosen(texts: [&str; 2], xnack: Option<bool>) -> (Certainty, Vec<u64>) {
         let instruction = |(index, text): (u64, &str)| Instruction {
             address: Address(index),
             offset: None,
@@ -203,23 +230,23 @@ mod tests {
             source: None,
         };
         let listing = Listing { instructions: (0..).zip(texts).map(instruction).collect(), ..Listing::default() };
-        let marks = precise(&listing, 1, xnack);
-        (marks.certainty, marks.instructions.iter().map(|instruction| instruction.address.0).collect())
+        let candidates = precise(&listing, 1, xnack);
+        (candidates.certainty, candidates.instructions.iter().map(|instruction| instruction.address.0).collect())
     }
 
     const STORE: &str = "global_store_dword v[2:3], v4, off";
 
     #[test]
     fn xnack_decides_between_two_accesses() {
-        assert_eq!(marked([STORE, STORE], Some(false)), (Certainty::Exact, vec![0]));
-        assert_eq!(marked([STORE, STORE], Some(true)), (Certainty::Exact, vec![1]));
-        assert_eq!(marked([STORE, STORE], None), (Certainty::Unknown, vec![0, 1]));
+        assert_eq!(chosen([STORE, STORE], Some(false)), (Certainty::Exact, vec![0]));
+        assert_eq!(chosen([STORE, STORE], Some(true)), (Certainty::Exact, vec![1]));
+        assert_eq!(chosen([STORE, STORE], None), (Certainty::Unknown, vec![0, 1]));
     }
 
     #[test]
     fn only_an_access_is_ever_exact() {
-        assert_eq!(marked([STORE, "s_nop 0"], None), (Certainty::Exact, vec![0]));
-        assert_eq!(marked([STORE, "s_nop 0"], Some(true)), (Certainty::Likely, vec![0]));
-        assert_eq!(marked(["s_nop 0", "s_nop 0"], Some(false)), (Certainty::Unknown, vec![]));
+        assert_eq!(chosen([STORE, "s_nop 0"], None), (Certainty::Exact, vec![0]));
+        assert_eq!(chosen([STORE, "s_nop 0"], Some(true)), (Certainty::Likely, vec![0]));
+        assert_eq!(chosen(["s_nop 0", "s_nop 0"], Some(false)), (Certainty::Unknown, vec![]));
     }
 }

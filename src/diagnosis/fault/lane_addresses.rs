@@ -1,8 +1,8 @@
-//! Where each lane of a wave reached with one memory instruction, from the wave's registers.
+//! Computes the address that each lane of a wave used in one memory instruction, from the wave's registers.
 
 use super::address_kind::{BadLanes, LaneAddress, MemoryMap};
 use crate::inspect::known;
-use crate::isa::{Access, Register, RegisterFile, Registers};
+use crate::isa::{Access, Register, RegisterFile, RegisterValues, Registers};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -11,15 +11,13 @@ pub struct AccessAddresses {
     pub access: Access,
     pub exec: Exec,
     /// One for each active lane whose access a buffer's range check does not drop.
-    pub touches: Vec<LaneAddress>,
+    pub lanes: Vec<LaneAddress>,
     /// The 64-bit scalar to which the lanes add their offsets, if the instruction has one.
     pub base: Option<u64>,
-    pub blame: Option<BadLanes>,
-    /// Whether there were mappings to hold the addresses against.
-    pub is_on_known_ground: bool,
+    pub bad_lanes: Option<BadLanes>,
 }
 
-/// The caller vouches that the registers and `exec` are as the instruction saw them. `None` if they cannot be read.
+/// The registers and `exec` must be as the instruction saw them. `None` if they cannot be read.
 pub fn lane_addresses(
     lookup: &Lookup,
     thread: ThreadId,
@@ -39,51 +37,35 @@ pub fn lane_addresses(
         Ok((register, words.unwrap_or_default()))
     };
     let asked: Vec<Fact<_>> = access.address_registers().into_iter().flat_map(Registers::iter).map(read).collect();
-    Ok(AccessAddresses::compute(access, exec, &RegisterWords(asked.into_iter().collect::<Fact<_>>()?), memory))
+    Ok(AccessAddresses::compute(access, exec, &asked.into_iter().collect::<Fact<RegisterValues>>()?, memory))
 }
 
 impl AccessAddresses {
     fn compute(access: &Access, exec: Exec, file: &impl RegisterFile, memory: &MemoryMap) -> Option<Self> {
         // A scalar access is made for the wave, even if no lane is active.
-        let lanes = if access.per_lane || !exec.active.is_empty() { exec.active } else { LaneSet(1) };
-        let mut touches = Vec::new();
-        for lane in lanes.iter().filter(|&lane| !access.is_dropped(lane.into(), file)) {
+        let active = if access.per_lane || !exec.active.is_empty() { exec.active } else { LaneSet(1) };
+        let mut lanes = Vec::new();
+        for lane in active.iter().filter(|&lane| !access.is_dropped(lane.into(), file)) {
             let (space, address) = access.space.resolve(access.address(lane.into(), file)?);
-            touches.push(LaneAddress { lane, space, address });
-            touches.extend(access.second_address(lane.into(), file).map(|address| LaneAddress {
-                lane,
-                space,
-                address,
-            }));
+            lanes.push(LaneAddress { lane, space, address });
+            lanes.extend(access.second_address(lane.into(), file).map(|address| LaneAddress { lane, space, address }));
         }
         let pair = access.address_registers().into_iter().find(|pair| !pair.bank.is_vector() && pair.count == 2);
         let base = pair.and_then(|pair| pair.value(|half| file.scalar(half)));
-        let blame = memory.bad_lanes(access, &touches);
-        Some(Self { access: access.clone(), exec, touches, base, blame, is_on_known_ground: memory.mappings.is_some() })
+        let bad_lanes = memory.bad_lanes(access, &lanes);
+        Some(Self { access: access.clone(), exec, lanes, base, bad_lanes })
     }
 
-    /// The touches of the lanes that are blamed, or else of those that are not.
-    pub fn addresses(&self, blamed: bool) -> impl Iterator<Item = &LaneAddress> + Clone {
-        let lanes = self.blame.as_ref().map(|blame| blame.lanes).unwrap_or_default();
-        self.touches.iter().filter(move |touch| lanes.contains(touch.lane) == blamed)
-    }
-}
-
-struct RegisterWords(Vec<(Register, Vec<u64>)>);
-
-impl RegisterFile for RegisterWords {
-    fn scalar(&self, register: Register) -> Option<u32> {
-        Some(register.bits_in(*self.of(register)?.first()?))
+    pub fn bad(&self) -> impl Iterator<Item = &LaneAddress> + Clone {
+        self.lanes.iter().filter(|lane| self.is_bad(lane.lane))
     }
 
-    fn vector(&self, register: Register, lane: usize) -> Option<u32> {
-        self.of(register)?.get(lane).map(|&word| word as u32)
+    pub fn good(&self) -> impl Iterator<Item = &LaneAddress> + Clone {
+        self.lanes.iter().filter(|lane| !self.is_bad(lane.lane))
     }
-}
 
-impl RegisterWords {
-    fn of(&self, register: Register) -> Option<&[u64]> {
-        self.0.iter().find(|(known, _)| *known == register).map(|(_, words)| &words[..])
+    fn is_bad(&self, lane: Lane) -> bool {
+        self.bad_lanes.as_ref().is_some_and(|bad| bad.lanes.contains(lane))
     }
 }
 
@@ -93,26 +75,26 @@ mod tests {
 
     fn compute(text: &str, active: u64, registers: &[(&str, &[u64])]) -> Option<AccessAddresses> {
         let register = |name| Registers::parse(name).unwrap().iter().next().unwrap();
-        let file = RegisterWords(registers.iter().map(|&(name, words)| (register(name), words.to_vec())).collect());
+        let file = RegisterValues::from_iter(registers.iter().map(|&(name, words)| (register(name), words.to_vec())));
         let exec = Exec { active: LaneSet(active), wave_size: 32 };
         AccessAddresses::compute(&Access::decode(text).unwrap(), exec, &file, &MemoryMap::default())
     }
 
-    fn addresses(reach: &AccessAddresses) -> Vec<(Lane, u64)> {
-        reach.touches.iter().map(|touch| (touch.lane, touch.address)).collect()
+    fn addresses(computed: &AccessAddresses) -> Vec<(Lane, u64)> {
+        computed.lanes.iter().map(|lane| (lane.lane, lane.address)).collect()
     }
 
     #[test]
     fn adds_the_offsets_of_active_lanes_to_a_scalar_base() {
         let registers: &[(_, &[u64])] = &[("v1", &[0, 4, 8]), ("vcc_lo", &[7 << 32]), ("vcc_hi", &[7 << 32])];
-        let reach = compute("global_store_b32 v1, v2, vcc offset:-4", 0b110, registers).unwrap();
-        assert_eq!((addresses(&reach), reach.base), (vec![(1, 7 << 32), (2, (7 << 32) + 4)], Some(7 << 32)));
+        let computed = compute("global_store_b32 v1, v2, vcc offset:-4", 0b110, registers).unwrap();
+        assert_eq!((addresses(&computed), computed.base), (vec![(1, 7 << 32), (2, (7 << 32) + 4)], Some(7 << 32)));
     }
 
     #[test]
-    fn a_scalar_load_reaches_memory_with_no_lane_active() {
-        let reach = compute("s_load_b64 s[0:1], s[2:3], 0x10", 0, &[("s2", &[0]), ("s3", &[0])]).unwrap();
-        assert_eq!(addresses(&reach), [(0, 16)]);
+    fn a_scalar_load_has_an_address_with_no_lane_active() {
+        let computed = compute("s_load_b64 s[0:1], s[2:3], 0x10", 0, &[("s2", &[0]), ("s3", &[0])]).unwrap();
+        assert_eq!(addresses(&computed), [(0, 16)]);
     }
 
     #[test]

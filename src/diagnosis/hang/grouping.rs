@@ -1,12 +1,12 @@
-//! Sorts the sampled waves into groups: those in one loop, those at one barrier, and the rest by where they stand.
+//! Sorts the sampled waves into groups: those in one loop, those at one barrier, and the rest by where they are.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::loop_analysis::{self, Iteration};
-use super::{Activity, HangGroup, HangVerdict};
+use super::{Activity, HangGroup, HangGroups};
 use crate::inspect::user_code::is_user_file;
-use crate::journal::{CodePlace, Sampling, Trace, by_thread};
+use crate::journal::{Sampling, Trace, by_thread};
 use crate::protocol::*;
 use crate::session::{Target, Thread, Workgroup};
 
@@ -23,8 +23,8 @@ enum GroupKey {
 /// What one trace showed.
 struct Loop<'a> {
     trace: &'a Trace,
-    turn: Iteration,
-    spot: Option<CodePlace>,
+    iteration: Iteration,
+    place: Option<CodePlace>,
 }
 
 struct HangEvidence<'a> {
@@ -33,16 +33,16 @@ struct HangEvidence<'a> {
     loops: Vec<Loop<'a>>,
     barriers: &'a [Address],
     /// The waves of each workgroup that do not wait at a barrier.
-    absentees: FxHashMap<Workgroup, Vec<&'a Thread>>,
+    not_at_barrier: FxHashMap<Workgroup, Vec<&'a Thread>>,
 }
 
-pub fn verdict(target: &Target, sampling: &Sampling) -> HangVerdict {
+pub fn groups(target: &Target, sampling: &Sampling) -> HangGroups {
     let evidence = HangEvidence::new(target, sampling);
     let members = evidence.waves().into_group_map_by(|wave| (wave.inferior, evidence.key_of(wave)));
     let groups = members.into_iter().map(|((_, key), waves)| evidence.group(key, waves));
     let sampled = evidence.samples.iter().flat_map(FxHashMap::keys);
     let packets = sampling.packets.first().zip(sampling.packets.last());
-    HangVerdict {
+    HangGroups {
         groups: groups.sorted_by_key(|group| (group.waves.len(), group.activity, group.waves[0])).collect(),
         samples: evidence.samples.len(),
         ended: sampled.filter(|&&id| target.threads.get(id).is_none()).unique().count(),
@@ -57,11 +57,11 @@ impl<'a> HangEvidence<'a> {
             samples: sampling.samples.iter().map(by_thread).collect(),
             loops: sampling.traces.iter().map(Loop::read).collect(),
             barriers: &sampling.barriers,
-            absentees: FxHashMap::default(),
+            not_at_barrier: FxHashMap::default(),
         };
         for wave in evidence.waves() {
-            if let Some(workgroup) = wave.workgroup().filter(|_| evidence.parked_at(wave).is_none()) {
-                evidence.absentees.entry(workgroup).or_default().push(wave);
+            if let Some(workgroup) = wave.workgroup().filter(|_| evidence.barrier_of(wave).is_none()) {
+                evidence.not_at_barrier.entry(workgroup).or_default().push(wave);
             }
         }
         evidence
@@ -74,9 +74,9 @@ impl<'a> HangEvidence<'a> {
     fn key_of(&self, wave: &Thread) -> GroupKey {
         let own_loop = self.loop_of(wave);
         // A barrier inside a loop holds a wave up only while another of its workgroup is outside that loop.
-        let is_held = || own_loop.is_none() || self.absent_from(wave).any(|other| self.loop_of(other) != own_loop);
-        match (self.parked_at(wave), own_loop) {
-            (Some(pc), _) if is_held() => GroupKey::Barrier(pc),
+        let is_blocked = || own_loop.is_none() || self.awaited_by(wave).any(|other| self.loop_of(other) != own_loop);
+        match (self.barrier_of(wave), own_loop) {
+            (Some(pc), _) if is_blocked() => GroupKey::Barrier(pc),
             (_, Some(index)) => GroupKey::Loop(index),
             _ => {
                 let place = wave.frame.as_ref().map(|frame| frame.source.clone().ok_or(frame.address));
@@ -88,7 +88,7 @@ impl<'a> HangEvidence<'a> {
 
     fn group(&self, key: GroupKey, mut waves: Vec<&Thread>) -> HangGroup {
         let (activity, own_loop) = match key {
-            GroupKey::Loop(index) => (self.loops[index].turn.activity, Some(&self.loops[index])),
+            GroupKey::Loop(index) => (self.loops[index].iteration.activity, Some(&self.loops[index])),
             GroupKey::Barrier(_) => (Some(Activity::Barrier), None),
             GroupKey::Elsewhere(activity, _) => (activity, None),
         };
@@ -97,24 +97,24 @@ impl<'a> HangEvidence<'a> {
         let waiting = waves.iter().filter(|_| activity == Some(Activity::Barrier));
         HangGroup {
             activity,
-            waits_for: waiting.flat_map(|wave| self.absent_from(wave)).map(|wave| wave.id).unique().collect(),
+            waits_for: waiting.flat_map(|wave| self.awaited_by(wave)).map(|wave| wave.id).unique().collect(),
             waves: waves.iter().map(|wave| wave.id).collect(),
-            turn: own_loop.map(|own| own.turn.clone()),
-            loop_spot: own_loop.and_then(|own| own.spot.clone()),
+            iteration: own_loop.map(|own| own.iteration.clone()),
+            loop_place: own_loop.and_then(|own| own.place.clone()),
         }
     }
 
-    /// Where the wave stood in each of the last samples, latest first.
-    fn places(&self, wave: &Thread, samples: usize) -> impl Iterator<Item = Option<Address>> {
+    /// Where the wave was in each of the last samples, latest first.
+    fn pcs(&self, wave: &Thread, samples: usize) -> impl Iterator<Item = Option<Address>> {
         self.samples.iter().rev().take(samples).map(|sample| sample.get(&wave.id).copied())
     }
 
-    /// For each of the last two samples, whether the wave stood in the code of this trace.
+    /// For each of the last two samples, whether the wave was in the code of this trace.
     fn was_within(&self, wave: &Thread, trace: &Trace) -> impl Iterator<Item = bool> {
-        self.places(wave, 2).map(|pc| pc.is_some_and(|pc| trace.covers(pc)))
+        self.pcs(wave, 2).map(|pc| pc.is_some_and(|pc| trace.covers(pc)))
     }
 
-    /// The tightest loop that held the wave in the last two samples. Traces that tell the same story are one loop.
+    /// The tightest loop that held the wave in the last two samples. Traces with the same activity and line are one loop.
     fn loop_of(&self, wave: &Thread) -> Option<usize> {
         let holds = |candidate: &Loop| {
             let traced = self.target.threads.get(candidate.trace.wave);
@@ -123,32 +123,33 @@ impl<'a> HangEvidence<'a> {
         };
         let fitting = self.loops.iter().filter(|candidate| holds(candidate));
         let best = fitting.min_by_key(|candidate| (candidate.trace.wave != wave.id, candidate.trace.code.len()))?;
-        let is_twin = |other: &Loop| other.turn.activity == best.turn.activity && other.spot == best.spot;
-        let first_twin = self.loops.iter().position(|other| is_twin(other) && holds(other));
-        first_twin.filter(|_| best.turn.activity != Some(Activity::Barrier))
+        let is_same = |other: &Loop| other.iteration.activity == best.iteration.activity && other.place == best.place;
+        let first_same = self.loops.iter().position(|other| is_same(other) && holds(other));
+        first_same.filter(|_| best.iteration.activity != Some(Activity::Barrier))
     }
 
-    /// The barrier at which the wave stood in both of the last two samples.
-    fn parked_at(&self, wave: &Thread) -> Option<Address> {
-        self.places(wave, 2).all_equal_value().ok()?.filter(|pc| self.barriers.contains(pc))
+    /// The barrier at which the wave was in both of the last two samples.
+    fn barrier_of(&self, wave: &Thread) -> Option<Address> {
+        self.pcs(wave, 2).all_equal_value().ok()?.filter(|pc| self.barriers.contains(pc))
     }
 
     /// Whether the wave is new, or has entered or left a traced loop.
     fn has_moved_on(&self, wave: &Thread) -> bool {
-        self.places(wave, 3).any(|pc| pc.is_none())
+        self.pcs(wave, 3).any(|pc| pc.is_none())
             || self.loops.iter().any(|known| !self.was_within(wave, known.trace).all_equal())
     }
 
-    fn absent_from(&self, wave: &Thread) -> impl Iterator<Item = &'a Thread> {
-        wave.workgroup().and_then(|workgroup| self.absentees.get(&workgroup)).into_iter().flatten().copied()
+    fn awaited_by(&self, wave: &Thread) -> impl Iterator<Item = &'a Thread> {
+        wave.workgroup().and_then(|workgroup| self.not_at_barrier.get(&workgroup)).into_iter().flatten().copied()
     }
 }
 
 impl<'a> Loop<'a> {
     fn read(trace: &'a Trace) -> Self {
-        let turn = loop_analysis::read(trace);
-        let spots = || turn.landmarks.iter().filter_map(|pc| trace.code.get(pc)).flat_map(|code| &code.stack);
-        let spot = spots().find(|&spot| is_user_file(&spot.into())).or_else(|| spots().next()).cloned();
-        Self { trace, turn, spot }
+        let iteration = loop_analysis::read(trace);
+        let places =
+            || iteration.key_instructions.iter().filter_map(|pc| trace.code.get(pc)).flat_map(|code| &code.stack);
+        let place = places().find(|&place| is_user_file(place)).or_else(|| places().next()).cloned();
+        Self { trace, iteration, place }
     }
 }

@@ -1,6 +1,6 @@
 //! Tells a loop that waits from one that works, by following values through a traced wave's instructions.
 //!
-//! A poll is a read of shared memory that gives the same value each turn, and whose result is compared with nothing
+//! A poll is a read of shared memory that gives the same value in each iteration, and whose result is compared with nothing
 //! that changes. So `*flag == 0` is one, beside any retry counter, and `i < *n` is not.
 
 use std::collections::BTreeSet;
@@ -17,10 +17,12 @@ pub struct Iteration {
     /// `None` if the trace is too short to tell.
     pub activity: Option<Activity>,
     pub poll: Option<Poll>,
-    /// The instructions by which to name the loop, best first.
-    pub landmarks: Vec<Address>,
-    /// Something changes each turn and is tested, such as a limit on retries.
+    /// The instructions whose line best stands for the loop, best first.
+    pub key_instructions: Vec<Address>,
+    /// Something changes in each iteration and is tested, such as a limit on retries.
     pub may_give_up: bool,
+    /// The last instruction did not finish.
+    pub is_blocked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,25 +43,31 @@ pub fn read(trace: &Trace) -> Iteration {
     let steps = &trace.steps[period.map_or(0, |period| trace.steps.len() - 2 * period)..];
     let flow = DataFlow::follow(trace, steps, period.is_some());
     let poll = flow.polls.iter().copied().max_by_key(|poll| poll.is_coherent);
-    let is_waiting = |poll: &Poll| flow.changing_tests.is_empty() || (poll.is_coherent && !flow.works);
+    let is_waiting = |poll: &Poll| flow.changing_tests.is_empty() || (poll.is_coherent && !flow.does_work);
     let poll = poll.filter(|poll| trace.end != TraceEnd::KernelEnd && is_waiting(poll));
     let has_changed = poll.is_some_and(|poll| poll.value.zip(trace.polled_later).is_some_and(|(old, new)| old != new));
     let is_at_barrier = trace.steps.iter().rev().take(2).any(|step| isa::is_barrier(trace.text(step.pc)));
     let activity = match trace.end {
         TraceEnd::Blocked if is_at_barrier => Some(Activity::Barrier),
         TraceEnd::Blocked => Some(Activity::Stuck),
-        TraceEnd::CutShort if !flow.went_round => None,
+        TraceEnd::CutShort if !flow.has_looped => None,
         _ if poll.is_some() && !has_changed => Some(Activity::Spinning),
         _ if period.is_some() && !has_changed => Some(Activity::Stuck),
         _ => Some(Activity::Progressing),
     };
     let last_first = steps.iter().rev().map(|step| step.pc);
-    let landmarks = match trace.end {
+    let key_instructions = match trace.end {
         TraceEnd::Blocked => last_first.collect(),
         _ => poll.iter().map(|poll| poll.pc).chain(flow.changing_tests.iter().copied()).chain(last_first).collect(),
     };
     let poll = poll.filter(|_| activity == Some(Activity::Spinning));
-    Iteration { activity, poll, landmarks, may_give_up: !flow.changing_tests.is_empty() }
+    Iteration {
+        activity,
+        poll,
+        key_instructions,
+        may_give_up: !flow.changing_tests.is_empty(),
+        is_blocked: trace.end == TraceEnd::Blocked,
+    }
 }
 
 /// Whether this reads memory in a way that is meant to see other waves' writes.
@@ -74,9 +82,9 @@ pub fn is_coherent_read(text: &str) -> bool {
 /// Where a value came from.
 #[derive(Clone, Default)]
 struct ValueOrigin {
-    /// The steps that read it from shared memory, the same each turn.
+    /// The steps that read it from shared memory, the same in each iteration.
     reads: BTreeSet<usize>,
-    /// The instructions that mixed it: more than counting.
+    /// The instructions that did more arithmetic on it than counting.
     arithmetic: BTreeSet<Address>,
     changes: bool,
 }
@@ -92,9 +100,9 @@ enum ValueLocation {
 struct DataFlow {
     polls: Vec<Poll>,
     changing_tests: Vec<Address>,
-    /// It walks through memory, or computes on from one turn to the next.
-    works: bool,
-    went_round: bool,
+    /// The loop walks through memory, or carries a computation from one iteration to the next.
+    does_work: bool,
+    has_looped: bool,
 }
 
 impl DataFlow {
@@ -109,8 +117,8 @@ impl DataFlow {
         let (inputs, addresses, values) =
             (differing(|step| Some(step.inputs)), differing(|step| step.address), differing(|step| step.value));
 
-        let mut flow = Self { went_round: visits.len() < steps.len(), ..Self::default() };
-        let mut cells = FxHashMap::<ValueLocation, ValueOrigin>::default();
+        let mut flow = Self { has_looped: visits.len() < steps.len(), ..Self::default() };
+        let mut origins = FxHashMap::<ValueLocation, ValueOrigin>::default();
         for (index, step) in steps.iter().enumerate() {
             let text = trace.text(step.pc);
             let Some(instruction) = Instruction::parse(text) else { continue };
@@ -120,7 +128,7 @@ impl DataFlow {
             let is_data = |register: &Register| !matches!(register.bank, isa::Bank::Exec);
             let is_spill = isa::is_lane_move(instruction.mnemonic);
             let sources = registers(instruction.reads()).filter(is_data).map(ValueLocation::Register);
-            let mut origin = if is_spill { ValueOrigin::default() } else { ValueOrigin::of(&cells, sources) };
+            let mut origin = if is_spill { ValueOrigin::default() } else { ValueOrigin::of(&origins, sources) };
             origin.changes |= inputs.contains(&step.pc) && !is_spill;
 
             if let Some(access) = Access::decode(text) {
@@ -129,10 +137,10 @@ impl DataFlow {
                     (0..access.bytes.div_ceil(4)).map(|word| ValueLocation::Private(address / 4 + u64::from(word)));
                 let walks = addresses.contains(&step.pc);
                 match (space, access.kind) {
-                    (Space::Private, AccessKind::Read) => origin = ValueOrigin::of(&cells, words),
-                    (Space::Private, _) => cells.extend(words.map(|word| (word, origin.clone()))),
+                    (Space::Private, AccessKind::Read) => origin = ValueOrigin::of(&origins, words),
+                    (Space::Private, _) => origins.extend(words.map(|word| (word, origin.clone()))),
                     _ => {
-                        flow.works |= walks;
+                        flow.does_work |= walks;
                         origin = ValueOrigin { changes: walks || values.contains(&step.pc), ..ValueOrigin::default() };
                         origin
                             .reads
@@ -143,10 +151,10 @@ impl DataFlow {
                 flow.changing_tests.push(step.pc);
             } else if isa::is_comparison(text) && is_repeated {
                 flow.polls.extend(origin.reads.iter().filter_map(|&read| Poll::of(trace, &steps[read])));
-            } else if origin.changes && is_mixing(instruction.mnemonic) {
-                flow.works |= !origin.arithmetic.insert(step.pc);
+            } else if origin.changes && is_computation(instruction.mnemonic) {
+                flow.does_work |= !origin.arithmetic.insert(step.pc);
             }
-            cells.extend(
+            origins.extend(
                 registers(instruction.writes()).map(|register| (ValueLocation::Register(register), origin.clone())),
             );
         }
@@ -154,14 +162,14 @@ impl DataFlow {
     }
 }
 
-fn is_mixing(mnemonic: &str) -> bool {
+fn is_computation(mnemonic: &str) -> bool {
     let is_float = ["_f16", "_f32", "_f64"].iter().any(|kind| mnemonic.ends_with(kind));
     is_float || ["_mul_", "_mad_", "_xor_b32"].iter().any(|word| mnemonic.contains(word))
 }
 
 impl ValueOrigin {
-    fn of(cells: &FxHashMap<ValueLocation, Self>, sources: impl Iterator<Item = ValueLocation>) -> Self {
-        sources.filter_map(|cell| cells.get(&cell)).fold(Self::default(), |mut all, one| {
+    fn of(origins: &FxHashMap<ValueLocation, Self>, sources: impl Iterator<Item = ValueLocation>) -> Self {
+        sources.filter_map(|location| origins.get(&location)).fold(Self::default(), |mut all, one| {
             all.reads.extend(&one.reads);
             all.arithmetic.extend(&one.arithmetic);
             all.changes |= one.changes;
@@ -186,11 +194,6 @@ impl Poll {
             is_coherent: is_coherent_read(text),
         })
     }
-
-    /// The address as ROCgdb takes it.
-    pub fn location(&self) -> String {
-        format!("{}{:#x}", if self.space == Space::Local { "local#" } else { "" }, self.address)
-    }
 }
 
 #[cfg(test)]
@@ -199,14 +202,14 @@ mod tests {
     use crate::journal::TracedCode;
     use crate::protocol::ThreadId;
 
-    /// Three turns of a loop. An instruction marked `+` has other inputs each turn, and `>` also another address.
+    /// Three iterations of a loop. An instruction marked `+` has other inputs in each iteration, and `>` also another address.
     fn trace(body: &[&str]) -> Trace {
         let mut trace = Trace { end: TraceEnd::Enough, ..Trace::new(ThreadId(1)) };
-        for (turn, (pc, line)) in itertools::iproduct!(0..3, (0..).zip(body)) {
+        for (iteration, (pc, line)) in itertools::iproduct!(0..3, (0..).zip(body)) {
             let (pc, text) = (Address(pc), line.trim_start_matches(['+', '>']));
             let address =
-                isa::touches_memory(text).then_some(0x1000 + if line.starts_with('>') { 4 * turn } else { 0 });
-            let inputs = if text == *line { 0 } else { turn };
+                isa::touches_memory(text).then_some(0x1000 + if line.starts_with('>') { 4 * iteration } else { 0 });
+            let inputs = if text == *line { 0 } else { iteration };
             trace.steps.push(TraceStep { pc, inputs, lanes: LaneSet(1), address, value: address.map(|_| 0) });
             trace.code.insert(pc, TracedCode { text: text.into(), stack: Vec::new() });
         }

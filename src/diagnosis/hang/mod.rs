@@ -2,18 +2,18 @@
 
 mod grouping;
 pub mod loop_analysis;
-mod report;
+mod verdict;
 
 use std::rc::Rc;
 
 use serde::Serialize;
 
 use loop_analysis::Iteration;
-pub use report::{HangReport, hang_report};
+pub use verdict::*;
 
 use crate::inspect::memo::Memo;
 use crate::inspect::user_code::is_user_frame;
-use crate::journal::{CodePlace, Sampling};
+use crate::journal::Sampling;
 use crate::protocol::*;
 use crate::session::{Lookup, Target};
 
@@ -26,19 +26,8 @@ pub enum Activity {
     Progressing,
 }
 
-impl Activity {
-    pub fn word(activity: Option<Self>) -> &'static str {
-        match activity {
-            Some(Self::Spinning) => "spinning",
-            Some(Self::Stuck) => "stuck",
-            Some(Self::Barrier) => "barrier",
-            Some(Self::Progressing) => "progressing",
-            None => "unknown",
-        }
-    }
-}
-
-pub struct HangVerdict {
+/// All waves, grouped by what they did between the samples.
+pub struct HangGroups {
     /// Smallest first.
     pub groups: Vec<HangGroup>,
     pub samples: usize,
@@ -52,23 +41,23 @@ pub struct HangGroup {
     pub activity: Option<Activity>,
     /// In the order of their positions, but with the traced wave first.
     pub waves: Vec<ThreadId>,
-    /// For a loop: what its traced wave did, and the line that names it.
-    pub turn: Option<Iteration>,
-    loop_spot: Option<CodePlace>,
+    /// For a loop: what its traced wave did in one iteration, and the loop's line.
+    pub iteration: Option<Iteration>,
+    loop_place: Option<CodePlace>,
     /// For a barrier: the waves of the same workgroups that are not at one.
     pub waits_for: Vec<ThreadId>,
 }
 
-/// `None` unless the program stands where a sampling left it.
-pub fn verdict(target: &Target) -> Option<Rc<HangVerdict>> {
-    thread_local!(static VERDICTS: Memo<Sampling, (), HangVerdict> = const { Memo::new() });
+/// `None` unless the program is still where the last sample left it.
+pub fn groups(target: &Target) -> Option<Rc<HangGroups>> {
+    thread_local!(static GROUPS: Memo<Sampling, (), HangGroups> = const { Memo::new() });
     let sampling = target.sampling()?;
-    Some(VERDICTS.with(|verdicts| verdicts.get(sampling, (), || grouping::verdict(target, sampling))))
+    Some(GROUPS.with(|groups| groups.get(sampling, (), || grouping::groups(target, sampling))))
 }
 
-impl HangVerdict {
-    /// The group most likely to blame: one that spins or is stuck, else one that others wait for.
-    pub fn odd_group(&self) -> Option<&HangGroup> {
+impl HangGroups {
+    /// The group that most likely causes the hang: one that spins or is stuck, else one that others wait for.
+    pub fn likely_cause(&self) -> Option<&HangGroup> {
         self.groups.iter().min_by_key(|group| match group.activity {
             Some(Activity::Spinning | Activity::Stuck) => 0,
             Some(Activity::Barrier) => 2,
@@ -80,11 +69,11 @@ impl HangVerdict {
 impl HangGroup {
     /// The line of the program's own code that names the group.
     pub fn user_line(&self, lookup: &Lookup) -> CodePlace {
-        self.loop_spot.clone().unwrap_or_else(|| {
+        self.loop_place.clone().unwrap_or_else(|| {
             let stack = lookup.get(Backtrace { thread: self.waves[0] }).map_or(&[][..], |stack| stack);
             let innermost = || lookup.frame(self.waves[0], 0).map(CodePlace::from).unwrap_or_default();
-            let spot = stack.iter().find(|frame| is_user_frame(frame)).map_or_else(innermost, CodePlace::from);
-            self.barrier_line(lookup).map_or(spot.clone(), |line| CodePlace { line: Some(line), ..spot })
+            let place = stack.iter().find(|frame| is_user_frame(frame)).map_or_else(innermost, CodePlace::from);
+            self.barrier_line(lookup).map_or(place.clone(), |line| CodePlace { line: Some(line), ..place })
         })
     }
 

@@ -1,4 +1,4 @@
-//! How long each leg of a stress round took, who straggled, and how many stood in the kernel at once.
+//! How long each part of a stress round took, which inferiors were slow, and how many were in the kernel at once.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::session::stress::{Phase, Round, StressInferior};
 /// A difference smaller than this makes no straggler.
 const NOISE: Duration = Duration::from_millis(250);
 
-/// A stretch in which an inferior runs, and does not wait for the others. Each is named for its goal.
+/// A time in which an inferior runs without waiting for the others. Each is named for where it ends.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Interval {
     Main,
@@ -30,14 +30,6 @@ pub struct Percentiles {
 impl Interval {
     pub const ALL: [Self; 3] = [Self::Main, Self::Kernel, Self::Exit];
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Main => "to main",
-            Self::Kernel => "to kernel",
-            Self::Exit => "to exit",
-        }
-    }
-
     pub fn phases(self) -> (Phase, Phase) {
         match self {
             Self::Main => (Phase::Starting, Phase::Main),
@@ -46,7 +38,7 @@ impl Interval {
         }
     }
 
-    /// How long a row took. A leg with a pause in it was not measured.
+    /// How long a row took. An interval with a pause in it was not measured.
     pub fn time(self, round: &Round, row: &StressInferior) -> Option<Duration> {
         self.time_until(round, row, row.entered(self.phases().1)?)
     }
@@ -68,25 +60,25 @@ impl Interval {
     }
 }
 
-/// The rows that took, or are taking, far longer over a leg than the rest. Taking turns is not straggling.
+/// The rows that took, or are taking, far longer over an interval than the rest. Inferiors that run one after another are not slow.
 pub fn stragglers(round: &Round, clock: Duration) -> Vec<(usize, Interval)> {
-    let of_leg = |leg: Interval| {
-        let times = leg.sorted_times([round]);
+    let of_interval = |interval: Interval| {
+        let times = interval.sorted_times([round]);
         let [low, median, high] = [25, 50, 75].map(|percent| rank(&times, percent).unwrap_or_default());
         // Tukey's far fence, once three quarters have arrived.
         let fence = (times.len() >= 3 && times.len() * 4 >= round.inferiors * 3)
             .then(|| (high + (high - low) * 3).max(median * 2).max(median + NOISE));
         let is_late = move |row: &StressInferior| {
-            let is_under_way = row.phase == leg.phases().0 && row.failure.is_none() && !row.is_parent;
-            let time = if is_under_way { leg.time_until(round, row, clock) } else { leg.time(round, row) };
+            let is_under_way = row.phase == interval.phases().0 && row.failure.is_none() && !row.is_parent;
+            let time = if is_under_way { interval.time_until(round, row, clock) } else { interval.time(round, row) };
             time.zip(fence).is_some_and(|(time, fence)| time > fence)
         };
-        round.rows.iter().positions(is_late).map(move |row| (row, leg))
+        round.rows.iter().positions(is_late).map(move |row| (row, interval))
     };
-    Interval::ALL.into_iter().flat_map(of_leg).unique_by(|&(row, _)| row).collect()
+    Interval::ALL.into_iter().flat_map(of_interval).unique_by(|&(row, _)| row).collect()
 }
 
-/// How many inferiors stand in the kernel, from each time at which that changes.
+/// How many inferiors are stopped in the kernel, from each time at which that changes.
 pub fn stopped_at_once(round: &Round) -> Vec<(Duration, usize)> {
     let stays = round.members().flat_map(StressInferior::spans).filter(|&(phase, ..)| phase == Phase::Kernel);
     let changes = stays.flat_map(|(_, start, end)| [Some((start, false)), end.map(|end| (end, true))]).flatten();
@@ -142,14 +134,14 @@ mod tests {
     }
 
     #[test]
-    fn taking_turns_is_not_straggling() {
+    fn running_one_after_another_is_not_slow() {
         let slow = |arrivals| stragglers(&round(arrivals, false), Duration::from_secs(9));
         assert_eq!(slow(&[1000, 2000, 3000, 4000, 5000, 6000, 7000, 8000]), []);
         assert_eq!(slow(&[100, 110, 120, 130, 140, 150, 160, 8000]), [(7, Interval::Main)]);
     }
 
     #[test]
-    fn a_leg_with_a_pause_in_it_is_not_measured() {
+    fn an_interval_with_a_pause_in_it_is_not_measured() {
         let times = |pauses| {
             Interval::Main.percentiles([&round(&[100, 200, 300, 900], pauses)]).map(|times| (times.p50, times.max))
         };

@@ -8,10 +8,10 @@ use tokio::time::timeout;
 
 use super::interrupt::stop_all;
 use super::resume::{lock, resume, resume_thread, unlock, wait_watching_for_wave_exit};
-use crate::diagnosis::words;
 use crate::gdb::Debugger;
 use crate::journal::{MessageKind, Note};
 use crate::protocol::*;
+use crate::report::words;
 use crate::session::{Target, Thread};
 
 /// After this long with no stop, the waves under way are taken to be waiting for those that are not.
@@ -123,7 +123,7 @@ pub async fn run_dispatch_to(gdb: &Debugger, subject: ThreadId, place: LocationS
     let late = stragglers(gdb, &waves, &addresses).await.len();
     let left = waves.iter().filter(|&&wave| gdb.target().threads.get(wave).is_some()).count();
     manoeuvre.end(subject).await;
-    gdb.message(MessageKind::Notice, format!("{} of {} arrived.", left - late, words::count(waves.len(), "wave")));
+    gdb.message(MessageKind::Notice, format!("{} of {} arrived.", left - late, words::counted(waves.len(), "wave")));
     outcome
 }
 

@@ -19,6 +19,7 @@ use crate::inspect::memory::element::{ElementType, NumberFormat};
 use crate::isa::{self, Space};
 use crate::journal::{Focus, MessageKind, Note, Sample, Sampling, Trace, by_thread};
 use crate::protocol::*;
+use crate::report::hang::hang_report;
 use crate::session::{Lookup, ProcessOrigin, Thread};
 use trace::UnrelatedStop;
 
@@ -56,17 +57,17 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
     }
     let odd_focus = |lookup: &Lookup| {
         let target = lookup.target;
-        let verdict = hang::verdict(target)?;
-        let group = verdict.odd_group()?;
-        let lane = group.turn.as_ref().and_then(|turn| turn.poll?.lanes.first());
+        let verdict = hang::groups(target)?;
+        let group = verdict.likely_cause()?;
+        let lane = group.iteration.as_ref().and_then(|iteration| iteration.poll?.lanes.first());
         let lane = lane.or_else(|| lookup.get(ExecMask { thread: group.waves[0] }).ok()?.active.first()).or(Some(0));
         Some(Focus { lane, ..target.focus_on(target.threads.get(group.waves[0])?) })
     };
     if let Some(focus) = gdb.gather(odd_focus).await {
         gdb.note(Note::Focused(focus));
     }
-    if let Some(story) = gdb.gather(hang::hang_report).await {
-        gdb.message(MessageKind::Notice, format!("{}.", story.headline));
+    if let Some(report) = gdb.gather(hang_report).await {
+        gdb.message(MessageKind::Notice, format!("{}.", report.text.headline));
     }
     Ok(())
 }
@@ -211,6 +212,7 @@ async fn read_polled(gdb: &Debugger, trace: &Trace) -> Option<u64> {
         .poll
         .filter(|poll| poll.space == Space::Global || gdb.target().capabilities().lanes)?;
     let kind = ElementType::new(NumberFormat::Unsigned, poll.bytes.into()).c_type();
-    let expression = format!("(unsigned long long) *({kind} *) {}", poll.location());
+    let space = if poll.space == isa::Space::Local { "local#" } else { "" };
+    let expression = format!("(unsigned long long) *({kind} *) {space}{:#x}", poll.address);
     parse_integer(&gdb.ask(Evaluate { context: Context::of(trace.wave), expression }).await.ok()?)
 }

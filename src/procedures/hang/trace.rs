@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
+use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokio::time::{Instant, timeout};
 
 use crate::diagnosis::hang::loop_analysis::is_coherent_read;
 use crate::gdb::Debugger;
-use crate::isa::{self, Access, Bank, Register, RegisterFile, Registers, Space};
-use crate::journal::{CodePlace, Trace, TraceEnd, TraceStep, TracedCode};
+use crate::isa::{self, Access, Bank, Register, RegisterFile, RegisterValues, Registers, Space};
+use crate::journal::{Trace, TraceEnd, TraceStep, TracedCode};
 use crate::procedures::execution::interrupt::stop_all;
 use crate::procedures::execution::resume::{lock, resume_thread};
 use crate::procedures::execution::run_waves_to::{self, HiddenStops};
@@ -116,7 +117,7 @@ impl Tracer<'_> {
     async fn observe(&mut self, pc: Address, text: &str, listing: &Listing) -> Fact<()> {
         let inputs = isa::Instruction::parse(text).map(|instruction| instruction.reads()).unwrap_or_default();
         let values = self.read(inputs.into_iter().chain([Registers::EXEC])).await;
-        let lanes = values.exec().ok_or(Unavailable::because("`exec` cannot be read"))?;
+        let lanes = values.exec().map(LaneSet).ok_or(Unavailable::because("`exec` cannot be read"))?;
         let access = Access::decode(text);
         let lane = |access: &Access| lanes.first().or((!access.per_lane).then_some(0));
         let address = access.as_ref().and_then(|access| access.address(lane(access)?.into(), &values));
@@ -141,7 +142,7 @@ impl Tracer<'_> {
             }
             self.trace.code.insert(pc, TracedCode { text: text.into(), stack });
         }
-        self.trace.steps.push(TraceStep { pc, inputs: FxBuildHasher.hash_one(&values.0), lanes, address, value: None });
+        self.trace.steps.push(TraceStep { pc, inputs: FxBuildHasher.hash_one(&values), lanes, address, value: None });
         Ok(())
     }
 
@@ -159,12 +160,23 @@ impl Tracer<'_> {
         }
     }
 
-    async fn read(&self, registers: impl IntoIterator<Item = Registers>) -> Values {
-        let named = registers.into_iter().flat_map(Registers::iter).filter_map(gdb_name);
-        let names: Vec<_> = itertools::Itertools::unique(named).collect();
-        let ask = |name: &String| self.gdb.ask(Evaluate { context: Context::of(self.wave), expression: name.clone() });
+    async fn read(&self, registers: impl IntoIterator<Item = Registers>) -> RegisterValues {
+        let is_readable =
+            |register: &Register| !matches!(register.bank, Bank::Scc | Bank::FlatScratch | Bank::XnackMask);
+        let registers: Vec<_> = registers.into_iter().flat_map(Registers::iter).filter(is_readable).collect();
+        // The halves of `exec` and `vcc` come in one answer.
+        let names: Vec<_> = registers.iter().map(|register| register.whole_name()).unique().collect();
+        let ask = |name| self.gdb.ask(Evaluate { context: Context::of(self.wave), expression: format!("${name}") });
         let texts = join_all(names.iter().map(ask)).await;
-        Values(names.into_iter().zip(texts).filter_map(|(name, text)| Some((name, text.ok()?.to_string()))).collect())
+        let value = |register: Register| {
+            let text = texts[names.iter().position(|name| *name == register.whole_name())?].as_ref().ok()?;
+            if !register.bank.is_vector() {
+                return Some((register, vec![parse_integer(text)?]));
+            }
+            let Contents::Words(words) = Contents::read(text.as_str().into()) else { return None };
+            Some((register, words.iter().map(|&word| word.into()).collect()))
+        };
+        registers.into_iter().filter_map(value).collect()
     }
 
     /// Whether no known loop is wider than the one at `pc`, so that the turns seen are whole ones.
@@ -219,37 +231,5 @@ impl Tracer<'_> {
         }
         stop_all(self.gdb).await?;
         ensure_interrupted(self.gdb).map(|()| None)
-    }
-}
-
-/// GDB's text for some registers, by their names.
-struct Values(Vec<(String, String)>);
-
-fn gdb_name(register: Register) -> Option<String> {
-    let is_readable = !matches!(register.bank, Bank::Scc | Bank::FlatScratch | Bank::XnackMask);
-    is_readable.then(|| format!("${}", register.whole_name()))
-}
-
-impl Values {
-    fn text(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(known, _)| known == name).map(|(_, text)| &**text)
-    }
-
-    fn exec(&self) -> Option<LaneSet> {
-        parse_integer(self.text("$exec")?).map(LaneSet)
-    }
-}
-
-impl RegisterFile for Values {
-    fn scalar(&self, register: Register) -> Option<u32> {
-        Some(register.bits_in(parse_integer(self.text(&gdb_name(register)?)?)?))
-    }
-
-    fn vector(&self, register: Register, lane: usize) -> Option<u32> {
-        if !register.bank.is_vector() {
-            return self.scalar(register);
-        }
-        let Contents::Words(words) = Contents::read(self.text(&gdb_name(register)?)?.into()) else { return None };
-        words.get(lane).copied()
     }
 }

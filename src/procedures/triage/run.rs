@@ -7,11 +7,12 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::{ErrorWatch, Job, Rank, Triage, Trigger, prefetch, sigterm};
-use crate::diagnosis::words::quoted;
 use crate::gdb::{Debugger, LiveSession};
 use crate::procedures::gpu_lock::{GpuLock, GpuLockSettings};
 use crate::procedures::{Debuggee, launch};
+use crate::protocol::Warning;
 use crate::report::triage::{Origin, TriageResult};
+use crate::report::words::quoted;
 use crate::report::{Outcome, page, report};
 use crate::session::Lookup;
 
@@ -167,7 +168,14 @@ impl TriageRun<'_> {
             ""
         };
         let mut notes = vec![format!("{subject} {ending}{release}.{}", self.precision(lookup, report.precise_memory))];
-        notes.extend(lookup.target.warnings.iter().filter(|warning| !warning.contains("precise memory")).cloned());
+        notes.extend(
+            lookup
+                .target
+                .warnings
+                .iter()
+                .filter(|warning| !matches!(warning, Warning::PreciseMemoryRefused(_)))
+                .map(Warning::to_string),
+        );
         let recording = recording.filter(|_| lookup.target.has_process()).map(|path| path.display().to_string());
         notes.extend(recording.iter().map(|path| format!("Explore it: wavebreak replay {}", quoted(path))));
         TriageResult {
@@ -190,7 +198,8 @@ impl TriageRun<'_> {
 
     fn precision(&self, lookup: &Lookup, in_effect: Option<bool>) -> &'static str {
         let launch = self.triage.launch;
-        let was_refused = lookup.target.warnings.iter().any(|warning| warning.contains("precise memory"));
+        let was_refused =
+            lookup.target.warnings.iter().any(|warning| matches!(warning, Warning::PreciseMemoryRefused(_)));
         match in_effect.unwrap_or(!was_refused) {
             _ if !lookup.target.capabilities().gpu || matches!(launch.subject, Debuggee::Core(_)) => "",
             _ if !launch.precise_memory => " Precise memory was off.",

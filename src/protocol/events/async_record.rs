@@ -99,7 +99,7 @@ pub enum ConsoleEvent {
     /// The next stop is a memory fault whose PC is late.
     ImpreciseFault,
     /// GDB carries on without the GPU, or without something that the user asked of it.
-    Warning(String),
+    Warning(Warning),
     /// In a core file, the only record of a wave's signal.
     CoreWave {
         thread: ThreadId,
@@ -108,10 +108,24 @@ pub enum ConsoleEvent {
     CoreSignal(Signal),
 }
 
-impl ConsoleEvent {
-    /// Begins the warning that GDB carries on without the GPU.
-    pub const GPU_IS_OFF: &str = "GPU debugging is off";
+/// Something that stays wrong for the rest of the session. The text is GDB's, or for `Other` may be our own.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Warning {
+    GpuDebuggingOff(String),
+    PreciseMemoryRefused(String),
+    Other(String),
+}
 
+impl std::fmt::Display for Warning {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::GpuDebuggingOff(why) => write!(formatter, "GPU debugging is off: {why}"),
+            Self::PreciseMemoryRefused(text) | Self::Other(text) => formatter.write_str(text),
+        }
+    }
+}
+
+impl ConsoleEvent {
     pub fn read(line: &str) -> Option<Self> {
         const REFUSALS: [&str; 4] = ["unable to enable GPU debugging", "agent is busy", "not supported", "fatal error"];
         const WARNINGS: [&str; 4] = [
@@ -127,12 +141,13 @@ impl ConsoleEvent {
         if let Some((_, text)) = line.split_once("amd-dbgapi: ")
             && REFUSALS.iter().any(|phrase| text.contains(phrase))
         {
-            return Some(Self::Warning(format!("{}: {}", Self::GPU_IS_OFF, text.trim_start_matches("warning: "))));
+            return Some(Self::Warning(Warning::GpuDebuggingOff(text.trim_start_matches("warning: ").to_owned())));
         }
         if let Some((_, text)) = line.split_once("warning: ")
             && WARNINGS.iter().any(|phrase| text.contains(phrase))
         {
-            return Some(Self::Warning(text.to_owned()));
+            let kind = if text.contains("precise memory") { Warning::PreciseMemoryRefused } else { Warning::Other };
+            return Some(Self::Warning(kind(text.to_owned())));
         }
         if let Some(rest) = line.strip_prefix("Program terminated with signal ") {
             let (name, meaning) = rest.trim_end_matches('.').split_once(", ")?;

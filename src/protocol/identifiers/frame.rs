@@ -68,20 +68,29 @@ impl Frame {
     }
 }
 
-/// A frame, or the place of a call, as a report names it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PlaceReport {
+/// A frame without its address, so that it is equal wherever on its line a thread is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CodePlace {
     pub function: Option<String>,
     pub file: Option<String>,
     pub line: Option<u32>,
 }
 
-impl From<&Frame> for PlaceReport {
+impl From<&Frame> for CodePlace {
     fn from(frame: &Frame) -> Self {
         Self {
             function: frame.function.is_some().then(|| frame.name().to_owned()),
             file: frame.source.as_ref().map(|source| source.file.to_string()),
             line: frame.source.as_ref().map(|source| source.line),
+        }
+    }
+}
+
+impl fmt::Display for CodePlace {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(formatter, "{}:{line}", file.rsplit('/').next().unwrap_or(file)),
+            _ => formatter.write_str(self.function.as_deref().unwrap_or("an unknown place")),
         }
     }
 }

@@ -99,8 +99,8 @@ pub struct Allocation {
     /// `hipMalloc`.
     pub call: String,
     /// The callers, innermost first.
-    pub made_by: Vec<PlaceReport>,
-    pub freed_by: Option<Vec<PlaceReport>>,
+    pub made_by: Vec<CodePlace>,
+    pub freed_by: Option<Vec<CodePlace>>,
 }
 
 impl Allocations {

@@ -9,9 +9,10 @@ use ratatui::text::Line;
 use super::{Pane, PaneId};
 use crate::procedures::breakpoints;
 use crate::protocol::{Breakpoint, Change};
+use crate::report::words::counted;
 use crate::session::Target;
 use crate::theme::Role;
-use crate::ui::widgets::{BreakpointMark, Cursor, Move, counted, draw_hint, put};
+use crate::ui::widgets::{BreakpointMark, Cursor, Move, draw_hint, put};
 use crate::ui::{Action, ActionGroup, App, DrawContext};
 
 pub const ACTIONS: ActionGroup = ActionGroup {

@@ -122,12 +122,6 @@ pub fn styled<'a>(
     spans
 }
 
-/// `1 wave`, `9,728 waves`.
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(0);
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -59,10 +59,9 @@ fn next_fault(app: &mut App, _: &str) -> Result<()> {
         if lookup.fault_flags_read() == Err(Unavailable::Pending) {
             return Err(Unavailable::Pending);
         }
-        let findings = fault::fault_groups(lookup);
-        let here =
-            lookup.target.focused_thread().and_then(|wave| findings.iter().position(|finding| finding.holds(wave)));
-        let next = findings.get(here.map_or(0, |here| (here + 1) % findings.len()));
+        let groups = fault::fault_groups(lookup);
+        let here = lookup.target.focused_thread().and_then(|wave| groups.iter().position(|group| group.contains(wave)));
+        let next = groups.get(here.map_or(0, |here| (here + 1) % groups.len()));
         let wave = lookup.thread(next.ok_or(Unavailable::because("no wave has faulted"))?.example)?;
         let focus = lookup.target.focus_on(wave);
         let lane = bad_lanes(lookup, wave)?.first().or(focus.lane);

@@ -4,15 +4,16 @@ use ratatui::text::Span;
 
 use super::rows::FaultRows;
 use crate::diagnosis::Certainty;
-use crate::diagnosis::hang::{Activity, HangReport};
+use crate::diagnosis::hang::Activity;
+use crate::report::hang::HangReport;
 use crate::theme::Role;
 use crate::ui::DrawContext;
 
-pub(super) fn compose(story: &HangReport, sheet: &mut FaultRows) {
-    sheet.headline(&story.headline, Some(Certainty::Likely));
-    story.sentences.iter().for_each(|sentence| sheet.prose(Role::Text, sentence));
-    sheet.prose(Role::Dim, &story.evidence);
-    sheet.advice(&story.next);
+pub(super) fn compose(report: &HangReport, rows: &mut FaultRows) {
+    rows.headline(&report.text.headline, Some(Certainty::Likely));
+    report.text.sentences.iter().for_each(|sentence| rows.prose(Role::Text, &sentence.text));
+    rows.prose(Role::Dim, &report.evidence);
+    rows.advice(&report.text.next);
 }
 
 pub fn glyph(cx: &DrawContext, activity: Option<Activity>) -> Span<'static> {

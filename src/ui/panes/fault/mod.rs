@@ -11,8 +11,11 @@ use ratatui::layout::{Margin, Position, Rect};
 pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::rows::FaultRows;
 use super::Pane;
-use crate::diagnosis::{self, CrashReport, fault};
+use crate::diagnosis::fault;
 use crate::protocol::{Fact, Lane, Unavailable};
+use crate::report::hang::hang_report;
+use crate::report::host_call::hip_error_report;
+use crate::report::host_crash::{CrashReport, crash_report};
 use crate::session::{Lookup, Thread};
 use crate::theme::Role;
 use crate::ui::DrawContext;
@@ -31,18 +34,18 @@ impl Pane for FaultPane {
     fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
         self.strips.clear();
         let inner = area.inner(Margin::new(1, 0));
-        let mut sheet = FaultRows::new(cx, inner.width);
-        if let Err(lack) = compose(cx, &mut sheet) {
-            return draw_hint(cx, lack, area, buf);
+        let mut rows = FaultRows::new(cx, inner.width);
+        if let Err(why) = compose(cx, &mut rows) {
+            return draw_hint(cx, why, area, buf);
         }
         if self.stop != cx.lookup.session.stops {
             self.stop = cx.lookup.session.stops;
             self.cursor.go(Move::Top);
         }
-        let window = self.cursor.window(sheet.rows.len(), area.height);
+        let window = self.cursor.window(rows.lines.len(), area.height);
         for (row, index) in inner.rows().zip(window) {
-            put(buf, row, &sheet.rows[index]);
-            let strips = sheet.strips.iter().filter(|strip| strip.row == index);
+            put(buf, row, &rows.lines[index]);
+            let strips = rows.strips.iter().filter(|strip| strip.row == index);
             self.strips.extend(
                 strips.map(|strip| (Rect::new(strip.column + 1, row.y - area.y, strip.width, 1), strip.first_lane)),
             );
@@ -79,32 +82,32 @@ fn shown_wave<'a>(lookup: &Lookup<'a>) -> Option<&'a Thread> {
     focused.or_else(|| lookup.target.threads.get(fault::fault_groups(lookup).first()?.example))
 }
 
-fn compose(cx: &DrawContext, sheet: &mut FaultRows) -> Fact<()> {
+fn compose(cx: &DrawContext, rows: &mut FaultRows) -> Fact<()> {
     let (lookup, target) = (cx.lookup, cx.target);
-    if let Some(story) = diagnosis::hang::hang_report(lookup) {
-        hang::compose(&story, sheet);
+    if let Some(report) = hang_report(lookup) {
+        hang::compose(&report, rows);
         return Ok(());
     }
     let focused = target.focused_thread().filter(|thread| thread.fault.is_some());
     let faulted = focused.or_else(|| shown_wave(lookup));
     match faulted.or_else(|| target.threads.get(target.stop.as_ref()?.thread?).filter(|thread| thread.fault.is_some()))
     {
-        Some(wave) if wave.is_wave() => wave::compose(cx, wave, sheet),
-        Some(thread) => fault::crash(lookup, thread).map(|crash| host_crash(&crash, sheet)),
+        Some(wave) if wave.is_wave() => wave::compose(cx, wave, rows),
+        Some(thread) => crash_report(lookup, thread).map(|crash| host_crash(&crash, rows)),
         None => {
             let offer = format!(" To stop at HIP calls that fail, use {}.", cx.key("hip-errors"));
             let offer = if target.capabilities().hip_errors && lookup.is_live() { offer.as_str() } else { "" };
-            let error = fault::hip_error(lookup)?
+            let error = hip_error_report(lookup)?
                 .ok_or_else(|| Unavailable::because(format!("Nothing has faulted.{offer}")))?;
-            sheet.headline(&error.headline, None);
-            sheet.prose(Role::Text, "The call has yet to return the error, and the program may handle it.");
+            rows.headline(&error.headline, None);
+            rows.prose(Role::Text, "The call has not returned the error yet, and the program may handle it.");
             Ok(())
         }
     }
 }
 
-fn host_crash(crash: &CrashReport, sheet: &mut FaultRows) {
-    sheet.headline(&crash.headline, None);
-    sheet.prose(Role::Text, &crash.sentences.join(" "));
-    sheet.advice(&crash.next);
+fn host_crash(crash: &CrashReport, rows: &mut FaultRows) {
+    rows.headline(&crash.text.headline, None);
+    rows.sentences(&crash.text.sentences);
+    rows.advice(&crash.text.next);
 }

@@ -1,10 +1,13 @@
 //! The rows of the Fault pane, laid out for a width.
 
+use itertools::Itertools;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::diagnosis::{Certainty, InstructionReport};
+use crate::diagnosis::{Advice, Certainty};
 use crate::protocol::Lane;
+use crate::report::Sentence;
+use crate::report::fault::InstructionReport;
 use crate::theme::Role;
 use crate::ui::DrawContext;
 use crate::ui::panes::isa::token_styles;
@@ -16,7 +19,7 @@ const CELLS_OF_EIGHT: usize = 9;
 pub struct FaultRows<'a> {
     cx: &'a DrawContext<'a>,
     width: u16,
-    pub rows: Vec<Line<'static>>,
+    pub lines: Vec<Line<'static>>,
     pub strips: Vec<StripRow>,
 }
 
@@ -30,12 +33,12 @@ pub struct StripRow {
 
 impl<'a> FaultRows<'a> {
     pub fn new(cx: &'a DrawContext<'a>, width: u16) -> Self {
-        Self { cx, width, rows: Vec::new(), strips: Vec::new() }
+        Self { cx, width, lines: Vec::new(), strips: Vec::new() }
     }
 
     pub fn headline(&mut self, text: &str, certainty: Option<Certainty>) {
         let style = self.cx.style(Role::Error).bold();
-        self.hanging(Span::styled("✖ ", style), style, self.code(), text);
+        self.wrap_beside(Span::styled("✖ ", style), style, self.code(), text);
         let (role, word) = match certainty {
             Some(Certainty::Exact) => (Role::Success, "exact"),
             Some(Certainty::Likely) => (Role::Warning, "likely"),
@@ -45,35 +48,42 @@ impl<'a> FaultRows<'a> {
     }
 
     pub fn prose(&mut self, role: Role, text: &str) {
-        self.hanging(Span::raw("  "), self.cx.style(role), self.code(), text);
+        self.wrap_beside(Span::raw("  "), self.cx.style(role), self.code(), text);
+    }
+
+    /// Sentences as one paragraph.
+    pub fn sentences(&mut self, sentences: &[Sentence]) {
+        if !sentences.is_empty() {
+            self.prose(Role::Text, &sentences.iter().map(|sentence| &sentence.text).join(" "));
+        }
     }
 
     pub fn item(&mut self, text: &str) {
-        self.hanging(self.cx.span(Role::Dim, "  - "), self.cx.style(Role::Text), self.code(), text);
+        self.wrap_beside(self.cx.span(Role::Dim, "  - "), self.cx.style(Role::Text), self.code(), text);
     }
 
     pub fn heading(&mut self, text: &str) {
         self.gap();
-        self.rows.push(Line::from(self.cx.span(Role::Title, format!("  {text}"))));
+        self.lines.push(Line::from(self.cx.span(Role::Title, format!("  {text}"))));
     }
 
     pub fn gap(&mut self) {
-        self.rows.push(Line::default());
+        self.lines.push(Line::default());
     }
 
-    pub fn advice<'t>(&mut self, advice: impl IntoIterator<Item = &'t String>) {
-        for (index, text) in advice.into_iter().enumerate() {
+    pub fn advice<'t>(&mut self, advice: impl IntoIterator<Item = &'t Advice>) {
+        for (index, advice) in advice.into_iter().enumerate() {
             if index == 0 {
                 self.heading("Try next");
             }
-            self.item(text);
+            self.item(&advice.to_string());
         }
     }
 
     /// A key, and what it would do.
     pub fn offer(&mut self, action: &str, text: &str) {
         let key = self.cx.span(Role::Key, format!("  {} ", self.cx.key(action)));
-        self.hanging(key, self.cx.style(Role::Accent), self.code(), text);
+        self.wrap_beside(key, self.cx.style(Role::Accent), self.code(), text);
     }
 
     /// The lanes on one row if they fit, else in halves or quarters.
@@ -85,14 +95,14 @@ impl<'a> FaultRows<'a> {
             let first_lane = (part * eights * 8) as Lane;
             let spans = spans.iter().take(eights * CELLS_OF_EIGHT - 1).cloned();
             self.strips.push(StripRow {
-                row: self.rows.len(),
+                row: self.lines.len(),
                 column: indent as u16,
                 width: spans.len() as u16,
                 first_lane,
             });
-            self.rows.push([Span::raw(" ".repeat(indent))].into_iter().chain(spans).collect());
+            self.lines.push([Span::raw(" ".repeat(indent))].into_iter().chain(spans).collect());
         }
-        if let (Some(note), Some(last)) = (note, self.rows.last_mut())
+        if let (Some(note), Some(last)) = (note, self.lines.last_mut())
             && last.width() + note.chars().count() + 2 <= self.width.into()
         {
             last.push_span(self.cx.span(Role::Address, format!("  {note}")));
@@ -108,7 +118,7 @@ impl<'a> FaultRows<'a> {
         let file = instruction.file.as_deref().and_then(|file| file.rsplit('/').next());
         let place = file.zip(instruction.line).map(|(file, line)| cx.span(Role::Path, format!("  {file}:{line}")));
         let code = styled(text, &token_styles(cx, text), 1, 0..self.width.into());
-        self.rows.push([mark].into_iter().chain(code).chain(place).collect());
+        self.lines.push([mark].into_iter().chain(code).chain(place).collect());
     }
 
     fn code(&self) -> Style {
@@ -116,14 +126,14 @@ impl<'a> FaultRows<'a> {
     }
 
     fn append_right(&mut self, span: Span<'static>) {
-        let Some(last) = self.rows.last_mut() else { return };
+        let Some(last) = self.lines.last_mut() else { return };
         if let Some(gap @ 1..) = usize::from(self.width).checked_sub(last.width() + span.width()) {
             last.spans.extend([Span::raw(" ".repeat(gap)), span]);
         }
     }
 
     /// Wraps text beside a bullet. What is shown in backticks is drawn as code, without them.
-    fn hanging(&mut self, bullet: Span<'static>, plain: Style, code: Style, text: &str) {
+    fn wrap_beside(&mut self, bullet: Span<'static>, plain: Style, code: Style, text: &str) {
         let indent = bullet.width();
         let (mut bullet, mut is_code) = (Some(bullet), false);
         for row in wrap(text, self.width.saturating_sub(indent as u16)) {
@@ -132,7 +142,7 @@ impl<'a> FaultRows<'a> {
                 is_code ^= index > 0;
                 line.push_span(Span::styled(piece.to_owned(), if is_code { code } else { plain }));
             }
-            self.rows.push(line);
+            self.lines.push(line);
         }
     }
 }

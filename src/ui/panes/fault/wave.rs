@@ -3,109 +3,104 @@
 use itertools::Itertools;
 
 use super::rows::FaultRows;
-use crate::diagnosis::FaultReport;
-use crate::diagnosis::fault::{self, FaultGroup};
-use crate::protocol::{Fact, Unavailable};
+use crate::diagnosis::Advice;
+use crate::diagnosis::fault::{self, FaultGroup, MemoryFault};
+use crate::protocol::{Address, Fact, Unavailable};
+use crate::report::fault::{FaultReport, fault_report, first_headline};
+use crate::report::host_call::host_call_report;
+use crate::report::words::counted;
 use crate::session::{ProcessOrigin, Thread};
 use crate::theme::Role;
 use crate::ui::DrawContext;
-use crate::ui::widgets::{LaneStrip, counted};
+use crate::ui::widgets::LaneStrip;
 
 const MAX_OTHERS: usize = 6;
 
-pub fn compose(cx: &DrawContext, wave: &Thread, sheet: &mut FaultRows) -> Fact<()> {
+/// An action that follows a piece of advice.
+struct Offer {
+    action: &'static str,
+    text: &'static str,
+    is_rerun: bool,
+}
+
+pub fn compose(cx: &DrawContext, wave: &Thread, rows: &mut FaultRows) -> Fact<()> {
     let lookup = cx.lookup;
-    let findings = fault::fault_groups(lookup);
-    let waves = findings.iter().find(|finding| finding.holds(wave)).map_or(1, |finding| finding.waves);
-    let (report, is_complete) = fault::explain(lookup, wave, waves).ok_or(Unavailable::Pending)?;
-    if !is_complete {
-        sheet.headline(&report.headline, None);
-        sheet.prose(Role::Dim, "Finding the instruction and the lanes…");
+    let groups = fault::fault_groups(lookup);
+    let waves = groups.iter().find(|group| group.contains(wave)).map_or(1, |group| group.waves);
+    let Ok(report) = fault_report(lookup, wave, waves) else {
+        rows.headline(&first_headline(wave).ok_or(Unavailable::Pending)?, None);
+        rows.prose(Role::Dim, "Finding the instruction and the lanes…");
         return Ok(());
+    };
+    let (first, rest) = report.text.sentences.split_at(report.text.sentences.len().min(1));
+    rows.headline(&report.text.headline, report.lanes.map(|_| report.lanes_certainty));
+    rows.sentences(first);
+    lanes(cx, wave, &report, rows);
+    // The best way to run again is next to the answer, and the other offers are at the end.
+    let offers = report.text.next.iter().filter_map(|advice| offer(cx, advice)).collect_vec();
+    let (rerun, later) = offers.split_at(usize::from(offers.first().is_some_and(|offer| offer.is_rerun)));
+    rerun.iter().for_each(|offer| rows.offer(offer.action, offer.text));
+    rows.sentences(rest);
+    if let more @ 1.. = groups.len().saturating_sub(1) {
+        rows.offer("next-fault", &format!("goes on to the faults at {}", counted(more, "other instruction")));
     }
-    let (first, rest) = report.sentences.split_at(report.sentences.len().min(1));
-    sheet.headline(&report.headline, report.lanes.map(|_| report.lanes_certainty));
-    first.iter().for_each(|sentence| sheet.prose(Role::Text, sentence));
-    lanes(cx, wave, &report, sheet);
-    let offers = offers(cx, &report);
-    // The best way to run again stands by the answer, and the rest at the end.
-    let (reruns, later) =
-        offers.split_at(usize::from(offers.first().is_some_and(|(action, _)| *action != "hip-errors")));
-    reruns.iter().for_each(|(action, text)| sheet.offer(action, text));
-    if !rest.is_empty() {
-        sheet.prose(Role::Text, &rest.join(" "));
-    }
-    if let more @ 1.. = findings.len().saturating_sub(1) {
-        sheet.offer("next-fault", &format!("goes on to the faults at {}", counted(more, "other instruction")));
-    }
+    let unread = cx.target.waves_with_unread_fault_flags();
     match lookup.fault_flags_read() {
-        Err(Unavailable::Pending) => sheet.prose(
-            Role::Dim,
-            &format!("Searching {} for more faults…", counted(cx.target.waves_with_unread_fault_flags(), "wave")),
-        ),
-        Err(lack) if cx.target.waves_with_unread_fault_flags() > 0 => {
-            sheet.prose(Role::Dim, &format!("Other waves may have faulted too: {lack}."))
+        Err(Unavailable::Pending) => {
+            rows.prose(Role::Dim, &format!("Searching {} for more faults…", counted(unread, "wave")))
         }
+        Err(why) if unread > 0 => rows.prose(Role::Dim, &format!("Other waves may have faulted too: {why}.")),
         _ => {}
     }
-    report.instructions.iter().for_each(|instruction| sheet.instruction(instruction, report.certainty));
-    sheet.prose(Role::Dim, &format!("{:?}: {}", report.certainty, report.explanation));
-    others(cx, wave, &findings, sheet);
-    if let Ok(Some(call)) = fault::host_call(lookup, wave) {
-        sheet.gap();
-        sheet.prose(Role::Text, &call.sentence);
+    report.instructions.iter().for_each(|instruction| rows.instruction(instruction, report.certainty));
+    rows.prose(Role::Dim, &format!("{:?}: {}", report.certainty, report.explanation));
+    others(cx, wave, &groups, rows);
+    if let Ok(Some(call)) = host_call_report(lookup, wave) {
+        rows.gap();
+        rows.prose(Role::Text, &call.sentence);
     }
-    // What a key can do here is offered as a key.
-    let is_offered = |advice: &&String| offers.iter().any(|(action, _)| advice.contains(option_of(action)));
-    sheet.advice(report.next.iter().filter(|advice| !is_offered(advice)));
-    later.iter().for_each(|(action, text)| sheet.offer(action, text));
+    rows.advice(report.text.next.iter().filter(|advice| offer(cx, advice).is_none()));
+    later.iter().for_each(|offer| rows.offer(offer.action, offer.text));
     Ok(())
 }
 
-fn lanes(cx: &DrawContext, wave: &Thread, report: &FaultReport, sheet: &mut FaultRows) {
+fn lanes(cx: &DrawContext, wave: &Thread, report: &FaultReport, rows: &mut FaultRows) {
     let (Some(_), Ok(strip)) = (report.lanes, LaneStrip::of(cx.lookup, wave)) else { return };
     let selected = cx.target.focus.lane.filter(|_| cx.target.focus.thread == Some(wave.id));
-    let address = report.lane_addresses.iter().find(|(lane, _)| Some(*lane) == selected);
-    let note = address.map(|(lane, address)| format!("lane {lane} → {address}"));
-    sheet.strip(strip.line(cx, selected), note);
+    let addresses = report.verdict.memory_fault().and_then(MemoryFault::addresses);
+    let lane = addresses.and_then(|addresses| addresses.lanes.iter().find(|lane| Some(lane.lane) == selected));
+    let note = lane.map(|lane| format!("lane {} → {}", lane.lane, Address(lane.address)));
+    rows.strip(strip.line(cx, selected), note);
 }
 
-/// The actions that would tell more, with the words for each.
-fn offers(cx: &DrawContext, report: &FaultReport) -> Vec<(&'static str, &'static str)> {
-    if !cx.lookup.is_live() || cx.target.origin != ProcessOrigin::Launched {
-        return Vec::new();
-    }
-    let advises = |action| report.next.iter().any(|advice| advice.contains(option_of(action)));
-    let all = [
-        ("rerun-precise", "runs again with precise memory, to stop at the very instruction"),
-        ("rerun-xnack", "runs again with XNACK on, to stop before the address is overwritten"),
-        ("hip-errors", "stops at any HIP call that fails, as an allocation may have"),
-    ];
-    all.into_iter().filter(|(action, _)| advises(action)).collect()
+/// Advice that a key can follow here is offered as that key, and not as a command-line option.
+fn offer(cx: &DrawContext, advice: &Advice) -> Option<Offer> {
+    let (action, text) = match advice {
+        Advice::RerunWithPreciseMemory => ("rerun-precise", "runs again with precise memory, to find the instruction"),
+        Advice::RerunWithXnack => {
+            ("rerun-xnack", "runs again with XNACK on, to stop before the address is overwritten")
+        }
+        Advice::CatchHipErrors => ("hip-errors", "stops at any HIP call that fails, such as an allocation"),
+        _ => return None,
+    };
+    let can_run = cx.lookup.is_live() && cx.target.origin == ProcessOrigin::Launched;
+    can_run.then_some(Offer { action, text, is_rerun: *advice != Advice::CatchHipErrors })
 }
 
-/// How the report's advice names what an action does.
-fn option_of(action: &str) -> &'static str {
-    match action {
-        "rerun-precise" => "again with --precise-memory",
-        "rerun-xnack" => "--xnack on",
-        _ => "catch hiperr",
-    }
-}
-
-fn others(cx: &DrawContext, wave: &Thread, findings: &[FaultGroup], sheet: &mut FaultRows) {
-    let others = findings.iter().filter(|finding| !finding.holds(wave)).collect_vec();
+fn others(cx: &DrawContext, wave: &Thread, groups: &[FaultGroup], rows: &mut FaultRows) {
+    let others = groups.iter().filter(|group| !group.contains(wave)).collect_vec();
     if others.is_empty() {
         return;
     }
-    sheet.heading("Other faults");
-    for finding in others.iter().take(MAX_OTHERS) {
-        let example = cx.target.threads.get(finding.example);
-        if let Some((report, _)) = example.and_then(|example| fault::explain(cx.lookup, example, finding.waves)) {
-            sheet.item(&format!("{}: {}", counted(finding.waves, "wave"), report.headline));
+    rows.heading("Other faults");
+    for group in others.iter().take(MAX_OTHERS) {
+        let Some(example) = cx.target.threads.get(group.example) else { continue };
+        let headline = fault_report(cx.lookup, example, group.waves).map(|report| report.text.headline.clone());
+        if let Some(headline) = headline.ok().or_else(|| first_headline(example)) {
+            rows.item(&format!("{}: {headline}", counted(group.waves, "wave")));
         }
     }
     if let more @ 1.. = others.len().saturating_sub(MAX_OTHERS) {
-        sheet.item(&format!("and {more} more"));
+        rows.item(&format!("and {more} more"));
     }
 }

@@ -13,10 +13,11 @@ use super::{Pane, PaneId};
 use crate::journal::{DebuggerId, Hit};
 use crate::protocol::{Dim3, Dispatch, Fact, ThreadId, Unavailable};
 use crate::report::search;
+use crate::report::words::counted;
 use crate::session::{Lookup, Search, Target};
 use crate::theme::Role;
 use crate::ui::DrawContext;
-use crate::ui::widgets::{Cursor, Move, counted, draw_hint, put, reversed_if, take_bottom, take_right, take_top};
+use crate::ui::widgets::{Cursor, Move, draw_hint, put, reversed_if, take_bottom, take_right, take_top};
 
 const GAUGE_WIDTH: usize = 16;
 

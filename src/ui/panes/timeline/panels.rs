@@ -5,10 +5,9 @@ use ratatui::text::{Line, Span};
 
 use super::TimelineView;
 use super::tracks::{look, round_mark};
-use crate::diagnosis::stress::{
-    Interval, StressVerdict, brief_time, evidence, failures, most_stopped, name_rows, verdict, warnings,
-};
+use crate::diagnosis::stress::{Interval, StressVerdict, failures, most_stopped, verdict};
 use crate::journal::StressEnd;
+use crate::report::stress::{brief_time, evidence, interval_name, name_rows, warnings};
 use crate::session::stress::{Phase, Round, StressInferior};
 use crate::theme::Role;
 
@@ -71,7 +70,7 @@ pub fn latency(board: &TimelineView, round: &Round) -> Vec<Line<'static>> {
         let figures = times
             .map_or(["-"; 4].map(String::from), |times| [times.p50, times.p90, times.p99, times.max].map(brief_time));
         Line::from_iter([
-            board.ink(format!(" {:<9}", leg.name()), look(leg.phases().1).1),
+            board.ink(format!(" {:<9}", interval_name(leg)), look(leg.phases().1).1),
             board.ink(cells(figures), Role::Text),
         ])
     });
@@ -83,7 +82,7 @@ pub fn latency_in_a_line(board: &TimelineView, round: &Round) -> Line<'static> {
         let times = leg.percentiles(board.rounds_like(round));
         let figures = times.map_or("-".into(), |times| format!("{}/{}", brief_time(times.p50), brief_time(times.p99)));
         [
-            board.ink(format!("  {} ", leg.name().trim_start_matches("to ")), look(leg.phases().1).1),
+            board.ink(format!("  {} ", interval_name(leg).trim_start_matches("to ")), look(leg.phases().1).1),
             board.ink(figures, Role::Text),
         ]
     });
@@ -132,9 +131,9 @@ pub fn inferior(board: &TimelineView, round: &Round, width: u16) -> Vec<Line<'st
         Some(failure) => wrapped(&format!("✖ {}", failure.message), Role::Error),
         None => {
             let (_, role, word) = look(row.phase);
-            let times = Interval::ALL
-                .into_iter()
-                .filter_map(|leg| Some(format!("{} {}", leg.name(), brief_time(leg.time(round, row)?.as_secs_f64()))));
+            let times = Interval::ALL.into_iter().filter_map(|leg| {
+                Some(format!("{} {}", interval_name(leg), brief_time(leg.time(round, row)?.as_secs_f64())))
+            });
             let hits = board.stress.plan.expect_hits.map(|expected| format!("{} of {expected} hits", row.hits));
             let facts = times.chain(hits).map(|fact| Line::from(board.ink(format!("   {fact}"), Role::Text)));
             wrapped(word, role).into_iter().chain(facts).collect()

@@ -8,7 +8,8 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::TimelineView;
-use crate::diagnosis::stress::{brief_time, stopped_at_once, stragglers};
+use crate::diagnosis::stress::{stopped_at_once, stragglers};
+use crate::report::stress::brief_time;
 use crate::session::stress::{Phase, Round, StressInferior};
 use crate::theme::Role;
 use crate::ui::widgets::{put, shade_row};

@@ -91,7 +91,7 @@ pub fn group(target: &Target, grouping: Grouping, seats: &[WaveEntry]) -> BTreeM
         kinds: &census.classes,
         states: census.classes.iter().map(|kind| GroupState::of(target, &kind.example)).collect(),
     };
-    let mut homes = match (grouping, hang::verdict(target)) {
+    let mut homes = match (grouping, hang::groups(target)) {
         // A spinning wave changes line, so after a hang its place is its loop.
         (Grouping::Place, Some(verdict)) => {
             let members = verdict.groups.iter().enumerate();

@@ -7,11 +7,13 @@ use ratatui::text::{Line, Span};
 
 use super::groups::{GroupState, Heading, TreeGroup};
 use super::row::{TreeNode, TreeRow};
-use crate::diagnosis::hang::{self, Activity};
+use crate::diagnosis::hang;
 use crate::protocol::*;
+use crate::report::hang::activity_word;
+use crate::report::words::counted;
 use crate::theme::Role;
 use crate::ui::DrawContext;
-use crate::ui::widgets::{counted, put};
+use crate::ui::widgets::put;
 
 /// The workgroups of a group are summed up in no more ranges than fit any pane.
 const MAX_EXTENT: usize = 120;
@@ -123,7 +125,7 @@ fn describe_group<'a>(cx: &DrawContext, group: &TreeGroup) -> (Vec<Span<'a>>, St
     let mut mark = glyph(cx, group.state);
     let heading = match &group.heading {
         &Heading::Hang(index) => {
-            let verdict = hang::verdict(cx.target);
+            let verdict = hang::groups(cx.target);
             let Some(members) = verdict.as_ref().and_then(|verdict| verdict.groups.get(index)) else {
                 return Default::default();
             };
@@ -131,7 +133,7 @@ fn describe_group<'a>(cx: &DrawContext, group: &TreeGroup) -> (Vec<Span<'a>>, St
             // A narrow tree would cut the number off a file's name.
             let spot = members.user_line(cx.lookup);
             let place = spot.line.map_or_else(|| spot.to_string(), |line| format!("line {line}"));
-            cx.span(Role::Text, format!("{} {place}", Activity::word(members.activity)))
+            cx.span(Role::Text, format!("{} {place}", activity_word(members.activity)))
         }
         Heading::Place(frame) => cx.span(Role::Path, frame.place()),
         Heading::Workgroup(Some((None, workgroup))) => cx.span(Role::Text, workgroup.to_string()),

@@ -18,8 +18,9 @@ use self::tree::TreeOptions;
 use super::{Pane, PaneId};
 use crate::journal::{DebuggerId, Focus};
 use crate::protocol::{Fact, ThreadId, Unavailable};
+use crate::report::words::counted;
 use crate::session::Lookup;
-use crate::ui::widgets::{Cursor, Move, counted, draw_hint, take_bottom};
+use crate::ui::widgets::{Cursor, Move, draw_hint, take_bottom};
 use crate::ui::{Action, ActionGroup, App, DrawContext};
 
 pub const ACTIONS: ActionGroup = ActionGroup {

@@ -3,7 +3,7 @@
 use itertools::{Either, Itertools};
 
 use super::groups::{Heading, TreeGroup};
-use crate::journal::CodePlace;
+use crate::protocol::CodePlace;
 use crate::protocol::{InferiorId, ThreadId};
 use crate::session::DispatchKey;
 

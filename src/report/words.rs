@@ -1,15 +1,33 @@
 //! Phrases that the explanations share.
 
-use std::fmt::Display;
-
 use itertools::Itertools;
 
-use crate::isa::AccessKind;
+use crate::diagnosis::Certainty;
+use crate::isa::{AccessKind, Space};
 use crate::protocol::*;
 
-/// `1 byte`, `4 bytes`.
-pub fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
+/// `1 wave`, `9,728 waves`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(0);
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// An address as ROCgdb takes it: `0x7f00`, `local#0x10`.
+pub fn address(space: Space, address: u64) -> String {
+    let prefix = match space {
+        Space::Local => "local#",
+        Space::Private => "private_lane#",
+        _ => "",
+    };
+    format!("{prefix}{address:#x}")
+}
+
+pub fn certainty(certainty: Certainty) -> &'static str {
+    match certainty {
+        Certainty::Exact => "exact",
+        Certainty::Likely => "likely",
+        Certainty::Unknown => "unknown",
+    }
 }
 
 /// A function without its template arguments, which can fill a screen.
@@ -24,13 +42,13 @@ pub fn short_name(function: &str) -> String {
 }
 
 /// `main at app.hip:12`.
-pub fn place(place: &PlaceReport) -> String {
+pub fn place(place: &CodePlace) -> String {
     let function = place.function.as_deref().map(|name| short_name(without_parameters(name)));
     function.into_iter().chain(line(place)).join(" at ")
 }
 
 /// `app.hip:12`.
-pub fn line(place: &PlaceReport) -> Option<String> {
+pub fn line(place: &CodePlace) -> Option<String> {
     Some(format!("{}:{}", place.file.as_ref()?.rsplit('/').next()?, place.line?))
 }
 

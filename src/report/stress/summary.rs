@@ -2,19 +2,22 @@
 
 use itertools::Itertools;
 
-use super::{Interval, StressVerdict, most_stopped, stragglers, verdict, warnings};
-use crate::diagnosis::words::count;
+use super::warnings;
+use crate::diagnosis::stress::{Interval, StressVerdict, failures, most_stopped, stragglers, verdict};
 use crate::journal::StressEnd;
 use crate::protocol::ranges;
+use crate::report::words::counted;
 use crate::session::Session;
 use crate::session::stress::{Phase, Round, StressInferior};
 
 const OUTPUT_LINES: usize = 5;
 
-/// Failed rows, grouped by what went wrong. The rarest comes first.
-pub fn failures(round: &Round) -> Vec<(&str, Vec<&StressInferior>)> {
-    let groups = round.failed().filter_map(|row| Some((&*row.failure.as_ref()?.message, row))).into_group_map();
-    groups.into_iter().sorted_by_key(|(_, rows)| (rows.len(), rows[0].number)).collect()
+pub fn interval_name(interval: Interval) -> &'static str {
+    match interval {
+        Interval::Main => "to main",
+        Interval::Kernel => "to kernel",
+        Interval::Exit => "to exit",
+    }
 }
 
 /// `inferior 3`, or `inferiors 1-4, 7`.
@@ -67,10 +70,11 @@ pub fn summary(session: &Session) -> String {
                 lines.extend(items.iter().map(|item| format!("      {item:.200}")));
             }
         }
-        for (leg, late) in stragglers(round, round.clock(session.now)).into_iter().chunk_by(|&(_, leg)| leg).into_iter()
+        for (interval, late) in
+            stragglers(round, round.clock(session.now)).into_iter().chunk_by(|&(_, interval)| interval).into_iter()
         {
             let rows: Vec<_> = late.map(|(row, _)| &round.rows[row]).collect();
-            lines.push(format!("  slow {}: {}", leg.name(), name_rows(&rows)));
+            lines.push(format!("  slow {}: {}", interval_name(interval), name_rows(&rows)));
         }
     }
     lines.extend(latency_table(&rounds));
@@ -81,7 +85,7 @@ pub fn summary(session: &Session) -> String {
     lines.extend(match (verdict(stress), &stress.finish) {
         (_, Some(StressEnd::Skipped(reason))) => Some(format!("SKIP: {reason}")),
         (StressVerdict::Pass, _) => Some(format!("PASS: every inferior stopped at {location} and exited cleanly")),
-        (StressVerdict::Fail, _) => Some(format!("FAIL: {failed} of {} failed", count(planned, "round"))),
+        (StressVerdict::Fail, _) => Some(format!("FAIL: {failed} of {} failed", counted(planned, "round"))),
         (StressVerdict::Interrupted, _) => Some("INTERRUPTED".into()),
         _ => None,
     });
@@ -97,10 +101,10 @@ fn round_line(session: &Session, round: &Round, index: usize) -> String {
     format!(
         "{mark} round {}: {}, {} ({} at once), {}, {}",
         index + 1,
-        count(round.inferiors, "inferior"),
-        count(round.reached(Phase::Kernel), "kernel stop"),
+        counted(round.inferiors, "inferior"),
+        counted(round.reached(Phase::Kernel), "kernel stop"),
         most_stopped(round),
-        count(round.clean_exits(), "clean exit"),
+        counted(round.clean_exits(), "clean exit"),
         brief_time(round.clock(session.now).as_secs_f64()),
     )
 }
@@ -110,12 +114,13 @@ fn latency_table(rounds: &[&Round]) -> Vec<String> {
         |label: &str, cells: [String; 4]| format!("  {label:<18}{}", cells.map(|cell| format!("{cell:>9}")).concat());
     let mut lines = Vec::new();
     for size in rounds.iter().map(|round| round.inferiors).unique() {
-        for leg in Interval::ALL {
-            let Some(times) = leg.percentiles(rounds.iter().copied().filter(|round| round.inferiors == size)) else {
+        for interval in Interval::ALL {
+            let Some(times) = interval.percentiles(rounds.iter().copied().filter(|round| round.inferiors == size))
+            else {
                 continue;
             };
             lines.push(row(
-                &format!("{size:>4} {}", leg.name()),
+                &format!("{size:>4} {}", interval_name(interval)),
                 [times.p50, times.p90, times.p99, times.max].map(brief_time),
             ));
         }

@@ -1,0 +1,220 @@
+//! What the rules find out about one wave's fault.
+
+use serde::Serialize;
+
+use super::{AccessAddresses, AddressKind, CandidateReason};
+use crate::diagnosis::{Advice, Cause, Certainty};
+use crate::isa::{Access, Space};
+use crate::protocol::*;
+
+#[derive(Clone, Debug)]
+pub struct FaultVerdict {
+    pub kind: FaultKind,
+    pub wave: FaultedWave,
+    pub location: FaultLocation,
+    /// Best first.
+    pub advice: Vec<Advice>,
+}
+
+/// The wave and the launch that it belongs to.
+#[derive(Clone, Debug)]
+pub struct FaultedWave {
+    pub inferior: InferiorId,
+    pub signal: String,
+    pub pc: Address,
+    /// The position, or the thread's number if there is none.
+    pub label: String,
+    pub position: Option<Position>,
+    pub size: Option<u32>,
+    pub kernel: Option<String>,
+    pub dispatch: Option<Dispatch>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FaultLocation {
+    /// Best first. There is one if `certainty` is exact.
+    pub instructions: Vec<FaultingInstruction>,
+    pub certainty: Certainty,
+    /// Why these instructions, or why the code could not be read.
+    pub reason: Fact<CandidateReason>,
+    /// The innermost function that has a name.
+    pub function: Option<String>,
+    /// The program's own lines that led to the first instruction, innermost first.
+    pub lines: Vec<SourceLine>,
+    /// Where the host waits, if the kernel is a library's and has no line of the program's.
+    pub library_caller: Option<CodePlace>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FaultingInstruction {
+    pub instruction: Instruction,
+    /// For code from a header, the line of the program's own call.
+    pub line: Option<SourceLine>,
+}
+
+#[derive(Clone, Debug)]
+pub enum FaultKind {
+    Memory(Box<MemoryFault>),
+    /// The PC is outside all GPU code.
+    BadJump,
+    Trap {
+        kind: TrapKind,
+        /// The lanes that reached the trap, if they are known.
+        lanes: Option<LaneSet>,
+    },
+    IllegalInstruction,
+    /// The exception flags that are set. They stay set from earlier instructions too.
+    Arithmetic(Vec<ArithmeticException>),
+    OtherSignal,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TrapKind {
+    Assert { condition: Option<String> },
+    Abort,
+    Debug,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ArithmeticException {
+    IntegerDivisionByZero,
+    DivisionByZero,
+    Invalid,
+    Overflow,
+    Underflow,
+    Denormal,
+    Inexact,
+}
+
+#[derive(Clone, Debug)]
+pub enum MemoryFault {
+    /// The bad lanes are known.
+    BadAccess(BadAccess),
+    /// Each lane's address is known, but none of them is known to be bad.
+    NoBadLane {
+        addresses: AccessAddresses,
+        has_mappings: bool,
+    },
+    NoAddresses {
+        access: Option<Access>,
+        why: WhyNoAddresses,
+        bad_pointer: Option<BadPointer>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WhyNoAddresses {
+    /// The instruction put its result in its own address registers.
+    Overwritten,
+    /// The wave ran on, and may have changed the registers or `exec`.
+    WaveRanOn,
+    RegistersUnreadable,
+    InstructionUnknown,
+    NotDecoded,
+}
+
+/// A kernel argument that the faulting line uses, and that is bad whatever the index was.
+#[derive(Clone, Debug)]
+pub struct BadPointer {
+    pub name: String,
+    pub cause: Cause,
+    /// Whether it is taken as the cause of the fault, and not only worth a mention.
+    pub is_likely_cause: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct BadAccess {
+    pub cause: Cause,
+    pub addresses: AccessAddresses,
+    /// `None` if the access belongs to no lane in particular.
+    pub lanes: Option<LaneSet>,
+    /// Of the lanes and their addresses.
+    pub certainty: Certainty,
+    /// The address of the first bad lane, and what lies there.
+    pub space: Space,
+    pub address: u64,
+    pub address_kind: AddressKind,
+    /// The name of the mapping that holds the address, such as `[heap]`.
+    pub mapping: Option<String>,
+    /// The bytes of LDS or of stack that the launch has, if the address is in one of those.
+    pub limit: Option<u64>,
+    pub buffer: Option<Buffer>,
+    /// The allocation that was overrun or freed.
+    pub allocation: Option<Allocation>,
+    pub stack_depth: usize,
+}
+
+/// The pointer from which a bad address was computed.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// As the source spells it: `out`, `p.mass`.
+    pub name: String,
+    pub start: u64,
+    pub element_size: u64,
+    /// That the address was computed from this pointer.
+    pub certainty: Certainty,
+    /// The bytes from `start` to the end of its mapping. The buffer is at most that large.
+    pub mapped_bytes: Option<u64>,
+}
+
+impl FaultVerdict {
+    pub fn cause(&self) -> Cause {
+        match &self.kind {
+            FaultKind::Memory(fault) => fault.cause(),
+            FaultKind::BadJump => Cause::WildPointer,
+            FaultKind::Trap { kind: TrapKind::Assert { .. }, .. } => Cause::Assert,
+            FaultKind::Trap { .. } => Cause::Trap,
+            FaultKind::IllegalInstruction => Cause::IllegalInstruction,
+            FaultKind::Arithmetic(_) => Cause::Arithmetic,
+            FaultKind::OtherSignal => Cause::Unknown,
+        }
+    }
+
+    pub fn memory_fault(&self) -> Option<&MemoryFault> {
+        if let FaultKind::Memory(fault) = &self.kind { Some(fault) } else { None }
+    }
+
+    pub fn bad_access(&self) -> Option<&BadAccess> {
+        if let MemoryFault::BadAccess(bad) = self.memory_fault()? { Some(bad) } else { None }
+    }
+
+    /// The lanes that caused the fault, if they are known.
+    pub fn lanes(&self) -> Option<LaneSet> {
+        match self.kind {
+            FaultKind::Trap { lanes, .. } => lanes,
+            _ => self.bad_access()?.lanes,
+        }
+    }
+
+    pub fn lanes_certainty(&self) -> Certainty {
+        match self.kind {
+            FaultKind::Trap { lanes: Some(_), .. } => Certainty::Exact,
+            _ => self.bad_access().map_or(Certainty::Unknown, |bad| bad.certainty),
+        }
+    }
+}
+
+impl MemoryFault {
+    fn cause(&self) -> Cause {
+        match self {
+            Self::BadAccess(bad) => bad.cause,
+            Self::NoAddresses { bad_pointer: Some(pointer), .. } if pointer.is_likely_cause => pointer.cause,
+            _ => Cause::Memory,
+        }
+    }
+
+    pub fn addresses(&self) -> Option<&AccessAddresses> {
+        match self {
+            Self::BadAccess(BadAccess { addresses, .. }) | Self::NoBadLane { addresses, .. } => Some(addresses),
+            Self::NoAddresses { .. } => None,
+        }
+    }
+
+    pub fn access(&self) -> Option<&Access> {
+        match self {
+            Self::NoAddresses { access, .. } => access.as_ref(),
+            _ => self.addresses().map(|addresses| &addresses.access),
+        }
+    }
+}

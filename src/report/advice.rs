@@ -1,0 +1,99 @@
+//! Advice as sentences. They name command-line options and never keys, which users can rebind.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use crate::diagnosis::Advice;
+
+impl fmt::Display for Advice {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let named = |buffer: &Option<String>, otherwise: &str| {
+            buffer.as_ref().map_or_else(|| otherwise.to_owned(), |name| format!("`{name}`"))
+        };
+        let text: &str = match self {
+            Self::RerunWithPreciseMemory => "Run again with --precise-memory to stop at the instruction that faults.",
+            Self::RerunWithXnack => {
+                "Run again with --precise-memory --xnack on. The wave then stops before the instruction overwrites its address."
+            }
+            Self::TrackAllocations => {
+                "Run with --track-allocations to see the size of each buffer, and where it was allocated and freed."
+            }
+            Self::CatchHipErrors => {
+                "A failed allocation leaves a null pointer. Run with -ex \"catch hiperr\" to stop at the HIP call that fails."
+            }
+            Self::BuildUnoptimised => {
+                "This GPU has no precise memory. Build with -O0, so that the wave stops closer to the access."
+            }
+            Self::BuildWithDebugInfo => "Build with -g to see source lines and variable names.",
+            Self::UsePreciseAluExceptions => {
+                "On gfx12 and later, -ex \"set amdgpu precise-alu-exceptions on\" stops at the instruction that raised it."
+            }
+            Self::UseAddressSanitizer => "Build with -fsanitize=address to find where the memory was first misused.",
+            Self::InspectWaveBeforeContinuing => {
+                "Run again, and look at the wave that faults instead of continuing from it."
+            }
+
+            Self::CheckIndex { buffer } => {
+                &format!("Check the index, and its bound, against the size of {}.", named(buffer, "the buffer"))
+            }
+            Self::CheckSharedMemoryIndex => "Check the index, and the size of shared memory (LDS) in the launch.",
+            Self::CheckLocalArrayIndex => "Check the index into the local array.",
+            Self::CheckAllocated { buffer } => {
+                &format!("Check that {} is allocated before the launch.", named(buffer, "the pointer"))
+            }
+            Self::CopyToDevice { buffer } => &format!(
+                "Copy the data to memory from hipMalloc, or allocate {} with hipHostMalloc or hipMallocManaged.",
+                named(buffer, "the pointer")
+            ),
+            Self::FreeAfterLastLaunch { buffer } => {
+                &format!("Free {} only after the last launch that uses it.", named(buffer, "the pointer"))
+            }
+            Self::LimitRecursion => {
+                "Limit the recursion, or raise hipLimitStackSize. A bad index into a local array looks the same."
+            }
+            Self::CheckFunctionPointers => {
+                "Look for a call through a bad function pointer, or a virtual call on an object that the host made."
+            }
+            Self::CheckArchitecture => {
+                "Check that --offload-arch names this GPU and that HSA_OVERRIDE_GFX_VERSION is unset. Then look for inline assembly, or a call through a bad function pointer."
+            }
+            Self::InspectVariables { lane } => &format!(
+                "Look at the variables of {}. In optimised code some may be missing.",
+                lane.map_or("the wave".into(), |lane| format!("lane {lane}"))
+            ),
+
+            Self::CopyToHost => "Copy the data with hipMemcpy, or allocate it with hipHostMalloc or hipMallocManaged.",
+            Self::CheckHostArrayOverrun => "Look for a loop or a copy that runs off the end of a local array.",
+            Self::CheckHostRecursion => "Look for infinite recursion or a large local array.",
+
+            Self::FindWriterOfPolledAddress => {
+                "Find the code that should write the polled address, and check that it runs."
+            }
+            Self::WriteBeforeBarrier => {
+                "If that write comes after the barrier, it never happens, because the barrier waits for the spinning wave. Move the write before the barrier."
+            }
+            Self::CheckLockHeldByInactiveLane => {
+                "If an inactive lane of this wave holds the lock, it cannot release it until the other lanes leave the loop."
+            }
+            Self::MakeFlagVolatile => {
+                "If the loop should wait for a flag, make the flag volatile or atomic. Otherwise the compiler reads it only once."
+            }
+            Self::CheckBarriers => "Check that every wave of the workgroup reaches the same __syncthreads() calls.",
+            Self::CheckLoopCondition => {
+                "Check that the loop's condition can become false in every lane, or allow more time."
+            }
+            Self::CheckHostLoop => "Check the loop on the host that launches them, or allow more time.",
+            Self::CheckWhatHostWaitsFor => {
+                "Look at what the host waits for: another process, input, a lock or a stream."
+            }
+        };
+        formatter.write_str(text)
+    }
+}
+
+impl Serialize for Advice {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

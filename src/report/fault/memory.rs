@@ -1,0 +1,209 @@
+//! A wave's memory fault in words: who accessed what, and what kind of bug that is.
+
+use itertools::Itertools;
+
+use super::text::who;
+use crate::diagnosis::fault::*;
+use crate::diagnosis::{Cause, Certainty};
+use crate::inspect::user_code::is_user_file;
+use crate::isa::{Access, Space};
+use crate::protocol::*;
+use crate::report::words::{self, counted, noun, toward, verb};
+use crate::report::{Sentence, Topic};
+
+/// The start of the headline, and the sentences.
+pub fn explain(wave: &FaultedWave, fault: &MemoryFault) -> (String, Vec<Sentence>) {
+    let vague = fault.access().map_or("Memory access fault".into(), |access| format!("Bad {}", noun(access.kind)));
+    match fault {
+        MemoryFault::BadAccess(bad) => {
+            let address = format!("The first bad address is {:#x}, {}.", bad.address, what_is_there(bad));
+            let sentences = [
+                Some(Topic::Who.sentence(who_accessed_what(wave, bad))),
+                bug(bad).map(|text| Topic::What.sentence(text)),
+                bad.buffer.as_ref().map(|_| Topic::Where.sentence(address)),
+            ];
+            (title(bad), sentences.into_iter().flatten().collect())
+        }
+        MemoryFault::NoBadLane { addresses, has_mappings } => (vague, no_bad_lane(addresses, *has_mappings)),
+        MemoryFault::NoAddresses { access, why, bad_pointer } => {
+            let pointer = bad_pointer.as_ref().zip(access.as_ref());
+            let (title, sentence) = pointer.map(|(pointer, access)| explain_bad_pointer(pointer, access)).unzip();
+            (title.flatten().unwrap_or(vague), sentence.into_iter().chain([no_addresses(*why)]).collect())
+        }
+    }
+}
+
+fn no_bad_lane(addresses: &AccessAddresses, has_mappings: bool) -> Vec<Sentence> {
+    let Some((low, high)) = addresses.lanes.iter().map(|lane| Address(lane.address)).minmax().into_option() else {
+        return vec![Topic::Who.sentence("No lane is active, so the bad lanes are unknown.")];
+    };
+    let (active, access) = (addresses.exec.active, verb(addresses.access.kind, 2));
+    let why = if has_mappings { "All of that memory is mapped" } else { "The process's memory map is not known" };
+    vec![
+        Topic::Who.sentence(format!("The active lanes, {active}, {access} addresses from {low} to {high}.")),
+        Topic::Who.sentence(format!("{why}, so the bad lanes are unknown.")),
+    ]
+}
+
+fn no_addresses(why: WhyNoAddresses) -> Sentence {
+    let why = match why {
+        WhyNoAddresses::Overwritten => "The instruction overwrote its own address with its result",
+        WhyNoAddresses::WaveRanOn => "The wave may have changed its registers or its active lanes since the access",
+        WhyNoAddresses::RegistersUnreadable => "The address registers cannot be read",
+        WhyNoAddresses::InstructionUnknown => "It is not known which instruction faulted",
+        WhyNoAddresses::NotDecoded => "wavebreak cannot decode this kind of access",
+    };
+    Topic::Who.sentence(format!("{why}, so the lanes and the address are unknown."))
+}
+
+/// The start of the headline, if the pointer is the likely cause, and a sentence.
+fn explain_bad_pointer(pointer: &BadPointer, access: &Access) -> (Option<String>, Sentence) {
+    let (bug, predicate) = match pointer.cause {
+        Cause::NullPointer => ("null pointer", "is a null pointer"),
+        Cause::UseAfterFree => ("use after free", "points to memory that was freed"),
+        Cause::HostPointer => ("host pointer", "points to what looks like host memory"),
+        _ => ("wild pointer", "points to no memory"),
+    };
+    let name = &pointer.name;
+    let title = format!("Likely {bug}: {} {} `{name}`", noun(access.kind), toward(access.kind));
+    let sentence = Topic::What.sentence(format!("`{name}`, which the line uses, {predicate}."));
+    (pointer.is_likely_cause.then_some(title), sentence)
+}
+
+fn title(bad: &BadAccess) -> String {
+    let kind = bad.addresses.access.kind;
+    let (access, toward) = (noun(kind), toward(kind));
+    let target = match (bad.buffer.as_ref().filter(|buffer| buffer.certainty == Certainty::Exact), bad.space) {
+        (Some(buffer), _) => format!(" {toward} `{}`", buffer.name),
+        (None, Space::Local) => format!(" {toward} shared memory"),
+        (None, Space::Private) => format!(" {toward} the stack"),
+        (None, _) => String::new(),
+    };
+    match bad.cause {
+        Cause::OutOfBounds => format!("Out-of-bounds {access}{target}"),
+        Cause::NullPointer => format!("Null-pointer {access}{target}"),
+        Cause::WildPointer => format!("Wild-pointer {access}{target}"),
+        Cause::HostPointer => format!("Likely host pointer: {access}{target}"),
+        Cause::UseAfterFree => format!("Use after free: {access}{target}"),
+        Cause::ReadOnly => format!("Read-only memory: {access}{target}"),
+        Cause::StackOverflow => "Likely stack overflow".into(),
+        _ => format!("Bad {access}{target}"),
+    }
+}
+
+/// `Lanes 40-63 of workgroup (15,0,0), work-items 232-255, write out[4096…4119].`
+fn who_accessed_what(wave: &FaultedWave, bad: &BadAccess) -> String {
+    let access = &bad.addresses.access;
+    let (who, number) = match bad.lanes.filter(|_| access.per_lane) {
+        Some(lanes) => (who(wave, lanes), lanes.len()),
+        None => (format!("Wave {}, for all its lanes at once,", wave.label), 1),
+    };
+    let certainty = bad.buffer.as_ref().map_or(bad.certainty, |buffer| buffer.certainty.max(bad.certainty));
+    let likely = if certainty == Certainty::Exact { "" } else { "likely " };
+    let what = match &bad.buffer {
+        Some(buffer) => elements(bad, buffer),
+        None => format!("{}, {}", bytes_at_address(bad), what_is_there(bad)),
+    };
+    format!("{who} {likely}{} {what}.", verb(access.kind, number))
+}
+
+/// `` `cells[1024…1025]`, at byte 8 of the element's 16``.
+fn elements(bad: &BadAccess, buffer: &Buffer) -> String {
+    let (size, bytes) = (buffer.element_size.cast_signed().max(1), i64::from(bad.addresses.access.bytes));
+    let offsets = bad.addresses.bad().map(|lane| lane.address.wrapping_sub(buffer.start).cast_signed());
+    let indices =
+        offsets.clone().flat_map(|offset| offset.div_euclid(size)..=offset.saturating_add(bytes - 1).div_euclid(size));
+    let member = match offsets.map(|offset| offset.rem_euclid(size)).all_equal_value() {
+        Ok(within) if bytes < size => format!(", at byte {within} of the element's {size}"),
+        _ => String::new(),
+    };
+    words::elements(&buffer.name, indices) + &member
+}
+
+/// `4 bytes each, the first at 0x7f00`.
+fn bytes_at_address(bad: &BadAccess) -> String {
+    let (bytes, first) = (counted(bad.addresses.access.bytes, "byte"), words::address(bad.space, bad.address));
+    match bad.addresses.bad().all(|lane| lane.address == bad.address) {
+        true => format!("{bytes} at {first}"),
+        false => format!("{bytes} each, the first at {first}"),
+    }
+}
+
+fn what_is_there(bad: &BadAccess) -> String {
+    let limit = counted(bad.limit.unwrap_or(0), "byte");
+    match (bad.address_kind, bad.space) {
+        (AddressKind::PastLimit, Space::Local) => format!("past the workgroup's {limit} of shared memory"),
+        (AddressKind::PastLimit, _) => format!("past the lane's {limit} of stack"),
+        (AddressKind::Unmapped | AddressKind::Reserved, _) => "where no memory is mapped".into(),
+        (AddressKind::ReadOnly, _) => "in read-only memory".into(),
+        (AddressKind::Freed, _) => "in memory that was freed".into(),
+        (AddressKind::Host, _) => {
+            let name = bad.mapping.as_ref().map(|name| format!(": {name}"));
+            format!("in what looks like host memory{}", name.unwrap_or_default())
+        }
+        _ => "outside every known allocation".into(),
+    }
+}
+
+/// What is wrong with the pointer or the index.
+fn bug(bad: &BadAccess) -> Option<String> {
+    let buffer = bad.buffer.as_ref();
+    let pointer = buffer.map_or("The pointer".into(), |buffer| format!("`{}`", buffer.name));
+    // These sentences are true only if the buffer is the right one.
+    let the = if buffer.is_some_and(|buffer| buffer.certainty != Certainty::Exact) { "If so, the" } else { "The" };
+    Some(match (bad.cause, buffer, &bad.allocation) {
+        (Cause::NullPointer, Some(Buffer { start: 0, .. }), _) => format!("{pointer} is a null pointer."),
+        (Cause::NullPointer, ..) if bad.address == 0 => format!("{the} pointer is null."),
+        (Cause::NullPointer, ..) => format!("That is a null pointer plus {}.", bad.address.cast_signed()),
+        (Cause::WildPointer, Some(buffer), _) => format!(
+            "{pointer} itself, {:#x}, points to no memory: it was never set, or its memory was freed.",
+            buffer.start
+        ),
+        (Cause::WildPointer, None, _) => {
+            "The pointer was never set, was overwritten or was freed, or the index is far out of range.".into()
+        }
+        (Cause::HostPointer, ..) => {
+            format!("{pointer} likely points to ordinary host memory. The debugger can read that, but this GPU cannot.")
+        }
+        (Cause::UseAfterFree, _, Some(allocation)) => format!(
+            "{pointer} points into {} that {}, and that were freed{}.",
+            counted(allocation.size, "byte"),
+            allocated(allocation),
+            callers(allocation.freed_by.as_deref().unwrap_or_default())
+        ),
+        (Cause::OutOfBounds, _, Some(allocation)) => format!("{the} access {}.", overrun(bad, allocation)),
+        (Cause::OutOfBounds, Some(buffer), None) => match buffer.mapped_bytes? / buffer.element_size {
+            _ if bad.address < buffer.start => format!("{the} index is negative: the address is before {pointer}."),
+            elements => format!("{the} memory at {pointer} holds at most {}.", counted(elements, "element")),
+        },
+        (Cause::StackOverflow, ..) => match bad.stack_depth {
+            MAX_STACK.. => format!("The stack is at least {MAX_STACK} calls deep."),
+            depth => format!("The stack is {} deep.", counted(depth, "call")),
+        },
+        _ => return None,
+    })
+}
+
+/// `is 8 bytes past the end of the 4,096 bytes (1,024 elements) that hipMalloc allocated in main at app.hip:12`.
+fn overrun(bad: &BadAccess, allocation: &Allocation) -> String {
+    let how_far = match (allocation.start.checked_sub(bad.address), bad.address.checked_sub(allocation.end())) {
+        (Some(before @ 1..), _) => format!("is {} before the start of", counted(before, "byte")),
+        (_, Some(0)) => "is just past the end of".into(),
+        (_, Some(past)) => format!("is {} past the end of", counted(past, "byte")),
+        (_, None) => "runs over the end of".into(),
+    };
+    let size = bad.buffer.as_ref().map(|buffer| buffer.element_size).filter(|&size| size > 1);
+    let elements = size.map(|size| format!(" ({})", counted(allocation.size / size, "element"))).unwrap_or_default();
+    format!("{how_far} the {}{elements} that {}", counted(allocation.size, "byte"), allocated(allocation))
+}
+
+/// `hipMalloc allocated in main at app.hip:12`.
+fn allocated(allocation: &Allocation) -> String {
+    format!("{} allocated{}", allocation.call, callers(&allocation.made_by))
+}
+
+/// Two frames, since programs often allocate through a helper.
+fn callers(stack: &[CodePlace]) -> String {
+    let own = stack.iter().filter(|place| is_user_file(place)).take(2).map(words::place).join(", called from ");
+    if own.is_empty() { own } else { format!(" in {own}") }
+}

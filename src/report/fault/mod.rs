@@ -1,0 +1,177 @@
+//! A wave's fault in the report.
+
+mod instruction;
+mod memory;
+mod text;
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Explanation, words};
+use crate::diagnosis::fault::{self, BadAccess, FaultKind, FaultVerdict, MemoryFault, WhyNoAddresses};
+use crate::diagnosis::{Cause, Certainty};
+use crate::inspect::memo::LookupMemo;
+use crate::inspect::user_code::is_user_file;
+use crate::protocol::*;
+use crate::session::{Lookup, Thread};
+
+/// More faulting instructions than this are seldom more than one bug, and each costs a few dozen commands.
+pub const MAX_FAULTS: usize = 12;
+
+/// The waves that faulted at one instruction, described through one of them.
+#[derive(Clone, Debug, Serialize)]
+pub struct FaultReport {
+    pub inferior: InferiorId,
+    pub kernel: Option<String>,
+    /// How many waves faulted here, whether or not GDB has reported them yet.
+    pub waves: usize,
+    /// Of `instructions`.
+    pub certainty: Certainty,
+    /// Where the wave is, which is seldom the instruction that faulted.
+    pub pc: Address,
+    /// Best first; one, if exact. For code from a header, `file` and `line` are those of the program's own call.
+    pub instructions: Vec<InstructionReport>,
+    /// The wave that the rest describes: `(15,0,0)/3`.
+    pub wave: Option<String>,
+    /// The lanes of that wave that caused the fault.
+    pub lanes: Option<LaneSet>,
+    /// The first bad lane's.
+    pub address: Option<Address>,
+    /// `read`, `write` or `atomic`.
+    pub access: Option<&'static str>,
+    /// For each lane.
+    pub bytes: Option<u32>,
+    /// The pointer argument or the allocation from which `address` was computed.
+    pub buffer: Option<BufferReport>,
+    /// Why these instructions were chosen, in a sentence or two.
+    pub explanation: String,
+    pub signal: String,
+    pub cause: Cause,
+    #[serde(flatten)]
+    pub text: Explanation,
+    /// Of `lanes` and `address`.
+    pub lanes_certainty: Certainty,
+    /// The lanes that ran the instruction, out of `wave_size`.
+    pub active_lanes: Option<LaneSet>,
+    pub wave_size: Option<u32>,
+    /// The lowest and highest address of the bad lanes or, if none is known to be bad, of all active lanes.
+    pub address_range: Option<[Address; 2]>,
+    /// Why a memory fault has no addresses.
+    pub why_no_addresses: Option<WhyNoAddresses>,
+    #[serde(skip)]
+    pub verdict: Rc<FaultVerdict>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct BufferReport {
+    /// As the source spells it: `out`, `p.mass`.
+    pub name: Option<String>,
+    /// In bytes from the buffer's start; negative before it.
+    pub offset: i64,
+    /// In bytes. This and the two places need a table of allocations.
+    pub size: Option<u64>,
+    pub allocated_at: Option<CodePlace>,
+    pub freed_at: Option<CodePlace>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct InstructionReport {
+    pub address: Address,
+    pub text: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+/// One report for each faulting instruction whose verdict is known.
+pub fn fault_reports(lookup: &Lookup) -> Vec<FaultReport> {
+    let groups = fault::fault_groups(lookup);
+    let report = |group: &fault::FaultGroup| fault_report(lookup, lookup.thread(group.example)?, group.waves);
+    let reports: Vec<_> = groups.iter().take(MAX_FAULTS).map(report).collect();
+    // Counting the other faulted waves is slow, so it waits for the first verdict.
+    if reports.first().is_some_and(Result::is_ok) {
+        lookup.fault_flags_read().ok();
+    }
+    reports.into_iter().flatten().map(Rc::unwrap_or_clone).collect()
+}
+
+/// The fault of one wave, as an example of `waves` that faulted alike.
+pub fn fault_report(lookup: &Lookup, wave: &Thread, waves: usize) -> Fact<Rc<FaultReport>> {
+    thread_local!(static REPORTS: LookupMemo<(ThreadId, usize), Fact<Rc<FaultReport>>> = const { LookupMemo::new() });
+    let compute = |lookup: &Lookup| Ok(Rc::new(FaultReport::of(fault::verdict(lookup, wave)?, waves)));
+    REPORTS.with(|reports| reports.get(lookup, (wave.id, waves), compute))
+}
+
+/// What can be said of a fault at once, before there is a verdict.
+pub fn first_headline(wave: &Thread) -> Option<String> {
+    Some(format!("{} in {}", wave.fault.as_ref()?.signal.name, wave.frame.as_ref()?.name()))
+}
+
+impl FaultReport {
+    fn of(verdict: Rc<FaultVerdict>, waves: usize) -> Self {
+        let FaultVerdict { kind, wave, location, .. } = &*verdict;
+        let (memory, bad) = (verdict.memory_fault(), verdict.bad_access());
+        let (access, addresses) = (memory.and_then(MemoryFault::access), memory.and_then(MemoryFault::addresses));
+        let range = addresses.and_then(|addresses| {
+            let lanes = if bad.is_some() { addresses.bad().collect_vec() } else { addresses.good().collect_vec() };
+            lanes.iter().map(|lane| Address(lane.address)).minmax().into_option()
+        });
+        Self {
+            inferior: wave.inferior,
+            kernel: wave.kernel.clone(),
+            waves,
+            certainty: location.certainty,
+            pc: wave.pc,
+            instructions: location.instructions.iter().map(InstructionReport::of).collect(),
+            wave: wave.position.map(|position| position.to_string()),
+            lanes: verdict.lanes(),
+            address: match kind {
+                FaultKind::BadJump => Some(wave.pc),
+                _ => bad.map(|bad| Address(bad.address)),
+            },
+            access: access.map(|access| words::noun(access.kind)),
+            bytes: access.map(|access| access.bytes),
+            buffer: bad.and_then(BufferReport::of),
+            explanation: instruction::explain(&location.reason),
+            signal: wave.signal.clone(),
+            cause: verdict.cause(),
+            text: text::explain(&verdict, waves),
+            lanes_certainty: verdict.lanes_certainty(),
+            active_lanes: addresses.map(|addresses| addresses.exec.active).or(verdict.lanes()),
+            wave_size: wave.size,
+            address_range: range.map(Into::into),
+            why_no_addresses: match memory {
+                Some(MemoryFault::NoAddresses { why, .. }) => Some(*why),
+                _ => None,
+            },
+            verdict: verdict.clone(),
+        }
+    }
+}
+
+impl BufferReport {
+    fn of(bad: &BadAccess) -> Option<Self> {
+        let (buffer, allocation) = (bad.buffer.as_ref(), bad.allocation.as_ref());
+        let start = buffer.map(|buffer| buffer.start).or(allocation.map(|allocation| allocation.start))?;
+        let own = |stack: &[CodePlace]| stack.iter().find(|place| is_user_file(place)).cloned();
+        Some(Self {
+            name: buffer.map(|buffer| buffer.name.clone()),
+            offset: bad.address.wrapping_sub(start).cast_signed(),
+            size: allocation.map(|allocation| allocation.end().saturating_sub(start)),
+            allocated_at: allocation.and_then(|allocation| own(&allocation.made_by)),
+            freed_at: allocation.and_then(|allocation| own(allocation.freed_by.as_ref()?)),
+        })
+    }
+}
+
+impl InstructionReport {
+    fn of(fault::FaultingInstruction { instruction, line }: &fault::FaultingInstruction) -> Self {
+        Self {
+            address: instruction.address,
+            text: instruction.text.to_string(),
+            file: line.as_ref().map(|line| line.file.to_string()),
+            line: line.as_ref().map(|line| line.line),
+        }
+    }
+}

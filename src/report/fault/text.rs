@@ -1,0 +1,92 @@
+//! A wave's fault in words.
+
+use itertools::Itertools;
+
+use super::memory;
+use crate::diagnosis::Certainty;
+use crate::diagnosis::fault::{ArithmeticException, FaultKind, FaultVerdict, FaultedWave, TrapKind};
+use crate::protocol::LaneSet;
+use crate::report::words::{self, counted};
+use crate::report::{Explanation, Sentence, Topic};
+
+/// `waves` is how many faulted in the same way.
+pub fn explain(verdict: &FaultVerdict, waves: usize) -> Explanation {
+    let FaultVerdict { kind, wave, location, advice } = verdict;
+    let what = |title: &str, text: String| (title.to_owned(), vec![Topic::What.sentence(text)]);
+    let (title, mut sentences) = match kind {
+        FaultKind::Memory(fault) => memory::explain(wave, fault),
+        FaultKind::BadJump => {
+            what("Jump to a bad address", format!("The wave jumped to {}, where no GPU code is loaded.", wave.pc))
+        }
+        FaultKind::Trap { kind, lanes } => trap(wave, kind, *lanes),
+        FaultKind::IllegalInstruction => {
+            what("Illegal instruction", "The GPU cannot execute the instruction at the PC.".into())
+        }
+        FaultKind::Arithmetic(exceptions) => what("Arithmetic exception", arithmetic(exceptions)),
+        FaultKind::OtherSignal => (wave.signal.clone(), Vec::new()),
+    };
+    let headline = match location.library_caller.as_ref().and_then(words::line) {
+        Some(line) => {
+            sentences.push(Topic::Where.sentence(headline("The instruction is", verdict) + "."));
+            format!("{title} in a library kernel, which the host waits for at {line}")
+        }
+        None => headline(&title, verdict),
+    };
+    if let more @ 1.. = waves.saturating_sub(1) {
+        let how = if location.certainty == Certainty::Exact { "at this instruction" } else { "in the same way" };
+        sentences.push(Topic::Who.sentence(format!("{} faulted {how}.", counted(more, "more wave"))));
+    }
+    if let [_, callers @ ..] = &location.lines[..]
+        && !callers.is_empty()
+    {
+        sentences.push(Topic::Where.sentence(format!("Called from {}.", callers.iter().take(3).join(", from "))));
+    }
+    Explanation { headline, sentences, next: advice.clone() }
+}
+
+/// `Out-of-bounds write to `out` in blur at stencil.hip:23`.
+fn headline(title: &str, FaultVerdict { wave, location, .. }: &FaultVerdict) -> String {
+    let function = wave.kernel.as_ref().or(location.function.as_ref());
+    let function = function.map(|name| format!(" in {}", words::short_name(name))).unwrap_or_default();
+    let is_one_line = location.instructions.iter().map(|instruction| &instruction.line).all_equal();
+    let line = match (location.lines.first(), location.certainty) {
+        (Some(line), Certainty::Exact) => format!(" at {line}"),
+        (Some(line), Certainty::Unknown) if !is_one_line => format!(", perhaps at {line}"),
+        (Some(line), _) => format!(", likely at {line}"),
+        (None, _) => String::new(),
+    };
+    format!("{title}{function}{line}")
+}
+
+/// The subject of a sentence: `Lanes 40-63 of workgroup (15,0,0), work-items 232-255,`.
+pub fn who(wave: &FaultedWave, lanes: LaneSet) -> String {
+    words::lanes(lanes, wave.position, wave.dispatch.as_ref(), wave.size.unwrap_or(64))
+}
+
+fn trap(wave: &FaultedWave, kind: &TrapKind, lanes: Option<LaneSet>) -> (String, Vec<Sentence>) {
+    let who = lanes.map_or_else(|| format!("Wave {}", wave.label), |lanes| who(wave, lanes));
+    let (title, predicate) = match kind {
+        TrapKind::Assert { condition: Some(condition) } => {
+            ("Failed assertion", format!("failed the assertion `{condition}`"))
+        }
+        TrapKind::Assert { condition: None } => ("Failed assertion", "failed an assertion".into()),
+        TrapKind::Abort => ("Trap", "reached a trap, such as `abort()` or `__builtin_trap()`".into()),
+        TrapKind::Debug => ("Debug trap", "reached a debug trap, such as `__builtin_debugtrap()`".into()),
+    };
+    (title.into(), vec![Topic::Who.sentence(format!("{who} {predicate}."))])
+}
+
+fn arithmetic(exceptions: &[ArithmeticException]) -> String {
+    let name = |exception: &ArithmeticException| match exception {
+        ArithmeticException::IntegerDivisionByZero => "integer division by zero",
+        ArithmeticException::DivisionByZero => "division by zero (inf)",
+        ArithmeticException::Invalid => "invalid operation (NaN)",
+        ArithmeticException::Overflow => "overflow (inf)",
+        ArithmeticException::Underflow => "underflow",
+        ArithmeticException::Denormal => "denormal input",
+        ArithmeticException::Inexact => "inexact result",
+    };
+    let flags =
+        (!exceptions.is_empty()).then(|| format!(" Its flags show: {}.", exceptions.iter().map(name).join(", ")));
+    format!("The wave raised an arithmetic exception that its `mode` register enables.{}", flags.unwrap_or_default())
+}
