@@ -31,9 +31,7 @@ impl GpuLockOptions {
 
 /// Reads `--timeout`.
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration =
-        text.trim().trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration
+    crate::config::parse_duration(text)
         .filter(|duration| !duration.is_zero() && *duration <= MAX_TIMEOUT)
         .ok_or("it is a number of seconds above 0 and up to a year, such as 30 or 0.5")
 }

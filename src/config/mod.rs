@@ -2,6 +2,7 @@
 //!
 //! Actions and themes are only names here: this module does not know which exist.
 
+mod duration;
 mod keys;
 mod reference;
 mod saved_state;
@@ -16,6 +17,7 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 use toml::Spanned;
 
+pub use duration::parse_duration;
 pub use keys::{Binding, KeyPreset, parse_key};
 pub use reference::reference;
 pub use saved_state::{SavedBreakpoint, SavedState};

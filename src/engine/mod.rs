@@ -63,7 +63,7 @@ impl Engine {
     /// The driver, if the user can give commands now.
     pub fn driver(&self) -> Result<&Driver> {
         let driver = self.driver.as_ref().context("this is a recording, so there is no debugger to ask")?;
-        ensure!(self.is_live(), "this is an earlier stop; press }} or use `:seek end` to return to the present");
+        ensure!(self.is_live(), "this is an earlier stop; use `:seek end` to return to the present");
         Ok(driver)
     }
 

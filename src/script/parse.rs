@@ -58,15 +58,8 @@ impl std::fmt::Display for StepKind {
     }
 }
 
-/// `500ms`, `2s`, `1.5m`, or seconds with no unit.
 pub fn duration(text: &str) -> Result<Duration> {
-    let lower = text.to_ascii_lowercase();
-    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("", 1.0)];
-    let seconds =
-        units.iter().find_map(|(unit, scale)| Some(lower.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale));
-    let duration = seconds
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .filter(|duration| duration.as_secs() <= 86_400);
+    let duration = crate::config::parse_duration(text).filter(|duration| duration.as_secs() <= 86_400);
     duration.with_context(|| format!("`{text}` is not a duration of up to a day, such as 500ms or 2s"))
 }
 

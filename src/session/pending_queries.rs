@@ -62,6 +62,10 @@ impl PendingQueries {
         Some((pending.sent.commands.get(pending.replies.len())?, pending.at))
     }
 
+    pub fn oldest_query(&self) -> Option<&AnyQuery> {
+        self.pending.front().map(|pending| &pending.sent.query)
+    }
+
     pub fn awaits(&self, is_it: impl Fn(&AnyQuery) -> bool) -> bool {
         self.pending.iter().any(|pending| is_it(&pending.sent.query))
     }
@@ -167,11 +171,13 @@ impl Target {
 
     fn result(&mut self, token: u64, class: &[u8], results: &[u8], console: &mut Scrollback) -> Option<Answered> {
         let failed = class == b"error";
+        if failed {
+            self.last_error = Results::parse(results).map(|results| results.get("msg").text().into());
+        }
         self.expected.running = class == b"running";
         let Some(index) = self.pending.pending.iter().position(|pending| pending.token() == token) else {
             if failed && self.pending.resumed.take_if(|resumed| *resumed == token).is_some() {
-                let message = Results::parse(results).map(|results| results.get("msg").text()).unwrap_or_default();
-                self.resume_failed(message, console);
+                self.resume_failed(self.last_error.as_deref().unwrap_or_default().into(), console);
             }
             return None;
         };

@@ -44,6 +44,8 @@ pub struct Target {
     /// Every stop, hidden ones too: how many, and the latest.
     pub raw_stops: usize,
     pub raw_stop: Option<Stop>,
+    /// GDB's message for the latest command that failed.
+    pub last_error: Option<Arc<str>>,
     /// The count of raw stops when a manoeuvre began, while it lasts.
     pub(super) hidden_since: Option<usize>,
     /// The first signal or watchpoint among the hidden stops, and GDB's text for it. No later stop may take its place.
@@ -133,6 +135,7 @@ impl Default for Target {
             selection_is_focus: true,
             raw_stops: 0,
             raw_stop: None,
+            last_error: None,
             hidden_since: None,
             hidden_event: None,
             internal_breakpoints: BTreeSet::new(),
@@ -208,6 +211,11 @@ impl Target {
     /// The oldest command that GDB has not answered, and when it was sent.
     pub fn unanswered(&self) -> Option<(&str, Duration)> {
         self.pending.oldest().map(|(command, since)| (without_wrapping(command), since))
+    }
+
+    /// Whether the oldest unanswered command is the one that lists threads and waves.
+    pub fn is_listing_threads(&self) -> bool {
+        matches!(self.pending.oldest_query(), Some(AnyQuery::ListThreads(_)))
     }
 
     /// Whether no command is under way that is about to move or end the program.

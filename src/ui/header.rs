@@ -154,7 +154,7 @@ fn activity(cx: &DrawContext, engine: &Engine) -> Option<String> {
     let command = cx
         .target
         .unanswered()
-        .map(|(command, since)| (if command == "-thread-info" { "listing waves" } else { "waiting for GDB" }, since));
+        .map(|(_, since)| (if cx.target.is_listing_threads() { "listing waves" } else { "waiting for GDB" }, since));
     let (label, since) = driver.activity().or(command)?;
     let elapsed = cx.now.saturating_sub(since);
     (elapsed > SLOW).then(|| format!("{label} {} s, {} cancels", elapsed.as_secs(), cx.key("interrupt")))

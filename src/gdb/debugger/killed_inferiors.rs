@@ -7,6 +7,7 @@ use crate::journal::MessageKind;
 use crate::protocol::{Kill, StopReason, WasKilled};
 use crate::session::Session;
 
+/// Parts of GDB's errors for a process that is gone.
 const SIGNS: [&str; 3] = ["Command aborted", "No such process", "Cannot access memory"];
 
 impl Debugger {
@@ -16,10 +17,11 @@ impl Debugger {
         let is_sign = |text: &str| SIGNS.iter().any(|sign| text.contains(sign));
         let mut has_failed = |session: &Session| {
             let target = session.target(self.id());
-            let (sayings, stops) = std::mem::replace(&mut seen, (session.message_count, target.raw_stops));
-            let was_refused = matches!(&session.last_message, Some((MessageKind::Error, text)) if is_sign(text));
+            let (messages, stops) = std::mem::replace(&mut seen, (session.message_count, target.raw_stops));
+            let was_refused = matches!(session.last_message, Some((MessageKind::Error, _)))
+                && target.last_error.as_deref().is_some_and(is_sign);
             let was_aborted = matches!(target.raw_stop.as_ref().map(|stop| &stop.reason), Some(StopReason::Other(text)) if is_sign(text));
-            (was_refused && session.message_count > sayings) || (was_aborted && target.raw_stops > stops)
+            (was_refused && session.message_count > messages) || (was_aborted && target.raw_stops > stops)
         };
         while self.until(|_| has_failed(&self.live().session())).await.is_ok() && !self.target().has_ended() {
             let inferior = self.target().focus.inferior;

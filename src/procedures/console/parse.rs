@@ -90,7 +90,7 @@ impl<'a> Command<'a> {
             }
             _ if is(("quit", 1)) || word == "exit" => Self::Quit,
             _ if (is(("shell", 3)) || word == "!") && rest.is_empty() => {
-                Self::Refused("an interactive shell would take over the debugger's input; press ctrl-z instead")
+                Self::Refused("an interactive shell would take over the debugger's input; use :suspend instead")
             }
             _ if is(("shell", 3)) || word == "!" => Self::Shell(rest.to_owned()),
             "make" => Self::Shell(line.to_owned()),
@@ -110,7 +110,7 @@ impl<'a> Command<'a> {
             "gr" | "guile-repl" | "explore" | "actions" => {
                 Self::Refused("that command would take over the debugger's input")
             }
-            "edit" => Self::Refused("use :edit, or the key e, to open the current line in $EDITOR"),
+            "edit" => Self::Refused("use :edit to open the current line in $EDITOR"),
             _ => {
                 let only_prints = PRINTS.into_iter().any(is)
                     && !rest.contains(['=', '('])

@@ -24,7 +24,7 @@ pub async fn interrupt(gdb: &Debugger) -> Result<()> {
         return stop_all(gdb).await;
     }
     if is_busy && gdb.target().remote && !gdb.has_answered() {
-        bail!("the launcher has not started GDB yet. Wait for it, or press q to end it");
+        bail!("the launcher has not started GDB yet. Wait for it, or quit to end it");
     }
     if is_busy {
         gdb.send_sigint();
@@ -32,7 +32,7 @@ pub async fn interrupt(gdb: &Debugger) -> Result<()> {
         let has_answered = |target: &Target| target.unanswered().map(|(_, asked)| asked) != asked;
         let is_silent = timeout(LAST_TIMEOUT, gdb.until(|target| has_answered(target) || target.threads.running() > 0));
         if is_silent.await.is_err() {
-            bail!("GDB does not answer. Wait for it, or press q to end it");
+            bail!("GDB does not answer. Wait for it, or quit to end it");
         }
     }
     // A command may have been about to start the program.
@@ -78,7 +78,7 @@ pub async fn stop_all(gdb: &Debugger) -> Result<()> {
     }
     has_stopped = has_stopped || stops_before_silence(gdb, LAST_TIMEOUT).await?;
     if !has_stopped {
-        bail!("the program does not stop. Press ctrl-c to try again, or q to end it together with the debugger");
+        bail!("the program does not stop. Interrupt it again, or quit to end it together with the debugger");
     }
     if idle_host.is_some() {
         unlock(gdb);

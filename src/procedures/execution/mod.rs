@@ -196,10 +196,7 @@ fn stopped_focus(target: &Target) -> Result<Context> {
     let (Some(thread), Some(context)) = (target.focused_thread(), target.focus.context()) else {
         bail!("no thread is selected")
     };
-    ensure!(
-        !thread.running && (target.non_stop || !target.is_running()),
-        "the program is running; ctrl-c interrupts it"
-    );
+    ensure!(!thread.running && (target.non_stop || !target.is_running()), "the program is running; interrupt it first");
     Ok(context)
 }
 
