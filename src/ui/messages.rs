@@ -39,7 +39,7 @@ pub fn draw_caption(cx: &DrawContext, caption: Option<&str>, pressed: Option<&st
     let lines = wrap(caption.unwrap_or_default(), area.width.saturating_sub(KEY_COLUMNS + 1));
     put_lines(buf, area, lines.iter().map(|line| Line::from(format!(" {line}"))));
     if let Some(key) = pressed {
-        // With no caption to are beside, the key lies on the border above.
+        // With no caption to be beside, the key lies on the border above.
         let row =
             Rect { y: area.y.saturating_sub(u16::from(area.height == 0)), height: 1, ..area }.intersection(buf.area);
         put_right(buf, row, &Line::from(cx.span(Role::Match, format!(" {key} "))));

@@ -6,6 +6,7 @@ use super::rows::FaultRows;
 use crate::diagnosis::Advice;
 use crate::diagnosis::fault::{self, FaultGroup, MemoryFault};
 use crate::protocol::{Address, Fact, Unavailable};
+use crate::report::Topic;
 use crate::report::fault::{FaultReport, fault_report, first_headline};
 use crate::report::host_call::host_call_report;
 use crate::report::words::counted;
@@ -32,7 +33,9 @@ pub fn compose(cx: &DrawContext, wave: &Thread, rows: &mut FaultRows) -> Fact<()
         rows.prose(Role::Dim, "Finding the instruction and the lanes…");
         return Ok(());
     };
-    let (first, rest) = report.text.sentences.split_at(report.text.sentences.len().min(1));
+    // The strip follows the sentence about the lanes.
+    let about_lanes = report.text.sentences.iter().position(|sentence| sentence.topic == Topic::Who);
+    let (first, rest) = report.text.sentences.split_at(about_lanes.map_or(report.text.sentences.len(), |at| at + 1));
     rows.headline(&report.text.headline, report.lanes.map(|_| report.lanes_certainty));
     rows.sentences(first);
     lanes(cx, wave, &report, rows);
