@@ -40,7 +40,7 @@ impl fmt::Display for Unseen {
                 "Breakpoint {id} cannot stop the program: `{condition}` cannot be evaluated there. Check its names."
             ),
             Self::ConditionFailed { id, condition, error } => {
-                write!(f, "This stop is no hit of breakpoint {id}: `{condition}` cannot be evaluated. {error}")
+                write!(f, "This stop is not a hit of breakpoint {id}: `{condition}` cannot be evaluated. {error}")
             }
         }
     }

@@ -195,6 +195,7 @@ impl Target {
                 (Change::Enable, Some(breakpoint)) => breakpoint.enabled = true,
                 (Change::Disable, Some(breakpoint)) => breakpoint.enabled = false,
                 (Change::Condition(condition), Some(breakpoint)) => {
+                    self.breakpoint_history.condition_changed(*id);
                     let typed = self.breakpoint_history.as_typed(condition);
                     breakpoint.condition = Some(typed).filter(|text| !text.is_empty())
                 }

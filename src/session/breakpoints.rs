@@ -44,6 +44,11 @@ impl BreakpointHistory {
         self.typed_conditions.insert(sent.into(), typed.into());
     }
 
+    /// What the old condition did says nothing of the new one.
+    pub fn condition_changed(&mut self, id: BreakpointId) {
+        self.in_run.remove(&id);
+    }
+
     pub fn as_typed(&self, condition: &str) -> String {
         self.typed_conditions.get(condition).map_or(condition, String::as_str).into()
     }
@@ -75,11 +80,14 @@ impl Target {
 
     /// Notes the state that GDB reports, and gives the breakpoint with its condition as the user typed it.
     pub(super) fn track_breakpoint(&mut self, mut breakpoint: Breakpoint) -> Breakpoint {
+        breakpoint.condition = breakpoint.condition.map(|condition| self.breakpoint_history.as_typed(&condition));
+        if self.breakpoints.get(&breakpoint.id).is_some_and(|old| old.condition != breakpoint.condition) {
+            self.breakpoint_history.condition_changed(breakpoint.id);
+        }
         if self.has_process() {
             let best = self.breakpoint_history.in_run.entry(breakpoint.id).or_insert(Placement::Pending);
             *best = Placement::of(&breakpoint).max(*best);
         }
-        breakpoint.condition = breakpoint.condition.map(|condition| self.breakpoint_history.as_typed(&condition));
         breakpoint
     }
 

@@ -29,7 +29,7 @@ fn a_failed_condition_is_no_hit() {
     let outcome = gdb().script(script).args(["--size", "160x40"]).arg(compile(HOST)).args(["exit", "0"]).run();
     outcome.assert_code(0).assert_stdout("⚠ condition failed").assert_lacks("1 hit");
     let unseen = outcome.reports()[0]["unseen"][0].to_string();
-    assert!(unseen.contains("no hit of breakpoint 1") && unseen.contains("Cannot access memory"), "{outcome}");
+    assert!(unseen.contains("not a hit of breakpoint 1") && unseen.contains("Cannot access memory"), "{outcome}");
 }
 
 fn a_condition_with_an_unknown_name_is_named() {

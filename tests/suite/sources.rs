@@ -34,8 +34,8 @@ fn replayed(scratch: &Scratch, script: &str) -> Vec<String> {
 fn a_rebuild_shows_the_new_source_and_replay_keeps_both() {
     let scratch = built_program();
     let script = "run\n:screen\nshell cp new.c app.c && cc -g app.c -o app\nrun\n:screen";
-    let live =
-        screens(gdb().within(&scratch).script(script).args(["--record", "run.wbr", "./app"]).run().assert_code(0));
+    let outcome = gdb().within(&scratch).script(script).args(["--record", "run.wbr", "./app"]).run();
+    let live = screens(outcome.assert_code(0).assert_stderr("[at]; // new"));
     for shown in [live, replayed(&scratch, ":seek 1\n:screen\n:seek end\n:screen")] {
         assert!(marked_row(&shown[0], "app.c", '▶').contains("return *("), "{}", shown[0]);
         assert!(marked_row(&shown[1], "app.c", '▶').contains("return (("), "{}", shown[1]);

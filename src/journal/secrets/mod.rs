@@ -19,9 +19,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{DebuggerId, Event, Note};
+use super::{DebuggerId, Event, Note, Sent};
 use crate::mi::Record;
-use crate::protocol::{InferiorId, OsText, shell_word};
+use crate::protocol::{AnyQuery, InferiorId, OsText, shell_word};
 use spellings::Byte;
 
 /// The shortest secret, and the shortest part of one that is masked.
@@ -103,8 +103,10 @@ impl Secrets {
 
     /// Masks an event that the session is about to learn. GDB's own lines go through [`Self::mask_records`].
     pub fn mask_event(&mut self, debugger: DebuggerId, event: &mut Event) {
-        if let Event::Note(Note::Typed(line)) = event {
-            self.learn_from_command(line);
+        match event {
+            Event::Note(Note::Typed(line)) => self.learn_from_command(line),
+            Event::Sent(Sent { query: AnyQuery::Complete(typed), .. }) => self.learn_from_command(&typed.text),
+            _ => {}
         }
         match event {
             _ if self.is_empty() => {}

@@ -82,6 +82,10 @@ pub fn numbers(text: impl Iterator<Item = Byte>, is_wanted: impl Fn(&[u8]) -> bo
 fn parse_number(word: &str) -> Option<u128> {
     match word.as_bytes() {
         [b'0', b'x', ..] => u128::from_str_radix(&word[2..], 16).ok(),
+        // A letter has at least six binary digits.
+        digits if digits.len() >= 6 && digits.iter().all(|digit| b"01".contains(digit)) => {
+            u128::from_str_radix(word, 2).ok()
+        }
         [b'0', ..] => u128::from_str_radix(word, 8).ok(),
         [b'-', ..] => word.parse::<i8>().ok().map(|byte| byte.cast_unsigned().into()),
         _ => word.parse().ok(),

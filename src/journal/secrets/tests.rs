@@ -42,6 +42,8 @@ fn masks_memory_arrays_and_registers() {
     let memory = |contents| format!(r#"^done,memory=[{{begin="0x10",contents="{contents}"}}]"#);
     check("hunter22", &[&memory("3d68756e746572323200")], &[&memory("3d2a2a2a2a2a2a2a2a00")]);
     check("hunter22", &[r#"^done,value="0x32327265746e7568""#], &[r#"^done,value="******************""#]);
+    let binary = |spell: fn(u8) -> String| format!(r#"~"{{{}}}""#, "hunter22".bytes().map(spell).join(", "));
+    check("hunter22", &[&binary(|byte| format!("{byte:08b}"))], &[&binary(|_| "*".repeat(8))]);
     let children = |value: &dyn Fn(u8) -> String| {
         let child = |(index, byte)| format!(r#"child={{exp="{}",value="{}"}}"#, index + 100, value(byte));
         format!("^done,children=[{}]", "hunter22".bytes().enumerate().map(child).join(","))

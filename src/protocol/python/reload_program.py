@@ -17,3 +17,6 @@ if space is not None and path is not None and os.path.exists(path):
     if versions.setdefault(path, version) != version:
         gdb.execute('file "%s"' % path.replace("\\", "\\\\").replace('"', '\\"'))
         versions[path] = version
+
+# GDB's console would go on printing the old text of a line.
+gdb.execute("maintenance flush source-cache", to_string=True)
