@@ -16,6 +16,7 @@ pub enum Advice {
     UsePreciseAluExceptions,
     UseAddressSanitizer,
     InspectWaveBeforeContinuing,
+    UseDebuggerThatSeesGpu,
 
     // Bugs in a kernel.
     CheckIndex {

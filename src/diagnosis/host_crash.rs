@@ -63,6 +63,8 @@ pub enum CrashKind {
         what: Option<String>,
     },
     AbortAfterGpuError,
+    /// The ROCm runtime aborts when a wave faults, and the debugger would not show that wave.
+    AbortWithGpuUnseen,
     CorruptHeap,
     AbortCalled,
     OtherAbort,
@@ -100,6 +102,7 @@ impl CrashKind {
             Self::Assert { .. } => Cause::Assert,
             Self::UncaughtException { .. }
             | Self::AbortAfterGpuError
+            | Self::AbortWithGpuUnseen
             | Self::CorruptHeap
             | Self::AbortCalled
             | Self::OtherAbort => Cause::Abort,
@@ -114,6 +117,7 @@ impl CrashKind {
             Self::BadAddress(_, AboveStack) => Some(Advice::CheckHostArrayOverrun),
             Self::BadAddress(_, BelowStack) => Some(Advice::CheckHostRecursion),
             Self::BadAddress(_, Unmapped | Other) | Self::CorruptHeap => Some(Advice::UseAddressSanitizer),
+            Self::AbortWithGpuUnseen => Some(Advice::UseDebuggerThatSeesGpu),
             Self::AbortAfterGpuError => Some(Advice::InspectWaveBeforeContinuing),
             _ => None,
         }
@@ -158,7 +162,15 @@ fn diagnose(lookup: &Lookup, thread: &Thread) -> Fact<CrashVerdict> {
         line: text.zip(source).and_then(|(text, source)| text.line(source.line)),
         output: target.inferior(thread.inferior).map(|inferior| inferior.output.tail(6)).unwrap_or_default(),
     };
-    let kind = evidence.kind();
+    let program_called_abort = stack.windows(2).any(|pair| pair[0].name().ends_with("abort") && pair[1].is_user_code());
+    let kind = match evidence.kind() {
+        CrashKind::AbortAfterGpuError | CrashKind::AbortCalled | CrashKind::OtherAbort
+            if target.cannot_see_gpu() && !program_called_abort =>
+        {
+            CrashKind::AbortWithGpuUnseen
+        }
+        kind => kind,
+    };
     // The runtime's own threads have no line of the program either, so look for `main`.
     let lacks_lines = own.is_none() && stack.iter().any(|frame| frame.name() == "main");
     Ok(CrashVerdict {

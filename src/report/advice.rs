@@ -30,6 +30,9 @@ impl fmt::Display for Advice {
                 "On gfx12 and later, -ex \"set amdgpu precise-alu-exceptions on\" stops at the instruction that raised it."
             }
             Self::UseAddressSanitizer => "Build with -fsanitize=address to find where the memory was first misused.",
+            Self::UseDebuggerThatSeesGpu => {
+                "Run it under ROCgdb to see the waves. `wavebreak doctor` checks that ROCgdb works."
+            }
             Self::InspectWaveBeforeContinuing => {
                 "Run again, and look at the wave that faults instead of continuing from it."
             }

@@ -58,6 +58,7 @@ fn headline(verdict: &HangVerdict) -> String {
         HangKind::Working => format!("Still working {place}: slow, or an infinite loop"),
         HangKind::Unknown => format!("Still running {place}"),
         HangKind::ShortKernels => "Still working: the GPU keeps taking new work".into(),
+        HangKind::GpuUnseen => "Did not finish, perhaps because of a kernel".into(),
         HangKind::HostOnly => {
             let host = verdict.host.as_ref().map(|host| host_call::predicate(&host.call, &host.place, false));
             format!("No wave is on the GPU, and the host {}", host.as_deref().unwrap_or("is at an unknown place"))
@@ -68,7 +69,7 @@ fn headline(verdict: &HangVerdict) -> String {
 fn evidence(verdict: &HangVerdict) -> String {
     let samples = counted(verdict.samples, "sample");
     let doubt = match verdict.kind {
-        HangKind::ShortKernels | HangKind::HostOnly => return format!("This is from {samples}."),
+        HangKind::ShortKernels | HangKind::HostOnly | HangKind::GpuUnseen => return format!("This is from {samples}."),
         HangKind::Working => "whether a loop ends",
         _ => "that a wait never ends",
     };

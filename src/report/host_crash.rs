@@ -43,8 +43,9 @@ fn explain(verdict: &CrashVerdict) -> Explanation {
     // Every abort ends in `raise`, which says nothing.
     let innermost = verdict.stack.iter().find(|frame| frame.function.is_some() && verdict.signal != "SIGABRT");
     let place = verdict.place.as_ref().or(innermost).map(|place| format!(" in {}", words::place(place)));
+    let is_on_host = verdict.kind != CrashKind::AbortWithGpuUnseen;
     Explanation {
-        headline: format!("{title} on the host{}", place.unwrap_or_default()),
+        headline: if is_on_host { format!("{title} on the host{}", place.unwrap_or_default()) } else { title.into() },
         sentences: vec![Topic::What.sentence(sentence)],
         next: verdict.advice.clone(),
     }
@@ -85,6 +86,10 @@ fn title_and_sentence(kind: &CrashKind, signal: &str) -> (&'static str, String) 
         CrashKind::AbortAfterGpuError => (
             "Abort after a GPU error",
             "The ROCm runtime ended the program because a GPU queue failed. It does that when you continue from a wave's fault.",
+        ),
+        CrashKind::AbortWithGpuUnseen => (
+            "Abort, perhaps because a kernel faulted",
+            "A library ended the program with SIGABRT, as the ROCm runtime does when a wave faults.",
         ),
         CrashKind::CorruptHeap => {
             ("Heap corruption", "The C library found a double free, or damage from an earlier buffer overflow.")

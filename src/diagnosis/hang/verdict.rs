@@ -50,6 +50,8 @@ pub enum HangKind {
     ShortKernels,
     /// The GPU is idle.
     HostOnly,
+    /// The program uses a GPU, and the debugger would not show its waves.
+    GpuUnseen,
 }
 
 pub struct HungWave {
@@ -92,7 +94,7 @@ pub fn verdict(lookup: &Lookup) -> Option<Rc<HangVerdict>> {
 }
 
 fn diagnose(lookup: &Lookup, all: &HangGroups) -> HangVerdict {
-    let kind = kind(all);
+    let kind = if all.groups.is_empty() && lookup.target.cannot_see_gpu() { HangKind::GpuUnseen } else { kind(all) };
     let wave = all.likely_cause().map(|group| hung_wave(lookup, all, group));
     HangVerdict {
         kind,
@@ -181,6 +183,7 @@ fn advise(all: &HangGroups, kind: HangKind, wave: Option<&HungWave>) -> Vec<Advi
         (HangKind::InfiniteLoop | HangKind::BlockedInstruction, _) => vec![Advice::MakeFlagVolatile],
         (HangKind::BarrierDeadlock, _) => vec![Advice::CheckBarriers],
         (HangKind::ShortKernels, _) => vec![Advice::CheckHostLoop],
+        (HangKind::GpuUnseen, _) => vec![Advice::UseDebuggerThatSeesGpu],
         (HangKind::HostOnly, _) => vec![Advice::CheckWhatHostWaitsFor],
         _ => vec![Advice::CheckLoopCondition],
     }
