@@ -1,6 +1,9 @@
-// HIP: copying and filling memory.  The host does the work once the stream has drained.
+// HIP: copying and filling memory.  Within one GPU's memory a kernel does the work, as in clr's
+// KernelBlitManager.  Otherwise the host stands in for the copy engine, once the stream has drained.
 #include "runtime/api.h"
+#include "runtime/blit.h"
 #include <algorithm>
+#include <sys/mman.h>
 
 using namespace softgpu;
 
@@ -15,6 +18,19 @@ bool on_device(const void *pointer) {
   return Driver::get().allocated(pointer, 1) || Driver::get().shares_host_page(pointer);
 }
 
+bool is_local(const void *pointer, u32 queue) {
+  return Driver::get().allocated(pointer, 1) && Driver::get().owner(pointer) == Driver::get().agent_of(queue);
+}
+
+// Registered pages that the program has unmapped give a fault when the GPU next uses them (Linux,
+// validate_invalid_user_pages in amdgpu_amdkfd_gpuvm.c).
+void fail_if_unmapped(const void *pointer, size_t bytes, u32 queue) {
+  if (!Driver::get().shares_host_page(pointer)) return;
+  u64 start = reinterpret_cast<u64>(pointer);
+  for (u64 page = start & -kPageBytes; page < start + bytes; page += kPageBytes)
+    if (msync(reinterpret_cast<void *>(page), kPageBytes, MS_ASYNC) != 0) Driver::get().fail_copy(queue, page);
+}
+
 hipError_t copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows,
                      hipMemcpyKind kind, hipStream_t stream) {
   if (!width || !rows) return hipSuccess;
@@ -23,7 +39,14 @@ hipError_t copy_rows(void *to, size_t to_pitch, const void *from, size_t from_pi
   if (names_device && !on_device(to) && !on_device(from)) return hipErrorInvalidValue;
   if (!valid_range(to, (rows - 1) * to_pitch + width) || !valid_range(from, (rows - 1) * from_pitch + width))
     return hipErrorInvalidValue;
+  u32 queue;
+  PROPAGATE(queue_of(stream, queue));
+  bool by_kernel = rows == 1 && is_local(to, queue) && is_local(from, queue);
+  if (by_kernel) submit_copy(queue, to, from, width);
   PROPAGATE(wait_for_stream(stream));
+  if (by_kernel) return hipSuccess;
+  fail_if_unmapped(from, (rows - 1) * from_pitch + width, queue);
+  fail_if_unmapped(to, (rows - 1) * to_pitch + width, queue);
   for (size_t row = 0; row < rows; ++row)
     memmove(static_cast<u8 *>(to) + row * to_pitch, static_cast<const u8 *>(from) + row * from_pitch, width);
   return hipSuccess;
@@ -38,7 +61,14 @@ template <class T>
 hipError_t fill_rows(void *to, size_t pitch, T value, size_t count, size_t rows, hipStream_t stream) {
   if (!count || !rows) return hipSuccess;
   if (!Driver::get().allocated(to, (rows - 1) * pitch + count * sizeof(T))) return hipErrorInvalidValue;
+  u32 queue;
+  PROPAGATE(queue_of(stream, queue));
+  bool by_kernel = rows == 1 && is_local(to, queue);
+  T pattern[sizeof(u64) / sizeof(T)];
+  std::fill(std::begin(pattern), std::end(pattern), value);
+  if (by_kernel) submit_fill(queue, to, load<u64>(pattern), count * sizeof(T));
   PROPAGATE(wait_for_stream(stream));
+  if (by_kernel) return hipSuccess;
   for (size_t row = 0; row < rows; ++row)
     std::fill_n(reinterpret_cast<T *>(static_cast<u8 *>(to) + row * pitch), count, value);
   return hipSuccess;
