@@ -1,5 +1,7 @@
 //! Where the host is: the library call that a thread is in, and the program's line that made the call.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 
 use super::fault::kernel_frame;
@@ -9,7 +11,9 @@ use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
 /// Calls that mean more to the user than the functions that implement them.
-const LIBRARY_PREFIXES: [&str; 7] = ["MPI_", "PMPI_", "mpi_", "hip", "nccl", "hsa_", "shmem_"];
+const LIBRARY_PREFIXES: [&str; 8] = ["MPI_", "PMPI_", "mpi_", "hip", "nccl", "hsa_", "shmem_", UNKNOWN_CALL];
+/// Stands for a function of the runtime whose name cannot be found.
+const UNKNOWN_CALL: &str = "a ROCm call";
 /// How many frames have their source file read, to tell the program's own from those of a library with debug
 /// information.
 const MAX_FILES: usize = 24;
@@ -39,7 +43,7 @@ pub struct HipError {
 /// Where the first host thread of the focused process is.
 pub fn main_thread_call(lookup: &Lookup) -> Option<HostCall> {
     let thread = lookup.target.threads.of(lookup.target.focus.inferior).find(|thread| thread.is_host())?.id;
-    let stack = lookup.get(Backtrace { thread }).ok()?;
+    let stack = &*named_stack(lookup, thread).ok()?;
     let mut files = 0;
     let mut is_own = |frame: &Frame| {
         files += usize::from(frame.source.is_some());
@@ -59,7 +63,7 @@ pub fn main_thread_call(lookup: &Lookup) -> Option<HostCall> {
     };
     Some(HostCall {
         thread,
-        call: call.map(|frame| public_name(frame.name()).to_owned()),
+        call: call.map(|frame| nearest_name(stack, frame).to_owned()),
         place: own.map(|own| CodePlace::from(&stack[own])),
     })
 }
@@ -69,8 +73,8 @@ pub fn hip_call(lookup: &Lookup, inferior: InferiorId) -> Fact<Option<HostCall>>
     lookup.threads_listed()?;
     let hosts = lookup.target.threads.of(inferior).take(MAX_SKIPPED).filter(|thread| thread.is_host());
     for thread in hosts.take(MAX_THREADS) {
-        let stack = known(lookup.get(Backtrace { thread: thread.id }))?;
-        if let Some(call) = stack.and_then(|stack| hip_call_in(thread.id, stack)) {
+        let stack = known(named_stack(lookup, thread.id))?;
+        if let Some(call) = stack.and_then(|stack| hip_call_in(thread.id, &stack)) {
             return Ok(Some(call));
         }
     }
@@ -83,15 +87,45 @@ pub fn hip_error(lookup: &Lookup) -> Fact<Option<HipError>> {
     else {
         return Ok(None);
     };
-    let call = known(lookup.get(Backtrace { thread: *thread }))?.and_then(|stack| hip_call_in(*thread, stack));
+    let call = known(named_stack(lookup, *thread))?.and_then(|stack| hip_call_in(*thread, &stack));
     Ok(Some(HipError { name: name.clone(), description: text.clone(), call }))
 }
 
+/// A host thread's stack, in which the runtime's outermost frame is named after the function that was called.
+///
+/// That function jumps through a table, so it has no frame of its own, and a stripped runtime names no other.
+fn named_stack<'a>(lookup: &Lookup<'a>, thread: ThreadId) -> Fact<Cow<'a, [Frame]>> {
+    let mut stack = Cow::Borrowed(&lookup.get(Backtrace { thread })?[..]);
+    let Some(entry) = stack.iter().rposition(Frame::is_in_runtime) else { return Ok(stack) };
+    if is_runtime_thread(&stack) || stack[entry..].iter().take(2).any(|frame| hip_name(frame).is_some()) {
+        return Ok(stack);
+    }
+    let called = known(lookup.get(CalledFunction { thread, return_address: stack[entry + 1].address }))?;
+    // After a tail call or a call through a pointer, the instruction does not name it.
+    let called = called.filter(|name| name.starts_with("hip") || name.starts_with("hsa_"));
+    stack.to_mut()[entry].function = Some(called.map_or(UNKNOWN_CALL, |name| name).to_owned());
+    Ok(stack)
+}
+
+/// Whether the runtime started this thread for itself, so that nothing of the program's called into it.
+pub fn is_runtime_thread(stack: &[Frame]) -> bool {
+    let starts_a_thread = |frame: &Frame| frame.is_in_system() && !frame.name().starts_with("__libc_start");
+    stack.iter().rposition(Frame::is_in_runtime).is_some_and(|entry| stack[entry + 1..].iter().all(starts_a_thread))
+}
+
+fn hip_name(frame: &Frame) -> Option<String> {
+    let name = frame.name().split('<').next()?.rsplit("::").next()?;
+    let is_hip = name.strip_prefix("hip").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    (is_hip || name == UNKNOWN_CALL).then(|| name.to_owned())
+}
+
+/// For a frame with no symbol: the innermost function that has one, else the library.
+fn nearest_name<'a>(stack: &'a [Frame], frame: &'a Frame) -> &'a str {
+    let named = std::iter::once(frame).chain(stack).find(|frame| frame.function.is_some());
+    named.map(|frame| public_name(frame.name())).or(frame.library_name()).unwrap_or("code with no symbols")
+}
+
 fn hip_call_in(thread: ThreadId, stack: &[Frame]) -> Option<HostCall> {
-    let hip_name = |frame: &Frame| {
-        let name = frame.name().split('<').next()?.rsplit("::").next()?;
-        name.strip_prefix("hip")?.starts_with(char::is_uppercase).then(|| name.to_owned())
-    };
     let (call, caller) = library_call(stack, |frame| hip_name(frame).is_some(), is_user_frame)?;
     Some(HostCall { thread, call: hip_name(&stack[call]), place: caller.map(|caller| CodePlace::from(&stack[caller])) })
 }
@@ -165,6 +199,16 @@ mod tests {
         let found = hip_call_in(ThreadId(1), &stack.map(frame)).unwrap();
         assert_eq!((found.call.as_deref(), found.place), (Some("hipMemcpy"), Some(CodePlace::from(&frame(stack[4])))));
         assert_eq!(hip_call_in(ThreadId(1), &[("read", ""), ("hippo", "/src/app.hip")].map(frame)), None);
+    }
+
+    #[test]
+    fn the_runtimes_own_thread_is_in_no_call() {
+        let stripped = |library: &str| Frame { function: None, library: Some(library.into()), ..frame(("", "")) };
+        let (hip, libc) = (stripped("/opt/rocm/lib/libamdhip64.so.6"), stripped("/lib/libc.so.6"));
+        assert!(is_runtime_thread(&[libc.clone(), hip.clone(), libc.clone()]));
+        assert!(!is_runtime_thread(&[libc.clone(), hip, stripped("/lib/libffi.so.8"), libc.clone()]));
+        assert_eq!(nearest_name(&[libc.clone(), frame(("sem_wait", ""))], &libc), "sem_wait");
+        assert_eq!(nearest_name(&[], &libc), "libc");
     }
 
     #[test]

@@ -110,6 +110,7 @@ queries! {
     DispatchMemory,
     ParameterNames,
     SymbolAt,
+    CalledFunction,
     InlinedCalls,
     ReadFaultFlags = "ExamineWaves",
     ListMappings,

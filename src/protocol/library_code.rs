@@ -18,6 +18,10 @@ const SOURCE_FOLDERS: [&str; 4] = ["/opt/rocm", "/sysdeps/", "/nptl/", "/glibc"]
 const FUNCTIONS: [&str; 2] = ["abort", "raise"];
 const FUNCTION_PREFIXES: [&str; 5] = ["__", "std::", "thrust::", "rocprim::", "hipcub::"];
 
+/// HIP's library and ROCr's.
+const RUNTIME_LIBRARIES: [&str; 2] = ["libamdhip64", "libhsa-runtime64"];
+const SYSTEM_LIBRARIES: [&str; 4] = ["libc", "libpthread", "libstdc++", "libgcc_s"];
+
 pub fn is_library_file(file: &str) -> bool {
     let fits = |pattern: &str, name: &str| pattern.strip_suffix('*').map_or(pattern == name, |it| name.starts_with(it));
     let is_header_folder = |(parent, name): (&str, &str)| {
@@ -39,6 +43,23 @@ pub fn is_built_in_without_barrier(name: &str) -> bool {
 }
 
 impl Frame {
+    /// `libamdhip64`, for a frame with no debug information.
+    pub fn library_name(&self) -> Option<&str> {
+        let file = self.library.as_ref().filter(|_| !self.on_gpu())?.rsplit('/').next()?;
+        file.split(".so").next()
+    }
+
+    /// Python's wheels add a hash to a library's name.
+    pub fn is_in_runtime(&self) -> bool {
+        self.library_name().is_some_and(|name| RUNTIME_LIBRARIES.iter().any(|runtime| name.starts_with(runtime)))
+    }
+
+    /// Whether it is in the C or C++ library.
+    pub fn is_in_system(&self) -> bool {
+        self.library_name().is_some_and(|name| SYSTEM_LIBRARIES.contains(&name.split("-2.").next().unwrap_or(name)))
+            || self.source.as_ref().is_some_and(|source| is_library_file(&source.file.to_string()))
+    }
+
     /// Whether it has a line, and that line is the program's own.
     pub fn is_user_code(&self) -> bool {
         self.source.as_ref().is_some_and(|source| !is_library_file(&source.file.to_string()))

@@ -141,7 +141,7 @@ impl Target {
         self.capabilities().gpu
             && (!has_run || self.uses_gpu_runtime())
             && !breakpoint.locations.iter().any(is_settled)
-            && !self.inferiors.values().any(|inferior| inferior.has_gpu_code())
+            && !self.inferiors.values().any(|inferior| inferior.has_own_gpu_code())
     }
 
     /// The lines of `file` that show this breakpoint, each with whether it is really there.

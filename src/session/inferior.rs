@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::Scrollback;
 use crate::protocol::{Address, Listing, OsText, Signal};
 
@@ -42,6 +44,12 @@ impl Inferior {
 
     pub fn has_gpu_code(&self) -> bool {
         !self.code_objects.is_empty()
+    }
+
+    /// HIP loads its own copy kernels from memory, the same for each GPU, and mostly before the program's code.
+    pub fn has_own_gpu_code(&self) -> bool {
+        let sizes = self.code_objects.keys().map(|uri| Some(uri.strip_prefix("memory://")?.rsplit_once("size=")?.1));
+        !matches!(sizes.dedup().at_most_one(), Ok(None | Some(Some(_))))
     }
 
     pub(super) fn keep_listing(&mut self, listing: Arc<Listing>) {

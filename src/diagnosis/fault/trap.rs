@@ -77,7 +77,9 @@ fn raised_exceptions(context: &FaultContext) -> Fact<Vec<ArithmeticException>> {
 }
 
 fn exceptions(flags: &str) -> Vec<ArithmeticException> {
-    let is_set = |flag| flags.split([' ', '.']).any(|word| word == flag || word.strip_prefix("ALU_") == Some(flag));
+    // gfx12 has `ALU_FLOAT_DIV0` for `DIV0`, and `ALU_INPUT_DENORM` for `DENORM`.
+    let plain = |word| ["ALU_", "FLOAT_", "INPUT_"].into_iter().fold(word, str::trim_start_matches);
+    let is_set = |flag| flags.split([' ', '.']).any(|word| plain(word) == flag);
     EXCEPTIONS.iter().filter(|(flag, _)| is_set(*flag)).map(|(_, exception)| *exception).collect()
 }
 
@@ -103,5 +105,6 @@ mod tests {
         use ArithmeticException::*;
         assert_eq!(exceptions("[ EXCP.DIV0 EXCP.INEXACT EXCP_CYCLE=0 ]"), [DivisionByZero, Inexact]);
         assert_eq!(exceptions("[ EXCP.INT_DIV0 ]"), [IntegerDivisionByZero]);
+        assert_eq!(exceptions("[ ALU_INPUT_DENORM ALU_FLOAT_DIV0 ]"), [DivisionByZero, Denormal]);
     }
 }

@@ -1,7 +1,6 @@
 //! Chooses each inferior's GPU, and tells whether that GPU can be debugged in several processes at once.
 
 use anyhow::{Result, ensure};
-use itertools::Itertools;
 
 use super::StressSettings;
 use crate::gdb::Debugger;
@@ -10,7 +9,8 @@ use crate::journal::Note;
 use crate::protocol::*;
 
 const RUNTIME_LIST: &str = "ROCR_VISIBLE_DEVICES";
-const HIP_LIST: &str = "HIP_VISIBLE_DEVICES";
+/// HIP reads the second if the first is unset.
+const HIP_LISTS: [&str; 2] = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
 
 /// The GPUs that the run may use, as `ROCR_VISIBLE_DEVICES` names them.
 #[derive(Debug, PartialEq)]
@@ -19,8 +19,8 @@ pub struct GpuChoice {
     devices: Vec<String>,
     /// Only a live process can tell how many more there are.
     is_open: bool,
-    /// HIP's list counts among the runtime's, of which an inferior sees only one.
-    overrides_hip: bool,
+    /// Those of HIP's lists that are set. They count among the runtime's GPUs, of which an inferior sees only one.
+    overridden: Vec<&'static str>,
 }
 
 impl GpuChoice {
@@ -31,15 +31,18 @@ impl GpuChoice {
             let inherited = gdb.ask(Environment { name: name.into() });
             async move { Fact::Ok(given.map(|(_, value)| value.to_string()).or((*inherited.await?).clone())) }
         };
-        let (runtime, hip) = tokio::try_join!(variable(RUNTIME_LIST), variable(HIP_LIST))?;
-        Self::among(settings.device.as_deref(), runtime.as_deref(), hip.as_deref(), settings.spread)
+        let (runtime, hip, cuda) =
+            tokio::try_join!(variable(RUNTIME_LIST), variable(HIP_LISTS[0]), variable(HIP_LISTS[1]))?;
+        Self::among(settings.device.as_deref(), runtime.as_deref(), [hip.as_deref(), cuda.as_deref()], settings.spread)
     }
 
-    fn among(device: Option<&str>, runtime: Option<&str>, hip: Option<&str>, spread: bool) -> Result<Self> {
+    fn among(device: Option<&str>, runtime: Option<&str>, lists: [Option<&str>; 2], spread: bool) -> Result<Self> {
         let entries = |list: &str| -> Vec<String> {
             list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(String::from).collect()
         };
-        let (runtime, hip) = (runtime.map(entries), hip.map(entries));
+        let (runtime, hip) = (runtime.map(entries), lists[0].or(lists[1]).map(entries));
+        let overridden: Vec<_> =
+            HIP_LISTS.into_iter().zip(lists).filter_map(|(name, list)| list.and(Some(name))).collect();
         let mut devices = match (device, &runtime, &hip) {
             (Some(device), ..) => vec![device.to_owned()],
             (None, Some(runtime), Some(hip)) => {
@@ -51,10 +54,10 @@ impl GpuChoice {
             (None, Some(list), None) | (None, None, Some(list)) => list.clone(),
             (None, None, None) => vec!["0".into()],
         };
-        let name = if runtime.is_some() { RUNTIME_LIST } else { HIP_LIST };
+        let name = overridden.first().filter(|_| runtime.is_none()).unwrap_or(&RUNTIME_LIST);
         ensure!(!devices.is_empty(), "{name} is empty, which hides every GPU; unset it, or pass --device");
         devices.truncate(if spread { usize::MAX } else { 1 });
-        Ok(Self { devices, is_open: spread && runtime.is_none() && hip.is_none(), overrides_hip: hip.is_some() })
+        Ok(Self { devices, is_open: spread && runtime.is_none() && hip.is_none(), overridden })
     }
 
     /// Counts the machine's GPUs, if no list names them.
@@ -78,29 +81,24 @@ impl GpuChoice {
     }
 
     pub fn environment(&self, row: usize) -> Vec<(OsText, OsText)> {
-        let pairs = [(RUNTIME_LIST, self.device(row))].into_iter().chain(self.overrides_hip.then_some((HIP_LIST, "0")));
+        let pairs =
+            [(RUNTIME_LIST, self.device(row))].into_iter().chain(self.overridden.iter().map(|&name| (name, "0")));
         pairs.map(|(name, value)| (OsText::new(name), OsText::new(value))).collect()
     }
 
-    /// The architecture of this inferior's GPU, the first, if it takes one debugged process and would get more.
-    pub async fn single_process_architecture(
-        &self,
-        gdb: &Debugger,
-        inferior: InferiorId,
-        inferiors: usize,
-    ) -> Option<String> {
-        if inferiors <= self.devices.len() || !gdb.target().capabilities().gpu {
+    /// The architecture of a GPU that takes one debugged process and would get more.
+    ///
+    /// The driver claims every GPU that a debugged process may open, whichever of them it uses.
+    pub async fn single_process_architecture(gdb: &Debugger, inferior: InferiorId, inferiors: usize) -> Option<String> {
+        if inferiors < 2 || !gdb.target().capabilities().gpu {
             return None;
         }
-        // GDB lists every GPU, whichever the process may use.
-        let listed = agents(gdb, inferior).await;
-        let architecture = if !listed.is_empty() && listed.iter().all_equal() {
-            listed.into_iter().next()
-        } else {
+        let mut listed = agents(gdb, inferior).await;
+        if listed.is_empty() {
             let pid = gdb.target().inferior(inferior)?.pid;
-            seen_by(gdb, inferior, pid).await.into_iter().next()
-        };
-        architecture.filter(|architecture| Architecture::of(architecture).debugs_one_process)
+            listed = seen_by(gdb, inferior, pid).await;
+        }
+        listed.into_iter().find(|architecture| Architecture::of(architecture).debugs_one_process)
     }
 }
 
@@ -125,7 +123,7 @@ mod tests {
     use super::*;
 
     fn devices(runtime: Option<&str>, hip: Option<&str>, spread: bool) -> String {
-        GpuChoice::among(None, runtime, hip, spread)
+        GpuChoice::among(None, runtime, [hip, None], spread)
             .map_or_else(|error| error.to_string(), |choice| choice.devices.join(" "))
     }
 
@@ -138,5 +136,13 @@ mod tests {
         assert_eq!(devices(Some("3,5"), Some("3,5"), true), "3 5");
         assert_eq!(devices(None, Some("2"), false), "2");
         assert!(devices(Some(""), None, false).contains("hides every GPU"));
+    }
+
+    #[test]
+    fn cudas_list_stands_in_for_hips() {
+        let choose = |lists| GpuChoice::among(None, None, lists, false).unwrap().environment(0);
+        let pair = |name, value| (OsText::new(name), OsText::new(value));
+        assert_eq!(choose([None, Some("3")]), [pair(RUNTIME_LIST, "3"), pair("CUDA_VISIBLE_DEVICES", "0")]);
+        assert_eq!(choose([Some("1"), Some("3")])[0], pair(RUNTIME_LIST, "1"));
     }
 }

@@ -106,7 +106,7 @@ impl RoundRunner<'_> {
 
     async fn check_gpus(&self, (gdb, inferior): &(Debugger, InferiorId), choice: &mut GpuChoice) -> Result<()> {
         choice.widen(gdb, *inferior).await;
-        match choice.single_process_architecture(gdb, *inferior, self.inferiors).await {
+        match GpuChoice::single_process_architecture(gdb, *inferior, self.inferiors).await {
             Some(architecture) if self.needs_gpu(gdb).await => {
                 Err(Skip(format!("{architecture} cannot debug several processes at once")).into())
             }

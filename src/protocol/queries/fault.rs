@@ -22,6 +22,12 @@ questions! {
         pub address: Address,
     }
 
+    /// The function that the x86-64 call before a return address goes to, directly or through the GOT.
+    pub struct CalledFunction {
+        pub thread: ThreadId,
+        pub return_address: Address,
+    }
+
     /// The calls through which the code at an address was inlined, innermost first. It needs Python.
     pub struct InlinedCalls {
         pub thread: ThreadId,
@@ -102,6 +108,28 @@ impl Query for SymbolAt {
     fn read(&self, replies: &[Reply]) -> Fact<String> {
         let text = nth(replies, 0)?.text();
         Ok(text.split_once(" in section ").ok_or_else(|| Unavailable::because(text.trim()))?.0.to_owned())
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Process
+    }
+}
+
+impl Query for CalledFunction {
+    type Answer = String;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        let end = self.return_address;
+        let operand = format!("({end} + *(int *)({end} - 4))");
+        let (is_direct, is_through_got) =
+            (format!("*(unsigned char *)({end} - 5) == 0xe8"), format!("*(unsigned short *)({end} - 6) == 0x15ff"));
+        let callee = format!("{is_direct} ? {operand} : {is_through_got} ? *(unsigned long *){operand} : 0");
+        vec![console(&format!("--thread {} --language c", self.thread), format!("info symbol {callee}"))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<String> {
+        let symbol = SymbolAt { thread: self.thread, address: self.return_address }.read(replies)?;
+        Ok(symbol.split(['@', '(']).next().unwrap_or_default().to_owned())
     }
 
     fn scope(&self) -> Scope {

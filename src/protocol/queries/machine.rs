@@ -40,7 +40,7 @@ impl Query for DescribeMachine {
 
     /// Each line comes behind a tag, so that none reads as an MI record.
     fn commands(&self, _: &Capabilities) -> Vec<String> {
-        let script = r#"exec 2>/dev/null; { for file in /dev/kfd /dev/dri/renderD*; do if test -r "$file" -a -w "$file"; then echo "$file usable"; elif test -e "$file"; then echo "$file denied $(stat -c %G "$file")"; fi; done; echo "scope $(cat /proc/sys/kernel/yama/ptrace_scope)"; grep ^CapEff: /proc/self/status; env | grep -E "^(ROCR|HIP)_VISIBLE_DEVICES="; echo end; } | sed "s/^/survey: /""#;
+        let script = r#"exec 2>/dev/null; { for file in /dev/kfd /dev/dri/renderD*; do if test -r "$file" -a -w "$file"; then echo "$file usable"; elif test -e "$file"; then echo "$file denied $(stat -c %G "$file")"; fi; done; echo "scope $(cat /proc/sys/kernel/yama/ptrace_scope)"; grep ^CapEff: /proc/self/status; env | grep -E "^(ROCR|HIP|CUDA)_VISIBLE_DEVICES="; echo end; } | sed "s/^/survey: /""#;
         vec![console("", posix_shell(script))]
     }
 

@@ -19,6 +19,9 @@ const MARKER: &str = "WAVEBREAK_TEST_SCRATCH";
 /// How long a process that was told to end may take over it.
 const GRACE: Duration = Duration::from_secs(20);
 
+/// Set this to 0 for ROCm's usual layout, which packs small buffers into 2 MiB blocks.
+pub const PACKING_OFF: &str = "HSA_DISABLE_FRAGMENT_ALLOCATOR";
+
 const FOLDERS: [(&str, &str); 7] = [
     ("HOME", "home"),
     ("XDG_CONFIG_HOME", "home/.config"),
@@ -101,7 +104,9 @@ impl Scratch {
             .current_dir(self.root())
             .env(MARKER, self.root())
             .envs(FOLDERS.map(|(variable, folder)| (variable, self.path(folder))))
-            .envs([("TERM", "xterm-256color"), ("LANG", "C.UTF-8")]);
+            .envs([("TERM", "xterm-256color"), ("LANG", "C.UTF-8")])
+            // Most planted bugs overrun a buffer by a little, which faults only where buffers are not packed.
+            .env(PACKING_OFF, "1");
         for variable in ["NO_COLOR", "COLORTERM", "LC_ALL", "TMUX", "DEBUGINFOD_URLS"] {
             command.env_remove(variable);
         }
