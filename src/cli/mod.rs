@@ -25,6 +25,7 @@ use itertools::Itertools;
 
 use crate::config;
 use crate::highlight;
+use crate::probe;
 use crate::screenshot;
 use crate::theme;
 use crate::ui;
@@ -56,6 +57,10 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Take a tour of a built-in recording; it needs no GPU, GDB or file
     Demo(demo::Demo),
+    /// Print the path of the probe, to preload into a program that you will attach to
+    ///
+    /// For example: LD_PRELOAD=$(wavebreak probe) ./app
+    Probe,
     /// List the themes
     Themes,
     /// Print completions for a shell
@@ -117,6 +122,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Replay(replay)) => replay::run(replay).await,
         Some(Command::Doctor(options)) => doctor::run(&options).await,
         Some(Command::Demo(demo)) => demo::run(demo).await,
+        Some(Command::Probe) => print(format!("{}\n", probe::install().context("cannot install the probe")?.display())),
         Some(Command::Themes) => print(themes()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -42,9 +42,10 @@ pub struct TargetOptions {
     #[arg(long, value_name = "on|off", help_heading = "The debugger", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "on", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     precise_memory: Option<bool>,
-    /// Note each GPU allocation, to tell how far past which one a fault lies
-    #[arg(long, help_heading = "The debugger")]
-    track_allocations: bool,
+    /// Note the program's allocations and launches, with a small preloaded library. It is on by default
+    #[arg(long, value_name = "on|off", help_heading = "The debugger", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "on", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    track_allocations: Option<bool>,
 
     /// Attach to this process; quitting detaches
     #[arg(short, long, help_heading = "The program", conflicts_with = "core")]
@@ -130,7 +131,7 @@ impl TargetOptions {
             source_map: configured_map.chain(self.source_map.iter().cloned()).collect(),
             non_stop: self.non_stop,
             precise_memory: self.precise_memory.unwrap_or(is_usually_precise),
-            track_allocations: self.track_allocations,
+            track_allocations: self.track_allocations.unwrap_or(true),
             commands: self.startup.commands()?,
         })
     }

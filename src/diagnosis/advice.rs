@@ -42,6 +42,7 @@ pub enum Advice {
 
     // Bugs on the host.
     CopyToHost,
+    CheckLaunchErrors,
     CheckHostArrayOverrun,
     CheckHostRecursion,
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::fault::{LOWEST_MAPPING, condition_in_source};
 use super::{Advice, Cause};
 use crate::inspect::memo::LookupMemo;
-use crate::inspect::{known, known_if_asked, user_code};
+use crate::inspect::{hip_calls, known, known_if_asked, user_code};
 use crate::protocol::*;
 use crate::session::{Lookup, ProcessOrigin, Thread};
 
@@ -142,8 +142,7 @@ fn diagnose(lookup: &Lookup, thread: &Thread) -> Fact<CrashVerdict> {
         (of_memory("(unsigned long)$_siginfo._sifields._sigfault.si_addr"), of_memory("(unsigned long)$sp"));
     let is_mapped = signal.is_memory_fault() && target.origin != ProcessOrigin::Core;
     let mappings = is_mapped.then(|| lookup.get(ListMappings { thread: thread.id }));
-    let allocations =
-        (is_mapped && target.tracks_allocations).then(|| lookup.get(ListAllocations { inferior: thread.inferior }));
+    let allocations = if is_mapped { hip_calls::allocations(lookup, thread) } else { Ok(None) };
 
     let stack = known(stack)?.map_or(&[][..], |stack| stack);
     let own = stack.iter().find(|frame| user_code::is_user_frame(frame));
@@ -157,7 +156,7 @@ fn diagnose(lookup: &Lookup, thread: &Thread) -> Fact<CrashVerdict> {
         address,
         stack_pointer: stack_pointer?,
         mappings: known_if_asked(mappings)?,
-        allocation: known_if_asked(allocations)?.and_then(|allocations| allocations.at(address?)),
+        allocation: allocations?.and_then(|allocations| allocations.at(address?)),
         stack,
         line: text.zip(source).and_then(|(text, source)| text.line(source.line)),
         output: target.inferior(thread.inferior).map(|inferior| inferior.output.tail(6)).unwrap_or_default(),

@@ -8,6 +8,7 @@ pub mod fault;
 pub mod hang;
 pub mod host_call;
 pub mod host_crash;
+pub mod launches;
 pub mod stress;
 
 use serde::Serialize;

@@ -4,6 +4,7 @@
 
 pub mod expression;
 pub mod goto;
+pub mod hip_calls;
 pub mod lanes;
 pub mod memo;
 pub mod memory;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{InferiorId, Lane, Locking, OsText, ThreadId};
+use crate::protocol::{InferiorId, Lane, Locking, NamedLaunch, OsText, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Note {
@@ -46,6 +46,8 @@ pub enum Note {
     SourcesChanged(Vec<OsText>),
     /// All the expressions that the Values pane shows.
     Watches(Vec<String>),
+    /// The process is about to end, and never read the errors of these launches.
+    UnreadLaunchErrors(InferiorId, Vec<NamedLaunch>),
     Searched(super::SearchStep),
     /// The program seemed to hang and was sampled. This follows the `ShowStops` of the last sample.
     Sampled(std::sync::Arc<super::Sampling>),

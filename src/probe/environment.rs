@@ -11,6 +11,9 @@ use super::hold_protocol::{FOLDER_VARIABLE, TRACK_VARIABLE};
 /// Every variable that [`Preload::environment`] sets. A launcher must pass these on to other nodes.
 pub const VARIABLES: [&str; 4] = ["LD_PRELOAD", "ASAN_OPTIONS", name(TRACK_VARIABLE), name(FOLDER_VARIABLE)];
 
+/// Those of them whose present value is kept.
+pub const EXTENDED_VARIABLES: [&str; 2] = [VARIABLES[0], VARIABLES[1]];
+
 /// A shared AddressSanitizer would end the program, because it is not the first library.
 const ASAN_OPTION: &[u8] = b"verify_asan_link_order=0";
 

@@ -81,25 +81,33 @@ pub(super) fn make_private_folder(folder: &Path) -> Result<()> {
 }
 
 /// A POSIX script that does what [`install`] does, on the machine where it runs. It prints `probe: PATH`.
-///
-/// It tries the file by loading it, which also finds a machine with another processor.
 pub fn install_script() -> String {
     use base64::Engine;
-    let (name, bytes) = (file_name(), base64::engine::general_purpose::STANDARD.encode(LIBRARY));
-    let folders = LOCAL_FOLDERS.map(|folder| format!("{folder}/wavebreak-$(id -u)")).join(" ");
-    format!(
-        r#"exec 2>/dev/null; umask 077
-for folder in "${{XDG_CACHE_HOME:-$HOME/.cache}}/wavebreak" {folders}; do
-  case $folder in *[[:space:]:$]* | [!/]*) continue ;; esac
-  mkdir -p "$folder" && [ ! -L "$folder" ] && [ -O "$folder" ] && chmod go-w "$folder" || continue
-  draft=$(mktemp "$folder/draft.XXXXXX") || continue
-  if echo {bytes} | base64 -d >"$draft" && [ -z "$(LD_PRELOAD=$draft cat /dev/null 2>&1)" ] &&
-    chmod 755 "$draft" && {{ cmp -s "$draft" "$folder/{name}" && rm "$draft" || mv -f "$draft" "$folder/{name}"; }}
-  then
-    echo "probe: $folder/{name}"
-    break
-  fi
-  rm -f "$draft"
-done"#
-    )
+    let bytes = base64::engine::general_purpose::STANDARD.encode(LIBRARY);
+    script(&format!(
+        r#"draft=$(mktemp "$folder/draft.XXXXXX") || continue;
+        echo {bytes} | base64 -d >"$draft" && chmod 755 "$draft" && mv -f "$draft" "$file"; rm -f "$draft";"#
+    ))
+}
+
+/// A short script that prints the same if the probe is there already.
+pub fn find_script() -> String {
+    script("")
+}
+
+/// It tries the file by loading it, which finds both `noexec` and another processor. It is one line, for csh's sake.
+fn script(write: &str) -> String {
+    let (name, folders) = (file_name(), LOCAL_FOLDERS.map(|folder| format!("{folder}/wavebreak-$(id -u)")).join(" "));
+    let script = format!(
+        r#"exec 2>/dev/null; umask 077;
+        for folder in "${{XDG_CACHE_HOME:-$HOME/.cache}}/wavebreak" {folders}; do
+          case $folder in *[[:space:]:$]*) continue ;; /*) file=$folder/{name} ;; *) continue ;; esac;
+          [ -L "$folder" ] && continue;
+          mkdir -p "$folder" && [ -O "$folder" ] && chmod go-w "$folder" || continue;
+          {write}
+          [ -O "$file" ] && [ -s "$file" ] && [ -z "$(LD_PRELOAD=$file cat /dev/null 2>&1)" ] || continue;
+          echo "probe: $file"; break;
+        done"#
+    );
+    script.split_whitespace().collect::<Vec<_>>().join(" ")
 }

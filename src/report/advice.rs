@@ -17,7 +17,7 @@ impl fmt::Display for Advice {
                 "Run again with --precise-memory --xnack on. The wave then stops before the instruction overwrites its address."
             }
             Self::TrackAllocations => {
-                "Run with --track-allocations to see the size of each buffer, and where it was allocated and freed."
+                "Let wavebreak start the program, with --track-allocations on, to see the size of each buffer."
             }
             Self::CatchHipErrors => {
                 "A failed allocation leaves a null pointer. Run with -ex \"catch hiperr\" to stop at the HIP call that fails."
@@ -66,6 +66,7 @@ impl fmt::Display for Advice {
                 lane.map_or("the wave".into(), |lane| format!("lane {lane}"))
             ),
 
+            Self::CheckLaunchErrors => "Check hipGetLastError() after each <<<>>>: no other call returns its error.",
             Self::CopyToHost => "Copy the data with hipMemcpy, or allocate it with hipHostMalloc or hipMallocManaged.",
             Self::CheckHostArrayOverrun => "Look for a loop or a copy that runs off the end of a local array.",
             Self::CheckHostRecursion => "Look for infinite recursion or a large local array.",

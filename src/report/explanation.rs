@@ -30,6 +30,8 @@ pub enum Topic {
     Who,
     /// At which address, or through which calls.
     Where,
+    /// Which launch the wave belongs to.
+    Launch,
     /// What the host did and does.
     Host,
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::launches::{self, WaveLaunchReport};
 use super::words::{self, counted};
 use super::{Explanation, Topic, host_call};
 use crate::diagnosis::hang::{self, Activity, GroupSummary, HangKind, HangVerdict, HungWave, WorkgroupPart};
@@ -15,21 +16,25 @@ pub struct HangReport {
     pub text: Explanation,
     /// What the verdict rests on, and how sure it is.
     pub evidence: String,
+    /// The launch of the wave that most likely causes the hang.
+    pub launch: Option<WaveLaunchReport>,
 }
 
 pub fn hang_report(lookup: &Lookup) -> Option<HangReport> {
     let verdict = &*hang::verdict(lookup)?;
     let (ended, wave) = (verdict.ended, verdict.wave.as_ref());
+    let launch = wave.and_then(|wave| launches::of_wave(lookup, lookup.thread(wave.thread).ok()?).ok()?);
     let sentences = [
         (Topic::Who, wave.and_then(workgroup)),
         (Topic::What, what_the_wave_does(verdict)),
         (Topic::Who, whole_gpu(verdict)),
         (Topic::What, wave.filter(|_| ended > 0).map(|_| waves_ended(ended))),
+        (Topic::Launch, launch.as_ref().map(|launch| launch.sentence().text)),
         (Topic::Host, verdict.host.as_ref().map(|host| host_call::sentence(&host.call, &host.place))),
     ];
     let sentences = sentences.into_iter().filter_map(|(topic, text)| Some(topic.sentence(text?))).collect();
     let text = Explanation { headline: headline(verdict), sentences, next: verdict.advice.clone() };
-    Some(HangReport { text, evidence: evidence(verdict) })
+    Some(HangReport { text, evidence: evidence(verdict), launch })
 }
 
 /// One word for what a group of waves does.

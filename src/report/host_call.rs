@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::words;
+use super::launches::{self, LaunchReport};
+use super::{Explanation, Topic, words};
 use crate::diagnosis::host_call::{self, HostCall, is_waiting};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
@@ -28,14 +29,16 @@ pub struct HostCallReport {
     pub sentence: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct HipErrorReport {
     /// `hipErrorOutOfMemory`.
     pub name: String,
     pub call: Option<String>,
     pub place: Option<CodePlace>,
-    /// `hipMalloc failed with hipErrorOutOfMemory (out of memory) in main at app.hip:12`.
-    pub headline: String,
+    /// Set for a `<<<>>>` launch whose error the program never read.
+    pub launch: Option<LaunchReport>,
+    #[serde(flatten)]
+    pub text: Explanation,
 }
 
 pub fn host_report(lookup: &Lookup) -> Option<HostReport> {
@@ -46,19 +49,30 @@ pub fn host_report(lookup: &Lookup) -> Option<HostReport> {
 
 pub fn host_call_report(lookup: &Lookup, wave: &Thread) -> Fact<Option<HostCallReport>> {
     let Some(host) = host_call::hip_call(lookup, wave.inferior)? else { return Ok(None) };
-    let launch = host_call::launch_line(lookup, wave, &host)?;
+    // Without the probe, the source may still show it.
+    let is_known = launches::of_wave(lookup, wave)?.is_some();
+    let launch = if is_known { None } else { host_call::launch_line(lookup, wave, &host)? };
     let launch = launch.map(|line| format!(" The launch is likely the one on line {line}.")).unwrap_or_default();
     let sentence = sentence(&host.call, &host.place) + &launch;
     Ok(Some(HostCallReport { thread: host.thread, call: host.call, place: host.place, sentence }))
 }
 
 pub fn hip_error_report(lookup: &Lookup) -> Fact<Option<HipErrorReport>> {
-    let Some(error) = host_call::hip_error(lookup)? else { return Ok(None) };
+    let Some(error) = host_call::hip_error(lookup)? else {
+        let target = lookup.target;
+        return launches::unread_error(
+            lookup,
+            target.focus.inferior,
+            target.has_fault() || target.sampling().is_some(),
+        );
+    };
     let (call, place) = error.call.map_or((None, None), |host| (host.call, host.place));
     let at = place.as_ref().map(|place| format!(" in {}", words::place(place))).unwrap_or_default();
     let subject = call.as_deref().unwrap_or("A HIP call");
     let headline = format!("{subject} failed with {} ({}){at}", error.name, error.description);
-    Ok(Some(HipErrorReport { name: error.name, call, place, headline }))
+    let what = Topic::What.sentence("The call has not returned the error yet, and the program may handle it.");
+    let text = Explanation { headline, sentences: vec![what], next: Vec::new() };
+    Ok(Some(HipErrorReport { name: error.name, call, place, launch: None, text }))
 }
 
 impl HostReport {

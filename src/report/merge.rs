@@ -29,6 +29,8 @@ pub struct RankReport {
     #[serde(default)]
     pub unseen: Vec<String>,
     pub host: Option<HostReport>,
+    /// A finding, also in a rank that exited with 0.
+    pub hip_error: Option<serde::de::IgnoredAny>,
     pub node: Option<String>,
     pub recording: Option<String>,
 }
@@ -95,7 +97,7 @@ pub fn merge(reports: &[(u32, RankReport)], job: Option<JobIdentity>, mut warnin
             count: members.len(),
             outcome: report.outcome,
             text: report.predicate(members.len() > 1),
-            is_clean: report.exit_code == Some(0) && !report.cancelled,
+            is_clean: report.exit_code == Some(0) && !report.cancelled && report.hip_error.is_none(),
             example: *example,
             node: report.node.clone(),
             recording: report.recording.clone(),
@@ -129,6 +131,7 @@ impl RankReport {
             (Outcome::Exited, _, Some(code)) if self.cancelled => {
                 format!("{was} cancelled, and exited with code {code}")
             }
+            (Outcome::Exited, ..) if self.hip_error.is_some() => format!("failed: {}", self.headline),
             (Outcome::Exited, _, Some(code)) => format!("exited with code {code}"),
             (Outcome::Hang, ..) if self.waves > 0 => format!("did not finish: {}", self.headline),
             (_, Some(host), _) => {

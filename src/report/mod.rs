@@ -11,6 +11,7 @@ pub mod hang;
 pub mod host_call;
 pub mod host_crash;
 pub mod junit;
+pub mod launches;
 pub mod merge;
 pub mod page;
 pub mod search;
@@ -29,6 +30,7 @@ use groups::GroupReport;
 use hang::HangReport;
 use host_call::{HipErrorReport, HostCallReport, HostReport};
 use host_crash::CrashReport;
+use launches::LaunchReport;
 use search::{Found, SearchReport};
 
 /// The version of the JSON reports.
@@ -54,8 +56,11 @@ pub struct Report {
     pub crash: Option<CrashReport>,
     /// The program's call into HIP that a host thread is in, at a fault.
     pub host_call: Option<HostCallReport>,
-    /// The failed HIP call that the program is stopped at, if it was told to stop on those.
+    /// The failed HIP call that the program is stopped at, if it was told to stop on those. Otherwise a `<<<>>>`
+    /// launch that failed, and whose error the program never read.
     pub hip_error: Option<HipErrorReport>,
+    /// The latest launches, newest first.
+    pub launches: Vec<LaunchReport>,
     /// A hang, in words.
     pub hang: Option<HangReport>,
     /// Where the first host thread is, at a hang or a plain stop.
@@ -115,6 +120,7 @@ pub fn report(lookup: &Lookup) -> Report {
             .filter(|thread| !thread.is_wave())
             .and_then(|thread| host_crash::crash_report(lookup, thread).ok()),
         host_call: wave.and_then(|wave| host_call::host_call_report(lookup, wave).ok().flatten()),
+        launches: launches::latest(lookup, inferior),
         hip_error: host_call::hip_error_report(lookup).ok().flatten(),
     }
 }

@@ -33,7 +33,7 @@ pub fn headline(report: &Report) -> String {
     let of_verdict = (report.faults.first().map(|fault| &fault.text.headline))
         .or(report.crash.as_ref().map(|crash| &crash.text.headline))
         .or(report.hang.as_ref().map(|hang| &hang.text.headline))
-        .or(report.hip_error.as_ref().map(|error| &error.headline));
+        .or(report.hip_error.as_ref().map(|error| &error.text.headline));
     of_verdict.cloned().unwrap_or_else(|| {
         match (&report.signal, report.exit_code, report.groups.first(), &report.host) {
             (Some(signal), ..) => format!("Killed by {signal}"),
@@ -64,6 +64,12 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
         page.heading("Stack");
         page.stack(&crash.stack);
         next = &crash.text.next;
+    } else if let Some(error) = report.hip_error.as_ref().filter(|_| report.hang.is_none()) {
+        page.sentences(&error.text.sentences);
+        if let Some(place) = &error.place {
+            page.source(lookup, &place.file, place.line);
+        }
+        next = &error.text.next;
     } else {
         if let Some(hang) = &report.hang {
             page.sentences(&hang.text.sentences);
@@ -91,6 +97,10 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
     page.groups(report);
     if let Some(call) = report.host_call.as_ref().filter(|_| report.host.is_none()) {
         page.wrap(Emphasis::Plain, "  ", &call.sentence);
+    }
+    // A kernel that never ran is a common cause of a later fault or hang.
+    if let Some(error) = report.hip_error.as_ref().filter(|error| error.text.headline != headline(report)) {
+        page.wrap(Emphasis::Culprit, "  ", &format!("Earlier: {}.", error.text.headline));
     }
     if !next.is_empty() {
         page.heading("Try next");

@@ -67,7 +67,7 @@ impl Origin {
 impl TriageResult {
     /// There is nothing to tell beyond the exit code.
     pub fn has_exited(&self) -> bool {
-        self.report.outcome == Outcome::Exited
+        self.report.outcome == Outcome::Exited && self.report.hip_error.is_none()
     }
 }
 

@@ -21,6 +21,7 @@ impl Target {
             AsyncRecord::ProcessStarted { inferior, pid } => {
                 let inferior = self.inferior_mut(inferior);
                 inferior.forget_process();
+                inferior.unread_failures.clear();
                 (inferior.pid, inferior.is_live, inferior.ending) = (pid, true, None);
                 self.start_breakpoint_history();
                 self.ticks.run = now;
@@ -46,6 +47,7 @@ impl Target {
             }
             AsyncRecord::LibraryLoaded { inferior, id, on_gpu, ranges } => {
                 let inferior = self.inferior_mut(inferior.unwrap_or(self.focus.inferior));
+                inferior.has_probe |= id.contains(PROBE_LIBRARY);
                 inferior.uses_gpu_runtime |= super::unseen::is_gpu_runtime(&id);
                 if on_gpu {
                     inferior.code_objects.insert(id, ranges);
@@ -55,6 +57,7 @@ impl Target {
             }
             AsyncRecord::LibraryUnloaded { inferior, id } => {
                 let inferior = self.inferior_mut(inferior.unwrap_or(self.focus.inferior));
+                inferior.has_probe &= !id.contains(PROBE_LIBRARY);
                 inferior.code_objects.remove(&id);
                 inferior.listings.clear();
                 self.ticks.code = now;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Scrollback;
-use crate::protocol::{Address, Listing, OsText, Signal};
+use crate::protocol::{Address, Listing, NamedLaunch, OsText, Signal};
 
 /// Disassembled functions are kept until they hold this many instructions.
 const MAX_INSTRUCTIONS: usize = 60_000;
@@ -22,6 +22,10 @@ pub struct Inferior {
     pub output: Scrollback,
     /// Whether one of its processes loaded HIP or HSA.
     pub(super) uses_gpu_runtime: bool,
+    /// Whether the probe is among the process's libraries.
+    pub has_probe: bool,
+    /// The failed launches whose error the latest process never read, once it has gone on to its end.
+    pub unread_failures: Vec<NamedLaunch>,
     /// The address ranges of loaded GPU code, by GDB's id for each code object.
     pub(super) code_objects: BTreeMap<String, Vec<Range<Address>>>,
     pub(super) listings: VecDeque<Arc<Listing>>,
@@ -63,6 +67,7 @@ impl Inferior {
     }
 
     pub(super) fn forget_process(&mut self) {
+        self.has_probe = false;
         self.code_objects.clear();
         self.listings.clear();
         self.places_at_switch.clear();

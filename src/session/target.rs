@@ -19,6 +19,7 @@ pub struct Target {
     pub remote: bool,
     pub info: DebuggerInfo,
     pub non_stop: bool,
+    /// Only in recordings of 0.1.0, which tracked them with breakpoints.
     pub tracks_allocations: bool,
     pub origin: ProcessOrigin,
     pub inferiors: BTreeMap<InferiorId, Arc<Inferior>>,
@@ -292,6 +293,9 @@ impl Target {
             Note::Locked(locking) => self.chosen_locking = *locking,
             Note::Unseen(unseen) => self.note_unseen(unseen),
             Note::ConditionRewritten { typed, sent } => self.breakpoint_history.rewritten(typed, sent),
+            Note::UnreadLaunchErrors(inferior, launches) => {
+                self.inferior_mut(*inferior).unread_failures = launches.clone()
+            }
             Note::Searched(step) => self.follow_search(step),
             Note::HideStops => {
                 self.hidden_since = Some(self.raw_stops);

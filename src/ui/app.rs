@@ -267,7 +267,10 @@ impl App {
     /// Lets the view catch up with the session: messages, `layout` commands and stops.
     fn follow(&mut self, session: &Session) {
         let target = session.current_target();
-        let is_hip_error = matches!(target.stop, Some(Stop { reason: StopReason::HipError { .. }, .. }));
+        let is_hip_error = matches!(
+            target.stop,
+            Some(Stop { reason: StopReason::HipError { .. } | StopReason::UnreadLaunchError, .. })
+        );
         let has_fault = is_hip_error || target.threads.wave_groups().has_fault || target.sampling().is_some();
         let now = SeenCounts {
             stops: session.stops,

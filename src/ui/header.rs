@@ -140,6 +140,7 @@ fn stop_word(reason: &StopReason) -> String {
         StopReason::Breakpoint(id) => format!("breakpoint {id}"),
         StopReason::Watchpoint { .. } => "watchpoint".into(),
         StopReason::HipError { name, .. } if !name.is_empty() => name.clone(),
+        StopReason::UnreadLaunchError => "launch failed".into(),
         StopReason::Signal(signal) if signal.is_interrupt() => "interrupted".into(),
         StopReason::Signal(signal) => signal.name.clone(),
         StopReason::WaveEnded(_) => "wave ended".into(),
@@ -216,6 +217,7 @@ fn summary(cx: &DrawContext) -> String {
         }
         Some(StopReason::Finished { value: Some(value) }) => format!("returned {value}"),
         Some(StopReason::HipError { name, text }) => format!("a HIP call failed with {name}: {text}"),
+        Some(StopReason::UnreadLaunchError) => "the program is ending with an error unread".into(),
         Some(StopReason::Signal(signal)) if !signal.is_interrupt() => format!("{}: {}", signal.name, signal.meaning),
         _ if target.status == DebuggerStatus::Starting => format!("starting {}", target.command),
         _ => {

@@ -256,7 +256,9 @@ fn installs_only_where_it_is_safe() {
 
 fn installs_by_script_too() {
     let scratch = Scratch::new();
-    let outcome = Run::new("sh").arg("-c").arg(probe::install_script()).within(&scratch).run();
+    let run = |script| Run::new("sh").arg("-c").arg(script).within(&scratch).run();
+    let outcome = run(probe::install_script());
+    assert_eq!(run(probe::find_script()).stdout, outcome.stdout);
     let written = outcome.stdout.strip_prefix("probe: ").unwrap().trim_end();
     assert!(Path::new(written).starts_with(scratch.path("home/.cache/wavebreak")), "{written}");
     assert_eq!(fs::read(written).unwrap(), fs::read(probe::install_in(&scratch.path("direct")).unwrap()).unwrap());

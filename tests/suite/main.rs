@@ -13,6 +13,7 @@ mod hold;
 mod host;
 mod jobs;
 mod kernels;
+mod launches;
 mod layers;
 mod library_code;
 mod limits;
@@ -56,6 +57,7 @@ fn main() -> ExitCode {
     tests.extend(hold::tests());
     tests.extend(host::tests());
     tests.extend(kernels::tests());
+    tests.extend(launches::tests());
     tests.extend(layers::tests());
     tests.extend(library_code::tests());
     tests.extend(recordings::tests());

@@ -1,7 +1,7 @@
 //! What lies at an address, as the GPU sees it, and from that which lanes of an access are bad.
 
 use crate::diagnosis::Certainty;
-use crate::inspect::known_if_asked;
+use crate::inspect::{hip_calls, known_if_asked};
 use crate::isa::{Access, AccessKind, Space};
 use crate::protocol::*;
 use crate::session::{Lookup, ProcessOrigin, Thread};
@@ -68,12 +68,12 @@ impl<'a> MemoryMap<'a> {
         let mappings = host
             .filter(|_| target.origin != ProcessOrigin::Core)
             .map(|host| lookup.get(ListMappings { thread: host.id }));
-        let allocations = target.tracks_allocations.then(|| lookup.get(ListAllocations { inferior }));
+        let allocations = hip_calls::allocations(lookup, thread);
         let dispatch = thread.wave().and_then(|wave| wave.dispatch).filter(|_| target.capabilities().topology);
         let launch = dispatch.map(|dispatch| lookup.get(DispatchMemory { inferior, dispatch }));
         Ok(Self {
             mappings: known_if_asked(mappings)?,
-            allocations: known_if_asked(allocations)?,
+            allocations: allocations?,
             launch: known_if_asked(launch)?.copied().unwrap_or_default(),
             xnack,
         })
@@ -243,7 +243,7 @@ mod tests {
         let allocation = |start, freed_by| Allocation { start, size: 64, freed_by, ..Allocation::default() };
         let allocations = Allocations {
             live: vec![allocation(HEAP, None), allocation(GPU, None)],
-            freed: vec![allocation(GPU + 256, Some(vec![]))],
+            freed: vec![allocation(GPU + 256, Some(Callers::default()))],
         };
         let mappings = Mappings::parse(HARDWARE);
         let memory = MemoryMap { mappings: Some(&mappings), allocations: Some(&allocations), ..MemoryMap::default() };

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::address_kind::{AddressKind, MemoryMap};
 use super::{AccessAddresses, BadAccess, Buffer, FaultContext, arguments, buffer, kernel_context};
 use crate::diagnosis::{Advice, Cause, Certainty};
+use crate::inspect::hip_calls;
 use crate::isa::{AccessKind, Space};
 use crate::protocol::*;
 
@@ -19,6 +20,7 @@ pub fn diagnose(context: &FaultContext, addresses: AccessAddresses, memory: &Mem
     };
     let buffer = find_buffer(context, &addresses, memory)?;
     let allocation = allocation(memory, first.address, buffer.as_ref()).filter(|_| first.space == Space::Global);
+    let with_places = |allocation| hip_calls::with_places(context.lookup, context.wave.inferior, allocation);
     let mapping = memory.mapping(first.address).map(|mapping| mapping.name.to_string());
     let mut bad = BadAccess {
         cause: Cause::Memory,
@@ -31,7 +33,7 @@ pub fn diagnose(context: &FaultContext, addresses: AccessAddresses, memory: &Mem
         mapping: mapping.filter(|name| !name.is_empty()),
         limit: memory.limit(first.space),
         buffer,
-        allocation: allocation.cloned(),
+        allocation: allocation.map(with_places).transpose()?,
         stack_depth: context.stack.len(),
     };
     bad.cause = cause(context, &bad, memory);
@@ -92,7 +94,7 @@ fn cause(context: &FaultContext, bad: &BadAccess, memory: &MemoryMap) -> Cause {
     }
 }
 
-pub fn advise(context: &FaultContext, bad: &BadAccess, memory: &MemoryMap) -> Vec<Advice> {
+pub fn advise(context: &FaultContext, bad: &BadAccess) -> Vec<Advice> {
     let buffer = bad.buffer.as_ref().map(|buffer| buffer.name.clone());
     let fix = match (bad.cause, bad.space) {
         (Cause::OutOfBounds, Space::Global) => Some(Advice::CheckIndex { buffer }),
@@ -104,7 +106,7 @@ pub fn advise(context: &FaultContext, bad: &BadAccess, memory: &MemoryMap) -> Ve
         (Cause::StackOverflow, _) => Some(Advice::LimitRecursion),
         _ => None,
     };
-    let could_track = memory.allocations.is_none()
+    let could_track = !hip_calls::are_allocations_tracked(context.lookup, context.wave.inferior)
         && bad.space == Space::Global
         && matches!(bad.cause, Cause::OutOfBounds | Cause::WildPointer | Cause::Memory);
     let could_catch = bad.cause == Cause::NullPointer && context.lookup.target.capabilities().hip_errors;

@@ -7,6 +7,7 @@ use super::{
     kernel_context, xnack,
 };
 use crate::diagnosis::{Advice, Cause, Certainty};
+use crate::inspect::hip_calls;
 use crate::inspect::known;
 use crate::isa::{Access, AccessKind, Architecture};
 use crate::protocol::*;
@@ -85,9 +86,10 @@ fn advise(context: &FaultContext, fault: &MemoryFault, memory: &MemoryMap) -> Ve
         advice.push(if was_refused { Advice::BuildUnoptimised } else { Advice::RerunWithPreciseMemory });
     }
     match fault {
-        MemoryFault::BadAccess(bad) => advice.extend(bad_access::advise(context, bad, memory)),
+        MemoryFault::BadAccess(bad) => advice.extend(bad_access::advise(context, bad)),
         MemoryFault::NoBadLane { addresses, has_mappings: true }
-            if memory.allocations.is_none() && !addresses.lanes.is_empty() =>
+            if !hip_calls::are_allocations_tracked(context.lookup, context.wave.inferior)
+                && !addresses.lanes.is_empty() =>
         {
             advice.push(Advice::TrackAllocations)
         }

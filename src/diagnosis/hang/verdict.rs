@@ -55,6 +55,7 @@ pub enum HangKind {
 }
 
 pub struct HungWave {
+    pub thread: ThreadId,
     pub label: String,
     pub place: CodePlace,
     pub iteration: Option<Iteration>,
@@ -135,6 +136,7 @@ fn hung_wave(lookup: &Lookup, all: &HangGroups, group: &HangGroup) -> HungWave {
     let poll = group.iteration.as_ref().and_then(|iteration| iteration.poll);
     let global_poll = poll.filter(|poll| poll.space == Space::Global);
     HungWave {
+        thread: group.waves[0],
         label: wave.map(Thread::label).unwrap_or_default(),
         place: group.user_line(lookup),
         iteration: group.iteration.clone(),

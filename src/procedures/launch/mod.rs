@@ -3,6 +3,7 @@
 mod core_file;
 pub mod exec_wrapper;
 pub mod gcn_run;
+mod probe;
 mod streams;
 
 use std::sync::Arc;
@@ -141,11 +142,6 @@ async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     for (from, to) in &launch.source_map {
         gdb.ask(Set::substitute_path(from, to)).await?;
     }
-    if launch.track_allocations
-        && let Err(Unavailable::Refused(why)) = gdb.ask(TrackAllocations).await
-    {
-        gdb.note(Note::Warning(format!("Allocations are not tracked, for which GDB needs Python: {why}")));
-    }
     Ok(())
 }
 
@@ -188,7 +184,8 @@ pub async fn prepare(
         ProgramStreams::Inherited(streams) => (None, streams.redirection()),
         ProgramStreams::RemoteErrors(_) => (None, REMOTE_REDIRECTION.into()),
     };
-    let environment = [&launch.environment[..], more_environment].concat();
+    let mut environment = [&launch.environment[..], more_environment].concat();
+    environment.extend(probe::environment(gdb, launch, &environment).await);
     gdb.live().learn_secrets(&environment);
     let environment = exec_wrapper::install(gdb, &launch.program.clone().unwrap_or_default(), environment).await?;
     restore_environment(gdb, inferior);

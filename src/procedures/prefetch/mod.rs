@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::execution::barrier;
 use crate::gdb::Debugger;
+use crate::inspect::hip_calls::{Probe, launches_on_gpu};
 use crate::inspect::memory::heat_map::MatrixWindow;
 use crate::inspect::memory::pages::Pages;
 use crate::inspect::memory::region::MemoryRequest;
@@ -23,6 +24,9 @@ const BATCH: usize = 512;
 /// How many places the bundle covers.
 const PLACES: usize = 8;
 const FRAMES: usize = 4;
+/// How many of the latest HIP calls are fetched at every stop, and for `:capture`.
+const CALLS: usize = 64;
+const ALL_CALLS: usize = 4096;
 const VECTOR_REGISTERS: usize = 32;
 /// A wave's registers can be 400 kB of text.
 const THREADS_WITH_REGISTERS: usize = 64;
@@ -43,6 +47,7 @@ pub fn stop_summary(lookup: &Lookup) {
             barrier::prefetch(lookup, wave.id);
         }
         lookup.devices().ok();
+        latest_calls(lookup, CALLS);
         crate::report::report(lookup);
     }
 }
@@ -73,11 +78,20 @@ pub fn everything(lookup: &Lookup) {
     if lookup.threads_listed().is_ok() {
         variables::everything(lookup);
         shown_memory(lookup);
+        latest_calls(lookup, ALL_CALLS);
         let threads = || lookup.target.threads.iter().map(|thread| thread.id);
         threads().for_each(|thread| drop(thread_facts(lookup, thread, true)));
         for thread in examples(lookup).chain(threads().take(THREADS_WITH_REGISTERS)) {
             RegisterSet::of(lookup, thread).inspect(|set| set.prefetch(usize::MAX)).ok();
         }
+    }
+}
+
+fn latest_calls(lookup: &Lookup, count: usize) {
+    let inferior = lookup.target.focus.inferior;
+    if let Ok(Some(probe)) = Probe::of(lookup, inferior) {
+        probe.prefetch(count);
+        launches_on_gpu(lookup, inferior).ok();
     }
 }
 

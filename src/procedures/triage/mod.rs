@@ -6,6 +6,7 @@ mod rank;
 mod run;
 mod signals;
 mod sigterm;
+mod unread_errors;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -168,6 +169,7 @@ async fn run_to_stop(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
             Some(StopReason::Signal(signal)) if signal.name == "SIGINT" && !was_halted => {
                 console::execute(gdb, vec!["signal SIGINT".into()], false).await?
             }
+            Some(StopReason::UnreadLaunchError) => unread_errors::note_and_resume(gdb).await?,
             _ if is_interrupted(gdb) => execution::resume(gdb, true).await?,
             _ => return Ok(()),
         }

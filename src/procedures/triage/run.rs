@@ -181,7 +181,7 @@ impl TriageRun<'_> {
         TriageResult {
             is_failure: match report.outcome {
                 _ if cancelled => true,
-                Outcome::Exited => report.exit_code != Some(0),
+                Outcome::Exited => report.exit_code != Some(0) || report.hip_error.is_some(),
                 Outcome::Stopped => trigger != Trigger::ByItself,
                 _ => true,
             },

@@ -29,6 +29,8 @@ pub enum StopReason {
         name: String,
         text: String,
     },
+    /// The process is about to end, and has never read the error of a `<<<>>>` launch. The probe stops it.
+    UnreadLaunchError,
     Stepped,
     Finished {
         value: Option<String>,
@@ -114,6 +116,7 @@ impl StopReason {
             }
             ("end-stepping-range" | "location-reached", _) => Self::Stepped,
             ("function-finished", _) => Self::Finished { value: record.get("return-value").string() },
+            ("signal-received", _) if record.get("frame").get("func").is(UNREAD_ERROR_TRAP) => Self::UnreadLaunchError,
             ("signal-received", _) => Self::Signal(signal()),
             ("exited-normally", _) => Self::Exited(0),
             ("exited", _) => Self::Exited(exit_code(record).unwrap_or(1)),

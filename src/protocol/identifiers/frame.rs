@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::mi::Value;
-use crate::protocol::{Address, OsText, without_parameters};
+use crate::protocol::{Address, OsText, PROBE_FUNCTION_PREFIX, without_parameters};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceLine {
@@ -42,7 +42,7 @@ impl Frame {
     pub fn read(tuple: Value) -> Option<Self> {
         tuple.exists().then(|| Self {
             address: tuple.get("addr").parse().unwrap_or_default(),
-            function: tuple.get("func").string().filter(|name| name != "??"),
+            function: tuple.get("func").string().filter(|name| name != "??").map(without_probe_prefix),
             source: SourceLine::read(tuple),
             library: tuple.get("from").string(),
             gpu_architecture: tuple.get("arch").text().strip_prefix("amdgcn:").map(str::to_owned),
@@ -66,6 +66,11 @@ impl Frame {
             (None, None) => self.address.to_string(),
         }
     }
+}
+
+/// The probe's frame is named as the HIP function that it passes on, which in a stripped runtime has no frame.
+fn without_probe_prefix(function: String) -> String {
+    function.strip_prefix(PROBE_FUNCTION_PREFIX).map(str::to_owned).unwrap_or(function)
 }
 
 /// A frame without its address, so that it is equal wherever on its line a thread is.

@@ -25,6 +25,15 @@ impl Dim3 {
         numbers.next().is_none().then_some(Self { z, y, x })
     }
 
+    /// `16`, `(4,4)` or `(4,4,2)`.
+    pub fn short(self) -> String {
+        match self {
+            Self { x, y: 1, z: 1 } => x.to_string(),
+            Self { x, y, z: 1 } => format!("({x},{y})"),
+            _ => self.to_string(),
+        }
+    }
+
     pub fn volume(self) -> u64 {
         (u64::from(self.x) * u64::from(self.y)).saturating_mul(self.z.into())
     }

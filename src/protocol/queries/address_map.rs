@@ -1,8 +1,6 @@
-//! Queries about what lies at an address: the process's mappings, and what it has allocated through HIP.
+//! Queries about what lies at an address: the process's mappings.
 
 use std::ops::Range;
-
-use serde::Deserialize;
 
 use crate::protocol::*;
 
@@ -10,13 +8,6 @@ questions! {
     /// The thread must be a host thread: a wave refuses the command. A core file lists files only.
     pub struct ListMappings {
         pub thread: ThreadId,
-    }
-
-    /// Makes GDB record allocations from now on, in every inferior. It needs Python.
-    pub struct TrackAllocations;
-
-    pub struct ListAllocations {
-        pub inferior: InferiorId,
     }
 
     /// Needs [`Capabilities::hip_errors`].
@@ -77,80 +68,6 @@ impl Query for ListMappings {
     fn read(&self, replies: &[Reply]) -> Fact<Mappings> {
         let mappings = Mappings::parse(&nth(replies, 0)?.text());
         if mappings.0.is_empty() { Err(Unavailable::because("GDB listed no mappings")) } else { Ok(mappings) }
-    }
-
-    fn scope(&self) -> Scope {
-        Scope::Stop(None)
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct Allocations {
-    /// In address order.
-    pub live: Vec<Allocation>,
-    /// The latest few thousand, oldest first.
-    pub freed: Vec<Allocation>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-pub struct Allocation {
-    pub start: u64,
-    pub size: u64,
-    /// `hipMalloc`.
-    pub call: String,
-    /// The callers, innermost first.
-    pub made_by: Vec<CodePlace>,
-    pub freed_by: Option<Vec<CodePlace>>,
-}
-
-impl Allocations {
-    /// The live allocation that starts at or below an address.
-    pub fn below(&self, address: u64) -> Option<&Allocation> {
-        self.live[..self.live.partition_point(|allocation| allocation.start <= address)].last()
-    }
-
-    /// The live allocation that holds an address, else the latest freed one that did.
-    pub fn at(&self, address: u64) -> Option<&Allocation> {
-        let holds = |allocation: &&Allocation| (allocation.start..allocation.end()).contains(&address);
-        self.below(address).filter(holds).or_else(|| self.freed.iter().rfind(holds))
-    }
-}
-
-impl Allocation {
-    pub fn end(&self) -> u64 {
-        self.start.saturating_add(self.size)
-    }
-}
-
-impl Query for TrackAllocations {
-    type Answer = ();
-
-    fn commands(&self, _: &Capabilities) -> Vec<String> {
-        vec![console("", python(include_str!("../python/track_allocations.py")))]
-    }
-
-    fn read(&self, replies: &[Reply]) -> Fact<()> {
-        all_done(replies)
-    }
-
-    fn captures_output(&self) -> bool {
-        true
-    }
-}
-
-impl Query for ListAllocations {
-    type Answer = Allocations;
-
-    fn commands(&self, _: &Capabilities) -> Vec<String> {
-        vec![console("", format!("wavebreak-allocations {}", self.inferior))]
-    }
-
-    fn read(&self, replies: &[Reply]) -> Fact<Allocations> {
-        let text = nth(replies, 0)?.text();
-        let json = text.lines().rfind(|line| line.starts_with('{')).unwrap_or_default();
-        let mut allocations: Allocations = serde_json::from_str(json).map_err(Unavailable::because)?;
-        allocations.live.sort_by_key(|allocation| allocation.start);
-        Ok(allocations)
     }
 
     fn scope(&self) -> Scope {

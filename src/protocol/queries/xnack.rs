@@ -44,10 +44,11 @@ impl Query for DetectXnack {
     type Answer = XnackEvidence;
 
     /// Only the lines that matter come back, each behind a tag so that none reads as an MI record.
+    /// `rocminfo` opens the GPU, so the probe is kept out of it: it would be held as one of the job's processes.
     fn commands(&self, _: &Capabilities) -> Vec<String> {
         let environment = format!("/proc/{}/environ", self.pid);
         let script = format!(
-            r#"exec 2>/dev/null; tool=$(command -v rocminfo || echo "${{ROCM_PATH:-/opt/rocm}}/bin/rocminfo"); {{ tr "\0" "\n" <{environment} | grep "^HSA_XNACK="; test -r {environment} && {{ cat {environment}; printf "%s\0" "$tool"; }} | timeout 20 xargs -0 -x env -i | grep -E "BDFID:|amdgcn-amd-amdhsa--"; }} | sed "s/^ */xnack: /""#
+            r#"exec 2>/dev/null; tool=$(command -v rocminfo || echo "${{ROCM_PATH:-/opt/rocm}}/bin/rocminfo"); {{ tr "\0" "\n" <{environment} | grep "^HSA_XNACK="; test -r {environment} && {{ grep -zv -e "^LD_PRELOAD=" -e "^WAVEBREAK_PROBE_" {environment}; printf "%s\0" "$tool"; }} | timeout 20 xargs -0 -x env -i | grep -E "BDFID:|amdgcn-amd-amdhsa--"; }} | sed "s/^ */xnack: /""#
         );
         let options = format!("{} --language c", self.inferior.option());
         vec![console("", posix_shell(script)), format!("{}\n{FIND_PRESENT_VALUE}", console(&options, "if 1"))]

@@ -5,7 +5,6 @@ use itertools::Itertools;
 use super::text::who;
 use crate::diagnosis::fault::*;
 use crate::diagnosis::{Cause, Certainty};
-use crate::inspect::user_code::is_user_file;
 use crate::isa::{Access, Space};
 use crate::protocol::*;
 use crate::report::words::{self, counted, noun, toward, verb};
@@ -169,7 +168,7 @@ fn bug(bad: &BadAccess) -> Option<String> {
             "{pointer} points into {} that {}, and that were freed{}.",
             counted(allocation.size, "byte"),
             allocated(allocation),
-            callers(allocation.freed_by.as_deref().unwrap_or_default())
+            allocation.freed_by.as_ref().map(callers).unwrap_or_default()
         ),
         (Cause::OutOfBounds, _, Some(allocation)) => format!("{the} access {}.", overrun(bad, allocation)),
         (Cause::OutOfBounds, Some(buffer), None) => match buffer.mapped_bytes? / buffer.element_size {
@@ -202,8 +201,7 @@ fn allocated(allocation: &Allocation) -> String {
     format!("{} allocated{}", allocation.call, callers(&allocation.made_by))
 }
 
-/// Two frames, since programs often allocate through a helper.
-fn callers(stack: &[CodePlace]) -> String {
-    let own = stack.iter().filter(|place| is_user_file(place)).take(2).map(words::place).join(", called from ");
+fn callers(callers: &Callers) -> String {
+    let own = callers.places().iter().map(words::place).join(", called from ");
     if own.is_empty() { own } else { format!(" in {own}") }
 }

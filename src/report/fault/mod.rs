@@ -9,11 +9,11 @@ use std::rc::Rc;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::launches::{self, WaveLaunchReport};
 use super::{Explanation, words};
 use crate::diagnosis::fault::{self, BadAccess, FaultKind, FaultVerdict, MemoryFault, WhyNoAddresses};
 use crate::diagnosis::{Cause, Certainty};
 use crate::inspect::memo::LookupMemo;
-use crate::inspect::user_code::is_user_file;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
@@ -45,6 +45,8 @@ pub struct FaultReport {
     pub bytes: Option<u32>,
     /// The pointer argument or the allocation from which `address` was computed.
     pub buffer: Option<BufferReport>,
+    /// The launch that the wave belongs to.
+    pub launch: Option<WaveLaunchReport>,
     /// Why these instructions were chosen, in a sentence or two.
     pub explanation: String,
     pub signal: String,
@@ -99,7 +101,10 @@ pub fn fault_reports(lookup: &Lookup) -> Vec<FaultReport> {
 /// The fault of one wave, as an example of `waves` that faulted alike.
 pub fn fault_report(lookup: &Lookup, wave: &Thread, waves: usize) -> Fact<Rc<FaultReport>> {
     thread_local!(static REPORTS: LookupMemo<(ThreadId, usize), Fact<Rc<FaultReport>>> = const { LookupMemo::new() });
-    let compute = |lookup: &Lookup| Ok(Rc::new(FaultReport::of(fault::verdict(lookup, wave)?, waves)));
+    let compute = |lookup: &Lookup| {
+        let (verdict, launch) = (fault::verdict(lookup, wave), launches::of_wave(lookup, wave));
+        Ok(Rc::new(FaultReport::of(verdict?, launch?, waves)))
+    };
     REPORTS.with(|reports| reports.get(lookup, (wave.id, waves), compute))
 }
 
@@ -109,7 +114,7 @@ pub fn first_headline(wave: &Thread) -> Option<String> {
 }
 
 impl FaultReport {
-    fn of(verdict: Rc<FaultVerdict>, waves: usize) -> Self {
+    fn of(verdict: Rc<FaultVerdict>, launch: Option<WaveLaunchReport>, waves: usize) -> Self {
         let FaultVerdict { kind, wave, location, .. } = &*verdict;
         let (memory, bad) = (verdict.memory_fault(), verdict.bad_access());
         let (access, addresses) = (memory.and_then(MemoryFault::access), memory.and_then(MemoryFault::addresses));
@@ -117,6 +122,8 @@ impl FaultReport {
             let lanes = if bad.is_some() { addresses.bad().collect_vec() } else { addresses.good().collect_vec() };
             lanes.iter().map(|lane| Address(lane.address)).minmax().into_option()
         });
+        let mut text = text::explain(&verdict, waves);
+        text.sentences.extend(launch.as_ref().map(WaveLaunchReport::sentence));
         Self {
             inferior: wave.inferior,
             kernel: wave.kernel.clone(),
@@ -136,7 +143,8 @@ impl FaultReport {
             explanation: instruction::explain(&location.reason),
             signal: wave.signal.clone(),
             cause: verdict.cause(),
-            text: text::explain(&verdict, waves),
+            text,
+            launch,
             lanes_certainty: verdict.lanes_certainty(),
             active_lanes: addresses.map(|addresses| addresses.exec.active).or(verdict.lanes()),
             wave_size: wave.size,
@@ -154,7 +162,7 @@ impl BufferReport {
     fn of(bad: &BadAccess) -> Option<Self> {
         let (buffer, allocation) = (bad.buffer.as_ref(), bad.allocation.as_ref());
         let start = buffer.map(|buffer| buffer.start).or(allocation.map(|allocation| allocation.start))?;
-        let own = |stack: &[CodePlace]| stack.iter().find(|place| is_user_file(place)).cloned();
+        let own = |callers: &Callers| callers.places().first().cloned();
         Some(Self {
             name: buffer.map(|buffer| buffer.name.clone()),
             offset: bad.address.wrapping_sub(start).cast_signed(),

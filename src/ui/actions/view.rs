@@ -35,6 +35,7 @@ pub const ACTIONS: ActionGroup = ActionGroup {
             "8=memory",
             "9=breakpoints",
             "0=grid",
+            "H=launches",
             "I=program",
         ]),
         Action::new("next-pane", "Go to the next pane or tab", |app, _| cycle(app, 1)).keys(&["tab"]),

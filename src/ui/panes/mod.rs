@@ -5,6 +5,7 @@ pub mod console;
 pub mod fault;
 mod grid;
 mod isa;
+mod launches;
 mod log;
 mod memory;
 pub mod program;
@@ -117,6 +118,7 @@ panes! {
     Memory "Memory" in Inspector, memory::MemoryPane, [EVERYWHERE, ACTIONS];
     Breakpoints "Breakpoints" in Inspector, breakpoints::BreakpointsPane, [ACTIONS];
     Grid "Grid" in Inspector, grid::GridPane, [EVERYWHERE, ACTIONS];
+    Launches "Launches" in Inspector, launches::LaunchesPane, [ACTIONS];
     Console "Console" in Output, console::ConsolePane, [];
     Program "Program" in Output, program::ProgramPane, [];
     Log "MI log" in Output, log::LogPane, [];

@@ -13,11 +13,11 @@ use self::rows::FaultRows;
 use super::Pane;
 use crate::diagnosis::fault;
 use crate::protocol::{Fact, Lane, Unavailable};
+use crate::report::Explanation;
 use crate::report::hang::hang_report;
 use crate::report::host_call::hip_error_report;
-use crate::report::host_crash::{CrashReport, crash_report};
+use crate::report::host_crash::crash_report;
 use crate::session::{Lookup, Thread};
-use crate::theme::Role;
 use crate::ui::DrawContext;
 use crate::ui::widgets::{Cursor, LaneStrip, Move, draw_hint, put};
 
@@ -93,21 +93,20 @@ fn compose(cx: &DrawContext, rows: &mut FaultRows) -> Fact<()> {
     match faulted.or_else(|| target.threads.get(target.stop.as_ref()?.thread?).filter(|thread| thread.fault.is_some()))
     {
         Some(wave) if wave.is_wave() => wave::compose(cx, wave, rows),
-        Some(thread) => crash_report(lookup, thread).map(|crash| host_crash(&crash, rows)),
+        Some(thread) => crash_report(lookup, thread).map(|crash| explanation(&crash.text, rows)),
         None => {
             let offer = format!(" To stop at HIP calls that fail, use {}.", cx.key("hip-errors"));
             let offer = if target.capabilities().hip_errors && lookup.is_live() { offer.as_str() } else { "" };
             let error = hip_error_report(lookup)?
                 .ok_or_else(|| Unavailable::because(format!("Nothing has faulted.{offer}")))?;
-            rows.headline(&error.headline, None);
-            rows.prose(Role::Text, "The call has not returned the error yet, and the program may handle it.");
+            explanation(&error.text, rows);
             Ok(())
         }
     }
 }
 
-fn host_crash(crash: &CrashReport, rows: &mut FaultRows) {
-    rows.headline(&crash.text.headline, None);
-    rows.sentences(&crash.text.sentences);
-    rows.advice(&crash.text.next);
+fn explanation(text: &Explanation, rows: &mut FaultRows) {
+    rows.headline(&text.headline, None);
+    rows.sentences(&text.sentences);
+    rows.advice(&text.next);
 }

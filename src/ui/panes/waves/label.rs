@@ -69,7 +69,7 @@ fn describe<'a>(cx: &DrawContext, node: &TreeNode) -> (Vec<Span<'a>>, String) {
                     );
                     (
                         vec![cx.span(Role::Function, name)],
-                        format!("{}×{}", size(dispatch.workgroups()), size(dispatch.workgroup)),
+                        format!("{}×{}", dispatch.workgroups().short(), dispatch.workgroup.short()),
                     )
                 }
                 None => (
@@ -184,13 +184,4 @@ fn glyph<'a>(cx: &DrawContext, state: GroupState) -> Span<'a> {
 
 fn number_or_unknown(number: Option<u32>) -> String {
     number.map_or("?".into(), |number| number.to_string())
-}
-
-/// `16`, `(4,4)` or `(4,4,2)`.
-fn size(size: Dim3) -> String {
-    match size {
-        Dim3 { x, y: 1, z: 1 } => x.to_string(),
-        Dim3 { x, y, z: 1 } => format!("({x},{y})"),
-        _ => size.to_string(),
-    }
 }

@@ -1,0 +1,62 @@
+//! Gets the probe into the program that GDB starts, on GDB's own machine.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+
+use super::Launch;
+use crate::gdb::Debugger;
+use crate::journal::Note;
+use crate::probe;
+use crate::protocol::*;
+
+/// The variables to add to `given`. If the probe cannot be installed there are none, and the user is told.
+pub async fn environment(gdb: &Debugger, launch: &Launch, given: &[(OsText, OsText)]) -> Vec<(OsText, OsText)> {
+    if !launch.track_allocations {
+        return Vec::new();
+    }
+    // GDB has the rest of the program's environment: that of its own machine, and what init files set.
+    let inherited = probe::EXTENDED_VARIABLES.map(|name| (name, gdb.ask(Environment { name: name.into() })));
+    let library = install(gdb, launch).await;
+    let mut present = Vec::new();
+    for (name, inherited) in inherited {
+        let inherited = inherited.await.ok().and_then(|value| value.as_deref().map(OsText::new));
+        let given = given.iter().rfind(|(given, _)| given.bytes() == name.as_bytes()).map(|(_, value)| value.clone());
+        present.extend(given.or(inherited).map(|value| (name, OsString::from(value.path()))));
+    }
+    let present = |name: &str| present.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone());
+    match library {
+        Ok(library) => {
+            let preload = probe::Preload { library, track_allocations: true, follow: None };
+            preload
+                .environment(present)
+                .into_iter()
+                .map(|(name, value)| (OsText::new(name), OsText::new(value)))
+                .collect()
+        }
+        Err(error) => {
+            gdb.note(Note::Warning(format!("{error:#}")));
+            Vec::new()
+        }
+    }
+}
+
+async fn install(gdb: &Debugger, launch: &Launch) -> Result<PathBuf> {
+    let path = if launch.invocation.is_remote() { install_behind_launcher(gdb).await } else { probe::install() };
+    path.context("The probe that notes allocations and launches cannot be installed")
+}
+
+/// Only the first session on a machine sends the file.
+async fn install_behind_launcher(gdb: &Debugger) -> Result<PathBuf> {
+    let find = InstallProbe { script: probe::find_script() };
+    let known = gdb.target().fresh(&find.clone().into()).and_then(|answer| answer.clone().ok());
+    if let Some(answer) = known {
+        return Ok(downcast(&find, &answer).path().into());
+    }
+    let path = match gdb.ask(find).await {
+        Ok(path) => path,
+        Err(_) => gdb.ask(InstallProbe { script: probe::install_script() }).await?,
+    };
+    Ok(path.path().into())
+}
