@@ -9,7 +9,7 @@ use crate::screen::Screen;
 
 const COLUMNS: [&str; 9] = ["start", "run", "placed", "next", "key", "key p99", "MB", "idle CPU ms/s", "bytes/step"];
 const STEPS: usize = 10;
-const BREAK: [&str; 4] = ["-ex", "set breakpoint pending on", "-ex", "break stairs.hip:8"];
+const BREAK: [&str; 4] = ["-ex", "set breakpoint pending on", "-ex", "break steps.hip:8"];
 const LOCK: &str = "set scheduler-locking step\r";
 
 type Figures = Vec<(&'static str, f64)>;
@@ -25,8 +25,8 @@ struct FrontEnd {
 }
 
 fn front_ends() -> Vec<FrontEnd> {
-    let with_break = |start: &[&'static str]| [start, &BREAK, &["stairs"]].concat();
-    let typed = &["set breakpoint pending on\r", "break stairs.hip:8\r", "set args WAVES\r"];
+    let with_break = |start: &[&'static str]| [start, &BREAK, &["steps"]].concat();
+    let typed = &["set breakpoint pending on\r", "break steps.hip:8\r", "set args WAVES\r"];
     let all = [
         FrontEnd {
             name: "wavebreak",
@@ -51,7 +51,7 @@ fn front_ends() -> Vec<FrontEnd> {
         },
         FrontEnd {
             name: "ugdb",
-            words: vec!["ugdb", "-q", "-n", "--log_dir", ".", "--gdb", "rocgdb", "stairs"],
+            words: vec!["ugdb", "-q", "-n", "--log_dir", ".", "--gdb", "rocgdb", "steps"],
             term: "xterm-256color",
             setup: typed,
             marker: "\\d▶",
@@ -63,9 +63,9 @@ fn front_ends() -> Vec<FrontEnd> {
             setup: &[
                 "\x1b[20~",
                 "i",
-                "file stairs\r",
+                "file steps\r",
                 "set breakpoint pending on\r",
-                "break stairs.hip:8\r",
+                "break steps.hip:8\r",
                 "set args WAVES\r",
             ],
             marker: "^> +\\d",
@@ -79,7 +79,7 @@ fn front_ends() -> Vec<FrontEnd> {
 }
 
 pub fn run(fixtures: &Fixtures) {
-    fixtures.compile("tests/programs/stairs.hip", &[]);
+    fixtures.compile("tests/programs/steps.hip", &[]);
     let front_ends = front_ends();
     println!(
         "Times are in ms.\n\n| waves | front end | {} |\n|---|---|{}",
@@ -110,8 +110,7 @@ pub fn run(fixtures: &Fixtures) {
 
 fn floor(fixtures: &Fixtures, waves: usize) -> Figures {
     let mut gdb = BareMi::start(fixtures);
-    for command in
-        ["-file-exec-and-symbols stairs", &format!("-exec-arguments {waves}"), "-break-insert -f stairs.hip:8"]
+    for command in ["-file-exec-and-symbols steps", &format!("-exec-arguments {waves}"), "-break-insert -f steps.hip:8"]
     {
         gdb.ask(command);
     }

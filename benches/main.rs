@@ -7,7 +7,6 @@ mod big_inputs;
 mod fixtures;
 mod front_ends;
 mod long_session;
-mod parser;
 mod probe;
 mod scale;
 mod screen;
@@ -17,8 +16,7 @@ mod unattended;
 type Benchmark = (&'static str, &'static [&'static str], fn(&fixtures::Fixtures));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
-const BENCHMARKS: [Benchmark; 9] = [
-    ("parser", &[], parser::run),
+const BENCHMARKS: [Benchmark; 8] = [
     ("scale", &[], scale::run),
     ("probe", &["cc"], probe::run),
     ("live", GPU, front_ends::run),

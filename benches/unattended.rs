@@ -20,7 +20,7 @@ pub fn triage(fixtures: &Fixtures) {
 }
 
 pub fn stress(fixtures: &Fixtures) {
-    fixtures.compile("tests/programs/stairs.hip", &[]);
+    fixtures.compile("tests/programs/steps.hip", &[]);
     for order in ["serial", "overlapped"] {
         let ours = || {
             timed(fixtures.command(WAVEBREAK).args([
@@ -29,7 +29,7 @@ pub fn stress(fixtures: &Fixtures) {
                 &INFERIORS.to_string(),
                 "--order",
                 order,
-                "./stairs",
+                "./steps",
             ]))
         };
         compare(
@@ -51,7 +51,7 @@ fn bare_stress(fixtures: &Fixtures, is_serial: bool) -> f64 {
         .chain(["-add-inferior"; INFERIORS - 1])
         .for_each(|command| drop(gdb.ask(command)));
     for group in &groups {
-        gdb.ask(&format!("-file-exec-and-symbols {group} stairs"));
+        gdb.ask(&format!("-file-exec-and-symbols {group} steps"));
         gdb.ask(&format!("-gdb-set {group} environment ROCR_VISIBLE_DEVICES=0"));
         gdb.ask(&format!("-inferior-tty-set {group} /dev/null"));
     }
@@ -59,7 +59,7 @@ fn bare_stress(fixtures: &Fixtures, is_serial: bool) -> f64 {
         gdb.send(batch.iter().map(|group| format!("-exec-run {group} --start")));
         batch.iter().for_each(|_| drop(gdb.until("*stopped")));
     }
-    gdb.ask("-break-insert -f stairs");
+    gdb.ask("-break-insert -f steps");
     gdb.send(["-exec-continue --all"]);
     (0..INFERIORS).for_each(|_| drop(gdb.until("*stopped")));
     gdb.ask("-break-delete");

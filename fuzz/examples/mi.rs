@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         session.apply(&Entry { at: Duration::ZERO, debugger: DebuggerId::default(), event });
     }
     let threads = &session.current_target().threads;
-    assert_eq!(threads.census().waves, threads.iter().filter(|thread| thread.is_wave()).count());
+    assert_eq!(threads.wave_groups().waves, threads.iter().filter(|thread| thread.is_wave()).count());
 });
 
 fn visit(value: Value) {

@@ -7,7 +7,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(mut player) = Player::open(bytes.into()) else { return };
     let state = |player: &Player| {
         let session = player.session();
-        (session.now, session.stops, session.current_target().threads.census().waves)
+        (session.now, session.stops, session.current_target().threads.wave_groups().waves)
     };
     let opened = state(&player);
     for position in [player.highlight(), Position::Previous, Position::Next] {

@@ -87,43 +87,51 @@ impl ScreenOptions {
         )?;
         let size =
             if self.is_headless() { self.size.unwrap_or(HEADLESS_SIZE) } else { crossterm::terminal::size()?.into() };
-        let film = self.cast.as_ref().map(|path| Screencast::create(path, size.width, size.height)).transpose()?;
-        Ok(ScriptScreen::new(app, size, self.is_headless(), film))
+        let screencast =
+            self.cast.as_ref().map(|path| Screencast::create(path, size.width, size.height)).transpose()?;
+        Ok(ScriptScreen::new(app, size, self.is_headless(), screencast))
     }
 }
 
 /// Returns when the user quits or, off screen, when the script ends.
-pub async fn show(stage: &Rc<ScriptScreen>, playing: Option<RunningScript>, setup: &LoadedConfig) -> Result<Exit> {
-    let failure = if stage.is_headless {
+pub async fn show(
+    script_screen: &Rc<ScriptScreen>,
+    playing: Option<RunningScript>,
+    setup: &LoadedConfig,
+) -> Result<Exit> {
+    let failure = if script_screen.is_headless {
         tokio::select! {
-            failure = play_off_screen(stage, playing) => failure?,
+            failure = play_off_screen(script_screen, playing) => failure?,
             name = ending_signal() => anyhow::bail!("ended by {}", name?),
         }
     } else {
-        terminal::run(stage.clone(), playing, setup.config.mouse).await?
+        terminal::run(script_screen.clone(), playing, setup.config.mouse).await?
     };
-    std::io::stdout().write_all(stage.held_output.take().as_bytes())?;
+    std::io::stdout().write_all(script_screen.held_output.take().as_bytes())?;
     let Some(failure) = failure else { return Ok(Exit::Well) };
     if is_closed_pipe(&failure) {
         return Err(failure);
     }
-    print_error(format_args!("{failure:#}\n{}", screenshot::text(&stage.render().0).trim_end()));
+    print_error(format_args!("{failure:#}\n{}", screenshot::text(&script_screen.render().0).trim_end()));
     Ok(Exit::Finding)
 }
 
 /// Gives the error of a script line. With no script of the user's, the last screen is printed.
-async fn play_off_screen(stage: &Rc<ScriptScreen>, playing: Option<RunningScript>) -> Result<Option<anyhow::Error>> {
-    let mut runner = Runner::new(stage.clone());
+async fn play_off_screen(
+    script_screen: &Rc<ScriptScreen>,
+    playing: Option<RunningScript>,
+) -> Result<Option<anyhow::Error>> {
+    let mut runner = Runner::new(script_screen.clone());
     runner.prepare().await?;
     let failure = match &playing {
         Some(playing) => runner.run(&playing.script).await.err(),
         None => None,
     };
-    stage.hold(std::time::Duration::from_secs(1)).await?;
+    script_screen.hold(std::time::Duration::from_secs(1)).await?;
     if playing.is_none_or(|playing| playing.is_tour) {
-        std::io::stdout().write_all(screenshot::text(&stage.settle(false).await).as_bytes())?;
+        std::io::stdout().write_all(screenshot::text(&script_screen.settle(false).await).as_bytes())?;
     }
-    stage.film.take().map(|film| film.finish(stage.clock())).transpose()?;
+    script_screen.screencast.take().map(|screencast| screencast.finish(script_screen.clock())).transpose()?;
     Ok(failure)
 }
 

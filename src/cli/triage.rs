@@ -164,7 +164,7 @@ fn print_page(result: &TriageResult) -> Result<()> {
         Emphasis::Plain => format!("{line}\n"),
         Emphasis::Verdict => format!("{}\n", line.as_str().bold().red()),
         Emphasis::Heading => format!("{}\n", line.as_str().bold()),
-        Emphasis::Culprit => format!("{}\n", line.as_str().yellow()),
+        Emphasis::Highlight => format!("{}\n", line.as_str().yellow()),
         Emphasis::Faint => format!("{}\n", line.as_str().dim()),
     };
     let text = if is_styled { result.page.0.iter().map(styled).collect() } else { result.page.plain() };

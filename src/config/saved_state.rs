@@ -139,8 +139,8 @@ mod tests {
         let program = Path::new("/absent/one/app");
         example().save_changes(&SavedState::default(), &folders, program).unwrap();
         assert_eq!(SavedState::load(&folders, program).unwrap(), example());
-        let namesake = SavedState::load(&folders, Path::new("/absent/two/app"));
-        assert_eq!(namesake.unwrap(), SavedState::default());
+        let same_name = SavedState::load(&folders, Path::new("/absent/two/app"));
+        assert_eq!(same_name.unwrap(), SavedState::default());
         let file = fs::metadata(file_for(&folders, program).unwrap()).unwrap();
         assert_eq!(file.permissions().mode() & 0o777, 0o600);
     }

@@ -71,8 +71,8 @@ impl LiveSession {
         self.record(current, note.into());
     }
 
-    pub fn message(&self, tone: MessageKind, text: impl Into<String>) {
-        self.note(Note::Message(tone, text.into()));
+    pub fn message(&self, message_kind: MessageKind, text: impl Into<String>) {
+        self.note(Note::Message(message_kind, text.into()));
     }
 
     /// The values that are masked in all that is recorded from now on.

@@ -14,8 +14,8 @@ use crate::journal::{Event, SourceFile};
 use crate::protocol::{ListSource, ObjectFilesOf, OsText, ReadSource};
 
 const MAX_SOURCE: u64 = 64 << 20;
-/// How long a slow file system or a busy GDB may hold up a question about a file's age.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a slow file system or a busy GDB may hold up a query about a file's age.
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// For each file that was read, the version that the session has. `None` means that each run reads it again.
 pub(super) type SourceVersions = FxHashMap<OsText, Option<Version>>;
@@ -40,11 +40,11 @@ pub async fn fetch(gdb: &Debugger, file: OsText, map: &[(OsText, OsText)], edite
     let (text, newer_than_program) = if gdb.is_linked() {
         match gdb.ask(ReadSource { file: OsText::new(mapped(file.path(), map)), largest: MAX_SOURCE }).await {
             Ok(source) => (Ok(source.0.clone()), source.1),
-            Err(lack) => (Err(format!("{file}: {lack}")), false),
+            Err(unavailable) => (Err(format!("{file}: {unavailable}")), false),
         }
     } else if gdb.target().remote {
         let text = gdb.ask(ListSource { file: file.clone() }).await;
-        (text.map(|text| text.as_str().into()).map_err(|lack| format!("{file}: {lack}")), false)
+        (text.map(|text| text.as_str().into()).map_err(|unavailable| format!("{file}: {unavailable}")), false)
     } else {
         let path = mapped(file.path(), map);
         match spawn_blocking(move || (Version::of(path.clone()), read(&path))).await {
@@ -72,7 +72,7 @@ pub(super) async fn take_changed(live: &LiveSession) -> Vec<OsText> {
     let changed =
         versions.into_iter().filter_map(move |(file, version)| (!version.is_some_and(is_current)).then_some(file));
     let changed: Vec<_> =
-        timeout(PATIENCE, spawn_blocking(|| changed.collect())).await.ok().and_then(Result::ok).unwrap_or(all);
+        timeout(TIMEOUT, spawn_blocking(|| changed.collect())).await.ok().and_then(Result::ok).unwrap_or(all);
     live.source_versions().retain(|file, _| !changed.contains(file));
     changed
 }
@@ -95,7 +95,7 @@ async fn is_newer_than_its_code(gdb: &Debugger, file: &OsText, version: &Version
     if holds_main {
         return true;
     }
-    let Ok(Ok(owners)) = timeout(PATIENCE, gdb.ask(ObjectFilesOf { file: file.clone() })).await else { return true };
+    let Ok(Ok(owners)) = timeout(TIMEOUT, gdb.ask(ObjectFilesOf { file: file.clone() })).await else { return true };
     let is_program = |owner: &OsText| owner.file_name() == program.file_name();
     let ages: Vec<_> = owners.iter().filter_map(|owner| Some(is_older(owner.path())? || is_program(owner))).collect();
     ages.is_empty() || ages.contains(&true)

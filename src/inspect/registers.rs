@@ -110,22 +110,22 @@ impl<'l, 'a> RegisterSet<'l, 'a> {
         let in_group = index - self.registers.partition_point(|(other, _)| *other < group);
         let in_block = in_group % group.block_size();
         let block = self.registers[index - in_block..].iter().take(group.block_size());
-        let question = RegisterValues {
+        let query = RegisterValues {
             thread: self.thread,
             numbers: block.take_while(|(other, _)| *other == group).map(|(_, register)| register.number).collect(),
             decoded: matches!(group, RegisterGroup::Special | RegisterGroup::General),
         };
-        let (values, stale) = self.lookup.latest(question.clone())?;
+        let (values, stale) = self.lookup.latest(query.clone())?;
         let value = &values[in_block];
-        let before = self.lookup.before(question).map(|values| values[in_block].contents.clone());
+        let before = self.lookup.before(query).map(|values| values[in_block].contents.clone());
         let reading = RegisterReading { now: value.contents.clone(), before, decoded: value.decoded.as_deref(), stale };
         if !(self.is_wave && matches!(&reading.now, Contents::Text(text) if text.starts_with('{'))) {
             return Ok(reading);
         }
         let wave_size = self.exec()?.wave_size;
-        let question = RegisterLanes { thread: self.thread, name: register.name.to_string(), wave_size };
-        let (words, stale) = self.lookup.latest(question.clone())?;
-        let before = self.lookup.before(question).cloned().map(Contents::Words);
+        let query = RegisterLanes { thread: self.thread, name: register.name.to_string(), wave_size };
+        let (words, stale) = self.lookup.latest(query.clone())?;
+        let before = self.lookup.before(query).cloned().map(Contents::Words);
         Ok(RegisterReading { now: Contents::Words(words.clone()), before, decoded: None, stale })
     }
 

@@ -26,8 +26,8 @@ pub fn user_lines(
     // others. Inlined frames share their address with the frame that holds them.
     let inlined = known(lookup.get(InlinedCalls { thread, address: instruction.address }))?;
     let pc = stack.first().map(|frame| frame.address);
-    let stands_there = pc == Some(instruction.address);
-    let callers = stack.iter().skip(1).filter(|frame| Some(frame.address) != pc || stands_there && inlined.is_none());
+    let is_at_line = pc == Some(instruction.address);
+    let callers = stack.iter().skip(1).filter(|frame| Some(frame.address) != pc || is_at_line && inlined.is_none());
     let callers = callers.filter(|frame| is_user_frame(frame)).filter_map(|frame| frame.source.as_ref());
     let lines = instruction.source.iter().chain(inlined.into_iter().flatten()).chain(callers);
     let own: Vec<_> = lines.filter(|line| !is_library_file(&line.file.to_string())).dedup().take(8).cloned().collect();

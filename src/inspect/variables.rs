@@ -65,7 +65,7 @@ pub fn rows(lookup: &Lookup, site: &EvaluationContext, opened: &OpenRows) -> Vec
         match (local, expression::prepare(lookup, site, text)) {
             (Some(local), _) => row = VariableRow { key: row.key, kind: row.kind, ..local.clone() },
             (None, Ok(expression)) => tree.inspect(std::slice::from_mut(&mut row), vec![expression]),
-            (None, Err(lack)) => row.reading = LaneValue::Lacking(lack),
+            (None, Err(unavailable)) => row.reading = LaneValue::Lacking(unavailable),
         }
         tree.push(row);
     }
@@ -78,7 +78,7 @@ pub fn rows(lookup: &Lookup, site: &EvaluationContext, opened: &OpenRows) -> Vec
             tree.rows.push(VariableRow::remark(0, Unavailable::because("no arguments or locals").into()))
         }
         Ok(locals) => locals.into_iter().for_each(|row| tree.push(row)),
-        Err(lack) => tree.rows.push(VariableRow::remark(0, lack.into())),
+        Err(unavailable) => tree.rows.push(VariableRow::remark(0, unavailable.into())),
     }
     tree.rows
 }
@@ -146,9 +146,9 @@ struct VariableTree<'a> {
 impl VariableTree<'_> {
     fn locals(&self) -> Fact<Vec<VariableRow>> {
         let in_lane = |lane| Variables { site: self.site.in_lane(lane) };
-        let question = in_lane(self.site.context.lane);
+        let query = in_lane(self.site.context.lane);
         // A recording has the list for some lanes only, and the scalars for all.
-        let (variables, stale, is_borrowed) = match self.lookup.latest(question.clone()) {
+        let (variables, stale, is_borrowed) = match self.lookup.latest(query.clone()) {
             Err(Unavailable::NotRecorded) => (
                 (0..64).find_map(|lane| self.lookup.peek(in_lane(Some(lane)))).ok_or(Unavailable::NotRecorded)?,
                 false,
@@ -156,7 +156,7 @@ impl VariableTree<'_> {
             ),
             listed => listed.map(|(variables, stale)| (variables, stale, false))?,
         };
-        let before = self.lookup.before(question).filter(|_| !stale && !is_borrowed);
+        let before = self.lookup.before(query).filter(|_| !stale && !is_borrowed);
         let read = |variable: &Variable| Some(LaneValue::of(Ok(variable.value.as_ref()?), &variable.type_name));
         let rows = variables.iter().enumerate().map(|(index, variable)| {
             let Variable { name, type_name, value, .. } = variable;
@@ -175,8 +175,8 @@ impl VariableTree<'_> {
             }
             match read(variable).filter(|_| !type_name.contains('&') || is_hidden) {
                 Some(reading) => {
-                    let namesake = before.into_iter().flatten().rev().filter(|old| old.name == *name).nth(hides);
-                    row.was = namesake.and_then(read).filter(|was| *was != reading);
+                    let same_name = before.into_iter().flatten().rev().filter(|old| old.name == *name).nth(hides);
+                    row.was = same_name.and_then(read).filter(|was| *was != reading);
                     if !is_hidden && value.as_deref().is_some_and(is_address) && !type_name.ends_with("void *") {
                         row.contents = ChildrenKind::Members;
                     }
@@ -202,15 +202,15 @@ impl VariableTree<'_> {
 
     fn inspect(&self, rows: &mut [VariableRow], expressions: Vec<String>) {
         rows.iter_mut().zip(&expressions).for_each(|(row, expression)| row.name_by(expression.clone()));
-        let question =
+        let query =
             evaluation_settings(self.lookup).map(|guard| Inspect { site: self.site.clone(), guard, expressions });
-        match question.and_then(|question| Ok((self.lookup.latest(question.clone())?, self.lookup.before(question)))) {
+        match query.and_then(|query| Ok((self.lookup.latest(query.clone())?, self.lookup.before(query)))) {
             Ok(((objects, stale), before)) => {
                 for (index, (row, object)) in rows.iter_mut().zip(objects).enumerate() {
                     row.describe(object, before.and_then(|before| before.get(index)), stale);
                 }
             }
-            Err(lack) => rows.iter_mut().for_each(|row| row.reading = lack.clone().into()),
+            Err(unavailable) => rows.iter_mut().for_each(|row| row.reading = unavailable.clone().into()),
         }
     }
 
@@ -235,7 +235,7 @@ impl VariableTree<'_> {
                 children.into_iter().for_each(|child| self.push(child));
                 self.rows.extend(has_more.then(|| page("… more", from + CHILDREN_AT_ONCE)));
             }
-            Err(lack) => self.rows.push(VariableRow::remark(row.depth + 1, lack.into())),
+            Err(unavailable) => self.rows.push(VariableRow::remark(row.depth + 1, unavailable.into())),
         }
     }
 
@@ -253,9 +253,9 @@ impl VariableTree<'_> {
 
     fn members(&self, parent: &VariableRow, from: u64) -> Fact<(Vec<VariableRow>, bool)> {
         let node = parent.node.clone().ok_or(Unavailable::because("it cannot be opened"))?;
-        let question =
+        let query =
             Children { site: self.site.clone(), guard: evaluation_settings(self.lookup)?, node: node.clone(), from };
-        let ((page, stale), before) = (self.lookup.latest(question.clone())?, self.lookup.before(question));
+        let ((page, stale), before) = (self.lookup.latest(query.clone())?, self.lookup.before(query));
         let rows = page.children.iter().enumerate().filter_map(|(index, child)| {
             let key = index.checked_sub(1).and_then(|key| page.children[key].object.value.as_ref().ok());
             let is_plain_key =

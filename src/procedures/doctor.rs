@@ -28,7 +28,7 @@ pub async fn gather_evidence(gdb: &Debugger, program: Option<&OsText>) -> Result
         ..DoctorEvidence::default()
     };
     if let Some(path) = program {
-        let contents = read_program(gdb, path).await.map_err(|lack| lack.to_string());
+        let contents = read_program(gdb, path).await.map_err(|unavailable| unavailable.to_string());
         evidence.program = Some(Program { name: path.file_name().into(), contents });
     }
     // A program inherits the debugger's environment.
@@ -36,8 +36,8 @@ pub async fn gather_evidence(gdb: &Debugger, program: Option<&OsText>) -> Result
         evidence.xnack =
             gdb.ask(DetectXnack { inferior: InferiorId::FIRST, pid }).await.as_deref().cloned().unwrap_or_default();
     }
-    if let Err(lack) = try_a_process(gdb, &mut evidence).await {
-        evidence.cannot_start = Some(lack.to_string());
+    if let Err(unavailable) = try_a_process(gdb, &mut evidence).await {
+        evidence.cannot_start = Some(unavailable.to_string());
     }
     evidence.warnings = gdb.target().warnings.clone();
     if gdb.target().has_ended() {

@@ -89,7 +89,7 @@ impl MemoryExport {
         let written = if self.is_csv {
             let separator = if self.written.is_multiple_of(columns.unwrap_or(1)) { '\n' } else { ',' };
             write!(self.file, "{}{separator}", element.value(bits))
-        } else if element.kind == NumberFormat::Brain {
+        } else if element.kind == NumberFormat::BFloat {
             self.file.write_all(&((bits as u32) << 16).to_le_bytes())
         } else {
             self.file.write_all(&bits.to_le_bytes()[..element.bytes as usize])
@@ -100,7 +100,7 @@ impl MemoryExport {
     fn finish(self) -> Result<String> {
         let draft = self.file.into_inner().map_err(|error| error.into_error());
         draft.and_then(Draft::finish).with_context(|| format!("cannot write {}", self.path.display()))?;
-        let widened = if self.region.element.kind == NumberFormat::Brain && !self.is_csv {
+        let widened = if self.region.element.kind == NumberFormat::BFloat && !self.is_csv {
             ", as f32: NumPy has no bf16"
         } else {
             ""
@@ -117,7 +117,7 @@ fn npy_header(region: Region) -> Vec<u8> {
         NumberFormat::Hex | NumberFormat::Unsigned => ('u', bytes),
         NumberFormat::Signed => ('i', bytes),
         NumberFormat::Float => ('f', bytes),
-        NumberFormat::Brain => ('f', 4),
+        NumberFormat::BFloat => ('f', 4),
     };
     let count = region.len();
     let shape = region.columns.map_or(format!("({count},)"), |columns| format!("({}, {columns})", count / columns));

@@ -31,13 +31,13 @@ pub async fn find(gdb: &Debugger, text: String) -> Result<()> {
         for batch in place.chunks(if is_quick { READ_AT_ONCE } else { TESTED_AT_ONCE }) {
             let tested = match &plan {
                 Ok(plan) => finder.test(plan, batch).await,
-                Err(lack) => Err(lack.clone()),
+                Err(unavailable) => Err(unavailable.clone()),
             };
             // An interrupt can cut a command short, so this batch proves nothing.
             if gdb.interrupts() != interrupts {
                 break 'places;
             }
-            let tested = tested.unwrap_or_else(|lack| vec![WaveTestResult::failed(lack); batch.len()]);
+            let tested = tested.unwrap_or_else(|unavailable| vec![WaveTestResult::failed(unavailable); batch.len()]);
             let frame = plan.as_ref().map_or(0, |plan| plan.frame);
             let covered = search::coverage(&gdb.target(), frame, batch.iter().copied().zip(tested));
             gdb.note(Note::Searched(SearchStep::Covered(covered)));
@@ -76,8 +76,8 @@ impl LaneSearch<'_> {
         };
         let variables = try_join_all(condition.names.iter().zip(layouts).map(read)).await?;
         let tests = waves.iter().enumerate().map(|(index, &thread)| {
-            let stretches: Option<Vec<_>> = variables.iter().map(|waves| waves.get(index)?.as_deref()).collect();
-            let lanes = stretches.and_then(|stretches| condition.lanes(layouts, &stretches));
+            let lane_bytes: Option<Vec<_>> = variables.iter().map(|waves| waves.get(index)?.as_deref()).collect();
+            let lanes = lane_bytes.and_then(|lane_bytes| condition.lanes(layouts, &lane_bytes));
             // Where no lane matches, which of them are active does not matter.
             (lanes, lanes.filter(|lanes| !lanes.is_empty()).map(|_| self.gdb.ask(ExecMask { thread })))
         });
@@ -85,7 +85,7 @@ impl LaneSearch<'_> {
         for (lanes, exec) in tests.collect_vec() {
             tested.push(match (lanes, OptionFuture::from(exec).await.transpose()) {
                 (None, _) => WaveTestResult::failed("private memory cannot be read"),
-                (_, Err(lack)) => WaveTestResult::failed(lack),
+                (_, Err(unavailable)) => WaveTestResult::failed(unavailable),
                 (Some(lanes), Ok(exec)) => {
                     WaveTestResult { lanes: LaneSet(lanes.0 & exec.map_or(0, |exec| exec.active.0)), problem: None }
                 }
@@ -94,9 +94,9 @@ impl LaneSearch<'_> {
         Ok(tested)
     }
 
-    async fn read(&self, question: ReadPrivate) -> Fact<Arc<Vec<Option<Vec<u8>>>>> {
-        match self.gdb.ask(ReadPrivateAtOnce(question.clone())).await {
-            Err(Unavailable::Refused(_)) => self.gdb.ask(question).await,
+    async fn read(&self, query: ReadPrivate) -> Fact<Arc<Vec<Option<Vec<u8>>>>> {
+        match self.gdb.ask(ReadPrivateAtOnce(query.clone())).await {
+            Err(Unavailable::Refused(_)) => self.gdb.ask(query).await,
             read => read,
         }
     }

@@ -1,4 +1,4 @@
-//! The list of all questions, as one type that can be journalled and used as a key.
+//! The list of all queries, as one type that can be journalled and used as a key.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 
-/// The answer to a [`AnyQuery`]: the `Answer` of the question inside it.
+/// The answer to an [`AnyQuery`]: the `Answer` of the query inside it.
 pub type AnyAnswer = Arc<dyn Any + Send + Sync>;
 
-pub fn downcast<'a, Q: Query>(_question: &Q, answer: &'a AnyAnswer) -> &'a Q::Answer {
+pub fn downcast<'a, Q: Query>(_query: &Q, answer: &'a AnyAnswer) -> &'a Q::Answer {
     answer.downcast_ref().expect("an answer is stored under the question that read it")
 }
 
@@ -23,31 +23,31 @@ macro_rules! queries {
         }
 
         $(impl From<$name> for AnyQuery {
-            fn from(question: $name) -> Self {
-                Self::$name(question)
+            fn from(query: $name) -> Self {
+                Self::$name(query)
             }
         })*
 
         impl AnyQuery {
             pub fn commands(&self, can: &Capabilities) -> Vec<String> {
-                let commands = match self { $(Self::$name(question) => question.commands(can),)* };
+                let commands = match self { $(Self::$name(query) => query.commands(can),)* };
                 if self.captures_output() { commands.into_iter().map(with_reply_mark).collect() } else { commands }
             }
 
             pub fn read(&self, replies: &[Reply]) -> Fact<AnyAnswer> {
-                match self { $(Self::$name(question) => Ok(Arc::new(question.read(replies)?)),)* }
+                match self { $(Self::$name(query) => Ok(Arc::new(query.read(replies)?)),)* }
             }
 
             pub fn scope(&self) -> Scope {
-                match self { $(Self::$name(question) => question.scope(),)* }
+                match self { $(Self::$name(query) => query.scope(),)* }
             }
 
             pub fn captures_output(&self) -> bool {
-                match self { $(Self::$name(question) => question.captures_output(),)* }
+                match self { $(Self::$name(query) => query.captures_output(),)* }
             }
 
             pub fn disturbs_selection(&self) -> bool {
-                match self { $(Self::$name(question) => question.disturbs_selection(),)* }
+                match self { $(Self::$name(query) => query.disturbs_selection(),)* }
             }
         }
     };

@@ -49,7 +49,7 @@ pub enum Scope {
     /// Until anything runs or stops: memory and variables, as seen from this thread if one is named.
     Stop(Option<ThreadId>),
     /// Until a thread appears or ends.
-    Population,
+    ThreadList,
     /// Until code loads or unloads, a process starts or ends, or a setting changes.
     Process,
     /// Until a process starts or ends.
@@ -193,9 +193,9 @@ pub fn all_done(replies: &[Reply]) -> Fact<()> {
 }
 
 /// Declares the types of queries, with the traits that make them keys and journal entries.
-macro_rules! questions {
+macro_rules! queries {
     ($($item:item)*) => {
         $(#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)] $item)*
     };
 }
-pub(crate) use questions;
+pub(crate) use queries;

@@ -21,7 +21,7 @@ pub struct Player {
     part_starts: Vec<usize>,
     /// The session at the start of some chunks, by chunk.
     checkpoints: Vec<(usize, Session)>,
-    landmarks: Vec<RecordedStop>,
+    recorded_stops: Vec<RecordedStop>,
     length: usize,
     duration: Duration,
     /// Why the recording may be incomplete.
@@ -69,7 +69,7 @@ impl Player {
             recording: Arc::new(Recording::new(bytes)?),
             part_starts: Vec::new(),
             checkpoints: Vec::new(),
-            landmarks: Vec::new(),
+            recorded_stops: Vec::new(),
             length: 0,
             duration: Duration::ZERO,
             notice: None,
@@ -88,7 +88,7 @@ impl Player {
     }
 
     pub fn stops(&self) -> &[RecordedStop] {
-        &self.landmarks
+        &self.recorded_stops
     }
 
     pub fn duration(&self) -> Duration {
@@ -110,14 +110,15 @@ impl Player {
 
     /// Where a viewer most likely wants to begin: at the first fault, else at the last stop of a live process.
     pub fn first_stop_of_interest(&self) -> SeekTarget {
-        let fault = self.landmarks.iter().position(|landmark| landmark.is_fault);
-        let stop = fault.or_else(|| self.landmarks.iter().rposition(|landmark| landmark.has_process));
+        let fault = self.recorded_stops.iter().position(|recorded_stop| recorded_stop.is_fault);
+        let stop = fault.or_else(|| self.recorded_stops.iter().rposition(|recorded_stop| recorded_stop.has_process));
         stop.filter(|_| !self.session.is_stress()).map_or(SeekTarget::End, |index| SeekTarget::Stop(index + 1))
     }
 
     pub fn seek(&mut self, to: SeekTarget) -> Result<()> {
-        let (here, count) = (self.session.stops, self.landmarks.len());
-        let stop = |number: usize| self.landmarks.get(number.checked_sub(1)?).map(|landmark| landmark.position);
+        let (here, count) = (self.session.stops, self.recorded_stops.len());
+        let stop =
+            |number: usize| self.recorded_stops.get(number.checked_sub(1)?).map(|recorded_stop| recorded_stop.position);
         let position = match to {
             SeekTarget::Start => Some(self.length.min(1)),
             SeekTarget::End => Some(self.length),
@@ -162,22 +163,22 @@ impl Player {
     }
 
     fn index(&mut self) -> Result<()> {
-        let mut surveyor = StopIndexer::default();
+        let mut indexer = StopIndexer::default();
         let mut unreadable = 0;
         let spacing = self.recording.chunks().div_ceil(MAX_CHECKPOINTS).max(1);
         for (index, part) in self.recording.clone().read_ahead().enumerate() {
             let part = part?;
             unreadable += part.unreadable;
-            self.part_starts.push(surveyor.position);
+            self.part_starts.push(indexer.position);
             if index % spacing == 0 {
-                self.checkpoints.push((index, surveyor.session.clone()));
+                self.checkpoints.push((index, indexer.session.clone()));
             }
             for entry in &part.entries {
-                surveyor.apply(entry);
+                indexer.apply(entry);
             }
         }
-        let StopIndexer { session, landmarks, position, .. } = surveyor;
-        (self.landmarks, self.length) = (landmarks, position);
+        let StopIndexer { session, recorded_stops, position, .. } = indexer;
+        (self.recorded_stops, self.length) = (recorded_stops, position);
         let is_damaged = self.recording.is_damaged();
         ensure!(self.length > 0 || !is_damaged, "it is damaged; copy it again");
         ensure!(self.length > 0, "it was cut off before its first entry");

@@ -19,7 +19,7 @@ pub struct RecordedStop {
 #[derive(Default)]
 pub struct StopIndexer {
     pub session: Session,
-    pub landmarks: Vec<RecordedStop>,
+    pub recorded_stops: Vec<RecordedStop>,
     /// How many entries are folded.
     pub position: usize,
     is_at_stop: bool,
@@ -30,7 +30,7 @@ pub struct StopIndexer {
 impl StopIndexer {
     pub fn apply(&mut self, entry: &Entry) {
         let session = &mut self.session;
-        let (stops, departures) = (session.stops, session.resumes);
+        let (stops, earlier_resumes) = (session.stops, session.resumes);
         let armed = session.target(entry.debugger).enabled_breakpoints();
         let answered = session.apply(entry);
         self.position += 1;
@@ -43,10 +43,10 @@ impl StopIndexer {
             || answered.is_some_and(|answered| answered.is_fact)
             || matches!(entry.event, Event::Note(Note::Focused(_) | Note::Searched(_)));
         self.is_leaving = target.enabled_breakpoints() < armed || (self.is_leaving && !is_looking && !has_stopped);
-        self.is_at_stop = has_stopped || is_back || (self.is_at_stop && session.resumes == departures);
+        self.is_at_stop = has_stopped || is_back || (self.is_at_stop && session.resumes == earlier_resumes);
         if has_stopped {
             let reason = target.raw_stop.as_ref().or(target.stop.as_ref()).map(|stop| &stop.reason);
-            self.landmarks.push(RecordedStop {
+            self.recorded_stops.push(RecordedStop {
                 position: self.position,
                 at: entry.at,
                 is_fault: matches!(reason, Some(StopReason::Signal(signal)) if signal.is_fault()),
@@ -56,8 +56,8 @@ impl StopIndexer {
         // A command that resumes the program is typed while it is still stopped here.
         let is_typing = matches!(entry.event, Event::Note(Note::Typed(_)));
         let is_at_rest = self.is_at_stop && !self.is_leaving && !is_typing && target.is_settled();
-        if let Some(landmark) = self.landmarks.last_mut().filter(|_| is_at_rest) {
-            landmark.position = self.position;
+        if let Some(recorded_stop) = self.recorded_stops.last_mut().filter(|_| is_at_rest) {
+            recorded_stop.position = self.position;
         }
     }
 }

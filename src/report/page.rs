@@ -21,7 +21,7 @@ pub enum Emphasis {
     Plain,
     Verdict,
     Heading,
-    Culprit,
+    Highlight,
     Faint,
 }
 
@@ -51,7 +51,7 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
     let mut page = TextPage::default();
     let mut next = &[][..];
     page.wrap(Emphasis::Verdict, "✖ ", &headline(report));
-    report.unseen.iter().for_each(|unseen| page.wrap(Emphasis::Culprit, "⚠ ", unseen));
+    report.unseen.iter().for_each(|unseen| page.wrap(Emphasis::Highlight, "⚠ ", unseen));
     if let Some(fault) = report.faults.first() {
         page.sentences(&fault.text.sentences);
         page.fault(lookup, fault);
@@ -100,7 +100,7 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
     }
     // A kernel that never ran is a common cause of a later fault or hang.
     if let Some(error) = report.hip_error.as_ref().filter(|error| error.text.headline != headline(report)) {
-        page.wrap(Emphasis::Culprit, "  ", &format!("Earlier: {}.", error.text.headline));
+        page.wrap(Emphasis::Highlight, "  ", &format!("Earlier: {}.", error.text.headline));
     }
     if !next.is_empty() {
         page.heading("Try next");
@@ -126,7 +126,7 @@ impl TextPage {
         for instruction in fault.instructions.iter().take(4) {
             let mark = if fault.certainty == Certainty::Exact { '✖' } else { '?' };
             let line = instruction.line.map(|line| format!("  (line {line})")).unwrap_or_default();
-            self.line(Emphasis::Culprit, &format!("  {mark} {}  {}{line}", instruction.address, instruction.text));
+            self.line(Emphasis::Highlight, &format!("  {mark} {}  {}{line}", instruction.address, instruction.text));
         }
         self.wrap(Emphasis::Faint, "  ", &fault.explanation);
         let wave = fault.wave.as_deref().unwrap_or("(?,?,?)/?");
@@ -183,7 +183,7 @@ impl TextPage {
             if source.newer_than_program { " (newer than the program)" } else { "" }
         ));
         for number in line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT) {
-            let (emphasis, mark) = if number == line { (Emphasis::Culprit, '▶') } else { (Emphasis::Plain, ' ') };
+            let (emphasis, mark) = if number == line { (Emphasis::Highlight, '▶') } else { (Emphasis::Plain, ' ') };
             if let Some(text) = source.line(number) {
                 self.line(emphasis, &format!("  {mark} {number:>4}  {}", text.replace('\t', "    ")));
             }

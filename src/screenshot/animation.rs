@@ -87,19 +87,19 @@ impl ChangedCells {
 
 /// Brings the canvas from `painted` to `screen`, and returns the parts that changed.
 fn repaint(canvas: &mut Canvas, painted: Option<&Buffer>, screen: &Buffer) -> Vec<PixelRect> {
-    let backdrop = cells::background(screen);
-    let Some(painted) = painted.filter(|old| old.area == screen.area && cells::background(old) == backdrop) else {
-        canvas.fill(canvas.whole(), backdrop);
-        cells::cells(screen).for_each(|tile| canvas.paint(&tile));
+    let page_colour = cells::background(screen);
+    let Some(painted) = painted.filter(|old| old.area == screen.area && cells::background(old) == page_colour) else {
+        canvas.fill(canvas.whole(), page_colour);
+        cells::cells(screen).for_each(|screen_cell| canvas.paint(&screen_cell));
         return vec![canvas.whole()];
     };
-    let place = |tile: &ScreenCell| (tile.y, tile.x);
+    let place = |screen_cell: &ScreenCell| (screen_cell.y, screen_cell.x);
     let pairs = cells::cells(painted).merge_join_by(cells::cells(screen), |a, b| place(a).cmp(&place(b)));
     let changed = pairs.map(|pair| pair.left_and_right()).filter_map(|(old, new)| new.filter(|_| old != new));
     changed
-        .map(|tile| {
-            canvas.paint(&tile);
-            PixelRect::of(&tile)
+        .map(|screen_cell| {
+            canvas.paint(&screen_cell);
+            PixelRect::of(&screen_cell)
         })
         .collect()
 }

@@ -31,8 +31,8 @@ pub(super) struct PixelRect {
 }
 
 impl PixelRect {
-    pub fn of(tile: &ScreenCell) -> PixelRect {
-        patch(tile.left(), tile.top(), tile.width(), CELL_HEIGHT)
+    pub fn of(screen_cell: &ScreenCell) -> PixelRect {
+        patch(screen_cell.left(), screen_cell.top(), screen_cell.width(), CELL_HEIGHT)
     }
 }
 
@@ -53,24 +53,24 @@ pub(super) struct Drawing {
     pub needs_font: bool,
 }
 
-pub(super) fn drawing(tile: &ScreenCell) -> Drawing {
-    let symbol = tile.symbol.parse::<char>().ok();
+pub(super) fn drawing(screen_cell: &ScreenCell) -> Drawing {
+    let symbol = screen_cell.symbol.parse::<char>().ok();
     let figure = symbol.and_then(figure);
     let needs_font = figure.is_none();
     let mut patches = figure.unwrap_or_default();
     for (modifier, y) in [(Modifier::UNDERLINED, BASELINE + 3), (Modifier::CROSSED_OUT, CELL_HEIGHT / 2)] {
-        if tile.modifier.contains(modifier) {
-            patches.push(patch(0, y, tile.width(), 1));
+        if screen_cell.modifier.contains(modifier) {
+            patches.push(patch(0, y, screen_cell.width(), 1));
         }
     }
     for patch in &mut patches {
-        patch.x += tile.left();
-        patch.y += tile.top();
+        patch.x += screen_cell.left();
+        patch.y += screen_cell.top();
     }
     let corner = symbol.and_then(corner_side).map(|side| {
         let centre = |middle: u32, side: i32| middle.saturating_add_signed(-side * CORNER_RADIUS as i32);
-        let x = centre(tile.left() + CELL_WIDTH / 2, side.0);
-        Corner { centre: (x, centre(tile.top() + CELL_HEIGHT / 2, side.1)), side }
+        let x = centre(screen_cell.left() + CELL_WIDTH / 2, side.0);
+        Corner { centre: (x, centre(screen_cell.top() + CELL_HEIGHT / 2, side.1)), side }
     });
     let opacity = match symbol {
         Some('░') => 64,
@@ -78,7 +78,7 @@ pub(super) fn drawing(tile: &ScreenCell) -> Drawing {
         Some('▓') => 192,
         _ => 255,
     };
-    Drawing { colour: cells::mix(tile.background, tile.foreground, opacity), patches, corner, needs_font }
+    Drawing { colour: cells::mix(screen_cell.background, screen_cell.foreground, opacity), patches, corner, needs_font }
 }
 
 /// The symbol's rectangles within its cell, if it is one that we draw ourselves.

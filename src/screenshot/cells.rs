@@ -84,8 +84,8 @@ pub(super) fn picture_size(screen: Size) -> (u32, u32) {
 /// The commonest background, which also fills the margin.
 pub(super) fn background(screen: &Buffer) -> Rgb {
     let mut counts = BTreeMap::<Rgb, usize>::new();
-    for tile in cells(screen) {
-        *counts.entry(tile.background).or_default() += usize::from(tile.columns);
+    for screen_cell in cells(screen) {
+        *counts.entry(screen_cell.background).or_default() += usize::from(screen_cell.columns);
     }
     let commonest = counts.into_iter().max_by_key(|&(_, count)| count);
     commonest.map_or(DEFAULT_BACKGROUND, |(colour, _)| colour)

@@ -22,31 +22,32 @@ const MODIFIERS: [(Modifier, u8); 6] = [
 /// The colours and modifiers in which the terminal writes.
 #[derive(Clone, Copy, PartialEq)]
 struct TerminalStyle {
-    ink: Color,
-    paper: Color,
+    foreground: Color,
+    background: Color,
     modifiers: Modifier,
 }
 
-const PLAIN: TerminalStyle = TerminalStyle { ink: Color::Reset, paper: Color::Reset, modifiers: Modifier::empty() };
+const PLAIN: TerminalStyle =
+    TerminalStyle { foreground: Color::Reset, background: Color::Reset, modifiers: Modifier::empty() };
 
 /// Moves the cursor and changes the style only as far as it must, for users are on ssh. It leaves the style plain.
 pub fn write_cells(output: &mut impl Write, changes: &[(u16, u16, &Cell)]) -> io::Result<()> {
-    let (mut cursor, mut pen) = (None, PLAIN);
+    let (mut cursor, mut current) = (None, PLAIN);
     for &(x, y, cell) in changes {
         match cursor {
             Some(at) if at == (x, y) => {}
             Some((column, row)) if row == y && column < x => write!(output, "\x1b[{}G", x + 1)?,
             _ => write!(output, "\x1b[{};{}H", y + 1, x + 1)?,
         }
-        let wanted = TerminalStyle { ink: cell.fg, paper: cell.bg, modifiers: cell.modifier };
-        let is_blank = cell.symbol() == " " && wanted.is_blank_as(pen);
-        if wanted != pen && !is_blank {
-            change_pen(output, std::mem::replace(&mut pen, wanted), wanted)?;
+        let wanted = TerminalStyle { foreground: cell.fg, background: cell.bg, modifiers: cell.modifier };
+        let is_blank = cell.symbol() == " " && wanted.is_blank_as(current);
+        if wanted != current && !is_blank {
+            change_style(output, std::mem::replace(&mut current, wanted), wanted)?;
         }
         output.write_all(cell.symbol().as_bytes())?;
         cursor = Some((x + 1, y));
     }
-    if pen != PLAIN {
+    if current != PLAIN {
         output.write_all(b"\x1b[m")?;
     }
     Ok(())
@@ -56,11 +57,11 @@ impl TerminalStyle {
     /// Whether a space looks the same in both.
     fn is_blank_as(self, other: Self) -> bool {
         let marking = Modifier::UNDERLINED | Modifier::REVERSED | Modifier::CROSSED_OUT;
-        self.paper == other.paper && !(self.modifiers | other.modifiers).intersects(marking)
+        self.background == other.background && !(self.modifiers | other.modifiers).intersects(marking)
     }
 }
 
-fn change_pen(output: &mut impl Write, mut from: TerminalStyle, to: TerminalStyle) -> io::Result<()> {
+fn change_style(output: &mut impl Write, mut from: TerminalStyle, to: TerminalStyle) -> io::Result<()> {
     let mut codes = Vec::new();
     // Not every terminal can end one modifier alone.
     if !to.modifiers.contains(from.modifiers) {
@@ -69,8 +70,8 @@ fn change_pen(output: &mut impl Write, mut from: TerminalStyle, to: TerminalStyl
     }
     let begun = MODIFIERS.iter().filter(|(modifier, _)| (to.modifiers - from.modifiers).contains(*modifier));
     codes.extend(begun.map(|(_, code)| code.to_string()));
-    codes.extend((to.ink != from.ink).then(|| colour_code(to.ink, 30)));
-    codes.extend((to.paper != from.paper).then(|| colour_code(to.paper, 40)));
+    codes.extend((to.foreground != from.foreground).then(|| colour_code(to.foreground, 30)));
+    codes.extend((to.background != from.background).then(|| colour_code(to.background, 40)));
     write!(output, "\x1b[{}m", codes.join(";"))
 }
 
@@ -111,9 +112,9 @@ mod tests {
         for _ in 0..300 {
             let mut frame = shown.clone();
             for _ in 0..8 {
-                let [ink, paper] = [(); 2].map(|()| random.choice(colours).unwrap().0);
+                let [foreground, background] = [(); 2].map(|()| random.choice(colours).unwrap().0);
                 let modifiers = random.choice([Modifier::empty(), Modifier::BOLD, Modifier::REVERSED]).unwrap();
-                let style = Style::reset().fg(ink).bg(paper).add_modifier(modifiers);
+                let style = Style::reset().fg(foreground).bg(background).add_modifier(modifiers);
                 let text = random.choice(["a", "  ", "b c"]).unwrap();
                 frame.set_string(random.u16(..area.width), random.u16(..area.height), text, style);
             }

@@ -27,7 +27,7 @@ use crate::output::{FileKind, OutputFile};
 pub fn text(screen: &Buffer) -> String {
     let mut text = String::new();
     for y in 0..screen.area.height {
-        text.extend(cells::row(screen, y).map(|tile| tile.symbol));
+        text.extend(cells::row(screen, y).map(|screen_cell| screen_cell.symbol));
         text.truncate(text.trim_end_matches(' ').len());
         text.push('\n');
     }

@@ -20,8 +20,8 @@ const MAX_PIXELS: u64 = 40_000_000;
 
 pub fn png(screen: &Buffer) -> Result<Vec<u8>> {
     let mut canvas = Canvas::new(screen.area.as_size(), cells::background(screen))?;
-    for tile in cells::cells(screen) {
-        canvas.paint(&tile);
+    for screen_cell in cells::cells(screen) {
+        canvas.paint(&screen_cell);
     }
     let mut bytes = Vec::new();
     let mut writer = canvas.encoder(&mut bytes, png::ColorType::Rgb).write_header()?;
@@ -45,14 +45,14 @@ struct GlyphPixel {
 }
 
 impl Canvas {
-    pub fn new(screen: Size, backdrop: Rgb) -> Result<Canvas> {
+    pub fn new(screen: Size, page_colour: Rgb) -> Result<Canvas> {
         let (width, height) = cells::picture_size(screen);
         ensure!(
             u64::from(width) * u64::from(height) <= MAX_PIXELS,
             "a {screen} screen is past the limit of {} megapixels for a PNG; use a smaller one",
             MAX_PIXELS / 1_000_000
         );
-        let pixels = vec![backdrop; (width * height) as usize];
+        let pixels = vec![page_colour; (width * height) as usize];
         Ok(Canvas { width, height, pixels, letters: FxHashMap::default() })
     }
 
@@ -79,9 +79,9 @@ impl Canvas {
     }
 
     /// Paints a tile without touching its neighbours, so that it can be repainted alone.
-    pub fn paint(&mut self, tile: &ScreenCell) {
-        self.fill(PixelRect::of(tile), tile.background);
-        let drawing = box_drawing::drawing(tile);
+    pub fn paint(&mut self, screen_cell: &ScreenCell) {
+        self.fill(PixelRect::of(screen_cell), screen_cell.background);
+        let drawing = box_drawing::drawing(screen_cell);
         for &patch in &drawing.patches {
             self.fill(patch, drawing.colour);
         }
@@ -89,8 +89,8 @@ impl Canvas {
             self.paint_corner(corner, drawing.colour);
         }
         if drawing.needs_font {
-            for letter in tile.symbol.chars() {
-                self.paint_letter(tile, letter);
+            for letter in screen_cell.symbol.chars() {
+                self.paint_letter(screen_cell, letter);
             }
         }
     }
@@ -108,14 +108,14 @@ impl Canvas {
         }
     }
 
-    fn paint_letter(&mut self, tile: &ScreenCell, letter: char) {
-        let specks = self.letters.entry((letter, tile.modifier));
-        let indent = (tile.width() - CELL_WIDTH) as i32 / 2;
-        for speck in specks.or_insert_with(|| rasterise(letter, tile.modifier)) {
-            let (x, y) = ((speck.x + indent) as u32, speck.y as u32);
-            if x < tile.width() && y < CELL_HEIGHT {
-                let pixel = &mut self.pixels[((tile.top() + y) * self.width + tile.left() + x) as usize];
-                *pixel = cells::mix(*pixel, tile.foreground, speck.opacity);
+    fn paint_letter(&mut self, screen_cell: &ScreenCell, letter: char) {
+        let glyph_pixels = self.letters.entry((letter, screen_cell.modifier));
+        let indent = (screen_cell.width() - CELL_WIDTH) as i32 / 2;
+        for glyph_pixel in glyph_pixels.or_insert_with(|| rasterise(letter, screen_cell.modifier)) {
+            let (x, y) = ((glyph_pixel.x + indent) as u32, glyph_pixel.y as u32);
+            if x < screen_cell.width() && y < CELL_HEIGHT {
+                let pixel = &mut self.pixels[((screen_cell.top() + y) * self.width + screen_cell.left() + x) as usize];
+                *pixel = cells::mix(*pixel, screen_cell.foreground, glyph_pixel.opacity);
             }
         }
     }
@@ -134,16 +134,16 @@ fn rasterise(letter: char, modifier: Modifier) -> Vec<GlyphPixel> {
     let em = font.units_per_em().expect("the embedded fonts state their em");
     let scale = FONT_SIZE as f32 * font.height_unscaled() / em;
     let glyph = font.glyph_id(letter).with_scale_and_position(scale, point(0.0, BASELINE as f32));
-    let mut specks = Vec::new();
+    let mut glyph_pixels = Vec::new();
     if let Some(outline) = font.outline_glyph(glyph) {
         let origin = outline.px_bounds().min;
         outline.draw(|x, y, cover| {
             let (x, y) = (origin.x as i32 + x as i32, origin.y as i32 + y as i32);
-            specks.push(GlyphPixel { x, y, opacity: opacity(cover) });
+            glyph_pixels.push(GlyphPixel { x, y, opacity: opacity(cover) });
         });
     }
-    specks.retain(|speck| speck.opacity > 0);
-    specks
+    glyph_pixels.retain(|glyph_pixel| glyph_pixel.opacity > 0);
+    glyph_pixels
 }
 
 /// The font's licence, as the font itself holds it.

@@ -83,9 +83,9 @@ impl Screencast {
 /// The screen at the origin, with nothing unprintable and nothing under its wide symbols.
 fn visible(screen: &Buffer) -> Buffer {
     let mut copy = blank(screen.area.as_size());
-    for tile in cells::cells(screen) {
-        let cell = &screen[(screen.area.x + tile.x, screen.area.y + tile.y)];
-        copy[(tile.x, tile.y)].set_symbol(tile.symbol).set_style(cell.style());
+    for screen_cell in cells::cells(screen) {
+        let cell = &screen[(screen.area.x + screen_cell.x, screen.area.y + screen_cell.y)];
+        copy[(screen_cell.x, screen_cell.y)].set_symbol(screen_cell.symbol).set_style(cell.style());
     }
     copy
 }

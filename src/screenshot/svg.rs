@@ -13,15 +13,15 @@ use crate::theme::Rgb;
 const FONTS: &str = "'DejaVu Sans Mono',Menlo,Consolas,'Liberation Mono',monospace";
 
 pub fn svg(screen: &Buffer) -> String {
-    let backdrop = cells::background(screen);
+    let page_colour = cells::background(screen);
     let [mut backgrounds, mut blocks, mut lines] = <[Fills; 3]>::default();
     let mut corners = String::new();
     let mut lettered = Vec::new();
-    for tile in cells::cells(screen) {
-        if tile.background != backdrop {
-            backgrounds.add(tile.background, PixelRect::of(&tile));
+    for screen_cell in cells::cells(screen) {
+        if screen_cell.background != page_colour {
+            backgrounds.add(screen_cell.background, PixelRect::of(&screen_cell));
         }
-        let drawing = box_drawing::drawing(&tile);
+        let drawing = box_drawing::drawing(&screen_cell);
         for patch in drawing.patches {
             // Snapping to pixels hides the seams between blocks, but would make thin lines uneven.
             let is_thin = patch.width.min(patch.height) <= STROKE;
@@ -29,14 +29,14 @@ pub fn svg(screen: &Buffer) -> String {
             fills.add(drawing.colour, patch);
         }
         corners.extend(drawing.corner.map(|corner| arc(corner, drawing.colour)));
-        lettered.extend(drawing.needs_font.then_some(tile));
+        lettered.extend(drawing.needs_font.then_some(screen_cell));
     }
     let words: String = lettered.chunk_by(are_one_word).map(word).collect();
     let (width, height) = cells::picture_size(screen.area.as_size());
     // Two thirds of the drawing's units is the size of a usual terminal font.
     let (shown_width, shown_height) = (width * 2 / 3, height * 2 / 3);
     let [backgrounds, blocks, lines] = [backgrounds, blocks, lines].map(|fills| fills.paths());
-    let backdrop = hex(backdrop);
+    let page_colour = hex(page_colour);
     format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{shown_width}" height="{shown_height}" viewBox="0 0 {width} {height}">
 <rect width="{width}" height="{height}" rx="8" fill="{backdrop}"/>
@@ -91,16 +91,16 @@ fn are_one_word(a: &ScreenCell, b: &ScreenCell) -> bool {
         && b.symbol.len() == 1
 }
 
-fn word(tiles: &[ScreenCell]) -> String {
-    let first = &tiles[0];
-    let lefts = tiles.iter().map(ScreenCell::left).join(" ");
+fn word(screen_cells: &[ScreenCell]) -> String {
+    let first = &screen_cells[0];
+    let lefts = screen_cells.iter().map(ScreenCell::left).join(" ");
     let (baseline, colour) = (first.top() + BASELINE, hex(first.foreground));
     let when = |modifier, attribute| {
         if first.modifier.contains(modifier) { attribute } else { "" }
     };
     let bold = when(Modifier::BOLD, r#" font-weight="bold""#);
     let italic = when(Modifier::ITALIC, r#" font-style="italic""#);
-    let text: String = tiles.iter().map(|tile| tile.symbol).collect();
+    let text: String = screen_cells.iter().map(|screen_cell| screen_cell.symbol).collect();
     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     format!("<text x=\"{lefts}\" y=\"{baseline}\" fill=\"{colour}\"{bold}{italic}>{text}</text>\n")
 }

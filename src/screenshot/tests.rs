@@ -31,7 +31,7 @@ impl Picture {
 }
 
 /// Screens in which a wide symbol comes, moves and goes, colours change, and the size does.
-fn scenes() -> [Buffer; 5] {
+fn frame_buffers() -> [Buffer; 5] {
     let line = |text: &'static str| Line::from(text.fg(Color::Rgb(9, 99, 199)).on_red().bold());
     [
         Buffer::with_lines([line("╭─ abc ─╮"), "unchanged".into()]),
@@ -42,15 +42,15 @@ fn scenes() -> [Buffer; 5] {
     ]
 }
 
-fn film(name: &str, screens: &[Buffer]) -> Vec<u8> {
+fn screencast(name: &str, screens: &[Buffer]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
-    let mut film = Screencast::create(&path, 9, 2).unwrap();
+    let mut screencast = Screencast::create(&path, 9, 2).unwrap();
     for (second, screen) in (0..).zip(screens) {
-        film.frame(Duration::from_secs(second), screen).unwrap();
-        film.frame(Duration::from_millis(second * 1000 + 500), screen).unwrap();
+        screencast.frame(Duration::from_secs(second), screen).unwrap();
+        screencast.frame(Duration::from_millis(second * 1000 + 500), screen).unwrap();
     }
-    film.finish(Duration::from_secs(100)).unwrap();
+    screencast.finish(Duration::from_secs(100)).unwrap();
     std::fs::read(path).unwrap()
 }
 
@@ -107,8 +107,8 @@ fn the_extension_chooses_the_format_at_any_size() {
 
 #[test]
 fn a_cast_plays_back_as_the_screens() {
-    let scenes = scenes();
-    let cast = String::from_utf8(film("a.cast", &scenes)).unwrap();
+    let frame_buffers = frame_buffers();
+    let cast = String::from_utf8(screencast("a.cast", &frame_buffers)).unwrap();
     let lines: Vec<Value> = cast.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!((&lines[0]["version"], &lines[0]["width"]), (&json!(2), &json!(9)));
     assert_eq!(cast.matches("unchanged").count(), 1);
@@ -117,14 +117,14 @@ fn a_cast_plays_back_as_the_screens() {
 
     let cells = |count: u16| count.try_into().unwrap();
     let mut terminal = vt100::Parser::new(cells(2), cells(9), 0);
-    for (second, scene) in scenes.iter().enumerate() {
+    for (second, frame_buffer) in frame_buffers.iter().enumerate() {
         for event in lines[1..].iter().filter(|event| event[0] == second as f64) {
             match (event[1].as_str().unwrap(), event[2].as_str().unwrap()) {
                 ("r", "5x1") => terminal.set_size(cells(1), cells(5)),
                 (_, output) => terminal.process(output.as_bytes()),
             }
         }
-        assert_eq!(terminal.screen().contents() + "\n", text(scene));
+        assert_eq!(terminal.screen().contents() + "\n", text(frame_buffer));
         if second == 3 {
             let cell = terminal.screen().cell(0, 3).unwrap();
             let look = (cell.fgcolor(), cell.bgcolor(), cell.bold(), cell.italic());
@@ -135,12 +135,12 @@ fn a_cast_plays_back_as_the_screens() {
 
 #[test]
 fn an_animation_plays_back_as_the_screenshots() {
-    let scenes = scenes();
-    let mut reader = png::Decoder::new(Cursor::new(film("a.png", &scenes))).read_info().unwrap();
+    let frame_buffers = frame_buffers();
+    let mut reader = png::Decoder::new(Cursor::new(screencast("a.png", &frame_buffers))).read_info().unwrap();
     let (width, height) = reader.info().size();
     let mut shown = vec![[0; 3]; (width * height) as usize];
     let mut frames = Vec::new();
-    for scene in &scenes {
+    for frame_buffer in &frame_buffers {
         let mut bytes = vec![0; shown.len() * 4];
         reader.next_frame(&mut bytes).unwrap();
         let frame = *reader.info().frame_control().unwrap();
@@ -150,9 +150,9 @@ fn an_animation_plays_back_as_the_screenshots() {
                 shown[((frame.y_offset + y) * width + frame.x_offset + x) as usize] = [r, g, b];
             }
         }
-        let still = Picture::of(scene);
+        let still = Picture::of(frame_buffer);
         let rows = shown.chunks(width as usize).zip(still.pixels.chunks(still.width as usize));
-        assert!(rows.into_iter().all(|(shown, still)| shown.starts_with(still)), "{}", text(scene));
+        assert!(rows.into_iter().all(|(shown, still)| shown.starts_with(still)), "{}", text(frame_buffer));
         frames.push((frame.width, frame.delay_num / frame.delay_den));
     }
     assert_eq!(frames[..2], [(width, 1), (2 * CELL_WIDTH, 1)]);
@@ -161,6 +161,6 @@ fn an_animation_plays_back_as_the_screenshots() {
 
 #[test]
 fn an_animation_with_no_frames_is_still_a_picture() {
-    let reader = png::Decoder::new(Cursor::new(film("a.png", &[]))).read_info().unwrap();
+    let reader = png::Decoder::new(Cursor::new(screencast("a.png", &[]))).read_info().unwrap();
     assert_eq!(reader.info().animation_control().unwrap().num_frames, 1);
 }

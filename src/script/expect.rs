@@ -15,7 +15,7 @@ pub fn screen_holds(app: &mut App, screen: &Buffer, text: &str) -> bool {
         return false;
     }
     let session = app.session();
-    let echoes = session.console.lines().filter(|line| line.tone == MessageKind::Typed);
+    let echoes = session.console.lines().filter(|line| line.message_kind == MessageKind::Typed);
     let commands = echoes.filter_map(|line| Some(line.text.split_once(") ")?.1));
     if text.contains("gdb)") || commands.chain(app.caption.as_deref()).any(|whole| whole.trim() == text) {
         return true;

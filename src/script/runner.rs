@@ -28,7 +28,7 @@ const LETTER_TIME: Duration = Duration::from_millis(45);
 const COMMAND_TIME: Duration = Duration::from_millis(300);
 
 pub struct Runner {
-    stage: Rc<ScriptScreen>,
+    script_screen: Rc<ScriptScreen>,
     /// What `:timeout` has set.
     limit: Option<Duration>,
     /// How many of the console's lines have been copied to standard error.
@@ -36,15 +36,15 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(stage: Rc<ScriptScreen>) -> Self {
-        Self { stage, limit: None, echoed: 0 }
+    pub fn new(script_screen: Rc<ScriptScreen>) -> Self {
+        Self { script_screen, limit: None, echoed: 0 }
     }
 
     /// Waits for the debugger's start and the commands of `-ex`. An error here is no script's fault.
     pub async fn prepare(&mut self) -> Result<()> {
-        let Some(driver) = self.stage.driver() else { return Ok(()) };
+        let Some(driver) = self.script_screen.driver() else { return Ok(()) };
         while !driver.is_idle() {
-            self.stage.next_change(&driver).await;
+            self.script_screen.next_change(&driver).await;
             self.echo_console();
         }
         driver.take_failure().map_or(Ok(()), Err)
@@ -52,11 +52,11 @@ impl Runner {
 
     /// The error names the line as `FILE:LINE`.
     pub async fn run(&mut self, script: &Script) -> Result<()> {
-        self.stage.settle(false).await;
+        self.script_screen.settle(false).await;
         for step in &script.steps {
             let outcome = self.step(&step.kind).await;
             self.echo_console();
-            self.stage.touched.notify_one();
+            self.script_screen.touched.notify_one();
             if self.has_quit() {
                 break;
             }
@@ -66,12 +66,12 @@ impl Runner {
     }
 
     fn is_stress(&self) -> bool {
-        self.stage.app.borrow().session().is_stress()
+        self.script_screen.app.borrow().session().is_stress()
     }
 
     fn has_quit(&self) -> bool {
-        self.stage.app.borrow().effects.contains(&Effect::Quit)
-            || self.stage.driver().is_some_and(|driver| driver.wants_to_quit())
+        self.script_screen.app.borrow().effects.contains(&Effect::Quit)
+            || self.script_screen.driver().is_some_and(|driver| driver.wants_to_quit())
     }
 
     async fn step(&mut self, kind: &StepKind) -> Result<()> {
@@ -83,8 +83,8 @@ impl Runner {
         };
         match &*name.to_ascii_lowercase() {
             "timeout" => self.limit = Some(duration(argument)?),
-            "sleep" => self.stage.pass(duration(argument)?).await?,
-            "quit" => self.stage.app.borrow_mut().effects.push(Effect::Quit),
+            "sleep" => self.script_screen.pass(duration(argument)?).await?,
+            "quit" => self.script_screen.app.borrow_mut().effects.push(Effect::Quit),
             // A stress run has time limits of its own.
             "wait"
                 if WaitCondition::read(argument) == WaitCondition::Exit && self.limit.is_none() && self.is_stress() =>
@@ -101,7 +101,7 @@ impl Runner {
     }
 
     async fn limited_step(&self, kind: &StepKind, name: &str, argument: &str) -> Result<()> {
-        let stage = &self.stage;
+        let script_screen = &self.script_screen;
         let needs = |what| if argument.is_empty() { Err(anyhow!("`:{name}` needs {what}")) } else { Ok(argument) };
         match (name, kind) {
             ("key", _) => {
@@ -115,7 +115,7 @@ impl Runner {
                 }
             }
             ("caption", _) => {
-                stage.app.borrow_mut().caption = Some(argument.to_owned()).filter(|text| !text.is_empty())
+                script_screen.app.borrow_mut().caption = Some(argument.to_owned()).filter(|text| !text.is_empty())
             }
             ("wait", _) => self.wait(needs("stop, exit or text")?).await?,
             ("expect", _) => self.expect(needs("text")?).await?,
@@ -125,10 +125,12 @@ impl Runner {
             ("assert", _) => assert::assert(&self.report().await, needs("a claim")?)?,
             ("screen", _) => self.print(&self.screen().await)?,
             ("state", _) => {
-                stage.settle(false).await;
-                self.print(&format!("{}\n", state(stage.app.borrow().session().current_target())))?
+                script_screen.settle(false).await;
+                self.print(&format!("{}\n", state(script_screen.app.borrow().session().current_target())))?
             }
-            ("screenshot", _) => screenshot::save(&stage.settle_with_colours().await, needs("a file")?.as_ref())?,
+            ("screenshot", _) => {
+                screenshot::save(&script_screen.settle_with_colours().await, needs("a file")?.as_ref())?
+            }
             ("report", _) => {
                 let json = format!("{:#}\n", self.report().await);
                 if argument.is_empty() {
@@ -145,13 +147,13 @@ impl Runner {
 
     /// An action that resumes the program lasts until the next stop, as GDB's own commands do.
     async fn action(&self, line: &str) -> Result<()> {
-        let driver = self.stage.driver().filter(|driver| !driver.live().session().is_stress());
+        let driver = self.script_screen.driver().filter(|driver| !driver.live().session().is_stress());
         let stops = driver.as_ref().map_or(0, |driver| driver.live().session().current_target().stops);
         let was_running = driver.as_ref().is_some_and(|driver| driver.live().session().current_target().is_running());
         self.command(|app| app.perform(line)).await?;
         if let Some(driver) = driver.filter(|_| !was_running) {
             driver.live().until(|session| run_has_ended(session.current_target(), stops)).await;
-            self.stage.settle(false).await;
+            self.script_screen.settle(false).await;
         }
         Ok(())
     }
@@ -159,91 +161,99 @@ impl Runner {
     /// Runs a GDB command or an action to its end, and fails if it does.
     async fn command(&self, begin: impl FnOnce(&mut crate::ui::App) -> Result<()>) -> Result<()> {
         self.take_failure();
-        begin(&mut self.stage.app.borrow_mut())?;
-        if let Some(driver) = self.stage.driver() {
+        begin(&mut self.script_screen.app.borrow_mut())?;
+        if let Some(driver) = self.script_screen.driver() {
             driver.live().until(|_| driver.is_idle()).await;
         }
-        self.stage.settle(false).await;
+        self.script_screen.settle(false).await;
         self.take_failure().map_or(Ok(()), Err)?;
-        self.stage.hold(if self.stage.is_headless { COMMAND_TIME } else { Duration::ZERO }).await
+        self.script_screen.hold(if self.script_screen.is_headless { COMMAND_TIME } else { Duration::ZERO }).await
     }
 
     fn take_failure(&self) -> Option<anyhow::Error> {
-        let of_app = self.stage.app.borrow_mut().failure.take();
-        self.stage.driver().and_then(|driver| driver.take_failure()).or(of_app)
+        let of_app = self.script_screen.app.borrow_mut().failure.take();
+        self.script_screen.driver().and_then(|driver| driver.take_failure()).or(of_app)
     }
 
     async fn press(&self, key: KeyEvent, shown: Option<&str>, time: Duration) -> Result<()> {
-        let is_watched = !self.stage.is_headless || self.stage.film.borrow().is_some();
-        self.stage.app.borrow_mut().handle(Event::Key(key));
+        let is_watched = !self.script_screen.is_headless || self.script_screen.screencast.borrow().is_some();
+        self.script_screen.app.borrow_mut().handle(Event::Key(key));
         // A line typed into the palette may be one of ours.
-        let lines: Vec<_> =
-            self.stage.app.borrow_mut().effects.extract_if(.., |effect| matches!(effect, Effect::Script(_))).collect();
+        let lines: Vec<_> = self
+            .script_screen
+            .app
+            .borrow_mut()
+            .effects
+            .extract_if(.., |effect| matches!(effect, Effect::Script(_)))
+            .collect();
         for line in lines {
             if let Effect::Script(line) = line {
-                Box::pin(Runner { stage: self.stage.clone(), ..*self }.run(&Script::parse("the palette", &line)?))
-                    .await?;
+                Box::pin(
+                    Runner { script_screen: self.script_screen.clone(), ..*self }
+                        .run(&Script::parse("the palette", &line)?),
+                )
+                .await?;
             }
         }
-        self.stage.settle(false).await;
-        self.stage.app.borrow_mut().pressed = shown.filter(|_| is_watched).map(str::to_owned);
-        let shown = self.stage.hold(time).await;
-        self.stage.app.borrow_mut().pressed = None;
+        self.script_screen.settle(false).await;
+        self.script_screen.app.borrow_mut().pressed = shown.filter(|_| is_watched).map(str::to_owned);
+        let shown = self.script_screen.hold(time).await;
+        self.script_screen.app.borrow_mut().pressed = None;
         shown
     }
 
     async fn screen(&self) -> String {
-        screenshot::text(&self.stage.settle(false).await)
+        screenshot::text(&self.script_screen.settle(false).await)
     }
 
     async fn screen_holds(&self, text: &str) -> bool {
-        let screen = self.stage.settle(false).await;
-        super::expect::screen_holds(&mut self.stage.app.borrow_mut(), &screen, text)
+        let screen = self.script_screen.settle(false).await;
+        super::expect::screen_holds(&mut self.script_screen.app.borrow_mut(), &screen, text)
     }
 
     async fn report(&self) -> serde_json::Value {
-        self.stage.settle(true).await;
-        self.stage.app.borrow().report().0
+        self.script_screen.settle(true).await;
+        self.script_screen.app.borrow().report().0
     }
 
     async fn expect(&self, text: &str) -> Result<()> {
         let deadline = Instant::now() + GRACE;
         while !self.screen_holds(text).await {
-            let driver = self.stage.driver().filter(|_| Instant::now() < deadline);
+            let driver = self.script_screen.driver().filter(|_| Instant::now() < deadline);
             let Some(driver) = driver else {
                 let is_echo = self.screen().await.contains(text);
                 let hint = if is_echo { "; it is there only as part of a command or a caption" } else { "" };
                 bail!("expected the screen to hold `{text}`{hint}");
             };
-            timeout_at(deadline, self.stage.next_change(&driver)).await.ok();
+            timeout_at(deadline, self.script_screen.next_change(&driver)).await.ok();
         }
         Ok(())
     }
 
     async fn wait(&self, what: &str) -> Result<()> {
         let awaited = WaitCondition::read(what);
-        let stops = self.stage.app.borrow().session().stops;
+        let stops = self.script_screen.app.borrow().session().stops;
         loop {
             let has_text = self.screen_holds(what).await;
-            let session = self.stage.app.borrow().session();
+            let session = self.script_screen.app.borrow().session();
             let has_come = match awaited {
                 WaitCondition::Stop => has_stopped(&session, stops),
                 WaitCondition::Exit => has_exited(&session),
                 WaitCondition::Text => has_text,
             };
             if has_come {
-                return self.stage.hold(Duration::ZERO).await;
+                return self.script_screen.hold(Duration::ZERO).await;
             }
             ensure!(
                 !session.current_target().has_ended() || session.is_stress(),
                 "the debugger has ended, so `{what}` cannot come"
             );
-            if let Some(stress) = session.stress.as_ref().filter(|_| self.stage.app.borrow().engine.is_live()) {
+            if let Some(stress) = session.stress.as_ref().filter(|_| self.script_screen.app.borrow().engine.is_live()) {
                 ensure!(
                     stress.finish.is_none() || session.current_target().is_running(),
                     "the run is over, so `{what}` cannot come"
                 );
-                let is_stuck = stress.is_paused && self.stage.is_headless && awaited == WaitCondition::Exit;
+                let is_stuck = stress.is_paused && self.script_screen.is_headless && awaited == WaitCondition::Exit;
                 ensure!(!is_stuck, "the run is paused, so it cannot end; `:resume` lets it go on");
             }
             drop(session);
@@ -254,31 +264,34 @@ impl Runner {
     /// Lets the session go on: live by waiting, in a recording by playing or by going to the next stop.
     async fn advance(&self, what: &str) -> Result<()> {
         let (is_live, is_playing) =
-            (self.stage.app.borrow().engine.is_live(), self.stage.app.borrow().engine.is_playing);
-        if let Some(driver) = self.stage.driver().filter(|_| is_live) {
-            timeout(Duration::from_secs(1), self.stage.next_change(&driver)).await.ok();
-            return self.stage.hold(if self.stage.is_headless { LETTER_TIME } else { Duration::ZERO }).await;
+            (self.script_screen.app.borrow().engine.is_live(), self.script_screen.app.borrow().engine.is_playing);
+        if let Some(driver) = self.script_screen.driver().filter(|_| is_live) {
+            timeout(Duration::from_secs(1), self.script_screen.next_change(&driver)).await.ok();
+            return self
+                .script_screen
+                .hold(if self.script_screen.is_headless { LETTER_TIME } else { Duration::ZERO })
+                .await;
         }
         if is_playing {
-            return self.stage.pass(Duration::from_millis(100)).await;
+            return self.script_screen.pass(Duration::from_millis(100)).await;
         }
-        let engine = &mut self.stage.app.borrow_mut().engine;
+        let engine = &mut self.script_screen.app.borrow_mut().engine;
         ensure!(!engine.player().is_some_and(|player| player.is_at_end()), "the recording ends before `{what}`");
         engine.seek(SeekTarget::Next).or_else(|_| engine.seek(SeekTarget::End))
     }
 
     fn print(&self, text: &str) -> Result<()> {
-        if self.stage.is_headless {
+        if self.script_screen.is_headless {
             std::io::stdout().write_all(text.as_bytes())?;
         } else {
-            self.stage.held_output.borrow_mut().push_str(text);
+            self.script_screen.held_output.borrow_mut().push_str(text);
         }
         Ok(())
     }
 
     /// Off screen, the console goes to standard error, as it would go to the terminal with `gdb -batch`.
     fn echo_console(&mut self) {
-        let Some(driver) = self.stage.driver().filter(|_| self.stage.is_headless) else { return };
+        let Some(driver) = self.script_screen.driver().filter(|_| self.script_screen.is_headless) else { return };
         let session = driver.live().session();
         let (lines, count) = session.console.since(self.echoed);
         self.echoed = count;

@@ -26,7 +26,7 @@ pub struct ScriptScreen {
     pub size: Cell<Size>,
     /// Off screen, time passes only as the script says.
     pub is_headless: bool,
-    pub film: RefCell<Option<Screencast>>,
+    pub screencast: RefCell<Option<Screencast>>,
     /// What `:screen` and `:report` print while the terminal is in use. It is written on leaving.
     pub held_output: RefCell<String>,
     /// Tells the terminal that a script changed the app.
@@ -35,12 +35,12 @@ pub struct ScriptScreen {
 }
 
 impl ScriptScreen {
-    pub fn new(app: App, size: Size, is_headless: bool, film: Option<Screencast>) -> Rc<Self> {
+    pub fn new(app: App, size: Size, is_headless: bool, screencast: Option<Screencast>) -> Rc<Self> {
         Rc::new(Self {
             app: RefCell::new(app),
             size: Cell::new(size),
             is_headless,
-            film: RefCell::new(film),
+            screencast: RefCell::new(screencast),
             held_output: RefCell::default(),
             touched: Notify::new(),
             clock: Cell::default(),
@@ -112,9 +112,12 @@ impl ScriptScreen {
         self.touched.notify_one();
         if !self.is_headless {
             sleep(duration).await;
-        } else if self.film.borrow().is_some() {
+        } else if self.screencast.borrow().is_some() {
             let screen = self.settle_with_colours().await;
-            self.film.borrow_mut().iter_mut().try_for_each(|film| film.frame(self.clock.get(), &screen))?;
+            self.screencast
+                .borrow_mut()
+                .iter_mut()
+                .try_for_each(|screencast| screencast.frame(self.clock.get(), &screen))?;
             self.clock.set(self.clock.get() + duration);
         }
         Ok(())

@@ -24,9 +24,9 @@ impl Target {
                 }
             }
             AnyQuery::Run(_) => self.origin = ProcessOrigin::Launched,
-            AnyQuery::Resume(Resume { context, motion }) => {
+            AnyQuery::Resume(Resume { context, resume_kind }) => {
                 self.expected.stepping =
-                    Some(context.thread).filter(|_| *motion != ResumeKind::Continue || self.hides_stops());
+                    Some(context.thread).filter(|_| *resume_kind != ResumeKind::Continue || self.hides_stops());
             }
             AnyQuery::SetLocking(SetLocking(locking)) => self.locking = *locking,
             _ => {}

@@ -246,12 +246,12 @@ impl Target {
         if is_held {
             return;
         }
-        let heir = || {
+        let next_focus = || {
             let ended = self.expected.ended_wave?;
             let others = || self.threads.after(ended).filter(|thread| !thread.running);
             others().find(|thread| thread.is_wave()).or_else(|| others().next())
         };
-        if let Some(thread) = stopped.or_else(heir) {
+        if let Some(thread) = stopped.or_else(next_focus) {
             let focus = self.focus_on(thread);
             let keeps_lane = self.focus.thread == Some(thread.id) && stop.reason == StopReason::Stepped;
             // A step into an inlined call moves no register, and GDB then keeps an outer frame selected.

@@ -56,38 +56,37 @@ impl<'a> Lookup<'a> {
         self.wants.take().0
     }
 
-    pub fn get<Q: Query>(&self, question: Q) -> Fact<&'a Q::Answer> {
-        let query = question.clone().into();
-        match self.target.fresh(&query) {
-            Some(answer) => answer.as_ref().map(|answer| downcast(&question, answer)).map_err(Unavailable::clone),
+    pub fn get<Q: Query>(&self, query: Q) -> Fact<&'a Q::Answer> {
+        let key = query.clone().into();
+        match self.target.fresh(&key) {
+            Some(answer) => answer.as_ref().map(|answer| downcast(&query, answer)).map_err(Unavailable::clone),
             None => {
                 self.check_askable(query.scope())?;
-                Err(self.want(Want::Answer(self.debugger, query)))
+                Err(self.want(Want::Answer(self.debugger, key)))
             }
         }
     }
 
     /// Like [`Self::get`], but it never causes a command.
-    pub fn peek<Q: Query>(&self, question: Q) -> Option<&'a Q::Answer> {
-        Some(downcast(&question, self.target.fresh(&question.clone().into())?.as_ref().ok()?))
+    pub fn peek<Q: Query>(&self, query: Q) -> Option<&'a Q::Answer> {
+        Some(downcast(&query, self.target.fresh(&query.clone().into())?.as_ref().ok()?))
     }
 
     /// Like [`Self::get`], but while an answer is on its way or the program runs, it gives the one before.
     /// The flag says that it is stale, and the pane must then make it look so.
-    pub fn latest<Q: Query>(&self, question: Q) -> Fact<(&'a Q::Answer, bool)> {
-        self.get(question.clone()).map(|answer| (answer, false)).or_else(|lack| {
-            let stamped = self
-                .target
-                .answers
-                .get(&question.clone().into())
-                .filter(|_| matches!(lack, Unavailable::Pending | Unavailable::Running | Unavailable::Ended));
-            Ok((downcast(&question, stamped.and_then(|stamped| stamped.answer.as_ref().ok()).ok_or(lack)?), true))
+    pub fn latest<Q: Query>(&self, query: Q) -> Fact<(&'a Q::Answer, bool)> {
+        self.get(query.clone()).map(|answer| (answer, false)).or_else(|unavailable| {
+            let stamped =
+                self.target.answers.get(&query.clone().into()).filter(|_| {
+                    matches!(unavailable, Unavailable::Pending | Unavailable::Running | Unavailable::Ended)
+                });
+            Ok((downcast(&query, stamped.and_then(|stamped| stamped.answer.as_ref().ok()).ok_or(unavailable)?), true))
         })
     }
 
     /// The answer at the last earlier stop at which it was asked.
-    pub fn before<Q: Query>(&self, question: Q) -> Option<&'a Q::Answer> {
-        Some(downcast(&question, self.target.answers.get(&question.clone().into())?.before.as_ref()?))
+    pub fn before<Q: Query>(&self, query: Q) -> Option<&'a Q::Answer> {
+        Some(downcast(&query, self.target.answers.get(&query.clone().into())?.before.as_ref()?))
     }
 
     /// Succeeds once every stopped thread has its identity and place.

@@ -106,10 +106,10 @@ impl Session {
         self.now = entry.at;
         self.log_traffic(entry);
         let target = Arc::make_mut(&mut self.targets[index]);
-        let (stops, departures) = (target.stops, target.resumes);
+        let (stops, earlier_resumes) = (target.stops, target.resumes);
         let answered = target.apply(entry, &mut self.console);
         self.stops += target.stops - stops;
-        self.resumes += target.resumes - departures;
+        self.resumes += target.resumes - earlier_resumes;
         match &entry.event {
             Event::Source(source) => {
                 let text =
@@ -159,9 +159,9 @@ impl Session {
                 // The last stop of the debugger that ended is over now.
                 (self.current, self.resumes) = (debugger, self.resumes + 1);
             }
-            Note::Message(tone, text) => {
-                self.console.push_lines(*tone, text);
-                self.last_message = Some((*tone, text.as_str().into()));
+            Note::Message(message_kind, text) => {
+                self.console.push_lines(*message_kind, text);
+                self.last_message = Some((*message_kind, text.as_str().into()));
                 (self.message_count, self.last_message_at_resume) = (self.message_count + 1, self.resumes);
             }
             Note::MemoryShown(request) => self.examined = Some(request.clone()),

@@ -75,9 +75,9 @@ impl PendingQueries {
     }
 
     /// Whether text of this kind belongs to the command that GDB will answer next.
-    fn is_capturing(&self, tone: MessageKind) -> bool {
+    fn is_capturing(&self, message_kind: MessageKind) -> bool {
         self.pending.front().is_some_and(|pending| pending.sent.query.captures_output())
-            && (tone == MessageKind::Log || self.oldest().is_some_and(|(command, _)| answers_in_text(command)))
+            && (message_kind == MessageKind::Log || self.oldest().is_some_and(|(command, _)| answers_in_text(command)))
     }
 }
 
@@ -143,7 +143,7 @@ impl Target {
         self.show(MessageKind::Plain, &text, console);
     }
 
-    fn text(&mut self, tone: MessageKind, text: &[u8], console: &mut Scrollback) {
+    fn text(&mut self, message_kind: MessageKind, text: &[u8], console: &mut Scrollback) {
         for piece in text.lines_with_terminator() {
             let room = 1024usize.saturating_sub(self.pending.line.len());
             self.pending.line.extend(piece.iter().take(room));
@@ -154,18 +154,18 @@ impl Target {
                 ConsoleEvent::read(&line).into_iter().for_each(|event| self.apply_console_event(event));
             }
         }
-        if self.pending.is_capturing(tone) {
+        if self.pending.is_capturing(message_kind) {
             self.pending.captured.extend(text);
         } else {
-            self.show(tone, text, console);
+            self.show(message_kind, text, console);
         }
     }
 
-    fn show(&mut self, tone: MessageKind, text: &[u8], console: &mut Scrollback) {
+    fn show(&mut self, message_kind: MessageKind, text: &[u8], console: &mut Scrollback) {
         if self.hides_stops() {
             self.pending.held.extend(text);
         } else {
-            console.write(tone, text);
+            console.write(message_kind, text);
         }
     }
 

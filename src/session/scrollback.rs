@@ -23,9 +23,9 @@ pub struct Scrollback {
 #[derive(Clone, Debug, Default)]
 pub struct Line {
     pub text: String,
-    pub tone: MessageKind,
+    pub message_kind: MessageKind,
     /// Where in the text each change of colour begins.
-    pub inks: Vec<(usize, TextStyle)>,
+    pub text_styles: Vec<(usize, TextStyle)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,15 +42,15 @@ struct Screen {
     bytes: usize,
     /// How many lines have ended, dropped ones too.
     ended: usize,
-    tone: MessageKind,
-    ink: TextStyle,
+    message_kind: MessageKind,
+    text_style: TextStyle,
     /// A carriage return was seen: more text replaces the line, as a progress bar expects.
     returned: bool,
 }
 
 impl Scrollback {
-    pub fn write(&mut self, tone: MessageKind, bytes: &[u8]) {
-        self.screen.tone = tone;
+    pub fn write(&mut self, message_kind: MessageKind, bytes: &[u8]) {
+        self.screen.message_kind = message_kind;
         // The parser would swallow the byte after one that is not UTF-8, even a newline.
         let mut bytes = [&self.unfinished, bytes].concat();
         let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
@@ -66,7 +66,7 @@ impl Scrollback {
     }
 
     /// Adds whole lines. GDB's errors come twice, on its log stream and in the result, and are kept once.
-    pub fn push_lines(&mut self, tone: MessageKind, text: &str) {
+    pub fn push_lines(&mut self, message_kind: MessageKind, text: &str) {
         if !self.screen.open.text.is_empty() {
             self.screen.end_line();
         }
@@ -74,12 +74,12 @@ impl Scrollback {
         let latest = self.screen.lines.iter_mut().rev().take(count);
         let repeated: Vec<_> = latest
             .zip(text.lines().rev())
-            .filter(|(line, text)| line.tone == MessageKind::Log && line.text == *text)
+            .filter(|(line, text)| line.message_kind == MessageKind::Log && line.text == *text)
             .collect();
         if repeated.len() == count && count > 0 {
-            repeated.into_iter().for_each(|(line, _)| Arc::make_mut(line).tone = tone);
+            repeated.into_iter().for_each(|(line, _)| Arc::make_mut(line).message_kind = message_kind);
         } else {
-            self.write(tone, format!("{text}\n").as_bytes());
+            self.write(message_kind, format!("{text}\n").as_bytes());
         }
     }
 
@@ -128,10 +128,10 @@ impl Perform for Screen {
         if self.open.text.len() >= MAX_LINE {
             self.end_line();
         }
-        if self.open.inks.last().map_or(TextStyle::default(), |&(_, ink)| ink) != self.ink {
-            self.open.inks.push((self.open.text.len(), self.ink));
+        if self.open.text_styles.last().map_or(TextStyle::default(), |&(_, text_style)| text_style) != self.text_style {
+            self.open.text_styles.push((self.open.text.len(), self.text_style));
         }
-        self.open.tone = self.tone;
+        self.open.message_kind = self.message_kind;
         if character == '\t' || !character.is_control() {
             self.open.text.push(character);
         }
@@ -153,15 +153,15 @@ impl Perform for Screen {
         let mut codes = parameters.iter().flatten().map(|&code| code.min(255) as u8);
         while let Some(code) = codes.next() {
             match code {
-                0 => self.ink = TextStyle::default(),
-                1 | 22 => self.ink.bold = code == 1,
-                30..=37 => self.ink.color = Some(code - 30),
-                90..=97 => self.ink.color = Some(code - 90 + 8),
-                39 => self.ink.color = None,
+                0 => self.text_style = TextStyle::default(),
+                1 | 22 => self.text_style.bold = code == 1,
+                30..=37 => self.text_style.color = Some(code - 30),
+                90..=97 => self.text_style.color = Some(code - 90 + 8),
+                39 => self.text_style.color = None,
                 38 | 48 => {
                     let color = if codes.next() == Some(5) { codes.next() } else { codes.nth(2).and(None) };
                     if code == 38 {
-                        self.ink.color = color;
+                        self.text_style.color = color;
                     }
                 }
                 _ => {}

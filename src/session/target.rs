@@ -47,7 +47,7 @@ pub struct Target {
     pub raw_stop: Option<Stop>,
     /// GDB's message for the latest command that failed.
     pub last_error: Option<Arc<str>>,
-    /// The count of raw stops when a manoeuvre began, while it lasts.
+    /// The count of raw stops when stops began to be hidden, while they are.
     pub(super) hidden_since: Option<usize>,
     /// The first signal or watchpoint among the hidden stops, and GDB's text for it. No later stop may take its place.
     pub(super) hidden_event: Option<(Stop, Vec<u8>)>,
@@ -58,7 +58,7 @@ pub struct Target {
     pub(super) answers: AnswerCache,
     pub(super) ticks: EventTicks,
     pub(super) expected: ExpectedRecords,
-    /// A hang's samples, and the count of departures when they were taken.
+    /// A hang's samples, and the count of resumes when they were taken.
     sampled: Option<(Arc<Sampling>, usize)>,
 }
 
@@ -160,7 +160,7 @@ impl Target {
         matches!(self.status, DebuggerStatus::Ended(_))
     }
 
-    /// Whether any thread runs, or a manoeuvre is under way.
+    /// Whether any thread runs, or stops are being hidden.
     pub fn is_running(&self) -> bool {
         !self.has_ended() && (self.threads.running() > 0 || self.hides_stops())
     }
@@ -179,9 +179,12 @@ impl Target {
         self.hidden_since.is_some()
     }
 
-    /// A hang's samples, for as long as the program stands where the last one left it.
+    /// A hang's samples, for as long as the program is where the last one left it.
     pub fn sampling(&self) -> Option<&Arc<Sampling>> {
-        self.sampled.as_ref().filter(|(_, departures)| *departures == self.resumes).map(|(sampling, _)| sampling)
+        self.sampled
+            .as_ref()
+            .filter(|(_, earlier_resumes)| *earlier_resumes == self.resumes)
+            .map(|(sampling, _)| sampling)
     }
 
     pub fn has_process(&self) -> bool {
@@ -238,7 +241,7 @@ impl Target {
 
     pub(super) fn apply(&mut self, entry: &Entry, console: &mut Scrollback) -> Option<Answered> {
         self.ticks.now += 1;
-        let departures = self.resumes;
+        let earlier_resumes = self.resumes;
         let mut answered = None;
         match &entry.event {
             Event::Sent(sent) => self.sent(sent, entry.at),
@@ -248,7 +251,7 @@ impl Target {
             Event::Note(note) => self.apply_note(note, console),
             Event::Source(_) => {}
         }
-        if self.resumes > departures {
+        if self.resumes > earlier_resumes {
             self.resumed_at = entry.at;
         }
         answered
@@ -315,7 +318,7 @@ fn is_fresh(clock: &EventTicks, threads: &Threads, query: &AnyQuery, stamped: &C
         Scope::Once | Scope::Write => return false,
         Scope::Thread(thread) => threads.get(thread).map_or(u64::MAX, |thread| thread.moved_at).max(clock.write),
         Scope::Stop(_) => clock.resume.max(clock.write).max(clock.run),
-        Scope::Population => clock.threads.max(clock.run),
+        Scope::ThreadList => clock.threads.max(clock.run),
         Scope::Process => clock.code.max(clock.write).max(clock.run),
         Scope::Run => clock.run,
     };

@@ -20,9 +20,9 @@ impl Script {
     }
 
     /// In `lines`, each line that begins with `^` answers the next of the query's commands.
-    fn ask(&mut self, question: impl Query, lines: &str) -> &mut Self {
-        let commands = question.commands(&Capabilities::default());
-        self.apply(Event::Sent(Sent { token: self.token + 1, query: question.into(), commands }));
+    fn ask(&mut self, query: impl Query, lines: &str) -> &mut Self {
+        let commands = query.commands(&Capabilities::default());
+        self.apply(Event::Sent(Sent { token: self.token + 1, query: query.into(), commands }));
         for line in lines.lines().map(str::trim_start) {
             self.token += u64::from(line.starts_with('^'));
             self.hear(&if line.starts_with('^') { format!("{}{line}", self.token) } else { line.into() });
@@ -81,10 +81,10 @@ fn a_gpu_core_file_has_its_faults_from_the_console_and_none_is_exact() {
 
 #[test]
 fn a_wave_of_32_lanes_is_told_by_the_width_of_exec() {
-    let question = ExecMask { thread: ThreadId(4) };
+    let query = ExecMask { thread: ThreadId(4) };
     let mut script = Script::default();
-    script.hear(STARTED).ask(question.clone(), "^done,value=\"65535\"\n^done,value=\"4\"");
-    assert_eq!(script.lookup().get(question), Ok(&Exec { active: LaneSet(0xffff), wave_size: 32 }));
+    script.hear(STARTED).ask(query.clone(), "^done,value=\"65535\"\n^done,value=\"4\"");
+    assert_eq!(script.lookup().get(query), Ok(&Exec { active: LaneSet(0xffff), wave_size: 32 }));
 }
 
 #[test]
@@ -141,14 +141,14 @@ fn reads_old_and_new_forms_of_agents_and_dispatches() {
 #[test]
 fn what_a_breakpoint_prints_while_a_question_waits_is_no_part_of_its_answer() {
     let mut script = Script::default();
-    let (question, answer) = list();
-    script.hear(STARTED).ask(question, &format!("~\"left is 2\\n\"\n{answer}"));
-    let question = Environment { name: "A".into() };
+    let (query, answer) = list();
+    script.hear(STARTED).ask(query, &format!("~\"left is 2\\n\"\n{answer}"));
+    let query = Environment { name: "A".into() };
     let lines = r#"~"A = forged\n"
         ~"\036"
         ~"A = 1\n"
         ^done"#;
-    script.ask(question, lines);
+    script.ask(query, lines);
     assert_eq!(script.session.console.tail(3), ["left is 2", "A = forged"]);
 }
 
@@ -163,8 +163,8 @@ fn the_prompts_of_a_block_are_not_shown() {
 #[test]
 fn a_list_does_not_move_a_thread_to_its_selected_frame() {
     let mut script = Script::default();
-    let (question, answer) = list();
-    script.hear(STARTED).ask(question.clone(), &answer);
-    script.ask(question, &answer.replace(r#"level="0",addr="0x108""#, r#"level="1",addr="0x500""#));
+    let (query, answer) = list();
+    script.hear(STARTED).ask(query.clone(), &answer);
+    script.ask(query, &answer.replace(r#"level="0",addr="0x108""#, r#"level="1",addr="0x500""#));
     assert_eq!(script.lookup().frame(ThreadId(4), 0).unwrap().address, Address(0x108));
 }

@@ -15,10 +15,10 @@ pub struct Thread {
     pub identity: Option<Identity>,
     pub name: Option<Arc<str>>,
     pub running: bool,
-    /// Where it stands, if it is stopped and GDB has said.
+    /// Where it is, if it is stopped and GDB has said.
     pub frame: Option<Arc<Frame>>,
     pub fault: Option<Arc<Fault>>,
-    /// The lanes for which it reported the breakpoint where it stands.
+    /// The lanes for which it reported the breakpoint where it is.
     pub hit_lanes: Option<LaneSet>,
     /// The stop that GDB reported for it where it is now. Without one, a breakpoint hit there may still be held back.
     pub stop: Option<Arc<Stop>>,
@@ -99,7 +99,7 @@ pub struct Threads {
     unexamined: usize,
     /// Counts changes, so that a view can tell when its rows are out of date.
     version: u64,
-    census: OnceLock<Arc<WaveGroups>>,
+    wave_groups: OnceLock<Arc<WaveGroups>>,
     pub(super) user_callers: Arc<UserCallers>,
 }
 
@@ -143,7 +143,7 @@ impl Threads {
     }
 
     pub fn wave_groups(&self) -> &Arc<WaveGroups> {
-        self.census.get_or_init(|| Arc::new(WaveGroups::of(self.iter(), &self.user_callers)))
+        self.wave_groups.get_or_init(|| Arc::new(WaveGroups::of(self.iter(), &self.user_callers)))
     }
 
     pub(super) fn learn_user_caller(&mut self, id: ThreadId, stack: &[Frame]) {
@@ -204,7 +204,7 @@ impl Threads {
 
     fn changing(&mut self) -> &mut BTreeMap<ThreadId, Thread> {
         self.version += 1;
-        self.census.take();
+        self.wave_groups.take();
         Arc::make_mut(&mut self.all)
     }
 }

@@ -57,7 +57,7 @@ impl Target {
         }
     }
 
-    pub(super) fn mark_faults(&mut self, question: &ReadFaultFlags, found: &FaultFlags) {
+    pub(super) fn mark_faults(&mut self, query: &ReadFaultFlags, found: &FaultFlags) {
         let reported = self.threads.iter().filter_map(|thread| Some((thread.frame.as_ref()?, thread.fault.as_ref()?)));
         let reported: Vec<_> = reported.filter(|(_, fault)| fault.reported).collect();
         let imprecise = reported.iter().any(|(_, fault)| fault.imprecise);
@@ -66,7 +66,7 @@ impl Target {
         let aborted = reported.iter().filter(|(_, fault)| fault.signal.name == abort.name);
         let traps: Vec<_> = aborted.map(|(frame, _)| frame.address).chain(found.traps.iter().copied()).collect();
         let mut faults = found.faults.iter().peekable();
-        for &id in &question.waves {
+        for &id in &query.waves {
             let flagged = faults.next_if(|(wave, _)| *wave == id).map(|(_, signal)| signal);
             let Some((inferior, address)) =
                 self.threads.get(id).and_then(|thread| Some((thread.inferior, thread.frame.as_ref()?.address)))

@@ -1,6 +1,6 @@
-//! The waves, sorted and grouped by where they stand. It is taken once for each change of the threads.
+//! The waves, sorted and grouped by where they are. It is taken once for each change of the threads.
 //!
-//! A pass over eight GPUs' threads takes a third of a frame's time. Over their seats it takes a tenth of that.
+//! A pass over eight GPUs' threads takes a third of a frame's time. Over their entries it takes a tenth of that.
 
 use std::sync::Arc;
 
@@ -42,7 +42,7 @@ pub struct WaveClass {
     /// Its frame is the one that is shown, which may lie outside the innermost.
     pub example: Thread,
     pub dispatch: DispatchKey,
-    /// Its index in [`WaveGroups::groups`], if it stands anywhere.
+    /// Its index in [`WaveGroups::groups`], if its place is known.
     pub group: Option<usize>,
     waves: usize,
 }
@@ -74,19 +74,19 @@ impl WaveEntry {
 
 impl WaveGroups {
     pub(super) fn of<'a>(threads: impl Iterator<Item = &'a Thread>, callers: &UserCallers) -> Self {
-        let mut census = Self::default();
-        census.add_wave(threads, callers);
-        census.waves = census.entries.len();
-        census.show_user_lines(callers);
-        census.group();
-        for WaveClass { example, waves, .. } in &census.classes {
+        let mut wave_groups = Self::default();
+        wave_groups.add_wave(threads, callers);
+        wave_groups.waves = wave_groups.entries.len();
+        wave_groups.show_user_lines(callers);
+        wave_groups.group();
+        for WaveClass { example, waves, .. } in &wave_groups.classes {
             let Some(frame) = &example.frame else { continue };
-            *census.at_address.entry((example.inferior, frame.address)).or_default() += waves;
+            *wave_groups.at_address.entry((example.inferior, frame.address)).or_default() += waves;
             if let Some(source) = &frame.source {
-                *census.at_line.entry(source.clone()).or_default() += waves;
+                *wave_groups.at_line.entry(source.clone()).or_default() += waves;
             }
         }
-        census
+        wave_groups
     }
 
     /// The wave most worth a look: a faulted one, else one of the smallest group.
@@ -112,20 +112,20 @@ impl WaveGroups {
             // Waves that were listed together share their frame and name, so pointers tell most of them apart.
             let shared = (thread.frame.as_ref().map(Arc::as_ptr), thread.name.as_deref().map(str::as_ptr));
             let caller = callers.of_call(thread).map(|caller| caller.as_ref().map(|caller| Arc::as_ptr(&caller.frame)));
-            let likeness = (key, wave.map(|wave| wave.queue), shared, caller, thread.running, thread.fault.is_some());
+            let class_key = (key, wave.map(|wave| wave.queue), shared, caller, thread.running, thread.fault.is_some());
             let kind = match latest {
-                Some((before, kind)) if before == likeness => kind,
-                _ => *known.entry(likeness).or_insert_with(|| {
+                Some((before, kind)) if before == class_key => kind,
+                _ => *known.entry(class_key).or_insert_with(|| {
                     self.classes.push(WaveClass { example: thread.clone(), dispatch: key, group: None, waves: 0 });
                     self.classes.len() - 1
                 }),
             };
-            latest = Some((likeness, kind));
+            latest = Some((class_key, kind));
             self.classes[kind].waves += 1;
             let position = wave.and_then(|wave| wave.position);
             self.entries.push(WaveEntry { thread: thread.id, position, class: kind as u32 });
         }
-        self.entries.sort_by_key(|seat| (self.classes[seat.class()].dispatch, seat.position));
+        self.entries.sort_by_key(|wave_entry| (self.classes[wave_entry.class()].dispatch, wave_entry.position));
     }
 
     /// Shows waves in library code on the program's own line, and others at one pc in one frame.
@@ -159,10 +159,10 @@ impl WaveGroups {
         let mut known = FxHashMap::default();
         let mut index_of_kind = vec![None; self.classes.len()];
         let mut groups = Vec::new();
-        for seat in &self.entries {
-            let WaveClass { example, dispatch: key, .. } = &self.classes[seat.class()];
+        for wave_entry in &self.entries {
+            let WaveClass { example, dispatch: key, .. } = &self.classes[wave_entry.class()];
             let Some(frame) = &example.frame else { continue };
-            let index = *index_of_kind[seat.class()].get_or_insert_with(|| {
+            let index = *index_of_kind[wave_entry.class()].get_or_insert_with(|| {
                 let (faulted, place) = (example.fault.is_some(), frame.source.as_ref().ok_or(frame.address));
                 *known.entry((key, faulted, frame.name(), place)).or_insert_with(|| {
                     let DispatchKey { inferior, dispatch, .. } = *key;
@@ -170,7 +170,7 @@ impl WaveGroups {
                     groups.len() - 1
                 })
             });
-            groups[index].threads.push(seat.thread);
+            groups[index].threads.push(wave_entry.thread);
         }
 
         let mut groups: Vec<_> = groups.into_iter().enumerate().collect();

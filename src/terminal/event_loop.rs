@@ -40,7 +40,7 @@ pub struct RunningScript {
 }
 
 struct EventLoop {
-    stage: Rc<ScriptScreen>,
+    script_screen: Rc<ScriptScreen>,
     driver: Option<Driver>,
     screen: Screen,
     began: Instant,
@@ -64,7 +64,7 @@ struct Progress {
 
 /// Runs until the user or a signal ends it. Gives the error of a script that failed.
 pub async fn run(
-    stage: Rc<ScriptScreen>,
+    script_screen: Rc<ScriptScreen>,
     playing: Option<RunningScript>,
     uses_mouse: bool,
 ) -> Result<Option<anyhow::Error>> {
@@ -74,9 +74,9 @@ pub async fn run(
         .collect::<Result<Vec<_>, _>>()?;
     let mut suspensions = Listener::new(Signal::TSTP)?;
     let mut continuations = Listener::new(Signal::CONT)?;
-    let wake = stage.app.borrow().wake.clone();
+    let wake = script_screen.app.borrow().wake.clone();
     let mut state = EventLoop::new(
-        stage.clone(),
+        script_screen.clone(),
         Screen::take(uses_mouse).context("cannot use this terminal; pass --headless")?,
         playing,
     );
@@ -93,20 +93,20 @@ pub async fn run(
                 let Some(Ok(event)) = event else { break };
                 state.input(event);
                 // Keys that are already waiting are all handled before one frame is drawn.
-                while crossterm::event::poll(GLANCE).unwrap_or(false) && state.stage.app.borrow().effects.is_empty() {
+                while crossterm::event::poll(GLANCE).unwrap_or(false) && state.script_screen.app.borrow().effects.is_empty() {
                     state.input(crossterm::event::read()?);
                 }
             }
-            _ = suspensions.recv() => stage.app.borrow_mut().effects.push(Effect::Suspend),
+            _ = suspensions.recv() => script_screen.app.borrow_mut().effects.push(Effect::Suspend),
             _ = continuations.recv() => state.reenter()?,
             Some(outcome) = async { Some((&mut state.script.as_mut()?.0).await) } => state.script_ended(outcome.unwrap_or(Ok(()))),
-            () = stage.touched.notified() => state.draw_by(Instant::now()),
+            () = script_screen.touched.notified() => state.draw_by(Instant::now()),
             () = wake.notified() => state.draw_by(Instant::now()),
             Some(()) = OptionFuture::from(state.due.map(sleep_until)) => {}
             Some(()) = news => state.session_changed(),
             Some(()) = OptionFuture::from(state.quiet.map(sleep_until)) => state.gather(),
         }
-        let effects = std::mem::take(&mut stage.app.borrow_mut().effects);
+        let effects = std::mem::take(&mut script_screen.app.borrow_mut().effects);
         if effects.contains(&Effect::Quit) || state.driver.as_ref().is_some_and(Driver::wants_to_quit) {
             break;
         }
@@ -114,7 +114,7 @@ pub async fn run(
             // An editor or a shell must get the keys meanwhile.
             drop(events);
             if let Err(error) = state.carry_out(effect).await {
-                stage.app.borrow_mut().show_error(error);
+                script_screen.app.borrow_mut().show_error(error);
             }
             events = input_events();
             state.draw_by(Instant::now());
@@ -124,7 +124,7 @@ pub async fn run(
         }
     }
     state.script.take().inspect(|(script, _)| script.abort());
-    stage.film.take().map(|film| film.finish(state.began.elapsed())).transpose()?;
+    script_screen.screencast.take().map(|screencast| screencast.finish(state.began.elapsed())).transpose()?;
     Ok(state.script_failure)
 }
 
@@ -134,9 +134,9 @@ fn input_events() -> SelectAll<EventStream> {
 }
 
 impl EventLoop {
-    fn new(stage: Rc<ScriptScreen>, screen: Screen, playing: Option<RunningScript>) -> Self {
+    fn new(script_screen: Rc<ScriptScreen>, screen: Screen, playing: Option<RunningScript>) -> Self {
         let script = playing.map(|RunningScript { script, is_tour }| {
-            let mut runner = Runner::new(stage.clone());
+            let mut runner = Runner::new(script_screen.clone());
             let played = async move {
                 runner.prepare().await?;
                 runner.run(&script).await
@@ -145,8 +145,8 @@ impl EventLoop {
         });
         let now = Instant::now();
         Self {
-            driver: stage.driver(),
-            stage,
+            driver: script_screen.driver(),
+            script_screen,
             screen,
             began: now,
             drawn: now,
@@ -166,7 +166,7 @@ impl EventLoop {
         let is_escape = matches!(event, Event::Key(key) if key.code == KeyCode::Esc);
         if let Some((script, is_tour)) = self.script.take_if(|(_, is_tour)| is_escape || (is_key && *is_tour)) {
             script.abort();
-            let mut app = self.stage.app.borrow_mut();
+            let mut app = self.script_screen.app.borrow_mut();
             (app.caption, app.pressed, app.engine.is_playing) = (None, None, false);
             app.handle(event);
             app.show_message(if is_tour {
@@ -175,7 +175,7 @@ impl EventLoop {
                 "The script was stopped."
             });
         } else {
-            self.stage.app.borrow_mut().handle(event);
+            self.script_screen.app.borrow_mut().handle(event);
         }
         self.quiet = self.quiet.map(|_| Instant::now() + prefetch::QUIET);
         let has_set_to_work = was_idle && !is_idle(&self.driver);
@@ -201,11 +201,15 @@ impl EventLoop {
 
     fn draw(&mut self) -> Result<()> {
         let (width, height) = crossterm::terminal::size()?;
-        self.stage.size.set(Size::new(width.min(MAX_SCREEN.width), height.min(MAX_SCREEN.height)));
-        self.stage.app.borrow_mut().engine.tick(self.drawn.elapsed().min(ANIMATION * 2));
+        self.script_screen.size.set(Size::new(width.min(MAX_SCREEN.width), height.min(MAX_SCREEN.height)));
+        self.script_screen.app.borrow_mut().engine.tick(self.drawn.elapsed().min(ANIMATION * 2));
         self.drawn = Instant::now();
-        let (frame, wants) = self.stage.render();
-        self.stage.film.borrow_mut().iter_mut().try_for_each(|film| film.frame(self.began.elapsed(), &frame))?;
+        let (frame, wants) = self.script_screen.render();
+        self.script_screen
+            .screencast
+            .borrow_mut()
+            .iter_mut()
+            .try_for_each(|screencast| screencast.frame(self.began.elapsed(), &frame))?;
         self.screen.show(frame)?;
 
         let mut is_busy = false;
@@ -218,7 +222,8 @@ impl EventLoop {
             drop(session);
             driver.fetch_missing(wants);
         }
-        let tick = if self.stage.app.borrow().is_animated() { Some(ANIMATION) } else { is_busy.then_some(BUSY_TICK) };
+        let tick =
+            if self.script_screen.app.borrow().is_animated() { Some(ANIMATION) } else { is_busy.then_some(BUSY_TICK) };
         self.due = tick.map(|tick| Instant::now() + tick);
         Ok(())
     }
@@ -233,7 +238,7 @@ impl EventLoop {
     fn script_ended(&mut self, outcome: Result<()>) {
         self.script = None;
         if let Err(error) = outcome {
-            self.stage.app.borrow_mut().show_error(anyhow::anyhow!("{error:#}"));
+            self.script_screen.app.borrow_mut().show_error(anyhow::anyhow!("{error:#}"));
             self.script_failure = Some(error);
         }
         self.draw_by(Instant::now());
@@ -265,19 +270,21 @@ impl EventLoop {
                 edited?;
             }
             Effect::Script(line) => {
-                let (stage, script) = (self.stage.clone(), Script::parse("the palette", &line)?);
+                let (script_screen, script) = (self.script_screen.clone(), Script::parse("the palette", &line)?);
                 spawn_local(async move {
-                    match Runner::new(stage.clone()).run(&script).await {
-                        Ok(()) if stage.held_output.borrow().is_empty() => {
-                            stage.app.borrow_mut().show_message(format!("Done: {line}"))
+                    match Runner::new(script_screen.clone()).run(&script).await {
+                        Ok(()) if script_screen.held_output.borrow().is_empty() => {
+                            script_screen.app.borrow_mut().show_message(format!("Done: {line}"))
                         }
-                        Ok(()) => stage
+                        Ok(()) => script_screen
                             .app
                             .borrow_mut()
                             .show_message(format!("Done: {line}. Output is printed when you quit.")),
-                        Err(error) => stage.app.borrow_mut().show_error(anyhow::anyhow!("{}", error.root_cause())),
+                        Err(error) => {
+                            script_screen.app.borrow_mut().show_error(anyhow::anyhow!("{}", error.root_cause()))
+                        }
                     }
-                    stage.touched.notify_one();
+                    script_screen.touched.notify_one();
                 });
             }
         }

@@ -46,7 +46,12 @@ enum ThemeLocation {
 }
 
 /// Finds a theme. The theme that inherits is skipped, so that the user's `dark` can inherit the built-in one.
-fn find(name: &str, beside: &Path, user_folder: Option<&Path>, heir: Option<&ThemeLocation>) -> Result<ThemeLocation> {
+fn find(
+    name: &str,
+    beside: &Path,
+    user_folder: Option<&Path>,
+    child_theme: Option<&ThemeLocation>,
+) -> Result<ThemeLocation> {
     let path = Path::new(name);
     if name.contains('/') || has_extension(path, "toml") || has_extension(path, "tmTheme") {
         return Ok(ThemeLocation::File(beside.join(path)));
@@ -54,8 +59,8 @@ fn find(name: &str, beside: &Path, user_folder: Option<&Path>, heir: Option<&The
     let mut users = user_folder
         .into_iter()
         .flat_map(|folder| ["toml", "tmTheme"].map(|extension| folder.join(format!("{name}.{extension}"))));
-    let is_heir = |path: &Path| matches!(heir, Some(ThemeLocation::File(heir)) if heir.canonicalize().ok() == path.canonicalize().ok());
-    if let Some(path) = users.find(|path| path.exists() && !is_heir(path)) {
+    let is_child_theme = |path: &Path| matches!(child_theme, Some(ThemeLocation::File(child_theme)) if child_theme.canonicalize().ok() == path.canonicalize().ok());
+    if let Some(path) = users.find(|path| path.exists() && !is_child_theme(path)) {
         return Ok(ThemeLocation::File(path));
     }
     match BUILT_IN.iter().position(|own| own.eq_ignore_ascii_case(name)) {

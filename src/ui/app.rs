@@ -257,7 +257,7 @@ impl App {
             match action(self, &lookup) {
                 Ok(()) => {}
                 Err(Unavailable::Pending) => self.pending_actions.push(action),
-                Err(lack) => self.show_error(lack.into()),
+                Err(unavailable) => self.show_error(unavailable.into()),
             }
             wants.extend(lookup.into_wants());
         }
@@ -284,7 +284,7 @@ impl App {
             self.status = None;
         }
         if now.messages > before.messages && session.last_message_at_resume == now.resumes {
-            self.status = session.last_message.as_ref().map(|(tone, text)| (*tone, text.to_string()));
+            self.status = session.last_message.as_ref().map(|(message_kind, text)| (*message_kind, text.to_string()));
         }
         if now.layouts != before.layouts
             && let Err(error) = self.choose_layout(&session.layout.1)

@@ -22,7 +22,7 @@ impl App {
         wants
     }
 
-    /// The session has no secrets, but the user can type one, and a cast films that.
+    /// The session has no secrets, but the user can type one, and a cast records that.
     fn mask_secrets(&self, buf: &mut Buffer) {
         let Some(driver) = self.engine.background() else { return };
         let mut secrets = driver.live().secrets().clone();

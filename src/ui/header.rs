@@ -70,8 +70,8 @@ pub fn draw_second_row(cx: &DrawContext, mut row: Rect, buf: &mut Buffer) -> Rec
             put(buf, after(row, 2), &cx.span(strip.role(Role::Dim), facts.join(" · ")).into());
             place
         }
-        Err(lack) => {
-            put(buf, row, &Line::from(cx.span(Role::Stale, lack.to_string())));
+        Err(unavailable) => {
+            put(buf, row, &Line::from(cx.span(Role::Stale, unavailable.to_string())));
             Rect::ZERO
         }
     }

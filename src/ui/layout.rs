@@ -21,7 +21,7 @@ pub struct Layout {
     pub is_zoomed: bool,
     pub code: CodePanes,
     /// Whether the user asked for source and ISA together, which a small screen then grants too.
-    insists_on_both: bool,
+    user_chose_both: bool,
     /// Most recently shown first. Each area shows the first of its tabs.
     recent: Vec<PaneId>,
     /// What the user added to each divider's usual place, in cells.
@@ -84,7 +84,7 @@ impl Default for Layout {
             focused: PaneId::Source,
             is_zoomed: false,
             code: CodePanes::Both,
-            insists_on_both: false,
+            user_chose_both: false,
             recent,
             shifts: BTreeMap::new(),
         }
@@ -152,7 +152,7 @@ impl Layout {
     }
 
     pub fn choose_code(&mut self, code: CodePanes) {
-        (self.code, self.insists_on_both, self.is_zoomed) = (code, code == CodePanes::Both, false);
+        (self.code, self.user_chose_both, self.is_zoomed) = (code, code == CodePanes::Both, false);
         self.show_code();
         if matches!(self.focused, PaneId::Source | PaneId::Isa) {
             self.focused = self.code_pane();
@@ -208,8 +208,8 @@ impl Layout {
         let mut areas = vec![self.area(tree, &[Slot::Tree]), self.area(stack, &[Slot::Stack])];
         let is_split = match (self.code, idle) {
             (CodePanes::Both | CodePanes::Source, EmptyCodePane::Source) => true,
-            (CodePanes::Both, EmptyCodePane::Neither) => self.insists_on_both || body.width >= SPLIT_COLUMNS,
-            (CodePanes::Both, EmptyCodePane::Isa) => self.insists_on_both,
+            (CodePanes::Both, EmptyCodePane::Neither) => self.user_chose_both || body.width >= SPLIT_COLUMNS,
+            (CodePanes::Both, EmptyCodePane::Isa) => self.user_chose_both,
             _ => false,
         };
         if is_split {
@@ -238,7 +238,7 @@ impl Layout {
             PaneId::Source if idle == EmptyCodePane::Source => {
                 Split::vertical([Constraint::Length(NOTICE_ROWS), Constraint::Fill(1)])
             }
-            _ if shows_code && self.insists_on_both && self.code == CodePanes::Both => {
+            _ if shows_code && self.user_chose_both && self.code == CodePanes::Both => {
                 Split::horizontal([Constraint::Fill(1); 2])
             }
             _ => return vec![upper, lower],

@@ -14,8 +14,8 @@ const KEY_COLUMNS: u16 = 12;
 
 /// The message lies on the lowest border, and grows upwards if it is long.
 pub fn draw_status(cx: &DrawContext, status: Option<&(MessageKind, String)>, border: Rect, buf: &mut Buffer) {
-    let Some((tone, text)) = status.filter(|_| !border.is_empty()) else { return };
-    let (role, glyph) = if *tone == MessageKind::Error { (Role::Error, "⚠ ") } else { (Role::Accent, "") };
+    let Some((message_kind, text)) = status.filter(|_| !border.is_empty()) else { return };
+    let (role, glyph) = if *message_kind == MessageKind::Error { (Role::Error, "⚠ ") } else { (Role::Accent, "") };
     let area = border.inner(Margin::new(1, 0));
     let mut lines = wrap(&format!("{glyph}{text}"), area.width.saturating_sub(2));
     lines.truncate(3.min(usize::from(border.y) + 1));

@@ -4,7 +4,7 @@ use crate::screens::{current_line, marked_row, pane, screens};
 use crate::support::*;
 
 const REDUCE: &str = "samples/reduce.hip";
-const STAIRS: &str = "tests/programs/stairs.hip";
+const STEPS: &str = "tests/programs/steps.hip";
 const NULL_LOAD: &str = "tests/programs/null_scalar_load.hip";
 
 pub fn tests() -> Vec<Trial> {
@@ -204,15 +204,15 @@ fn stepi_passes_a_barrier() {
 }
 
 fn a_wave_that_ends_is_explained() {
-    let script = format!("break stairs.hip:{}\nrun\n:goto (0,0,0)/0\nnext 5\n:screen", mark(STAIRS, "bottom"));
-    let outcome = wavebreak().script(&script).arg(compile(STAIRS)).arg("3").run();
+    let script = format!("break steps.hip:{}\nrun\n:goto (0,0,0)/0\nnext 5\n:screen", mark(STEPS, "bottom"));
+    let outcome = wavebreak().script(&script).arg(compile(STEPS)).arg("3").run();
     outcome
         .assert_code(0)
         .assert_stdout("Wave (0,0,0)/0 ran to the end of its kernel")
         .assert_stdout("2 of 3 waves on the GPU")
         .assert_stdout("(1,0,0)/0 · lane 0");
     let unlocked = script.replace("next 5", "delete\n:lock\nnext 5\n:expect-not ● running");
-    wavebreak().script(&unlocked).arg(compile(STAIRS)).arg("1").run().assert_code(0);
+    wavebreak().script(&unlocked).arg(compile(STEPS)).arg("1").run().assert_code(0);
 }
 
 fn a_wave_that_ends_before_the_cursor_is_explained() {
@@ -266,13 +266,13 @@ fn groups_and_filters_the_tree() {
 }
 
 fn a_kernel_line_is_pending_until_its_code_loads() {
-    let line = mark(STAIRS, "middle");
-    let outcome = debug(STAIRS, &[], ":search mark: middle\n:key space\n:pane breakpoints\n:screen\nrun\n:screen");
+    let line = mark(STEPS, "middle");
+    let outcome = debug(STEPS, &[], ":search mark: middle\n:key space\n:pane breakpoints\n:screen\nrun\n:screen");
     let screens = screens(&outcome);
-    assert!(marked_row(&screens[0], "stairs.hip", '◌').contains("height += 6"));
+    assert!(marked_row(&screens[0], "steps.hip", '◌').contains("height += 6"));
     assert!(
-        marked_row(&screens[1], "stairs.hip", '●').contains('▶')
-            && screens[1].contains(&format!("GPU stairs.hip:{line}")),
+        marked_row(&screens[1], "steps.hip", '●').contains('▶')
+            && screens[1].contains(&format!("GPU steps.hip:{line}")),
         "{}",
         screens[1]
     );
@@ -280,7 +280,7 @@ fn a_kernel_line_is_pending_until_its_code_loads() {
 
 fn a_condition_shows_the_lanes_that_hit() {
     debug(
-        STAIRS,
+        STEPS,
         &[],
         ":search mark: middle\n:break-if i >= 3 && i < 6\nrun\n:expect hit 3-5\n:expect · lane 3\n:expect ■■■●●●■■",
     );
@@ -366,13 +366,13 @@ fn a_stop_takes_the_same_commands_at_any_size() {
     let commands = |waves: &str| {
         let scratch = Scratch::new();
         let gdb = scratch.stand_in("logged-gdb", "tee commands | rocgdb \"$@\"");
-        let script = "break stairs\nrun\nnext\nnext\n:report\nshell cp commands so-far";
+        let script = "break steps\nrun\nnext\nnext\n:report\nshell cp commands so-far";
         wavebreak()
             .within(&scratch)
             .script(script)
             .arg("--gdb")
             .arg(gdb)
-            .arg(compile(STAIRS))
+            .arg(compile(STEPS))
             .arg(waves)
             .run()
             .assert_code(0);

@@ -50,15 +50,15 @@ fn step_enters_headers_when_asked() {
 
 fn every_motion_gets_past_printf() {
     let at = |name| format!("tbreak {FILE}:{}\nrun\n", mark(PROGRAM, name));
-    for (start, motion, end) in [
+    for (start, resume_kind, end) in [
         ("printf", "next", &["announced"][..]),
         ("printf", "finish", &["call", "last"]),
         ("call", ":search mark: last\n:run-to-cursor", &["last"]),
         ("call", ":search mark: last\n:all-to-cursor", &["last"]),
     ] {
-        let outcome = debug("-O0", &[], &format!("{}{motion}\n:screen\n:pane program\n:wait item ", at(start)));
-        assert!(end.iter().any(|name| lines(&outcome) == [mark(PROGRAM, name)]), "{motion}\n{outcome}");
-        assert!(!screens(&outcome)[0].contains("● running"), "{motion}\n{outcome}");
+        let outcome = debug("-O0", &[], &format!("{}{resume_kind}\n:screen\n:pane program\n:wait item ", at(start)));
+        assert!(end.iter().any(|name| lines(&outcome) == [mark(PROGRAM, name)]), "{resume_kind}\n{outcome}");
+        assert!(!screens(&outcome)[0].contains("● running"), "{resume_kind}\n{outcome}");
     }
 }
 

@@ -7,7 +7,7 @@ use crate::screens::{current_line, screens};
 use crate::support::*;
 
 const HOST: &str = "tests/programs/host.c";
-const UNRULY: &str = "tests/programs/unruly.c";
+const MISBEHAVING: &str = "tests/programs/misbehaving.c";
 /// Ends a script: the session still works, and knows the truth.
 const STILL_WORKS: &str = "delete\nbreak multiply\nrun\n:key n\n:assert /outcome = stopped\n:expect #2 volume\n:screen";
 
@@ -155,7 +155,7 @@ fn runs_twice_and_quits() {
 }
 
 fn a_foreground_run_can_be_interrupted() {
-    let mut terminal = gdb().arg(compile(UNRULY)).terminal(120, 40);
+    let mut terminal = gdb().arg(compile(MISBEHAVING)).terminal(120, 40);
     terminal.wait_for("r run").send("idefine go\rrun spin\rend\rgo\r").wait_for("● running");
     terminal.keys("ctrl-c").wait_for("■ interrupted").send("shell echo slow$((1 + 1)); sleep 600\r").wait_for("slow2");
     terminal.keys("ctrl-c").wait_for("Quit").send("quit\r").wait_for_exit();

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use crate::debuggers::{gdb, on_each_debugger, signal_process};
 use crate::support::*;
 
-const UNRULY: &str = "tests/programs/unruly.c";
+const MISBEHAVING: &str = "tests/programs/misbehaving.c";
 
 pub fn tests() -> Vec<Trial> {
     on_each_debugger![=>
@@ -21,7 +21,7 @@ pub fn tests() -> Vec<Trial> {
 }
 
 fn debug(script: &str, arguments: &[&str]) -> Outcome {
-    let outcome = gdb().script(script).args(["--size", "160x48"]).arg(compile(UNRULY)).args(arguments).run();
+    let outcome = gdb().script(script).args(["--size", "160x48"]).arg(compile(MISBEHAVING)).args(arguments).run();
     outcome.assert_code(0).assert_no_leftovers();
     outcome
 }
@@ -36,7 +36,7 @@ fn no_escape_sequence_reaches_the_terminal() {
     const TITLE: &str = "\x1b]0;owned\x07\u{9b}6n";
     let scratch = Scratch::new();
     let source =
-        std::fs::read_to_string(project_file(UNRULY)).unwrap().replace("// mark: done", &format!("// {TITLE}"));
+        std::fs::read_to_string(project_file(MISBEHAVING)).unwrap().replace("// mark: done", &format!("// {TITLE}"));
     let source = source.replace("  puts(title);", "  puts(title), prctl(PR_SET_NAME, title);");
     let source = scratch.write(format!("a{TITLE}.c"), format!("#include <sys/prctl.h>\n{source}"));
     let program = scratch.path(format!("b{TITLE}"));
@@ -93,17 +93,17 @@ fn execs() {
 
 fn is_killed_while_it_runs() {
     let mut terminal =
-        gdb().args(["-ex", "break spin", "-ex", "run"]).arg(compile(UNRULY)).arg("spin").terminal(120, 40);
+        gdb().args(["-ex", "break spin", "-ex", "run"]).arg(compile(MISBEHAVING)).arg("spin").terminal(120, 40);
     terminal.wait_for("#0 spin").send("idelete\rcontinue\r").wait_for("● running");
-    signal_process(&terminal.scratch, "/unruly", Signal::KILL);
+    signal_process(&terminal.scratch, "/misbehaving", Signal::KILL);
     terminal.wait_for_match("○ .*SIGKILL").send("tbreak spin\rrun\r").wait_for("#0 spin");
 }
 
 fn is_killed_while_it_is_stopped() {
     for key in ["n", "c", "r"] {
-        let mut terminal = gdb().args(["-ex", "break done", "-ex", "run"]).arg(compile(UNRULY)).terminal(120, 40);
+        let mut terminal = gdb().args(["-ex", "break done", "-ex", "run"]).arg(compile(MISBEHAVING)).terminal(120, 40);
         terminal.wait_for("#1 main").keys("n").wait_for("■ stopped");
-        signal_process(&terminal.scratch, "/unruly", Signal::KILL);
+        signal_process(&terminal.scratch, "/misbehaving", Signal::KILL);
         terminal.keys(key);
         if key != "r" {
             terminal.wait_for("was killed from outside").wait_for("○ killed").keys("r");

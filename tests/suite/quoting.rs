@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::support::*;
 
-const MIRROR: &str = "tests/programs/mirror.c";
+const MIRROR: &str = "tests/programs/echo_start.c";
 const SYNTAX: [&str; 26] = [
     " ",
     "\t",
@@ -99,7 +99,7 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
 /// GDB measures a string, as a console command, a watch and a breakpoint's condition.
 fn expressions(gdb: &str) {
     let mut random = Rng::with_seed(1);
-    let mut script = format!("break mirror.c:{}\nrun\n", mark(MIRROR, "open"));
+    let mut script = format!("break echo_start.c:{}\nrun\n", mark(MIRROR, "open"));
     let mut conditions = Vec::new();
     for index in 0..12 {
         let text = (0..6).map(|_| random.choice(SYNTAX).unwrap()).join("");

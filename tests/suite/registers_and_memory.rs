@@ -27,7 +27,7 @@ fn on_host(script: &str) -> Run {
 }
 
 /// How often the recording shows that this was sent.
-fn sent(outcome: &Outcome, question: &str) -> usize {
+fn sent(outcome: &Outcome, query: &str) -> usize {
     let recording = zstd::decode_all(std::fs::File::open(outcome.scratch.path("run.wbr")).unwrap()).unwrap();
     String::from_utf8_lossy(&recording).matches(&format!(r#""query":{{"{question}""#)).count()
 }

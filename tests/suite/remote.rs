@@ -7,7 +7,7 @@ use crate::screens::{current_line, pane, screens};
 use crate::support::*;
 
 const HOST: &str = "tests/programs/host.c";
-const UNRULY: &str = "tests/programs/unruly.c";
+const MISBEHAVING: &str = "tests/programs/misbehaving.c";
 const SSH: [Need; 3] = [Need::Program("ssh"), Need::Program("sshd"), Need::Program("ssh-keygen")];
 
 pub fn tests() -> Vec<Trial> {
@@ -94,8 +94,8 @@ fn a_dropped_link_leaves_the_state_and_the_recording_but_no_process() {
     let scratch = Scratch::new();
     let sshd = start_sshd(&scratch);
     let run = over_ssh(&scratch).args(["--record", "link.wbr", "-ex", "break done", "-ex", "run"]);
-    let mut terminal = run.arg(compile(UNRULY)).terminal(120, 40);
-    let at_stop = format!(r"▶ *{} +printf", mark(UNRULY, "done"));
+    let mut terminal = run.arg(compile(MISBEHAVING)).terminal(120, 40);
+    let at_stop = format!(r"▶ *{} +printf", mark(MISBEHAVING, "done"));
     terminal.wait_for_match(&at_stop).wait_for("#1 main");
     signal_process(&scratch, "ssh", Signal::KILL);
     terminal.wait_for("✖ debugger ended").wait_for_match(&at_stop).wait_for("#1 main");
@@ -109,7 +109,7 @@ fn a_dropped_link_leaves_the_state_and_the_recording_but_no_process() {
     drop(sshd);
     scratch.assert_no_leftovers();
     let replay = wavebreak().within(&scratch).args(["replay", "link.wbr"]).script(":seek 1\n:screen").run();
-    assert_eq!(current_line(&screens(replay.assert_code(0))[0], "unruly.c"), mark(UNRULY, "done"));
+    assert_eq!(current_line(&screens(replay.assert_code(0))[0], "misbehaving.c"), mark(MISBEHAVING, "done"));
 }
 
 fn says_that_a_launcher_cannot_ask() {
@@ -132,7 +132,7 @@ fn says_what_a_launcher_cannot_run() {
 fn the_program_has_a_terminal_and_forges_nothing() {
     let script = "run &\n:pane program\n:wait say something\n:expect 2 a frame\\n\n:assert /outcome = running\n\
                   :type -gdb-exit\n:key enter\n:wait done: -gdb-exit\n:wait exit\n:assert /exit_code = 0";
-    directly().script(script).arg(compile(UNRULY)).arg("forge").run().assert_code(0).assert_lacks("forged");
+    directly().script(script).arg(compile(MISBEHAVING)).arg("forge").run().assert_code(0).assert_lacks("forged");
 }
 
 fn each_inferior_has_its_own_output() {
@@ -166,7 +166,7 @@ fn source_comes_from_the_debuggers_side() {
 fn interrupts_without_a_second_launch() {
     let scratch = Scratch::new();
     let run = behind(&scratch, r#"echo launch >>launches; "$@""#).args(["-ex", "break done", "-ex", "run"]);
-    let mut terminal = run.arg(compile(UNRULY)).terminal(120, 40);
+    let mut terminal = run.arg(compile(MISBEHAVING)).terminal(120, 40);
     terminal.wait_for("■ breakpoint 1").send("ishell echo slow$((1 + 1)); sleep 600\r").wait_for("slow2");
     terminal.keys("ctrl-c").wait_for("Quit").send("print spin()\r").wait_for("running a command 1 s");
     terminal.keys("ctrl-c").wait_for("■ interrupted").send("quit\r").wait_for_exit();
@@ -176,7 +176,7 @@ fn interrupts_without_a_second_launch() {
 
 fn a_flood_is_cut_and_its_end_is_kept() {
     let script = "run\n:assert /exit_code = 0\n:pane program\n:wait done: flood";
-    directly().script(script).arg(compile(UNRULY)).args(["flood", "6"]).run().assert_code(0);
+    directly().script(script).arg(compile(MISBEHAVING)).args(["flood", "6"]).run().assert_code(0);
 }
 
 fn works_without_python() {
@@ -185,8 +185,8 @@ fn works_without_python() {
     let scratch = Scratch::new();
     scratch.write("input", "from a file\n");
     let run = behind(&scratch, r#"sed -u 's/ "python / "no-python /' | "$@""#).script(script);
-    let outcome = run.arg(compile(UNRULY)).arg("forge").run();
-    assert_eq!(current_line(&screens(outcome.assert_code(0))[0], "unruly.c"), mark(UNRULY, "done"));
+    let outcome = run.arg(compile(MISBEHAVING)).arg("forge").run();
+    assert_eq!(current_line(&screens(outcome.assert_code(0))[0], "misbehaving.c"), mark(MISBEHAVING, "done"));
 }
 
 fn triage_passes_output_on_as_it_is() {

@@ -22,7 +22,7 @@ pub fn tests() -> Vec<Trial> {
             saxpy_is_right,
             null_scalar_load_faults,
             module_churn_counts_every_visit,
-            stairs_reach_the_bottom;
+            the_steps_program_runs_all_its_lines;
         Need::EndlessKernel =>
             handoff_leaves_one_wave_spinning_and_three_at_the_barrier;
         Need::Knobs =>
@@ -161,7 +161,7 @@ fn module_churn_counts_every_visit() {
     outcome.assert_code(0).assert_stdout("2560 visits, 5 loads\n");
 }
 
-fn stairs_reach_the_bottom() {
-    let outcome = program("tests/programs/stairs.hip").arg("64").run();
+fn the_steps_program_runs_all_its_lines() {
+    let outcome = program("tests/programs/steps.hip").arg("64").run();
     outcome.assert_code(0).assert_stdout("64 waves, 0 wrong\n");
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const CROWD: &str = "tests/programs/crowd.hip";
+const STRESS_MODES: &str = "tests/programs/stress_modes.hip";
 
 pub fn tests() -> Vec<Trial> {
     trials![
@@ -17,7 +17,7 @@ pub fn tests() -> Vec<Trial> {
             names_a_killed_gdb_and_its_last_commands, one_dead_gdb_does_not_hide_the_others,
             names_a_gdb_that_stops_answering, raises_the_limit_on_open_files, a_recording_replays_the_same_timeline,
             sixty_four_inferiors_fit_a_small_screen, a_held_inferior_can_be_debugged_on_a_terminal,
-            a_folder_holds_this_runs_reports_alone, films_the_timeline, works_behind_a_launcher;
+            a_folder_holds_this_runs_reports_alone, records_the_timeline_as_a_cast, works_behind_a_launcher;
         Need::Gpu => a_sweep_passes_on_one_gpu, every_way_of_spawning_passes, counts_every_hit_while_modules_load,
             a_wrong_count_of_hits_fails, a_misspelt_kernel_fails_all,
             lists_several_kernels, too_few_children_fail, skips_a_gpu_that_takes_one_process,
@@ -96,16 +96,16 @@ fn each_process_confirms_its_device() {
 }
 
 fn every_way_of_spawning_passes() {
-    let crowd = compile(CROWD);
-    assert_passed(&stress("--json -n 3 --order serial").arg(&crowd).run(), &[3], 1);
-    assert_passed(&stress("--json -n 3 --spawn separate-gdb").arg(&crowd).run(), &[3], 1);
-    let report = assert_passed(&stress("--json -n 4 --spawn fork").arg(&crowd).args(["fork", "4"]).run(), &[4], 1);
+    let program = compile(STRESS_MODES);
+    assert_passed(&stress("--json -n 3 --order serial").arg(&program).run(), &[3], 1);
+    assert_passed(&stress("--json -n 3 --spawn separate-gdb").arg(&program).run(), &[3], 1);
+    let report = assert_passed(&stress("--json -n 4 --spawn fork").arg(&program).args(["fork", "4"]).run(), &[4], 1);
     assert_eq!(report["rounds"][0]["parent"]["exit_code"], 0);
     assert_eq!(report["rounds"][0]["most_stopped"], 4);
 }
 
 fn too_few_children_fail() {
-    let outcome = stress("--json -n 3 --spawn fork --timeout 5").arg(compile(CROWD)).args(["fork", "2"]).run();
+    let outcome = stress("--json -n 3 --spawn fork --timeout 5").arg(compile(STRESS_MODES)).args(["fork", "2"]).run();
     let report = outcome.assert_code(1).assert_no_leftovers().json();
     assert_eq!(report["rounds"][0]["clean_exits"], 2);
     assert_eq!(results(&report, 0)[2]["failure"], "was not forked within 5 s");
@@ -119,29 +119,31 @@ fn counts_every_hit_while_modules_load() {
 }
 
 fn a_wrong_count_of_hits_fails() {
-    let outcome = stress("-n 2 --expect-hits 1000").arg(compile(CROWD)).run();
+    let outcome = stress("-n 2 --expect-hits 1000").arg(compile(STRESS_MODES)).run();
     outcome.assert_code(1).assert_stdout("inferiors 1-2: 1 hit, not the 1000 expected");
 }
 
 fn a_line_in_the_kernel_counts_only_on_the_gpu() {
     // Until the kernel loads, this line belongs to its host stub.
-    let line = line_of(CROWD, "__global__ void work");
-    let outcome = stress(&format!("--json -n 2 --expect-hits 1 --kernel crowd.hip:{line}")).arg(compile(CROWD)).run();
+    let line = line_of(STRESS_MODES, "__global__ void work");
+    let outcome = stress(&format!("--json -n 2 --expect-hits 1 --kernel stress_modes.hip:{line}"))
+        .arg(compile(STRESS_MODES))
+        .run();
     assert_passed(&outcome, &[2], 1);
 }
 
 fn names_the_odd_inferior_and_passes_the_rest() {
-    let (crash, spin) = (mark(CROWD, "crash"), mark(CROWD, "spin"));
+    let (crash, spin) = (mark(STRESS_MODES, "crash"), mark(STRESS_MODES, "spin"));
     let cases = [
         ("early", "starting", "SIGABRT in ".to_owned(), "draw_lots".to_owned()),
-        ("crash", "running", format!("SIGSEGV in stumble at crowd.hip:{crash}"), "launch at".into()),
+        ("crash", "running", format!("SIGSEGV in stumble at stress_modes.hip:{crash}"), "launch at".into()),
         ("fault", "finishing", "SIGSEGV on the GPU in work at or before".into(), "wave (0,0,0)/0".into()),
         ("hang", "running", "hung before the kernel".into(), "launch at".into()),
-        ("spin", "finishing", "hung after the kernel stop".into(), format!("work at crowd.hip:{spin}")),
+        ("spin", "finishing", "hung after the kernel stop".into(), format!("work at stress_modes.hip:{spin}")),
         ("exit", "finishing", "exited with code 3".into(), String::new()),
     ];
     for (mode, phase, failure, frame) in cases {
-        let outcome = stress("--json -n 3 --timeout 5").arg(compile(CROWD)).arg(mode).run();
+        let outcome = stress("--json -n 3 --timeout 5").arg(compile(STRESS_MODES)).arg(mode).run();
         let report = outcome.assert_code(1).assert_no_leftovers().json();
         let [odd] = failed(&report)[..] else { panic!("exactly one must fail\n{outcome}") };
         assert_eq!(json!([odd["inferior"], odd["phase"]]), json!([1, phase]), "{outcome}");
@@ -283,7 +285,7 @@ fn a_folder_holds_this_runs_reports_alone() {
     assert_eq!(scratch.path("my run").read_dir().unwrap().count(), 0);
 }
 
-fn films_the_timeline() {
+fn records_the_timeline_as_a_cast() {
     let outcome = host_stress("-n 2 --json --cast run.cast").arg(host()).run();
     assert_passed(&outcome, &[2], 1);
     let cast = outcome.scratch.read("run.cast");

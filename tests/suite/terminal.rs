@@ -7,7 +7,7 @@ use crate::debuggers::signal_process;
 use crate::support::*;
 
 const HOST: &str = "tests/programs/host.c";
-const UNRULY: &str = "tests/programs/unruly.c";
+const MISBEHAVING: &str = "tests/programs/misbehaving.c";
 
 pub fn tests() -> Vec<Trial> {
     trials![
@@ -107,7 +107,7 @@ fn nothing_outlives_sigkill() {
         let scratch = Scratch::new();
         scratch.stand_in("wrapper", r#"gdb "$@"; exit"#);
         let run = wavebreak().within(&scratch).args(["--gdb", debugger, "-ex", "break done", "-ex", "run"]);
-        let mut terminal = run.arg(compile(UNRULY)).terminal(120, 40);
+        let mut terminal = run.arg(compile(MISBEHAVING)).terminal(120, 40);
         terminal.wait_for("#1 main").send(format!("i{command}\r")).wait_for_match("● running|running a command 1 s");
         terminal.signal(Signal::KILL).wait_for_exit();
         scratch.assert_no_leftovers();

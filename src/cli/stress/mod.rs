@@ -136,12 +136,12 @@ async fn run_rounds(options: Stress, files: &Files) -> Result<Result<Exit>> {
 /// The screen stays when the rounds are over.
 async fn on_screen(
     rounds: impl Future<Output = ()>,
-    stage: &Rc<ScriptScreen>,
+    script_screen: &Rc<ScriptScreen>,
     script: Option<RunningScript>,
     setup: &LoadedConfig,
 ) -> Result<Exit> {
     let whole_run = RunningScript { script: Script::parse("stress", ":wait exit")?, is_tour: false };
-    let shown = screen::show(stage, script.or(stage.is_headless.then_some(whole_run)), setup);
+    let shown = screen::show(script_screen, script.or(script_screen.is_headless.then_some(whole_run)), setup);
     tokio::pin!(shown);
     tokio::select! {
         exit = &mut shown => exit,

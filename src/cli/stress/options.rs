@@ -42,7 +42,7 @@ pub struct TestOptions {
     /// Keep the breakpoint in, and require exactly N wave hits from each inferior
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     expect_hits: Option<u64>,
-    /// Pause once all stand in the kernel
+    /// Pause once all are stopped in the kernel
     #[arg(long)]
     hold: bool,
     /// How long a round may go with no inferior advancing [default: 30 + 2N]

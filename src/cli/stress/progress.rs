@@ -27,13 +27,13 @@ pub async fn show(live: &LiveSession) -> Result<Infallible> {
     let bar = ProgressBar::new(1).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
     let say = |text: &str| bar.suspend(|| writeln!(std::io::stderr(), "{text}").ok());
     let mut resumed = Listener::new(Signal::USR1)?;
-    let (mut sayings, mut logged, mut typed) = (0, None, None);
+    let (mut messages_seen, mut logged, mut typed) = (0, None, None);
     loop {
         let session = live.session();
-        if let Some((_, text)) = session.last_message.as_ref().filter(|_| session.message_count > sayings) {
+        if let Some((_, text)) = session.last_message.as_ref().filter(|_| session.message_count > messages_seen) {
             say(text);
         }
-        sayings = session.message_count;
+        messages_seen = session.message_count;
         let mut held = None;
         if let Some((number, round, text)) = describe(&session, live.now()) {
             let (done, total) = steps(round);
@@ -41,8 +41,8 @@ pub async fn show(live: &LiveSession) -> Result<Infallible> {
                 state.set_len(total as u64);
                 state.set_pos(done as u64);
             });
-            let milestone = Some((number, done * LINES_PER_ROUND / total));
-            if bar.is_hidden() && std::mem::replace(&mut logged, milestone) != milestone {
+            let progress_step = Some((number, done * LINES_PER_ROUND / total));
+            if bar.is_hidden() && std::mem::replace(&mut logged, progress_step) != progress_step {
                 say(&format!("[{:LOGGED_BAR$}] {text}", "=".repeat(done * LOGGED_BAR / total)));
             }
             bar.set_message(text);

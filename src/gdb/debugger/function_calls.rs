@@ -17,7 +17,7 @@ const TIME_TO_ANSWER: Duration = Duration::from_millis(700);
 const CALL_FRAME: &str = "<function called from gdb>";
 
 impl Debugger {
-    /// Afterwards each thread stands where it did before its first call.
+    /// Afterwards each thread is where it was before its first call.
     pub async fn abandon_function_calls(&self) {
         let is_attached = self.target().origin == ProcessOrigin::Attached && self.target().has_process();
         if is_attached && !self.target().has_ended() {

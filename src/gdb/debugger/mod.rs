@@ -48,7 +48,7 @@ struct Inner {
     /// False if the caller took standard error for itself.
     reads_errors: bool,
     /// The terminals on GDB's machine: where the output in their frames goes.
-    far_terminals: RefCell<BTreeMap<InferiorId, LimitedOutput>>,
+    remote_terminals: RefCell<BTreeMap<InferiorId, LimitedOutput>>,
     /// Where standard error goes: behind a launcher with no frames, it carries the program's output.
     stderr_owner: Cell<Option<InferiorId>>,
     source_map: RefCell<Vec<(OsText, OsText)>>,
@@ -101,7 +101,7 @@ impl Debugger {
                 terminals: RefCell::default(),
                 is_linked: Cell::new(false),
                 reads_errors,
-                far_terminals: RefCell::default(),
+                remote_terminals: RefCell::default(),
                 stderr_owner: Cell::new(None),
                 source_map: RefCell::default(),
                 sources_coming: RefCell::default(),
@@ -129,19 +129,19 @@ impl Debugger {
         self.record(note.into());
     }
 
-    pub fn message(&self, tone: MessageKind, text: impl Into<String>) {
-        self.note(Note::Message(tone, text.into()));
+    pub fn message(&self, message_kind: MessageKind, text: impl Into<String>) {
+        self.note(Note::Message(message_kind, text.into()));
     }
 
-    /// Sends at once, so several questions asked before the first `await` are pipelined.
-    pub fn ask<Q: Query>(&self, question: Q) -> impl Future<Output = Fact<Arc<Q::Answer>>> + use<Q> {
-        let answer = self.send(question.into());
-        async move { Ok(answer.await?.downcast().expect("a query is answered by its own question")) }
+    /// Sends at once, so several queries sent before the first `await` are pipelined.
+    pub fn ask<Q: Query>(&self, query: Q) -> impl Future<Output = Fact<Arc<Q::Answer>>> + use<Q> {
+        let answer = self.send(query.into());
+        async move { Ok(answer.await?.downcast().expect("a query is answered with its own type")) }
     }
 
     /// Asks without waiting. The session still learns the answer.
-    pub fn tell(&self, question: impl Query) {
-        drop(self.send(question.into()));
+    pub fn tell(&self, query: impl Query) {
+        drop(self.send(query.into()));
     }
 
     /// Fails if the debugger ends first.

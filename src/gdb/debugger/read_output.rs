@@ -89,7 +89,7 @@ impl Debugger {
         let (mut splitter, mut buffer) = (multiplex::Demultiplexer::default(), vec![0; 64 << 10]);
         while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
             for (owner, bytes) in splitter.split(&buffer[..length]) {
-                let terminals = self.0.far_terminals.borrow();
+                let terminals = self.0.remote_terminals.borrow();
                 owner.and_then(|inferior| terminals.get(&inferior)).unwrap_or(&own).push(&bytes);
             }
             tokio::task::yield_now().await;

@@ -55,9 +55,9 @@ impl Debugger {
         let grace = if is_idle { TIME_TO_LEAVE } else { Duration::ZERO };
         // A launcher that still waits in its queue has no link to cut.
         let is_connected = self.0.invocation.is_remote() && self.has_answered();
-        let first_patience = if is_connected { TIME_TO_QUIT } else { grace };
-        for (patience, signal) in [(first_patience, Signal::TERM), (TIME_TO_QUIT, Signal::KILL)] {
-            if timeout(patience, self.until(Target::has_ended)).await.is_ok() {
+        let first_timeout = if is_connected { TIME_TO_QUIT } else { grace };
+        for (time_to_exit, signal) in [(first_timeout, Signal::TERM), (TIME_TO_QUIT, Signal::KILL)] {
+            if timeout(time_to_exit, self.until(Target::has_ended)).await.is_ok() {
                 break;
             }
             // A stopped process takes SIGTERM only once it runs. After `ignore_sigterm`, SIGURG takes its place.
@@ -67,6 +67,6 @@ impl Debugger {
         }
         timeout(TIME_TO_QUIT, self.until(Target::has_ended)).await.ok();
         self.0.terminals.take();
-        self.0.far_terminals.take();
+        self.0.remote_terminals.take();
     }
 }

@@ -39,22 +39,22 @@ impl Debugger {
         let name = self.ask(OpenRemoteTerminal { inferior }).await.context("cannot open a terminal for the program")?;
         let (live, id) = (self.0.live.clone(), self.0.id);
         let output = LimitedOutput::new(move |bytes| drop(live.record(id, Event::Output(inferior, bytes))));
-        self.0.far_terminals.borrow_mut().insert(inferior, output);
+        self.0.remote_terminals.borrow_mut().insert(inferior, output);
         Ok(OsText::clone(&name))
     }
 
     /// What a program printed travels apart from GDB's records, and must not be overtaken by its stop.
     pub(in crate::gdb) fn record_program_output(&self) {
         self.0.terminals.borrow().values().for_each(Terminal::flush);
-        self.0.far_terminals.borrow().values().for_each(LimitedOutput::flush);
+        self.0.remote_terminals.borrow().values().for_each(LimitedOutput::flush);
     }
 
     pub fn has_terminal(&self, inferior: InferiorId) -> bool {
-        self.0.terminals.borrow().contains_key(&inferior) || self.0.far_terminals.borrow().contains_key(&inferior)
+        self.0.terminals.borrow().contains_key(&inferior) || self.0.remote_terminals.borrow().contains_key(&inferior)
     }
 
     pub fn type_into(&self, inferior: InferiorId, bytes: Vec<u8>) -> Result<()> {
-        if self.0.far_terminals.borrow().contains_key(&inferior) {
+        if self.0.remote_terminals.borrow().contains_key(&inferior) {
             self.write(multiplex::input(inferior, &bytes));
             return Ok(());
         }

@@ -73,7 +73,7 @@ fn read_lines(mut output: impl Read, longest: usize, slices: &mpsc::Sender<Vec<V
             Ok(length) => length,
         };
         let mut slice = Vec::new();
-        let mut is_lull = false;
+        let mut is_idle = false;
         for piece in bstr::ByteSlice::lines_with_terminator(&buffer[..length]) {
             let text = piece.strip_suffix(b"\n");
             let wanted = text.unwrap_or(piece);
@@ -85,7 +85,7 @@ fn read_lines(mut output: impl Read, longest: usize, slices: &mpsc::Sender<Vec<V
                 line.extend_from_slice(wanted);
             }
             is_cut &= text.is_none();
-            is_lull = text.is_some() && (line.starts_with(b"(gdb)") || line.starts_with(b"*stopped"));
+            is_idle = text.is_some() && (line.starts_with(b"(gdb)") || line.starts_with(b"*stopped"));
             if text.is_some() {
                 slice.push(std::mem::take(&mut line));
             }
@@ -96,7 +96,7 @@ fn read_lines(mut output: impl Read, longest: usize, slices: &mpsc::Sender<Vec<V
         if !slice.is_empty() {
             slices.blocking_send(slice).ok()?;
         }
-        short_reads = if is_lull { 0 } else { short_reads.saturating_add(1) };
+        short_reads = if is_idle { 0 } else { short_reads.saturating_add(1) };
         if length < 4096 {
             std::thread::sleep(pause_after(short_reads));
         }

@@ -33,7 +33,7 @@ pub fn read_lanes(
     }
     let (&Exec { active: lanes, wave_size }, old_lanes) = lookup.latest(ExecMask { thread: site.context.thread })?;
     if let LaneRequest::Local(_, Some(name)) | LaneRequest::Part(name) = spread {
-        match lookup.latest(stored_question(site, name, wave_size)) {
+        match lookup.latest(stored_query(site, name, wave_size)) {
             Ok((Some(storage), stale)) if is_confirmed(storage) => {
                 let values =
                     lanes.iter().filter_map(|lane| Some((lane, decode(storage.layout, &storage.bytes, lane)?)));
@@ -80,7 +80,7 @@ pub fn evaluation_settings(lookup: &Lookup) -> Fact<EvaluationSettings> {
 /// A local's place in private memory, if it has one and GDB reads the same value there.
 pub fn private_storage<'a>(lookup: &Lookup<'a>, site: &EvaluationContext, name: &str) -> Fact<Option<&'a Storage>> {
     let wave_size = lookup.get(ExecMask { thread: site.context.thread })?.wave_size;
-    Ok(lookup.get(stored_question(site, name, wave_size))?.as_ref().filter(|storage| is_confirmed(storage)))
+    Ok(lookup.get(stored_query(site, name, wave_size))?.as_ref().filter(|storage| is_confirmed(storage)))
 }
 
 pub fn decode(layout: ScalarLayout, bytes: &[u8], lane: Lane) -> Option<Scalar> {
@@ -111,7 +111,7 @@ pub(in crate::inspect) fn without_reference_address(text: &str) -> &str {
     text.strip_prefix('@').and_then(|rest| rest.split_once(": ")).map_or(text, |(_, value)| value)
 }
 
-fn stored_question(site: &EvaluationContext, name: &str, wave_size: u32) -> FindPrivateScalar {
+fn stored_query(site: &EvaluationContext, name: &str, wave_size: u32) -> FindPrivateScalar {
     FindPrivateScalar { site: site.in_lane(Some(WITNESS_LANE)), name: name.into(), wave_size }
 }
 

@@ -54,8 +54,8 @@ fn shortest(text: &str, type_name: &str) -> String {
 }
 
 impl From<Unavailable> for LaneValue {
-    fn from(lack: Unavailable) -> Self {
-        Self::Lacking(lack)
+    fn from(unavailable: Unavailable) -> Self {
+        Self::Lacking(unavailable)
     }
 }
 
@@ -67,7 +67,7 @@ impl fmt::Display for LaneValue {
             Self::Unreadable(message) => write!(formatter, "✖ unreadable: {message}"),
             Self::NoDebugInformation => formatter.write_str("? no debug information; build with -g"),
             Self::OutOfScope(name) => write!(formatter, "`{name}` is not in scope"),
-            Self::Lacking(lack) => lack.fmt(formatter),
+            Self::Lacking(unavailable) => unavailable.fmt(formatter),
         }
     }
 }

@@ -22,7 +22,7 @@ pub enum NumberFormat {
     Unsigned,
     Float,
     /// `bf16`: the upper half of an `f32`.
-    Brain,
+    BFloat,
 }
 
 impl ElementType {
@@ -37,7 +37,7 @@ impl ElementType {
         Self::new(NumberFormat::Unsigned, 4),
         Self::new(NumberFormat::Float, 4),
         Self::new(NumberFormat::Float, 2),
-        Self::new(NumberFormat::Brain, 2),
+        Self::new(NumberFormat::BFloat, 2),
         Self::ADDRESS,
         Self::new(NumberFormat::Signed, 8),
         Self::new(NumberFormat::Unsigned, 8),
@@ -61,7 +61,7 @@ impl ElementType {
             "float" => return Some(Self::new(NumberFormat::Float, 4)),
             "double" => return Some(Self::new(NumberFormat::Float, 8)),
             "_Float16" | "__fp16" | "__half" => return Some(Self::new(NumberFormat::Float, 2)),
-            "__bf16" | "__hip_bfloat16" | "hip_bfloat16" => return Some(Self::new(NumberFormat::Brain, 2)),
+            "__bf16" | "__hip_bfloat16" | "hip_bfloat16" => return Some(Self::new(NumberFormat::BFloat, 2)),
             "bool" | "_Bool" => return Some(Self::new(NumberFormat::Unsigned, 1)),
             "char" => return Some(Self::BYTE),
             _ if has("double") || has("__int128") => return None,
@@ -86,7 +86,7 @@ impl ElementType {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self.kind, NumberFormat::Float | NumberFormat::Brain)
+        matches!(self.kind, NumberFormat::Float | NumberFormat::BFloat)
     }
 
     /// The next of `choices` after this one, wrapping around.
@@ -101,7 +101,7 @@ impl ElementType {
             (NumberFormat::Hex, _) => Scalar::hex(bits & self.mask()),
             (NumberFormat::Unsigned, _) => Scalar::Integer((bits & self.mask()).into()),
             (NumberFormat::Signed, _) => Scalar::Integer(((bits << spare).cast_signed() >> spare).into()),
-            (NumberFormat::Brain, _) => Scalar::Single(bf16::from_bits(bits as u16).to_f32()),
+            (NumberFormat::BFloat, _) => Scalar::Single(bf16::from_bits(bits as u16).to_f32()),
             (NumberFormat::Float, 2) => Scalar::Single(f16::from_bits(bits as u16).to_f32()),
             (NumberFormat::Float, 4) => Scalar::Single(f32::from_bits(bits as u32)),
             (NumberFormat::Float, _) => Scalar::Double(f64::from_bits(bits)),
@@ -147,7 +147,7 @@ impl ElementType {
         let digits = if text.ends_with("inf") { &text } else { text.strip_suffix('f').unwrap_or(&text) };
         let number: f64 = digits.parse().ok().with_context(|| format!("`{text}` is not a number"))?;
         let bits = match (self.kind, self.bytes) {
-            (NumberFormat::Brain, _) => bf16::from_f64(number).to_bits().into(),
+            (NumberFormat::BFloat, _) => bf16::from_f64(number).to_bits().into(),
             (_, 2) => f16::from_f64(number).to_bits().into(),
             (_, 4) => digits.parse::<f32>()?.to_bits().into(),
             _ => number.to_bits(),
@@ -179,7 +179,7 @@ impl fmt::Display for ElementType {
             NumberFormat::Signed => "i",
             NumberFormat::Unsigned => "u",
             NumberFormat::Float => "f",
-            NumberFormat::Brain => "bf",
+            NumberFormat::BFloat => "bf",
         };
         write!(formatter, "{letters}{}", self.bytes * 8)
     }

@@ -55,10 +55,10 @@ impl<'l, 'a> Pages<'l, 'a> {
             return page.clone();
         }
         let context = Some(context_for(self.context, start.space));
-        let question = ReadBytes { context, start, length: MEMORY_PAGE, keep: true };
-        let before = self.lookup.before(question.clone());
+        let query = ReadBytes { context, start, length: MEMORY_PAGE, keep: true };
+        let before = self.lookup.before(query.clone());
         let page =
-            self.lookup.latest(question).map(|(now, stale)| MemoryPage { now, before, stale: stale || self.is_stale });
+            self.lookup.latest(query).map(|(now, stale)| MemoryPage { now, before, stale: stale || self.is_stale });
         self.last = Some((start, page.clone()));
         page
     }

@@ -134,7 +134,7 @@ impl MemoryRequest {
                 {
                     (number(subject)?, None, None)
                 }
-                (Err(lack), _) => return Err(lack),
+                (Err(unavailable), _) => return Err(unavailable),
             }
         };
         let natural = element.unwrap_or(ElementType::BYTE);

@@ -120,9 +120,9 @@ pub fn in_recording(lookup: &Lookup, text: &str) -> Fact<[SearchStep; 3]> {
         let site = variables::site(lookup, Context { thread, frame, lane: None })?;
         let storage = |name: &String| private_storage(lookup, &site, name)?.ok_or(Unavailable::because(too_hard));
         let storages: Vec<_> = condition.names.iter().map(storage).try_collect()?;
-        let (layouts, stretches): (Vec<_>, Vec<_>) = storages.iter().map(|it| (it.layout, &it.bytes[..])).unzip();
+        let (layouts, lane_bytes): (Vec<_>, Vec<_>) = storages.iter().map(|it| (it.layout, &it.bytes[..])).unzip();
         let active = lookup.get(ExecMask { thread })?.active;
-        let lanes = condition.lanes(&layouts, &stretches).ok_or(Unavailable::because(too_hard))?;
+        let lanes = condition.lanes(&layouts, &lane_bytes).ok_or(Unavailable::because(too_hard))?;
         Ok(LaneSet(lanes.0 & active.0))
     };
     let mut all = Coverage::default();
@@ -131,7 +131,7 @@ pub fn in_recording(lookup: &Lookup, text: &str) -> Fact<[SearchStep; 3]> {
         let mut outcomes = (0..depth).map(|frame| (frame, test(thread, frame)));
         let (frame, tested) = match outcomes.find(|(_, lanes)| *lanes != Err(Unavailable::NotRecorded)) {
             Some((frame, Ok(lanes))) => (frame, WaveTestResult { lanes, problem: None }),
-            Some((_, Err(lack))) => (0, WaveTestResult::failed(lack)),
+            Some((_, Err(unavailable))) => (0, WaveTestResult::failed(unavailable)),
             None => (0, WaveTestResult::failed("its variables are not in this recording; `:capture` records them")),
         };
         all.add(coverage(lookup.target, frame, [(thread, tested)]));

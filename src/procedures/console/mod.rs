@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
 use tokio::time::timeout;
 
-use super::execution::{self, interrupt, resume};
+use super::execution::{self, interrupt, locking};
 use super::launch;
 use crate::gdb::Debugger;
 use crate::journal::{Focus, MessageKind, Note};
@@ -34,7 +34,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
     let line = first.strip_suffix('&').unwrap_or(first).trim_end();
     let mut wait = wait && line == first;
     match if lines.len() > 1 { Command::Plain { read_only: false } } else { Command::read(line) } {
-        Command::Step { motion, count } => steps(gdb, motion, count).await?,
+        Command::Step { resume_kind, count } => steps(gdb, resume_kind, count).await?,
         Command::Run { arguments } => {
             let inferior = gdb.target().focus.inferior;
             execution::ready_to_run(gdb, inferior).await?;
@@ -44,7 +44,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         }
         Command::SetArguments(arguments) => send(gdb, vec![redirected(gdb, line, arguments)], true).await?,
         Command::Resume => {
-            resume::unlock(gdb);
+            locking::unlock(gdb);
             send(gdb, vec![format!("{line}&")], true).await?;
         }
         Command::Interrupt => interrupt::stop_all(gdb).await?,
@@ -61,7 +61,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         Command::Locking(word) => {
             let Some(locking) = Locking::parse(word) else { bail!("scheduler-locking is off, step or on") };
             gdb.note(Note::Locked(Some(locking)));
-            resume::lock(gdb, locking);
+            locking::lock(gdb, locking);
         }
         Command::Quit => return Err(Quit.into()),
         Command::Refused(why) => bail!(why),
@@ -135,10 +135,10 @@ fn redirected(gdb: &Debugger, line: &str, arguments: &str) -> String {
     format!("{} {} {arguments}", line.strip_suffix(arguments).unwrap_or(line), launch::REMOTE_REDIRECTION)
 }
 
-async fn steps(gdb: &Debugger, motion: ResumeKind, count: u32) -> Result<()> {
+async fn steps(gdb: &Debugger, resume_kind: ResumeKind, count: u32) -> Result<()> {
     let interrupts = gdb.interrupts();
     for _ in 0..count {
-        execution::step(gdb, motion).await?;
+        execution::step(gdb, resume_kind).await?;
         if gdb.interrupts() != interrupts
             || !gdb.target().stop.as_ref().is_some_and(|stop| stop.reason == StopReason::Stepped)
         {

@@ -10,7 +10,7 @@ pub enum Command<'a> {
         arguments: &'a str,
     },
     Step {
-        motion: ResumeKind,
+        resume_kind: ResumeKind,
         count: u32,
     },
     /// Any other command that sets the program going.
@@ -33,7 +33,7 @@ pub enum Command<'a> {
 /// A command's full name, and the fewest letters that GDB takes for it.
 type Name = (&'static str, usize);
 
-const MOTIONS: [(Name, &str, ResumeKind); 6] = [
+const STEP_COMMANDS: [(Name, &str, ResumeKind); 6] = [
     (("next", 4), "n", ResumeKind::Next),
     (("step", 4), "s", ResumeKind::Step),
     (("nexti", 5), "ni", ResumeKind::NextInstruction),
@@ -71,11 +71,17 @@ impl<'a> Command<'a> {
     pub fn read(line: &'a str) -> Self {
         let (word, rest) = split_word(line);
         let is = |name| abbreviates(word, name);
-        let motion = MOTIONS.iter().find(|&&(name, alias, _)| is(name) || word == alias).map(|&(_, _, motion)| motion);
-        let count =
-            if rest.is_empty() { Some(1) } else { rest.parse().ok().filter(|_| motion != Some(ResumeKind::Until)) };
-        match (motion, count) {
-            (Some(motion), Some(count)) => return Self::Step { motion, count },
+        let resume_kind = STEP_COMMANDS
+            .iter()
+            .find(|&&(name, alias, _)| is(name) || word == alias)
+            .map(|&(_, _, resume_kind)| resume_kind);
+        let count = if rest.is_empty() {
+            Some(1)
+        } else {
+            rest.parse().ok().filter(|_| resume_kind != Some(ResumeKind::Until))
+        };
+        match (resume_kind, count) {
+            (Some(resume_kind), Some(count)) => return Self::Step { resume_kind, count },
             (Some(_), None) => return Self::Resume,
             _ => {}
         }
@@ -217,8 +223,8 @@ mod tests {
 
     #[test]
     fn knows_what_would_block_gdb() {
-        assert_eq!(Command::read("n"), Command::Step { motion: ResumeKind::Next, count: 1 });
-        assert_eq!(Command::read(" si 3"), Command::Step { motion: ResumeKind::StepInstruction, count: 3 });
+        assert_eq!(Command::read("n"), Command::Step { resume_kind: ResumeKind::Next, count: 1 });
+        assert_eq!(Command::read(" si 3"), Command::Step { resume_kind: ResumeKind::StepInstruction, count: 3 });
         assert_eq!(Command::read("r a b"), Command::Run { arguments: "a b" });
         for resume in ["c", "cont 3", "until 12", "advance f", "next n+1"] {
             assert_eq!(Command::read(resume), Command::Resume, "{resume}");

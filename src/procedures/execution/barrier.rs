@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::resume::{lock, resume_thread, unlock, unreported_breakpoint_hit};
+use super::locking::{lock, unlock};
+use super::resume::{resume_thread, unreported_breakpoint_hit};
 use super::run_waves_to::{self, HiddenStops};
 use crate::gdb::Debugger;
 use crate::isa;
@@ -21,10 +22,10 @@ const MAX_FUNCTIONS: usize = 64;
 /// Each barrier's address, with the address where a wave that passed it is stopped.
 pub type Barriers = BTreeMap<Address, Address>;
 
-/// The barriers that this motion could meet. Fails if the user interrupts the search.
-pub async fn reachable(gdb: &Debugger, context: Context, motion: ResumeKind) -> Result<Barriers> {
+/// The barriers that this step could meet. Fails if the user interrupts the search.
+pub async fn reachable(gdb: &Debugger, context: Context, resume_kind: ResumeKind) -> Result<Barriers> {
     let interrupts = gdb.interrupts();
-    let barriers = gdb.gather(|lookup| find(lookup, context, motion)).await.unwrap_or_default();
+    let barriers = gdb.gather(|lookup| find(lookup, context, resume_kind)).await.unwrap_or_default();
     ensure!(gdb.interrupts() == interrupts, "interrupted");
     Ok(barriers)
 }
@@ -34,17 +35,19 @@ pub fn prefetch(lookup: &Lookup, thread: ThreadId) {
     find(lookup, Context::of(thread), ResumeKind::Next).ok();
 }
 
-fn find(lookup: &Lookup, context: Context, motion: ResumeKind) -> Fact<Barriers> {
+fn find(lookup: &Lookup, context: Context, resume_kind: ResumeKind) -> Fact<Barriers> {
     let pc = lookup.frame(context.thread, 0)?.address;
     let here = lookup.listing(context.thread, pc)?.at(pc).map_or("", |instruction| &instruction.text);
-    let is_call = motion == ResumeKind::NextInstruction && isa::class(here) == isa::Class::Branch;
-    if matches!(motion, ResumeKind::StepInstruction | ResumeKind::NextInstruction) && !isa::is_barrier(here) && !is_call
+    let is_call = resume_kind == ResumeKind::NextInstruction && isa::class(here) == isa::Class::Branch;
+    if matches!(resume_kind, ResumeKind::StepInstruction | ResumeKind::NextInstruction)
+        && !isa::is_barrier(here)
+        && !is_call
     {
         return Ok(Barriers::new());
     }
     let frame = lookup.frame(context.thread, context.frame)?;
     let mut functions = vec![pc];
-    if motion == ResumeKind::Continue || context.frame > 0 {
+    if resume_kind == ResumeKind::Continue || context.frame > 0 {
         functions.extend(lookup.get(Backtrace { thread: context.thread })?.iter().map(|frame| frame.address));
     }
     let mut barriers = Barriers::new();
@@ -62,7 +65,7 @@ fn find(lookup: &Lookup, context: Context, motion: ResumeKind) -> Fact<Barriers>
             let whole_lines = frame
                 .source
                 .as_ref()
-                .filter(|_| !matches!(motion, ResumeKind::StepInstruction | ResumeKind::NextInstruction));
+                .filter(|_| !matches!(resume_kind, ResumeKind::StepInstruction | ResumeKind::NextInstruction));
             barriers.extend(
                 landing(&listing.instructions[position + 1..], whole_lines)
                     .map(|landing| (instruction.address, landing)),
@@ -95,28 +98,28 @@ fn landing(after: &[Instruction], user: Option<&SourceLine>) -> Option<Address> 
 
 /// Whether a line step is asked of the program's own frame while the wave is in library code that it called.
 /// GDB would step the library's frame, so [`step`] must return from that first.
-pub async fn starts_in_library(gdb: &Debugger, context: Context, motion: ResumeKind) -> bool {
+pub async fn starts_in_library(gdb: &Debugger, context: Context, resume_kind: ResumeKind) -> bool {
     // A wave that reports its breakpoint leaves the inlined frames that begin there.
     context.frame > 0
-        && matches!(motion, ResumeKind::Next | ResumeKind::Step)
+        && matches!(resume_kind, ResumeKind::Next | ResumeKind::Step)
         && unreported_breakpoint_hit(&gdb.target(), context.thread).is_none()
         && stack_of(gdb, context.thread).await.is_ok_and(|stack| library_frames(&stack) == context.frame as usize)
 }
 
-/// Does what `motion` would, taking the workgroup along at each barrier.
-pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers: &Barriers) -> Result<()> {
+/// Does what `resume_kind` would, taking the workgroup along at each barrier.
+pub async fn step(gdb: &Debugger, context: Context, resume_kind: ResumeKind, barriers: &Barriers) -> Result<()> {
     let thread = context.thread;
     let stack = stack_of(gdb, thread).await?;
     let origin = stack.get(context.frame as usize).context("the selected frame is gone")?.clone();
     let depth = stack.len() - context.frame as usize;
-    let starts_in_library = starts_in_library(gdb, context, motion).await;
+    let starts_in_library = starts_in_library(gdb, context, resume_kind).await;
     let passes_library =
-        origin.is_user_code() && !matches!(motion, ResumeKind::StepInstruction | ResumeKind::NextInstruction);
+        origin.is_user_code() && !matches!(resume_kind, ResumeKind::StepInstruction | ResumeKind::NextInstruction);
     let passed_frames = |stack: &[Frame]| if passes_library { library_frames(stack) } else { 0 };
     let is_complete = |stack: &[Frame]| {
         let on_new_line =
             || stack[stack.len() - depth].source.as_ref().is_some_and(|source| Some(source) != origin.source.as_ref());
-        match motion {
+        match resume_kind {
             ResumeKind::StepInstruction => true,
             ResumeKind::NextInstruction => stack.len() <= depth,
             ResumeKind::Finish => stack.len() < depth,
@@ -136,16 +139,17 @@ pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers
                 }
             } else {
                 // Inside a callee, first return to the frame that is being stepped.
-                let callees = (stack.len() + usize::from(motion == ResumeKind::Finish)).saturating_sub(depth) as u32;
-                let is_detour = (walk.has_moved || starts_in_library) && callees > 0;
-                let (frame, motion) = if is_detour {
+                let callees =
+                    (stack.len() + usize::from(resume_kind == ResumeKind::Finish)).saturating_sub(depth) as u32;
+                let is_in_callee = (walk.has_moved || starts_in_library) && callees > 0;
+                let (frame, resume_kind) = if is_in_callee {
                     (callees - 1, ResumeKind::Finish)
                 } else {
-                    (if walk.has_moved { 0 } else { context.frame }, motion)
+                    (if walk.has_moved { 0 } else { context.frame }, resume_kind)
                 };
-                let (stop, at_barrier) = walk.advance(Context { frame, ..context }, motion).await?;
+                let (stop, at_barrier) = walk.advance(Context { frame, ..context }, resume_kind).await?;
                 let has_returned =
-                    is_detour && matches!(stop.reason, StopReason::Finished { .. } | StopReason::Stepped);
+                    is_in_callee && matches!(stop.reason, StopReason::Finished { .. } | StopReason::Stepped);
                 if !at_barrier && !has_returned {
                     return Ok(());
                 }
@@ -153,10 +157,11 @@ pub async fn step(gdb: &Debugger, context: Context, motion: ResumeKind, barriers
             stack = stack_of(gdb, thread).await?;
             let is_mid_call = stack.len() > depth
                 && !barriers.contains_key(&stack[0].address)
-                && (motion != ResumeKind::Step || passed_frames(&stack) > 0);
-            if is_complete(&stack) && (!is_mid_call || motion == ResumeKind::StepInstruction) {
+                && (resume_kind != ResumeKind::Step || passed_frames(&stack) > 0);
+            if is_complete(&stack) && (!is_mid_call || resume_kind == ResumeKind::StepInstruction) {
                 // A breakpoint on the first instruction of an inlined call shows that call's frame, where a step would not.
-                frames_above = if motion == ResumeKind::Next { stack.len().saturating_sub(depth) as u32 } else { 0 };
+                frames_above =
+                    if resume_kind == ResumeKind::Next { stack.len().saturating_sub(depth) as u32 } else { 0 };
                 return Ok(());
             }
         }
@@ -203,7 +208,7 @@ pub async fn run_to(gdb: &Debugger, context: Context, place: LocationSpec) -> Re
 /// One wave's way past any number of barriers, shown as a single stop.
 struct BarrierStep<'a> {
     gdb: &'a Debugger,
-    manoeuvre: HiddenStops<'a>,
+    hidden_stops: HiddenStops<'a>,
     thread: ThreadId,
     barriers: &'a Barriers,
     has_moved: bool,
@@ -212,21 +217,22 @@ struct BarrierStep<'a> {
 
 impl<'a> BarrierStep<'a> {
     fn begin(gdb: &'a Debugger, thread: ThreadId, barriers: &'a Barriers) -> Self {
-        Self { gdb, manoeuvre: HiddenStops::begin(gdb), thread, barriers, has_moved: false, companions: 0 }
+        Self { gdb, hidden_stops: HiddenStops::begin(gdb), thread, barriers, has_moved: false, companions: 0 }
     }
 
     /// Gives the stop, and whether the wave merely reached a barrier.
-    async fn advance(&mut self, context: Context, motion: ResumeKind) -> Result<(Stop, bool)> {
-        self.manoeuvre.check()?;
-        let traps =
+    async fn advance(&mut self, context: Context, resume_kind: ResumeKind) -> Result<(Stop, bool)> {
+        self.hidden_stops.check()?;
+        let internal_breakpoints =
             run_waves_to::insert_internal_breakpoints(self.gdb, self.barriers.keys().copied(), &[Some(self.thread)]);
         lock(self.gdb, Locking::On);
-        let stop = resume_thread(self.gdb, context, motion).await;
-        let traps: Vec<_> = traps.await.into_iter().flatten().collect();
+        let stop = resume_thread(self.gdb, context, resume_kind).await;
+        let internal_breakpoints: Vec<_> = internal_breakpoints.await.into_iter().flatten().collect();
         self.has_moved = true;
-        let at_barrier =
-            stop.as_ref().is_ok_and(|stop| matches!(stop.reason, StopReason::Breakpoint(id) if traps.contains(&id)));
-        run_waves_to::delete_internal_breakpoints(self.gdb, self.thread, traps);
+        let at_barrier = stop
+            .as_ref()
+            .is_ok_and(|stop| matches!(stop.reason, StopReason::Breakpoint(id) if internal_breakpoints.contains(&id)));
+        run_waves_to::delete_internal_breakpoints(self.gdb, self.thread, internal_breakpoints);
         Ok((stop?, at_barrier))
     }
 
@@ -236,7 +242,7 @@ impl<'a> BarrierStep<'a> {
         self.has_moved = true;
         self.companions = self.companions.max(waves.len() - 1);
         let landings: Vec<_> = self.barriers.values().copied().collect();
-        let has_crossed = run_waves_to::run_workgroup_over_barrier(&self.manoeuvre, &waves, &landings).await?;
+        let has_crossed = run_waves_to::run_workgroup_over_barrier(&self.hidden_stops, &waves, &landings).await?;
         if has_crossed && passes_library { self.return_from_library(&waves).await } else { Ok(has_crossed) }
     }
 
@@ -253,11 +259,11 @@ impl<'a> BarrierStep<'a> {
         });
         let (waves, mut addresses): (Vec<_>, Vec<_>) = returns.await.into_iter().unzip();
         addresses.dedup();
-        Ok(waves.is_empty() || run_waves_to::run_workgroup_over_barrier(&self.manoeuvre, &waves, &addresses).await?)
+        Ok(waves.is_empty() || run_waves_to::run_workgroup_over_barrier(&self.hidden_stops, &waves, &addresses).await?)
     }
 
     async fn end(self) {
-        self.manoeuvre.end(self.thread).await;
+        self.hidden_stops.end(self.thread).await;
         if self.companions > 0 {
             let waves = if self.companions == 1 {
                 "the other wave".into()

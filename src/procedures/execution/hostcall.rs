@@ -4,7 +4,7 @@
 //! So when waves are slow to stop, the runtime's threads are resumed too. The program's own threads stay stopped.
 
 use super::interrupt::stop_all;
-use super::resume::lock;
+use super::locking::lock;
 use crate::gdb::Debugger;
 use crate::protocol::*;
 use crate::session::Target;

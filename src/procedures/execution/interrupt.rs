@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::{Instant, timeout};
 
-use super::resume::{lock, unlock};
+use super::locking::{lock, unlock};
 use crate::gdb::Debugger;
 use crate::journal::MessageKind;
 use crate::protocol::*;
@@ -16,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_millis(700);
 const MORE_TRIES: usize = 4;
 const LAST_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What ctrl-c does: ends a manoeuvre, a run or a slow command.
+/// What ctrl-c does: ends a step over a barrier, a run or a slow command.
 pub async fn interrupt(gdb: &Debugger) -> Result<()> {
     gdb.count_interrupt();
     let (is_running, is_busy) = (gdb.target().threads.running() > 0, gdb.target().unanswered().is_some());

@@ -3,6 +3,7 @@
 pub(super) mod barrier;
 mod hostcall;
 pub mod interrupt;
+pub(super) mod locking;
 pub(super) mod resume;
 pub(super) mod run_waves_to;
 #[cfg(test)]
@@ -14,7 +15,8 @@ use crate::gdb::Debugger;
 use crate::journal::{MessageKind, Note};
 use crate::protocol::*;
 use crate::session::{ProcessOrigin, Target};
-use resume::{lock, resume_thread, unlock, unreported_breakpoint_hit};
+use locking::{lock, unlock};
+use resume::{resume_thread, unreported_breakpoint_hit};
 
 /// Starts the focused inferior, from the beginning if it was under way.
 pub async fn run(gdb: &Debugger) -> Result<()> {
@@ -35,7 +37,7 @@ pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
     );
     if is_live && origin == ProcessOrigin::Launched {
         if gdb.target().threads.running() > 0 && !gdb.target().non_stop {
-            super::execution::interrupt::stop_all(gdb).await?;
+            interrupt::stop_all(gdb).await?;
         }
         lock(gdb, Locking::Off);
         gdb.ask(Kill { inferior }).await?;
@@ -60,7 +62,7 @@ pub async fn rerun_precise(gdb: &Debugger) -> Result<()> {
 
 /// In all-stop mode everything goes on. In non-stop mode the focused thread does, or with `all` every thread.
 pub async fn resume(gdb: &Debugger, all: bool) -> Result<()> {
-    let (thread, motion) = {
+    let (thread, resume_kind) = {
         let target = gdb.target();
         ensure_movable(&target)?;
         let wants_any = all || !target.non_stop;
@@ -75,7 +77,7 @@ pub async fn resume(gdb: &Debugger, all: bool) -> Result<()> {
         (thread.id, if all && target.non_stop { ResumeKind::ContinueAll } else { ResumeKind::Continue })
     };
     unlock(gdb);
-    start_resume(gdb, Resume { context: Context::of(thread), motion }).await
+    start_resume(gdb, Resume { context: Context::of(thread), resume_kind }).await
 }
 
 /// Returns once the session shows the program as resumed: `*running` comes after the reply.
@@ -98,7 +100,7 @@ pub async fn resume_past_breakpoint(gdb: &Debugger) -> Result<()> {
         });
         (held.map(|breakpoint| breakpoint.id).collect::<Vec<_>>(), target.raw_stops)
     };
-    ensure!(!ids.is_empty(), "no wave stands at a breakpoint");
+    ensure!(!ids.is_empty(), "no wave is at a breakpoint");
     gdb.ask(ChangeBreakpoints { ids: ids.clone(), change: Change::Disable }).await?;
     let resumed = resume(gdb, true).await;
     if resumed.is_ok() {
@@ -119,7 +121,7 @@ async fn change_at_next_stop(gdb: Debugger, stops: Option<usize>, ids: Vec<Break
 }
 
 /// Steps the focused thread, and returns when it has stopped again.
-pub async fn step(gdb: &Debugger, motion: ResumeKind) -> Result<()> {
+pub async fn step(gdb: &Debugger, resume_kind: ResumeKind) -> Result<()> {
     let context = stopped_focus(&gdb.target())?;
     let (is_wave, chosen, non_stop) = {
         let target = gdb.target();
@@ -127,21 +129,24 @@ pub async fn step(gdb: &Debugger, motion: ResumeKind) -> Result<()> {
     };
     if !is_wave || (chosen == Some(Locking::Off) && !non_stop) {
         lock(gdb, chosen.unwrap_or(Locking::Off));
-        return resume_thread(gdb, context, motion).await.map(drop);
+        return resume_thread(gdb, context, resume_kind).await.map(drop);
     }
     let name = name_of(gdb, context.thread);
-    let barriers = barrier::reachable(gdb, context, motion).await?;
+    let barriers = barrier::reachable(gdb, context, resume_kind).await?;
     // To GDB, `finish` is a continue, which only `on` keeps to one thread.
-    lock(gdb, if motion == ResumeKind::Finish || chosen == Some(Locking::On) { Locking::On } else { Locking::Step });
-    let stepped = if !barriers.is_empty() || barrier::starts_in_library(gdb, context, motion).await {
-        barrier::step(gdb, context, motion, &barriers).await
+    lock(
+        gdb,
+        if resume_kind == ResumeKind::Finish || chosen == Some(Locking::On) { Locking::On } else { Locking::Step },
+    );
+    let stepped = if !barriers.is_empty() || barrier::starts_in_library(gdb, context, resume_kind).await {
+        barrier::step(gdb, context, resume_kind, &barriers).await
     } else if unreported_breakpoint_hit(&gdb.target(), context.thread).is_some() {
-        let manoeuvre = run_waves_to::HiddenStops::begin(gdb);
-        let stepped = resume_thread(gdb, context, motion).await.map(drop);
-        manoeuvre.end(context.thread).await;
+        let hidden_stops = run_waves_to::HiddenStops::begin(gdb);
+        let stepped = resume_thread(gdb, context, resume_kind).await.map(drop);
+        hidden_stops.end(context.thread).await;
         stepped
     } else {
-        resume_thread(gdb, context, motion).await.map(drop)
+        resume_thread(gdb, context, resume_kind).await.map(drop)
     };
     if gdb.target().locking == Locking::On {
         unlock(gdb);

@@ -1,4 +1,4 @@
-//! One resume of one thread, and the scheduler locking that decides who moves with it. Every manoeuvre is made of these.
+//! One resume of one thread. Steps and traces are made of these.
 
 use std::time::Duration;
 
@@ -7,23 +7,23 @@ use anyhow::Result;
 use super::hostcall;
 use crate::gdb::Debugger;
 use crate::protocol::*;
-use crate::session::{ProcessOrigin, Target};
+use crate::session::Target;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(400);
 
-/// Resumes one thread and gives the stop that ends its motion.
-pub async fn resume_thread(gdb: &Debugger, context: Context, motion: ResumeKind) -> Result<Stop> {
+/// Resumes one thread and gives the stop that ends the step.
+pub async fn resume_thread(gdb: &Debugger, context: Context, resume_kind: ResumeKind) -> Result<Stop> {
     let (held_back, interrupts) = (unreported_breakpoint_hit(&gdb.target(), context.thread), gdb.interrupts());
-    let stop = resume_until_stop(gdb, context, motion).await?;
+    let stop = resume_until_stop(gdb, context, resume_kind).await?;
     let is_that_hit = matches!(stop.reason, StopReason::Breakpoint(_)) && stop.thread == Some(context.thread);
     let has_not_moved = held_back.is_some() && stop.frame.as_ref().map(|frame| frame.address) == held_back;
     if is_that_hit && has_not_moved && gdb.interrupts() == interrupts {
-        return resume_until_stop(gdb, context, motion).await;
+        return resume_until_stop(gdb, context, resume_kind).await;
     }
     Ok(stop)
 }
 
-/// The breakpoint at which a wave stands without having reported it. Resumed, it reports that and does not move.
+/// The breakpoint at which a wave is stopped without having reported it. Resumed, it reports that and does not move.
 pub fn unreported_breakpoint_hit(target: &Target, wave: ThreadId) -> Option<Address> {
     let address =
         target.threads.get(wave).filter(|thread| thread.is_wave() && thread.stop.is_none())?.frame.as_ref()?.address;
@@ -35,9 +35,9 @@ pub fn unreported_breakpoint_hit(target: &Target, wave: ThreadId) -> Option<Addr
     locations.any(|location| location.address == address).then_some(address)
 }
 
-async fn resume_until_stop(gdb: &Debugger, context: Context, motion: ResumeKind) -> Result<Stop> {
+async fn resume_until_stop(gdb: &Debugger, context: Context, resume_kind: ResumeKind) -> Result<Stop> {
     let stops = gdb.target().raw_stops;
-    resume(gdb, Resume { context, motion }).await?;
+    resume(gdb, Resume { context, resume_kind }).await?;
     let is_still = |target: &Target| !target.threads.get(context.thread).is_some_and(|thread| thread.running);
     let is_over = |target: &Target| {
         (target.raw_stops > stops && is_still(target))
@@ -79,21 +79,4 @@ pub async fn wait_watching_for_wave_exit(gdb: &Debugger, holds: impl Fn(&Target)
             Err(_) => {}
         }
     }
-}
-
-/// Sets GDB's scheduler locking, without waiting: the command that needs it follows in the same round trip.
-pub fn lock(gdb: &Debugger, locking: Locking) {
-    let is_needed = {
-        let target = gdb.target();
-        target.locking != locking && !target.non_stop && target.has_process() && target.origin != ProcessOrigin::Core
-    };
-    if is_needed {
-        gdb.tell(SetLocking(locking));
-    }
-}
-
-/// Makes a continue move everything, unless the user chose otherwise.
-pub fn unlock(gdb: &Debugger) {
-    let (now, chosen) = (gdb.target().locking, gdb.target().chosen_locking);
-    lock(gdb, chosen.unwrap_or(if now == Locking::On { Locking::Step } else { now }));
 }

@@ -7,7 +7,8 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::interrupt::stop_all;
-use super::resume::{lock, resume, resume_thread, unlock, wait_watching_for_wave_exit};
+use super::locking::{lock, unlock};
+use super::resume::{resume, resume_thread, wait_watching_for_wave_exit};
 use crate::gdb::Debugger;
 use crate::journal::{MessageKind, Note};
 use crate::protocol::*;
@@ -45,38 +46,38 @@ impl<'a> HiddenStops<'a> {
 
 /// Takes a workgroup over a barrier. Gives false if something else, such as a fault, stopped it.
 pub async fn run_workgroup_over_barrier(
-    manoeuvre: &HiddenStops<'_>,
+    hidden_stops: &HiddenStops<'_>,
     waves: &[ThreadId],
     landings: &[Address],
 ) -> Result<bool> {
-    let gdb = manoeuvre.gdb;
-    let mut traps = InternalBreakpoints::prepare(gdb);
+    let gdb = hidden_stops.gdb;
+    let mut internal_breakpoints = InternalBreakpoints::prepare(gdb);
     let crossed = async {
-        // A wave that still stands where the last barrier left it would report that place again at once.
-        let away = stragglers(gdb, waves, landings).await;
+        // A wave that is still where the last barrier left it would report that place again at once.
+        let away = waves_elsewhere(gdb, waves, landings).await;
         for &wave in waves.iter().filter(|wave| !away.contains(wave)) {
-            manoeuvre.check()?;
+            hidden_stops.check()?;
             resume_thread(gdb, Context::of(wave), ResumeKind::StepInstruction).await?;
         }
-        traps.insert_internal_breakpoints(gdb, landings, waves).await?;
+        internal_breakpoints.insert_internal_breakpoints(gdb, landings, waves).await?;
         let mut moving = waves.to_vec();
         while !moving.is_empty() {
-            manoeuvre.check()?;
-            release(manoeuvre, &moving, landings).await?;
+            hidden_stops.check()?;
+            release(hidden_stops, &moving, landings).await?;
             while timeout(BARRIER_TIMEOUT, still(gdb, waves)).await.is_err() {
-                release(manoeuvre, waves, &[]).await?;
+                release(hidden_stops, waves, &[]).await?;
             }
-            if !traps.explain_last_stop(manoeuvre, waves) {
+            if !internal_breakpoints.explain_last_stop(hidden_stops, waves) {
                 // They may be waiting at the barrier for a wave that has faulted.
                 stop_waves(gdb, waves).await?;
                 return Ok(false);
             }
-            moving = stragglers(gdb, waves, landings).await;
+            moving = waves_elsewhere(gdb, waves, landings).await;
         }
         Ok(true)
     };
     let outcome = crossed.await;
-    traps.clear(gdb);
+    internal_breakpoints.clear(gdb);
     outcome
 }
 
@@ -88,41 +89,41 @@ pub async fn run_dispatch_to(gdb: &Debugger, subject: ThreadId, place: LocationS
     let addresses: Vec<_> = goal.locations.iter().map(|location| location.address).collect();
     let waves = gdb.gather(|lookup| lookup.threads_listed().map(|()| dispatch_of(lookup.target, subject))).await?;
 
-    let manoeuvre = HiddenStops::begin(gdb);
-    let mut traps = InternalBreakpoints::prepare(gdb);
+    let hidden_stops = HiddenStops::begin(gdb);
+    let mut internal_breakpoints = InternalBreakpoints::prepare(gdb);
     let gathered = async {
-        traps.insert_internal_breakpoints(gdb, &addresses, &waves).await?;
-        let mut moving = stragglers(gdb, &waves, &addresses).await;
+        internal_breakpoints.insert_internal_breakpoints(gdb, &addresses, &waves).await?;
+        let mut moving = waves_elsewhere(gdb, &waves, &addresses).await;
         // One continue starts them all at once. Each that is late then needs a command of its own.
         let has_fault = gdb.target().has_fault();
         if moving.len() == waves.len() && waves.len() > FEW && !gdb.target().non_stop && !has_fault {
             lock(gdb, Locking::Off);
             resume_thread(gdb, Context::of(subject), ResumeKind::Continue).await?;
             lock(gdb, Locking::On);
-            if !traps.explain_last_stop(&manoeuvre, &waves) {
+            if !internal_breakpoints.explain_last_stop(&hidden_stops, &waves) {
                 return Ok(());
             }
-            moving = stragglers(gdb, &waves, &addresses).await;
+            moving = waves_elsewhere(gdb, &waves, &addresses).await;
         }
         while !moving.is_empty() {
-            manoeuvre.check()?;
-            release(&manoeuvre, &moving, &addresses).await?;
+            hidden_stops.check()?;
+            release(&hidden_stops, &moving, &addresses).await?;
             if timeout(LINE_TIMEOUT, still(gdb, &moving)).await.is_err() {
                 return stop_all(gdb).await;
             }
-            if !traps.explain_last_stop(&manoeuvre, &waves) {
+            if !internal_breakpoints.explain_last_stop(&hidden_stops, &waves) {
                 return stop_waves(gdb, &waves).await;
             }
-            moving = stragglers(gdb, &moving, &addresses).await;
+            moving = waves_elsewhere(gdb, &moving, &addresses).await;
         }
         Ok(())
     };
     let outcome = gathered.await;
-    traps.clear(gdb);
+    internal_breakpoints.clear(gdb);
     unlock(gdb);
-    let late = stragglers(gdb, &waves, &addresses).await.len();
+    let late = waves_elsewhere(gdb, &waves, &addresses).await.len();
     let left = waves.iter().filter(|&&wave| gdb.target().threads.get(wave).is_some()).count();
-    manoeuvre.end(subject).await;
+    hidden_stops.end(subject).await;
     gdb.message(MessageKind::Notice, format!("{} of {} arrived.", left - late, words::counted(waves.len(), "wave")));
     outcome
 }
@@ -194,9 +195,9 @@ impl InternalBreakpoints {
     }
 
     /// Whether the last stop is a wave arriving or ending, and no news for the user.
-    fn explain_last_stop(&self, manoeuvre: &HiddenStops, waves: &[ThreadId]) -> bool {
-        let target = manoeuvre.gdb.target();
-        if manoeuvre.check().is_err() || has_event(&target, waves) {
+    fn explain_last_stop(&self, hidden_stops: &HiddenStops, waves: &[ThreadId]) -> bool {
+        let target = hidden_stops.gdb.target();
+        if hidden_stops.check().is_err() || has_event(&target, waves) {
             return false;
         }
         let is_new = |stop: &&Stop| target.raw_stops > self.stops && concerns(&target, stop, waves);
@@ -216,15 +217,16 @@ impl InternalBreakpoints {
 
 /// Resumes the waves that are not known to be at the goal, until one stops. All-stop mode accepts that one by one,
 /// under `scheduler-locking on`. After a fault or ctrl-c, no more are resumed.
-async fn release(manoeuvre: &HiddenStops<'_>, waves: &[ThreadId], goal: &[Address]) -> Result<()> {
-    let gdb = manoeuvre.gdb;
+async fn release(hidden_stops: &HiddenStops<'_>, waves: &[ThreadId], goal: &[Address]) -> Result<()> {
+    let gdb = hidden_stops.gdb;
     let is_waiting = |thread: &Thread| {
         !thread.running
             && thread.fault.is_none()
             && !thread.frame.as_ref().is_some_and(|frame| goal.contains(&frame.address))
     };
     let mut next = 0;
-    while let Some(&wave) = waves.get(next).filter(|_| manoeuvre.check().is_ok() && !has_event(&gdb.target(), waves)) {
+    while let Some(&wave) = waves.get(next).filter(|_| hidden_stops.check().is_ok() && !has_event(&gdb.target(), waves))
+    {
         next += 1;
         if !gdb.target().threads.get(wave).is_some_and(is_waiting) {
             continue;
@@ -271,8 +273,8 @@ async fn stop_waves(gdb: &Debugger, waves: &[ThreadId]) -> Result<()> {
     Ok(wait_watching_for_wave_exit(gdb, |target| running(target, waves).next().is_none()).await?)
 }
 
-/// The waves that still exist, have not faulted and stand at none of the addresses.
-async fn stragglers(gdb: &Debugger, waves: &[ThreadId], addresses: &[Address]) -> Vec<ThreadId> {
+/// The waves that still exist, have not faulted and are at none of the addresses.
+async fn waves_elsewhere(gdb: &Debugger, waves: &[ThreadId], addresses: &[Address]) -> Vec<ThreadId> {
     locate(gdb, waves).await;
     let target = gdb.target();
     let threads = waves.iter().filter_map(|&wave| target.threads.get(wave)).filter(|thread| thread.fault.is_none());

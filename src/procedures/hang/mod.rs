@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use tokio::time::{Instant, timeout};
 
 use super::execution::interrupt::stop_all;
-use super::execution::resume::{lock, unlock};
+use super::execution::locking::{lock, unlock};
 use super::execution::run_waves_to::HiddenStops;
 use crate::diagnosis::hang::{self, Activity, loop_analysis};
 use crate::gdb::Debugger;
@@ -43,8 +43,8 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
         ensure!(target.origin != ProcessOrigin::Core, "a core file cannot run, so it cannot be sampled");
         ensure!(!target.has_fault(), "the program stands at a fault, and sampling would pass the signal on");
     }
-    let manoeuvre = HiddenStops::begin(gdb);
-    let sampled = sample(gdb, &manoeuvre).await;
+    let hidden_stops = HiddenStops::begin(gdb);
+    let sampled = sample(gdb, &hidden_stops).await;
     unlock(gdb);
     gdb.note(Note::ShowStops(None));
     match sampled {
@@ -72,7 +72,7 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
     Ok(())
 }
 
-async fn sample(gdb: &Debugger, manoeuvre: &HiddenStops<'_>) -> Result<Sampling> {
+async fn sample(gdb: &Debugger, hidden_stops: &HiddenStops<'_>) -> Result<Sampling> {
     let mut sampling = Sampling::default();
     if gdb.target().threads.running() > 0 {
         stop(gdb).await?;
@@ -80,18 +80,18 @@ async fn sample(gdb: &Debugger, manoeuvre: &HiddenStops<'_>) -> Result<Sampling>
         run_briefly(gdb).await?;
     }
     look(gdb, &mut sampling).await?;
-    settle(gdb, manoeuvre, &mut sampling).await?;
+    settle(gdb, hidden_stops, &mut sampling).await?;
 
     let began = Instant::now();
     while sampling.traces.len() < MAX_TRACES
         && began.elapsed() < TRACING_TIME
         && let Some(wave) = gdb.gather(|lookup| next_to_trace(lookup, &sampling)).await
     {
-        sampling.traces.push(trace::trace_wave(gdb, manoeuvre, wave).await?);
+        sampling.traces.push(trace::trace_wave(gdb, hidden_stops, wave).await?);
     }
 
     // A traced wave ran alone, so it may have waited for one that would have released it.
-    settle(gdb, manoeuvre, &mut sampling).await?;
+    settle(gdb, hidden_stops, &mut sampling).await?;
     for trace in &mut sampling.traces {
         trace.polled_later = read_polled(gdb, trace).await;
     }
@@ -100,9 +100,9 @@ async fn sample(gdb: &Debugger, manoeuvre: &HiddenStops<'_>) -> Result<Sampling>
 
 /// Samples once, and again while more waves arrive on the GPU or at barriers: a kernel that is only just starting
 /// would seem to make progress.
-async fn settle(gdb: &Debugger, manoeuvre: &HiddenStops<'_>, sampling: &mut Sampling) -> Result<()> {
+async fn settle(gdb: &Debugger, hidden_stops: &HiddenStops<'_>, sampling: &mut Sampling) -> Result<()> {
     for _ in 0..MAX_SETTLINGS {
-        manoeuvre.check()?;
+        hidden_stops.check()?;
         run_briefly(gdb).await?;
         look(gdb, sampling).await?;
         let counts = |sample: &Sample| {
@@ -124,8 +124,8 @@ async fn run_briefly(gdb: &Debugger) -> Result<()> {
     };
     let Some(thread) = thread else { bail!(UnrelatedStop) };
     lock(gdb, Locking::Off);
-    let motion = if non_stop { ResumeKind::ContinueAll } else { ResumeKind::Continue };
-    gdb.ask(Resume { context: Context::of(thread), motion }).await?;
+    let resume_kind = if non_stop { ResumeKind::ContinueAll } else { ResumeKind::Continue };
+    gdb.ask(Resume { context: Context::of(thread), resume_kind }).await?;
     gdb.until(|target| target.threads.running() > 0 || target.raw_stops > stops).await?;
     let length = MAX_FREE_RUN.min(FREE_RUN + FREE_RUN_PER_WAVE * gdb.target().threads.len() as u32);
     if timeout(length, gdb.until(|target| target.raw_stops > stops)).await.is_ok() {
@@ -178,7 +178,7 @@ fn next_to_trace(lookup: &Lookup, sampling: &Sampling) -> Option<ThreadId> {
     let waves = lookup.target.threads.iter().filter(has_lasted);
     let waves: Vec<_> = waves.sorted_by_key(|wave| (wave.inferior, wave.wave().map(|wave| wave.position))).collect();
     let is_parked = |wave: &Thread| sampling.barriers.contains(&second[&wave.id]);
-    let with_stragglers: FxHashSet<_> =
+    let with_late_waves: FxHashSet<_> =
         waves.iter().filter(|wave| !is_parked(wave)).map(|wave| wave.workgroup()).collect();
     let activities: Vec<_> = sampling.traces.iter().map(|trace| loop_analysis::read(trace).activity).collect();
     let mut polling_loops = rustc_hash::FxHashMap::default();
@@ -195,7 +195,7 @@ fn next_to_trace(lookup: &Lookup, sampling: &Sampling) -> Option<ThreadId> {
             trace.wave == wave.id || (is_kin && trace.covers(pc) && !may_differ())
         })
     };
-    let can_move = |wave: &Thread| !is_parked(wave) || !with_stragglers.contains(&wave.workgroup());
+    let can_move = |wave: &Thread| !is_parked(wave) || !with_late_waves.contains(&wave.workgroup());
     waves.into_iter().find(|wave| can_move(wave) && !is_explained(wave)).map(|wave| wave.id)
 }
 

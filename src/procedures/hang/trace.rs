@@ -15,19 +15,20 @@ use crate::gdb::Debugger;
 use crate::isa::{self, Access, Bank, Register, RegisterFile, RegisterValues, Registers, Space};
 use crate::journal::{Trace, TraceEnd, TraceStep, TracedCode};
 use crate::procedures::execution::interrupt::stop_all;
-use crate::procedures::execution::resume::{lock, resume_thread};
+use crate::procedures::execution::locking::lock;
+use crate::procedures::execution::resume::resume_thread;
 use crate::procedures::execution::run_waves_to::{self, HiddenStops};
 use crate::protocol::*;
 
 const MAX_STEPS: usize = 1500;
 /// A loop in which something changes is followed for this many turns, or for [`USUAL_TIME`] once it has made three.
-const MAX_TURNS: usize = 24;
+const MAX_ITERATIONS: usize = 24;
 const USUAL_TIME: Duration = Duration::from_secs(3);
 const MAX_TIME: Duration = Duration::from_secs(30);
 /// A step that GDB has had no news of for this long is blocked.
 const STEP_TIMEOUT: Duration = Duration::from_secs(2);
 /// After this many turns in a loop that only lets time pass, the wave is run to the loop's end.
-const DELAY_TURNS: usize = 3;
+const DELAY_ITERATIONS: usize = 3;
 
 /// The program stopped for a reason of its own, which is more news than a sample.
 #[derive(Debug, thiserror::Error)]
@@ -50,12 +51,12 @@ pub fn is_near_barrier(listing: &Listing, pc: Address) -> bool {
     near.into_iter().flatten().any(|instruction| isa::is_barrier(&instruction.text))
 }
 
-pub async fn trace_wave(gdb: &Debugger, manoeuvre: &HiddenStops<'_>, wave: ThreadId) -> Result<Trace> {
+pub async fn trace_wave(gdb: &Debugger, hidden_stops: &HiddenStops<'_>, wave: ThreadId) -> Result<Trace> {
     let mut tracer = Tracer { gdb, wave, trace: Trace::new(wave) };
     let mut visits = FxHashMap::<Address, usize>::default();
     let began = Instant::now();
     tracer.trace.end = loop {
-        manoeuvre.check()?;
+        hidden_stops.check()?;
         let Ok((pc, listing)) = tracer.place().await else { break TraceEnd::CutShort };
         let Some(text) = listing.at(pc).map(|instruction| &*instruction.text) else { break TraceEnd::CutShort };
         if isa::ends_wave(text) {
@@ -65,18 +66,19 @@ pub async fn trace_wave(gdb: &Debugger, manoeuvre: &HiddenStops<'_>, wave: Threa
         if tracer.observe(pc, text, &listing).await.is_err() {
             break TraceEnd::CutShort;
         }
-        let turns = *visits.entry(pc).and_modify(|count| *count += 1).or_insert(1);
-        let is_long = turns > MAX_TURNS || (turns > 3 && began.elapsed() > USUAL_TIME && tracer.is_in_outermost(pc));
+        let iterations = *visits.entry(pc).and_modify(|count| *count += 1).or_insert(1);
+        let is_long = iterations > MAX_ITERATIONS
+            || (iterations > 3 && began.elapsed() > USUAL_TIME && tracer.is_in_outermost(pc));
         if is_long || tracer.trace.steps.len() >= MAX_STEPS || tracer.trace.period().is_some() {
             break TraceEnd::Enough;
         }
         if began.elapsed() > MAX_TIME {
             break TraceEnd::CutShort;
         }
-        if turns >= DELAY_TURNS
+        if iterations >= DELAY_ITERATIONS
             && let Some(exits) = tracer.exits_of_delay(pc, &listing)
         {
-            if !tracer.leap(exits).await? {
+            if !tracer.run_to_any(exits).await? {
                 break TraceEnd::Enough;
             }
             visits.clear();
@@ -186,12 +188,12 @@ impl Tracer<'_> {
 
     /// Where the loop at `pc` can be left, if its last turn slept and touched no shared memory: a back-off.
     fn exits_of_delay(&self, pc: Address, listing: &Listing) -> Option<Vec<Address>> {
-        let last_turn = || self.trace.steps.iter().rev().skip(1).take_while(|step| step.pc != pc);
+        let last_iteration = || self.trace.steps.iter().rev().skip(1).take_while(|step| step.pc != pc);
         let is_shared = |step: &TraceStep| {
             Access::decode(self.trace.text(step.pc))
                 .is_some_and(|access| access.space.resolve(step.address.unwrap_or(0)).0 != Space::Private)
         };
-        if !last_turn().any(|step| isa::is_sleep(self.trace.text(step.pc))) || last_turn().any(is_shared) {
+        if !last_iteration().any(|step| isa::is_sleep(self.trace.text(step.pc))) || last_iteration().any(is_shared) {
             return None;
         }
         let texts = listing.texts();
@@ -201,26 +203,27 @@ impl Tracer<'_> {
         let after = texts.iter().map(|&(at, _)| at).find(|at| at > range.end());
         // Unoptimised code mixes the outer loop's blocks in among the inner one's.
         let may_poll = |text: &str| is_coherent_read(text) || isa::is_indirect_call(text);
-        let is_elsewhere = |at: u64| at != pc.0 && last_turn().all(|step| step.pc.0 != at);
+        let is_elsewhere = |at: u64| at != pc.0 && last_iteration().all(|step| step.pc.0 != at);
         let polls = texts.iter().filter(|&&(at, text)| may_poll(text) && is_elsewhere(at)).map(|&(at, _)| at);
         Some(targets.chain(after).filter(|target| !range.contains(target)).chain(polls).map(Address).collect())
     }
 
     /// Runs the wave alone to one of these addresses. Says whether it got there.
-    async fn leap(&self, goals: Vec<Address>) -> Result<bool> {
-        let traps = run_waves_to::insert_internal_breakpoints(self.gdb, goals.into_iter(), &[Some(self.wave)]).await;
-        let traps: Vec<_> = traps.into_iter().flatten().collect();
+    async fn run_to_any(&self, goals: Vec<Address>) -> Result<bool> {
+        let internal_breakpoints =
+            run_waves_to::insert_internal_breakpoints(self.gdb, goals.into_iter(), &[Some(self.wave)]).await;
+        let internal_breakpoints: Vec<_> = internal_breakpoints.into_iter().flatten().collect();
         lock(self.gdb, Locking::On);
         let reason = self.go(ResumeKind::Continue).await;
-        let has_arrived = matches!(&reason, Ok(Some(StopReason::Breakpoint(id))) if traps.contains(id));
-        run_waves_to::delete_internal_breakpoints(self.gdb, self.wave, traps);
+        let has_arrived = matches!(&reason, Ok(Some(StopReason::Breakpoint(id))) if internal_breakpoints.contains(id));
+        run_waves_to::delete_internal_breakpoints(self.gdb, self.wave, internal_breakpoints);
         ensure!(matches!(reason?, None | Some(StopReason::WaveEnded(_))) || has_arrived, UnrelatedStop);
         Ok(has_arrived)
     }
 
     /// Gives why the wave stopped, or `None` if it had to be interrupted.
-    async fn go(&self, motion: ResumeKind) -> Result<Option<StopReason>> {
-        let mut moving = std::pin::pin!(resume_thread(self.gdb, Context::of(self.wave), motion));
+    async fn go(&self, resume_kind: ResumeKind) -> Result<Option<StopReason>> {
+        let mut moving = std::pin::pin!(resume_thread(self.gdb, Context::of(self.wave), resume_kind));
         loop {
             let version = self.gdb.target().threads.version();
             match timeout(STEP_TIMEOUT, &mut moving).await {

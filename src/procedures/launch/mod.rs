@@ -147,7 +147,7 @@ async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
 
 /// GDB takes the settings that we need only while it has no process.
 async fn release_early_process(gdb: &Debugger) -> Result<()> {
-    let (what, fate) = if *gdb.ask(IsChild).await? {
+    let (what, consequence) = if *gdb.ask(IsChild).await? {
         gdb.ask(Kill { inferior: InferiorId::FIRST }).await?;
         ("started a program", "it was killed")
     } else {
@@ -155,7 +155,10 @@ async fn release_early_process(gdb: &Debugger) -> Result<()> {
         ("attached to a process", "it was let go")
     };
     let remedy = "Give that command with -ex or -x instead.";
-    gdb.message(MessageKind::Notice, format!("An init file {what} before GDB could be set up, so {fate}. {remedy}"));
+    gdb.message(
+        MessageKind::Notice,
+        format!("An init file {what} before GDB could be set up, so {consequence}. {remedy}"),
+    );
     Ok(())
 }
 
@@ -256,7 +259,10 @@ async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
             let shortfall = (!launch.invocation.is_remote()).then(|| core_file::why_incomplete(path.path())).flatten();
             let needs_quotes = path.bytes().iter().any(|byte| b" \t\n'\"\\".contains(byte));
             if !needs_quotes || gdb.ask(core.quoted()).await.is_err() {
-                let opened = gdb.ask(core).await.map_err(|lack| shortfall.as_ref().map_or(lack, Unavailable::because));
+                let opened = gdb
+                    .ask(core)
+                    .await
+                    .map_err(|unavailable| shortfall.as_ref().map_or(unavailable, Unavailable::because));
                 opened.with_context(|| format!("cannot open the core file {path}"))?;
             }
             shortfall

@@ -39,7 +39,7 @@ impl ProgramStreams {
 
 pub struct InheritedStreams {
     /// The program's three streams, each with the number that it has inside GDB.
-    lent: Vec<(OwnedFd, RawFd)>,
+    passed: Vec<(OwnedFd, RawFd)>,
     /// Keeps those numbers from being given to one of the pipes that starting GDB makes.
     _reserved: Vec<OwnedFd>,
 }
@@ -60,14 +60,14 @@ impl InheritedStreams {
             }
         }
         let lend = |(stream, &number)| Ok((fcntl_dupfd_cloexec(stream, numbers[2] + 1)?, number));
-        let lent =
+        let passed =
             [io::stdin().as_fd(), output, errors].into_iter().zip(&numbers).map(lend).collect::<io::Result<_>>()?;
-        Ok(Self { lent, _reserved: reserved })
+        Ok(Self { passed, _reserved: reserved })
     }
 
     /// `self` must live until the command is spawned.
     pub fn pass_to(&self, gdb: &mut Command) {
-        let moves: Vec<_> = self.lent.iter().map(|(stream, number)| (stream.as_raw_fd(), *number)).collect();
+        let moves: Vec<_> = self.passed.iter().map(|(stream, number)| (stream.as_raw_fd(), *number)).collect();
         // GDB starts the program through $SHELL, and csh and fish would not read the redirection.
         gdb.env("SHELL", if moves[2].1 > HIGHEST_PORTABLE { "bash" } else { "/bin/sh" });
         // GDB then stays in our session, so that the program has our terminal as its `/dev/tty`.
@@ -88,7 +88,7 @@ impl InheritedStreams {
     }
 
     pub fn redirection(&self) -> String {
-        let [input, output, errors] = [0, 1, 2].map(|index| self.lent[index].1);
+        let [input, output, errors] = [0, 1, 2].map(|index| self.passed[index].1);
         format!("<&{input} >&{output} 2>&{errors} {input}<&- {output}>&- {errors}>&-")
     }
 }

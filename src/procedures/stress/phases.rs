@@ -1,6 +1,6 @@
 //! Brings a round's inferiors to a phase, and fails and examines those that do not get there.
 //!
-//! It looks at where the inferiors stand, not at what it last told them, so the user may move them during a pause.
+//! It looks at where the inferiors are, not at what it last told them, so the user may move them during a pause.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -28,12 +28,12 @@ const ALL: Range<usize> = 0..usize::MAX;
 pub struct PhaseRunner<'a> {
     live: &'a LiveSession,
     settings: &'a StressSettings,
-    patience: Duration,
+    phase_timeout: Duration,
 }
 
 impl<'a> PhaseRunner<'a> {
-    pub fn new(live: &'a LiveSession, settings: &'a StressSettings, patience: Duration) -> Self {
-        Self { live, settings, patience }
+    pub fn new(live: &'a LiveSession, settings: &'a StressSettings, phase_timeout: Duration) -> Self {
+        Self { live, settings, phase_timeout }
     }
 
     pub fn read_run<T>(&self, read: impl FnOnce(&Stress) -> T) -> T {
@@ -77,18 +77,19 @@ impl<'a> PhaseRunner<'a> {
 
     /// Ends a debugger that has fallen silent, so that nothing waits for it. Returns once it has ended.
     pub async fn watch(&self, gdb: &Debugger) {
-        let limit = self.patience.max(MIN_SILENCE);
-        let mut excused = self.live.now();
+        let limit = self.phase_timeout.max(MIN_SILENCE);
+        let mut paused_until = self.live.now();
         while !gdb.target().has_ended() {
             sleep(Duration::from_secs(1)).await;
             let now = self.live.now();
             // The user's own commands may take any time, and so may a launcher's queue.
             let is_queued = gdb.target().remote && gdb.target().status == DebuggerStatus::Starting;
             if is_queued || self.read_run(|stress| stress.is_paused) {
-                excused = now;
+                paused_until = now;
             }
             let heard = self.read(|round| round.debuggers.get(&gdb.id()).map(|watch| watch.heard)).unwrap_or_default();
-            let silence = gdb.target().unanswered().map(|(_, asked)| now.saturating_sub(asked.max(heard).max(excused)));
+            let silence =
+                gdb.target().unanswered().map(|(_, asked)| now.saturating_sub(asked.max(heard).max(paused_until)));
             if let Some(silence) = silence.filter(|&silence| silence >= limit) {
                 gdb.note(Note::Stress(StressStep::Silent(silence.as_secs_f64())));
                 gdb.quit().await;
@@ -110,10 +111,10 @@ impl<'a> PhaseRunner<'a> {
 
     async fn launch(&self, row: usize) {
         let Some((gdb, inferior)) = self.place(row) else { return };
-        if let Err(lack) = gdb.ask(Run { inferior, start: true }).await {
+        if let Err(unavailable) = gdb.ask(Run { inferior, start: true }).await {
             let (cause, message) = match &gdb.target().status {
                 DebuggerStatus::Ended(reason) => (FailureCause::Debugger, reason.clone()),
-                _ => (FailureCause::NotStarted, format!("could not be started: {lack}")),
+                _ => (FailureCause::NotStarted, format!("could not be started: {unavailable}")),
             };
             note(self.live, StressStep::Failed { row, cause, message });
         }
@@ -122,7 +123,7 @@ impl<'a> PhaseRunner<'a> {
     /// Resumes these rows until each has reached the goal or failed. Says whether none timed out.
     async fn drive(&self, rows: Range<usize>, goal: Phase) -> bool {
         let began = self.clock();
-        let mut was_punctual = true;
+        let mut met_deadline = true;
         loop {
             self.unpaused().await;
             let seen = self.live.changes();
@@ -130,16 +131,16 @@ impl<'a> PhaseRunner<'a> {
             self.resume(&rows, goal).await;
             if self.behind(&rows, goal).is_empty() {
                 if self.unexamined().is_empty() {
-                    return was_punctual;
+                    return met_deadline;
                 }
                 continue;
             }
-            let deadline = self.read(|round| round.progressed).max(began) + self.patience;
+            let deadline = self.read(|round| round.progressed).max(began) + self.phase_timeout;
             match deadline.checked_sub(self.clock()) {
                 Some(left) => drop(timeout(left, self.live.changed_since(seen)).await),
                 None => {
                     self.time_out(&rows, goal).await;
-                    was_punctual = false;
+                    met_deadline = false;
                 }
             }
         }
@@ -187,7 +188,7 @@ impl<'a> PhaseRunner<'a> {
         if let [(_, thread), _, ..] = threads[..]
             && nothing_stays
         {
-            let resumed = gdb.ask(Resume { context: Context::of(thread), motion: ResumeKind::ContinueAll }).await;
+            let resumed = gdb.ask(Resume { context: Context::of(thread), resume_kind: ResumeKind::ContinueAll }).await;
             return threads.iter().for_each(|&(row, thread)| self.check_resumed(&gdb, row, thread, &resumed));
         }
         let answers = join_all(threads.iter().map(|&(_, thread)| gdb.ask(Resume::continuing(thread)))).await;
@@ -211,7 +212,7 @@ impl<'a> PhaseRunner<'a> {
         if self.read(|round| round.progressed) > progressed || self.read_run(|stress| stress.is_paused) {
             return;
         }
-        let seconds = self.patience.as_secs_f64();
+        let seconds = self.phase_timeout.as_secs_f64();
         for row in self.behind(rows, goal) {
             let (phase, hits, is_parent) =
                 self.read(|round| (round.rows[row].phase, round.rows[row].hits, round.rows[row].is_parent));
@@ -270,7 +271,7 @@ impl<'a> PhaseRunner<'a> {
         for (thread, label) in threads {
             let frames = match gdb.ask(Backtrace { thread }).await {
                 Ok(frames) => frames.iter().take(FRAMES_KEPT).map(describe).collect(),
-                Err(lack) => vec![format!("unknown: {lack}")],
+                Err(unavailable) => vec![format!("unknown: {unavailable}")],
             };
             stacks.push(Stack { thread: label, frames });
         }

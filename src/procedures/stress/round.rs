@@ -142,7 +142,9 @@ impl RoundRunner<'_> {
         match gdb.ask(self.breakpoint()).await {
             Ok(breakpoint) => gdb.note(Note::Stress(StressStep::Planted(breakpoint.id))),
             Err(Unavailable::Ended) => {}
-            Err(lack) => Err(lack).context(format!("cannot break at {}", self.location().unwrap_or_default()))?,
+            Err(unavailable) => {
+                Err(unavailable).context(format!("cannot break at {}", self.location().unwrap_or_default()))?
+            }
         }
         Ok(())
     }

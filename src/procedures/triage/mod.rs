@@ -132,7 +132,7 @@ impl Triage<'_> {
         let interrupts = gdb.interrupts();
         let can_sample = gdb.target().has_process() && (gdb.target().is_running() || is_interrupted(gdb));
         if samples && can_sample {
-            // A second signal cuts the sampling short, and where the waves stand is then all that is told.
+            // A second signal cuts the sampling short, and where the waves are is then all that is told.
             hang::diagnose(gdb)
                 .await
                 .or_else(|error| if gdb.interrupts() > interrupts { Ok(()) } else { Err(error) })?;
@@ -144,7 +144,7 @@ impl Triage<'_> {
     }
 }
 
-/// Whether the program stands where we stopped it.
+/// Whether the program is where we stopped it.
 fn is_interrupted(gdb: &Debugger) -> bool {
     gdb.target().stop.as_ref().is_some_and(|stop| match &stop.reason {
         StopReason::Signal(signal) => signal.is_interrupt() || signal.name == "SIGTERM",

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::protocol::*;
 
-questions! {
+queries! {
     /// The thread must be a host thread: a wave refuses the command. A core file lists files only.
     pub struct ListMappings {
         pub thread: ThreadId,

@@ -103,7 +103,7 @@ impl Location {
     }
 }
 
-questions! {
+queries! {
     /// Pending until its code loads, if need be.
     pub struct InsertBreakpoint {
         pub place: LocationSpec,

@@ -17,7 +17,7 @@ pub const HALF_WINDOW: u64 = 4 << 10;
 const UNSURE_INSTRUCTIONS: usize = 32;
 const MAX_FUNCTIONS: usize = 20_000;
 
-questions! {
+queries! {
     /// Decides how much to disassemble around an address.
     pub struct MeasureFunction {
         pub thread: ThreadId,

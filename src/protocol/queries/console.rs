@@ -3,7 +3,7 @@
 use crate::mi;
 use crate::protocol::*;
 
-questions! {
+queries! {
     /// One command, or a block with all its lines.
     pub struct Console {
         pub lines: Vec<String>,

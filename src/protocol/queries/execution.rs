@@ -2,7 +2,7 @@
 
 use crate::protocol::*;
 
-questions! {
+queries! {
     /// Whether a function that GDB called in the program has yet to return.
     pub struct HasUnfinishedCalls;
 
@@ -21,7 +21,8 @@ questions! {
     /// Always names a thread: `--thread-group` or `--all` can resume the wrong inferiors once one has exited.
     pub struct Resume {
         pub context: Context,
-        pub motion: ResumeKind,
+        #[serde(rename = "motion")]
+        pub resume_kind: ResumeKind,
     }
 
     #[derive(Copy)]
@@ -117,7 +118,7 @@ impl Query for Run {
 
 impl Resume {
     pub fn continuing(thread: ThreadId) -> Self {
-        Self { context: Context::of(thread), motion: ResumeKind::Continue }
+        Self { context: Context::of(thread), resume_kind: ResumeKind::Continue }
     }
 }
 
@@ -127,7 +128,7 @@ impl Query for Resume {
     fn commands(&self, can: &Capabilities) -> Vec<String> {
         let Context { thread, lane, .. } = self.context;
         let options = format!("--thread {thread}{}", lane_option(lane, can));
-        match self.motion {
+        match self.resume_kind {
             ResumeKind::Continue => vec![format!("-exec-continue {options}")],
             // With a dead inferior current, `--all` would run in the foreground.
             ResumeKind::ContinueAll => vec![format!("-thread-select {thread}"), "-exec-continue --all".into()],

@@ -3,7 +3,7 @@
 use crate::isa;
 use crate::protocol::*;
 
-questions! {
+queries! {
     /// Needs [`Capabilities::topology`].
     pub struct DispatchMemory {
         pub inferior: InferiorId,
@@ -75,7 +75,7 @@ impl Query for DispatchMemory {
     }
 
     fn scope(&self) -> Scope {
-        Scope::Population
+        Scope::ThreadList
     }
 }
 

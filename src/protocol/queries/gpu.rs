@@ -3,7 +3,7 @@
 use crate::mi::Value;
 use crate::protocol::*;
 
-questions! {
+queries! {
     /// Needs [`Capabilities::topology`].
     pub struct Topology;
 
@@ -123,7 +123,7 @@ impl Query for Topology {
     }
 
     fn scope(&self) -> Scope {
-        Scope::Population
+        Scope::ThreadList
     }
 }
 

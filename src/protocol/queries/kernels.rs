@@ -7,7 +7,7 @@ use crate::protocol::*;
 /// What clang puts before the name of the host function that launches a kernel.
 const STUB: &str = "__device_stub__";
 
-questions! {
+queries! {
     /// GDB sees no device code before it loads, so the kernels are known by their stubs.
     pub struct Kernels;
 

@@ -17,7 +17,7 @@ use crate::protocol::*;
 pub const WITNESS_LANE: Lane = 1;
 const WORD: usize = 4;
 
-questions! {
+queries! {
     /// A scalar at the same private address in every lane, read whole. `None` if it is anything else.
     pub struct FindPrivateScalar {
         /// Its lane is [`WITNESS_LANE`].
@@ -200,7 +200,9 @@ impl Query for EvaluateInLanes {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
-        let value = |reply: &Reply| reply.ok().map(|reply| reply.get("value").text()).map_err(|lack| lack.to_string());
+        let value = |reply: &Reply| {
+            reply.ok().map(|reply| reply.get("value").text()).map_err(|unavailable| unavailable.to_string())
+        };
         Ok(self.lanes.iter().zip(EvaluationSettings::inner(replies).iter().map(value)).collect())
     }
 
@@ -286,7 +288,7 @@ impl Query for TestLanes {
             let message = text.lines().find(|line| line.contains(' ')).map(str::to_owned);
             WaveTestResult {
                 lanes: lanes.collect(),
-                problem: reply.ok().err().map(|lack| lack.to_string()).or(message),
+                problem: reply.ok().err().map(|unavailable| unavailable.to_string()).or(message),
             }
         };
         Ok(EvaluationSettings::inner(replies).iter().map(read).collect())

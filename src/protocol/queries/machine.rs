@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::protocol::*;
 
-questions! {
+queries! {
     pub struct DescribeMachine;
 
     /// The loaded program's sections that take up memory.

@@ -29,7 +29,7 @@ pub enum AddressSpace {
     PrivateWave,
 }
 
-questions! {
+queries! {
     /// The user's expression's type, with typedefs resolved. The expression is not evaluated.
     pub struct TypeOf {
         pub site: EvaluationContext,

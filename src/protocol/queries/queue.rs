@@ -7,7 +7,7 @@ const PACKET_BYTES: u64 = 64;
 /// ROCm's largest queue.
 const MAX_PACKETS: u64 = 1 << 17;
 
-questions! {
+queries! {
     /// Needs [`Capabilities::topology`].
     pub struct PlaceInQueue {
         pub inferior: InferiorId,

@@ -10,7 +10,7 @@ use crate::protocol::*;
 /// No register has more lanes, or more 32-bit words.
 const MAX_WORDS: usize = 64;
 
-questions! {
+queries! {
     /// A wave has only the registers that its kernel uses, and their numbers differ between architectures.
     pub struct RegisterNames {
         pub thread: ThreadId,

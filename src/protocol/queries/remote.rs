@@ -9,7 +9,7 @@ use crate::protocol::*;
 /// Begins a line of ours among those of GDB's standard input and standard error. `link.py` has the format.
 pub const FRAME_MARK: u8 = 0x1e;
 
-questions! {
+queries! {
     /// Keeps shells and Python off MI's pipes, and ends GDB when its input ends, whatever it is doing.
     pub struct ProtectPipes;
 

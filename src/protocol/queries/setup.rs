@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use crate::protocol::*;
 
-questions! {
+queries! {
     /// The settings that GDB refuses once a program has started.
     pub struct Configure {
         pub non_stop: bool,

@@ -11,7 +11,7 @@ use crate::protocol::*;
 /// Deep enough for any real stack, and quick on a runaway recursion.
 pub const MAX_STACK: usize = 500;
 
-questions! {
+queries! {
     /// Lists every thread with its frame. Reading each wave's arguments would treble the cost, so they are left out.
     pub struct ListThreads {
         /// The user's `print frame-arguments`, to restore.

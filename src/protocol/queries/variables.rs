@@ -11,7 +11,7 @@ const OBJECT: &str = "wavebreak";
 /// C++ members hang under children of these names.
 const ACCESS: [&str; 3] = ["public", "protected", "private"];
 
-questions! {
+queries! {
     /// Where an expression is read.
     pub struct EvaluationContext {
         pub context: Context,
@@ -261,7 +261,8 @@ impl Query for Inspect {
 
     fn read(&self, replies: &[Reply]) -> Fact<Vec<VariableObject>> {
         let read = |replies: &[Reply]| {
-            let value = nth(replies, 0).map(|reply| reply.get("value").text()).map_err(|lack| lack.to_string());
+            let value =
+                nth(replies, 0).map(|reply| reply.get("value").text()).map_err(|unavailable| unavailable.to_string());
             let Ok(object) = nth(replies, 1).map(|reply| VariableObject::read(reply.results.root())) else {
                 return VariableObject { type_name: String::new(), value, contents: ChildrenKind::None };
             };

@@ -14,7 +14,7 @@ set $wavebreak_entry = $wavebreak_entry + 1
 end
 end"#;
 
-questions! {
+queries! {
     /// Runs on GDB's machine, in the environment of the live process. Never valid for a core file.
     pub struct DetectXnack {
         pub inferior: InferiorId,

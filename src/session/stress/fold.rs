@@ -20,8 +20,8 @@ impl Round {
                 let commands = &mut fold.watch().commands;
                 commands.extend(sent.commands.iter().map(|command| format!("{command:.200}")));
                 commands.drain(..commands.len().saturating_sub(COMMANDS_KEPT));
-                if let AnyQuery::Resume(Resume { context, motion }) = sent.query {
-                    match motion {
+                if let AnyQuery::Resume(Resume { context, resume_kind }) = sent.query {
+                    match resume_kind {
                         ResumeKind::Continue => fold.released(Some(context.thread)),
                         ResumeKind::ContinueAll => fold.released(None),
                         // The user's step leaves the inferior in its phase.
@@ -208,10 +208,10 @@ impl Fold<'_> {
             return;
         }
         row.exit_code = code;
-        let whereabouts = row.phase.failed_where();
-        let exited = |code| format!("exited with code {code} {whereabouts}");
+        let failed_where = row.phase.failed_where();
+        let exited = |code| format!("exited with code {code} {failed_where}");
         let failure = match (code, self.plan.expect_hits) {
-            (None, _) => Some((FailureCause::Crash, format!("was killed {whereabouts}"))),
+            (None, _) => Some((FailureCause::Crash, format!("was killed {failed_where}"))),
             (Some(code), _) if row.phase < Phase::Main => Some((FailureCause::NoMain, exited(code))),
             (Some(0), _) if row.is_parent => None,
             (Some(code), _) if row.is_parent => Some((FailureCause::ExitCode, format!("exited with code {code}"))),

@@ -70,13 +70,13 @@ fn resume(app: &mut App, all: bool) -> Result<()> {
     Ok(())
 }
 
-fn step(app: &mut App, motion: ResumeKind) -> Result<()> {
+fn step(app: &mut App, resume_kind: ResumeKind) -> Result<()> {
     if !app.engine.is_live() {
         return app.engine.seek(SeekTarget::Next);
     }
     app.engine
         .driver()?
-        .queue_repeatable(app.session().current, "stepping", async move |gdb| execution::step(&gdb, motion).await);
+        .queue_repeatable(app.session().current, "stepping", async move |gdb| execution::step(&gdb, resume_kind).await);
     Ok(())
 }
 

@@ -116,8 +116,8 @@ fn effect(app: &mut App, effect: Effect) -> Result<()> {
     Ok(())
 }
 
-fn go(app: &mut App, motion: Move) -> Result<()> {
-    app.panes.get_mut(app.layout.focused).go(motion);
+fn go(app: &mut App, resume_kind: Move) -> Result<()> {
+    app.panes.get_mut(app.layout.focused).go(resume_kind);
     Ok(())
 }
 

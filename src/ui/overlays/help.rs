@@ -31,8 +31,8 @@ pub struct Help {
 }
 
 impl Help {
-    pub fn go(&mut self, motion: Move) {
-        self.top = self.top.saturating_add_signed(match motion {
+    pub fn go(&mut self, resume_kind: Move) {
+        self.top = self.top.saturating_add_signed(match resume_kind {
             Move::Up => -1,
             Move::PageUp => -(self.page as isize),
             Move::PageDown => self.page as isize,

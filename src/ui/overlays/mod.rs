@@ -56,21 +56,21 @@ impl Overlay {
             Self::Picker(picker) => picker.draw(cx, screen, buf),
             Self::Help(help) => help.draw(cx, screen, buf),
             Self::Quit(origin) => {
-                let question = if *origin == ProcessOrigin::Attached {
+                let query = if *origin == ProcessOrigin::Attached {
                     " Detach from the process and quit? y/n"
                 } else {
                     " Kill the program and quit? y/n"
                 };
-                let inside = popup(cx, "Quit", centred(screen, question.len() as u16 + 3, 3), buf);
-                put(buf, inside, &Line::from(question));
+                let inside = popup(cx, "Quit", centred(screen, query.len() as u16 + 3, 3), buf);
+                put(buf, inside, &Line::from(query));
             }
         }
     }
 
-    pub fn go(&mut self, motion: Move) {
+    pub fn go(&mut self, resume_kind: Move) {
         match self {
-            Self::Palette(Palette { cursor, .. }) | Self::Picker(Picker { cursor, .. }) => cursor.go(motion),
-            Self::Help(help) => help.go(motion),
+            Self::Palette(Palette { cursor, .. }) | Self::Picker(Picker { cursor, .. }) => cursor.go(resume_kind),
+            Self::Help(help) => help.go(resume_kind),
             Self::Quit(_) => {}
         }
     }

@@ -63,7 +63,7 @@ impl Picker {
         if self.found.as_ref().is_none_or(|(text, _)| text != self.editor.text()) {
             match search(cx.lookup, self.editor.text()) {
                 Ok(entries) => self.found = Some((self.editor.text().to_owned(), entries)),
-                Err(lack) => return draw_hint(cx, lack, inside, buf),
+                Err(unavailable) => return draw_hint(cx, unavailable, inside, buf),
             }
         }
         let entries = self.found.as_ref().map_or(&[][..], |(_, entries)| entries);
@@ -94,11 +94,12 @@ fn search(lookup: &Lookup, text: &str) -> Fact<Vec<Entry>> {
     let files = lookup.latest(SourceFiles).map(|(files, _)| files.clone());
     // GDB filters by the first letter, which keeps a big program's list within bounds and still allows loose matches.
     let functions = lookup.latest(Functions { containing: pattern.chars().take(1).collect() });
-    if functions.as_ref().is_err_and(|lack| *lack == Unavailable::Pending) {
+    if functions.as_ref().is_err_and(|unavailable| *unavailable == Unavailable::Pending) {
         return Err(Unavailable::Pending);
     }
-    let files = files
-        .or_else(|lack| if lack == Unavailable::Pending { Err(lack) } else { Ok(lookup.session.source_files()) })?;
+    let files = files.or_else(|unavailable| {
+        if unavailable == Unavailable::Pending { Err(unavailable) } else { Ok(lookup.session.source_files()) }
+    })?;
     let files = files.into_iter().map(|file| Entry {
         name: file.file_name().into(),
         place: SourceLine { file, line },

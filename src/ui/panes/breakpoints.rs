@@ -82,7 +82,7 @@ impl Pane for BreakpointsPane {
                 cx.span(Role::Function, format!("{:name_width$}  ", breakpoint.short_location())),
                 cx.span(
                     if is_pending { Role::BreakpointPending } else { Role::Path },
-                    whereabouts(cx.target, breakpoint),
+                    location_text(cx.target, breakpoint),
                 ),
                 cx.span(Role::Dim, format!("  {}", details.into_iter().flatten().join(" · "))),
             ]);
@@ -91,8 +91,8 @@ impl Pane for BreakpointsPane {
         cx.rows_below.set(self.cursor.rows_below());
     }
 
-    fn go(&mut self, motion: Move) {
-        self.cursor.go(motion);
+    fn go(&mut self, resume_kind: Move) {
+        self.cursor.go(resume_kind);
     }
 
     fn click(&mut self, at: Position) -> Option<String> {
@@ -100,7 +100,7 @@ impl Pane for BreakpointsPane {
     }
 }
 
-fn whereabouts(target: &Target, breakpoint: &Breakpoint) -> String {
+fn location_text(target: &Target, breakpoint: &Breakpoint) -> String {
     if !breakpoint.is_in_code() {
         return breakpoint.kind.clone();
     }

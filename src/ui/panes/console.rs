@@ -152,7 +152,7 @@ impl Pane for ConsolePane {
         );
     }
 
-    fn go(&mut self, motion: Move) {
-        self.tail.go(motion);
+    fn go(&mut self, resume_kind: Move) {
+        self.tail.go(resume_kind);
     }
 }

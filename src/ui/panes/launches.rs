@@ -76,8 +76,8 @@ impl Pane for LaunchesPane {
         Some(format!("Launches · {}", indicatif::HumanCount(focused_probe(cx.lookup).ok()?.state.launch_count)))
     }
 
-    fn go(&mut self, motion: Move) {
-        self.cursor.go(motion);
+    fn go(&mut self, resume_kind: Move) {
+        self.cursor.go(resume_kind);
     }
 
     fn click(&mut self, at: Position) -> Option<String> {

@@ -28,11 +28,11 @@ impl Pane for LogPane {
         self.tail.draw(cx, cx.lookup.session.mi_log.iter().rev(), render, area, buf);
     }
 
-    fn go(&mut self, motion: Move) {
-        match motion {
+    fn go(&mut self, resume_kind: Move) {
+        match resume_kind {
             Move::Left => self.column = self.column.saturating_sub(20),
             Move::Right => self.column += 20,
-            _ => self.tail.go(motion),
+            _ => self.tail.go(resume_kind),
         }
     }
 }

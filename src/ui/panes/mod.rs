@@ -30,16 +30,16 @@ pub trait Pane {
     fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer);
 
     /// A title that says more than the pane's name. It is asked for after `draw`.
-    fn title(&self, _scene: &DrawContext) -> Option<String> {
+    fn title(&self, _cx: &DrawContext) -> Option<String> {
         None
     }
 
     /// Whether it has something that it has not shown yet. Its tab then says so.
-    fn has_news(&self, _scene: &DrawContext) -> bool {
+    fn has_news(&self, _cx: &DrawContext) -> bool {
         false
     }
 
-    fn go(&mut self, motion: Move);
+    fn go(&mut self, resume_kind: Move);
 
     /// `at` counts from the pane's top left corner. It may give an action to run, with its argument.
     fn click(&mut self, _at: Position) -> Option<String> {

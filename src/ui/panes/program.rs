@@ -67,7 +67,7 @@ impl Pane for ProgramPane {
         lines_so_far(cx) > self.shown
     }
 
-    fn go(&mut self, motion: Move) {
-        self.tail.go(motion);
+    fn go(&mut self, resume_kind: Move) {
+        self.tail.go(resume_kind);
     }
 }

@@ -35,8 +35,9 @@ pub struct SourcePane {
 impl SourcePane {
     /// Whether there is a frame whose source cannot be shown, so that the ISA should stand in.
     pub fn lacks_source(&self, cx: &DrawContext) -> bool {
-        let lacks_text =
-            |source: &SourceLine| cx.lookup.source(&source.file).is_err_and(|lack| lack != Unavailable::Pending);
+        let lacks_text = |source: &SourceLine| {
+            cx.lookup.source(&source.file).is_err_and(|unavailable| unavailable != Unavailable::Pending)
+        };
         !self.was_opened && cx.frame().is_ok_and(|frame| frame.source.as_ref().is_none_or(lacks_text))
     }
 
@@ -116,7 +117,7 @@ impl SourcePane {
             }
             // A seek went back to before the file was read.
             Err(Unavailable::NotRecorded) if cx.frame().is_err() && !self.was_opened => Err(welcome(cx)),
-            Err(lack) => Err(format!("{file}: {lack}")),
+            Err(unavailable) => Err(format!("{file}: {unavailable}")),
         }
     }
 
@@ -217,8 +218,8 @@ impl Pane for SourcePane {
         self.file.as_ref().filter(|_| self.text.is_some()).map(|file| file.file_name().into())
     }
 
-    fn go(&mut self, motion: Move) {
-        self.view.go(motion);
+    fn go(&mut self, resume_kind: Move) {
+        self.view.go(resume_kind);
     }
 
     fn click(&mut self, at: Position) -> Option<String> {

@@ -39,11 +39,11 @@ impl Pane for StackPane {
         };
         let (frames, is_stale) = match (cx.lookup.latest(Backtrace { thread: thread.id }), &thread.frame) {
             (Ok((frames, is_stale)), _) => (&frames[..], is_stale),
-            (Err(lack), None) => return draw_hint(cx, lack, area, buf),
-            (Err(lack), Some(frame)) => {
+            (Err(unavailable), None) => return draw_hint(cx, unavailable, area, buf),
+            (Err(unavailable), Some(frame)) => {
                 draw_hint(
                     cx,
-                    format!("callers: {lack}"),
+                    format!("callers: {unavailable}"),
                     Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area },
                     buf,
                 );
@@ -84,8 +84,8 @@ impl Pane for StackPane {
         ))
     }
 
-    fn go(&mut self, motion: Move) {
-        self.cursor.go(motion);
+    fn go(&mut self, resume_kind: Move) {
+        self.cursor.go(resume_kind);
     }
 
     fn click(&mut self, at: Position) -> Option<String> {

@@ -1,6 +1,6 @@
 //! The whole screen on recordings: actions and clicks in, text out.
 
-mod mashing;
+mod random_keys;
 
 use std::path::Path;
 use std::time::Duration;

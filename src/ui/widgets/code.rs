@@ -30,12 +30,12 @@ pub struct LinkedLine {
 }
 
 impl CodeView {
-    pub fn go(&mut self, motion: Move) {
-        match motion {
+    pub fn go(&mut self, resume_kind: Move) {
+        match resume_kind {
             Move::Left => self.column = self.column.saturating_sub(SIDEWAYS),
             Move::Right => self.column += SIDEWAYS,
             _ => {
-                self.cursor.go(motion);
+                self.cursor.go(resume_kind);
                 self.has_moved = true;
             }
         }

@@ -29,10 +29,10 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn go(&mut self, motion: Move) {
+    pub fn go(&mut self, resume_kind: Move) {
         let page = self.height.saturating_sub(1).max(1);
         self.has_jumped = false;
-        self.index = match motion {
+        self.index = match resume_kind {
             Move::Up => self.index.saturating_sub(1),
             Move::Down => self.index + 1,
             Move::PageUp => self.index.saturating_sub(page),

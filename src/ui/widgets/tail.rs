@@ -23,9 +23,9 @@ pub struct Tail {
 }
 
 impl Tail {
-    pub fn go(&mut self, motion: Move) {
+    pub fn go(&mut self, resume_kind: Move) {
         let page = self.height.saturating_sub(1).max(1);
-        self.back = match motion {
+        self.back = match resume_kind {
             Move::Up => self.back + 1,
             Move::Down => self.back.saturating_sub(1),
             Move::PageUp => self.back + page,
@@ -71,7 +71,7 @@ impl Tail {
         self.draw(
             cx,
             pieces,
-            |&(line, start)| match line.tone {
+            |&(line, start)| match line.message_kind {
                 MessageKind::Typed if hides_commands => Row::default(),
                 _ => Row::from(styled(&line.text, &styles(cx, line), TAB_WIDTH, start..start + width)),
             },
@@ -82,7 +82,7 @@ impl Tail {
 }
 
 fn styles(cx: &DrawContext, line: &Line) -> Vec<(std::ops::Range<usize>, Style)> {
-    let base = cx.style(match line.tone {
+    let base = cx.style(match line.message_kind {
         MessageKind::Plain => Role::Text,
         MessageKind::Typed => Role::Prompt,
         MessageKind::Log => Role::Warning,
@@ -91,13 +91,13 @@ fn styles(cx: &DrawContext, line: &Line) -> Vec<(std::ops::Range<usize>, Style)>
     });
     // A theme with no colour for errors has none at all, and then the program gets none either.
     let has_colour = cx.style(Role::Error).fg.is_some();
-    let style = |ink: TextStyle| Style {
-        fg: ink.color.filter(|_| has_colour).map(Color::Indexed),
-        ..if ink.bold { Style::new().bold() } else { Style::new() }
+    let style = |text_style: TextStyle| Style {
+        fg: text_style.color.filter(|_| has_colour).map(Color::Indexed),
+        ..if text_style.bold { Style::new().bold() } else { Style::new() }
     };
-    let ends = line.inks.iter().skip(1).map(|&(start, _)| start).chain([line.text.len()]);
+    let ends = line.text_styles.iter().skip(1).map(|&(start, _)| start).chain([line.text.len()]);
     [(0..line.text.len(), base)]
         .into_iter()
-        .chain(line.inks.iter().zip(ends).map(|(&(start, ink), end)| (start..end, style(ink))))
+        .chain(line.text_styles.iter().zip(ends).map(|(&(start, text_style), end)| (start..end, style(text_style))))
         .collect()
 }

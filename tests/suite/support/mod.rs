@@ -1,4 +1,4 @@
-//! What end-to-end tests share: rings, compiled programs, scratch folders and a terminal.
+//! What end-to-end tests share: requirements, compiled programs, scratch folders and a terminal.
 //!
 //! ```ignore
 //! pub fn tests() -> Vec<Trial> {

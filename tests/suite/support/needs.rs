@@ -1,4 +1,4 @@
-//! Rings: what a test needs of the machine, decided when the test runs.
+//! What a test needs of the machine, decided when the test runs.
 
 use std::env;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use libtest_mimic::{Completion, Failed, Trial};
 
-/// Lists, with commas, the rings that must run: `host,gpu,knobs,mpirun,WAVEBREAK_MI_CORPUS`.
+/// Lists, with commas, the requirements that must be met: `host,gpu,knobs,mpirun,WAVEBREAK_MI_CORPUS`.
 const REQUIRE: &str = "WAVEBREAK_REQUIRE";
 /// Set to 1, it allows endless kernels on real hardware.
 const ENDLESS_KERNELS: &str = "WAVEBREAK_ENDLESS_KERNELS";
@@ -24,9 +24,9 @@ pub enum Need {
     EndlessKernel,
     /// Slurm's programs, and root's right to make namespaces, for [`super::Slurm`].
     Slurm,
-    /// A program on PATH. Its ring has the program's name.
+    /// A program on PATH. The requirement has the program's name.
     Program(&'static str),
-    /// Outside data, named by an environment variable. Its ring has the variable's name.
+    /// Outside data, named by an environment variable. The requirement has the variable's name.
     Data(&'static str),
 }
 
@@ -69,14 +69,14 @@ pub fn data(variable: &str) -> PathBuf {
     std::path::absolute(path).expect("the variable is not empty")
 }
 
-/// Why a test cannot run, if it cannot. It is a failure when the missing ring is required.
+/// Why a test cannot run, if it cannot. It is a failure when what is missing is required.
 pub(super) fn reason_to_ignore(needs: &[Need], required: &str) -> Result<Option<String>, Failed> {
     let mut reason = None;
     for need in needs {
         let Err(why) = need.check() else { continue };
-        let ring = need.ring();
-        if required.split(',').any(|name| name.trim().eq_ignore_ascii_case(ring)) {
-            return Err(format!("{REQUIRE} lists {ring}, but {why}").into());
+        let requirement = need.requirement();
+        if required.split(',').any(|name| name.trim().eq_ignore_ascii_case(requirement)) {
+            return Err(format!("{REQUIRE} lists {requirement}, but {why}").into());
         }
         reason.get_or_insert(why);
     }
@@ -84,7 +84,7 @@ pub(super) fn reason_to_ignore(needs: &[Need], required: &str) -> Result<Option<
 }
 
 impl Need {
-    fn ring(self) -> &'static str {
+    fn requirement(self) -> &'static str {
         match self {
             Need::Host => "host",
             Need::Gpu => "gpu",

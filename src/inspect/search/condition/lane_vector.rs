@@ -45,12 +45,12 @@ impl LaneVector {
         Some(match (layout.kind, layout.size) {
             (ScalarKind::Float, 4) => Self::reals(CType::Float, bits.map(|bits| f32::from_bits(bits as u32).into())),
             (ScalarKind::Float, _) => Self::reals(CType::Double, bits.map(f64::from_bits)),
-            (ScalarKind::Pointer, _) => Self::wholes(CType::Pointer, bits.map(i128::from)),
-            (ScalarKind::Signed, 8) => Self::wholes(CType::Long, bits.map(signed)),
-            (ScalarKind::Signed, _) => Self::wholes(CType::Int, bits.map(signed)),
-            (_, 8) => Self::wholes(CType::UnsignedLong, bits.map(i128::from)),
-            (_, 4) => Self::wholes(CType::Unsigned, bits.map(i128::from)),
-            _ => Self::wholes(CType::Int, bits.map(i128::from)),
+            (ScalarKind::Pointer, _) => Self::integers(CType::Pointer, bits.map(i128::from)),
+            (ScalarKind::Signed, 8) => Self::integers(CType::Long, bits.map(signed)),
+            (ScalarKind::Signed, _) => Self::integers(CType::Int, bits.map(signed)),
+            (_, 8) => Self::integers(CType::UnsignedLong, bits.map(i128::from)),
+            (_, 4) => Self::integers(CType::Unsigned, bits.map(i128::from)),
+            _ => Self::integers(CType::Int, bits.map(i128::from)),
         })
     }
 
@@ -66,7 +66,7 @@ impl LaneVector {
         !self.kind().is_real()
     }
 
-    pub fn truths(&self) -> Vec<bool> {
+    pub fn as_booleans(&self) -> Vec<bool> {
         match self {
             Self::Whole(_, values) => values.iter().map(|&value| value != 0).collect(),
             Self::Real(_, values) => values.iter().map(|&value| value != 0.0).collect(),
@@ -77,14 +77,14 @@ impl LaneVector {
     pub fn unary(&self, operator: &str) -> Option<Self> {
         let test = |holds: fn(f64) -> bool| Self::booleans(self.as_reals(CType::Double).into_iter().map(holds));
         Some(match (self, operator) {
-            (_, "!") => Self::booleans(self.truths().into_iter().map(|truth| !truth)),
+            (_, "!") => Self::booleans(self.as_booleans().into_iter().map(|truth| !truth)),
             (Self::Whole(CType::Pointer, _), _) | (Self::Real(..), "~") => return None,
             (_, "isnan") => test(f64::is_nan),
             (_, "isinf") => test(f64::is_infinite),
             (_, "isfinite") => test(f64::is_finite),
-            (Self::Whole(kind, values), "~") => Self::wholes(*kind, values.iter().map(|value| !value)),
-            (Self::Whole(kind, values), "-") => Self::wholes(*kind, values.iter().map(|value| -value)),
-            (Self::Whole(kind, values), _) => Self::wholes(*kind, values.iter().map(|value| value.abs())),
+            (Self::Whole(kind, values), "~") => Self::integers(*kind, values.iter().map(|value| !value)),
+            (Self::Whole(kind, values), "-") => Self::integers(*kind, values.iter().map(|value| -value)),
+            (Self::Whole(kind, values), _) => Self::integers(*kind, values.iter().map(|value| value.abs())),
             (Self::Real(kind, values), "-") => Self::reals(*kind, values.iter().map(|value| -value)),
             (Self::Real(kind, values), _) => Self::reals(*kind, values.iter().map(|value| value.abs())),
         })
@@ -95,14 +95,18 @@ impl LaneVector {
     pub fn binary(&self, operator: &str, right: &Self) -> Option<Self> {
         let kind = self.kind().max(right.kind());
         match (self, operator, right) {
-            (_, "&&", _) => Some(Self::booleans(pairs(self.truths(), right.truths(), |one, other| one && other))),
-            (_, "||", _) => Some(Self::booleans(pairs(self.truths(), right.truths(), |one, other| one || other))),
+            (_, "&&", _) => {
+                Some(Self::booleans(pairs(self.as_booleans(), right.as_booleans(), |one, other| one && other)))
+            }
+            (_, "||", _) => {
+                Some(Self::booleans(pairs(self.as_booleans(), right.as_booleans(), |one, other| one || other)))
+            }
             (Self::Whole(own, left), _, Self::Whole(_, right)) => {
                 let kind = if matches!(operator, "<<" | ">>") && kind != CType::Pointer { *own } else { kind };
                 let [left, right] = [left, right].map(|values| values.iter().map(|&value| kind.wrap(value)).collect());
                 match (comparison(operator), whole_arithmetic(operator)) {
                     (Some(compare), _) => Some(Self::booleans(pairs(left, right, compare))),
-                    (_, Some(work)) if kind != CType::Pointer => Some(Self::wholes(kind, pairs(left, right, work))),
+                    (_, Some(work)) if kind != CType::Pointer => Some(Self::integers(kind, pairs(left, right, work))),
                     _ => None,
                 }
             }
@@ -132,11 +136,11 @@ impl LaneVector {
         }
     }
 
-    fn booleans(truths: impl Iterator<Item = bool>) -> Self {
-        Self::Whole(CType::Int, truths.map(i128::from).collect())
+    fn booleans(as_booleans: impl Iterator<Item = bool>) -> Self {
+        Self::Whole(CType::Int, as_booleans.map(i128::from).collect())
     }
 
-    fn wholes(kind: CType, values: impl Iterator<Item = i128>) -> Self {
+    fn integers(kind: CType, values: impl Iterator<Item = i128>) -> Self {
         Self::Whole(kind, values.map(|value| kind.wrap(value)).collect())
     }
 

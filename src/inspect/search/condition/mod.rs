@@ -57,12 +57,12 @@ impl Condition {
     }
 
     /// The lanes, active or not, in which the condition is true, given the bytes of its variables in one wave.
-    pub fn lanes(&self, layouts: &[ScalarLayout], stretches: &[&[u8]]) -> Option<LaneSet> {
+    pub fn lanes(&self, layouts: &[ScalarLayout], lane_bytes: &[&[u8]]) -> Option<LaneSet> {
         let count = layouts.first()?.wave_size;
         let read = |(layout, bytes): (_, &&[u8])| LaneVector::read(layout, bytes, count);
-        let variables: Vec<_> = layouts.iter().zip(stretches).map(read).collect::<Option<_>>()?;
-        let truths = self.term.evaluate(&variables, count)?.truths();
-        Some((0..Lane::MAX).zip(truths).filter_map(|(lane, holds)| holds.then_some(lane)).collect())
+        let variables: Vec<_> = layouts.iter().zip(lane_bytes).map(read).collect::<Option<_>>()?;
+        let as_booleans = self.term.evaluate(&variables, count)?.as_booleans();
+        Some((0..Lane::MAX).zip(as_booleans).filter_map(|(lane, holds)| holds.then_some(lane)).collect())
     }
 }
 
@@ -171,8 +171,8 @@ mod tests {
     fn decide(text: &str, kind: ScalarKind, values: &[[u8; 4]]) -> Option<bool> {
         let condition = Condition::read(text)?;
         let layouts = vec![ScalarLayout { kind, size: 4, address: 0, wave_size: 1 }; condition.names.len()];
-        let stretches: Vec<_> = values.iter().map(|bytes| &bytes[..]).collect();
-        condition.supports_types(&layouts).then(|| !condition.lanes(&layouts, &stretches).unwrap().is_empty())
+        let lane_bytes: Vec<_> = values.iter().map(|bytes| &bytes[..]).collect();
+        condition.supports_types(&layouts).then(|| !condition.lanes(&layouts, &lane_bytes).unwrap().is_empty())
     }
 
     #[test]

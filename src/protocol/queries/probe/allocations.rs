@@ -6,7 +6,7 @@ use super::layout::{self, memory};
 use super::{bytes, read_memory, records};
 use crate::protocol::*;
 
-questions! {
+queries! {
     /// Made by [`ProbeState::allocations`].
     pub struct ReadAllocations {
         thread: ThreadId,

@@ -12,7 +12,7 @@ use crate::protocol::*;
 const PAGE: u64 = 64;
 const HIP_STREAM_PER_THREAD: u64 = 2;
 
-questions! {
+queries! {
     /// Made by [`ProbeState::page_of`].
     pub struct ReadCalls {
         thread: ThreadId,

@@ -31,7 +31,7 @@ pub const UNREAD_ERROR_TRAP: &str = "wavebreak_unread_launch_error";
 /// No name is longer. It bounds what a table that the program has overwritten can make us read.
 const MAX_TEXT_BYTES: u64 = 1 << 16;
 
-questions! {
+queries! {
     pub struct ReadProbe {
         pub thread: ThreadId,
     }

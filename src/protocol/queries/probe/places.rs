@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{layout, read_memory, records};
 use crate::protocol::*;
 
-questions! {
+queries! {
     /// The return addresses of [`Callers::InProbe`], innermost first.
     pub struct ReadCallers {
         pub thread: ThreadId,

@@ -53,9 +53,9 @@ impl Pane for FaultPane {
         cx.rows_below.set(self.cursor.rows_below());
     }
 
-    fn go(&mut self, motion: Move) {
+    fn go(&mut self, resume_kind: Move) {
         // There is no cursor to see, so each key moves the window.
-        self.cursor.go(match motion {
+        self.cursor.go(match resume_kind {
             Move::Up => Move::Scroll(-1),
             Move::Down => Move::Scroll(1),
             other => other,

@@ -49,9 +49,9 @@ impl Pane for GridPane {
         let (target, mut area) = (cx.target, whole.inner(Margin::new(1, 0)));
         let (number, kernel) = match shown_dispatch(cx) {
             Ok(shown) => shown,
-            Err(lack) => {
+            Err(unavailable) => {
                 self.map = None;
-                return draw_hint(cx, lack, whole, buf);
+                return draw_hint(cx, unavailable, whole, buf);
             }
         };
         let dispatch = cx.lookup.devices().ok().and_then(|devices| devices.dispatch(Some(number)));
@@ -91,11 +91,11 @@ impl Pane for GridPane {
         put(buf, legend, &describe_marks(cx, map));
     }
 
-    fn go(&mut self, motion: Move) {
+    fn go(&mut self, resume_kind: Move) {
         let Some((_, GridMap { shape, .. })) = &self.map else { return };
         let cell = shape.cell_of(self.cursor).unwrap_or(0);
-        let to = match motion {
-            Move::Scroll(_) => return self.list.go(motion),
+        let to = match resume_kind {
+            Move::Scroll(_) => return self.list.go(resume_kind),
             Move::Left => cell.checked_sub(1),
             Move::Right => Some(cell + 1),
             Move::Up => cell.checked_sub(shape.columns),

@@ -38,7 +38,7 @@ pub struct IsaPane {
     /// The PC or faulting instruction that was last followed, and for which stop.
     anchor: Option<(Address, usize)>,
     /// An address to show in place of the PC's surroundings, where the user went further than they reach.
-    detour: Option<Address>,
+    other_function: Option<Address>,
 }
 
 impl IsaPane {
@@ -53,7 +53,7 @@ impl IsaPane {
         );
         let index = self.listing.as_ref().and_then(|listing| listing.index_of(target));
         if index.is_none() {
-            self.detour = Some(target);
+            self.other_function = Some(target);
         }
         self.view.lead_to(index.unwrap_or(self.view.cursor.index));
         Ok(())
@@ -66,16 +66,17 @@ impl IsaPane {
         let anchor = (blamed.map_or(frame.address, |(instruction, _)| instruction.address), cx.lookup.session.stops);
         let is_new = self.anchor != Some(anchor);
         if is_new {
-            self.detour = None;
+            self.other_function = None;
         }
-        let centre = self.detour.unwrap_or(frame.address);
+        let centre = self.other_function.unwrap_or(frame.address);
         let listing = cx.lookup.listing(cx.target.focus.thread.ok_or(Unavailable::Running)?, centre)?;
         if is_new || !self.listing.as_ref().is_some_and(|shown| Arc::ptr_eq(shown, listing)) {
-            self.view
-                .cursor
-                .jump(listing.index_of(self.detour.unwrap_or(anchor.0)).or(listing.index_of(centre)).unwrap_or(0));
+            self.view.cursor.jump(
+                listing.index_of(self.other_function.unwrap_or(anchor.0)).or(listing.index_of(centre)).unwrap_or(0),
+            );
         }
-        self.function = (self.detour.is_none() || listing.at(frame.address).is_some()).then(|| frame.name().to_owned());
+        self.function =
+            (self.other_function.is_none() || listing.at(frame.address).is_some()).then(|| frame.name().to_owned());
         (self.anchor, self.listing) = (Some(anchor), Some(listing.clone()));
         Ok(())
     }
@@ -172,9 +173,9 @@ impl Pane for IsaPane {
         let followed = self.follow_pc(cx);
         let is_stale = matches!(followed, Err(Unavailable::Running | Unavailable::Pending));
         match (followed, self.listing.clone()) {
-            (Err(lack), listing) if !is_stale || listing.is_none() => {
-                (self.listing, self.function, self.anchor, self.detour) = (None, None, None, None);
-                draw_hint(cx, lack, area, buf);
+            (Err(unavailable), listing) if !is_stale || listing.is_none() => {
+                (self.listing, self.function, self.anchor, self.other_function) = (None, None, None, None);
+                draw_hint(cx, unavailable, area, buf);
             }
             (_, Some(listing)) => {
                 self.follow_link(cx, &listing);
@@ -192,13 +193,13 @@ impl Pane for IsaPane {
         self.function.as_ref().map(|function| format!("ISA · {function:.40}"))
     }
 
-    fn go(&mut self, motion: Move) {
-        self.view.go(motion);
+    fn go(&mut self, resume_kind: Move) {
+        self.view.go(resume_kind);
         // A long function is read in windows. Near the edge of one, the next is fetched.
         if let (Some(listing), Some(instruction)) = (&self.listing, self.cursor_instruction())
             && !listing.covers(instruction.address)
         {
-            self.detour = Some(instruction.address);
+            self.other_function = Some(instruction.address);
         }
     }
 

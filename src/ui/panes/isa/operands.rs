@@ -46,7 +46,7 @@ pub fn draw(cx: &DrawContext, instruction: &Instruction, mut area: Rect, buf: &m
     put_lines(buf, description, lines.iter().chain([&rest]).map(|line| cx.span(Role::Text, format!(" {line}")).into()));
 
     let values = RegisterSet::of(cx.lookup, thread.id)
-        .map_or_else(|lack| vec![Err(lack)], |set| operand_values(&set, &instruction.text, lane));
+        .map_or_else(|unavailable| vec![Err(unavailable)], |set| operand_values(&set, &instruction.text, lane));
     let mut lines = vec![Line::default()];
     for value in values.into_iter().dedup() {
         let spans = match value {
@@ -57,7 +57,7 @@ pub fn draw(cx: &DrawContext, instruction: &Instruction, mut area: Rect, buf: &m
                 vec![cx.span(name, format!(" {}", value.registers)), cx.span(role, format!(" is {} ", value.text))]
             }
             Err(Unavailable::Pending | Unavailable::Running) => continue,
-            Err(lack) => vec![cx.span(Role::Dim, format!(" {lack} "))],
+            Err(unavailable) => vec![cx.span(Role::Dim, format!(" {unavailable} "))],
         };
         let (has_row, width) = (lines.len() < area.height.into(), spans.iter().map(|span| span.width()).sum::<usize>());
         match lines.last_mut() {

@@ -50,8 +50,8 @@ impl HeatView {
         let (drawn, is_stale) =
             match self.update(pages, tile, (area.height, area.width.saturating_sub(label_width + 1))) {
                 Ok(updated) => updated,
-                Err(lack) => {
-                    draw_hint(cx, lack, area, buf);
+                Err(unavailable) => {
+                    draw_hint(cx, unavailable, area, buf);
                     return None;
                 }
             };
@@ -94,15 +94,15 @@ impl HeatView {
     }
 
     /// Moves by blocks, and by whole windows past the edge.
-    pub fn go(&self, index: u64, motion: Move) -> u64 {
+    pub fn go(&self, index: u64, resume_kind: Move) -> u64 {
         let Some(CachedHeatMap { tile, map, .. }) = &self.drawn else { return index };
         let (row, column) = (index / tile.width, index % tile.width);
         let step = |at: u64, span: &std::ops::Range<u64>, block: u64, is_forward: bool| {
             let first = at - at.saturating_sub(span.start) % block;
             if is_forward { (first + block).min(span.end.max(at + 1)) } else { first.saturating_sub(1) }
         };
-        let (row, column) = match motion {
-            Move::Left | Move::Right => (row, step(column, &tile.columns, map.block.1, motion == Move::Right)),
+        let (row, column) = match resume_kind {
+            Move::Left | Move::Right => (row, step(column, &tile.columns, map.block.1, resume_kind == Move::Right)),
             Move::PageUp => (tile.rows.start.saturating_sub(1), column),
             Move::PageDown => (tile.rows.end, column),
             Move::Down | Move::Scroll(1..) => (step(row, &tile.rows, map.block.0, true), column),

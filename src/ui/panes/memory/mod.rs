@@ -107,7 +107,7 @@ impl MemoryPane {
                 }
                 None => ("cannot be read".into(), Role::Warning),
             },
-            Err(lack) => (lack.to_string(), Role::Dim),
+            Err(unavailable) => (unavailable.to_string(), Role::Dim),
         };
         let cursor = Line::from(vec![
             cx.span(Role::Accent, format!(" {} ", cells.subscript(index))),
@@ -140,10 +140,13 @@ impl Pane for MemoryPane {
         } else if cx.target.focus.thread.is_none() {
             self.shown = None;
             draw_hint(cx, cx.frame().err().unwrap_or(Unavailable::Pending), area, buf);
-        } else if let Err(lack) = self.draw_region(cx, area, buf) {
-            let reason =
-                if lack == Unavailable::NotRecorded { ", which holds only the memory that was looked at" } else { "" };
-            draw_hint(cx, format!("{lack}{reason}"), area, buf);
+        } else if let Err(unavailable) = self.draw_region(cx, area, buf) {
+            let reason = if unavailable == Unavailable::NotRecorded {
+                ", which holds only the memory that was looked at"
+            } else {
+                ""
+            };
+            draw_hint(cx, format!("{unavailable}{reason}"), area, buf);
         }
     }
 
@@ -151,14 +154,14 @@ impl Pane for MemoryPane {
         self.request.as_ref().map(|request| format!("Memory · {:.24}", request.expression))
     }
 
-    fn go(&mut self, motion: Move) {
+    fn go(&mut self, resume_kind: Move) {
         let Some(shown) = self.shown else { return };
         let (cells, index) = (shown.cells(), self.index(shown.cells()));
-        let index = match motion {
+        let index = match resume_kind {
             Move::Top => 0,
             Move::Bottom => cells.count.map_or(index, |count| count - 1),
-            _ if shown.look == MemoryView::Heat => self.heat.go(index, motion),
-            _ => self.table.go(index, motion),
+            _ if shown.look == MemoryView::Heat => self.heat.go(index, resume_kind),
+            _ => self.table.go(index, resume_kind),
         };
         self.offset = index.min(cells.len() - 1) * cells.element.bytes;
         self.has_moved = shown.look == MemoryView::Heat;

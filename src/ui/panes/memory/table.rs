@@ -115,13 +115,13 @@ impl TableView {
     }
 
     /// Gives the element that the cursor moves to.
-    pub fn go(&mut self, index: u64, motion: Move) -> u64 {
+    pub fn go(&mut self, index: u64, resume_kind: Move) -> u64 {
         let per_row = self.per_row.max(1);
-        let index = match motion {
+        let index = match resume_kind {
             Move::Left => index.saturating_sub(1),
             Move::Right => index + 1,
             _ => {
-                self.rows.go(motion);
+                self.rows.go(resume_kind);
                 return self.rows.index as u64 * per_row + index % per_row;
             }
         };
@@ -151,7 +151,7 @@ fn row_without_values(cx: &DrawContext, cells: &[Fact<ElementBits>]) -> Option<S
         Ok(Some(_)) => None,
         Ok(None) => Some(cx.span(Role::Warning, " unreadable")),
         Err(Unavailable::Pending) => Some(cx.span(Role::Dim, " …")),
-        Err(lack) => Some(cx.span(Role::Dim, format!(" {lack}"))),
+        Err(unavailable) => Some(cx.span(Role::Dim, format!(" {unavailable}"))),
     }
 }
 

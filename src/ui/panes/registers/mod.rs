@@ -140,10 +140,10 @@ impl RegistersPane {
 
 impl Pane for RegistersPane {
     fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
-        if let Err(lack) = self.draw_table(cx, area, buf) {
+        if let Err(unavailable) = self.draw_table(cx, area, buf) {
             self.wave_size = None;
             self.cells.clear();
-            draw_hint(cx, lack, area, buf);
+            draw_hint(cx, unavailable, area, buf);
         }
     }
 
@@ -153,12 +153,12 @@ impl Pane for RegistersPane {
         Some([Some("Registers".to_owned()), size, frame].into_iter().flatten().join(" · "))
     }
 
-    fn go(&mut self, motion: Move) {
+    fn go(&mut self, resume_kind: Move) {
         let place = self.place_in_row();
-        match motion {
+        match resume_kind {
             Move::Left => *place = place.saturating_sub(1),
             Move::Right => *place += 1,
-            _ => self.cursor.go(motion),
+            _ => self.cursor.go(resume_kind),
         }
         if let Some(RegisterRow::Scalars(items)) = self.rows.get(self.cursor.index) {
             self.column = self.column.min(items.len() - 1);

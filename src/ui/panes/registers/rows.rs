@@ -229,8 +229,11 @@ impl<'t> RegisterTable<'t> {
             }
             let held = match held {
                 Ok(held) => held,
-                Err(lack) => {
-                    cells.push(if lack == Unavailable::Pending { "…".into() } else { lack.to_string() }, dim);
+                Err(unavailable) => {
+                    cells.push(
+                        if unavailable == Unavailable::Pending { "…".into() } else { unavailable.to_string() },
+                        dim,
+                    );
                     break;
                 }
             };

@@ -101,8 +101,11 @@ fn inspect(app: &mut App, _: &str) -> Result<()> {
     app.show(app.layout.code_pane());
     // With a GDB each, the panes call every inferior 1.
     let key = app.keymap.way_to("timeline");
-    let fate = if is_alive { "" } else { ", which has ended" };
-    app.show_message(format!("This is inferior {} of the round{fate}. {key} goes back to the timeline.", row.number));
+    let consequence = if is_alive { "" } else { ", which has ended" };
+    app.show_message(format!(
+        "This is inferior {} of the round{consequence}. {key} goes back to the timeline.",
+        row.number
+    ));
     if !is_alive {
         app.layout.reveal(PaneId::Program);
     } else if thread.is_none() && app.engine.is_live() {

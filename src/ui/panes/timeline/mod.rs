@@ -76,7 +76,7 @@ impl Pane for TimelinePane {
         let is_live = cx.lookup.is_live();
         cx.animates.set(cx.animates.get() || (is_live && stress.finish.is_none() && !stress.is_paused));
         let (number, row) = self.selection(stress);
-        let board = TimelineView {
+        let timeline = TimelineView {
             session,
             stress,
             theme: cx.theme,
@@ -85,12 +85,12 @@ impl Pane for TimelinePane {
             row,
             is_sorted: self.is_sorted,
         };
-        let (Some(round), None) = (stress.rounds.get(number), panels::placeholder(&board)) else {
-            put(buf, take_top(&mut area, 2), &panels::state(&board).into());
-            let (text, role) = panels::placeholder(&board).unwrap_or(("starting".into(), Role::Dim));
-            return put_lines(buf, area, board.wrapped(&text, role, area.width));
+        let (Some(round), None) = (stress.rounds.get(number), panels::placeholder(&timeline)) else {
+            put(buf, take_top(&mut area, 2), &panels::state(&timeline).into());
+            let (text, role) = panels::placeholder(&timeline).unwrap_or(("starting".into(), Role::Dim));
+            return put_lines(buf, area, timeline.wrapped(&text, role, area.width));
         };
-        put(buf, take_top(&mut area, 1), &panels::progress(&board, round, area.width));
+        put(buf, take_top(&mut area, 1), &panels::progress(&timeline, round, area.width));
 
         let is_sweep = !stress.rounds.iter().map(|round| round.inferiors).all_equal();
         let compares = self.compares.unwrap_or(is_sweep) && stress.rounds.len() > 1;
@@ -101,16 +101,16 @@ impl Pane for TimelinePane {
             false => (round.rows.len() + 1, round.rows.len().div_ceil(tracks::most_columns(area.width)) + 1),
         };
         if area.width >= WIDE {
-            board.draw_beside(round, most, &mut area, buf);
+            timeline.draw_beside(round, most, &mut area, buf);
         } else {
-            board.draw_below(round, most, least, &mut area, buf);
+            timeline.draw_below(round, most, least, &mut area, buf);
         }
         let spots = if compares {
-            tracks::draw_rounds(&board, area, buf)
+            tracks::draw_rounds(&timeline, area, buf)
         } else {
-            tracks::draw_round(&board, round, area, buf)
+            tracks::draw_round(&timeline, round, area, buf)
         };
-        let listed = board.listed(round);
+        let listed = timeline.listed(round);
         let page = tracks::page(&listed, row, area);
         let part = (!compares && page.len() < round.rows.len())
             .then(|| format!("rows {}-{} of {} · ", page.start + 1, page.end, round.rows.len()));
@@ -123,7 +123,7 @@ impl Pane for TimelinePane {
             origin: self.drawn.origin,
             page: spots.iter().filter(|(line, ..)| line.x == area.x).count(),
             spots,
-            title: Some(format!("Timeline · {}{}", part.unwrap_or_default(), panels::title(&board, round))),
+            title: Some(format!("Timeline · {}{}", part.unwrap_or_default(), panels::title(&timeline, round))),
         };
     }
 
@@ -131,12 +131,13 @@ impl Pane for TimelinePane {
         self.drawn.title.clone()
     }
 
-    fn go(&mut self, motion: Move) {
+    fn go(&mut self, resume_kind: Move) {
         let LastFrame { round, row, rounds, listed, page, .. } = &mut self.drawn;
         let by = |rows: isize| listed.iter().position(|listed| listed == row).unwrap_or(0).saturating_add_signed(rows);
-        let to = match motion {
+        let to = match resume_kind {
             Move::Left | Move::Right if *rounds > 1 => {
-                *round = if motion == Move::Left { round.saturating_sub(1) } else { (*round + 1).min(*rounds - 1) };
+                *round =
+                    if resume_kind == Move::Left { round.saturating_sub(1) } else { (*round + 1).min(*rounds - 1) };
                 (self.round, self.row) = (Some(*round), None);
                 return;
             }
@@ -175,20 +176,20 @@ impl TimelinePane {
 }
 
 impl TimelineView<'_> {
-    fn ink(&self, text: impl Into<Cow<'static, str>>, role: Role) -> Span<'static> {
+    fn line_style(&self, text: impl Into<Cow<'static, str>>, role: Role) -> Span<'static> {
         Span::styled(text, self.theme.style(role))
     }
 
     fn wrapped(&self, text: &str, role: Role, width: u16) -> Vec<Line<'static>> {
         let options = textwrap::Options::new(usize::from(width).max(8)).initial_indent(" ").subsequent_indent("   ");
-        textwrap::wrap(text, options).into_iter().map(|line| self.ink(line.into_owned(), role).into()).collect()
+        textwrap::wrap(text, options).into_iter().map(|line| self.line_style(line.into_owned(), role).into()).collect()
     }
 
     fn heading(&self, text: &str, width: u16) -> Line<'static> {
         let rule = "─".repeat(usize::from(width).saturating_sub(text.len() + 3));
         Line::from_iter([
             Span::styled(format!(" {text} "), self.theme.style(Role::Title).bold()),
-            self.ink(rule, Role::Border),
+            self.line_style(rule, Role::Border),
         ])
     }
 

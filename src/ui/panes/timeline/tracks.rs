@@ -49,12 +49,12 @@ pub fn look(phase: Phase) -> (&'static str, Role, &'static str) {
     }
 }
 
-pub fn legend(board: &TimelineView) -> Vec<Vec<Span<'static>>> {
+pub fn legend(timeline: &TimelineView) -> Vec<Vec<Span<'static>>> {
     let phases = [Phase::Starting, Phase::Main, Phase::Running, Phase::Kernel, Phase::Exited].map(look);
     let entries = phases.into_iter().chain([(FAILED.0, FAILED.1, "failed"), ("!", Role::Warning, "slow")]);
     entries
         .map(|(glyph, role, word)| {
-            vec![board.ink(format!(" {glyph}"), role), board.ink(format!(" {word} "), Role::Dim)]
+            vec![timeline.line_style(format!(" {glyph}"), role), timeline.line_style(format!(" {word} "), Role::Dim)]
         })
         .collect()
 }
@@ -71,34 +71,34 @@ pub fn page(listed: &[usize], selected: usize, area: Rect) -> Range<usize> {
 }
 
 /// Draws one round, in as few columns as will hold it.
-pub fn draw_round(board: &TimelineView, round: &Round, area: Rect, buf: &mut Buffer) -> Vec<RowArea> {
-    let listed = board.listed(round);
-    let shown = &listed[page(&listed, board.row, area)];
+pub fn draw_round(timeline: &TimelineView, round: &Round, area: Rect, buf: &mut Buffer) -> Vec<RowArea> {
+    let listed = timeline.listed(round);
+    let shown = &listed[page(&listed, timeline.row, area)];
     let columns = shown.len().div_ceil(usize::from(area.height.saturating_sub(1)).max(1)).max(1);
     let (height, width) = (shown.len().div_ceil(columns).max(1), area.width / columns as u16);
     let has_words = width >= WORDY;
     let cells = width.saturating_sub(margin(round) + if has_words { WORDS } else { 0 }).max(1);
-    let length = round.clock(board.now).as_secs_f64();
+    let length = round.clock(timeline.now).as_secs_f64();
     let scale = scales(round.length.is_some()).find(|scale| length / scale < f64::from(cells)).unwrap_or(f64::MAX);
     let mut spots = Vec::new();
     for (column, rows) in shown.chunks(height).enumerate() {
         let area = Rect { x: area.x + column as u16 * width, width, ..area };
-        let strip = TrackColumn { number: board.number, round, rows: rows.to_vec(), area, scale, has_words };
-        strip.draw(board, height, column == 0, buf, &mut spots);
+        let strip = TrackColumn { number: timeline.number, round, rows: rows.to_vec(), area, scale, has_words };
+        strip.draw(timeline, height, column == 0, buf, &mut spots);
     }
     spots
 }
 
 /// Draws rounds side by side, each as wide as it was long. In a round too tall, one row stands for its neighbours.
-pub fn draw_rounds(board: &TimelineView, area: Rect, buf: &mut Buffer) -> Vec<RowArea> {
+pub fn draw_rounds(timeline: &TimelineView, area: Rect, buf: &mut Buffer) -> Vec<RowArea> {
     let capacity = most_columns(area.width);
-    let first = (board.number + 1).saturating_sub(capacity);
-    let rounds: Vec<_> = board.stress.rounds.iter().enumerate().skip(first).take(capacity).collect();
+    let first = (timeline.number + 1).saturating_sub(capacity);
+    let rounds: Vec<_> = timeline.stress.rounds.iter().enumerate().skip(first).take(capacity).collect();
     let width_of = |round: &Round, scale: f64| {
-        (f64::from(margin(round) + 1) + (round.clock(board.now).as_secs_f64() / scale).floor()).max(MIN_WIDTH.into())
+        (f64::from(margin(round) + 1) + (round.clock(timeline.now).as_secs_f64() / scale).floor()).max(MIN_WIDTH.into())
     };
     let fits = |&scale: &f64| rounds.iter().map(|(_, round)| width_of(round, scale)).sum::<f64>() <= area.width.into();
-    let scale = scales(board.stress.finish.is_some()).find(fits).unwrap_or(f64::MAX);
+    let scale = scales(timeline.stress.finish.is_some()).find(fits).unwrap_or(f64::MAX);
     let room = usize::from(area.height.saturating_sub(2)).max(1);
     let height = rounds
         .iter()
@@ -111,24 +111,25 @@ pub fn draw_rounds(board: &TimelineView, area: Rect, buf: &mut Buffer) -> Vec<Ro
         let column = Rect { x, width, ..area }.intersection(area);
         x = x.saturating_add(width);
         let step = round.rows.len().div_ceil(room).max(1);
-        put(buf, column, &heading(board, number, round, step));
-        let all = board.listed(round);
-        let notability = |&row: &usize| (!board.is_selected(number, row), round.rows[row].failure.is_none());
+        put(buf, column, &heading(timeline, number, round, step));
+        let all = timeline.listed(round);
+        let notability = |&row: &usize| (!timeline.is_selected(number, row), round.rows[row].failure.is_none());
         let rows = all.chunks(step).filter_map(|group| group.iter().copied().min_by_key(notability)).collect();
         let area = Rect { y: column.y + 1, height: column.height.saturating_sub(1), ..column };
-        TrackColumn { number, round, rows, area, scale, has_words: false }.draw(board, height, true, buf, &mut spots);
+        TrackColumn { number, round, rows, area, scale, has_words: false }
+            .draw(timeline, height, true, buf, &mut spots);
     }
     spots
 }
 
-fn heading(board: &TimelineView, number: usize, round: &Round, step: usize) -> Line<'static> {
-    let role = if number == board.number { Role::TitleFocused } else { Role::Title };
+fn heading(timeline: &TimelineView, number: usize, round: &Round, step: usize) -> Line<'static> {
+    let role = if number == timeline.number { Role::TitleFocused } else { Role::Title };
     let (mark, mark_role) = round_mark(round);
     let sampled = if step > 1 { format!(" · 1 row in {step}") } else { String::new() };
     Line::from_iter([
-        board.ink(format!(" {mark} "), mark_role),
-        board.ink(format!("N={}", round.inferiors), role),
-        board.ink(format!(" {}{sampled}", brief_time(round.clock(board.now).as_secs_f64())), Role::Dim),
+        timeline.line_style(format!(" {mark} "), mark_role),
+        timeline.line_style(format!("N={}", round.inferiors), role),
+        timeline.line_style(format!(" {}{sampled}", brief_time(round.clock(timeline.now).as_secs_f64())), Role::Dim),
     ])
 }
 
@@ -150,21 +151,28 @@ fn margin(round: &Round) -> u16 {
 
 impl TrackColumn<'_> {
     /// The axis goes under `height` rows, and below it the count of stopped inferiors if there is room.
-    fn draw(&self, board: &TimelineView, height: usize, has_count: bool, buf: &mut Buffer, spots: &mut Vec<RowArea>) {
+    fn draw(
+        &self,
+        timeline: &TimelineView,
+        height: usize,
+        has_count: bool,
+        buf: &mut Buffer,
+        spots: &mut Vec<RowArea>,
+    ) {
         if self.area.width <= margin(self.round) || self.area.height < 2 {
             return;
         }
-        let clock = self.round.clock(board.now);
+        let clock = self.round.clock(timeline.now);
         let slow = stragglers(self.round, clock);
         for (line, &index) in self.area.rows().zip(&self.rows) {
             let is_slow = slow.iter().any(|&(row, _)| row == index);
-            self.draw_row(board, index, is_slow, clock, line, buf);
+            self.draw_row(timeline, index, is_slow, clock, line, buf);
             spots.push((line, self.number, index));
         }
         let mut below = self.area.rows().skip(height);
-        below.next().into_iter().for_each(|line| self.draw_axis(board, line, buf));
+        below.next().into_iter().for_each(|line| self.draw_axis(timeline, line, buf));
         if has_count {
-            self.draw_count(board, clock, &below.take(4).collect::<Vec<_>>(), buf);
+            self.draw_count(timeline, clock, &below.take(4).collect::<Vec<_>>(), buf);
         }
     }
 
@@ -180,7 +188,7 @@ impl TrackColumn<'_> {
 
     fn draw_row(
         &self,
-        board: &TimelineView,
+        timeline: &TimelineView,
         index: usize,
         is_slow: bool,
         clock: Duration,
@@ -188,7 +196,7 @@ impl TrackColumn<'_> {
         buf: &mut Buffer,
     ) {
         let (row, track) = (&self.round.rows[index], self.track(line));
-        let is_selected = board.is_selected(self.number, index);
+        let is_selected = timeline.is_selected(self.number, index);
         let digits = usize::from(gutter(self.round)) - 2;
         let number_role = match (&row.failure, is_selected) {
             (Some(_), _) => Role::PhaseFailed,
@@ -196,15 +204,15 @@ impl TrackColumn<'_> {
             (None, false) => Role::LineNumber,
         };
         let label = Line::from_iter([
-            board.ink(if is_selected { "▸" } else { " " }, Role::CurrentMarker),
-            board.ink(format!("{:>digits$}", row.number), number_role),
-            board.ink(if is_slow { "!" } else { " " }, Role::Warning),
+            timeline.line_style(if is_selected { "▸" } else { " " }, Role::CurrentMarker),
+            timeline.line_style(format!("{:>digits$}", row.number), number_role),
+            timeline.line_style(if is_slow { "!" } else { " " }, Role::Warning),
         ]);
         buf.set_line(line.x, line.y, &label, line.width);
 
         let mut paint = |cells: Range<u16>, glyph: &str, role| {
             for x in cells.start..cells.end.min(track.width) {
-                buf[(track.x + x, track.y)].set_symbol(glyph).set_style(board.theme.style(role));
+                buf[(track.x + x, track.y)].set_symbol(glyph).set_style(timeline.theme.style(role));
             }
         };
         let mut end = 0;
@@ -224,22 +232,22 @@ impl TrackColumn<'_> {
             end = end.max(self.cell(at)).min(track.width.saturating_sub(1));
             paint(end..end + 1, glyph, role);
         }
-        self.draw_words(board, row, track.x.saturating_add(end).saturating_add(2), line, buf);
+        self.draw_words(timeline, row, track.x.saturating_add(end).saturating_add(2), line, buf);
         if is_selected {
-            shade_row(board.theme.style(Role::Selection), line, track.x - line.x, buf);
+            shade_row(timeline.theme.style(Role::Selection), line, track.x - line.x, buf);
         }
     }
 
     /// A failure is told right after its mark if there is room, and a phase at the right edge.
-    fn draw_words(&self, board: &TimelineView, row: &StressInferior, after_mark: u16, line: Rect, buf: &mut Buffer) {
+    fn draw_words(&self, timeline: &TimelineView, row: &StressInferior, after_mark: u16, line: Rect, buf: &mut Buffer) {
         let room = line.right().saturating_sub(after_mark);
         let (_, role, word) = look(row.phase);
-        let (word, role) = match (&row.failure, board.stress.plan.expect_hits) {
+        let (word, role) = match (&row.failure, timeline.stress.plan.expect_hits) {
             (Some(failure), _) if room >= 2 * WORDS => {
                 put(
                     buf,
                     Rect { x: after_mark, width: room - 1, ..line },
-                    &board.ink(failure.message.clone(), Role::Error).into(),
+                    &timeline.line_style(failure.message.clone(), Role::Error).into(),
                 );
                 return;
             }
@@ -249,11 +257,11 @@ impl TrackColumn<'_> {
             _ => (word.into(), role),
         };
         if self.has_words {
-            buf.set_span(line.right() - WORDS + 1, line.y, &board.ink(word, role), WORDS - 1);
+            buf.set_span(line.right() - WORDS + 1, line.y, &timeline.line_style(word, role), WORDS - 1);
         }
     }
 
-    fn draw_axis(&self, board: &TimelineView, line: Rect, buf: &mut Buffer) {
+    fn draw_axis(&self, timeline: &TimelineView, line: Rect, buf: &mut Buffer) {
         let track = self.track(line);
         let least = self.scale * (f64::from(track.width) / 3.0).clamp(1.0, TICK_SPACING);
         let decade = 10f64.powf(least.log10().floor());
@@ -272,13 +280,15 @@ impl TrackColumn<'_> {
                 break;
             }
             if x >= free {
-                free = buf.set_span(track.x + x, line.y, &board.ink(label, Role::Dim), track.width - x).0 - track.x + 1;
+                free = buf.set_span(track.x + x, line.y, &timeline.line_style(label, Role::Dim), track.width - x).0
+                    - track.x
+                    + 1;
             }
         }
     }
 
     /// A bar for each cell: the most inferiors that were in the kernel at once during it.
-    fn draw_count(&self, board: &TimelineView, clock: Duration, lines: &[Rect], buf: &mut Buffer) {
+    fn draw_count(&self, timeline: &TimelineView, clock: Duration, lines: &[Rect], buf: &mut Buffer) {
         const BARS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
         let Some(&base) = lines.last() else { return };
         let track = self.track(base);
@@ -292,17 +302,17 @@ impl TrackColumn<'_> {
             let eighths = (most * 8 * lines.len()).div_ceil(self.round.rows.len().max(1));
             for (level, line) in lines.iter().rev().enumerate() {
                 let bar = BARS[eighths.saturating_sub(level * 8).min(8)];
-                buf[(track.x + x, line.y)].set_symbol(bar).set_style(board.theme.style(Role::PhaseKernel));
+                buf[(track.x + x, line.y)].set_symbol(bar).set_style(timeline.theme.style(Role::PhaseKernel));
             }
         }
         buf.set_span(
             base.x,
             base.y,
-            &board.ink(format!("{:>1$}", "sum", usize::from(track.x - base.x) - 1), Role::Dim),
+            &timeline.line_style(format!("{:>1$}", "sum", usize::from(track.x - base.x) - 1), Role::Dim),
             base.width,
         );
         if self.has_words {
-            let words: Span = board.ink("stopped", Role::Dim);
+            let words: Span = timeline.line_style("stopped", Role::Dim);
             buf.set_span(base.right() - WORDS + 1, base.y, &words, WORDS - 1);
         }
     }

@@ -74,7 +74,7 @@ impl Columns {
                 }
                 line = describe(cx, &lanes, rest.width);
             }
-            Some(Err(lack)) => line.push_span(cx.span(Role::Dim, format!("  lanes: {lack}"))),
+            Some(Err(unavailable)) => line.push_span(cx.span(Role::Dim, format!("  lanes: {unavailable}"))),
             None => {
                 let was = row.was.as_ref().filter(|_| row.contents == ChildrenKind::None);
                 line.extend(was.map(|was| cx.span(Role::Dim, format!("  was {was}"))));
@@ -96,10 +96,10 @@ impl Columns {
         rect: Rect,
         buf: &mut Buffer,
     ) {
-        let twin = other.as_ref().map_err(Unavailable::clone).and_then(|(rows, site)| {
-            Ok((rows.iter().find(|twin| twin.key == row.key).ok_or(Unavailable::because("not there"))?, site))
+        let compared = other.as_ref().map_err(Unavailable::clone).and_then(|(rows, site)| {
+            Ok((rows.iter().find(|compared| compared.key == row.key).ok_or(Unavailable::because("not there"))?, site))
         });
-        let is_other_wave = twin.as_ref().is_ok_and(|(_, other)| other.context.thread != site.context.thread);
+        let is_other_wave = compared.as_ref().is_ok_and(|(_, other)| other.context.thread != site.context.thread);
         let room = self.side(rect).saturating_sub(self.value + 3);
         let side = |row, site| {
             let mut line = value(cx, site, row);
@@ -109,13 +109,13 @@ impl Columns {
             }
             line
         };
-        let right = match &twin {
-            Ok((twin, site)) => side(twin, site),
-            Err(lack) => Line::from(cx.span(Role::Dim, lack.to_string())),
+        let right = match &compared {
+            Ok((compared, site)) => side(compared, site),
+            Err(unavailable) => Line::from(cx.span(Role::Dim, unavailable.to_string())),
         };
         self.draw_sides(rect, [side(row, site), right], buf);
         if let (LaneValue::Value(ours), Ok((VariableRow { reading: LaneValue::Value(theirs), .. }, _))) =
-            (&row.reading, twin)
+            (&row.reading, compared)
             && ours != theirs
         {
             put(
@@ -196,8 +196,9 @@ fn is_telling(row: &VariableRow, lanes: &Fact<LaneValues>) -> bool {
             matches!(row.reading, LaneValue::Value(_))
                 || lanes.values.iter().any(|(_, value)| value.magnitude().is_some())
         }
-        Err(lack) => {
-            !matches!(lack, Unavailable::Pending | Unavailable::Running) && matches!(row.reading, LaneValue::Value(_))
+        Err(unavailable) => {
+            !matches!(unavailable, Unavailable::Pending | Unavailable::Running)
+                && matches!(row.reading, LaneValue::Value(_))
         }
     }
 }

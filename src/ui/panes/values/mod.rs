@@ -48,7 +48,7 @@ impl Pane for ValuesPane {
     fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
         let site = match selected_site(cx) {
             Ok(site) => site,
-            Err(lack) => {
+            Err(unavailable) => {
                 self.lines.clear();
                 if welcome::is_due(cx) {
                     return welcome::draw(cx, area, buf);
@@ -56,12 +56,12 @@ impl Pane for ValuesPane {
                 let watches = &cx.lookup.session.watches;
                 let watching =
                     if watches.is_empty() { String::new() } else { format!("\nWatching: {}", watches.join("; ")) };
-                return draw_hint(cx, format!("{lack}{watching}"), area, buf);
+                return draw_hint(cx, format!("{unavailable}{watching}"), area, buf);
             }
         };
         self.rows = variables::rows(cx.lookup, &site, &self.opened);
         let other = self.compared.map(|context| {
-            let site = namesake(cx.lookup, context, &site)?;
+            let site = same_name(cx.lookup, context, &site)?;
             Fact::Ok((variables::rows(cx.lookup, &site, &self.opened), site))
         });
         let top = area.y;
@@ -114,13 +114,13 @@ impl Pane for ValuesPane {
         cx.rows_below.set(self.cursor.rows_below());
     }
 
-    fn go(&mut self, motion: Move) {
+    fn go(&mut self, resume_kind: Move) {
         self.chosen = None;
-        match (motion, self.row().cloned()) {
+        match (resume_kind, self.row().cloned()) {
             (Move::Right, Ok(row)) if !self.is_open(&row) => self.toggle(&row),
             (Move::Left, Ok(row)) if self.is_open(&row) => self.toggle(&row),
             (Move::Left, Ok(row)) => self.sought = row.key.rsplit_once('\n').map(|(parent, _)| parent.into()),
-            _ => self.cursor.go(motion),
+            _ => self.cursor.go(resume_kind),
         }
     }
 
@@ -198,14 +198,14 @@ impl ValuesPane {
 fn selected_site(cx: &DrawContext) -> Fact<EvaluationContext> {
     let context = cx.target.focus.context();
     let last = || cx.lookup.latest(Backtrace { thread: context?.thread }).ok()?.0.get(context?.frame as usize);
-    let frame = cx
-        .frame()
-        .or_else(|lack| last().filter(|_| matches!(lack, Unavailable::Running | Unavailable::Ended)).ok_or(lack))?;
+    let frame = cx.frame().or_else(|unavailable| {
+        last().filter(|_| matches!(unavailable, Unavailable::Running | Unavailable::Ended)).ok_or(unavailable)
+    })?;
     Ok(EvaluationContext::new(context.ok_or(Unavailable::because("no thread is selected"))?, frame))
 }
 
 /// The other lane's frame of the same function.
-fn namesake(lookup: &Lookup, other: Context, site: &EvaluationContext) -> Fact<EvaluationContext> {
+fn same_name(lookup: &Lookup, other: Context, site: &EvaluationContext) -> Fact<EvaluationContext> {
     if other.thread == site.context.thread {
         return Ok(site.in_lane(other.lane));
     }

@@ -37,25 +37,25 @@ impl<'a> Filter<'a> {
     }
 
     pub fn waves(&self) -> Cow<'a, [WaveEntry]> {
-        let census = self.target.threads.wave_groups();
+        let wave_groups = self.target.threads.wave_groups();
         if self.admits_all() {
-            return Cow::Borrowed(&census.entries);
+            return Cow::Borrowed(&wave_groups.entries);
         }
         let could_be_position = |word: &&str| word.bytes().all(|byte| byte.is_ascii_digit() || b"(),/".contains(&byte));
-        let left_over = census.classes.iter().map(|kind| self.left_over(&kind.example));
+        let left_over = wave_groups.classes.iter().map(|kind| self.left_over(&kind.example));
         let left_over: Vec<_> = left_over.map(|words| words.iter().all(could_be_position).then_some(words)).collect();
         let mut label = Label::default();
-        let admits = |seat: &&WaveEntry| match (left_over[seat.class()].as_deref(), seat.position) {
+        let admits = |wave_entry: &&WaveEntry| match (left_over[wave_entry.class()].as_deref(), wave_entry.position) {
             (Some([]), _) => true,
             (Some(words), Some(position)) => label.holds(position, words),
             _ => false,
         };
-        census.entries.iter().filter(admits).copied().collect()
+        wave_groups.entries.iter().filter(admits).copied().collect()
     }
 
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
         let waves = self.waves().into_owned();
-        self.hosts().map(|host| host.id).chain(waves.into_iter().map(|seat| seat.thread))
+        self.hosts().map(|host| host.id).chain(waves.into_iter().map(|wave_entry| wave_entry.thread))
     }
 
     /// The words that its place, state and name do not hold.

@@ -23,7 +23,7 @@ pub enum Grouping {
 pub struct TreeGroup {
     pub heading: Heading,
     pub state: GroupState,
-    pub seats: Vec<WaveEntry>,
+    pub wave_entries: Vec<WaveEntry>,
     /// Its workgroups as ranges, made when first drawn.
     pub extent: OnceCell<String>,
 }
@@ -85,11 +85,11 @@ impl GroupState {
     }
 }
 
-pub fn group(target: &Target, grouping: Grouping, seats: &[WaveEntry]) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
-    let census = target.threads.wave_groups();
+pub fn group(target: &Target, grouping: Grouping, wave_entries: &[WaveEntry]) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
+    let wave_groups = target.threads.wave_groups();
     let sorter = Grouper {
-        kinds: &census.classes,
-        states: census.classes.iter().map(|kind| GroupState::of(target, &kind.example)).collect(),
+        kinds: &wave_groups.classes,
+        states: wave_groups.classes.iter().map(|kind| GroupState::of(target, &kind.example)).collect(),
     };
     let mut homes = match (grouping, hang::groups(target)) {
         // A spinning wave changes line, so after a hang its place is its loop.
@@ -97,26 +97,28 @@ pub fn group(target: &Target, grouping: Grouping, seats: &[WaveEntry]) -> BTreeM
             let members = verdict.groups.iter().enumerate();
             let loops: FxHashMap<_, _> =
                 members.flat_map(|(index, group)| group.waves.iter().map(move |wave| (wave, index))).collect();
-            let key = |seat: &WaveEntry| Some((sorter.kinds[seat.class()].dispatch, *loops.get(&seat.thread)?));
-            sorter.by(seats, key, Heading::Hang)
+            let key = |wave_entry: &WaveEntry| {
+                Some((sorter.kinds[wave_entry.class()].dispatch, *loops.get(&wave_entry.thread)?))
+            };
+            sorter.by(wave_entries, key, Heading::Hang)
         }
         (Grouping::Place, None) => {
             let place = |kind: &WaveClass| kind.group.or(kind.example.running.then_some(usize::MAX));
-            let heading = |index: usize| match census.groups.get(index) {
+            let heading = |index: usize| match wave_groups.groups.get(index) {
                 Some(group) => Heading::Place(group.frame.clone()),
                 None => Heading::State(GroupState::Running),
             };
-            sorter.by_kind(seats, |kind, _| Some((kind.dispatch, place(kind)?)), heading)
+            sorter.by_kind(wave_entries, |kind, _| Some((kind.dispatch, place(kind)?)), heading)
         }
-        (Grouping::Workgroup, _) => sorter.by_workgroup(seats),
+        (Grouping::Workgroup, _) => sorter.by_workgroup(wave_entries),
         (Grouping::Queue, _) => {
             let key = |kind: &WaveClass, _| {
                 Some((DispatchKey { dispatch: None, ..kind.dispatch }, kind.example.wave()?.queue))
             };
-            sorter.by_kind(seats, key, Heading::Queue)
+            sorter.by_kind(wave_entries, key, Heading::Queue)
         }
         (Grouping::State | Grouping::Stack, _) => {
-            sorter.by_kind(seats, |kind, state| Some((kind.dispatch, state)), Heading::State)
+            sorter.by_kind(wave_entries, |kind, state| Some((kind.dispatch, state)), Heading::State)
         }
     };
     homes.values_mut().for_each(|groups| groups.sort_by_key(|group| group.state != GroupState::Faulted));
@@ -133,47 +135,49 @@ impl Grouper<'_> {
     /// The groups come in the order of their keys. A wave without one is left out.
     fn by<K: Ord + Copy>(
         &self,
-        seats: &[WaveEntry],
+        wave_entries: &[WaveEntry],
         key: impl Fn(&WaveEntry) -> Option<(DispatchKey, K)>,
         heading: impl Fn(K) -> Heading,
     ) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
         let mut members = BTreeMap::<_, Vec<WaveEntry>>::new();
         // Neighbours mostly belong together, so runs of them are filed, not single waves.
-        for run in seats.chunk_by(|one, next| key(one) == key(next)) {
+        for run in wave_entries.chunk_by(|one, next| key(one) == key(next)) {
             if let Some(key) = key(&run[0]) {
                 members.entry(key).or_default().extend_from_slice(run);
             }
         }
         let mut homes = BTreeMap::<_, Vec<_>>::new();
-        for ((home, key), seats) in members {
-            homes.entry(home).or_default().push(self.gather(heading(key), seats));
+        for ((home, key), wave_entries) in members {
+            homes.entry(home).or_default().push(self.gather(heading(key), wave_entries));
         }
         homes
     }
 
     fn by_kind<K: Ord + Copy>(
         &self,
-        seats: &[WaveEntry],
+        wave_entries: &[WaveEntry],
         key: impl Fn(&WaveClass, GroupState) -> Option<(DispatchKey, K)>,
         heading: impl Fn(K) -> Heading,
     ) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
         let keys: Vec<_> = self.kinds.iter().zip(&self.states).map(|(kind, &state)| key(kind, state)).collect();
-        self.by(seats, |seat| keys[seat.class()], heading)
+        self.by(wave_entries, |wave_entry| keys[wave_entry.class()], heading)
     }
 
     /// The entries are in this order already.
-    fn by_workgroup(&self, seats: &[WaveEntry]) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
-        let home = |seat: &WaveEntry| self.kinds[seat.class()].dispatch;
-        let workgroup = |seat: &WaveEntry| seat.position.map(|position| (position.cluster, position.workgroup));
+    fn by_workgroup(&self, wave_entries: &[WaveEntry]) -> BTreeMap<DispatchKey, Vec<TreeGroup>> {
+        let home = |wave_entry: &WaveEntry| self.kinds[wave_entry.class()].dispatch;
+        let workgroup =
+            |wave_entry: &WaveEntry| wave_entry.position.map(|position| (position.cluster, position.workgroup));
         let groups = |dispatch: &[WaveEntry]| {
             let runs = dispatch.chunk_by(|one, next| workgroup(one) == workgroup(next));
             runs.map(|run| self.gather(Heading::Workgroup(workgroup(&run[0])), run.into())).collect()
         };
-        seats.chunk_by(|one, next| home(one) == home(next)).map(|run| (home(&run[0]), groups(run))).collect()
+        wave_entries.chunk_by(|one, next| home(one) == home(next)).map(|run| (home(&run[0]), groups(run))).collect()
     }
 
-    fn gather(&self, heading: Heading, seats: Vec<WaveEntry>) -> TreeGroup {
-        let state = seats.iter().map(|seat| self.states[seat.class()]).min().unwrap_or(GroupState::Stopped);
-        TreeGroup { heading, state, seats, extent: OnceCell::new() }
+    fn gather(&self, heading: Heading, wave_entries: Vec<WaveEntry>) -> TreeGroup {
+        let state =
+            wave_entries.iter().map(|wave_entry| self.states[wave_entry.class()]).min().unwrap_or(GroupState::Stopped);
+        TreeGroup { heading, state, wave_entries, extent: OnceCell::new() }
     }
 }

@@ -153,20 +153,20 @@ fn describe_group<'a>(cx: &DrawContext, group: &TreeGroup) -> (Vec<Span<'a>>, St
         Heading::State(state) => cx.span(Role::Text, state.word()),
     };
     let width = cx.target.threads.wave_groups().waves.max(1).ilog10() as usize + 1;
-    let count = cx.span(Role::WaveCount, format!("{:>width$} ", group.seats.len()));
+    let count = cx.span(Role::WaveCount, format!("{:>width$} ", group.wave_entries.len()));
     (vec![mark, count, heading], group.extent.get_or_init(|| extent(cx, group)).clone())
 }
 
 /// One wave's name; else the workgroups as ranges, or under a workgroup the places.
 fn extent(cx: &DrawContext, group: &TreeGroup) -> String {
-    let threads = || group.seats.iter().filter_map(|seat| cx.target.threads.get(seat.thread));
+    let threads = || group.wave_entries.iter().filter_map(|wave_entry| cx.target.threads.get(wave_entry.thread));
     if let Heading::Workgroup(_) = group.heading {
         return threads().filter_map(|thread| Some(thread.frame.as_ref()?.place())).unique().join(", ");
     }
-    let positions = || group.seats.iter().filter_map(|seat| seat.position);
+    let positions = || group.wave_entries.iter().filter_map(|wave_entry| wave_entry.position);
     let workgroups = positions().map(|position| position.workgroup).dedup().sorted().dedup().collect_vec();
     match &workgroups[..] {
-        _ if group.seats.len() == 1 => threads().map(|thread| thread.label()).collect(),
+        _ if group.wave_entries.len() == 1 => threads().map(|thread| thread.label()).collect(),
         [] => String::new(),
         [only] => format!("{only}/{}", ranges(positions().map(|position| position.wave.into()).sorted())),
         [first, .., last] if last.y > 0 || last.z > 0 => format!("{first} … {last}"),

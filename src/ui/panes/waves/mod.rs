@@ -110,11 +110,11 @@ impl Pane for WavesPane {
         let placed = cx.lookup.threads_listed();
         self.refresh(cx);
         let unplaced = cx.target.threads.unlisted();
-        if let (Err(lack), 1..) = (placed, unplaced) {
-            let hint = if lack == Unavailable::Pending {
+        if let (Err(unavailable), 1..) = (placed, unplaced) {
+            let hint = if unavailable == Unavailable::Pending {
                 format!("placing {}…", counted(unplaced, "thread"))
             } else {
-                format!("{}: {lack}", counted(unplaced, "thread"))
+                format!("{}: {unavailable}", counted(unplaced, "thread"))
             };
             draw_hint(cx, hint, take_bottom(&mut area, 1), buf);
         } else if cx.target.has_ended() && cx.target.threads.running() > 0 {
@@ -136,11 +136,11 @@ impl Pane for WavesPane {
         Some(format!("Waves · by {}{filter}", self.grouping.word()))
     }
 
-    fn go(&mut self, motion: Move) {
+    fn go(&mut self, resume_kind: Move) {
         self.is_following = false;
-        match motion {
-            Move::Left | Move::Right => self.fold(Some(motion == Move::Right)),
-            _ => self.cursor.go(motion),
+        match resume_kind {
+            Move::Left | Move::Right => self.fold(Some(resume_kind == Move::Right)),
+            _ => self.cursor.go(resume_kind),
         }
     }
 

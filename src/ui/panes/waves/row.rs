@@ -68,7 +68,9 @@ impl TreeRow {
 
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
         let threads = match &self.node {
-            TreeNode::Group(group) => return Either::Left(group.seats.iter().map(|seat| seat.thread)),
+            TreeNode::Group(group) => {
+                return Either::Left(group.wave_entries.iter().map(|wave_entry| wave_entry.thread));
+            }
             TreeNode::Thread(thread) => std::slice::from_ref(thread),
             TreeNode::Host(threads) | TreeNode::Frame { threads, .. } => threads,
             _ => &[],

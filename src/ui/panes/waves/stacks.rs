@@ -34,8 +34,8 @@ impl StackFetch {
         let is_pending = |thread| matches!(lookup.get(Backtrace { thread }), Err(Unavailable::Pending));
         while self.left.pop_if(|thread| !is_pending(*thread)).is_some() {}
         self.left.iter().rev().take(BATCH).for_each(|&thread| _ = is_pending(thread));
-        let milestone = (!self.left.is_empty()).then(|| (self.total - self.left.len()).checked_ilog2());
-        FxBuildHasher.hash_one((stop, milestone))
+        let progress_step = (!self.left.is_empty()).then(|| (self.total - self.left.len()).checked_ilog2());
+        FxBuildHasher.hash_one((stop, progress_step))
     }
 
     pub fn progress(&self) -> Option<String> {

@@ -77,13 +77,13 @@ impl TreeBuilder<'_> {
     }
 
     fn gpus(&mut self, dispatches: BTreeMap<DispatchKey, Vec<TreeGroup>>, shape: &TreeOptions) {
-        let count = |groups: &[TreeGroup]| groups.iter().map(|group| group.seats.len()).sum::<usize>();
+        let count = |groups: &[TreeGroup]| groups.iter().map(|group| group.wave_entries.len()).sum::<usize>();
         let mut per_agent = BTreeMap::<_, usize>::new();
         dispatches.iter().for_each(|(dispatch, groups)| *per_agent.entry(dispatch.agent).or_default() += count(groups));
         let mut is_gpu_open = false;
         for (dispatch @ DispatchKey { inferior, agent, dispatch: number }, groups) in dispatches {
             let (waves, example) =
-                (count(&groups), groups.iter().map(|group| group.seats[0].thread).min().unwrap_or(ThreadId(0)));
+                (count(&groups), groups.iter().map(|group| group.wave_entries[0].thread).min().unwrap_or(ThreadId(0)));
             if let Some(waves) = per_agent.remove(&agent) {
                 is_gpu_open =
                     self.branch(1, TreeNode::Gpu { agent, waves, example }, RowKey::Gpu(inferior, agent), true);

@@ -1,8 +1,8 @@
 // Twelve straight lines to step down, with one wave to a workgroup.
-// Usage: stairs [WAVES]
+// Usage: steps [WAVES]
 #include "check.h"
 
-__global__ void stairs(int *out) {
+__global__ void steps(int *out) {
   int i = blockIdx.x * blockDim.x + threadIdx.x; // mark: entry
   int height = i; // mark: top
   height += 1;
@@ -28,7 +28,7 @@ int main(int argc, char **argv) {
   int *out;
   check(hipHostMalloc(&out, count * sizeof(int)));
 
-  stairs<<<waves, gpu.warpSize>>>(out); // mark: launch
+  steps<<<waves, gpu.warpSize>>>(out); // mark: launch
   check(hipGetLastError());
   check(hipDeviceSynchronize());
 
