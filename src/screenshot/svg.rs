@@ -39,7 +39,7 @@ pub fn svg(screen: &Buffer) -> String {
     let page_colour = hex(page_colour);
     format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{shown_width}" height="{shown_height}" viewBox="0 0 {width} {height}">
-<rect width="{width}" height="{height}" rx="8" fill="{backdrop}"/>
+<rect width="{width}" height="{height}" rx="8" fill="{page_colour}"/>
 <g shape-rendering="crispEdges">
 {backgrounds}{blocks}</g>
 {lines}<g fill="none" stroke-width="{STROKE}">

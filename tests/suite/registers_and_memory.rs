@@ -29,7 +29,7 @@ fn on_host(script: &str) -> Run {
 /// How often the recording shows that this was sent.
 fn sent(outcome: &Outcome, query: &str) -> usize {
     let recording = zstd::decode_all(std::fs::File::open(outcome.scratch.path("run.wbr")).unwrap()).unwrap();
-    String::from_utf8_lossy(&recording).matches(&format!(r#""query":{{"{question}""#)).count()
+    String::from_utf8_lossy(&recording).matches(&format!(r#""query":{{"{query}""#)).count()
 }
 
 /// The script that goes on to the instruction which stores `matrix[t]`, and the register that it stores.

@@ -22,7 +22,7 @@ pub fn diagnose(context: &FaultContext, addresses: Option<AccessAddresses>) -> F
     }
     let fault = match addresses {
         Some(addresses) if addresses.bad_lanes.is_some() => {
-            MemoryFault::BadAccess(bad_access::diagnose(context, addresses, &memory)?)
+            MemoryFault::BadAccess(Box::new(bad_access::diagnose(context, addresses, &memory)?))
         }
         Some(addresses) => MemoryFault::NoBadLane { addresses, has_mappings: memory.mappings.is_some() },
         None => without_addresses(context, &memory)?,

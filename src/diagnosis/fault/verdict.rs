@@ -89,7 +89,7 @@ pub enum ArithmeticException {
 #[derive(Clone, Debug)]
 pub enum MemoryFault {
     /// The bad lanes are known.
-    BadAccess(BadAccess),
+    BadAccess(Box<BadAccess>),
     /// Each lane's address is known, but none of them is known to be bad.
     NoBadLane {
         addresses: AccessAddresses,
@@ -206,7 +206,8 @@ impl MemoryFault {
 
     pub fn addresses(&self) -> Option<&AccessAddresses> {
         match self {
-            Self::BadAccess(BadAccess { addresses, .. }) | Self::NoBadLane { addresses, .. } => Some(addresses),
+            Self::BadAccess(bad) => Some(&bad.addresses),
+            Self::NoBadLane { addresses, .. } => Some(addresses),
             Self::NoAddresses { .. } => None,
         }
     }
