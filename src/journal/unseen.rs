@@ -11,6 +11,10 @@ use crate::protocol::BreakpointId;
 pub enum Unseen {
     /// The program loaded the GPU's runtime, and the debugger has no GPU support or had to switch it off.
     Gpu,
+    /// The program loaded the GPU's runtime, and not the probe.
+    NoProbe,
+    /// The probe's table was full.
+    AllocationsMissed(u64),
     BreakpointNeverPlaced {
         id: BreakpointId,
         location: String,
@@ -32,6 +36,13 @@ impl fmt::Display for Unseen {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Gpu => write!(f, "This debugger cannot see the GPU."),
+            Self::NoProbe => f.write_str(
+                "The process has no probe, so its launches and its buffers' sizes are unknown. \
+                 To attach or to read a core file with it, start the program with LD_PRELOAD=$(wavebreak probe).",
+            ),
+            Self::AllocationsMissed(count) => {
+                write!(f, "The probe's table was full, so {count} of the allocations have no size or line.")
+            }
             Self::BreakpointNeverPlaced { id, location } => {
                 write!(f, "Breakpoint {id} was never placed: {location} is in no code that the program loaded.")
             }

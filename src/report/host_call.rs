@@ -60,11 +60,16 @@ pub fn host_call_report(lookup: &Lookup, wave: &Thread) -> Fact<Option<HostCallR
 pub fn hip_error_report(lookup: &Lookup) -> Fact<Option<HipErrorReport>> {
     let Some(error) = host_call::hip_error(lookup)? else {
         let target = lookup.target;
-        return launches::unread_error(
-            lookup,
-            target.focus.inferior,
-            target.has_fault() || target.sampling().is_some(),
-        );
+        let is_final = target.has_fault() || target.sampling().is_some();
+        return Ok(launches::unread_error(lookup, target.focus.inferior, is_final)?.map(|(launch, text)| {
+            HipErrorReport {
+                name: launch.error.map(|error| error.to_string()).unwrap_or_default(),
+                launch: Some(LaunchReport::of(&launch)),
+                call: Some(launch.call),
+                place: launch.place,
+                text,
+            }
+        }));
     };
     let (call, place) = error.call.map_or((None, None), |host| (host.call, host.place));
     let at = place.as_ref().map(|place| format!(" in {}", words::place(place))).unwrap_or_default();

@@ -3,7 +3,6 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::host_call::HipErrorReport;
 use super::{Explanation, Sentence, Topic, words};
 use crate::diagnosis::launches::{self, LaunchMistake, LaunchVerdict, MAX_WORKGROUP};
 use crate::diagnosis::{Advice, Certainty};
@@ -85,18 +84,14 @@ pub fn of_wave(lookup: &Lookup, wave: &Thread) -> Fact<Option<WaveLaunchReport>>
 }
 
 /// The first `<<<>>>` launch whose error the program has not read. See [`launches::unread_failures`].
-pub fn unread_error(lookup: &Lookup, inferior: InferiorId, is_final: bool) -> Fact<Option<HipErrorReport>> {
+pub fn unread_error(lookup: &Lookup, inferior: InferiorId, is_final: bool) -> Fact<Option<(NamedLaunch, Explanation)>> {
     let failures = launches::unread_failures(lookup, inferior, is_final)?;
-    Ok(failures.split_first().map(|(first, others)| HipErrorReport {
-        name: first.error.map(|error| error.to_string()).unwrap_or_default(),
-        call: Some(first.call.clone()),
-        place: first.place.clone(),
-        launch: Some(LaunchReport::of(first)),
-        text: Explanation {
-            headline: unread_headline(first),
-            sentences: unread_sentences(first, others).map(|text| Topic::What.sentence(text)).collect(),
-            next: vec![Advice::CheckLaunchErrors],
-        },
+    Ok(failures.split_first().map(|(first, others)| {
+        let sentences = unread_sentences(first, others).map(|text| Topic::What.sentence(text)).collect();
+        (
+            first.clone(),
+            Explanation { headline: unread_headline(first), sentences, next: vec![Advice::CheckLaunchErrors] },
+        )
     }))
 }
 
@@ -137,7 +132,7 @@ pub fn chevrons(grid: Dim3, block: Dim3) -> String {
 }
 
 impl LaunchReport {
-    fn of(launch: &NamedLaunch) -> Self {
+    pub fn of(launch: &NamedLaunch) -> Self {
         let array = |Dim3 { x, y, z }| [x, y, z];
         let place = launch.place.as_ref();
         Self {

@@ -22,6 +22,8 @@ pub mod words;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnosis;
+use crate::inspect::hip_calls::Probe;
+use crate::journal::Unseen;
 use crate::protocol::*;
 use crate::session::{ExitStatus, Lookup, Target, Thread};
 pub use explanation::{Explanation, Sentence, Topic};
@@ -113,7 +115,7 @@ pub fn report(lookup: &Lookup) -> Report {
         groups: groups::groups(lookup),
         found,
         search,
-        unseen: target.unseen().iter().map(ToString::to_string).collect(),
+        unseen: unseen(lookup, inferior),
         hang: hang::hang_report(lookup),
         host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_call::host_report(lookup)).flatten(),
         crash: faulted
@@ -123,6 +125,12 @@ pub fn report(lookup: &Lookup) -> Report {
         launches: launches::latest(lookup, inferior),
         hip_error: host_call::hip_error_report(lookup).ok().flatten(),
     }
+}
+
+fn unseen(lookup: &Lookup, inferior: InferiorId) -> Vec<String> {
+    let missed = Probe::of(lookup, inferior).ok().flatten().map(|probe| probe.state.allocations_missed);
+    let missed = missed.filter(|&count| count > 0).map(Unseen::AllocationsMissed);
+    lookup.target.unseen().into_iter().chain(missed).map(|unseen| unseen.to_string()).collect()
 }
 
 fn outcome<'a>(

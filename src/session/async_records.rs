@@ -48,7 +48,9 @@ impl Target {
             AsyncRecord::LibraryLoaded { inferior, id, on_gpu, ranges } => {
                 let inferior = self.inferior_mut(inferior.unwrap_or(self.focus.inferior));
                 inferior.has_probe |= id.contains(PROBE_LIBRARY);
-                inferior.uses_gpu_runtime |= super::unseen::is_gpu_runtime(&id);
+                if super::unseen::is_gpu_runtime(&id) {
+                    (inferior.uses_gpu_runtime, inferior.lacked_probe) = (true, !inferior.has_probe);
+                }
                 if on_gpu {
                     inferior.code_objects.insert(id, ranges);
                     self.threads.user_callers = Arc::default();

@@ -24,6 +24,8 @@ pub struct Inferior {
     pub(super) uses_gpu_runtime: bool,
     /// Whether the probe is among the process's libraries.
     pub has_probe: bool,
+    /// Whether its latest process loaded HIP or HSA without the probe, which would have come first.
+    pub(super) lacked_probe: bool,
     /// The failed launches whose error the latest process never read, once it has gone on to its end.
     pub unread_failures: Vec<NamedLaunch>,
     /// The address ranges of loaded GPU code, by GDB's id for each code object.

@@ -7,7 +7,9 @@ use crate::protocol::Warning;
 impl Target {
     pub fn unseen(&self) -> Vec<Unseen> {
         let gpu = self.cannot_see_gpu().then_some(Unseen::Gpu);
-        gpu.into_iter().chain(self.noted_unseen.iter().cloned()).chain(self.breakpoint_problems()).collect()
+        let lacked_probe = self.inferiors.values().any(|inferior| inferior.lacked_probe);
+        let probe = (lacked_probe && !self.tracks_allocations).then_some(Unseen::NoProbe);
+        gpu.or(probe).into_iter().chain(self.noted_unseen.iter().cloned()).chain(self.breakpoint_problems()).collect()
     }
 
     /// Whether the program may have waves on a GPU that this debugger would not show.

@@ -29,7 +29,11 @@ fn triage_changes_nothing_that_the_program_sees() {
             r#"f() { echo hi; }; export -f f; trap '' HUP INT PIPE USR1; exec env a.b=1 PS1='> ' "$@" ./app '*'"#;
         let outcome = Run::new("bash").within(&scratch).args(["-c", script, "bash"]).args(launcher).run();
         // The probe is the one thing that wavebreak adds.
-        let is_ours = |line: &&str| line.starts_with("LD_PRELOAD=") || line.starts_with("WAVEBREAK_");
+        let is_ours = |line: &&str| {
+            ["LD_PRELOAD=", "ASAN_OPTIONS=verify_asan_link_order=0", "WAVEBREAK_"]
+                .iter()
+                .any(|start| line.starts_with(start))
+        };
         outcome.assert_code(0).stdout.lines().filter(|line| !is_ours(line)).map(String::from).collect::<BTreeSet<_>>()
     };
     let (alone, in_triage) = (lines(&[]), lines(&[WAVEBREAK, "triage", "--gdb", debugger()]));

@@ -63,7 +63,7 @@ fn memory_faults() -> Vec<(&'static str, &'static str, Value)> {
         ),
         ("chase", "chase", json!({"/cause": "null-pointer", "/buffer": null, "/address": "0x8", "/lanes": "0-63"})),
         ("wild", "shift", json!({"/cause": "wild-pointer", "/signal": "SIGBUS", "/address": "0xdeadbeefdeadbee0"})),
-        ("freed", "shift", json!({"/cause": "wild-pointer", "/buffer/name": "out", "/lanes": "0-63"})),
+        ("freed", "shift", json!({"/cause": "use-after-free", "/buffer/name": "out", "/lanes": "0-63"})),
     ]
 }
 

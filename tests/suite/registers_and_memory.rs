@@ -146,7 +146,7 @@ fn reads_a_gibibyte_by_pages() {
 
 fn refuses_bad_requests_and_keeps_files() {
     let scratch = Scratch::new();
-    scratch.write("old.csv", "precious");
+    scratch.write("old.csv", "1,2\n");
     for (script, message) in [
         (":memory holed as 70000\n:save-memory old.csv", "element [65536]"),
         (":memory holed\n:save-memory old.csv", "give a count"),
@@ -158,7 +158,7 @@ fn refuses_bad_requests_and_keeps_files() {
         on_host(script).within(&scratch).run().assert_code(1).assert_stderr(message);
         std::fs::remove_file(scratch.path("run.wbr")).unwrap();
     }
-    assert_eq!(scratch.read("old.csv"), "precious");
+    assert_eq!(scratch.read("old.csv"), "1,2\n");
 }
 
 fn copies_the_selected_value() {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::text::who;
+use super::who;
 use crate::diagnosis::fault::*;
 use crate::diagnosis::{Cause, Certainty};
 use crate::isa::{Access, Space};

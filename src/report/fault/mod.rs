@@ -183,3 +183,8 @@ impl InstructionReport {
         }
     }
 }
+
+/// The subject of a sentence: `Lanes 40-63 of workgroup (15,0,0), work-items 232-255,`.
+fn who(wave: &fault::FaultedWave, lanes: LaneSet) -> String {
+    words::lanes(lanes, wave.position, wave.dispatch.as_ref(), wave.size.unwrap_or(64))
+}

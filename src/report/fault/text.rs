@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::memory;
+use super::{memory, who};
 use crate::diagnosis::Certainty;
 use crate::diagnosis::fault::{ArithmeticException, FaultKind, FaultVerdict, FaultedWave, TrapKind};
 use crate::protocol::LaneSet;
@@ -56,11 +56,6 @@ fn headline(title: &str, FaultVerdict { wave, location, .. }: &FaultVerdict) -> 
         (None, _) => String::new(),
     };
     format!("{title}{function}{line}")
-}
-
-/// The subject of a sentence: `Lanes 40-63 of workgroup (15,0,0), work-items 232-255,`.
-pub fn who(wave: &FaultedWave, lanes: LaneSet) -> String {
-    words::lanes(lanes, wave.position, wave.dispatch.as_ref(), wave.size.unwrap_or(64))
 }
 
 fn trap(wave: &FaultedWave, kind: &TrapKind, lanes: Option<LaneSet>) -> (String, Vec<Sentence>) {

@@ -21,8 +21,8 @@ pub fn wavebreak() -> Run {
 
 /// Runs commands as a reader of the manual would: with `wavebreak` on PATH, in a folder that has `samples`.
 pub fn shell_beside_samples(scratch: &Scratch, commands: &str) -> Run {
-    if !scratch.path("samples").exists() {
-        std::os::unix::fs::symlink(super::project_file("samples"), scratch.path("samples")).unwrap();
+    for folder in ["samples", "tests"].into_iter().filter(|folder| !scratch.path(folder).exists()) {
+        std::os::unix::fs::symlink(super::project_file(folder), scratch.path(folder)).unwrap();
     }
     let installed = std::path::Path::new(env!("CARGO_BIN_EXE_wavebreak")).parent().unwrap();
     let path = format!("{}:{}", installed.display(), std::env::var("PATH").unwrap());
