@@ -1,4 +1,4 @@
-/* Frames of AMD GPU code that upstream LLVM compiled for gfx942.
+/* Frames of AMD GPU code that upstream LLVM compiled.
 
    This file is part of softgpu's patch to GDB.
 
@@ -21,9 +21,10 @@
 
    The conventions: s[30:31] holds the return address, s32 the stack
    pointer and s33 the frame pointer; both are private_lane addresses,
-   and the stack grows upward from 0.  Scalar registers are saved in
-   single lanes of vector registers, which in turn are saved with exec
-   set to all ones.  */
+   and the stack grows upward from 0.  On gfx90a they count the bytes of
+   the whole wave instead, and buffer instructions reach the stack.
+   Scalar registers are saved in single lanes of vector registers, which
+   in turn are saved with exec set to all ones.  */
 
 #include "rocm-query.h"
 
@@ -60,7 +61,27 @@ enum
 };
 
 constexpr int lane_size = 4;
-constexpr int wave_size = 64;
+constexpr int max_wave_size = 64;
+
+/* The number of lanes of the current wave.  */
+
+int
+wave_size ()
+{
+  thread_info *tp = rocm_current_wave ();
+  return (tp == nullptr ? max_wave_size
+	  : (rocm_wave_query<size_t> (tp, AMD_DBGAPI_WAVE_INFO_LANE_COUNT)
+	     .value_or (max_wave_size)));
+}
+
+/* By how much the stack pointer grows for each byte of a lane's stack.  */
+
+uint32_t
+stack_scale (gdbarch *gdbarch)
+{
+  return (gdbarch_bfd_arch_info (gdbarch)->mach == bfd_mach_amdgcn_gfx90a
+	  ? max_wave_size : 1);
+}
 
 /* The value ((REG + BIAS) & MASK) + OFFSET, REG standing for what that
    register held on entry; or an unknown value, if REG is NO_REG.  */
@@ -133,8 +154,12 @@ struct instruction
   std::string name;
   std::vector<operand> operands;
 
-  /* The "offset:N" modifier.  */
-  uint32_t offset = 0;
+  /* The "offset:N" modifier, and the size of a stack slot, both in the
+     stack pointer's units.  */
+  uint32_t offset = 0, slot_size = lane_size;
+
+  /* What the second half of a dual instruction writes.  */
+  operand second_destination;
   std::optional<CORE_ADDR> branch_target;
 
   bool falls_through () const
@@ -216,15 +241,19 @@ machine::execute (const instruction &insn)
   ops.resize (std::max<size_t> (ops.size (), 3));
   const operand &d = ops[0], &a = ops[1], &b = ops[2];
   bool to_scalar = d.reg != NO_REG && d.reg < VCC;
+  bool whole_words = (has ("dword") || has ("_b32") || has ("_b64")
+		      || has ("_b96") || has ("_b128"));
+
+  clobber (insn.second_destination);
 
   if (has ("saveexec"))
     {
       clobber (d);
       bool spill = a.number == ~0u;
-      all_lanes = spill && name == "s_or_saveexec_b64";
+      all_lanes = spill && startswith (name, "s_or_saveexec");
       exec_copy = spill ? d.reg : NO_REG;
     }
-  else if (name == "s_mov_b64" && d.reg == EXEC && a.number == ~0u)
+  else if (startswith (name, "s_mov_b") && d.reg == EXEC && a.number == ~0u)
     all_lanes = true;
   else if (name == "s_mov_b32" && to_scalar)
     scalars[d.reg] = get (a);
@@ -239,10 +268,11 @@ machine::execute (const instruction &insn)
     scalars[d.reg] = get (a).plus (*b.number);
   else if (name == "s_addk_i32" && to_scalar && a.number)
     scalars[d.reg] = get (d).plus ((int16_t) *a.number);
-  else if ((name == "s_and_b32" || name == "s_andn2_b32") && to_scalar
+  else if ((name == "s_and_b32" || name == "s_andn2_b32"
+	    || name == "s_and_not1_b32") && to_scalar
 	   && b.number && get (a).reg == SP && get (a).mask == ~0u)
     scalars[d.reg] = { SP, 0, get (a).offset,
-		       has ("andn2") ? ~*b.number : *b.number };
+		       name == "s_and_b32" ? *b.number : ~*b.number };
   else if (name == "v_writelane_b32" && d.reg >= V0 && b.number)
     {
       wide contents = { NO_REG, get_wide (d.reg).lanes };
@@ -269,9 +299,9 @@ machine::execute (const instruction &insn)
       scalar address = d.reg == NO_REG ? get (b).plus (insn.offset) : scalar {};
       for (int i = 0; i < a.count && address.reg == SP; i++)
 	{
-	  scalar slot = address.plus (lane_size * i);
+	  scalar slot = address.plus (insn.slot_size * i);
 	  wide contents = get_wide (a.reg + i);
-	  if (all_lanes && has ("dword"))
+	  if (all_lanes && whole_words)
 	    slots[slot] = contents;
 	  else
 	    {
@@ -282,7 +312,8 @@ machine::execute (const instruction &insn)
 	    }
 	}
     }
-  else if (name == "scratch_load_dword" && all_lanes && a.reg == NO_REG)
+  else if (startswith (name, "scratch_load") && whole_words && d.count == 1
+	   && all_lanes && a.reg == NO_REG)
     {
       auto slot = slots.find (get (b).plus (insn.offset));
       vectors[d.reg] = slot != slots.end () ? slot->second : wide {};
@@ -293,7 +324,8 @@ machine::execute (const instruction &insn)
       /* Calls end up here too.  A callee is taken to preserve all but
 	 the return address: the compiler knows which registers it
 	 really leaves alone, and saves nothing in the others.  */
-      clobber (d);
+      if (!has ("v_cmpx") || insn.operands.size () > 2)
+	clobber (d);
       if (has ("_co_") || has ("v_mad_u64") || has ("v_mad_i64")
 	  || has ("v_div_scale") || has ("v_swap"))
 	clobber (a);
@@ -345,6 +377,8 @@ parse_operand (const std::string &text)
     op = { EXEC, 1 };
   else if (text == "vcc")
     op = { VCC, 2 };
+  else if (text == "vcc_lo" || text == "vcc_hi")
+    op = { VCC + (text == "vcc_hi"), 1 };
   else if (uint32_t n = strtoll (text.c_str (), &end, 0); *end == '\0')
     op.number = n;
   else
@@ -381,6 +415,7 @@ decode (gdbarch *gdbarch, CORE_ADDR address,
       amd_dbgapi_size_t size
 	= std::min<size_t> (code.size (), gdbarch_max_insn_length (gdbarch));
       char *text;
+      size_t second_half = 0;
       if (amd_dbgapi_disassemble_instruction (architecture, address, &size,
 					      code.data (), &text, nullptr,
 					      nullptr)
@@ -397,7 +432,28 @@ decode (gdbarch *gdbarch, CORE_ADDR address,
 	    else if (startswith (word, "offset:"))
 	      insn.offset = strtol (word + strlen ("offset:"), nullptr, 0);
 	    else
-	      insn.operands.push_back (parse_operand (word));
+	      {
+		if (strcmp (word, "::") == 0)
+		  second_half = insn.operands.size ();
+		insn.operands.push_back (parse_operand (word));
+	      }
+	}
+
+      if (const char *half = insn.name.c_str (); startswith (half, "v_dual"))
+	insn.second_destination = insn.operands[second_half + 2];
+      else if ((startswith (half, "buffer_load")
+		|| startswith (half, "buffer_store"))
+	       && insn.operands.size () >= 4 && insn.operands[2].reg == 0
+	       && stack_scale (gdbarch) != 1)
+	{
+	  /* s[0:3] describes the stack.  Give it the form of a scratch
+	     instruction.  */
+	  insn.operands.erase (insn.operands.begin () + 2);
+	  if (startswith (half, "buffer_store"))
+	    std::swap (insn.operands[0], insn.operands[1]);
+	  insn.name.replace (0, strlen ("buffer"), "scratch");
+	  insn.offset *= stack_scale (gdbarch);
+	  insn.slot_size *= stack_scale (gdbarch);
 	}
 
       if (insn.name == "s_branch" || startswith (insn.name, "s_cbranch"))
@@ -573,20 +629,36 @@ struct position
 struct register_numbers
 {
   explicit register_numbers (gdbarch *gdbarch)
-    : to_gdb (REG_LIMIT, -1)
+    : m_largest (REG_LIMIT, -1), m_smallest (REG_LIMIT, -1)
   {
-    /* Of two registers of one name, the first is the wave64 one.  */
     for (const std::string &name
 	   : get_amdgpu_gdbarch_tdep (gdbarch)->register_names)
       {
-	int reg = parse_operand (name).reg;
-	if (reg != NO_REG && to_gdb[reg] == -1)
-	  to_gdb[reg] = from_gdb.size ();
+	int regnum = from_gdb.size (), reg = parse_operand (name).reg;
 	from_gdb.push_back (reg);
+	if (reg == NO_REG)
+	  continue;
+
+	int &largest = m_largest[reg], &smallest = m_smallest[reg];
+	int size = register_size (gdbarch, regnum);
+	if (largest == -1 || size > register_size (gdbarch, largest))
+	  largest = regnum;
+	if (smallest == -1 || size < register_size (gdbarch, smallest))
+	  smallest = regnum;
       }
   }
 
-  std::vector<int> to_gdb, from_gdb;
+  /* Of two registers of one name, the smaller is the wave32 one.  */
+  int to_gdb (int reg) const
+  {
+    return (m_largest[reg] == m_smallest[reg] || wave_size () == max_wave_size
+	    ? m_largest[reg] : m_smallest[reg]);
+  }
+
+  std::vector<int> from_gdb;
+
+private:
+  std::vector<int> m_largest, m_smallest;
 };
 
 const registry<gdbarch>::key<register_numbers> numbers_key;
@@ -602,7 +674,7 @@ numbers (gdbarch *gdbarch)
 std::optional<uint32_t>
 read_word (const frame_info_ptr &frame, int reg, int index = 0)
 {
-  int regnum = numbers (get_frame_arch (frame)).to_gdb[reg];
+  int regnum = numbers (get_frame_arch (frame)).to_gdb (reg);
   gdb_byte word[lane_size];
   bool optimized, unavailable;
   if (regnum < 0
@@ -613,9 +685,12 @@ read_word (const frame_info_ptr &frame, int reg, int index = 0)
   return extract_unsigned_integer (word, BFD_ENDIAN_LITTLE);
 }
 
+/* ADDRESS is in the stack pointer's units.  */
+
 std::optional<uint32_t>
-read_slot (uint32_t address, int lane)
+read_slot (const frame_info_ptr &frame, uint32_t address, int lane)
 {
+  address /= stack_scale (get_frame_arch (frame));
   gdb_byte word[lane_size];
   if (rocm_xfer_segment (rocm_address (ROCM_PRIVATE_LANE, address), lane, word,
 			 nullptr, lane_size) != lane_size)
@@ -639,7 +714,7 @@ entry_scalar (const frame_info_ptr &frame, const machine &state,
   for (const auto &[address, contents] : state.slots)
     for (const auto &[lane, held] : contents.lanes)
       if (held == wanted)
-	return read_slot (address.given (entry_sp), lane);
+	return read_slot (frame, address.given (entry_sp), lane);
 
   for (const auto &[holder, contents] : state.vectors)
     for (const auto &[lane, held] : contents.lanes)
@@ -743,7 +818,8 @@ lane_candidates (const frame_info_ptr &frame, int reg, int lane)
   const partial_save &save = at.state->partial_saves.at (reg);
   std::optional<uint32_t> copy
     = (save.holder != NO_REG ? read_word (callee, save.holder, lane)
-       : read_slot (save.address.given (get_frame_id (callee).stack_addr),
+       : read_slot (callee,
+		    save.address.given (get_frame_id (callee).stack_addr),
 		    lane));
   if (copy && std::find (result.begin (), result.end (), *copy) == result.end ())
     result.push_back (*copy);
@@ -833,13 +909,15 @@ prev_register (const frame_info_ptr &frame, void **slot, int regnum)
       for (const auto &[address, contents] : state.slots)
 	if (contents.reg == reg)
 	  {
-	    gdb_byte bytes[wave_size * lane_size];
-	    for (int lane = 0; lane < wave_size; lane++)
+	    int size = register_size (gdbarch, regnum);
+	    gdb::byte_vector bytes (size);
+	    for (int lane = 0; lane < size / lane_size; lane++)
 	      {
-		auto word = read_slot (address.given (cache.entry_sp), lane);
+		auto word
+		  = read_slot (frame, address.given (cache.entry_sp), lane);
 		if (!word)
 		  return frame_unwind_got_optimized (frame, regnum);
-		store_unsigned_integer (bytes + lane * lane_size, lane_size,
+		store_unsigned_integer (&bytes[lane * lane_size], lane_size,
 					BFD_ENDIAN_LITTLE, *word);
 	      }
 	    return frame_unwind_got_bytes (frame, regnum, bytes);
@@ -848,7 +926,7 @@ prev_register (const frame_info_ptr &frame, void **slot, int regnum)
       for (const auto &[holder, contents] : state.vectors)
 	if (contents.reg == reg)
 	  return frame_unwind_got_register (frame, regnum,
-					    numbers (gdbarch).to_gdb[holder]);
+					    numbers (gdbarch).to_gdb (holder));
     }
 
   return frame_unwind_got_optimized (frame, regnum);
@@ -925,7 +1003,7 @@ return_value (gdbarch *gdbarch, value *function, type *type,
   for (ULONGEST done = 0; regcache != nullptr && done < length;
        done += lane_size)
     {
-      int regnum = numbers (gdbarch).to_gdb[V0 + done / lane_size];
+      int regnum = numbers (gdbarch).to_gdb (V0 + done / lane_size);
       int offset = rocm_lane (tp) * lane_size;
       ULONGEST size = std::min<ULONGEST> (lane_size, length - done);
 
@@ -970,7 +1048,9 @@ rocm_frame_base (const frame_info_ptr &frame,
 	  if (base.reg != SP && at.state != nullptr)
 	    base = at.state->get (numbers (gdbarch).from_gdb[regnum]);
 	  if (base.reg == SP)
-	    return rocm_address (ROCM_PRIVATE_LANE, base.given (id.stack_addr));
+	    return rocm_address (ROCM_PRIVATE_LANE,
+				 (base.given (id.stack_addr)
+				  / stack_scale (gdbarch)));
 	}
     }
 
@@ -986,6 +1066,9 @@ rocm_suspended_exec (const frame_info_ptr &frame)
     return {};
 
   int reg = at.state->exec_copy;
+  if (wave_size () != max_wave_size)
+    return read_word (frame, reg);
+
   auto low = read_word (frame, reg);
   auto high = (reg == VCC ? read_word (frame, reg, 1)
 	       : read_word (frame, reg + 1));

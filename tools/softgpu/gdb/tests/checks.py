@@ -3,6 +3,7 @@
 ../selftest runs this. SELFTEST_GDB names another GDB, SELFTEST_TRACE=1 shows the dialogue.
 """
 import functools
+import itertools
 import math
 import os
 import re
@@ -37,9 +38,10 @@ like = re.compile
 
 
 @functools.cache
-def program(source, level="-O0"):
-    path = f"{WORK.name}/{source}{level}"
-    subprocess.run([f"{PREFIX}/bin/hipcc", "-g", "-w", level, TESTS / f"{source}.hip", "-o", path], check=True)
+def program(source, level="-O0", architecture="gfx942"):
+    path = f"{WORK.name}/{source}{level}-{architecture}"
+    options = ["-g", "-w", level, f"--offload-arch={architecture}"]
+    subprocess.run([f"{PREFIX}/bin/hipcc", *options, TESTS / f"{source}.hip", "-o", path], check=True)
     return path
 
 
@@ -325,8 +327,8 @@ def test_calls():
 
 def test_unwinding():
     """After every instruction, the backtrace must match the calls and returns seen so far."""
-    for level in ("-O0", "-O2"):
-        with Gdb(GDB, program("deep", level)) as gdb:
+    for architecture, level in itertools.product(("gfx942", "gfx90a", "gfx1100"), ("-O0", "-O2")):
+        with Gdb(GDB, program("deep", level, architecture), SOFTGPU_ARCH=architecture) as gdb:
             gdb("-break-insert -t -f deep")
             gdb.run("-exec-run")
             returns, deepest, wrong = [], 0, []
@@ -342,7 +344,7 @@ def test_unwinding():
                     callers.pop(0)
                 if callers != returns:
                     wrong.append((text, callers, returns[:]))
-            check((deepest >= 6, wrong[:1]), (True, []))
+            check((architecture, deepest >= 6, wrong[:1]), (architecture, True, []))
 
 
 def test_stepping():

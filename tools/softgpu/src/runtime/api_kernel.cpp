@@ -26,7 +26,8 @@ hipFuncAttributes attributes_of(const Kernel &kernel) {
 // Only wave slots limit how many workgroups a compute unit holds here.
 hipError_t workgroups_per_unit(int *count, int workgroup_size) {
   if (workgroup_size <= 0) return hipErrorInvalidValue;
-  return answer(count, kSimdsPerUnit * kWavesPerSimd / (align_up(workgroup_size, kLanes) / kLanes));
+  const Gpu &gpu = Driver::get().settings.gpu;
+  return answer(count, gpu.simds_per_unit * gpu.waves_per_simd / (align_up(workgroup_size, gpu.lanes()) / gpu.lanes()));
 }
 
 } // namespace
@@ -78,6 +79,6 @@ hipError_t hipOccupancyMaxPotentialBlockSize(int *workgroups, int *workgroup_siz
   RECORD_IF_FAILED(find_kernel(host_stub, kernel));
   RECORD_IF_FAILED(answer(workgroup_size, std::min<u32>(kernel->max_workgroup_size, limit > 0 ? limit : INT32_MAX)));
   RECORD_IF_FAILED(workgroups_per_unit(workgroups, *workgroup_size));
-  *workgroups *= kComputeUnits;
+  *workgroups *= Driver::get().settings.gpu.compute_units;
   return hipSuccess;
 }

@@ -3,8 +3,8 @@
 #include "runtime/image.h"
 #include <algorithm>
 
-// The Makefile compiles blit.cl and puts it between these.
-extern "C" const char blit_elf[], blit_elf_end[];
+// The Makefile compiles blit.cl for each of kGpus.  Each code object ends where the next begins.
+extern "C" const char *const blit_elfs[];
 
 namespace softgpu {
 namespace {
@@ -33,7 +33,8 @@ void submit(u32 queue, const char *name, u64 to, u64 source, u64 bytes, bool ali
 } // namespace
 
 bool load_blit_kernels(u32 agent) {
-  const std::string &elf = *new std::string(blit_elf, blit_elf_end); // a debugger reads it at any time
+  const char *const *bounds = blit_elfs + Driver::get().settings.gpu.family;
+  const std::string &elf = *new std::string(bounds[0], bounds[1]); // a debugger reads it at any time
   std::unique_ptr<CodeObject> code;
   if (CodeObject::load(elf, uri_of(elf), code)) return false;
   loaded[agent] = code.release();

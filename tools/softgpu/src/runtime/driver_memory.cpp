@@ -34,7 +34,7 @@ u8 *Driver::allocate_apart(u64 bytes) {
 // Only a GPU's ordinary memory is packed (KfdDriver::AllocateMemory).
 u8 *Driver::allocate_on_agent(u32 agent, u64 bytes) {
   Lock lock(mutex_);
-  if (bytes > kMemoryBytes) return nullptr;
+  if (bytes > settings.gpu.memory_bytes) return nullptr;
   if (FragmentHeap *heap = heap_of(agent)) return reinterpret_cast<u8 *>(heap->allocate(align_up(bytes, kPageBytes)));
   return map_allocation(bytes, kPageBytes, 0, agent);
 }
@@ -42,7 +42,7 @@ u8 *Driver::allocate_on_agent(u32 agent, u64 bytes) {
 // Anonymous pages that a child does not inherit (fmm.c, fmm_allocate_host_gpu).
 u8 *Driver::allocate_pinned(u64 bytes) {
   Lock lock(mutex_);
-  if (bytes > kMemoryBytes) return nullptr;
+  if (bytes > settings.gpu.memory_bytes) return nullptr;
   bytes = align_up(bytes, kPageBytes);
   u8 *memory = reserve_addresses(bytes, kPageBytes, 0);
   if (!memory) return nullptr;
@@ -57,7 +57,7 @@ u8 *Driver::allocate_pinned(u64 bytes) {
 
 u8 *Driver::map_allocation(u64 bytes, u64 alignment, u64 hint, u32 owner) {
   Lock lock(mutex_);
-  if (bytes > kMemoryBytes - allocated_bytes_) return nullptr;
+  if (bytes > settings.gpu.memory_bytes - allocated_bytes_) return nullptr;
   bytes = align_up(bytes, kPageBytes);
   u8 *space = reserve_addresses(bytes, alignment, hint);
   if (!space) return nullptr;

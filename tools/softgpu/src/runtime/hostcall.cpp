@@ -14,7 +14,7 @@ enum Service : u32 { kFunctionCall = 1, kPrintf = 2, kDeviceMemory = 3 };
 
 // A power of two, and at least one for each wave that an agent can hold.
 constexpr u64 kPackets = 16384;
-static_assert(kPackets >= kResidentWaves);
+static_assert(kPackets >= kGpus[Gpu::Cdna3].resident_waves());
 // The device's malloc keeps its books in a zeroed heap, and needs its slabs aligned to their size.
 constexpr u64 kHeapBytes = 128 << 10, kSlabBytes = 2 << 20;
 
