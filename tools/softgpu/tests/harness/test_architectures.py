@@ -17,8 +17,8 @@ def architectures_compute(name):
 
 @test()
 def architectures_gfx1100_runs_waves_of_64_lanes():
-    # HIP's headers refuse such waves if they know the processor.
-    program = build("divergent", "-O2", "--offload-arch=gfx1100", "-mwavefrontsize64", "-U__gfx1100__")
+    # HIP's headers refuse such waves after gfx9.
+    program = build("divergent", "-O2", "--offload-arch=gfx1100", "-mwavefrontsize64", "-D__GFX9__")
     output = batch(program, "tbreak divergent", "run", "p sizeof($exec)", "p sizeof($v0)", "delete",
                    "continue", SOFTGPU_ARCH="gfx1100")
     expect(output, "= 8$", "= 256$", "^ok$")
