@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::config_options::ConfigOptions;
 use super::target::DebuggerOptions;
-use super::{Exit, print};
+use super::{Exit, print, selftest};
 use crate::diagnosis::doctor::{Check, CheckResult, DebuggerFinding, DoctorEvidence};
 use crate::gdb::{Debugger, Invocation, LiveSession};
 use crate::journal::SessionInfo;
@@ -25,6 +25,12 @@ pub struct Doctor {
     /// A program to check for device code and debug information. It is not run
     #[arg(value_hint = clap::ValueHint::ExecutablePath)]
     program: Option<OsString>,
+    /// Also build and debug programs with known answers, and leave an archive for a bug report
+    #[arg(long, conflicts_with_all = ["program", "launcher"])]
+    selftest: bool,
+    /// Let the self-test run kernels that never end. They can freeze a desktop that this GPU drives
+    #[arg(long, requires = "selftest")]
+    endless_kernels: bool,
     #[command(flatten)]
     debugger: DebuggerOptions,
     #[command(flatten)]
@@ -41,10 +47,13 @@ pub async fn run(doctor: &Doctor) -> Result<Exit> {
     let checks = evidence.map(|evidence| evidence.checks()).unwrap_or_else(|error| {
         vec![Check::Debugger(DebuggerFinding::Fails { why: format!("{error:#}"), is_remote: invocation.is_remote() })]
     });
-    print(checks.iter().map(lines).join(""))?;
+    let text = checks.iter().map(lines).join("");
+    print(text.clone())?;
+    let exit =
+        if doctor.selftest { selftest::run(&invocation, &text, doctor.endless_kernels).await? } else { Exit::Well };
     let failed = checks.iter().filter(|check| check.result() == CheckResult::Failed).map(subject).join(", ");
     ensure!(failed.is_empty(), "these checks failed: {failed}");
-    Ok(Exit::Well)
+    Ok(exit)
 }
 
 async fn gather(live: &LiveSession, invocation: &Invocation, program: Option<OsText>) -> Result<DoctorEvidence> {

@@ -9,6 +9,7 @@ mod merge;
 mod recording;
 mod replay;
 mod screen;
+mod selftest;
 mod startup_commands;
 mod stress;
 mod target;

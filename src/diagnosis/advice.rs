@@ -17,6 +17,7 @@ pub enum Advice {
     UseAddressSanitizer,
     InspectWaveBeforeContinuing,
     UseDebuggerThatSeesGpu,
+    FindGpuCore,
 
     // Bugs in a kernel.
     CheckIndex {

@@ -170,6 +170,8 @@ fn diagnose(lookup: &Lookup, thread: &Thread) -> Fact<CrashVerdict> {
         }
         kind => kind,
     };
+    let lacks_gpu_core = kind == CrashKind::AbortWithGpuUnseen && target.core_lacks_gpu_state();
+    let advice = if lacks_gpu_core { Some(Advice::FindGpuCore) } else { kind.advice() };
     // The runtime's own threads have no line of the program either, so look for `main`.
     let lacks_lines = own.is_none() && stack.iter().any(|frame| frame.name() == "main");
     Ok(CrashVerdict {
@@ -179,7 +181,7 @@ fn diagnose(lookup: &Lookup, thread: &Thread) -> Fact<CrashVerdict> {
         address: address.map(Address),
         place: own.map(CodePlace::from),
         stack: stack.iter().take(MAX_FRAMES).map(CodePlace::from).collect(),
-        advice: kind.advice().into_iter().chain(lacks_lines.then_some(Advice::BuildWithDebugInfo)).collect(),
+        advice: advice.into_iter().chain(lacks_lines.then_some(Advice::BuildWithDebugInfo)).collect(),
         kind,
     })
 }

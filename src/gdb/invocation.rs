@@ -41,6 +41,12 @@ impl Invocation {
         !self.launcher.is_empty()
     }
 
+    /// Another of ROCm's programs on this machine, from the debugger's own folder if that has it.
+    pub fn rocm_tool(&self, name: &str) -> Option<PathBuf> {
+        let beside = which::which(&self.words[0]).and_then(|debugger| which::which(debugger.with_file_name(name)));
+        beside.or_else(|_| which::which(name)).ok().or_else(|| in_rocm(name))
+    }
+
     /// The command as the user knows it.
     pub fn name(&self) -> String {
         [&self.launcher[..], &self.words].concat().join(" ")
@@ -83,6 +89,10 @@ fn find_rocgdb() -> Option<String> {
     if which::which("rocgdb").is_ok() {
         return Some("rocgdb".into());
     }
+    in_rocm("rocgdb")?.to_str().map(str::to_owned)
+}
+
+fn in_rocm(name: &str) -> Option<PathBuf> {
     let roots = std::env::var_os("ROCM_PATH").map(PathBuf::from).into_iter().chain(["/opt/rocm".into()]);
-    roots.map(|root| root.join("bin/rocgdb")).find(|path| path.is_file())?.to_str().map(str::to_owned)
+    roots.map(|root| root.join("bin").join(name)).find(|path| path.is_file())
 }

@@ -48,6 +48,8 @@ pub enum Note {
     Watches(Vec<String>),
     /// The process is about to end, and never read the errors of these launches.
     UnreadLaunchErrors(InferiorId, Vec<NamedLaunch>),
+    /// These waves of a core file have SIGTRAP only because a debugger had stopped them.
+    NotFaulted(Vec<ThreadId>),
     Searched(super::SearchStep),
     /// The program seemed to hang and was sampled. This follows the `ShowStops` of the last sample.
     Sampled(std::sync::Arc<super::Sampling>),

@@ -11,6 +11,7 @@ use crate::protocol::BreakpointId;
 pub enum Unseen {
     /// The program loaded the GPU's runtime, and the debugger has no GPU support or had to switch it off.
     Gpu,
+    GpuStateNotInCore,
     /// The program loaded the GPU's runtime, and not the probe.
     NoProbe,
     /// The probe's table was full.
@@ -36,6 +37,10 @@ impl fmt::Display for Unseen {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Gpu => write!(f, "This debugger cannot see the GPU."),
+            Self::GpuStateNotInCore => f.write_str(
+                "This core file has no GPU state, so it shows no waves. ROCm writes that to a second file, gpucore.PID or \
+                 core.PID.gpu, if `ulimit -c` allows it and the GPU can.",
+            ),
             Self::NoProbe => f.write_str(
                 "The process has no probe, so its launches and its buffers' sizes are unknown. \
                  To attach or to read a core file with it, start the program with LD_PRELOAD=$(wavebreak probe).",

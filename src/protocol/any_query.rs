@@ -67,6 +67,8 @@ queries! {
     Environment,
     Attach,
     OpenCore,
+    ListCoreMappings,
+    IsAtTrap,
     Kill,
     // MI's pipes, and a launcher's.
     ProtectPipes = "GuardPipes",

@@ -33,6 +33,9 @@ impl fmt::Display for Advice {
             Self::UseDebuggerThatSeesGpu => {
                 "Run it under ROCgdb to see the waves. `wavebreak doctor` checks that ROCgdb works."
             }
+            Self::FindGpuCore => {
+                "Put the GPU's core file beside this one. If there is none, run the program again under `wavebreak triage`."
+            }
             Self::InspectWaveBeforeContinuing => {
                 "Run again, and look at the wave that faults instead of continuing from it."
             }

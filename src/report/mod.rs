@@ -15,6 +15,7 @@ pub mod launches;
 pub mod merge;
 pub mod page;
 pub mod search;
+pub mod selftest;
 pub mod stress;
 pub mod triage;
 pub mod words;

@@ -89,6 +89,14 @@ impl<'a> Lookup<'a> {
         Some(downcast(&query, self.target.answers.get(&query.clone().into())?.before.as_ref()?))
     }
 
+    /// The mappings of a host thread's process.
+    pub fn mappings(&self, thread: ThreadId) -> Fact<&'a Mappings> {
+        match self.target.origin {
+            super::ProcessOrigin::Core => self.get(ListCoreMappings { thread }),
+            _ => self.get(ListMappings { thread }),
+        }
+    }
+
     /// Succeeds once every stopped thread has its identity and place.
     pub fn threads_listed(&self) -> Fact<()> {
         if self.target.threads.unlisted() > 0 || self.target.expected.seek_odd_wave {

@@ -299,6 +299,9 @@ impl Target {
             Note::UnreadLaunchErrors(inferior, launches) => {
                 self.inferior_mut(*inferior).unread_failures = launches.clone()
             }
+            Note::NotFaulted(waves) => {
+                waves.iter().for_each(|&wave| self.threads.update(wave, |thread| thread.fault = None))
+            }
             Note::Searched(step) => self.follow_search(step),
             Note::HideStops => {
                 self.hidden_since = Some(self.raw_stops);

@@ -6,7 +6,8 @@ use crate::protocol::Warning;
 
 impl Target {
     pub fn unseen(&self) -> Vec<Unseen> {
-        let gpu = self.cannot_see_gpu().then_some(Unseen::Gpu);
+        let reason = if self.core_lacks_gpu_state() { Unseen::GpuStateNotInCore } else { Unseen::Gpu };
+        let gpu = self.cannot_see_gpu().then_some(reason);
         let lacked_probe = self.inferiors.values().any(|inferior| inferior.lacked_probe);
         let probe = (lacked_probe && !self.tracks_allocations).then_some(Unseen::NoProbe);
         gpu.or(probe).into_iter().chain(self.noted_unseen.iter().cloned()).chain(self.breakpoint_problems()).collect()
@@ -17,7 +18,14 @@ impl Target {
         // The warning also comes for one unsupported GPU beside a supported one.
         let was_switched_off = self.warnings.iter().any(|warning| matches!(warning, Warning::GpuDebuggingOff(_)))
             && !self.inferiors.values().any(|inferior| inferior.has_gpu_code());
-        was_switched_off || (!self.capabilities().gpu && self.uses_gpu_runtime())
+        was_switched_off || (!self.capabilities().gpu && self.uses_gpu_runtime()) || self.core_lacks_gpu_state()
+    }
+
+    pub fn core_lacks_gpu_state(&self) -> bool {
+        self.origin == super::ProcessOrigin::Core
+            && self.capabilities().gpu
+            && self.uses_gpu_runtime()
+            && !self.inferiors.values().any(|inferior| inferior.has_gpu_code())
     }
 
     pub(super) fn uses_gpu_runtime(&self) -> bool {

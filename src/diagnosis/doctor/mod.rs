@@ -2,6 +2,7 @@
 
 mod check;
 mod device_code;
+pub mod selftest;
 
 use itertools::Itertools;
 

@@ -4,7 +4,7 @@ use crate::diagnosis::Certainty;
 use crate::inspect::{hip_calls, known_if_asked};
 use crate::isa::{Access, AccessKind, Space};
 use crate::protocol::*;
-use crate::session::{Lookup, ProcessOrigin, Thread};
+use crate::session::{Lookup, Thread};
 
 /// Linux maps nothing below this, unless it is told to.
 pub const LOWEST_MAPPING: u64 = 0x1_0000;
@@ -65,9 +65,7 @@ impl<'a> MemoryMap<'a> {
     pub fn of(lookup: &Lookup<'a>, thread: &Thread, xnack: Option<bool>) -> Fact<Self> {
         let (target, inferior) = (lookup.target, thread.inferior);
         let host = target.threads.of(inferior).find(|thread| !thread.is_wave());
-        let mappings = host
-            .filter(|_| target.origin != ProcessOrigin::Core)
-            .map(|host| lookup.get(ListMappings { thread: host.id }));
+        let mappings = host.map(|host| lookup.mappings(host.id));
         let allocations = hip_calls::allocations(lookup, thread);
         let dispatch = thread.wave().and_then(|wave| wave.dispatch).filter(|_| target.capabilities().topology);
         let launch = dispatch.map(|dispatch| lookup.get(DispatchMemory { inferior, dispatch }));

@@ -254,21 +254,7 @@ async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
             gdb.ask(Attach { pid }).await.with_context(|| format!("cannot attach to process {pid}"))?;
             gdb.until(|target| target.raw_stops > 0).await?;
         }
-        Debuggee::Core(path) => {
-            let core = OpenCore { path: path.clone() };
-            let shortfall = (!launch.invocation.is_remote()).then(|| core_file::why_incomplete(path.path())).flatten();
-            let needs_quotes = path.bytes().iter().any(|byte| b" \t\n'\"\\".contains(byte));
-            if !needs_quotes || gdb.ask(core.quoted()).await.is_err() {
-                let opened = gdb
-                    .ask(core)
-                    .await
-                    .map_err(|unavailable| shortfall.as_ref().map_or(unavailable, Unavailable::because));
-                opened.with_context(|| format!("cannot open the core file {path}"))?;
-            }
-            shortfall
-                .into_iter()
-                .for_each(|why| gdb.note(Note::Warning(format!("Memory is missing from {path}: {why}"))));
-        }
+        Debuggee::Core(path) => core_file::open(gdb, &launch.invocation, path).await?,
     }
     Ok(())
 }

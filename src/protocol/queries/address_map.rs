@@ -36,14 +36,24 @@ impl Mappings {
             let name = words.collect::<Vec<_>>().join(" ");
             Some(Mapping { range: start..end, permissions: permissions.map(str::to_owned), name })
         };
-        let mut mappings: Vec<_> = text.lines().filter_map(mapping).collect();
-        mappings.sort_by_key(|mapping| mapping.range.start);
-        Self(mappings)
+        text.lines().filter_map(mapping).collect()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Mapping> {
+        self.0.iter()
     }
 
     pub fn at(&self, address: u64) -> Option<&Mapping> {
         let index = self.0.partition_point(|mapping| mapping.range.end <= address);
         self.0.get(index).filter(|mapping| mapping.range.contains(&address))
+    }
+}
+
+impl FromIterator<Mapping> for Mappings {
+    fn from_iter<I: IntoIterator<Item = Mapping>>(mappings: I) -> Self {
+        let mut mappings = Vec::from_iter(mappings);
+        mappings.sort_by_key(|mapping| mapping.range.start);
+        Self(mappings)
     }
 }
 
