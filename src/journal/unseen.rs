@@ -12,6 +12,8 @@ pub enum Unseen {
     /// The program loaded the GPU's runtime, and the debugger has no GPU support or had to switch it off.
     Gpu,
     GpuStateNotInCore,
+    /// The file of a code object.
+    CodeObjectUnread(String),
     /// The program loaded the GPU's runtime, and not the probe.
     NoProbe,
     /// The probe's table was full.
@@ -40,6 +42,11 @@ impl fmt::Display for Unseen {
             Self::GpuStateNotInCore => f.write_str(
                 "This core file has no GPU state, so it shows no waves. ROCm writes that to a second file, gpucore.PID or \
                  core.PID.gpu, if `ulimit -c` allows it and the GPU can.",
+            ),
+            Self::CodeObjectUnread(file) => write!(
+                f,
+                "The debugger could not read the GPU code in {file}, so its waves have no lines. The file must be where \
+                 it was when the program ran."
             ),
             Self::NoProbe => f.write_str(
                 "The process has no probe, so its launches and its buffers' sizes are unknown. \

@@ -15,6 +15,7 @@ const MAX_BYTES: u64 = 64 << 20;
 const CHUNK: u64 = 1 << 20;
 
 pub async fn gather_evidence(gdb: &Debugger, program: Option<&OsText>) -> Result<DoctorEvidence> {
+    gdb.tell(ProtectPipes);
     gdb.tell(Configure { non_stop: false });
     let probed = gdb
         .ask(DetectCapabilities)
@@ -23,6 +24,7 @@ pub async fn gather_evidence(gdb: &Debugger, program: Option<&OsText>) -> Result
         .map_err(|error| explain(gdb, error))?;
     let mut evidence = DoctorEvidence {
         command: gdb.target().command.clone(),
+        lacks_python: gdb.target().lacks_python,
         probed: DebuggerInfo::clone(&probed),
         machine: gdb.ask(DescribeMachine).await.ok().map(|machine| Machine::clone(&machine)),
         ..DoctorEvidence::default()

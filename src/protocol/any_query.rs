@@ -63,6 +63,7 @@ queries! {
     AddInferior,
     LoadProgram,
     ReloadIfRebuilt,
+    ProgramFile,
     Prepare,
     Environment,
     Attach,

@@ -9,6 +9,9 @@ use crate::protocol::DeviceFile;
 const WIDTH: usize = 100;
 const CONTAINER: &str = "In a container, pass --device=/dev/kfd --device=/dev/dri.";
 
+pub const WITHOUT_PYTHON: &str = "This GDB has no Python. A step cannot pass a kernel's printf, so continue to a breakpoint \
+    there. Breakpoint conditions cannot use threadIdx or blockIdx.";
+
 /// What a check found, and what to do about it.
 struct CheckText {
     finding: String,
@@ -29,6 +32,7 @@ pub fn subject(check: &Check) -> &'static str {
     match check {
         Check::Debugger(_) => "debugger",
         Check::Abilities(_) => "abilities",
+        Check::NoPython => "Python",
         Check::Gpus(_) => "GPUs",
         Check::DeviceFiles(_) => "/dev/kfd",
         Check::Ptrace(_) => "ptrace",
@@ -62,6 +66,9 @@ fn describe(check: &Check) -> CheckText {
     match check {
         Check::Debugger(finding) => debugger(finding),
         Check::Abilities(finding) => abilities(finding),
+        Check::NoPython => {
+            found(WITHOUT_PYTHON).remedy("ROCm has a ROCgdb for each of several Pythons. Install one of those Pythons.")
+        }
         Check::Gpus(finding) => gpus(finding),
         Check::DeviceFiles(finding) => device_files(finding),
         Check::Ptrace(finding) => ptrace(finding),

@@ -35,6 +35,9 @@ impl Target {
 
     pub(super) fn apply_answer(&mut self, query: &AnyQuery, answer: &Fact<AnyAnswer>, clock: u64) {
         let mut kept = answer.clone();
+        if let (AnyQuery::ProtectPipes(_), Err(Unavailable::Refused(why))) = (query, answer) {
+            self.lacks_python = why.contains("Python scripting is not supported");
+        }
         if let Ok(answer) = answer {
             match query {
                 // An init file's own setting is announced after this was sent.

@@ -45,14 +45,14 @@ impl Target {
                     self.expected.seek_odd_wave = false;
                 }
             }
-            AsyncRecord::LibraryLoaded { inferior, id, on_gpu, ranges } => {
+            AsyncRecord::LibraryLoaded { inferior, id, gpu_uri, ranges } => {
                 let inferior = self.inferior_mut(inferior.unwrap_or(self.focus.inferior));
                 inferior.has_probe |= id.contains(PROBE_LIBRARY);
                 if super::unseen::is_gpu_runtime(&id) {
                     (inferior.uses_gpu_runtime, inferior.lacked_probe) = (true, !inferior.has_probe);
                 }
-                if on_gpu {
-                    inferior.code_objects.insert(id, ranges);
+                if let Some(uri) = gpu_uri {
+                    inferior.code_objects.insert(id, super::inferior::CodeObject { uri, ranges });
                     self.threads.user_callers = Arc::default();
                 }
                 self.ticks.code = now;

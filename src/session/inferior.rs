@@ -12,6 +12,13 @@ use crate::protocol::{Address, Listing, NamedLaunch, OsText, Signal};
 /// Disassembled functions are kept until they hold this many instructions.
 const MAX_INSTRUCTIONS: usize = 60_000;
 
+#[derive(Clone)]
+pub(super) struct CodeObject {
+    /// `file:///app#offset=4096&size=800`, or `memory://…`.
+    pub uri: String,
+    pub ranges: Vec<Range<Address>>,
+}
+
 #[derive(Clone, Default)]
 pub struct Inferior {
     pub program: Option<OsText>,
@@ -28,8 +35,8 @@ pub struct Inferior {
     pub(super) lacked_probe: bool,
     /// The failed launches whose error the latest process never read, once it has gone on to its end.
     pub unread_failures: Vec<NamedLaunch>,
-    /// The address ranges of loaded GPU code, by GDB's id for each code object.
-    pub(super) code_objects: BTreeMap<String, Vec<Range<Address>>>,
+    /// By GDB's id.
+    pub(super) code_objects: BTreeMap<String, CodeObject>,
     pub(super) listings: VecDeque<Arc<Listing>>,
     /// Where waves were when precise memory was switched. A fault there may date from before.
     pub(super) places_at_switch: Vec<Address>,
@@ -45,16 +52,24 @@ pub enum ExitStatus {
 
 impl Inferior {
     pub fn is_gpu_code(&self, address: Address) -> bool {
-        self.code_objects.values().flatten().any(|range| range.contains(&address))
+        self.code_objects.values().flat_map(|object| &object.ranges).any(|range| range.contains(&address))
     }
 
     pub fn has_gpu_code(&self) -> bool {
         !self.code_objects.is_empty()
     }
 
+    /// The code objects whose files GDB could not open, so that their addresses are unknown.
+    pub fn unread_code_objects(&self) -> impl Iterator<Item = &String> {
+        self.code_objects.values().filter(|object| object.ranges.is_empty()).map(|object| &object.uri)
+    }
+
     /// HIP loads its own copy kernels from memory, the same for each GPU, and mostly before the program's code.
     pub fn has_own_gpu_code(&self) -> bool {
-        let sizes = self.code_objects.keys().map(|uri| Some(uri.strip_prefix("memory://")?.rsplit_once("size=")?.1));
+        let sizes = self
+            .code_objects
+            .values()
+            .map(|object| Some(object.uri.strip_prefix("memory://")?.rsplit_once("size=")?.1));
         !matches!(sizes.dedup().at_most_one(), Ok(None | Some(Some(_))))
     }
 

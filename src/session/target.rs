@@ -19,6 +19,7 @@ pub struct Target {
     pub remote: bool,
     pub info: DebuggerInfo,
     pub non_stop: bool,
+    pub lacks_python: bool,
     /// Only in recordings of 0.1.0, which tracked them with breakpoints.
     pub tracks_allocations: bool,
     pub origin: ProcessOrigin,
@@ -118,6 +119,7 @@ impl Default for Target {
             remote: false,
             info: DebuggerInfo::default(),
             non_stop: false,
+            lacks_python: false,
             tracks_allocations: false,
             origin: ProcessOrigin::default(),
             inferiors: BTreeMap::new(),

@@ -1,5 +1,7 @@
 //! Lists what one debugger's run could not observe.
 
+use itertools::Itertools;
+
 use super::Target;
 use crate::journal::Unseen;
 use crate::protocol::Warning;
@@ -10,7 +12,15 @@ impl Target {
         let gpu = self.cannot_see_gpu().then_some(reason);
         let lacked_probe = self.inferiors.values().any(|inferior| inferior.lacked_probe);
         let probe = (lacked_probe && !self.tracks_allocations).then_some(Unseen::NoProbe);
-        gpu.or(probe).into_iter().chain(self.noted_unseen.iter().cloned()).chain(self.breakpoint_problems()).collect()
+        let unread = self.inferiors.values().flat_map(|inferior| inferior.unread_code_objects());
+        let files = unread.filter_map(|uri| uri.strip_prefix("file://")?.split('#').next()).unique();
+        let unread = files.map(|file| Unseen::CodeObjectUnread(file.into()));
+        gpu.or(probe)
+            .into_iter()
+            .chain(unread)
+            .chain(self.noted_unseen.iter().cloned())
+            .chain(self.breakpoint_problems())
+            .collect()
     }
 
     /// Whether the program may have waves on a GPU that this debugger would not show.

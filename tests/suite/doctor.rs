@@ -8,9 +8,11 @@ pub fn tests() -> Vec<Trial> {
         Need::Host => reads_a_host_program_and_does_not_run_it, names_a_file_that_is_no_program,
             says_why_no_process_starts;
         Need::Gpu => passes_a_program_that_can_be_debugged, asks_for_debug_information,
-            names_the_architecture_to_build_for, checks_the_machine_behind_a_launcher;
+            names_the_architecture_to_build_for, checks_the_machine_behind_a_launcher,
+            the_selftest_marks_each_case_and_leaves_one_archive;
         Need::Knobs => looks_into_compressed_bundles, matches_xnack_modes, reports_a_device_without_precise_memory,
             finds_rocminfo_beside_the_debugger, says_what_upstream_gdb_lacks, fails_without_a_gpu,
+            the_selftest_fails_with_a_debugger_that_sees_no_waves,
     ]
 }
 
@@ -115,4 +117,28 @@ fn fails_without_a_gpu() {
         outcome.assert_code(2).assert_stderr("GPUs"),
         "FAILED GPUs neither the debugger nor rocminfo lists one",
     );
+}
+
+fn the_selftest_marks_each_case_and_leaves_one_archive() {
+    let scratch = Scratch::new();
+    scratch.write("home/.gdbinit", "echo my own code\\n\n");
+    let outcome = doctor().within(&scratch).arg("--selftest").deadline(std::time::Duration::from_secs(300)).run();
+    assert_says(outcome.assert_code(0), "halo_overrun right right");
+    assert_says(&outcome, "nan_normalize right - right");
+    assert_says(&outcome, "spin_at_barrier not run: its kernel never ends");
+    let unpack = "tar -xzf wavebreak-selftest-*.tar.gz && cd wavebreak-selftest && ls && cat summary.txt *.log";
+    let contents = Run::new("sh").within(&scratch).args(["-c", unpack]).run();
+    contents.assert_code(0).assert_stdout("halo_overrun.wbr").assert_stdout("HIP version").assert_lacks("my own code");
+}
+
+fn the_selftest_fails_with_a_debugger_that_sees_no_waves() {
+    // Only one case is built, to save time.
+    let scratch = Scratch::new();
+    let real = which::which("hipcc").unwrap();
+    let only_one = format!("case $* in *halo*|--version) exec {} \"$@\";; esac; echo no >&2; exit 1", real.display());
+    scratch.stand_in("hipcc", &only_one);
+    let gdb = scratch.stand_in("blind", "exec gdb \"$@\"");
+    let outcome = doctor().within(&scratch).arg("--selftest").arg("--gdb").arg(gdb).run();
+    assert_says(outcome.assert_code(2), "halo_overrun WRONG unknown unknown");
+    assert_says(&outcome, "clean_sum FAILED: hipcc: no");
 }

@@ -3,6 +3,7 @@
 
 mod as_alone;
 mod breakpoints;
+mod core_files;
 mod debuggers;
 mod doctor;
 mod faults;
@@ -20,6 +21,7 @@ mod limits;
 mod manual;
 mod misbehaving_gdb;
 mod misbehaving_program;
+mod no_python;
 mod outputs;
 mod planted_bugs;
 mod quoting;
@@ -62,6 +64,8 @@ fn main() -> ExitCode {
     tests.extend(library_code::tests());
     tests.extend(recordings::tests());
     tests.extend(doctor::tests());
+    tests.extend(core_files::tests());
+    tests.extend(no_python::tests());
     tests.extend(registers_and_memory::tests());
     tests.extend(samples::tests());
     tests.extend(stored::tests());

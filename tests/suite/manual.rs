@@ -28,7 +28,12 @@ fn pages() -> Vec<PathBuf> {
 }
 
 fn needs_of(block: &str) -> Vec<Need> {
-    let needs = [("hipcc", Need::Gpu), ("--timeout", Need::EndlessKernel), ("mpirun", Need::Program("mpirun"))];
+    let needs = [
+        ("hipcc", Need::Gpu),
+        ("--timeout", Need::EndlessKernel),
+        ("mpirun", Need::Program("mpirun")),
+        ("ulimit -c", Need::CoreFiles),
+    ];
     needs.into_iter().filter(|(word, _)| block.contains(word)).map(|(_, need)| need).collect()
 }
 

@@ -7,6 +7,7 @@ use crate::protocol::{DeviceFile, Warning};
 pub enum Check {
     Debugger(DebuggerFinding),
     Abilities(AbilityFinding),
+    NoPython,
     Gpus(GpuFinding),
     DeviceFiles(DeviceFileFinding),
     Ptrace(PtraceFinding),
@@ -142,7 +143,7 @@ impl Check {
             Self::Debugger(DebuggerFinding::Works { .. }) => Ok,
             Self::Debugger(DebuggerFinding::Fails { .. }) => Failed,
             Self::Abilities(AbilityFinding::HostOnly) => Failed,
-            Self::Abilities(AbilityFinding::NoLanes) => Limited,
+            Self::Abilities(AbilityFinding::NoLanes) | Self::NoPython => Limited,
             Self::Abilities(AbilityFinding::Lanes { .. }) => Ok,
             Self::Gpus(finding) => match finding {
                 GpuFinding::Supported { .. } | GpuFinding::OnlyInRocminfo { .. } => Ok,

@@ -15,6 +15,7 @@ use crate::protocol::*;
 #[derive(Clone, Debug, Default)]
 pub struct DoctorEvidence {
     pub command: String,
+    pub lacks_python: bool,
     pub probed: DebuggerInfo,
     pub machine: Option<Machine>,
     /// Why a trial process could not be started under the debugger.
@@ -53,6 +54,7 @@ impl DoctorEvidence {
             Check::PreciseMemory(self.precise_memory()),
             Check::Xnack(self.xnack_mode()),
         ];
+        checks.extend(self.lacks_python.then_some(Check::NoPython));
         checks.extend(self.program.iter().flat_map(|program| self.program_checks(program)));
         checks
     }

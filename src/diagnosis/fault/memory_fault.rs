@@ -34,7 +34,11 @@ pub fn diagnose(context: &FaultContext, addresses: Option<AccessAddresses>) -> F
 fn is_bad_jump(context: &FaultContext) -> bool {
     let inferior = context.lookup.target.inferior(context.wave.inferior);
     context.location.instructions.is_empty()
-        && inferior.is_some_and(|inferior| inferior.has_gpu_code() && !inferior.is_gpu_code(context.pc))
+        && inferior.is_some_and(|inferior| {
+            inferior.has_gpu_code()
+                && inferior.unread_code_objects().next().is_none()
+                && !inferior.is_gpu_code(context.pc)
+        })
 }
 
 fn is_imprecise(context: &FaultContext) -> bool {

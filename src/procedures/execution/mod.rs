@@ -42,8 +42,20 @@ pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
         lock(gdb, Locking::Off);
         gdb.ask(Kill { inferior }).await?;
     }
-    gdb.tell(ReloadIfRebuilt { inferior });
+    reload_if_rebuilt(gdb, inferior).await?;
     super::launch::open_missing_terminals(gdb).await
+}
+
+/// Only GDB's Python can tell whether the file has changed. Without it, each later run reads the file again.
+async fn reload_if_rebuilt(gdb: &Debugger, inferior: InferiorId) -> Fact<()> {
+    if !gdb.target().lacks_python {
+        gdb.tell(ReloadIfRebuilt { inferior });
+    } else if gdb.target().raw_stops > 0
+        && let Some(path) = &*gdb.ask(ProgramFile { inferior }).await?
+    {
+        gdb.ask(LoadProgram { inferior, path: path.clone() }).await?;
+    }
+    Ok(())
 }
 
 pub async fn rerun_with_xnack(gdb: &Debugger) -> Result<()> {

@@ -75,6 +75,9 @@ pub fn spawn(live: &LiveSession, launch: &Launch, setup: &Setup) -> Result<Debug
 pub async fn open(gdb: &Debugger, launch: &Launch, setup: &Setup) -> Result<()> {
     let opened = async {
         configure(gdb, launch).await?;
+        if gdb.target().lacks_python && matches!(setup.streams, ProgramStreams::Terminal) {
+            gdb.message(MessageKind::Notice, crate::report::doctor::WITHOUT_PYTHON);
+        }
         if !setup.commands.is_empty() {
             // As one block, they print no tables.
             gdb.tell(Console { lines: setup.commands.iter().map(|&line| line.into()).collect(), read_only: true });

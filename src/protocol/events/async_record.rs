@@ -30,7 +30,8 @@ pub enum AsyncRecord {
     LibraryLoaded {
         inferior: Option<InferiorId>,
         id: String,
-        on_gpu: bool,
+        /// Set for a code object.
+        gpu_uri: Option<String>,
         ranges: Vec<Range<Address>>,
     },
     LibraryUnloaded {
@@ -68,9 +69,8 @@ impl AsyncRecord {
             b"library-loaded" => Self::LibraryLoaded {
                 inferior: record.get("thread-group").parse(),
                 id: id.text(),
-                on_gpu: ["file://", "memory://"]
-                    .iter()
-                    .any(|scheme| record.get("host-name").raw().starts_with(scheme.as_bytes())),
+                gpu_uri: Some(record.get("host-name").text())
+                    .filter(|name| name.starts_with("file://") || name.starts_with("memory://")),
                 ranges: record
                     .get("ranges")
                     .items()

@@ -5,6 +5,11 @@ use bstr::ByteSlice;
 use crate::protocol::*;
 
 queries! {
+    /// The file that an inferior runs, which the user may have changed with `file`.
+    pub struct ProgramFile {
+        pub inferior: InferiorId,
+    }
+
     /// The settings that GDB refuses once a program has started.
     pub struct Configure {
         pub non_stop: bool,
@@ -323,6 +328,20 @@ impl Query for Attach {
 
     fn read(&self, replies: &[Reply]) -> Fact<()> {
         all_done(replies)
+    }
+}
+
+impl Query for ProgramFile {
+    type Answer = Option<OsText>;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec!["-list-thread-groups".into()]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
+        let mut groups = nth(replies, 0)?.get("groups").items();
+        let own = groups.find(|group| group.get("id").parse() == Some(self.inferior));
+        Ok(own.and_then(|group| group.get("executable").bytes()).map(|path| path[..].into()))
     }
 }
 

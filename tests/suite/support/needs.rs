@@ -22,6 +22,10 @@ pub enum Need {
     Knobs,
     /// A GPU that may run a kernel which never ends. That can freeze a desktop, so hardware must opt in. Implies `Gpu`.
     EndlessKernel,
+    /// A kernel that writes core files into the program's folder.
+    CoreFiles,
+    /// A `rocgdb` with Python.
+    GdbPython,
     /// Slurm's programs, and root's right to make namespaces, for [`super::Slurm`].
     Slurm,
     /// A program on PATH. The requirement has the program's name.
@@ -90,6 +94,8 @@ impl Need {
             Need::Gpu => "gpu",
             Need::Knobs => "knobs",
             Need::EndlessKernel => "endless",
+            Need::CoreFiles => "cores",
+            Need::GdbPython => "gdb-python",
             Need::Slurm => "slurm",
             Need::Program(name) | Need::Data(name) => name,
         }
@@ -109,6 +115,21 @@ impl Need {
                 let is_allowed = *SOFTWARE_DEVICE || env::var(ENDLESS_KERNELS).is_ok_and(|value| value == "1");
                 let why = format!("an endless kernel can freeze a desktop; {ENDLESS_KERNELS}=1 runs it");
                 is_allowed.then_some(()).ok_or(why)
+            }
+            Need::CoreFiles => {
+                let pattern = std::fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap_or_default();
+                let is_allowed = rustix::process::getrlimit(rustix::process::Resource::Core).maximum.is_none();
+                let why = "core files are limited, or their pattern is not `core` or `core.%p`";
+                (is_allowed && ["core", "core.%p"].contains(&pattern.trim()))
+                    .then_some(())
+                    .ok_or_else(|| why.to_owned())
+            }
+            Need::GdbPython => {
+                let tried = Command::new("rocgdb").args(["-nx", "-batch", "-ex", "python pass"]).output();
+                tried
+                    .is_ok_and(|tried| tried.status.success())
+                    .then_some(())
+                    .ok_or_else(|| "rocgdb has no Python".into())
             }
             Need::Slurm => {
                 ["slurmctld", "slurmd", "srun", "munged", "ip", "nsenter"].into_iter().try_for_each(on_path)?;

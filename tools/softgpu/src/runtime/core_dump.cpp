@@ -51,6 +51,8 @@ Elf64_Ehdr file_header(u16 segments) {
 void dump_gpu_core(Control &control, int memfd) {
   rlimit limit;
   if (getrlimit(RLIMIT_CORE, &limit) != 0 || limit.rlim_cur == 0) return;
+  // ROCgdb's manual, "AMD GPU Restrictions".
+  if (control.gpu().is_rdna()) return;
   if (control.debugger_attached) {
     fputs("Failed to enable debug interface, debugger might be already attached.\n", stderr);
     return;
