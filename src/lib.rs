@@ -11,7 +11,6 @@ mod isa;
 mod journal;
 mod mi;
 mod output;
-#[allow(dead_code, unused_imports, reason = "nothing follows processes yet")]
 mod probe;
 mod procedures;
 mod protocol;

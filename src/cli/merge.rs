@@ -44,7 +44,13 @@ pub fn run(arguments: &Merge) -> Result<Exit> {
     complaints.truncate(MAX_COMPLAINTS);
     complaints.extend((unlisted > 0).then(|| format!("{unlisted} more reports cannot be read")));
 
-    let merged = merge(&reports, Job::latest(&arguments.folder), complaints);
+    let job = Job::latest(&arguments.folder);
+    if let Some(ranks) = reports.iter().find(|(_, it)| it.job == job).and_then(|(_, it)| it.of_followed_ranks())
+        && reports.iter().filter(|(_, report)| report.job == job).count() == 1
+    {
+        reports = ranks;
+    }
+    let merged = merge(&reports, job, complaints);
     let text = if arguments.json { serde_json::to_string_pretty(&merged)? + "\n" } else { merged.text() };
     print_verdict(&text)?;
     Ok(if is_whole && merged.is_clean() { Exit::Well } else { Exit::Finding })

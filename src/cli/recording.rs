@@ -13,6 +13,7 @@ use super::print_error;
 use crate::gdb::LiveSession;
 use crate::journal::{self, Mode, Note, SessionInfo};
 use crate::procedures::Launch;
+use crate::procedures::rank::Rank;
 
 #[derive(Args)]
 pub struct RecordOptions {
@@ -64,6 +65,7 @@ impl RecordOptions {
             system: [system.sysname(), system.release(), system.machine()].map(|word| word.to_string_lossy()).join(" "),
             started: started.as_secs(),
             remark: self.remark.clone(),
+            is_rank: Rank::own().is_one_of_several(),
         };
         let live = LiveSession::open(file, about)?;
         live.learn_secrets(&launch.environment);

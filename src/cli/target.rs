@@ -12,8 +12,8 @@ use clap::{Args, ValueHint};
 use super::startup_commands::StartupCommands;
 use crate::config::Config;
 use crate::gdb::Invocation;
-use crate::procedures::launch::{exec_wrapper, gcn_run};
-use crate::procedures::{Debuggee, Launch};
+use crate::procedures::launch::{FollowOptions, exec_wrapper, gcn_run};
+use crate::procedures::{Debuggee, Launch, follow};
 use crate::protocol::OsText;
 
 #[derive(Args)]
@@ -46,6 +46,16 @@ pub struct TargetOptions {
     #[arg(long, value_name = "on|off", help_heading = "The debugger", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "on", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     track_allocations: Option<bool>,
+    /// Give each process that the program starts a debugger of its own, once it uses a GPU. It is on by default
+    #[arg(long, value_name = "on|off", help_heading = "Jobs", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "on", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    follow: Option<bool>,
+    /// Start debuggers on other nodes with this command [default: srun inside a Slurm job, else `ssh {host}`]
+    #[arg(long, value_name = "CMD", help_heading = "Jobs", value_parser = follow::check_node_launcher)]
+    node_launcher: Option<String>,
+    /// A folder that all nodes of the job share [default: triage's --out, else ~/.cache/wavebreak]
+    #[arg(long, value_name = "DIR", help_heading = "Jobs", value_hint = ValueHint::DirPath)]
+    shared_folder: Option<PathBuf>,
 
     /// Attach to this process; quitting detaches
     #[arg(short, long, help_heading = "The program", conflicts_with = "core")]
@@ -118,6 +128,9 @@ impl TargetOptions {
         if let Some(program) = program.filter(|_| subject == Debuggee::Program) {
             check_can_start(program, invocation.is_remote())?;
         }
+        if let Some(folder) = &self.shared_folder {
+            ensure!(folder.is_dir(), "--shared-folder {}: there is no such folder", folder.display());
+        }
         let xnack = self.xnack.map(|on| (OsText::new("HSA_XNACK"), OsText::new(if on { "1" } else { "0" })));
         let configured_map = config.source_map.iter().map(|(from, to)| (OsText::new(from), OsText::new(to)));
         let arguments = self.command_line.get(1..).unwrap_or_default();
@@ -132,6 +145,11 @@ impl TargetOptions {
             non_stop: self.non_stop,
             precise_memory: self.precise_memory.unwrap_or(is_usually_precise),
             track_allocations: self.track_allocations.unwrap_or(true),
+            follow: FollowOptions {
+                is_on: self.follow.unwrap_or(true),
+                node_launcher: self.node_launcher.clone(),
+                shared_folder: self.shared_folder.clone(),
+            },
             commands: self.startup.commands()?,
         })
     }

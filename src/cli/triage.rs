@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::{Args, ValueHint};
 use crossterm::style::Stylize;
 
@@ -13,11 +13,13 @@ use super::recording::RecordOptions;
 use super::target::TargetOptions;
 use super::unattended::{GpuLockOptions, NO_RESULT, exit_after_writing, seconds};
 use super::{Exit, print_error, print_verdict};
+use crate::gdb::Debugger;
 use crate::journal::Mode;
 use crate::output::{FileKind, OutputFile};
 use crate::procedures::Debuggee;
+use crate::procedures::follow::Following;
 use crate::procedures::triage::{Job, Rank, Signals, Triage, TriageRun};
-use crate::report::page::Emphasis;
+use crate::report::page::{Emphasis, MAX_FINDINGS};
 use crate::report::triage::{Origin, TriageError, TriageResult};
 use crate::report::{Outcome, junit};
 
@@ -52,7 +54,7 @@ struct Files {
 }
 
 pub async fn run(options: TriageOptions) -> Result<Exit> {
-    let rank = Rank::from(|name| std::env::var(name).ok());
+    let rank = Rank::own();
     let origin = Origin {
         program: options.target.name(),
         rank: rank.number,
@@ -80,7 +82,8 @@ pub async fn run(options: TriageOptions) -> Result<Exit> {
 /// The outer error means that there is no result, and the inner one that it could not be written.
 async fn triage(mut options: TriageOptions, rank: &Rank, origin: &Origin, files: &Files) -> Result<Result<Exit>> {
     let setup = options.config.load()?;
-    let launch = options.target.launch(&setup.config, true)?;
+    let mut launch = options.target.launch(&setup.config, true)?;
+    launch.follow.shared_folder = launch.follow.shared_folder.or(options.out.clone());
     let has_subject = launch.program.is_some() || launch.subject != Debuggee::Program;
     ensure!(has_subject, "triage needs a program to run, or -p PID, or --core FILE PROGRAM");
     let must_keep_recording = options.record.record.is_some();
@@ -98,6 +101,8 @@ async fn triage(mut options: TriageOptions, rank: &Rank, origin: &Origin, files:
             reserves_output: options.json,
             job: files.job.as_ref(),
             signals: Signals::listen(live)?,
+            following: Following::new(live, &launch),
+            is_under_slurm: rank.is_under_slurm,
         },
         gpu_lock: options.gpu_lock.settings(),
         rank,
@@ -109,19 +114,34 @@ async fn triage(mut options: TriageOptions, rank: &Rank, origin: &Origin, files:
     let mut written = Vec::new();
     if let Ok((result, _)) = &finished {
         written.extend(files.job.iter().map(|job| job.save(result)));
-        written.push(print_result(result, options.json));
         written.extend(files.junit.iter().map(|file| file.write(junit::triage(result)?)));
+        // A launcher complains when its job is ended, and that must not bury the page.
+        if !result.report.findings.is_empty() && !result.has_exited() && !result.cancelled && !rank.is_one_of_several()
+        {
+            live.end_recording();
+            run.end_job(live).await;
+        }
+        written.push(print_result(result, options.json));
         run.wait_for_other_ranks(live, result).await;
     }
-    live.current().inspect(|gdb| gdb.kill_if_no_process());
+    let has_stops = live.session().stops > 0;
+    live.end_recording();
+    // A program that ended by itself may leave a daemon, as it would alone.
+    if !finished.as_ref().is_ok_and(|(result, _)| result.has_exited() && !result.cancelled) {
+        run.end_job(live).await;
+    }
+    live.debuggers().iter().for_each(Debugger::kill_if_no_process);
     // A recording with no stop in it would only push a useful one out of the history.
     let is_useful = finished.as_ref().ok().is_none_or(|(result, _)| result.recording.is_some());
-    if must_keep_recording || (live.session().stops > 0 && is_useful) {
+    if must_keep_recording || (has_stops && is_useful) {
         recording.close().await;
     } else {
         recording.discard().await;
     }
     let (result, _gpu_lock) = finished?;
+    if result.is_incomplete && !result.is_failure {
+        written.push(Err(anyhow!("nothing was found, but a process used a GPU with no debugger, so this is no pass")));
+    }
     Ok(exit_after_writing(if result.is_failure { Exit::Finding } else { Exit::Well }, written))
 }
 
@@ -145,6 +165,8 @@ fn print_result(result: &TriageResult, is_json: bool) -> Result<()> {
     let was_waiting =
         result.origin.job.is_some() && result.origin.rank.is_some() && result.report.outcome == Outcome::Stopped;
     if result.has_exited() {
+        let odd = result.report.findings.iter().filter(|finding| !finding.is_clean).take(MAX_FINDINGS);
+        odd.for_each(|finding| print_error(format_args!("{} {}.", finding.who, finding.text)));
         result.notes.iter().chain(&result.report.unseen).for_each(print_error);
     } else if is_json || was_waiting {
         print_error(format_args!("{}. {}", result.headline, result.notes[0]));

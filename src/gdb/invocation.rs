@@ -24,17 +24,31 @@ impl Invocation {
         };
         let is_fallback = chosen.is_none();
         let mut words = chosen.unwrap_or_else(|| vec!["gdb".into()]);
-        // Some launchers split words again and some do not, so only words that need no quoting are safe.
+        words.extend(skip_init_files.then(|| "-nx".into()));
+        Self { words, launcher, is_fallback }.checked()
+    }
+
+    /// The same debugger on another node of the cluster, where it has the same path but may not be on PATH.
+    pub fn behind(&self, launcher: Vec<String>) -> Result<Self> {
+        let mut words = self.words.clone();
+        let path = which::which(&words[0]).ok().filter(|_| !self.is_remote());
+        if let Some(path) = path.and_then(|path| std::path::absolute(path).ok()?.into_os_string().into_string().ok()) {
+            words[0] = path;
+        }
+        Self { words, launcher, ..*self }.checked()
+    }
+
+    /// Some launchers split words again and some do not, so only words that need no quoting are safe.
+    fn checked(self) -> Result<Self> {
         let is_plain = |word: &&String| {
             word.chars().all(|character| character.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(character))
         };
-        if let Some(word) = words.iter().find(|word| !launcher.is_empty() && !is_plain(word)) {
+        if let Some(word) = self.words.iter().find(|word| self.is_remote() && !is_plain(word)) {
             anyhow::bail!(
                 "`{word}` in --gdb needs quoting, which launchers treat differently; put it in a wrapper script on that machine"
             );
         }
-        words.extend(skip_init_files.then(|| "-nx".into()));
-        Ok(Self { words, launcher, is_fallback })
+        Ok(self)
     }
 
     pub fn is_remote(&self) -> bool {

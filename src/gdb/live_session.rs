@@ -26,6 +26,7 @@ struct Inner {
     file: File,
     writer: RefCell<Option<Writer>>,
     failure_was_told: Cell<bool>,
+    why_incomplete: RefCell<Option<String>>,
     changes: Cell<u64>,
     changed: Notify,
     /// For those who wait on one debugger. A line from one of 64 must not wake the waiters of all.
@@ -44,6 +45,7 @@ impl LiveSession {
             writer: RefCell::new(Some(Writer::new(file.try_clone()?))),
             file,
             failure_was_told: Cell::new(false),
+            why_incomplete: RefCell::default(),
             changes: Cell::new(0),
             changed: Notify::new(),
             changed_on: RefCell::default(),
@@ -151,6 +153,11 @@ impl LiveSession {
         self.0.debuggers.borrow().get(usize::from(id.0)).cloned()
     }
 
+    /// All that were started, in order.
+    pub fn debuggers(&self) -> Vec<Debugger> {
+        self.0.debuggers.borrow().clone()
+    }
+
     pub(super) fn add_debugger(&self, make: impl FnOnce(DebuggerId) -> Debugger) -> Debugger {
         let debugger = make(DebuggerId(self.0.debuggers.borrow().len() as u16));
         self.0.debuggers.borrow_mut().push(debugger.clone());
@@ -173,13 +180,20 @@ impl LiveSession {
         Ok(bytes)
     }
 
-    /// Ends the recording at the present state, then every debugger. Gives the reason if the recording is incomplete.
+    /// Ends the recording at the present state. The debuggers go on.
+    pub fn end_recording(&self) {
+        if !self.session().closed {
+            self.0.debuggers.borrow().iter().for_each(Debugger::record_program_output);
+            self.note(Note::Closed);
+            self.0.why_incomplete.replace(self.0.writer.take().and_then(Writer::close));
+        }
+    }
+
+    /// Ends the recording, then every debugger. Gives the reason if the recording is incomplete.
     pub async fn close(&self) -> Option<String> {
-        self.0.debuggers.borrow().iter().for_each(Debugger::record_program_output);
-        self.note(Note::Closed);
-        let failure = self.0.writer.take().and_then(Writer::close);
+        self.end_recording();
         let debuggers = self.0.debuggers.take();
         futures_util::future::join_all(debuggers.iter().map(Debugger::quit)).await;
-        failure
+        self.0.why_incomplete.take()
     }
 }

@@ -14,6 +14,8 @@ pub enum Note {
         command: String,
         remote: bool,
     },
+    /// This debugger is for one process of the job, which the root debugger's program has started.
+    Following(super::JobProcess),
     /// Set-up is over: commands can be given.
     DebuggerReady,
     DebuggerEnded {
@@ -76,6 +78,9 @@ pub struct SessionInfo {
     pub started: u64,
     /// Free text on where the recording was made.
     pub remark: Option<String>,
+    /// wavebreak itself is one of several ranks, so the others are not its to follow.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rank: bool,
 }
 
 /// What kind of session it is.

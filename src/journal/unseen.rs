@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::JobProcess;
 use crate::protocol::BreakpointId;
 
 /// To add a reason, give it a variant and a sentence here, and record it with [`super::Note::Unseen`].
@@ -18,6 +19,20 @@ pub enum Unseen {
     NoProbe,
     /// The probe's table was full.
     AllocationsMissed(u64),
+    /// A process of the job used a GPU with no debugger: from the start, or since it lost the one that had attached.
+    Process {
+        process: JobProcess,
+        was_attached: bool,
+        why: String,
+    },
+    /// The program's children are not followed. It counts only once the program has started one.
+    Children {
+        why: String,
+    },
+    /// So many of the job's processes were still running when triage ended.
+    LeftRunning {
+        processes: usize,
+    },
     BreakpointNeverPlaced {
         id: BreakpointId,
         location: String,
@@ -33,6 +48,13 @@ pub enum Unseen {
         condition: String,
         error: String,
     },
+}
+
+impl Unseen {
+    /// The process that used a GPU with no debugger, if that is what this is about.
+    pub fn process(&self) -> Option<&JobProcess> {
+        if let Self::Process { process, .. } = self { Some(process) } else { None }
+    }
 }
 
 impl fmt::Display for Unseen {
@@ -54,6 +76,28 @@ impl fmt::Display for Unseen {
             ),
             Self::AllocationsMissed(count) => {
                 write!(f, "The probe's table was full, so {count} of the allocations have no size or line.")
+            }
+            Self::Process { process, was_attached: false, why } => {
+                write!(
+                    f,
+                    "No debugger could follow {}, so it ran alone: {}.",
+                    process.full_name(),
+                    why.trim_end_matches('.')
+                )
+            }
+            Self::Process { process, was_attached: true, why } => {
+                write!(
+                    f,
+                    "The debugger of {} was lost, so the rest of its run was not seen: {why}.",
+                    process.full_name()
+                )
+            }
+            Self::Children { why } => write!(f, "The program's children ran with no debugger: {why}."),
+            Self::LeftRunning { processes: 1 } => {
+                write!(f, "The program left a process running, which is not followed.")
+            }
+            Self::LeftRunning { processes } => {
+                write!(f, "The program left {processes} processes running, which are not followed.")
             }
             Self::BreakpointNeverPlaced { id, location } => {
                 write!(f, "Breakpoint {id} was never placed: {location} is in no code that the program loaded.")

@@ -8,8 +8,10 @@ use bstr::ByteSlice;
 
 use super::hold_protocol::{FOLDER_VARIABLE, TRACK_VARIABLE};
 
-/// Every variable that [`Preload::environment`] sets. A launcher must pass these on to other nodes.
-pub const VARIABLES: [&str; 4] = ["LD_PRELOAD", "ASAN_OPTIONS", name(TRACK_VARIABLE), name(FOLDER_VARIABLE)];
+pub const FOLDER_VARIABLE_NAME: &str = name(FOLDER_VARIABLE);
+
+/// Every variable that [`Preload::environment`] sets.
+const VARIABLES: [&str; 4] = ["LD_PRELOAD", "ASAN_OPTIONS", name(TRACK_VARIABLE), FOLDER_VARIABLE_NAME];
 
 /// Those of them whose present value is kept.
 pub const EXTENDED_VARIABLES: [&str; 2] = [VARIABLES[0], VARIABLES[1]];

@@ -40,6 +40,7 @@ use super::hold_protocol::*;
 use super::library::make_private_folder;
 
 const BEAT: Duration = Duration::from_millis(500);
+const PREFIX: &str = "wavebreak-follow-";
 const MAX_ANNOUNCEMENT_BYTES: u64 = 4096;
 
 /// A folder in which processes announce themselves. Dropping it removes the folder, and every held process runs on.
@@ -74,6 +75,8 @@ pub struct Announcement {
     pub pid: u32,
     /// Whether the pid means that process here too: the same machine, and the same pid namespace.
     pub is_local: bool,
+    /// Its boot id and pid namespace.
+    pub machine: Vec<u8>,
     /// Letters, digits, `.`, `_` and `-`, and no `-` in front. `None` if the machine's name is anything else.
     pub host: Option<String>,
     pub program: PathBuf,
@@ -98,7 +101,9 @@ impl Follower {
     pub fn start(parent: &Path, timeouts: Timeouts) -> Result<Self> {
         let start = || {
             let mut builder = tempfile::Builder::new();
-            builder.prefix("wavebreak-follow-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            make_private_folder(parent)?;
+            remove_abandoned(parent);
+            builder.prefix(PREFIX).permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
             let folder = builder.tempdir_in(std::path::absolute(parent)?)?;
             make_private_folder(folder.path())?;
             let machine = this_machine().unwrap_or_default();
@@ -153,15 +158,12 @@ impl Follower {
             state,
             pid: pid_of("pid")?,
             is_local: !self.machine.is_empty() && field(&text, "machine")? == self.machine,
+            machine: field(&text, "machine")?.into(),
             host: text_of("host").filter(|host| is_plain_word(host)).map(str::to_owned),
             program: OsStr::from_bytes(field(&text, "program")?).into(),
             allowed: pid_of("allowed"),
             rank_variables: RANK_VARIABLES.split(' ').filter_map(variable).collect(),
         })
-    }
-
-    pub fn announcements(&self) -> io::Result<Vec<Announcement>> {
-        Ok(self.ids()?.iter().filter_map(|id| self.announcement(id)).collect())
     }
 
     /// Asks a held process to let a debugger attach. `debugger` is a pid on the process's machine.
@@ -218,6 +220,20 @@ impl Heartbeat {
         let path = self.folder.join(OsStr::from_bytes(HEARTBEAT_FILE.to_bytes()));
         let mut file = File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
         file.write_all(&[numbers.as_bytes(), &self.machine, b"\0"].concat())
+    }
+}
+
+/// A wavebreak that was killed leaves its folder. Nodes' clocks may differ, but not by a day.
+fn remove_abandoned(parent: &Path) {
+    const DAY: Duration = Duration::from_secs(86_400);
+    let age = |path: &Path| path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok();
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let (folder, is_ours) = (entry.path(), entry.file_name().as_bytes().starts_with(PREFIX.as_bytes()));
+        let paths = [folder.join(OsStr::from_bytes(HEARTBEAT_FILE.to_bytes())), folder.clone()];
+        let last_change = || paths.iter().filter(|path| path.exists()).map(|path| age(path)).min().flatten();
+        if is_ours && last_change().is_some_and(|age| age > DAY) {
+            fs::remove_dir_all(folder).ok();
+        }
     }
 }
 

@@ -30,16 +30,27 @@ fn file_name() -> String {
 /// The path of the probe on this machine.
 pub fn install() -> Result<PathBuf> {
     ensure!(!LIBRARY.is_empty(), NO_LIBRARY);
-    let cache = etcetera::base_strategy::Xdg::new().ok().map(|folders| folders.cache_dir().join("wavebreak"));
-    let own_name = format!("wavebreak-{}", rustix::process::geteuid().as_raw());
     let mut refusals = Vec::new();
-    for folder in cache.into_iter().chain(LOCAL_FOLDERS.map(|folder| Path::new(folder).join(&own_name))) {
+    for folder in usual_folders(true) {
         match install_in(&folder) {
             Ok(path) => return Ok(path),
             Err(error) => refusals.push(format!("{error:#}")),
         }
     }
     bail!("no folder can hold it: {}", refusals.join("; "))
+}
+
+/// Where this user's files may go, best first.
+pub fn usual_folders(with_cache: bool) -> Vec<PathBuf> {
+    let home = etcetera::base_strategy::Xdg::new().ok().filter(|_| with_cache);
+    let own_name = format!("wavebreak-{}", rustix::process::geteuid().as_raw());
+    let local = LOCAL_FOLDERS.map(|folder| Path::new(folder).join(&own_name));
+    home.map(|folders| folders.cache_dir().join("wavebreak")).into_iter().chain(local).collect()
+}
+
+/// This user's hidden folder inside one that has other uses.
+pub fn own_folder_in(folder: &Path) -> PathBuf {
+    folder.join(format!(".wavebreak-{}", rustix::process::geteuid().as_raw()))
 }
 
 /// Puts the probe in a folder of the caller's choice, such as one that other nodes share.

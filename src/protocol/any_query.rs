@@ -78,6 +78,9 @@ queries! {
     ReadSource,
     IsChild,
     WasKilled,
+    MachineId,
+    OwnsFile,
+    KillProcessGroup,
     // Running.
     Run,
     Resume,

@@ -17,6 +17,8 @@ pub fn triage(result: &TriageResult) -> Result<String> {
     if result.is_failure {
         outcome = status(NonSuccessKind::Failure, &result.headline);
         outcome.set_type(format!("{:?}", result.report.outcome).to_lowercase()).set_description(result.page.plain());
+    } else if result.is_incomplete {
+        outcome = status(NonSuccessKind::Error, &result.report.unseen.join(" "));
     }
     let mut case = TestCase::new(result.origin.name(), outcome);
     case.set_time(Duration::from_secs_f64(result.seconds));

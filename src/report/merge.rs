@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::host_call::HostReport;
 use super::page::printable;
+use super::process::ProcessReport;
 use super::triage::JobIdentity;
 use super::{FORMAT, Outcome};
 use crate::protocol::ranges;
@@ -33,6 +34,10 @@ pub struct RankReport {
     pub hip_error: Option<serde::de::IgnoredAny>,
     pub node: Option<String>,
     pub recording: Option<String>,
+    #[serde(default)]
+    pub processes: Vec<ProcessReport>,
+    #[serde(default)]
+    pub incomplete: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -47,6 +52,9 @@ pub struct Merged {
     /// The ranks that left no report, as ranges.
     pub missing: Option<String>,
     pub warnings: Vec<String>,
+    /// A process used a GPU with no debugger.
+    #[serde(skip)]
+    is_incomplete: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -83,11 +91,6 @@ pub fn merge(reports: &[(u32, RankReport)], job: Option<JobIdentity>, mut warnin
     warnings.extend(reports.iter().flat_map(|(_, report)| &report.unseen).unique().cloned());
     let past_last = reports.last().map_or(1, |(rank, _)| u64::from(*rank) + 1);
     let ranks = past_last.max(sizes.last().copied().unwrap_or(0).into());
-    let fences = reports.iter().map(|(rank, _)| i64::from(*rank));
-    let gaps = [-1].into_iter().chain(fences).chain([ranks as i64]).tuple_windows().filter_map(|(before, after)| {
-        let (first, last) = (before + 1, after - 1);
-        (first <= last).then(|| if first == last { first.to_string() } else { format!("{first}-{last}") })
-    });
 
     let alike = reports.iter().into_group_map_by(|(_, report)| report.predicate(true));
     let findings = alike.into_values().map(|members| {
@@ -97,7 +100,7 @@ pub fn merge(reports: &[(u32, RankReport)], job: Option<JobIdentity>, mut warnin
             count: members.len(),
             outcome: report.outcome,
             text: report.predicate(members.len() > 1),
-            is_clean: report.exit_code == Some(0) && !report.cancelled && report.hip_error.is_none(),
+            is_clean: report.is_clean(),
             example: *example,
             node: report.node.clone(),
             recording: report.recording.clone(),
@@ -116,13 +119,66 @@ pub fn merge(reports: &[(u32, RankReport)], job: Option<JobIdentity>, mut warnin
         ranks,
         reports: reports.len(),
         findings: findings.sorted_by_key(|finding| (urgency(finding), finding.count, finding.example)).collect(),
-        missing: Some(gaps.collect_vec().join(", ")).filter(|gaps| !gaps.is_empty()),
+        missing: gaps(reports.iter().map(|(rank, _)| *rank), ranks),
         warnings,
+        is_incomplete: reports.iter().any(|(_, report)| report.incomplete),
+    }
+}
+
+/// The ranks below `size` that are not among these, which are in order.
+pub(super) fn gaps(present: impl Iterator<Item = u32>, size: u64) -> Option<String> {
+    let fences = [-1].into_iter().chain(present.map(i64::from)).chain([size as i64]);
+    let mut gaps = fences.tuple_windows().filter_map(|(before, after)| {
+        let (first, last) = (before + 1, after - 1);
+        (first <= last).then(|| if first == last { first.to_string() } else { format!("{first}-{last}") })
+    });
+    Some(gaps.join(", ")).filter(|gaps| !gaps.is_empty())
+}
+
+impl From<&ProcessReport> for RankReport {
+    fn from(process: &ProcessReport) -> Self {
+        Self {
+            format: FORMAT,
+            ranks: process.ranks,
+            job: None,
+            outcome: process.outcome,
+            cancelled: false,
+            headline: process.headline.clone(),
+            exit_code: process.exit_code,
+            waves: process.waves,
+            unseen: Vec::new(),
+            host: process.host.clone(),
+            hip_error: process.hip_error.as_ref().map(|_| serde::de::IgnoredAny),
+            node: process.node.clone(),
+            recording: None,
+            processes: Vec::new(),
+            incomplete: false,
+        }
     }
 }
 
 impl RankReport {
-    fn predicate(&self, is_plural: bool) -> String {
+    /// One report for each rank, if this is of a whole job that one wavebreak followed. `None` if the launcher's own
+    /// failure would be lost that way.
+    pub fn of_followed_ranks(&self) -> Option<Vec<(u32, Self)>> {
+        let of_rank = |process: &ProcessReport| {
+            let (job, unseen, recording) = (self.job.clone(), self.unseen.clone(), self.recording.clone());
+            let (cancelled, incomplete) = (self.cancelled, self.incomplete);
+            let node = process.node.clone().or(self.node.clone());
+            Some((process.rank?, Self { job, unseen, recording, node, cancelled, incomplete, ..process.into() }))
+        };
+        let ranks = self.processes.iter().filter_map(of_rank).collect_vec();
+        let is_whole_job = self.ranks.is_none_or(|ranks| ranks == 1) && !ranks.is_empty();
+        let shows_failure = self.is_clean() || ranks.iter().any(|(_, rank)| rank.headline == self.headline);
+        let is_exact = ranks.iter().map(|(rank, _)| rank).all_unique() && shows_failure;
+        (is_whole_job && is_exact).then_some(ranks)
+    }
+
+    fn is_clean(&self) -> bool {
+        self.exit_code == Some(0) && !self.cancelled && self.hip_error.is_none()
+    }
+
+    pub(super) fn predicate(&self, is_plural: bool) -> String {
         let Some(outcome) = self.outcome else { return format!("could not be debugged: {}", self.headline) };
         let was = if is_plural { "were" } else { "was" };
         match (outcome, &self.host, self.exit_code) {
@@ -145,7 +201,7 @@ impl RankReport {
 
 impl Merged {
     pub fn is_clean(&self) -> bool {
-        self.missing.is_none() && self.findings.iter().all(|finding| finding.is_clean)
+        self.missing.is_none() && !self.is_incomplete && self.findings.iter().all(|finding| finding.is_clean)
     }
 
     pub fn text(&self) -> String {
@@ -168,6 +224,6 @@ impl Merged {
 }
 
 /// `rank 3` or `ranks 0-2`.
-fn named_ranks(ranks: &str) -> String {
+pub(super) fn named_ranks(ranks: &str) -> String {
     format!("rank{} {ranks}", if ranks.contains(['-', ',']) { "s" } else { "" })
 }

@@ -10,10 +10,12 @@ mod groups;
 pub mod hang;
 pub mod host_call;
 pub mod host_crash;
+pub mod job;
 pub mod junit;
 pub mod launches;
 pub mod merge;
 pub mod page;
+mod process;
 pub mod search;
 pub mod selftest;
 pub mod stress;
@@ -24,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnosis;
 use crate::inspect::hip_calls::Probe;
+use crate::journal::DebuggerId;
 use crate::journal::Unseen;
 use crate::protocol::*;
 use crate::session::{ExitStatus, Lookup, Target, Thread};
@@ -75,6 +78,15 @@ pub struct Report {
     pub search: Option<SearchReport>,
     /// What this run could not observe, a sentence each.
     pub unseen: Vec<String>,
+    /// In a job, every process that used a GPU. The fields above, but for `faults` and `unseen`, are of the odd one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub processes: Vec<process::ProcessReport>,
+    /// The same processes, merged where they are alike. The odd ones come first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<job::Finding>,
+    /// The debugger of the process that is described.
+    #[serde(skip)]
+    pub debugger: DebuggerId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,6 +115,9 @@ pub fn report(lookup: &Lookup) -> Report {
     let (found, search) = search::report(target);
     Report {
         format: FORMAT,
+        processes: Vec::new(),
+        findings: Vec::new(),
+        debugger: lookup.debugger,
         outcome,
         signal: signal.map(|signal| signal.name.clone()),
         exit_code: if let Some(&ExitStatus::Exited(code)) = ending { Some(code) } else { None },

@@ -13,6 +13,8 @@ use crate::session::Lookup;
 const WIDTH: usize = 100;
 const MAX_LINES: usize = 52;
 const MAX_GROUPS: usize = 6;
+pub const MAX_FINDINGS: usize = 6;
+const MAX_UNSEEN: usize = 6;
 const MAX_OTHER_FAULTS: usize = 3;
 const CONTEXT: u32 = 2;
 
@@ -48,10 +50,13 @@ pub fn headline(report: &Report) -> String {
 
 /// `notes` are lines about the run as a whole, which close the page.
 pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
-    let mut page = TextPage::default();
+    let (mut page, lookup) = (TextPage::default(), &lookup.of(report.debugger));
     let mut next = &[][..];
     page.wrap(Emphasis::Verdict, "✖ ", &headline(report));
-    report.unseen.iter().for_each(|unseen| page.wrap(Emphasis::Highlight, "⚠ ", unseen));
+    if let Some(process) = &lookup.target.process {
+        page.wrap(Emphasis::Plain, "  ", &format!("In {}.", process.full_name()));
+    }
+    report.unseen.iter().take(MAX_UNSEEN).for_each(|unseen| page.wrap(Emphasis::Highlight, "⚠ ", unseen));
     if let Some(fault) = report.faults.first() {
         page.sentences(&fault.text.sentences);
         page.fault(lookup, fault);
@@ -106,7 +111,9 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
         page.heading("Try next");
         next.iter().take(3).for_each(|advice| page.wrap(Emphasis::Plain, "  - ", &advice.to_string()));
     }
-    page.0.truncate(MAX_LINES);
+    let job = TextPage::of_job(report);
+    page.0.truncate(MAX_LINES - job.0.len());
+    page.0.extend(job.0);
     page.line(Emphasis::Plain, "");
     // Not wrapped, so that a command can be copied.
     page.0.extend(notes.iter().take(6).map(|note| (Emphasis::Faint, printable(note))));
@@ -116,6 +123,22 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
 impl TextPage {
     pub fn plain(&self) -> String {
         self.0.iter().map(|(_, line)| format!("{line}\n")).collect()
+    }
+
+    /// What became of each process. One process alone needs no list, unless the rest of the page is not about it.
+    fn of_job(report: &Report) -> Self {
+        let mut page = Self::default();
+        if report.findings.iter().any(|finding| finding.debuggers != [report.debugger]) {
+            page.heading(&format!("Processes ({})", report.processes.len()));
+            for finding in report.findings.iter().take(MAX_FINDINGS) {
+                page.wrap(Emphasis::Plain, "  ", &finding.line());
+            }
+            if let Some(rest @ [_, ..]) = report.findings.get(MAX_FINDINGS..) {
+                let count: usize = rest.iter().map(|finding| finding.count).sum();
+                page.line(Emphasis::Faint, &format!("  and {count} more"));
+            }
+        }
+        page
     }
 
     fn fault(&mut self, lookup: &Lookup, fault: &FaultReport) {

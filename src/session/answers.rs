@@ -14,6 +14,10 @@ impl Target {
             AnyQuery::Configure(configure) => self.non_stop = configure.non_stop,
             AnyQuery::Attach(_) => self.origin = ProcessOrigin::Attached,
             AnyQuery::OpenCore(_) => self.origin = ProcessOrigin::Core,
+            // The user has chosen another program, whose name is not known.
+            AnyQuery::Console(console) if console.lines.first().is_some_and(|line| line.starts_with("file ")) => {
+                self.inferior_mut(self.focus.inferior).program = None;
+            }
             AnyQuery::Console(console) if !self.has_process() => {
                 match console.lines.first().and_then(|line| line.split_whitespace().next()) {
                     Some(word) if word.len() >= 2 && "attach".starts_with(word) => {
@@ -44,7 +48,8 @@ impl Target {
                 AnyQuery::Configure(configure) => self.non_stop = configure.non_stop,
                 AnyQuery::DetectCapabilities(probe) => self.info = downcast(probe, answer).clone(),
                 AnyQuery::LoadProgram(load) => {
-                    self.inferior_mut(load.inferior).program = Some(load.path.clone());
+                    let inferior = self.inferior_mut(load.inferior);
+                    (inferior.program, inferior.has_executed) = (Some(load.path.clone()), false);
                     self.ticks.code = self.ticks.now;
                 }
                 AnyQuery::MainSource(main) => self.main_source = Some(downcast(main, answer).clone()),

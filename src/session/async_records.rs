@@ -19,6 +19,9 @@ impl Target {
             AsyncRecord::InferiorAdded(inferior) => drop(self.inferior_mut(inferior)),
             AsyncRecord::InferiorRemoved(inferior) => drop(self.inferiors.remove(&inferior)),
             AsyncRecord::ProcessStarted { inferior, pid } => {
+                if !self.has_process() {
+                    self.forget_children();
+                }
                 let inferior = self.inferior_mut(inferior);
                 inferior.forget_process();
                 inferior.unread_failures.clear();
@@ -74,6 +77,11 @@ impl Target {
     pub(super) fn apply_console_event(&mut self, remark: ConsoleEvent) {
         match remark {
             ConsoleEvent::ImpreciseFault => self.expected.fault_is_imprecise = true,
+            ConsoleEvent::Forked => self.has_forked = true,
+            ConsoleEvent::Executed { pid } => {
+                let inferiors = self.inferiors.values_mut().filter(|inferior| inferior.pid == Some(pid));
+                inferiors.for_each(|inferior| Arc::make_mut(inferior).has_executed = true);
+            }
             ConsoleEvent::Warning(warning) => self.warn(warning),
             ConsoleEvent::CoreSignal(signal) if self.origin == ProcessOrigin::Core => {
                 self.expected.core_signal = Some(signal)
@@ -219,7 +227,12 @@ impl Target {
         self.breakpoint_history.stopped(&stop);
         self.raw_stops += 1;
         self.raw_stop = Some(stop.clone());
-        if !self.hides_stops() {
+        if stop.reason == StopReason::Attached && self.process.as_ref().is_some_and(|process| process.was_held) {
+            // The process only waited for its debugger, and is about to go on.
+            if let Some(thread) = stop.thread.and_then(|id| self.threads.get(id)) {
+                self.focus = self.focus_on(thread);
+            }
+        } else if !self.hides_stops() {
             self.show_stop(stop);
         } else if stop.reason.is_event() && self.hidden_event.is_none() {
             self.hidden_event = Some((stop, self.pending.held_at_stop.clone()));

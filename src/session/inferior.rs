@@ -22,6 +22,8 @@ pub(super) struct CodeObject {
 #[derive(Clone, Default)]
 pub struct Inferior {
     pub program: Option<OsText>,
+    /// Its process has called `exec`, after which GDB would run the new program in the place of this one.
+    pub has_executed: bool,
     /// Set while there is a process.
     pub pid: Option<u32>,
     pub is_live: bool,

@@ -46,6 +46,11 @@ impl<'a> Lookup<'a> {
         Self { wants: Rc::default(), ..*self }
     }
 
+    /// The view of another debugger. What it lacks is noted together with what this one lacks.
+    pub fn of(&self, debugger: DebuggerId) -> Self {
+        Self { debugger, target: self.session.target(debugger), wants: self.wants.clone(), ..*self }
+    }
+
     /// Whether a debugger can be asked, as it cannot in a recording or in the past.
     pub fn is_live(&self) -> bool {
         self.live

@@ -6,6 +6,7 @@ mod async_records;
 mod breakpoints;
 mod gpu_lock;
 mod inferior;
+mod job;
 mod lookup;
 mod pending_queries;
 mod scrollback;
@@ -37,6 +38,7 @@ pub use search::Search;
 pub use source::SourceText;
 pub use target::{DebuggerStatus, ProcessOrigin, Target};
 pub use threads::{Fault, Thread, Workgroup};
+pub use unseen::is_gpu_runtime;
 pub use wave_groups::{DispatchKey, WaveClass, WaveEntry, WaveGroups};
 
 use crate::journal::{DebuggerId, Entry, Event, MessageKind, Mode, Note, SessionInfo};
@@ -57,6 +59,7 @@ pub struct Session {
     targets: Vec<Arc<Target>>,
     /// The debugger that the panes show.
     pub current: DebuggerId,
+    job: job::Job,
     pub console: Scrollback,
     /// The latest MI lines, each cut short.
     pub mi_log: VecDeque<MiLine>,
@@ -107,7 +110,11 @@ impl Session {
         self.log_traffic(entry);
         let target = Arc::make_mut(&mut self.targets[index]);
         let (stops, earlier_resumes) = (target.stops, target.resumes);
+        let had_process = target.has_process();
         let answered = target.apply(entry, &mut self.console);
+        if !had_process && target.process.is_none() && target.has_process() {
+            self.job = job::Job::started_by(entry.debugger);
+        }
         self.stops += target.stops - stops;
         self.resumes += target.resumes - earlier_resumes;
         match &entry.event {
@@ -154,6 +161,7 @@ impl Session {
         match note {
             Note::Opened(about) => self.info = about.clone(),
             Note::Closed => self.closed = true,
+            Note::Following(_) => self.job.add(debugger),
             Note::Focused(_) => self.current = debugger,
             Note::DebuggerStarted { .. } if matches!(self.current_target().status, DebuggerStatus::Ended(_)) => {
                 // The last stop of the debugger that ended is over now.

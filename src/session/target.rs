@@ -8,7 +8,7 @@ use super::answer_cache::{AnswerCache, CachedAnswer};
 use super::pending_queries::{Answered, PendingQueries};
 use super::threads::Threads;
 use super::{Inferior, Scrollback, Thread};
-use crate::journal::{Entry, Event, Focus, MessageKind, Note, Sampling};
+use crate::journal::{Entry, Event, Focus, JobProcess, MessageKind, Note, Sampling};
 use crate::protocol::*;
 
 #[derive(Clone)]
@@ -23,6 +23,10 @@ pub struct Target {
     /// Only in recordings of 0.1.0, which tracked them with breakpoints.
     pub tracks_allocations: bool,
     pub origin: ProcessOrigin,
+    /// Which of a job's processes this debugger is for. The root has none.
+    pub process: Option<Arc<JobProcess>>,
+    /// Whether the latest run has started a child that this debugger let go.
+    pub has_forked: bool,
     pub inferiors: BTreeMap<InferiorId, Arc<Inferior>>,
     pub threads: Threads,
     pub breakpoints: BTreeMap<BreakpointId, Arc<Breakpoint>>,
@@ -122,6 +126,8 @@ impl Default for Target {
             lacks_python: false,
             tracks_allocations: false,
             origin: ProcessOrigin::default(),
+            process: None,
+            has_forked: false,
             inferiors: BTreeMap::new(),
             threads: Threads::default(),
             breakpoints: BTreeMap::new(),
@@ -282,6 +288,7 @@ impl Target {
     fn apply_note(&mut self, note: &Note, console: &mut Scrollback) {
         match note {
             Note::DebuggerStarted { command, remote } => (self.command, self.remote) = (command.clone(), *remote),
+            Note::Following(process) => self.process = Some(Arc::new(process.clone())),
             Note::DebuggerReady if !self.has_ended() => self.status = DebuggerStatus::Ready,
             Note::DebuggerEnded { reason } if !self.has_ended() => {
                 self.status = DebuggerStatus::Ended(reason.clone());

@@ -12,15 +12,11 @@ impl Target {
         let gpu = self.cannot_see_gpu().then_some(reason);
         let lacked_probe = self.inferiors.values().any(|inferior| inferior.lacked_probe);
         let probe = (lacked_probe && !self.tracks_allocations).then_some(Unseen::NoProbe);
+        let noted = self.noted_unseen.iter().filter(|it| self.has_forked || !matches!(it, Unseen::Children { .. }));
         let unread = self.inferiors.values().flat_map(|inferior| inferior.unread_code_objects());
         let files = unread.filter_map(|uri| uri.strip_prefix("file://")?.split('#').next()).unique();
         let unread = files.map(|file| Unseen::CodeObjectUnread(file.into()));
-        gpu.or(probe)
-            .into_iter()
-            .chain(unread)
-            .chain(self.noted_unseen.iter().cloned())
-            .chain(self.breakpoint_problems())
-            .collect()
+        gpu.or(probe).into_iter().chain(unread).chain(noted.cloned()).chain(self.breakpoint_problems()).collect()
     }
 
     /// Whether the program may have waves on a GPU that this debugger would not show.
@@ -42,6 +38,12 @@ impl Target {
         self.inferiors.values().any(|inferior| inferior.uses_gpu_runtime)
     }
 
+    /// A new run is a new job.
+    pub(super) fn forget_children(&mut self) {
+        self.has_forked = false;
+        self.noted_unseen.retain(|unseen| !matches!(unseen, Unseen::Process { .. } | Unseen::LeftRunning { .. }));
+    }
+
     pub(super) fn note_unseen(&mut self, unseen: &Unseen) {
         if !self.noted_unseen.contains(unseen) {
             self.noted_unseen.push(unseen.clone());
@@ -50,7 +52,7 @@ impl Target {
 }
 
 /// Every language's route to an AMD GPU loads one of these.
-pub(super) fn is_gpu_runtime(library: &str) -> bool {
+pub fn is_gpu_runtime(library: &str) -> bool {
     let name = library.rsplit('/').next().unwrap_or(library);
     ["libamdhip64", "libhsa-runtime64"].iter().any(|runtime| name.starts_with(runtime))
 }

@@ -60,8 +60,12 @@ impl Job {
         preloaded(Run::new(program), &self.scratch, self.follower.folder())
     }
 
+    fn announcements(&self) -> Vec<Announcement> {
+        self.follower.ids().unwrap().iter().filter_map(|id| self.follower.announcement(id)).collect()
+    }
+
     fn next_in(&self, state: State) -> Announcement {
-        let find = || self.follower.announcements().unwrap().into_iter().find(|one| one.state == state);
+        let find = || self.announcements().into_iter().find(|one| one.state == state);
         wait_until(&format!("a process is {state:?}"), || find().is_some());
         find().unwrap()
     }
@@ -219,7 +223,7 @@ fn believes_only_sound_announcements() {
     std::os::unix::fs::symlink(sound, job.follower.folder().join("6.process")).unwrap();
     fs::write(job.follower.folder().join("7.process"), "state=held\0pid=8").unwrap();
 
-    let announcements = job.follower.announcements().unwrap();
+    let announcements = job.announcements();
     let seen: Vec<_> = announcements.iter().map(|one| (one.pid, one.host.as_deref(), one.is_local)).collect();
     assert_eq!(seen, [(77, Some("node-1.example"), false), (78, None, false)]);
     assert!(announcements[0].rank_variables.is_empty());

@@ -142,7 +142,7 @@ fn notes_nothing_when_switched_off() {
     let report = triage().arg("--track-allocations=off").arg(optimised()).arg("fault").run().assert_code(1).json();
     let fault = &report["faults"][0];
     assert_eq!(json!([report["launches"], fault["launch"], fault["buffer"]["size"]]), json!([[], null, null]));
-    let outcome = wavebreak().args(["triage", "--track-allocations=off", "/usr/bin/env"]).run();
+    let outcome = wavebreak().args(["triage", "--track-allocations=off", "--follow=off", "/usr/bin/env"]).run();
     outcome.assert_code(0).assert_lacks("wavebreak-probe");
 }
 
@@ -170,7 +170,7 @@ fn works_behind_a_launcher() {
         assert_is_bad_launch(&outcome.assert_code(1).json()["faults"][0]["launch"]);
     }
     assert_eq!(scratch.path("far/wavebreak").read_dir().unwrap().count(), 1);
-    assert!(!scratch.path("home/.cache/wavebreak").exists());
+    assert_eq!(scratch.path("home/.cache/wavebreak").read_dir().unwrap().count(), 0);
 }
 
 fn keeps_the_users_preloaded_library() {

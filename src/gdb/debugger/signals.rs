@@ -45,6 +45,13 @@ impl Debugger {
         }
     }
 
+    /// For a GDB, or a launcher, that no longer answers.
+    pub fn kill(&self) {
+        if self.0.input.take().is_some() {
+            self.0.leader.map(|leader| rustix::process::kill_process_group(leader, Signal::KILL));
+        }
+    }
+
     /// Ends GDB, which kills what it started and detaches from the rest.
     pub async fn quit(&self) {
         self.abandon_function_calls().await;

@@ -42,6 +42,10 @@ pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
         lock(gdb, Locking::Off);
         gdb.ask(Kill { inferior }).await?;
     }
+    let replaced = gdb.target().inferior(inferior).filter(|it| it.has_executed).and_then(|it| it.program.clone());
+    if let Some(path) = replaced {
+        gdb.ask(LoadProgram { inferior, path }).await?;
+    }
     reload_if_rebuilt(gdb, inferior).await?;
     super::launch::open_missing_terminals(gdb).await
 }

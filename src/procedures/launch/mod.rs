@@ -4,13 +4,16 @@ mod core_file;
 pub mod exec_wrapper;
 pub mod gcn_run;
 mod probe;
+mod script;
 mod streams;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
 
+pub use probe::FollowPaths;
 pub use streams::{ProgramStreams, REMOTE_REDIRECTION};
 
 use crate::gdb::{Debugger, Invocation, LiveSession};
@@ -34,8 +37,19 @@ pub struct Launch {
     pub non_stop: bool,
     pub precise_memory: bool,
     pub track_allocations: bool,
+    pub follow: FollowOptions,
     /// From `-ex` and `-x`, in order. Each inner list ends at its first error, as a command file does.
     pub commands: Vec<Vec<String>>,
+}
+
+/// Whether, and how, the processes that the program starts get debuggers of their own.
+#[derive(Clone, Debug, Default)]
+pub struct FollowOptions {
+    pub is_on: bool,
+    /// The command that leads to another node, with `{host}` for its name.
+    pub node_launcher: Option<String>,
+    /// A folder that the user says all nodes have.
+    pub shared_folder: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +65,7 @@ pub struct Setup {
     /// GDB commands to run before the program is loaded.
     pub commands: &'static [&'static str],
     pub streams: ProgramStreams,
+    pub follow: FollowPaths,
     /// The caller adds the inferiors itself, and calls [`load`] and [`prepare`] for each.
     pub skips_program: bool,
 }
@@ -74,21 +89,17 @@ pub fn spawn(live: &LiveSession, launch: &Launch, setup: &Setup) -> Result<Debug
 /// Sets a new GDB up, and gives it its program, process or core file. A program does not run yet.
 pub async fn open(gdb: &Debugger, launch: &Launch, setup: &Setup) -> Result<()> {
     let opened = async {
-        configure(gdb, launch).await?;
+        set_up(gdb, launch, setup).await?;
         if gdb.target().lacks_python && matches!(setup.streams, ProgramStreams::Terminal) {
             gdb.message(MessageKind::Notice, crate::report::doctor::WITHOUT_PYTHON);
-        }
-        if !setup.commands.is_empty() {
-            // As one block, they print no tables.
-            gdb.tell(Console { lines: setup.commands.iter().map(|&line| line.into()).collect(), read_only: true });
         }
         if setup.skips_program {
             return Ok(());
         }
-        load(gdb, launch, InferiorId::FIRST).await?;
+        let launch = &load_program_or_script(gdb, launch).await?;
         if launch.subject == Debuggee::Program {
             gdb.tell(ReloadIfRebuilt { inferior: InferiorId::FIRST });
-            prepare(gdb, launch, InferiorId::FIRST, &setup.streams, &[]).await?;
+            prepare(gdb, launch, InferiorId::FIRST, setup, &[]).await?;
         }
         connect(gdb, launch).await
     };
@@ -105,7 +116,16 @@ pub fn explain(gdb: &Debugger, error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-/// Gives GDB our settings, and asks what it can do.
+/// Gives GDB our settings and the caller's, and asks what it can do.
+pub async fn set_up(gdb: &Debugger, launch: &Launch, setup: &Setup) -> Result<()> {
+    configure(gdb, launch).await?;
+    if !setup.commands.is_empty() {
+        // As one block, they print no tables.
+        gdb.tell(Console { lines: setup.commands.iter().map(|&line| line.into()).collect(), read_only: true });
+    }
+    Ok(())
+}
+
 async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
     let settings = Configure { non_stop: launch.non_stop };
     gdb.tell(ProtectPipes);
@@ -165,6 +185,17 @@ async fn release_early_process(gdb: &Debugger) -> Result<()> {
     Ok(())
 }
 
+/// Gives the launch that GDB is to run. Behind a launcher, only GDB's refusal tells that the program is a script.
+async fn load_program_or_script(gdb: &Debugger, launch: &Launch) -> Result<Launch> {
+    let launch = script::of_local_script(launch)?.unwrap_or_else(|| launch.clone());
+    let Err(error) = load(gdb, &launch, InferiorId::FIRST).await else { return Ok(launch) };
+    let is_refused = gdb.target().last_error.as_ref().is_some_and(|text| text.contains("not in executable format"));
+    let may_be_script = is_refused && gdb.target().remote && launch.subject == Debuggee::Program;
+    let Some(path) = launch.program.as_ref().filter(|_| may_be_script) else { return Err(error) };
+    let launch = script::through_env(&launch, path.path());
+    load(gdb, &launch, InferiorId::FIRST).await.map(|()| launch)
+}
+
 pub async fn load(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Result<()> {
     let Some(path) = &launch.program else { return Ok(()) };
     gdb.ask(LoadProgram { inferior, path: path.clone() }).await.with_context(|| format!("cannot load {path}"))?;
@@ -176,10 +207,10 @@ pub async fn prepare(
     gdb: &Debugger,
     launch: &Launch,
     inferior: InferiorId,
-    streams: &ProgramStreams,
+    setup: &Setup,
     more_environment: &[(OsText, OsText)],
 ) -> Result<()> {
-    let (terminal, redirection) = match streams {
+    let (terminal, redirection) = match &setup.streams {
         ProgramStreams::Terminal => match open_terminal(gdb, inferior).await? {
             Some(terminal) => (Some(terminal), String::new()),
             None => {
@@ -191,7 +222,7 @@ pub async fn prepare(
         ProgramStreams::RemoteErrors(_) => (None, REMOTE_REDIRECTION.into()),
     };
     let mut environment = [&launch.environment[..], more_environment].concat();
-    environment.extend(probe::environment(gdb, launch, &environment).await);
+    environment.extend(probe::environment(gdb, launch, &setup.follow, &environment).await);
     gdb.live().learn_secrets(&environment);
     let environment = exec_wrapper::install(gdb, &launch.program.clone().unwrap_or_default(), environment).await?;
     restore_environment(gdb, inferior);
@@ -249,7 +280,7 @@ async fn request_precise_memory(gdb: &Debugger, launch: &Launch, inferior: Infer
 }
 
 /// Attaches, or opens the core file. A program is left for the user to run.
-async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
+pub async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
     match &launch.subject {
         Debuggee::Program => {}
         &Debuggee::Process(pid) => {
@@ -265,7 +296,10 @@ async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
 /// Warns of a program that cannot be debugged well. The session learns where `main` is.
 pub async fn inspect_program(gdb: &Debugger, launch: &Launch) {
     let Some(program) = &launch.program else { return };
-    if let Err(Unavailable::Refused(_)) = gdb.ask(MainSource).await {
+    // Nobody builds their shell, Python or mpirun with -g.
+    let is_installed = launch.follow.is_on && !gdb.target().remote && !program.path().is_file();
+    let is_launcher = gdb.target().process.is_none() && (is_installed || script::local_script(launch).is_some());
+    if let (Err(Unavailable::Refused(_)), false) = (gdb.ask(MainSource).await, is_launcher) {
         gdb.note(Note::Warning(format!(
             "{} has no debug information, so there are no lines or variables: build it with -g",
             program.file_name()

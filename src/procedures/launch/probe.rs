@@ -1,24 +1,63 @@
 //! Gets the probe into the program that GDB starts, on GDB's own machine.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 
 use super::Launch;
 use crate::gdb::Debugger;
-use crate::journal::Note;
+use crate::journal::{Note, Unseen};
 use crate::probe;
 use crate::protocol::*;
 
+/// Where the program's descendants announce that they use a GPU.
+#[derive(Clone, Default)]
+pub enum FollowPaths {
+    /// The caller deals with children itself.
+    #[default]
+    Unused,
+    None {
+        why: String,
+    },
+    In {
+        folder: PathBuf,
+        /// The probe's file, if the usual one may be missing on other nodes.
+        library: Option<PathBuf>,
+    },
+}
+
 /// The variables to add to `given`. If the probe cannot be installed there are none, and the user is told.
-pub async fn environment(gdb: &Debugger, launch: &Launch, given: &[(OsText, OsText)]) -> Vec<(OsText, OsText)> {
-    if !launch.track_allocations {
+pub async fn environment(
+    gdb: &Debugger,
+    launch: &Launch,
+    paths: &FollowPaths,
+    given: &[(OsText, OsText)],
+) -> Vec<(OsText, OsText)> {
+    let not_followed = |why: &str| gdb.note(Note::Unseen(Unseen::Children { why: why.into() }));
+    let (follow, shared_library) = match paths {
+        FollowPaths::In { folder, library } if is_shared(gdb, folder).await => (Some(folder.clone()), library.clone()),
+        FollowPaths::In { .. } => {
+            not_followed(
+                "the debugger's machine lacks wavebreak's folder; name one that both have with --shared-folder",
+            );
+            (None, None)
+        }
+        FollowPaths::None { why } => {
+            not_followed(why);
+            (None, None)
+        }
+        FollowPaths::Unused => (None, None),
+    };
+    if !launch.track_allocations && follow.is_none() {
         return Vec::new();
     }
     // GDB has the rest of the program's environment: that of its own machine, and what init files set.
     let inherited = probe::EXTENDED_VARIABLES.map(|name| (name, gdb.ask(Environment { name: name.into() })));
-    let library = install(gdb, launch).await;
+    let library = match shared_library {
+        Some(library) => Ok(library),
+        None => install(gdb, launch).await,
+    };
     let mut present = Vec::new();
     for (name, inherited) in inherited {
         let inherited = inherited.await.ok().and_then(|value| value.as_deref().map(OsText::new));
@@ -28,7 +67,7 @@ pub async fn environment(gdb: &Debugger, launch: &Launch, given: &[(OsText, OsTe
     let present = |name: &str| present.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone());
     match library {
         Ok(library) => {
-            let preload = probe::Preload { library, track_allocations: true, follow: None };
+            let preload = probe::Preload { library, track_allocations: launch.track_allocations, follow };
             preload
                 .environment(present)
                 .into_iter()
@@ -37,9 +76,14 @@ pub async fn environment(gdb: &Debugger, launch: &Launch, given: &[(OsText, OsTe
         }
         Err(error) => {
             gdb.note(Note::Warning(format!("{error:#}")));
+            follow.inspect(|_| not_followed("the probe cannot be installed"));
             Vec::new()
         }
     }
+}
+
+async fn is_shared(gdb: &Debugger, folder: &Path) -> bool {
+    !gdb.target().remote || gdb.ask(OwnsFile { path: OsText::new(folder) }).await.is_ok_and(|is_owned| *is_owned)
 }
 
 async fn install(gdb: &Debugger, launch: &Launch) -> Result<PathBuf> {

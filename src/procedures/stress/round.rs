@@ -8,7 +8,7 @@ use super::phases::PhaseRunner;
 use super::{Skip, StressSettings, note, stop_location};
 use crate::gdb::{Debugger, LiveSession};
 use crate::journal::{HostStops, MessageKind, Note, Order, Spawn, StressStep};
-use crate::procedures::launch::ProgramStreams;
+use crate::procedures::launch::Setup;
 use crate::procedures::{console, launch};
 use crate::protocol::*;
 use crate::session::stress::Phase;
@@ -98,8 +98,7 @@ impl RoundRunner<'_> {
         let (gdb, inferior) = (&places[row].0, places[row].1);
         gdb.note(Note::Stress(StressStep::Enrolled { row, inferior, device: choice.device(row).into() }));
         let environment = choice.environment(row);
-        let prepared =
-            launch::prepare(gdb, &self.settings.launch, inferior, &ProgramStreams::Terminal, &environment).await;
+        let prepared = launch::prepare(gdb, &self.settings.launch, inferior, &Setup::default(), &environment).await;
         // The row of a dead debugger fails when it is started.
         prepared.or_else(|error| if gdb.target().has_ended() { Ok(()) } else { Err(error) })
     }

@@ -2,31 +2,35 @@
 
 mod error_watch;
 mod job;
-mod rank;
 mod run;
 mod signals;
 mod sigterm;
 mod unread_errors;
+mod watch;
 
 use std::io;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
-use tokio::time::{Instant, sleep_until};
+use anyhow::{Result, ensure};
+use futures_util::TryFutureExt;
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep_until, timeout};
 
 use error_watch::ErrorWatch;
 pub use job::{Job, rank_of_report};
-pub use rank::Rank;
 pub use run::TriageRun;
 pub use signals::Signals;
+use watch::{is_interrupted, run_job, run_to_stop, unless_silent};
+
+pub use super::rank::Rank;
 
 use super::console::parse::Command;
-use super::execution::{self, interrupt};
+use super::execution::interrupt;
+use super::follow::Following;
 use super::launch::{ProgramStreams, Setup};
 use super::{Debuggee, Launch, console, hang, launch, prefetch};
 use crate::gdb::{Debugger, LiveSession};
-use crate::protocol::*;
 
 /// Timers, pipes, children and MPI use signals in normal life. GDB leaves SIGINT and SIGTRAP out of `all`.
 const GDB_SETTINGS: [&str; 4] = [
@@ -36,6 +40,9 @@ const GDB_SETTINGS: [&str; 4] = [
     // A bug that needs random addresses must show here, as it does when the program runs alone.
     "set disable-randomization off",
 ];
+
+/// How long the report waits for a process that is just getting its debugger.
+const TIME_TO_ATTACH: Duration = Duration::from_secs(10);
 
 /// Why the evidence was taken.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +65,9 @@ pub struct Triage<'a> {
     pub reserves_output: bool,
     pub job: Option<&'a Job>,
     pub signals: Signals,
+    pub following: Following,
+    /// Slurm sends SIGTERM to each debugger and each process too.
+    pub is_under_slurm: bool,
 }
 
 impl Triage<'_> {
@@ -76,28 +86,46 @@ impl Triage<'_> {
         let stdout = io::stdout();
         let output = if self.reserves_output { errors.as_fd() } else { stdout.as_fd() };
         let is_remote = launch.invocation.is_remote();
-        let mut setup = Setup { commands: &GDB_SETTINGS, ..Setup::default() };
+        let mut setup = Setup { commands: &GDB_SETTINGS, follow: self.following.folder(), ..Setup::default() };
         if is_remote || launch.subject == Debuggee::Program {
             setup.streams = ProgramStreams::passed_on(is_remote, output, errors.as_fd())?;
         }
         let gdb = launch::spawn(live, launch, &setup)?;
         launch::open(&gdb, launch, &setup).await?;
+        let intercepts = self.is_under_slurm && launch.subject == Debuggee::Program && !is_remote;
+        if intercepts {
+            sigterm::intercept(&gdb).await;
+        }
+        let commands = if launch.subject == Debuggee::Program { commands_before_run(&launch.commands) } else { vec![] };
+        self.following.start(&gdb, &GDB_SETTINGS, async move |gdb| {
+            if intercepts {
+                sigterm::intercept(&gdb).await;
+            }
+            console::execute_files(&gdb, &commands).await.ok();
+        });
+        if let Debuggee::Process(pid) = launch.subject {
+            self.following.attach_descendants(pid).await;
+        }
         Ok(gdb)
     }
 
-    /// Returns with the program stopped or ended. `save` is called if another rank raises the alarm meanwhile.
+    /// Returns with the job stopped or ended. `save` is called if another rank raises the alarm meanwhile.
     pub async fn watch(&self, gdb: &Debugger, save: impl AsyncFn(Trigger)) -> Result<Trigger> {
         let is_at_once = matches!(self.launch.subject, Debuggee::Process(_)) && self.timeout.is_none();
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut job = self.job;
         let mut commands = &self.launch.commands[..];
         let trigger = loop {
+            let (files, was_halted) = (std::mem::take(&mut commands), job.is_none() && self.job.is_some());
             let run = async {
-                console::execute_files(gdb, std::mem::take(&mut commands)).await?;
+                let execute = console::execute_files(gdb, files);
                 match &self.launch.subject {
-                    Debuggee::Core(_) => Ok(Trigger::ByItself),
-                    _ if is_at_once => Ok(Trigger::Request),
-                    _ => run_to_stop(gdb, job.is_none() && self.job.is_some()).await.map(|()| Trigger::ByItself),
+                    Debuggee::Core(_) => execute.await.map(|()| Trigger::ByItself),
+                    _ if is_at_once => execute.await.map(|()| Trigger::Request),
+                    _ => {
+                        let run_root = execute.and_then(|()| run_to_stop(gdb, was_halted));
+                        run_job(gdb, run_root, &self.following, was_halted).await.map(|()| Trigger::ByItself)
+                    }
                 }
             };
             let alarm = async { Some(job?.alarm().await) };
@@ -114,16 +142,53 @@ impl Triage<'_> {
                 Some(is_hang) = alarm => is_hang,
             };
             job = None;
-            self.stop(gdb, others_hang).await?;
-            if !is_interrupted(gdb) {
+            self.stop_job(gdb, others_hang).await?;
+            if !self.is_where_we_stopped_it(gdb) {
                 break Trigger::ByItself;
             }
             save(Trigger::Alarm).await;
         };
-        if trigger != Trigger::ByItself {
-            self.stop(gdb, trigger != Trigger::Termination).await?;
+        if trigger != Trigger::ByItself || gdb.live().session().is_job() {
+            let samples = !matches!(trigger, Trigger::ByItself | Trigger::Termination) && !self.has_finding(gdb);
+            self.stop_job(gdb, samples).await?;
         }
-        Ok(if is_interrupted(gdb) { trigger } else { Trigger::ByItself })
+        Ok(if self.is_where_we_stopped_it(gdb) { trigger } else { Trigger::ByItself })
+    }
+
+    /// Stops all processes at once. A launcher runs on while it has ranks, so that it passes their last lines on.
+    async fn stop_job(&self, root: &Debugger, samples: bool) -> Result<()> {
+        let following = &self.following;
+        let has_finding = |gdb: &Debugger| gdb.live().session().is_job() && has_stopped_by_itself(gdb);
+        if !self.signals.is_cancelled() {
+            timeout(TIME_TO_ATTACH, root.live().until(|_| !following.is_attaching())).await.ok();
+            timeout(TIME_TO_ATTACH, following.attach_late_ranks()).await.ok();
+        }
+        let followed = following.debuggers();
+        let stop_followed = followed.iter().filter(|gdb| !has_finding(gdb));
+        let stop_followed = stop_followed.map(|gdb| unless_silent(gdb, following, self.stop(gdb, samples)));
+        let is_spared = has_finding(root) || (root.target().is_launcher() && !followed.is_empty());
+        let stop_root = async { if is_spared { Ok(()) } else { self.stop(root, samples).await } };
+        let (stopped, _) = tokio::join!(stop_root, join_all(stop_followed));
+        if followed.is_empty() {
+            return stopped;
+        }
+        // The ranks ended while they were being stopped.
+        if is_spared && following.debuggers().is_empty() && !has_finding(root) {
+            self.stop(root, samples).await?;
+        }
+        Ok(())
+    }
+
+    fn debuggers(&self, root: &Debugger) -> Vec<Debugger> {
+        [vec![root.clone()], self.following.debuggers()].concat()
+    }
+
+    fn has_finding(&self, root: &Debugger) -> bool {
+        root.live().session().is_job() && self.debuggers(root).iter().any(has_stopped_by_itself)
+    }
+
+    fn is_where_we_stopped_it(&self, root: &Debugger) -> bool {
+        self.debuggers(root).iter().any(is_interrupted) && !self.has_finding(root)
     }
 
     async fn stop(&self, gdb: &Debugger, samples: bool) -> Result<()> {
@@ -144,49 +209,25 @@ impl Triage<'_> {
     }
 }
 
-/// Whether the program is where we stopped it.
-fn is_interrupted(gdb: &Debugger) -> bool {
-    gdb.target().stop.as_ref().is_some_and(|stop| match &stop.reason {
-        StopReason::Signal(signal) => signal.is_interrupt() || signal.name == "SIGTERM",
-        reason => *reason == StopReason::Attached,
-    })
+fn has_stopped_by_itself(gdb: &Debugger) -> bool {
+    gdb.target().has_stopped_by_itself()
 }
 
-/// Runs until the program faults, ends or reaches a breakpoint. `was_halted` says that the present stop is ours.
-async fn run_to_stop(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
-    loop {
-        let stops = gdb.target().raw_stops;
-        let reason = gdb.target().stop.as_ref().map(|stop| stop.reason.clone());
-        let has_process = gdb.target().has_process();
-        match reason {
-            _ if sigterm::has_stopped_the_program(gdb) => sigterm::pass_on_later(gdb).await?,
-            _ if gdb.target().is_running() => {}
-            _ if !has_process && stops > 0 => return Ok(()),
-            _ if !has_process => {
-                gdb.ask(Run { inferior: InferiorId::FIRST, start: false }).await.context("cannot start the program")?;
-            }
-            // GDB keeps SIGINT from the program, but this one was meant for it.
-            Some(StopReason::Signal(signal)) if signal.name == "SIGINT" && !was_halted => {
-                console::execute(gdb, vec!["signal SIGINT".into()], false).await?
-            }
-            Some(StopReason::UnreadLaunchError) => unread_errors::note_and_resume(gdb).await?,
-            _ if is_interrupted(gdb) => execution::resume(gdb, true).await?,
-            _ => return Ok(()),
-        }
-        was_halted = false;
-        gdb.until(|target| target.raw_stops > stops).await?;
-        // A breakpoint's commands may continue at once. GDB answers only after it has run them.
-        gdb.ask(CurrentInferior).await.ok();
-        if gdb.target().non_stop && gdb.target().has_fault() {
-            return interrupt::stop_all(gdb).await;
-        }
-    }
+/// The user's commands that come before `run`. They set breakpoints and settings, which every process needs.
+fn commands_before_run(files: &[Vec<String>]) -> Vec<Vec<String>> {
+    let runs = |line: &String| matches!(Command::read(line.trim().trim_end_matches([' ', '&'])), Command::Run { .. });
+    let is_shell = |line: &String| matches!(Command::read(line.trim()), Command::Shell(_));
+    let last = files.iter().position(|lines| lines.iter().any(runs)).unwrap_or(files.len());
+    let before =
+        |lines: &Vec<String>| lines.iter().take_while(|it| !runs(it)).filter(|it| !is_shell(it)).cloned().collect();
+    files.iter().take(last + 1).map(before).collect()
 }
 
 /// Fetches what replay needs beyond the report.
 async fn prefetch(gdb: &Debugger, launch: &Launch) {
     if gdb.target().has_process() {
-        launch::inspect_program(gdb, launch).await;
+        let program = gdb.target().process.as_ref().map(|process| process.program.clone()).or(launch.program.clone());
+        launch::inspect_program(gdb, &Launch { program, ..launch.clone() }).await;
         gdb.gather(prefetch::stop_summary).await;
     }
 }

@@ -5,16 +5,22 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use futures_util::future::join_all;
+use itertools::Itertools;
 
-use super::{ErrorWatch, Job, Rank, Triage, Trigger, prefetch, sigterm};
+use super::{ErrorWatch, Job, Rank, Triage, Trigger, prefetch, sigterm, unless_silent};
 use crate::gdb::{Debugger, LiveSession};
+use crate::journal::Note;
 use crate::procedures::gpu_lock::{GpuLock, GpuLockSettings};
 use crate::procedures::{Debuggee, launch};
-use crate::protocol::Warning;
+use crate::protocol::{InferiorId, Warning};
 use crate::report::triage::{Origin, TriageResult};
 use crate::report::words::quoted;
-use crate::report::{Outcome, page, report};
-use crate::session::Lookup;
+use crate::report::{self, Outcome, page};
+use crate::session::{Lookup, Session};
+
+/// For so many of a job's findings, the recording has all that the panes show of one process.
+const MAX_EXAMPLES: usize = 8;
 
 pub struct TriageRun<'a> {
     pub triage: Triage<'a>,
@@ -33,9 +39,10 @@ impl TriageRun<'_> {
         let mut lock = self.prepare(live, self.gpu_lock.acquire(live)).await?;
         loop {
             let (watch, errors) = self.gpu_lock.recover.as_ref().map(|_| ErrorWatch::start()).transpose()?.unzip();
-            let gdb = self.prepare(live, self.open(live, errors)).await?;
+            let gdb = self.prepare(live, self.triage.open(live, errors)).await?;
             let (trigger, result) = self.run_once(&gdb).await.map_err(|error| launch::explain(&gdb, error))?;
             if let Some(watch) = watch.filter(|_| result.is_failure && trigger == Trigger::ByItself) {
+                self.end_job(live).await;
                 gdb.quit().await;
                 if watch.saw_out_of_resources().await && self.prepare(live, lock.recover(live)).await? {
                     continue;
@@ -52,6 +59,16 @@ impl TriageRun<'_> {
                 () = job.wait_for_others() => {}
                 _ = self.triage.signals.arrival(live) => {}
             }
+        }
+    }
+
+    /// Ends what the program has started. The root's own process ends with its debugger.
+    pub async fn end_job(&self, live: &LiveSession) {
+        let session = live.session();
+        let has_children = session.is_job() || session.target(session.root()).has_forked;
+        drop(session);
+        if has_children {
+            self.triage.following.end_job().await;
         }
     }
 
@@ -76,14 +93,6 @@ impl TriageRun<'_> {
         }
     }
 
-    async fn open(&self, live: &LiveSession, errors: Option<std::io::PipeWriter>) -> Result<Debugger> {
-        let (gdb, launch) = (self.triage.open(live, errors).await?, self.triage.launch);
-        if self.rank.is_under_slurm && launch.subject == Debuggee::Program && !launch.invocation.is_remote() {
-            sigterm::intercept(&gdb).await;
-        }
-        Ok(gdb)
-    }
-
     async fn run_once(&self, gdb: &Debugger) -> Result<(Trigger, TriageResult)> {
         let began = gdb.live().now();
         let console_lines = gdb.live().session().console.lines().count();
@@ -102,8 +111,8 @@ impl TriageRun<'_> {
         ensure!(!(is_unexplained && gdb.target().has_ended()), "the debugger ended before the program");
 
         if trigger == Trigger::Termination && self.rank.has_time_after_sigterm {
-            sigterm::discard(gdb);
-            if self.triage.stop(gdb, true).await.is_ok() && gdb.target().has_process() {
+            self.triage.debuggers(gdb).iter().for_each(sigterm::discard);
+            if self.triage.stop_job(gdb, true).await.is_ok() && has_process(&gdb.live().session()) {
                 result = self.take_evidence(gdb, trigger, elapsed).await;
             }
         }
@@ -112,18 +121,34 @@ impl TriageRun<'_> {
 
     /// Makes the report of the present stop, and fetches what replay needs.
     async fn take_evidence(&self, gdb: &Debugger, trigger: Trigger, elapsed: Duration) -> TriageResult {
+        let (following, launch) = (&self.triage.following, self.triage.launch);
+        let gather_own = async |gdb: &Debugger| unless_silent(gdb, following, gdb.gather(report::report)).await;
+        join_all(following.debuggers().iter().map(gather_own)).await;
         let examine = async |recording| gdb.gather(|lookup| self.examine(lookup, trigger, elapsed, recording)).await;
         let result = examine(self.recording.as_ref()).await;
         if let Some(job) = self.job_to_alarm(&result) {
             job.raise_alarm(result.report.outcome == Outcome::Hang);
         }
-        if !gdb.target().has_process() {
+        if !has_process(&gdb.live().session()) {
             return result;
         }
         // SIGKILL may come at any moment. The caller saves the final result too, and tells of a failure then.
         self.triage.job.map(|job| job.save(&result));
         if self.recording.is_some() {
-            prefetch(gdb, self.triage.launch).await;
+            let examples = result.report.findings.iter().take(MAX_EXAMPLES).map(|finding| finding.debuggers[0]);
+            let examples = examples.chain([result.report.debugger]).unique().filter_map(|id| gdb.live().debugger(id));
+            let prefetch_own = async |example: Debugger| match example.id() == gdb.id() {
+                true => prefetch(gdb, launch).await,
+                false => unless_silent(&example, following, prefetch(&example, launch)).await,
+            };
+            join_all(examples.map(prefetch_own)).await;
+            // Replay opens on the odd process.
+            if let Some(odd) =
+                gdb.live().debugger(result.report.debugger).filter(|_| !result.report.findings.is_empty())
+            {
+                let focus = odd.target().focus;
+                odd.note(Note::Focused(focus));
+            }
             if !gdb.live().is_recording_whole() {
                 return examine(None).await;
             }
@@ -133,7 +158,9 @@ impl TriageRun<'_> {
 
     /// A cancelled rank raises no alarm, since the others have the signal too.
     fn job_to_alarm(&self, result: &TriageResult) -> Option<&Job> {
-        self.triage.job.filter(|_| result.is_failure && !result.cancelled)
+        let is_whole_job =
+            !self.rank.is_one_of_several() && result.report.processes.iter().any(|it| it.ranks.is_some());
+        self.triage.job.filter(|_| result.is_failure && !result.cancelled && !is_whole_job)
     }
 
     fn examine(
@@ -143,11 +170,19 @@ impl TriageRun<'_> {
         elapsed: Duration,
         recording: Option<&PathBuf>,
     ) -> TriageResult {
-        let (report, launch, seconds) = (report(lookup), self.triage.launch, elapsed.as_secs_f64());
+        let (mut report, launch, seconds) = (report::job::report(lookup), self.triage.launch, elapsed.as_secs_f64());
         let Origin { program, rank, node, .. } = self.origin;
+        report.faults.iter_mut().for_each(|fault| fault.rank = fault.rank.or(*rank));
+        let (root, lookup) = (lookup.target, &lookup.of(report.debugger));
+        let root_ending = root.inferior(InferiorId::FIRST).and_then(|inferior| inferior.ending.as_ref());
+        // A batch script has a rank's variables too, but the job's ranks are those that it starts.
+        let rank = rank.filter(|_| self.rank.is_one_of_several() || report.processes.is_empty());
         let subject = rank.map_or_else(|| program.clone(), |rank| format!("{program} (rank {rank} on {node})"));
         let cancelled = self.triage.signals.is_cancelled();
         let ending = match (trigger, report.outcome, report.exit_code) {
+            _ if lookup.target.process.is_some() && !lookup.target.has_process() && root_ending.is_some() => {
+                format!("{} after {seconds:.1} s", root_ending.map(ToString::to_string).unwrap_or_default())
+            }
             (_, Outcome::Exited, Some(code)) if cancelled => {
                 format!("was told to end, and exited with code {code} after {seconds:.1} s")
             }
@@ -168,14 +203,9 @@ impl TriageRun<'_> {
             ""
         };
         let mut notes = vec![format!("{subject} {ending}{release}.{}", self.precision(lookup, report.precise_memory))];
-        notes.extend(
-            lookup
-                .target
-                .warnings
-                .iter()
-                .filter(|warning| !matches!(warning, Warning::PreciseMemoryRefused(_)))
-                .map(Warning::to_string),
-        );
+        let warnings = root.warnings.iter().chain(&lookup.target.warnings);
+        let warnings = warnings.filter(|warning| !matches!(warning, Warning::PreciseMemoryRefused(_)));
+        notes.extend(warnings.map(Warning::to_string).unique());
         let recording = recording.filter(|_| lookup.target.has_process()).map(|path| path.display().to_string());
         notes.extend(recording.iter().map(|path| format!("Explore it: wavebreak replay {}", quoted(path))));
         TriageResult {
@@ -185,6 +215,7 @@ impl TriageRun<'_> {
                 Outcome::Stopped => trigger != Trigger::ByItself,
                 _ => true,
             },
+            is_incomplete: root.unseen().iter().any(|unseen| unseen.process().is_some()),
             page: page::page(lookup, &report, &notes),
             headline: page::headline(&report),
             origin: Origin { job: self.triage.job.map(Job::identity), ..self.origin.clone() },
@@ -207,4 +238,8 @@ impl TriageRun<'_> {
             false => " Precise memory was asked for, but was not in effect.",
         }
     }
+}
+
+fn has_process(session: &Session) -> bool {
+    session.target(session.root()).has_process() || session.followed().any(|(_, target, _)| target.has_process())
 }

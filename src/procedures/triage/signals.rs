@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use tokio::task::spawn_local;
 
 use super::Trigger;
-use crate::gdb::LiveSession;
+use crate::gdb::{Debugger, LiveSession};
 use crate::protocol::{InferiorId, SendSignal};
 use crate::signals::Listener;
 
@@ -62,13 +62,11 @@ impl Signals {
                 if !self.is_cancelled() {
                     self.0.set(Some(trigger));
                 }
-                if let Some(gdb) = live.current() {
-                    gdb.count_interrupt();
-                }
+                live.debuggers().iter().for_each(Debugger::count_interrupt);
                 live.wake_waiters();
             }
             Response::PassOn(name) => {
-                if let Some(gdb) = live.current()
+                if let Some(gdb) = live.debugger(live.session().root())
                     && let Some(pid) = gdb.target().inferior(InferiorId::FIRST).and_then(|inferior| inferior.pid)
                 {
                     gdb.tell(SendSignal { pid, signal: name.into() });

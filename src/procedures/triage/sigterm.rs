@@ -13,7 +13,7 @@ const MAX_DELAY: Duration = Duration::from_secs(1);
 
 /// Makes GDB ignore the signal, which takes Python, and stop the program when it gets one.
 pub async fn intercept(gdb: &Debugger) {
-    gdb.tell(handle("stop print pass"));
+    gdb.tell(Console::handle("SIGTERM", "stop print pass"));
     gdb.ask(ignore_sigterm()).await.ok();
 }
 
@@ -34,10 +34,5 @@ pub async fn pass_on_later(gdb: &Debugger) -> Result<()> {
 
 /// Sampling runs the program, which must not get the signal then.
 pub fn discard(gdb: &Debugger) {
-    gdb.tell(handle("nostop noprint nopass"));
-}
-
-fn handle(actions: &str) -> Console {
-    // A block of several lines prints no table.
-    Console { lines: vec![format!("handle SIGTERM {actions}"), "echo".into()], read_only: true }
+    gdb.tell(Console::handle("SIGTERM", "nostop noprint nopass"));
 }

@@ -106,6 +106,11 @@ pub enum ConsoleEvent {
         signal: Signal,
     },
     CoreSignal(Signal),
+    /// The program started a child, and GDB let it go.
+    Forked,
+    Executed {
+        pid: u32,
+    },
 }
 
 /// Something that stays wrong for the rest of the session. The text is GDB's, or for `Other` may be our own.
@@ -148,6 +153,12 @@ impl ConsoleEvent {
         {
             let kind = if text.contains("precise memory") { Warning::PreciseMemoryRefused } else { Warning::Other };
             return Some(Self::Warning(kind(text.to_owned())));
+        }
+        if line.starts_with("[Detaching after ") && line.contains("fork from child ") {
+            return Some(Self::Forked);
+        }
+        if let Some((pid, _)) = line.strip_prefix("process ").and_then(|rest| rest.split_once(" is executing new ")) {
+            return Some(Self::Executed { pid: pid.parse().ok()? });
         }
         if let Some(rest) = line.strip_prefix("Program terminated with signal ") {
             let (name, meaning) = rest.trim_end_matches('.').split_once(", ")?;

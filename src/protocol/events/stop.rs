@@ -84,6 +84,14 @@ impl Stop {
         }
     }
 
+    /// Whether it was an interrupt, an attach or a request to end, as against something that the program did.
+    pub fn is_from_outside(&self) -> bool {
+        match &self.reason {
+            StopReason::Signal(signal) => signal.is_interrupt() || signal.name == "SIGTERM",
+            reason => *reason == StopReason::Attached,
+        }
+    }
+
     pub fn ends_process(&self) -> bool {
         matches!(self.reason, StopReason::Exited(_) | StopReason::Terminated(_))
     }

@@ -16,6 +16,13 @@ queries! {
     }
 }
 
+impl Console {
+    /// Sets what GDB does with a signal. As a block of several lines, it prints no table.
+    pub fn handle(signal: &str, actions: &str) -> Self {
+        Self { lines: vec![format!("handle {signal} {actions}"), "echo".into()], read_only: true }
+    }
+}
+
 impl Query for Console {
     type Answer = ();
 

@@ -24,6 +24,12 @@ pub const MAX_FAULTS: usize = 12;
 #[derive(Clone, Debug, Serialize)]
 pub struct FaultReport {
     pub inferior: InferiorId,
+    /// From the launcher's variables.
+    pub rank: Option<u32>,
+    /// In a job, all the ranks that have this fault: `1, 3-5`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<String>,
+    pub pid: Option<u32>,
     pub kernel: Option<String>,
     /// How many waves faulted here, whether or not GDB has reported them yet.
     pub waves: usize,
@@ -103,7 +109,9 @@ pub fn fault_report(lookup: &Lookup, wave: &Thread, waves: usize) -> Fact<Rc<Fau
     thread_local!(static REPORTS: LookupMemo<(ThreadId, usize), Fact<Rc<FaultReport>>> = const { LookupMemo::new() });
     let compute = |lookup: &Lookup| {
         let (verdict, launch) = (fault::verdict(lookup, wave), launches::of_wave(lookup, wave));
-        Ok(Rc::new(FaultReport::of(verdict?, launch?, waves)))
+        let rank = lookup.target.process.as_ref().and_then(|process| process.rank);
+        let pid = lookup.target.inferior(wave.inferior).and_then(|inferior| inferior.pid);
+        Ok(Rc::new(FaultReport { rank, pid, ..FaultReport::of(verdict?, launch?, waves) }))
     };
     REPORTS.with(|reports| reports.get(lookup, (wave.id, waves), compute))
 }
@@ -126,6 +134,9 @@ impl FaultReport {
         text.sentences.extend(launch.as_ref().map(WaveLaunchReport::sentence));
         Self {
             inferior: wave.inferior,
+            rank: None,
+            ranks: None,
+            pid: None,
             kernel: wave.kernel.clone(),
             waves,
             certainty: location.certainty,

@@ -47,9 +47,16 @@ pub struct Rank {
 }
 
 impl Rank {
+    /// That of wavebreak itself.
+    pub fn own() -> Self {
+        Self::from(|name| std::env::var(name).ok())
+    }
+
     pub fn from(variable: impl Fn(&str) -> Option<String>) -> Self {
         let number = |name| variable(name)?.trim().parse().ok();
-        let launcher = LAUNCHERS.iter().find(|launcher| number(launcher.rank).is_some());
+        // torchrun is started once on each node, often by another launcher, whose rank is then the node's.
+        let torchrun = LAUNCHERS.iter().filter(|it| it.rank == "RANK" && variable("TORCHELASTIC_RUN_ID").is_some());
+        let launcher = torchrun.chain(&LAUNCHERS).find(|launcher| number(launcher.rank).is_some());
         let job_id = |names: &&[&str]| {
             Some(names.iter().map(|name| variable(name)).collect::<Option<Vec<_>>>()?.iter().join("."))
         };
@@ -61,6 +68,11 @@ impl Rank {
             is_under_slurm,
             has_time_after_sigterm: is_under_slurm && variable(OPEN_MPI_RANK).is_none(),
         }
+    }
+
+    /// Unlike [`Self::has_others`], it does not hold for a batch script, which has a number and no size.
+    pub fn is_one_of_several(&self) -> bool {
+        self.of.is_some_and(|ranks| ranks > 1)
     }
 
     pub fn has_others(&self) -> bool {
@@ -92,6 +104,8 @@ mod tests {
         assert_eq!(rank(&slurm), (Some(0), Some(2), Some("41.3".into())));
         let mpi = [("OMPI_COMM_WORLD_RANK", "5"), ("OMPI_COMM_WORLD_SIZE", "8"), ("PMIX_NAMESPACE", "977")];
         assert_eq!(rank(&[&slurm[..], &mpi].concat()), (Some(5), Some(8), Some("977".into())));
+        let torchrun = [("RANK", "11"), ("WORLD_SIZE", "16"), ("TORCHELASTIC_RUN_ID", "none")];
+        assert_eq!(rank(&[&mpi[..], &torchrun].concat()), (Some(11), Some(16), Some("none".into())));
         assert_eq!(rank(&[("RANK", "captain")]), (None, None, None));
     }
 }

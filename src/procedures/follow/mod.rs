@@ -1,0 +1,124 @@
+//! Gives each process of a job that uses a GPU a debugger of its own.
+//!
+//! The command that the user gave runs under the root debugger. The probe holds every other process when it first
+//! opens the GPU, and announces it in a folder (`probe/hold.rs`). This module watches that folder.
+
+mod attach;
+mod end;
+mod folder;
+mod node_launcher;
+mod process_tree;
+mod state;
+mod watch;
+
+use std::rc::Rc;
+
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use tokio::task::spawn_local;
+
+pub use node_launcher::check_node_launcher;
+
+use super::launch::FollowPaths;
+use super::{Debuggee, Launch};
+use crate::gdb::{Debugger, LiveSession};
+use crate::journal::Note;
+use process_tree::ProcessTree;
+use state::{Hooks, State};
+
+#[derive(Clone)]
+pub struct Following(Rc<State>);
+
+impl Following {
+    /// Makes the folder. When the last clone is dropped, the folder goes and every held process runs on.
+    pub fn new(live: &LiveSession, launch: &Launch) -> Self {
+        let is_wanted = launch.follow.is_on && launch.subject == Debuggee::Program;
+        Self(Rc::new(State::new(live, launch, is_wanted.then(|| folder::open(launch)))))
+    }
+
+    /// For the root's [`super::launch::Setup`].
+    pub fn folder(&self) -> FollowPaths {
+        match &self.0.folder {
+            Some(Ok(folder)) => folder.paths(),
+            Some(Err(error)) => FollowPaths::None { why: format!("{error:#}") },
+            None => FollowPaths::None { why: "--follow is off".into() },
+        }
+    }
+
+    /// Follows the processes that `root` starts. Each new debugger is given `settings`, attaches, and is handed to
+    /// `prepare` with its process stopped. A later call replaces all three.
+    pub fn start(&self, root: &Debugger, settings: &'static [&'static str], prepare: impl AsyncFn(Debugger) + 'static) {
+        let prepare = Rc::new(prepare);
+        let prepare = Rc::new(move |gdb| {
+            let prepare = prepare.clone();
+            async move { prepare(gdb).await }.boxed_local()
+        });
+        if self.0.hooks.replace(Some(Hooks { root: root.clone(), settings, prepare })).is_none() {
+            spawn_local(watch::watch(Rc::downgrade(&self.0)));
+        }
+    }
+
+    /// Attaches to each process below `pid` that has loaded the GPU's runtime. They are left stopped.
+    pub async fn attach_descendants(&self, pid: u32) {
+        if self.0.launch.follow.is_on && !self.0.launch.invocation.is_remote() {
+            let found = ProcessTree::read().below(&[pid]).into_iter().filter_map(process_tree::gpu_process);
+            join_all(found.map(|process| attach::running(&self.0, process))).await;
+        }
+    }
+
+    /// Attaches to the ranks on this machine that have not opened the GPU yet, to tell where they wait.
+    pub async fn attach_late_ranks(&self) {
+        let session = self.0.live.session();
+        let known: Vec<_> = session.followed().map(|(_, _, process)| process.clone()).collect();
+        drop(session);
+        if known.iter().all(|process| process.ranks.is_none_or(|ranks| ranks as usize <= known.len())) {
+            return;
+        }
+        let found = self.0.local_processes(&ProcessTree::read()).into_iter().filter_map(process_tree::gpu_process);
+        let late = found.filter(|process| {
+            process.rank.is_some()
+                && known.iter().all(|known| known.rank != process.rank)
+                && !self.0.announced_here.borrow().contains(&process.pid)
+        });
+        join_all(itertools::Itertools::unique_by(late, |process| process.rank).map(|it| attach::running(&self.0, it)))
+            .await;
+    }
+
+    /// The debuggers that have their process now, apart from the root.
+    pub fn debuggers(&self) -> Vec<Debugger> {
+        let attached = self.0.attached.borrow();
+        attached.iter().filter(|gdb| gdb.target().has_process() && !gdb.target().has_ended()).cloned().collect()
+    }
+
+    /// Whether a process is waiting for its debugger.
+    pub fn is_attaching(&self) -> bool {
+        self.0.attaching.get() > 0
+    }
+
+    /// Waits until a process has been announced, has got its debugger, or has been given up.
+    pub async fn changed(&self) {
+        self.0.changed.notified().await;
+    }
+
+    /// Reads the folder at once, so that [`Self::is_attaching`] is up to date.
+    pub async fn look(&self) {
+        watch::look(&self.0).await;
+    }
+
+    /// The job's processes on this machine that have no child, by their pids.
+    pub fn local_leaves(&self) -> Vec<u32> {
+        let tree = ProcessTree::read();
+        self.0.local_processes(&tree).into_iter().filter(|&pid| !tree.has_children(pid)).collect()
+    }
+
+    /// Ends a followed process's debugger, and says why. The process runs on.
+    pub fn give_up(&self, gdb: &Debugger, why: String) {
+        gdb.note(Note::DebuggerEnded { reason: why });
+        gdb.kill();
+    }
+
+    /// Ends every process of the job, and the followed processes' debuggers. An attached job is left alone.
+    pub async fn end_job(&self) {
+        end::end_job(&self.0).await;
+    }
+}
