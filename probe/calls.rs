@@ -87,6 +87,20 @@ impl Transfer {
     }
 }
 
+/// A place for one breakpoint that every kind of launch passes. Its symbol is local, as the exported ones are hidden.
+#[unsafe(naked)]
+extern "C" fn every_launch() {
+    core::arch::naked_asm!(
+        ".cfi_startproc",
+        "nop",
+        ".type wavebreak_every_launch, @function",
+        "wavebreak_every_launch:",
+        "ret",
+        ".size wavebreak_every_launch, 1",
+        ".cfi_endproc",
+    )
+}
+
 /// # Safety
 ///
 /// The arguments are those of the function, whose return address lies just below `stack`.
@@ -106,6 +120,7 @@ pub unsafe fn begin(function: Function, arguments: &Arguments, stack: usize) -> 
         Action::Launch(form) => {
             // SAFETY: the caller's promise.
             unsafe { pending.begin_launches(form, arguments) };
+            every_launch();
             return pending;
         }
         Action::TakeConfiguration => thread.chevron_callers.set(Configuration::pop().callers),

@@ -14,7 +14,7 @@ pub mod stress;
 use serde::Serialize;
 
 pub use advice::Advice;
-pub use fault::{Candidates, candidates, xnack};
+pub use fault::{candidates, xnack};
 
 /// How sure a part of a verdict is. The surest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

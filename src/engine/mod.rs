@@ -3,7 +3,7 @@
 //! It must not know the terminal or the panes.
 
 mod driver;
-mod follow_fault;
+mod follow_stop;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -22,8 +22,8 @@ pub struct Engine {
     player: Option<Player>,
     pub is_playing: bool,
     pub speed: f64,
-    /// The stop at which [`Self::follow_fault`] last did its work.
-    followed_stop: Option<usize>,
+    /// The stop at which [`Self::follow_stop`] last did its work.
+    followed_stop: Option<(usize, DebuggerId)>,
 }
 
 impl Engine {

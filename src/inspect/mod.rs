@@ -2,6 +2,7 @@
 //!
 //! Each function reads a `Lookup`, which notes the facts that are missing so that they can be fetched.
 
+pub mod dispatch;
 pub mod expression;
 pub mod goto;
 pub mod hip_calls;

@@ -31,6 +31,8 @@ pub enum Note {
     Focused(Focus),
     /// The user's own choice of who moves in a step. `None` leaves it to wavebreak.
     Locked(Option<Locking>),
+    /// The steps from here on are by instruction, or no longer are.
+    StepsInstructions(bool),
     /// GDB's `layout` or `focus` command, which the panes follow.
     Layout(String),
     /// What the Memory pane shows, as `:memory` takes it.

@@ -13,7 +13,8 @@ use crate::session::Target;
 
 pub async fn insert(gdb: &Debugger, breakpoint: InsertBreakpoint) -> Result<()> {
     let set = insert_quietly(gdb, breakpoint).await?;
-    let state = if set.locations.is_empty() { ", pending until its code loads" } else { "" };
+    let state =
+        if set.locations.is_empty() && !set.is_at_every_launch() { ", pending until its code loads" } else { "" };
     gdb.message(MessageKind::Notice, format!("Breakpoint {} at {}{state}.", set.id, set.short_location()));
     Ok(())
 }
@@ -76,6 +77,18 @@ pub async fn toggle(gdb: &Debugger, place: LocationSpec) -> Result<()> {
     change(gdb, ids, Change::Delete).await?;
     gdb.message(MessageKind::Notice, format!("Removed breakpoint {numbers}."));
     Ok(())
+}
+
+/// A breakpoint in a kernel is hit by each wave. This one is on the host, and so is hit once for each launch.
+pub async fn toggle_every_launch(gdb: &Debugger, expects_probe: bool) -> Result<()> {
+    let (set, has_probe) = {
+        let target = gdb.target();
+        let set = target.breakpoints.values().find(|breakpoint| breakpoint.is_at_every_launch());
+        let process = target.inferior(target.focus.inferior).filter(|inferior| inferior.is_live);
+        (set.map(|breakpoint| breakpoint.requested.clone()), process.map_or(expects_probe, |it| it.has_probe))
+    };
+    let location = set.unwrap_or_else(|| if has_probe { EVERY_LAUNCH } else { HIP_LAUNCH }.into());
+    toggle(gdb, LocationSpec::Location(location)).await
 }
 
 /// The breakpoints that a gutter shows at this place.

@@ -112,6 +112,8 @@ queries! {
     Functions,
     ListSource,
     Kernels,
+    ListKernels,
+    LineAt,
     // Faults.
     DispatchMemory,
     ParameterNames,

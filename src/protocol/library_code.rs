@@ -1,6 +1,6 @@
 //! Tells the program's own code from that of headers and libraries.
 
-use super::Frame;
+use super::{Frame, is_kernel_stub, without_return_type};
 
 /// The folders of HIP's, the compiler's and the system's headers, wherever they are installed.
 pub const HEADER_FOLDERS: [&str; 8] = [
@@ -33,8 +33,8 @@ pub fn is_library_file(file: &str) -> bool {
 }
 
 pub fn is_library_function(name: &str) -> bool {
-    let name = name.strip_prefix("void ").unwrap_or(name);
-    FUNCTIONS.contains(&name) || FUNCTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    let name = without_return_type(name);
+    FUNCTIONS.contains(&name) || is_kernel_stub(name) || FUNCTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// Without optimisation, even `threadIdx.x` is a chain of calls. These and the maths functions never wait for other waves.

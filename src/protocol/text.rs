@@ -33,6 +33,11 @@ pub fn without_parameters(function: &str) -> &str {
     }
 }
 
+/// The demangled name of a template begins with its return type, which for a kernel is `void`.
+pub fn without_return_type(function: &str) -> &str {
+    function.strip_prefix("void ").unwrap_or(function)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

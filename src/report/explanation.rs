@@ -36,6 +36,60 @@ pub enum Topic {
     Host,
 }
 
+/// What stands before a row of an explanation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Label {
+    Topic(Topic),
+    HowSure,
+    Next,
+    /// Other faults.
+    Others,
+    /// The instruction.
+    Code,
+}
+
+impl Label {
+    pub const WIDTH: usize = "how sure".len();
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Topic(Topic::What) => "what",
+            Self::Topic(Topic::Who) => "who",
+            Self::Topic(Topic::Where) => "where",
+            Self::Topic(Topic::Launch) => "launch",
+            Self::Topic(Topic::Host) => "host",
+            Self::HowSure => "how sure",
+            Self::Next => "next",
+            Self::Others => "others",
+            Self::Code => "code",
+        }
+    }
+
+    /// The order of the rows. Topics keep the order of their sentences, since one may lean on another.
+    pub fn rank(self) -> u8 {
+        match self {
+            Self::Topic(Topic::Host) => 1,
+            Self::Topic(_) => 0,
+            Self::Code => 2,
+            Self::HowSure => 3,
+            Self::Next => 4,
+            Self::Others => 5,
+        }
+    }
+}
+
+/// The sentences of each topic, in the order in which the topics first come.
+pub fn by_topic(sentences: &[Sentence]) -> Vec<(Topic, Vec<&str>)> {
+    let mut topics: Vec<(Topic, Vec<&str>)> = Vec::new();
+    for Sentence { topic, text } in sentences {
+        match topics.iter_mut().find(|(known, _)| known == topic) {
+            Some((_, texts)) => texts.push(text),
+            None => topics.push((*topic, vec![text])),
+        }
+    }
+    topics
+}
+
 impl Topic {
     pub fn sentence(self, text: impl Into<String>) -> Sentence {
         Sentence { topic: self, text: text.into() }

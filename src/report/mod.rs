@@ -30,7 +30,7 @@ use crate::journal::DebuggerId;
 use crate::journal::Unseen;
 use crate::protocol::*;
 use crate::session::{ExitStatus, Lookup, Target, Thread};
-pub use explanation::{Explanation, Sentence, Topic};
+pub use explanation::{Explanation, Label, Sentence, Topic, by_topic};
 use fault::FaultReport;
 use groups::GroupReport;
 use hang::HangReport;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::fault::{FaultReport, MAX_FAULTS};
 use super::hang::activity_word;
-use super::{GroupReport, Outcome, Report, Sentence, Topic, host_call, words};
+use super::{Explanation, GroupReport, Label, Outcome, Report, Sentence, Topic, by_topic, host_call, words};
 use crate::diagnosis::Certainty;
 use crate::diagnosis::hang::Activity;
 use crate::protocol::{CodePlace, LaneSet, OsText};
@@ -16,6 +16,7 @@ const MAX_GROUPS: usize = 6;
 pub const MAX_FINDINGS: usize = 6;
 const MAX_UNSEEN: usize = 6;
 const MAX_OTHER_FAULTS: usize = 3;
+const MAX_SENTENCES: usize = 5;
 const CONTEXT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,35 +52,32 @@ pub fn headline(report: &Report) -> String {
 /// `notes` are lines about the run as a whole, which close the page.
 pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
     let (mut page, lookup) = (TextPage::default(), &lookup.of(report.debugger));
-    let mut next = &[][..];
     page.wrap(Emphasis::Verdict, "✖ ", &headline(report));
     if let Some(process) = &lookup.target.process {
         page.wrap(Emphasis::Plain, "  ", &format!("In {}.", process.full_name()));
     }
     report.unseen.iter().take(MAX_UNSEEN).for_each(|unseen| page.wrap(Emphasis::Highlight, "⚠ ", unseen));
     if let Some(fault) = report.faults.first() {
-        page.sentences(&fault.text.sentences);
+        let host = report.host_call.as_ref().filter(|_| report.host.is_none());
+        let mut text = fault.text.clone();
+        text.sentences.extend(host.map(|call| Topic::Host.sentence(&call.sentence)));
+        page.explanation(&text, Some(&fault.how_sure()));
         page.fault(lookup, fault);
-        next = &fault.text.next;
     } else if let Some(crash) = &report.crash {
-        page.sentences(&crash.text.sentences);
+        page.explanation(&crash.text, None);
         if let Some(place) = &crash.place {
             page.source(lookup, &place.file, place.line);
         }
         page.heading("Stack");
         page.stack(&crash.stack);
-        next = &crash.text.next;
     } else if let Some(error) = report.hip_error.as_ref().filter(|_| report.hang.is_none()) {
-        page.sentences(&error.text.sentences);
+        page.explanation(&error.text, None);
         if let Some(place) = &error.place {
             page.source(lookup, &place.file, place.line);
         }
-        next = &error.text.next;
     } else {
         if let Some(hang) = &report.hang {
-            page.sentences(&hang.text.sentences);
-            page.wrap(Emphasis::Faint, "  ", &hang.evidence);
-            next = &hang.text.next;
+            page.explanation(&hang.text, Some(&hang.evidence));
         } else {
             let host =
                 report.host.iter().map(|host| Topic::Host.sentence(host_call::sentence(&host.call, &host.place)));
@@ -100,16 +98,9 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
         }
     }
     page.groups(report);
-    if let Some(call) = report.host_call.as_ref().filter(|_| report.host.is_none()) {
-        page.wrap(Emphasis::Plain, "  ", &call.sentence);
-    }
     // A kernel that never ran is a common cause of a later fault or hang.
     if let Some(error) = report.hip_error.as_ref().filter(|error| error.text.headline != headline(report)) {
         page.wrap(Emphasis::Highlight, "  ", &format!("Earlier: {}.", error.text.headline));
-    }
-    if !next.is_empty() {
-        page.heading("Try next");
-        next.iter().take(3).for_each(|advice| page.wrap(Emphasis::Plain, "  - ", &advice.to_string()));
     }
     let job = TextPage::of_job(report);
     page.0.truncate(MAX_LINES - job.0.len());
@@ -151,7 +142,6 @@ impl TextPage {
             let line = instruction.line.map(|line| format!("  (line {line})")).unwrap_or_default();
             self.line(Emphasis::Highlight, &format!("  {mark} {}  {}{line}", instruction.address, instruction.text));
         }
-        self.wrap(Emphasis::Faint, "  ", &fault.explanation);
         let wave = fault.wave.as_deref().unwrap_or("(?,?,?)/?");
         self.heading(&match fault.lanes {
             Some(lanes) => format!("Wave {wave}, {}", lanes.named()),
@@ -213,8 +203,24 @@ impl TextPage {
         }
     }
 
+    fn explanation(&mut self, text: &Explanation, how_sure: Option<&str>) {
+        self.sentences(&text.sentences);
+        self.labelled(Label::HowSure, Emphasis::Faint, how_sure);
+        self.labelled(Label::Next, Emphasis::Plain, text.next.iter().take(3).map(ToString::to_string));
+    }
+
     fn sentences(&mut self, sentences: &[Sentence]) {
-        sentences.iter().take(5).for_each(|sentence| self.wrap(Emphasis::Plain, "  ", &sentence.text));
+        for (topic, texts) in by_topic(sentences) {
+            self.labelled(Label::Topic(topic), Emphasis::Plain, texts.iter().take(MAX_SENTENCES));
+        }
+    }
+
+    /// Each text begins a line, and the first has the label.
+    fn labelled(&mut self, label: Label, emphasis: Emphasis, texts: impl IntoIterator<Item = impl AsRef<str>>) {
+        for (index, text) in texts.into_iter().enumerate() {
+            let word = if index == 0 { label.word() } else { "" };
+            self.wrap(emphasis, &format!("  {word:0$}  ", Label::WIDTH), text.as_ref());
+        }
     }
 
     fn heading(&mut self, text: &str) {

@@ -32,7 +32,7 @@ pub fn certainty(certainty: Certainty) -> &'static str {
 
 /// A function without its template arguments, which can fill a screen.
 pub fn short_name(function: &str) -> String {
-    let name = function.strip_prefix("void ").unwrap_or(function);
+    let name = without_return_type(function);
     match name.split_once('<') {
         Some((template, _)) if (name.len() > 32 || name.contains('{')) && !template.ends_with("operator") => {
             format!("{template}<…>")

@@ -10,6 +10,14 @@ use crate::protocol::*;
 impl Target {
     /// What must be known before the notices that a command brings.
     pub(super) fn apply_sent_query(&mut self, query: &AnyQuery) {
+        self.steps_instructions &= match query {
+            AnyQuery::Run(_) => false,
+            AnyQuery::Resume(Resume { resume_kind: ResumeKind::Continue | ResumeKind::ContinueAll, .. }) => {
+                self.hides_stops()
+            }
+            AnyQuery::Console(console) => !console.lines.first().is_some_and(|line| line.ends_with('&')),
+            _ => true,
+        };
         match query {
             AnyQuery::Configure(configure) => self.non_stop = configure.non_stop,
             AnyQuery::Attach(_) => self.origin = ProcessOrigin::Attached,

@@ -76,6 +76,8 @@ pub struct Session {
     pub last_message_at_resume: usize,
     /// The last `layout` command, and how many there were.
     pub layout: (usize, String),
+    /// The console's line of the last command that the user gave, and the counts of stops and resumes then.
+    command: Option<(usize, (usize, usize))>,
     pub watches: Vec<String>,
     /// What the Memory pane was last asked to show.
     pub examined: Option<String>,
@@ -152,6 +154,12 @@ impl Session {
         self.info.mode == Mode::Stress
     }
 
+    /// The numbers of the console's lines from the user's last command on, unless the program has moved since.
+    pub fn reply(&self) -> Option<std::ops::Range<usize>> {
+        let (start, _) = self.command.filter(|(_, then)| *then == (self.stops, self.resumes))?;
+        Some(start..self.console.line_count())
+    }
+
     /// The files whose text is held, in order.
     pub fn source_files(&self) -> Vec<OsText> {
         itertools::sorted(self.sources.iter().filter(|(_, text)| text.is_ok()).map(|(file, _)| file.clone())).collect()
@@ -171,6 +179,10 @@ impl Session {
                 self.console.push_lines(*message_kind, text);
                 self.last_message = Some((*message_kind, text.as_str().into()));
                 (self.message_count, self.last_message_at_resume) = (self.message_count + 1, self.resumes);
+            }
+            Note::Typed(_) => {
+                let line = self.console.line_count().saturating_sub(1);
+                self.command = Some((line, (self.stops, self.resumes)));
             }
             Note::MemoryShown(request) => self.examined = Some(request.clone()),
             Note::Layout(layout) => self.layout = (self.layout.0 + 1, layout.clone()),

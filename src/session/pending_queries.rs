@@ -74,6 +74,29 @@ impl PendingQueries {
         self.oldest().is_some_and(|(command, _)| command.contains('\n'))
     }
 
+    /// Whether GDB tells of a thread or a library. The tree shows those, and the MI log keeps the text.
+    fn is_notice(&self, text: &[u8]) -> bool {
+        const STARTS: [&str; 8] = [
+            "[New Thread ",
+            "[New LWP ",
+            "[New AMDGPU ",
+            "[Thread debugging using ",
+            "Using host libthread_db ",
+            "[Detaching after fork ",
+            "[Detaching after vfork ",
+            "Reading symbols from ",
+        ];
+        let text = text.trim_ascii();
+        let is_exit = (text.starts_with(b"[Thread ") || text.starts_with(b"[AMDGPU ")) && text.ends_with(b" exited]");
+        // It is also the reply to the user's own `thread N`.
+        let is_switch =
+            text.starts_with(b"[Switching to ") && !matches!(self.oldest_query(), Some(AnyQuery::Console(_)));
+        let is_one_line = !text.contains(&b'\n');
+        is_one_line
+            && !self.is_capturing(MessageKind::Plain)
+            && (is_exit || is_switch || STARTS.iter().any(|start| text.starts_with_str(start)))
+    }
+
     /// Whether text of this kind belongs to the command that GDB will answer next.
     fn is_capturing(&self, message_kind: MessageKind) -> bool {
         self.pending.front().is_some_and(|pending| pending.sent.query.captures_output())
@@ -107,6 +130,7 @@ impl Target {
             Record::Stream(stream, text) => match &mi::unescape(text)[..] {
                 REPLY_MARK => self.release_captured(console),
                 text if self.pending.is_reading_block() && without_prompts(text).is_empty() => {}
+                text if self.pending.is_notice(text) => {}
                 text => {
                     self.text(if stream == Stream::Log { MessageKind::Log } else { MessageKind::Plain }, text, console)
                 }

@@ -95,6 +95,11 @@ impl Scrollback {
         (lines.range(lines.len().saturating_sub(ended.saturating_sub(count))..).map(|line| &**line), *ended)
     }
 
+    /// How many lines there have been, with the unfinished one.
+    pub fn line_count(&self) -> usize {
+        self.screen.ended + usize::from(!self.screen.open.text.is_empty())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lines().next().is_none()
     }

@@ -45,6 +45,8 @@ pub struct Target {
     /// What `scheduler-locking` is in GDB, and what the user chose, if anything.
     pub locking: Locking,
     pub chosen_locking: Option<Locking>,
+    /// Whether the program was last moved by instructions.
+    pub steps_instructions: bool,
     /// Whether GDB's own selection is the focus.
     pub selection_is_focus: bool,
     /// Every stop, hidden ones too: how many, and the latest.
@@ -141,6 +143,7 @@ impl Default for Target {
             search: None,
             locking: Locking::Off,
             chosen_locking: None,
+            steps_instructions: false,
             selection_is_focus: true,
             raw_stops: 0,
             raw_stop: None,
@@ -302,6 +305,7 @@ impl Target {
                 self.focus = *focus;
                 self.expected.seek_odd_wave = false;
             }
+            Note::StepsInstructions(steps) => self.steps_instructions = *steps,
             Note::Locked(locking) => self.chosen_locking = *locking,
             Note::Unseen(unseen) => self.note_unseen(unseen),
             Note::ConditionRewritten { typed, sent } => self.breakpoint_history.rewritten(typed, sent),

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio::sync::Notify;
 
+use super::follow::Seen;
 use super::keymap::Keymap;
-use super::layout::{Arrangement, CodePanes, Layout};
+use super::layout::{Arrangement, Layout};
 use super::overlays::{Overlay, Palette};
 use super::panes::{Panes, console};
 use super::widgets::LinkedLine;
@@ -20,7 +21,7 @@ use crate::gdb::Debugger;
 use crate::highlight::Highlighter;
 use crate::journal::{DebuggerId, Focus, MessageKind, Note};
 use crate::procedures::breakpoints;
-use crate::protocol::{Fact, SourceLine, Stop, StopReason, ThreadId, Unavailable};
+use crate::protocol::{Fact, SourceLine, ThreadId, Unavailable};
 use crate::session::{Lookup, Session, Want};
 use crate::theme::{ColourDepth, Theme};
 
@@ -39,7 +40,7 @@ pub struct App {
     pub(super) link: RefCell<LinkedLine>,
     pub(super) pending_actions: Vec<PendingAction>,
     pub(super) animates: bool,
-    seen: SeenCounts,
+    pub(super) seen: Seen,
     /// A demo's caption, and the key that it has just pressed.
     pub caption: Option<String>,
     pub pressed: Option<String>,
@@ -73,16 +74,6 @@ pub enum Effect {
 /// An action that needs facts. It is tried at each frame for as long as it gives [`Unavailable::Pending`].
 pub(super) type PendingAction = Box<dyn FnMut(&mut App, &Lookup) -> Fact<()>>;
 
-/// The counts in the session that the view has caught up with.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct SeenCounts {
-    stops: usize,
-    messages: usize,
-    layouts: usize,
-    resumes: usize,
-    has_fault: bool,
-}
-
 impl App {
     pub fn new(engine: Engine, settings: Settings) -> Result<Self> {
         let wake = Arc::new(Notify::new());
@@ -92,6 +83,8 @@ impl App {
         if session.is_stress() {
             layout.focus(PaneId::Timeline);
         }
+        let mut seen = Seen::default();
+        seen.messages = if engine.is_live() { 0 } else { session.message_count };
         Ok(Self {
             theme: settings.theme(settings.config.theme.as_deref().unwrap_or("dark"))?,
             keymap: Keymap::new(&settings.config)?,
@@ -104,10 +97,7 @@ impl App {
             link: RefCell::default(),
             pending_actions: Vec::new(),
             animates: false,
-            seen: SeenCounts {
-                messages: if engine.is_live() { 0 } else { session.message_count },
-                ..SeenCounts::default()
-            },
+            seen,
             caption: None,
             pressed: None,
             effects: Vec::new(),
@@ -242,8 +232,8 @@ impl App {
 
     /// Reacts to what has happened since the last frame. Gives the facts that this still needs.
     pub(super) fn update(&mut self) -> Vec<Want> {
-        self.follow(&self.session());
-        let mut wants = self.engine.follow_fault();
+        let mut wants = self.follow();
+        wants.extend(self.engine.follow_stop());
         wants.extend(self.retry_pending_actions());
         wants
     }
@@ -262,58 +252,6 @@ impl App {
             wants.extend(lookup.into_wants());
         }
         wants
-    }
-
-    /// Lets the view catch up with the session: messages, `layout` commands and stops.
-    fn follow(&mut self, session: &Session) {
-        let target = session.current_target();
-        let is_hip_error = matches!(
-            target.stop,
-            Some(Stop { reason: StopReason::HipError { .. } | StopReason::UnreadLaunchError, .. })
-        );
-        let has_fault = is_hip_error || target.threads.wave_groups().has_fault || target.sampling().is_some();
-        let now = SeenCounts {
-            stops: session.stops,
-            messages: session.message_count,
-            layouts: session.layout.0,
-            resumes: session.resumes,
-            has_fault,
-        };
-        let before = std::mem::replace(&mut self.seen, now);
-        if now.resumes != before.resumes && before.resumes > 0 {
-            self.status = None;
-        }
-        if now.messages > before.messages && session.last_message_at_resume == now.resumes {
-            self.status = session.last_message.as_ref().map(|(message_kind, text)| (*message_kind, text.to_string()));
-        }
-        if now.layouts != before.layouts
-            && let Err(error) = self.choose_layout(&session.layout.1)
-        {
-            self.show_error(error);
-        }
-        if now.stops != before.stops {
-            self.layout.show_code();
-        }
-        if now.has_fault && (now.stops != before.stops || !before.has_fault) {
-            self.layout.reveal(PaneId::Fault);
-        } else if before.has_fault && !now.has_fault {
-            self.layout.dismiss(PaneId::Fault);
-        }
-    }
-
-    /// Follows GDB's `layout` and `focus` commands, which AMD's guide teaches.
-    pub(super) fn choose_layout(&mut self, name: &str) -> Result<()> {
-        match name {
-            "src" => self.layout.choose_code(CodePanes::Source),
-            "asm" => self.layout.choose_code(CodePanes::Isa),
-            "split" => self.layout.choose_code(CodePanes::Both),
-            "next" | "prev" => self.layout.choose_code(self.layout.code.next()),
-            "cmd" => self.show(PaneId::Console),
-            "" => {}
-            "regs" | "reg" => self.layout.reveal(PaneId::Registers),
-            _ => anyhow::bail!("there is no layout `{name}`; use src, asm, split or regs"),
-        }
-        Ok(())
     }
 }
 

@@ -6,10 +6,10 @@ use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::layout::EmptyCodePane;
-use super::panes::{Panes, Slot};
+use super::layout::{Contents, Moment};
+use super::panes::Slot;
 use super::widgets::{take_bottom, take_top};
-use super::{App, DrawContext, border, header, hints, messages, seek_bar};
+use super::{App, DrawContext, PaneId, border, header, hints, messages, seek_bar};
 use crate::session::{Lookup, Want};
 use crate::theme::{self, Role};
 
@@ -71,13 +71,23 @@ impl App {
         }
         header::draw_warnings(&cx, &mut body, buf);
 
-        // The seek bar and captions take their rows from the lowest pane, so the others look the same live and replayed.
-        let mut areas = self.layout.arrange(body, idle_code(&cx, &self.panes));
+        let caption_height = messages::caption_height(self.caption.as_deref(), screen.width);
+        let without_tab = PaneId::ALL.iter().copied().filter(|&pane| !self.panes.get(pane).has_tab(&cx)).collect();
+        let is_before_run = matches!(self.seen.moment, Moment::Empty | Moment::KernelsListed);
+        let mut contents = Contents {
+            lacks_source: self.panes.source.lacks_source(&cx),
+            needs_isa: cx.target.threads.wave_groups().has_fault || cx.target.steps_instructions,
+            is_before_run: is_before_run && cx.target.inferiors.len() <= 1,
+            footer_rows: caption_height + u16::from(self.engine.player().is_some()),
+            without_tab,
+            rows_needed: &mut |pane, width| self.panes.get_mut(pane).rows_needed(&cx, width).min(1000) as u16,
+        };
+        let (areas, is_compact) = self.layout.arrange(body, &mut contents);
+        (self.arrangement.is_compact, self.arrangement.without_tab) = (is_compact, contents.without_tab);
         cx.focused = self.layout.focused;
-        let lowest = &mut areas.last_mut().expect("a layout has at least one area").rect;
-        let caption_rows = take_bottom(lowest, messages::caption_height(self.caption.as_deref(), screen.width));
-        self.arrangement.seek_bar = seek_bar::draw(&cx, &self.engine, lowest, buf);
-        let status_row = Rect { y: lowest.bottom().saturating_sub(1), height: lowest.height.min(1), ..*lowest };
+        let caption_rows = take_bottom(&mut body, caption_height);
+        self.arrangement.seek_bar = seek_bar::draw(&cx, &self.engine, &mut body, buf);
+        let status_row = take_bottom(&mut body, 1);
 
         // The focused pane goes first, because the other code pane follows its cursor.
         self.arrangement.tabs.clear();
@@ -99,15 +109,5 @@ impl App {
         }
         self.animates = cx.animates.get();
         lookup.into_wants()
-    }
-}
-
-fn idle_code(cx: &DrawContext, panes: &Panes) -> EmptyCodePane {
-    if panes.source.lacks_source(cx) {
-        EmptyCodePane::Source
-    } else if cx.lookup.session.stops == 0 && cx.frame().is_err() {
-        EmptyCodePane::Isa
-    } else {
-        EmptyCodePane::Neither
     }
 }

@@ -3,21 +3,17 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::time::Duration;
 
-use itertools::Itertools;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::PaneId;
+use super::fault_marks::{self, FaultMark};
 use super::keymap::Keymap;
 use super::widgets::LinkedLine;
-use crate::diagnosis::{self, Candidates, Certainty};
 use crate::highlight::Highlighter;
-use crate::protocol::{Fact, Frame, InferiorId, Instruction, Unavailable};
+use crate::protocol::{Backtrace, Fact, Frame, Unavailable, library_frames};
 use crate::session::{Lookup, ProcessOrigin, Target};
 use crate::theme::{Role, Theme};
-
-/// The gutters mark this many findings, besides the focused thread.
-const MARKED_FINDINGS: usize = 8;
 
 pub struct DrawContext<'a> {
     pub lookup: &'a Lookup<'a>,
@@ -35,7 +31,7 @@ pub struct DrawContext<'a> {
     pub animates: Cell<bool>,
     /// Set by a pane that has rows below those in view, for its border to say so.
     pub rows_below: Cell<usize>,
-    pub(super) marks: OnceCell<Vec<(InferiorId, Candidates)>>,
+    pub(super) marks: OnceCell<Vec<FaultMark>>,
 }
 
 impl<'a> DrawContext<'a> {
@@ -82,25 +78,21 @@ impl<'a> DrawContext<'a> {
         }
     }
 
-    /// The instruction that caused the focused frame's fault, if it has faulted.
-    pub fn faulting_instruction(&self) -> Option<(&Instruction, Certainty)> {
-        self.target.focused_thread().filter(|thread| thread.fault.is_some() && self.target.focus.frame == 0)?;
-        self.fault_candidates().next().map(|(_, instruction, certainty)| (instruction, certainty))
+    /// What most likely caused the focused thread's fault, if the focused frame is the one that it is blamed on, or the
+    /// innermost.
+    pub fn focused_fault(&self) -> Option<&FaultMark> {
+        let (thread, level) = (self.target.focused_thread()?, self.target.focus.frame as usize);
+        let is_blamed = level == 0 || thread.is_wave() && level == self.own_level();
+        self.fault_marks().first().filter(|mark| mark.thread == thread.id && is_blamed)
     }
 
-    /// The instructions that may have caused faults, the focused thread's first.
-    pub fn fault_candidates(&self) -> impl Iterator<Item = (InferiorId, &Instruction, Certainty)> {
-        let marks = self.marks.get_or_init(|| {
-            let findings = diagnosis::fault::fault_groups(self.lookup);
-            let findings = findings.iter().take(MARKED_FINDINGS);
-            let threads = self.target.focus.thread.into_iter().chain(findings.map(|finding| finding.example));
-            let threads = threads.unique().filter_map(|id| self.target.threads.get(id));
-            threads
-                .filter_map(|thread| Some((thread.inferior, diagnosis::candidates(self.lookup, thread).ok()?)))
-                .collect()
-        });
-        marks.iter().flat_map(|(inferior, marks)| {
-            marks.instructions.iter().map(|instruction| (*inferior, instruction, marks.certainty))
-        })
+    /// The level of the focused thread's innermost frame that is the program's own.
+    pub fn own_level(&self) -> usize {
+        let stack = self.target.focus.thread.and_then(|thread| self.lookup.peek(Backtrace { thread }));
+        stack.map_or(0, |stack| library_frames(stack))
+    }
+
+    pub fn fault_marks(&self) -> &[FaultMark] {
+        self.marks.get_or_init(|| fault_marks::find(self.lookup))
     }
 }

@@ -8,6 +8,8 @@ mod app;
 mod border;
 mod draw;
 mod draw_context;
+mod fault_marks;
+mod follow;
 mod header;
 mod hints;
 mod input;

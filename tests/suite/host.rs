@@ -37,7 +37,7 @@ fn debug(script: &str, arguments: &[&str]) -> Outcome {
 }
 
 fn steps_and_selects_frames() {
-    let script = "break multiply\nrun\n:screen\n:key u u\n:screen\ndown\n:screen\n:key f\n:expect returned 6\n:key n\n:screen\ncontinue\n:assert /exit_code = 10";
+    let script = "layout split\nbreak multiply\nrun\n:screen\n:key u u\n:screen\ndown\n:screen\n:key f\n:expect returned 6\n:key n\n:screen\ncontinue\n:assert /exit_code = 10";
     let screens = screens(&debug(script, &["exit", "10"]));
     let lines: Vec<_> = screens.iter().map(|screen| current_line(screen, "host.c")).collect();
     assert_eq!(lines, ["multiply", "volume", "area", "after-area"].map(|name| mark(HOST, name)));
@@ -137,7 +137,7 @@ fn the_mouse_sets_breakpoints() {
     let mut terminal = gdb().arg(compile(HOST)).terminal(120, 40);
     let rows = terminal.wait_for("volume(&crate)").rows();
     let row = rows.iter().position(|row| row.contains("volume(&crate)")).unwrap();
-    let column = rows[row].chars().collect::<Vec<_>>().windows(2).position(|pair| pair == ['│', '│']).unwrap() + 3;
+    let column = 2;
     terminal.send(format!("\x1b[<0;{column};{0}M\x1b[<0;{column};{0}m", row + 1)).wait_for("●").keys("r");
     terminal.wait_for_match(&format!(r"● ▶ *{} ", mark(HOST, "call")));
 }

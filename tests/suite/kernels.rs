@@ -325,7 +325,7 @@ fn counts_every_hit_while_modules_come_and_go() {
     let module = compile_with("tests/programs/churn_module.hip", &["-g", "--genco"]);
     let source = "tests/programs/module_churn.hip";
     let script = format!(
-        ":timeout 5m\nbreak visit\nignore 1 1200\nbreak module_churn.hip:{}\nrun\n:pane breakpoints\n:screen\n:report\nignore 1 9999\ncontinue\n:screen\n:report",
+        ":timeout 5m\nlayout split\nbreak visit\nignore 1 1200\nbreak module_churn.hip:{}\nrun\n:pane breakpoints\n:screen\n:report\nignore 1 9999\ncontinue\n:screen\n:report",
         mark(source, "done")
     );
     let outcome = wavebreak().script(&script).args(["--size", "160x48"]).arg(compile(source)).arg(module).run();

@@ -37,7 +37,7 @@ fn replay(file: impl AsRef<std::ffi::OsStr>, script: &str) -> Run {
 fn replay_shows_what_the_live_session_did() {
     let scratch = Scratch::new();
     let source = scratch.write("stencil.hip", std::fs::read(project_file("samples/stencil.hip")).unwrap());
-    let show = ":screen\n:report\n";
+    let show = ":layout split\n:screen\n:report\n";
     let script = format!(
         "break smooth\nrun\n{show}next\n:goto (3,0,0)/1\n{show}next\n:lane 9\n{show}stepi\n{show}delete\ncontinue\n{show}"
     );

@@ -179,6 +179,6 @@ fn works_in_tmux() {
     let run = tmux.args([env!("CARGO_BIN_EXE_wavebreak"), "--gdb", "gdb", "-ex", "break multiply", "-ex", "run"]);
     let mut terminal = run.arg(compile(HOST)).terminal(100, 30);
     terminal.wait_for_match(&at_line(0)).keys("F10").wait_for_match(&at_line(1));
-    terminal.resize(160, 48).wait_for("ISA · multiply").keys("q y").wait_for_exit();
+    terminal.resize(160, 48).keys("v").wait_for("ISA · multiply").keys("q y").wait_for_exit();
     scratch.assert_no_leftovers();
 }

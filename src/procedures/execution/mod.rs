@@ -139,6 +139,10 @@ async fn change_at_next_stop(gdb: Debugger, stops: Option<usize>, ids: Vec<Break
 /// Steps the focused thread, and returns when it has stopped again.
 pub async fn step(gdb: &Debugger, resume_kind: ResumeKind) -> Result<()> {
     let context = stopped_focus(&gdb.target())?;
+    let is_instruction = matches!(resume_kind, ResumeKind::StepInstruction | ResumeKind::NextInstruction);
+    if is_instruction != gdb.target().steps_instructions {
+        gdb.note(Note::StepsInstructions(is_instruction));
+    }
     let (is_wave, chosen, non_stop) = {
         let target = gdb.target();
         (context.lane.is_some(), target.chosen_locking, target.non_stop)

@@ -5,6 +5,11 @@ use itertools::Itertools;
 use crate::mi::{self, Value};
 use crate::protocol::*;
 
+/// The probe passes this place at each launch.
+pub const EVERY_LAUNCH: &str = "wavebreak_every_launch";
+/// Without the probe, this is where each `<<<>>>` goes.
+pub const HIP_LAUNCH: &str = "hipLaunchKernel";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Breakpoint {
     pub id: BreakpointId,
@@ -68,6 +73,10 @@ impl Breakpoint {
         self.kind.ends_with("breakpoint") || self.kind == "dprintf"
     }
 
+    pub fn is_at_every_launch(&self) -> bool {
+        [EVERY_LAUNCH, HIP_LAUNCH].contains(&&*self.requested)
+    }
+
     pub fn is_hardware_watchpoint(&self) -> bool {
         self.kind == "hw watchpoint"
     }
@@ -79,6 +88,9 @@ impl Breakpoint {
 
     /// What was asked for, without a file's folder.
     pub fn short_location(&self) -> String {
+        if self.requested == EVERY_LAUNCH {
+            return "every launch".into();
+        }
         let short = |(file, line)| format!("{}:{line}", OsText::new(file).file_name());
         self.requested_line().map_or_else(|| self.requested.clone(), short)
     }

@@ -122,6 +122,17 @@ pub fn first_headline(wave: &Thread) -> Option<String> {
 }
 
 impl FaultReport {
+    /// `Exact. Precise memory was on, …`
+    pub fn how_sure(&self) -> String {
+        let start = match (self.certainty, self.lanes.map(|_| self.lanes_certainty)) {
+            (Certainty::Exact, Some(Certainty::Likely)) => "The instruction is exact, and the lanes are likely",
+            (Certainty::Exact, _) => "Exact",
+            (Certainty::Likely, _) => "Likely",
+            (Certainty::Unknown, _) => "Not sure",
+        };
+        format!("{start}. {}", self.explanation)
+    }
+
     fn of(verdict: Rc<FaultVerdict>, launch: Option<WaveLaunchReport>, waves: usize) -> Self {
         let FaultVerdict { kind, wave, location, .. } = &*verdict;
         let (memory, bad) = (verdict.memory_fault(), verdict.bad_access());

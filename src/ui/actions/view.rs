@@ -37,6 +37,7 @@ pub const ACTIONS: ActionGroup = ActionGroup {
             "0=grid",
             "H=launches",
             "I=program",
+            "O=kernels",
         ]),
         Action::new("next-pane", "Go to the next pane or tab", |app, _| cycle(app, 1)).keys(&["tab"]),
         Action::new("previous-pane", "Go to the previous pane or tab", |app, _| cycle(app, -1)).keys(&["shift-tab"]),
@@ -50,9 +51,11 @@ pub const ACTIONS: ActionGroup = ActionGroup {
             Ok(())
         })
         .keys(&["z"]),
-        Action::new("layout", "Choose source, ISA or both, or show the registers", |app, name| app.choose_layout(name))
-            .takes("src|asm|split|regs|next")
-            .keys(&["v=next"]),
+        Action::new("layout", "Choose source, ISA, both or as needed, or show the registers", |app, name| {
+            app.choose_layout(name)
+        })
+        .takes("src|asm|split|auto|regs|next")
+        .keys(&["v=next"]),
         Action::new("taller", "Make this pane taller", |app, _| resize(app, false, 1)).keys(&["+"]),
         Action::new("shorter", "Make this pane shorter", |app, _| resize(app, false, -1)).keys(&["-"]),
         Action::new("wider", "Make this pane wider", |app, _| resize(app, true, 2)).keys(&["shift-right"]),
@@ -133,7 +136,9 @@ fn pane(app: &mut App, name: &str) -> Result<()> {
 }
 
 fn cycle(app: &mut App, step: isize) -> Result<()> {
-    let panes: Vec<_> = PaneId::ALL.iter().copied().filter(|pane| pane.slot() != Slot::Whole).collect();
+    let has_tab = |pane: &PaneId| *pane == app.layout.focused || !app.arrangement.without_tab.contains(pane);
+    let panes: Vec<_> =
+        PaneId::ALL.iter().copied().filter(|pane| pane.slot() != Slot::Whole && has_tab(pane)).collect();
     let index = panes.iter().position(|&pane| pane == app.layout.focused).unwrap_or(0);
     show(app, panes[(index + panes.len()).wrapping_add_signed(step) % panes.len()])
 }

@@ -91,6 +91,10 @@ impl Pane for BreakpointsPane {
         cx.rows_below.set(self.cursor.rows_below());
     }
 
+    fn rows_needed(&mut self, cx: &DrawContext, _: u16) -> usize {
+        cx.target.breakpoints.len().max(2)
+    }
+
     fn go(&mut self, resume_kind: Move) {
         self.cursor.go(resume_kind);
     }

@@ -15,6 +15,10 @@ use crate::theme::Role;
 use crate::ui::widgets::{Editor, Move, Tail, put_lines, take_bottom, take_top, wrap};
 use crate::ui::{App, DrawContext, actions};
 
+const TYPING_ROWS: usize = 8;
+/// More than any screen gives it.
+const MAX_REPLY_LINES: usize = 300;
+
 #[derive(Default)]
 pub struct ConsolePane {
     pub editor: Editor,
@@ -150,6 +154,16 @@ impl Pane for ConsolePane {
             take_top(&mut area, 1),
             buf,
         );
+    }
+
+    /// At rest it needs its prompt alone. It grows for the reply to a command, and for typing.
+    fn rows_needed(&mut self, cx: &DrawContext, width: u16) -> usize {
+        let session = cx.lookup.session;
+        let reply =
+            session.reply().filter(|reply| reply.len() > 1 && cx.lookup.is_live()).map_or(0, |reply| reply.len());
+        let rows =
+            session.console.lines().rev().take(reply.min(MAX_REPLY_LINES)).map(|line| Tail::rows_of(line, width));
+        (rows.sum::<usize>() + 1).max(if cx.focused == PaneId::Console { TYPING_ROWS } else { 0 })
     }
 
     fn go(&mut self, resume_kind: Move) {

@@ -76,6 +76,10 @@ impl Pane for LaunchesPane {
         Some(format!("Launches · {}", indicatif::HumanCount(focused_probe(cx.lookup).ok()?.state.launch_count)))
     }
 
+    fn has_tab(&self, cx: &DrawContext) -> bool {
+        cx.target.capabilities().gpu
+    }
+
     fn go(&mut self, resume_kind: Move) {
         self.cursor.go(resume_kind);
     }

@@ -5,6 +5,7 @@ pub mod console;
 pub mod fault;
 mod grid;
 mod isa;
+pub mod kernels;
 mod launches;
 mod log;
 mod memory;
@@ -32,6 +33,21 @@ pub trait Pane {
     /// A title that says more than the pane's name. It is asked for after `draw`.
     fn title(&self, _cx: &DrawContext) -> Option<String> {
         None
+    }
+
+    /// How many rows its content has at this width. It is asked for before `draw`.
+    fn rows_needed(&mut self, _cx: &DrawContext, _width: u16) -> usize {
+        usize::MAX
+    }
+
+    /// Another name for its tab, at this moment.
+    fn name(&self, _cx: &DrawContext) -> Option<&'static str> {
+        None
+    }
+
+    /// A pane that has nothing to say at this moment has no tab. Its key still opens it.
+    fn has_tab(&self, _cx: &DrawContext) -> bool {
+        true
     }
 
     /// Whether it has something that it has not shown yet. Its tab then says so.
@@ -105,13 +121,14 @@ macro_rules! panes {
     };
 }
 
-// In the order of the tabs and of the Tab key. Each area opens on its first pane, Fault apart.
+// In the order of the tabs and of the Tab key. Their digits rise in this order too.
 // A pane's `ACTIONS` have keys while it has the keyboard, and its `EVERYWHERE` always.
 panes! {
-    Source "Source" in Source, source::SourcePane, [];
-    Isa "ISA" in Isa, isa::IsaPane, [ACTIONS];
     Waves "Waves" in Tree, waves::WavesPane, [ACTIONS];
     Stack "Stack" in Stack, stack::StackPane, [ACTIONS];
+    Source "Source" in Source, source::SourcePane, [];
+    Isa "ISA" in Isa, isa::IsaPane, [ACTIONS];
+    Kernels "Kernels" in Inspector, kernels::KernelsPane, [EVERYWHERE, ACTIONS];
     Fault "Fault" in Inspector, fault::FaultPane, [EVERYWHERE, ACTIONS];
     Values "Values" in Inspector, values::ValuesPane, [EVERYWHERE, ACTIONS];
     Registers "Registers" in Inspector, registers::RegistersPane, [ACTIONS];
@@ -119,19 +136,31 @@ panes! {
     Breakpoints "Breakpoints" in Inspector, breakpoints::BreakpointsPane, [ACTIONS];
     Grid "Grid" in Inspector, grid::GridPane, [EVERYWHERE, ACTIONS];
     Launches "Launches" in Inspector, launches::LaunchesPane, [ACTIONS];
+    Program "Program" in Inspector, program::ProgramPane, [];
     Console "Console" in Output, console::ConsolePane, [];
-    Program "Program" in Output, program::ProgramPane, [];
     Log "MI log" in Output, log::LogPane, [];
     Timeline "Timeline" in Whole, timeline::TimelinePane, [EVERYWHERE, ACTIONS];
 }
 
 impl PaneId {
-    /// By its title in any letter case, or by the last word of it.
+    /// For a row of tabs that is too long.
+    pub fn short_title(self) -> &'static str {
+        match self {
+            Self::Registers => "Regs",
+            Self::Memory => "Mem",
+            Self::Breakpoints => "Breaks",
+            Self::Log => "Log",
+            _ => self.title(),
+        }
+    }
+
+    /// By what its tab says, in any letter case, or by a word of that.
     pub fn named(name: &str) -> Option<Self> {
         let name = name.trim().replace(['-', '_'], " ");
         let fits = |title: &str| {
             title.eq_ignore_ascii_case(&name) || title.split(' ').any(|word| word.eq_ignore_ascii_case(&name))
         };
-        Self::ALL.iter().copied().find(|pane| fits(pane.title()))
+        let titled = Self::ALL.iter().copied().find(|pane| fits(pane.title()) || fits(pane.short_title()));
+        titled.or(fits(fault::HANG).then_some(Self::Fault))
     }
 }

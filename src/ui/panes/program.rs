@@ -11,6 +11,8 @@ use crate::ui::widgets::{Editor, Move, Tail, draw_hint, take_bottom};
 use crate::ui::{App, DrawContext};
 
 const END_OF_INPUT: u8 = 4;
+/// More than any screen gives it.
+const MAX_ROWS: usize = 300;
 
 #[derive(Default)]
 pub struct ProgramPane {
@@ -57,6 +59,11 @@ impl Pane for ProgramPane {
                 buf,
             ),
         }
+    }
+
+    fn rows_needed(&mut self, cx: &DrawContext, width: u16) -> usize {
+        let lines = cx.target.inferior(cx.target.focus.inferior).into_iter().flat_map(|it| it.output.lines().rev());
+        lines.take(MAX_ROWS).map(|line| Tail::rows_of(line, width)).sum::<usize>() + 1
     }
 
     fn title(&self, cx: &DrawContext) -> Option<String> {

@@ -12,6 +12,7 @@ use crate::protocol::{Fact, OsText, SourceLine, ThreadId, Unavailable};
 use crate::session::{DebuggerStatus, Lookup, SourceText};
 use crate::theme::Role;
 use crate::ui::DrawContext;
+use crate::ui::fault_marks::FaultMark;
 use crate::ui::widgets::{
     BreakpointMark, CodeView, Gutter, Move, columns, draw_hint, occurrences, put, styled, take_top,
 };
@@ -76,7 +77,7 @@ impl SourcePane {
 
     /// Goes to a new stop, frame or fault, or to where the ISA pane's cursor went.
     fn follow(&mut self, cx: &DrawContext) {
-        let blamed = cx.faulting_instruction().and_then(|(instruction, _)| instruction.source.clone());
+        let blamed = blamed_line(cx);
         let current = cx.frame().ok().map(|frame| blamed.or_else(|| frame.source.clone()));
         let main = || cx.target.main_source.clone();
         let stop = cx.lookup.session.stops;
@@ -87,6 +88,9 @@ impl SourcePane {
         match anchor {
             Some(anchor) if self.anchor.as_ref() != Some(&anchor) => {
                 self.jump(anchor.0.clone());
+                let pc = cx.frame().ok().and_then(|frame| frame.source.as_ref()).filter(|pc| pc.file == anchor.0.file);
+                let below = pc.map_or(0, |pc| pc.line.saturating_sub(anchor.0.line));
+                self.view.cursor.jump_with(self.view.cursor.index, below as usize);
                 cx.link.borrow_mut().line = Some(anchor.0.clone());
                 (self.anchor, self.was_opened, self.view.column) = (Some(anchor), false, 0);
             }
@@ -127,10 +131,12 @@ impl SourcePane {
             |source: Option<&SourceLine>| source.filter(|source| source.file == *file).map(|source| source.line);
         let current = cx.frame().ok().and_then(|frame| line_here(frame.source.as_ref()));
         let linked = line_here(cx.link.borrow().line.as_ref()).filter(|_| cx.focused == PaneId::Isa);
-        let faults: Vec<_> = cx
-            .fault_candidates()
-            .filter_map(|(_, instruction, certainty)| Some((line_here(instruction.source.as_ref())?, certainty)))
-            .collect();
+        let lines_of = |mark: &FaultMark| {
+            let certainty = mark.certainty;
+            let lines = [line_here(mark.line.as_ref()), line_here(mark.instruction.source.as_ref())];
+            lines.into_iter().flatten().map(move |line| (line, certainty))
+        };
+        let faults: Vec<_> = cx.fault_marks().iter().flat_map(lines_of).collect();
         let breakpoints: Vec<_> = target
             .breakpoints
             .values()
@@ -240,6 +246,13 @@ impl Pane for SourcePane {
             .map(|source| format!("{}:{}", source.file, source.line))
             .ok_or(Unavailable::because("there is no source line to copy"))
     }
+}
+
+/// The line of the focused frame that faulted.
+fn blamed_line(cx: &DrawContext) -> Option<SourceLine> {
+    let mark = cx.focused_fault()?;
+    let is_in_header = (cx.target.focus.frame as usize) < cx.own_level();
+    if is_in_header { mark.instruction.source.clone() } else { mark.line.clone() }
 }
 
 fn welcome(cx: &DrawContext) -> String {

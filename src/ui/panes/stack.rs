@@ -6,11 +6,11 @@ use ratatui::text::Line;
 
 use super::{Pane, PaneId};
 use crate::journal::Focus;
-use crate::protocol::{Backtrace, Fact, Frame, MAX_STACK, Unavailable};
+use crate::protocol::{Backtrace, Fact, Frame, MAX_STACK, Unavailable, without_return_type};
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::widgets::{Cursor, Move, after, draw_hint, put, put_right};
-use crate::ui::{Action, ActionGroup, DrawContext};
+use crate::ui::{Action, ActionGroup, DrawContext, fault_marks};
 
 pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Stack pane",
@@ -58,20 +58,27 @@ impl Pane for StackPane {
             if level == self.cursor.index {
                 buf.set_style(row, cx.selection(PaneId::Stack));
             }
-            let name_room = (frame.name().len() as u16).saturating_add(5).min(row.width / 2);
-            let place = Line::from(cx.span(role(Role::Path), format!(" {} ", place(frame))));
+            let blamed = (thread.fault.is_some() && thread.is_wave() && level == cx.own_level())
+                .then(|| fault_marks::place(cx, &[thread.id], frame));
+            let place = blamed.flatten().unwrap_or_else(|| vec![cx.span(role(Role::Path), place(frame))]);
+            let place = Line::from_iter([" ".into()].into_iter().chain(place).chain([" ".into()]));
+            let name = without_return_type(frame.name());
+            // A long name gives way to the line, down to a length that still tells it from others.
+            let name_room = (name.len().min(200) as u16 + 4).min(row.width / 3);
             let gap = put_right(buf, after(row, name_room), &place);
             let number = cx.span(
                 if level == focus.frame as usize { Role::CurrentMarker } else { Role::Dim },
                 format!("#{level} "),
             );
-            put(
-                buf,
-                Rect { width: name_room + gap.width, ..row },
-                &Line::from(vec![number, cx.span(role(Role::Function), frame.name())]),
-            );
+            let name = cx.span(role(if frame.is_user_code() { Role::Function } else { Role::Dim }), name);
+            put(buf, Rect { width: name_room + gap.width, ..row }, &Line::from(vec![number, name]));
         }
         cx.rows_below.set(self.cursor.rows_below());
+    }
+
+    fn rows_needed(&mut self, cx: &DrawContext, _: u16) -> usize {
+        let stack = cx.target.focused_thread().map(|thread| cx.lookup.latest(Backtrace { thread: thread.id }));
+        stack.and_then(Result::ok).map_or(1, |(frames, _)| frames.len())
     }
 
     fn title(&self, cx: &DrawContext) -> Option<String> {

@@ -26,6 +26,8 @@ pub struct Cursor {
     has_jumped: bool,
     /// The rows under the cursor that the last jump should also bring into view.
     wanted_below: usize,
+    /// A row this far down is to be in view too, but only if both can be.
+    companion: usize,
 }
 
 impl Cursor {
@@ -55,7 +57,13 @@ impl Cursor {
 
     /// Goes to a row, and shows as many as fit of the rows that belong under it.
     pub fn jump_showing(&mut self, index: usize, below: usize) {
-        (self.index, self.has_jumped, self.wanted_below) = (index, true, below);
+        (self.index, self.has_jumped, self.wanted_below, self.companion) = (index, true, below, 0);
+    }
+
+    /// Goes to a row, and shows the one that is this many rows under it too, if both fit.
+    pub fn jump_with(&mut self, index: usize, distance: usize) {
+        self.jump(index);
+        self.companion = distance;
     }
 
     /// Goes to a row of the window, if it has one there.
@@ -77,7 +85,8 @@ impl Cursor {
         if self.has_jumped {
             let half = (height / 2).max(1);
             self.top = self.index.saturating_sub(height / 3) / half * half;
-            self.top = self.top.max((self.index + self.wanted_below + 1).saturating_sub(height));
+            let below = self.wanted_below.max(if self.companion < height { self.companion } else { 0 });
+            self.top = self.top.max((self.index + below + 1).saturating_sub(height));
         }
         self.top = self
             .top

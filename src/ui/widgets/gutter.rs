@@ -71,8 +71,9 @@ impl Gutter {
     /// Lays the row's background over what was drawn.
     pub fn shade(&self, cx: &DrawContext, pane: PaneId, row: Rect, buf: &mut Buffer) {
         let role = match self {
-            Self { fault: Some(Certainty::Exact), .. } => Role::FaultLine,
-            Self { is_current: true, .. } => Role::CurrentLine,
+            Self { fault: Some(Certainty::Exact | Certainty::Likely), .. } => Role::FaultLine,
+            // At a fault, the PC comes second.
+            Self { is_current: true, .. } if cx.focused_fault().is_none() => Role::CurrentLine,
             Self { has_cursor: true, .. } if cx.focused == pane => Role::Selection,
             Self { is_linked: true, .. } => Role::LinkedLine,
             _ => return,

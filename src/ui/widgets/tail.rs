@@ -56,6 +56,11 @@ impl Tail {
         (items.len() - self.back) as u16
     }
 
+    /// How many rows a line is folded into.
+    pub fn rows_of(line: &Line, width: u16) -> usize {
+        columns(&line.text, TAB_WIDTH).div_ceil(usize::from(width).max(1)).max(1)
+    }
+
     /// Draws lines of text, folding those that are too long.
     pub fn draw_lines<'a>(
         &mut self,
@@ -65,9 +70,9 @@ impl Tail {
         buf: &mut Buffer,
     ) -> u16 {
         let (width, hides_commands) = (usize::from(area.width).max(1), self.hides_commands);
-        let pieces = lines.rev().flat_map(|line| {
-            (0..columns(&line.text, TAB_WIDTH).div_ceil(width).max(1)).rev().map(move |piece| (line, piece * width))
-        });
+        let pieces = lines
+            .rev()
+            .flat_map(|line| (0..Self::rows_of(line, area.width)).rev().map(move |piece| (line, piece * width)));
         self.draw(
             cx,
             pieces,

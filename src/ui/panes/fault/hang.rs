@@ -11,8 +11,8 @@ use crate::ui::DrawContext;
 
 pub(super) fn compose(report: &HangReport, rows: &mut FaultRows) {
     rows.headline(&report.text.headline, Some(Certainty::Likely));
-    report.text.sentences.iter().for_each(|sentence| rows.prose(Role::Text, &sentence.text));
-    rows.prose(Role::Dim, &report.evidence);
+    rows.sentences(&report.text.sentences);
+    rows.how_sure(&report.evidence);
     rows.advice(&report.text.next);
 }
 

@@ -1,4 +1,4 @@
-//! The explanation of a fault: the answer first, then the lanes, the evidence and what to try.
+//! The explanation of a fault or a hang: the answer first, then the evidence and what to try.
 
 mod actions;
 pub(super) mod hang;
@@ -6,33 +6,33 @@ mod rows;
 mod wave;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Position, Rect};
+use ratatui::layout::{Margin, Rect};
 
 pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::rows::FaultRows;
-use super::Pane;
+use super::{Pane, PaneId};
 use crate::diagnosis::fault;
-use crate::protocol::{Fact, Lane, Unavailable};
+use crate::protocol::{Fact, Stop, StopReason, Unavailable};
 use crate::report::Explanation;
 use crate::report::hang::hang_report;
 use crate::report::host_call::hip_error_report;
 use crate::report::host_crash::crash_report;
-use crate::session::{Lookup, Thread};
+use crate::session::{Lookup, Target, Thread};
 use crate::ui::DrawContext;
-use crate::ui::widgets::{Cursor, LaneStrip, Move, draw_hint, put};
+use crate::ui::widgets::{Cursor, Move, draw_hint, put_lines};
+
+/// The pane's name while it explains a hang.
+pub const HANG: &str = "Hang";
 
 #[derive(Default)]
 pub struct FaultPane {
     cursor: Cursor,
     /// The stop that the window was last scrolled in.
     stop: usize,
-    /// Each run of lanes in the last frame: its place, from the pane's corner, and its first lane.
-    strips: Vec<(Rect, Lane)>,
 }
 
 impl Pane for FaultPane {
     fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
-        self.strips.clear();
         let inner = area.inner(Margin::new(1, 0));
         let mut rows = FaultRows::new(cx, inner.width);
         if let Err(why) = compose(cx, &mut rows) {
@@ -42,15 +42,30 @@ impl Pane for FaultPane {
             self.stop = cx.lookup.session.stops;
             self.cursor.go(Move::Top);
         }
-        let window = self.cursor.window(rows.lines.len(), area.height);
-        for (row, index) in inner.rows().zip(window) {
-            put(buf, row, &rows.lines[index]);
-            let strips = rows.strips.iter().filter(|strip| strip.row == index);
-            self.strips.extend(
-                strips.map(|strip| (Rect::new(strip.column + 1, row.y - area.y, strip.width, 1), strip.first_lane)),
-            );
+        if cx.focused != PaneId::Fault {
+            rows.shorten_to(area.height.into());
         }
+        let mut lines = rows.into_lines();
+        let window = self.cursor.window(lines.len(), area.height);
+        put_lines(buf, inner, lines.drain(window));
         cx.rows_below.set(self.cursor.rows_below());
+    }
+
+    fn rows_needed(&mut self, cx: &DrawContext, width: u16) -> usize {
+        let mut rows = FaultRows::new(cx, width.saturating_sub(2));
+        match compose(cx, &mut rows) {
+            Ok(()) if cx.focused == PaneId::Fault => rows.into_lines().len(),
+            Ok(()) => rows.needed_height(),
+            Err(_) => 2,
+        }
+    }
+
+    fn name(&self, cx: &DrawContext) -> Option<&'static str> {
+        cx.target.sampling().map(|_| HANG)
+    }
+
+    fn has_tab(&self, cx: &DrawContext) -> bool {
+        has_explanation(cx.target)
     }
 
     fn go(&mut self, resume_kind: Move) {
@@ -62,14 +77,15 @@ impl Pane for FaultPane {
         });
     }
 
-    fn click(&mut self, at: Position) -> Option<String> {
-        let (place, first_lane) = self.strips.iter().find(|(place, _)| place.contains(at))?;
-        Some(format!("bad-lane {}", u16::from(*first_lane) + LaneStrip::lane_at(at.x - place.x)))
-    }
-
     fn copy(&self, lookup: &Lookup) -> Fact<String> {
         Ok(crate::report::page::page(lookup, &crate::report::report(lookup), &[]).plain())
     }
+}
+
+pub fn has_explanation(target: &Target) -> bool {
+    let is_hip_error =
+        matches!(target.stop, Some(Stop { reason: StopReason::HipError { .. } | StopReason::UnreadLaunchError, .. }));
+    is_hip_error || target.threads.wave_groups().has_fault || target.sampling().is_some()
 }
 
 fn has_faulted(thread: &Thread) -> bool {

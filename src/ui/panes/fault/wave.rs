@@ -6,23 +6,15 @@ use super::rows::FaultRows;
 use crate::diagnosis::Advice;
 use crate::diagnosis::fault::{self, FaultGroup, MemoryFault};
 use crate::protocol::{Address, Fact, Unavailable};
-use crate::report::Topic;
 use crate::report::fault::{FaultReport, fault_report, first_headline};
 use crate::report::host_call::host_call_report;
 use crate::report::words::counted;
+use crate::report::{Label, Topic};
 use crate::session::{ProcessOrigin, Thread};
 use crate::theme::Role;
 use crate::ui::DrawContext;
-use crate::ui::widgets::LaneStrip;
 
 const MAX_OTHERS: usize = 6;
-
-/// An action that follows a piece of advice.
-struct Offer {
-    action: &'static str,
-    text: &'static str,
-    is_rerun: bool,
-}
 
 pub fn compose(cx: &DrawContext, wave: &Thread, rows: &mut FaultRows) -> Fact<()> {
     let lookup = cx.lookup;
@@ -30,55 +22,41 @@ pub fn compose(cx: &DrawContext, wave: &Thread, rows: &mut FaultRows) -> Fact<()
     let waves = groups.iter().find(|group| group.contains(wave)).map_or(1, |group| group.waves);
     let Ok(report) = fault_report(lookup, wave, waves) else {
         rows.headline(&first_headline(wave).ok_or(Unavailable::Pending)?, None);
-        rows.prose(Role::Dim, "Finding the instruction and the lanes…");
+        rows.prose(Label::Topic(Topic::What), Role::Dim, "Finding the instruction and the lanes…");
         return Ok(());
     };
-    // The strip follows the sentence about the lanes.
-    let about_lanes = report.text.sentences.iter().position(|sentence| sentence.topic == Topic::Who);
-    let (first, rest) = report.text.sentences.split_at(about_lanes.map_or(report.text.sentences.len(), |at| at + 1));
     rows.headline(&report.text.headline, report.lanes.map(|_| report.lanes_certainty));
-    rows.sentences(first);
-    lanes(cx, wave, &report, rows);
-    // The best way to run again is next to the answer, and the other offers are at the end.
-    let offers = report.text.next.iter().filter_map(|advice| offer(cx, advice)).collect_vec();
-    let (rerun, later) = offers.split_at(usize::from(offers.first().is_some_and(|offer| offer.is_rerun)));
-    rerun.iter().for_each(|offer| rows.offer(offer.action, offer.text));
-    rows.sentences(rest);
-    if let more @ 1.. = groups.len().saturating_sub(1) {
-        rows.offer("next-fault", &format!("goes on to the faults at {}", counted(more, "other instruction")));
+    rows.sentences(&report.text.sentences);
+    if let Some(text) = selected_address(cx, wave, &report) {
+        rows.prose(Label::Topic(Topic::Where), Role::Text, &text);
     }
-    let unread = cx.target.waves_with_unread_fault_flags();
-    match lookup.fault_flags_read() {
-        Err(Unavailable::Pending) => {
-            rows.prose(Role::Dim, &format!("Searching {} for more faults…", counted(unread, "wave")))
-        }
-        Err(why) if unread > 0 => rows.prose(Role::Dim, &format!("Other waves may have faulted too: {why}.")),
-        _ => {}
+    if let Ok(Some(call)) = host_call_report(lookup, wave) {
+        rows.prose(Label::Topic(Topic::Host), Role::Text, &call.sentence);
     }
     report.instructions.iter().for_each(|instruction| rows.instruction(instruction, report.certainty));
-    rows.prose(Role::Dim, &format!("{:?}: {}", report.certainty, report.explanation));
-    others(cx, wave, &groups, rows);
-    if let Ok(Some(call)) = host_call_report(lookup, wave) {
-        rows.gap();
-        rows.prose(Role::Text, &call.sentence);
+    rows.how_sure(&report.how_sure());
+    for advice in &report.text.next {
+        match offer(cx, advice) {
+            Some((action, text)) => rows.offer(Label::Next, action, text),
+            None => rows.advice([advice]),
+        }
     }
-    rows.advice(report.text.next.iter().filter(|advice| offer(cx, advice).is_none()));
-    later.iter().for_each(|offer| rows.offer(offer.action, offer.text));
+    others(cx, wave, &groups, rows);
     Ok(())
 }
 
-fn lanes(cx: &DrawContext, wave: &Thread, report: &FaultReport, rows: &mut FaultRows) {
-    let (Some(_), Ok(strip)) = (report.lanes, LaneStrip::of(cx.lookup, wave)) else { return };
-    let selected = cx.target.focus.lane.filter(|_| cx.target.focus.thread == Some(wave.id));
-    let addresses = report.verdict.memory_fault().and_then(MemoryFault::addresses);
-    let lane = addresses.and_then(|addresses| addresses.lanes.iter().find(|lane| Some(lane.lane) == selected));
-    let note = lane.map(|lane| format!("lane {} → {}", lane.lane, Address(lane.address)));
-    rows.strip(strip.line(cx, selected), note);
+/// The sentences have the first bad lane's address already.
+fn selected_address(cx: &DrawContext, wave: &Thread, report: &FaultReport) -> Option<String> {
+    let selected = cx.target.focus.lane.filter(|_| cx.target.focus.thread == Some(wave.id))?;
+    let addresses =
+        report.verdict.memory_fault().and_then(MemoryFault::addresses).filter(|_| report.lanes.is_some())?;
+    let address = Address(addresses.lanes.iter().find(|lane| lane.lane == selected)?.address);
+    (Some(address) != report.address).then(|| format!("lane {selected} → {address}"))
 }
 
 /// Advice that a key can follow here is offered as that key, and not as a command-line option.
-fn offer(cx: &DrawContext, advice: &Advice) -> Option<Offer> {
-    let (action, text) = match advice {
+fn offer(cx: &DrawContext, advice: &Advice) -> Option<(&'static str, &'static str)> {
+    let offer = match advice {
         Advice::RerunWithPreciseMemory => ("rerun-precise", "runs again with precise memory, to find the instruction"),
         Advice::RerunWithXnack => {
             ("rerun-xnack", "runs again with XNACK on, to stop before the address is overwritten")
@@ -87,23 +65,30 @@ fn offer(cx: &DrawContext, advice: &Advice) -> Option<Offer> {
         _ => return None,
     };
     let can_run = cx.lookup.is_live() && cx.target.origin == ProcessOrigin::Launched;
-    can_run.then_some(Offer { action, text, is_rerun: *advice != Advice::CatchHipErrors })
+    can_run.then_some(offer)
 }
 
 fn others(cx: &DrawContext, wave: &Thread, groups: &[FaultGroup], rows: &mut FaultRows) {
     let others = groups.iter().filter(|group| !group.contains(wave)).collect_vec();
-    if others.is_empty() {
-        return;
+    if !others.is_empty() {
+        let text = format!("goes on to the faults at {}", counted(others.len(), "other instruction"));
+        rows.offer(Label::Others, "next-fault", &text);
     }
-    rows.heading("Other faults");
     for group in others.iter().take(MAX_OTHERS) {
         let Some(example) = cx.target.threads.get(group.example) else { continue };
         let headline = fault_report(cx.lookup, example, group.waves).map(|report| report.text.headline.clone());
         if let Some(headline) = headline.ok().or_else(|| first_headline(example)) {
-            rows.item(&format!("{}: {headline}", counted(group.waves, "wave")));
+            rows.prose(Label::Others, Role::Text, &format!("{}: {headline}", counted(group.waves, "wave")));
         }
     }
     if let more @ 1.. = others.len().saturating_sub(MAX_OTHERS) {
-        rows.item(&format!("and {more} more"));
+        rows.prose(Label::Others, Role::Text, &format!("and {more} more"));
     }
+    let unread = cx.target.waves_with_unread_fault_flags();
+    let doubt = match cx.lookup.fault_flags_read() {
+        Err(Unavailable::Pending) => format!("Searching {} for more faults…", counted(unread, "wave")),
+        Err(why) if unread > 0 => format!("Other waves may have faulted too: {why}."),
+        _ => return,
+    };
+    rows.prose(Label::Others, Role::Dim, &doubt);
 }

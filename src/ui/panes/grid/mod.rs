@@ -10,6 +10,7 @@ use ratatui::text::Line;
 pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::map::{GridMap, block_of};
 use super::{Pane, PaneId};
+use crate::inspect::dispatch::kernel_name;
 use crate::journal::{DebuggerId, Hit};
 use crate::protocol::{Dim3, Dispatch, Fact, ThreadId, Unavailable};
 use crate::report::search;
@@ -89,6 +90,10 @@ impl Pane for GridPane {
         put(buf, heading, &Line::from(vec![cx.span(Role::Function, kernel), size]));
         put(buf, selection, &describe_cell(cx, map, cursor));
         put(buf, legend, &describe_marks(cx, map));
+    }
+
+    fn has_tab(&self, cx: &DrawContext) -> bool {
+        cx.target.capabilities().gpu
     }
 
     fn go(&mut self, resume_kind: Move) {
@@ -228,7 +233,8 @@ fn shown_dispatch(cx: &DrawContext) -> Fact<(u32, String)> {
         .wave()
         .and_then(|id| id.dispatch)
         .ok_or(Unavailable::because("this wave's dispatch is unknown, as after an attach"))?;
-    Ok((number, wave.name.as_deref().map_or_else(|| format!("dispatch {number}"), str::to_owned)))
+    let dispatch = cx.lookup.devices().ok().and_then(|devices| devices.dispatch(Some(number)));
+    Ok((number, dispatch.map_or_else(|| format!("dispatch {number}"), |it| kernel_name(cx.lookup, wave.id, it))))
 }
 
 fn progress(cx: &DrawContext, search: &Search) -> Line<'static> {

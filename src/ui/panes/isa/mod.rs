@@ -12,9 +12,9 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{Pane, PaneId};
-use crate::diagnosis::Certainty;
 use crate::isa::{self, Class, Token};
-use crate::protocol::{Address, Fact, Instruction, Listing, Unavailable};
+use crate::protocol::{Address, Fact, Frame, Instruction, Listing, Unavailable};
+use crate::report::words::short_name;
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::widgets::{BreakpointMark, CodeView, Gutter, Move, draw_hint, occurrences, put, put_right, styled};
@@ -61,9 +61,9 @@ impl IsaPane {
 
     /// Finds the listing to show, and goes to a new PC.
     fn follow_pc(&mut self, cx: &DrawContext) -> Fact<()> {
-        let frame = cx.frame()?;
-        let blamed = cx.faulting_instruction().filter(|(_, certainty)| *certainty == Certainty::Exact);
-        let anchor = (blamed.map_or(frame.address, |(instruction, _)| instruction.address), cx.lookup.session.stops);
+        let frame = shown_frame(cx)?;
+        let anchor =
+            (cx.focused_fault().map_or(frame.address, |mark| mark.instruction.address), cx.lookup.session.stops);
         let is_new = self.anchor != Some(anchor);
         if is_new {
             self.other_function = None;
@@ -71,12 +71,12 @@ impl IsaPane {
         let centre = self.other_function.unwrap_or(frame.address);
         let listing = cx.lookup.listing(cx.target.focus.thread.ok_or(Unavailable::Running)?, centre)?;
         if is_new || !self.listing.as_ref().is_some_and(|shown| Arc::ptr_eq(shown, listing)) {
-            self.view.cursor.jump(
-                listing.index_of(self.other_function.unwrap_or(anchor.0)).or(listing.index_of(centre)).unwrap_or(0),
-            );
+            let index = listing.index_of(self.other_function.unwrap_or(anchor.0)).or(listing.index_of(centre));
+            let index = index.unwrap_or(0);
+            self.view.cursor.jump_with(index, listing.index_of(frame.address).map_or(0, |pc| pc.saturating_sub(index)));
         }
         self.function =
-            (self.other_function.is_none() || listing.at(frame.address).is_some()).then(|| frame.name().to_owned());
+            (self.other_function.is_none() || listing.at(frame.address).is_some()).then(|| short_name(frame.name()));
         (self.anchor, self.listing) = (Some(anchor), Some(listing.clone()));
         Ok(())
     }
@@ -92,7 +92,7 @@ impl IsaPane {
 
     fn draw_rows(&mut self, cx: &DrawContext, listing: &Listing, is_stale: bool, area: Rect, buf: &mut Buffer) {
         let (target, inferior) = (cx.target, cx.target.focus.inferior);
-        let pc = cx.frame().ok().filter(|_| !is_stale).map(|frame| frame.address);
+        let pc = shown_frame(cx).ok().filter(|_| !is_stale).map(|frame| frame.address);
         let linked = cx.link.borrow().line.clone();
         let branch_target = self
             .cursor_instruction()
@@ -112,9 +112,10 @@ impl IsaPane {
             let gutter = Gutter {
                 breakpoint: here.map(|breakpoint| BreakpointMark::of(breakpoint, false)).max(),
                 fault: cx
-                    .fault_candidates()
-                    .filter(|(own, marked, _)| *own == inferior && marked.address == address)
-                    .map(|(.., certainty)| certainty)
+                    .fault_marks()
+                    .iter()
+                    .filter(|mark| mark.inferior == inferior && mark.instruction.address == address)
+                    .map(|mark| mark.certainty)
                     .min(),
                 is_current: pc == Some(address),
                 waves: target.threads.wave_groups().at_address.get(&(inferior, address)).copied().unwrap_or(0),
@@ -218,6 +219,11 @@ impl Pane for IsaPane {
         let instruction = self.cursor_instruction().ok_or(Unavailable::because("there is no instruction to copy"))?;
         Ok(format!("{} {}", instruction.address, instruction.text))
     }
+}
+
+/// A fault in a header's function is blamed on its caller's line, but its instruction is in the innermost frame.
+fn shown_frame<'a>(cx: &DrawContext<'a>) -> Fact<&'a Frame> {
+    cx.focused_fault().map_or_else(|| cx.frame(), |mark| cx.lookup.frame(mark.thread, 0))
 }
 
 fn label(instruction: &Instruction) -> String {

@@ -3,7 +3,7 @@
 mod actions;
 mod line;
 mod table;
-mod welcome;
+pub mod welcome;
 
 use std::collections::BTreeSet;
 
@@ -114,6 +114,15 @@ impl Pane for ValuesPane {
         cx.rows_below.set(self.cursor.rows_below());
     }
 
+    fn rows_needed(&mut self, cx: &DrawContext, width: u16) -> usize {
+        let Ok(site) = selected_site(cx) else { return if welcome::is_due(cx) { welcome::ROWS + 1 } else { 2 } };
+        let rows = variables::rows(cx.lookup, &site, &self.opened);
+        let tabled = rows.iter().filter(|row| self.tabled.contains(&row.key));
+        let tables = tabled.filter_map(|row| LaneTable::new(cx, &site, row, width)).map(|table| table.height());
+        let headings = usize::from(site.context.lane.is_some()) + usize::from(self.compared.is_some());
+        headings + rows.len() + tables.sum::<usize>()
+    }
+
     fn go(&mut self, resume_kind: Move) {
         self.chosen = None;
         match (resume_kind, self.row().cloned()) {
@@ -195,7 +204,7 @@ impl ValuesPane {
 }
 
 /// While the thread runs it has no frame, but its last stack names the values to show as stale.
-fn selected_site(cx: &DrawContext) -> Fact<EvaluationContext> {
+pub fn selected_site(cx: &DrawContext) -> Fact<EvaluationContext> {
     let context = cx.target.focus.context();
     let last = || cx.lookup.latest(Backtrace { thread: context?.thread }).ok()?.0.get(context?.frame as usize);
     let frame = cx.frame().or_else(|unavailable| {

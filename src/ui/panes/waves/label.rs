@@ -8,12 +8,13 @@ use ratatui::text::{Line, Span};
 use super::groups::{GroupState, Heading, TreeGroup};
 use super::row::{TreeNode, TreeRow};
 use crate::diagnosis::hang;
+use crate::inspect::dispatch::kernel_name;
 use crate::protocol::*;
 use crate::report::hang::activity_word;
 use crate::report::words::counted;
 use crate::theme::Role;
-use crate::ui::DrawContext;
 use crate::ui::widgets::put;
+use crate::ui::{DrawContext, fault_marks};
 
 /// The workgroups of a group are summed up in no more ranges than fit any pane.
 const MAX_EXTENT: usize = 120;
@@ -62,11 +63,7 @@ fn describe<'a>(cx: &DrawContext, node: &TreeNode) -> (Vec<Span<'a>>, String) {
         TreeNode::Dispatch { number, waves, example } => {
             match lookup.devices().ok().and_then(|devices| devices.dispatch(number)) {
                 Some(dispatch) => {
-                    let name = lookup.latest(SymbolAt { thread: example, address: dispatch.kernel }).ok();
-                    let name = name.map_or_else(
-                        || format!("dispatch {}", dispatch.number),
-                        |(name, _)| without_parameters(name).to_owned(),
-                    );
+                    let name = kernel_name(lookup, example, dispatch);
                     (
                         vec![cx.span(Role::Function, name)],
                         format!("{}×{}", dispatch.workgroups().short(), dispatch.workgroup.short()),
@@ -102,7 +99,10 @@ fn describe<'a>(cx: &DrawContext, node: &TreeNode) -> (Vec<Span<'a>>, String) {
             let count = if is_first { count } else { " ".repeat(count.len()) };
             let name = site.as_ref().map_or("not known", |site| site.function.as_deref().unwrap_or("??"));
             let line = site.as_ref().filter(|site| site.line.is_some()).map(ToString::to_string);
-            (vec![cx.span(Role::WaveCount, count), cx.span(Role::Function, name.to_owned())], line.unwrap_or_default())
+            (
+                vec![cx.span(Role::WaveCount, count), cx.span(Role::Function, without_return_type(name).to_owned())],
+                line.unwrap_or_default(),
+            )
         }
         TreeNode::Host(ref threads) => (plain("host".into()), counted(threads.len(), "thread")),
         TreeNode::Thread(id) => {
@@ -116,13 +116,21 @@ fn describe<'a>(cx: &DrawContext, node: &TreeNode) -> (Vec<Span<'a>>, String) {
             } else {
                 format!("{id} {}", thread.name.as_deref().unwrap_or_default())
             };
-            (vec![glyph(cx, GroupState::of(target, thread)), cx.span(role, name)], place.unwrap_or_default())
+            let faulted = thread.frame.as_ref().filter(|_| thread.is_wave() && thread.fault.is_some());
+            let blamed = faulted.and_then(|frame| Some(Line::from(fault_marks::place(cx, &[id], frame)?).to_string()));
+            (vec![glyph(cx, GroupState::of(target, thread)), cx.span(role, name)], blamed.or(place).unwrap_or_default())
         }
     }
 }
 
 fn describe_group<'a>(cx: &DrawContext, group: &TreeGroup) -> (Vec<Span<'a>>, String) {
     let mut mark = glyph(cx, group.state);
+    let blamed = match &group.heading {
+        Heading::Place(frame) if group.state == GroupState::Faulted => {
+            fault_marks::place(cx, &group.wave_entries.iter().map(|entry| entry.thread).collect_vec(), frame)
+        }
+        _ => None,
+    };
     let heading = match &group.heading {
         &Heading::Hang(index) => {
             let verdict = hang::groups(cx.target);
@@ -154,7 +162,10 @@ fn describe_group<'a>(cx: &DrawContext, group: &TreeGroup) -> (Vec<Span<'a>>, St
     };
     let width = cx.target.threads.wave_groups().waves.max(1).ilog10() as usize + 1;
     let count = cx.span(Role::WaveCount, format!("{:>width$} ", group.wave_entries.len()));
-    (vec![mark, count, heading], group.extent.get_or_init(|| extent(cx, group)).clone())
+    (
+        [vec![mark, count], blamed.unwrap_or(vec![heading])].concat(),
+        group.extent.get_or_init(|| extent(cx, group)).clone(),
+    )
 }
 
 /// One wave's name; else the workgroups as ranges, or under a workgroup the places.

@@ -129,6 +129,12 @@ impl Pane for WavesPane {
             }
             label::draw(cx, &self.rows[index], row, buf);
         }
+        cx.rows_below.set(self.cursor.rows_below());
+    }
+
+    fn rows_needed(&mut self, cx: &DrawContext, _: u16) -> usize {
+        self.refresh(cx);
+        self.rows.len() + usize::from(cx.target.threads.unlisted() > 0 || self.grouping == Grouping::Stack)
     }
 
     fn title(&self, _: &DrawContext) -> Option<String> {
