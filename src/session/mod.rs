@@ -42,7 +42,7 @@ pub use unseen::is_gpu_runtime;
 pub use wave_groups::{DispatchKey, WaveClass, WaveEntry, WaveGroups};
 
 use crate::journal::{DebuggerId, Entry, Event, MessageKind, Mode, Note, SessionInfo};
-use crate::protocol::OsText;
+use crate::protocol::{OsText, Stop, StopReason};
 
 const MI_LOG_LINES: usize = 2000;
 const MI_LOG_WIDTH: usize = 500;
@@ -119,6 +119,14 @@ impl Session {
         }
         self.stops += target.stops - stops;
         self.resumes += target.resumes - earlier_resumes;
+        // A resume that fails late is answered as a command is.
+        if let Some(Stop { reason: StopReason::Other(error), .. }) =
+            target.stop.as_ref().filter(|_| target.stops > stops)
+            && target.last_error.as_deref() == Some(error)
+        {
+            let line = self.console.line_count().saturating_sub(error.lines().count() + 2);
+            self.command = Some((line, (self.stops, self.resumes)));
+        }
         match &entry.event {
             Event::Source(source) => {
                 let text =
@@ -154,10 +162,16 @@ impl Session {
         self.info.mode == Mode::Stress
     }
 
-    /// The numbers of the console's lines from the user's last command on, unless the program has moved since.
+    /// The numbers of the console's lines that the user has yet to read: a command with its reply, unless the program
+    /// has moved since, or before any command all that GDB and its launcher have said.
     pub fn reply(&self) -> Option<std::ops::Range<usize>> {
-        let (start, _) = self.command.filter(|(_, then)| *then == (self.stops, self.resumes))?;
-        Some(start..self.console.line_count())
+        let (start, then) = self.command.unwrap_or_default();
+        let (lines, echo) = (start..self.console.line_count(), usize::from(self.has_had_command()));
+        (then == (self.stops, self.resumes) && lines.len() > echo).then_some(lines)
+    }
+
+    pub fn has_had_command(&self) -> bool {
+        self.command.is_some()
     }
 
     /// The files whose text is held, in order.

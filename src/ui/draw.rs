@@ -73,11 +73,10 @@ impl App {
 
         let caption_height = messages::caption_height(self.caption.as_deref(), screen.width);
         let without_tab = PaneId::ALL.iter().copied().filter(|&pane| !self.panes.get(pane).has_tab(&cx)).collect();
-        let is_before_run = matches!(self.seen.moment, Moment::Empty | Moment::KernelsListed);
         let mut contents = Contents {
             lacks_source: self.panes.source.lacks_source(&cx),
             needs_isa: cx.target.threads.wave_groups().has_fault || cx.target.steps_instructions,
-            is_before_run: is_before_run && cx.target.inferiors.len() <= 1,
+            lists_kernels: self.seen.moment == Moment::KernelsListed && cx.target.inferiors.len() <= 1,
             footer_rows: caption_height + u16::from(self.engine.player().is_some()),
             without_tab,
             rows_needed: &mut |pane, width| self.panes.get_mut(pane).rows_needed(&cx, width).min(1000) as u16,

@@ -35,7 +35,7 @@ impl App {
             stops: session.stops,
             layouts: session.layout.0,
             resumes: session.resumes,
-            reply: session.reply().filter(|reply| reply.len() > 1 && lookup.is_live()).map(|reply| reply.start),
+            reply: session.reply().filter(|_| lookup.is_live()).map(|reply| reply.start),
         };
         let before = std::mem::replace(&mut self.seen, now);
         if now.resumes != before.resumes && before.resumes > 0 {
@@ -55,9 +55,13 @@ impl App {
         {
             self.show_error(error);
         }
+        // A step looks for barriers in the wave's function, and should not have to wait for it.
+        if let Some(wave) = lookup.target.focused_thread().filter(|thread| thread.is_wave()) {
+            wave.frame.as_ref().map(|frame| lookup.listing(wave.id, frame.address));
+        }
         // On a small screen the console is a tab, and its reply must be seen.
-        let is_new_reply =
-            now.reply != before.reply || now.moment == Moment::KernelsListed && now.moment != before.moment;
+        let has_kernels_come = now.moment == Moment::KernelsListed && now.moment != before.moment;
+        let is_new_reply = now.reply != before.reply || has_kernels_come && session.has_had_command();
         if now.reply.is_some() && is_new_reply && self.layout.focused != PaneId::Log {
             self.layout.reveal(PaneId::Console);
         }

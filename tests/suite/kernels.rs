@@ -312,7 +312,7 @@ fn an_interrupt_lands_on_the_odd_wave() {
             .keys("ctrl-c")
             .wait_for("■ interrupted")
             .wait_until("the list", |screen| !screen.contains("placing"));
-        let is_settled = terminal.text().contains("■ 3 ");
+        let is_settled = terminal.text().contains("■ 3 handoff.hip");
         if !is_settled {
             terminal.keys("c");
         }

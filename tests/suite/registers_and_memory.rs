@@ -64,7 +64,7 @@ fn reads_only_the_registers_in_view() {
     assert_eq!((sent(hidden.assert_code(0), "RegisterNames"), sent(&hidden, "ReadBytes")), (0, 0));
     let script = script.replace("breakpoints", "registers").replace("\nnext", "");
     let shown = wavebreak().script(&script).args(["--record", "run.wbr"]).arg(compile(SPACES)).run();
-    assert_eq!(sent(shown.assert_code(0), "RegisterValues"), 2, "the masks and v0 to v7");
+    assert_eq!(sent(shown.assert_code(0), "RegisterValues"), 3, "the masks and v0 to v15");
 }
 
 fn shows_and_saves_each_address_space() {

@@ -28,8 +28,8 @@ pub struct Contents<'a> {
     pub lacks_source: bool,
     /// The ISA opens by itself.
     pub needs_isa: bool,
-    /// There is no process yet, and so nothing for the tree and the stack.
-    pub is_before_run: bool,
+    /// There is no process yet, so the kernels get the room of the tree and the stack.
+    pub lists_kernels: bool,
     /// The rows at the bottom for the seek bar and a caption.
     pub footer_rows: u16,
     /// The panes that have nothing to say, and so no tab unless they are in front.
@@ -69,7 +69,7 @@ impl Layout {
 
     /// Under the code are the tree above the stack, and beside them the lower pane above the console.
     fn wide(&self, body: Rect, contents: &mut Contents) -> Vec<Area> {
-        let has_side = !contents.is_before_run || matches!(self.focused.slot(), Slot::Tree | Slot::Stack);
+        let has_side = !contents.lists_kernels || matches!(self.focused.slot(), Slot::Tree | Slot::Stack);
         let side_width = self.divide(body, Divider::Side, (body.width * 3 / 10).clamp(30, 54)).0.width;
         let side_width = if has_side { side_width } else { 0 };
         let (inspector, output) = (self.area(body, &[Slot::Inspector]), self.area(body, &[Slot::Output]));

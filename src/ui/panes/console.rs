@@ -159,8 +159,7 @@ impl Pane for ConsolePane {
     /// At rest it needs its prompt alone. It grows for the reply to a command, and for typing.
     fn rows_needed(&mut self, cx: &DrawContext, width: u16) -> usize {
         let session = cx.lookup.session;
-        let reply =
-            session.reply().filter(|reply| reply.len() > 1 && cx.lookup.is_live()).map_or(0, |reply| reply.len());
+        let reply = session.reply().filter(|_| cx.lookup.is_live()).map_or(0, |reply| reply.len());
         let rows =
             session.console.lines().rev().take(reply.min(MAX_REPLY_LINES)).map(|line| Tail::rows_of(line, width));
         (rows.sum::<usize>() + 1).max(if cx.focused == PaneId::Console { TYPING_ROWS } else { 0 })
