@@ -119,13 +119,11 @@ impl Session {
         }
         self.stops += target.stops - stops;
         self.resumes += target.resumes - earlier_resumes;
-        // A resume that fails late is answered as a command is.
-        if let Some(Stop { reason: StopReason::Other(error), .. }) =
-            target.stop.as_ref().filter(|_| target.stops > stops)
-            && target.last_error.as_deref() == Some(error)
-        {
-            let line = self.console.line_count().saturating_sub(error.lines().count() + 2);
-            self.command = Some((line, (self.stops, self.resumes)));
+        // A resume that fails late is an error too.
+        let is_failed =
+            |stop: &Stop| matches!(&stop.reason, StopReason::Other(why) if target.last_error.as_deref() == Some(why));
+        if target.stops > stops && target.stop.as_ref().is_some_and(is_failed) {
+            self.reply_with_warnings();
         }
         match &entry.event {
             Event::Source(source) => {
@@ -193,6 +191,10 @@ impl Session {
                 self.console.push_lines(*message_kind, text);
                 self.last_message = Some((*message_kind, text.as_str().into()));
                 (self.message_count, self.last_message_at_resume) = (self.message_count + 1, self.resumes);
+                let has_warnings = self.console.warnings().any(|line| line.message_kind == MessageKind::Log);
+                if *message_kind == MessageKind::Error && has_warnings && self.reply().is_none() {
+                    self.reply_with_warnings();
+                }
             }
             Note::Typed(_) => {
                 let line = self.console.line_count().saturating_sub(1);
@@ -210,6 +212,12 @@ impl Session {
             Note::SourcesMoved => self.sources.retain(|_, text| text.is_ok()),
             _ => {}
         }
+    }
+
+    /// GDB gives the cause of an error in the warnings before it, so those must be seen as a command's reply is.
+    fn reply_with_warnings(&mut self) {
+        let line = self.console.line_count().saturating_sub(self.console.warnings().count() + 1);
+        self.command = Some((line, (self.stops, self.resumes)));
     }
 
     fn log_traffic(&mut self, entry: &Entry) {

@@ -100,6 +100,12 @@ impl Scrollback {
         self.screen.ended + usize::from(!self.screen.open.text.is_empty())
     }
 
+    /// The warnings and errors at the end, newest first.
+    pub fn warnings(&self) -> impl Iterator<Item = &Line> {
+        let is_warning = |line: &&Line| matches!(line.message_kind, MessageKind::Log | MessageKind::Error);
+        self.lines().rev().take_while(move |line| line.text.is_empty() || is_warning(line))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lines().next().is_none()
     }
