@@ -12,6 +12,8 @@ pub enum Advice {
     CatchHipErrors,
     /// The GPU has no precise memory, and unoptimised code stops closer to the access.
     BuildUnoptimised,
+    /// Unoptimised code keeps its registers to the end, so the wave can stop.
+    BuildUnoptimisedToKeepWave,
     BuildWithDebugInfo,
     UsePreciseAluExceptions,
     UseAddressSanitizer,
@@ -34,7 +36,20 @@ pub enum Advice {
     FreeAfterLastLaunch {
         buffer: Option<String>,
     },
+    UseOwnGpusMemory {
+        buffer: Option<String>,
+    },
     LimitRecursion,
+    /// `needed` is the least that a lane's stack must hold, in bytes.
+    RaiseStackLimit {
+        needed: Option<u64>,
+        large_local: Option<String>,
+    },
+    SetFunctionPointer,
+    TakeFunctionAddressOnDevice,
+    ConstructOnDevice,
+    CheckReturnAddress,
+    UseLessMemoryInKernel,
     CheckFunctionPointers,
     CheckArchitecture,
     InspectVariables {
@@ -43,6 +58,9 @@ pub enum Advice {
 
     // Bugs on the host.
     CopyToHost,
+    CheckTransfer,
+    KeepRegisteredMemory,
+    ReadRuntimeMessage,
     CheckLaunchErrors,
     CheckHostArrayOverrun,
     CheckHostRecursion,
@@ -51,7 +69,15 @@ pub enum Advice {
     FindWriterOfPolledAddress,
     WriteBeforeBarrier,
     CheckLockHeldByInactiveLane,
+    LaunchOnlyWhatFits {
+        workgroups: u64,
+    },
+    CheckLoopBound,
     MakeFlagVolatile,
+    RerunWithoutPreciseMemory,
+    FindWriterOfStreamValue,
+    AllowTimeToStart,
+    CheckHostWork,
     CheckBarriers,
     CheckLoopCondition,
     CheckHostLoop,

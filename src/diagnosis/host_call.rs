@@ -40,9 +40,29 @@ pub struct HipError {
     pub call: Option<HostCall>,
 }
 
-/// Where the first host thread of the focused process is.
+/// Where the first host thread of the focused process is. If it only waits for another that is in HIP, where that is.
 pub fn main_thread_call(lookup: &Lookup) -> Option<HostCall> {
-    let thread = lookup.target.threads.of(lookup.target.focus.inferior).find(|thread| thread.is_host())?.id;
+    let inferior = lookup.target.focus.inferior;
+    let main = thread_call(lookup, host_threads(lookup, inferior).next()?)?;
+    let is_plain_wait = |call: &str| {
+        (is_waiting(call) || call.contains("futex")) && !LIBRARY_PREFIXES.iter().any(|prefix| call.starts_with(prefix))
+    };
+    let other = main.call.as_deref().is_some_and(is_plain_wait).then(|| hip_call(lookup, inferior).ok()?).flatten();
+    Some(other.unwrap_or(main))
+}
+
+/// Whether a host thread of the focused process compiles GPU code.
+pub fn is_compiling(lookup: &Lookup) -> bool {
+    let mut stacks = host_threads(lookup, lookup.target.focus.inferior).map(|thread| lookup.get(Backtrace { thread }));
+    stacks.any(|stack| stack.is_ok_and(|stack| stack.iter().any(Frame::is_in_gpu_compiler)))
+}
+
+fn host_threads<'a>(lookup: &Lookup<'a>, inferior: InferiorId) -> impl Iterator<Item = ThreadId> + use<'a> {
+    let threads = lookup.target.threads.of(inferior).take(MAX_SKIPPED);
+    threads.filter(|thread| thread.is_host()).take(MAX_THREADS).map(|thread| thread.id)
+}
+
+fn thread_call(lookup: &Lookup, thread: ThreadId) -> Option<HostCall> {
     let stack = &*named_stack(lookup, thread).ok()?;
     let mut files = 0;
     let mut is_own = |frame: &Frame| {
@@ -71,10 +91,9 @@ pub fn main_thread_call(lookup: &Lookup) -> Option<HostCall> {
 /// The first host thread of a process that is in a HIP call.
 pub fn hip_call(lookup: &Lookup, inferior: InferiorId) -> Fact<Option<HostCall>> {
     lookup.threads_listed()?;
-    let hosts = lookup.target.threads.of(inferior).take(MAX_SKIPPED).filter(|thread| thread.is_host());
-    for thread in hosts.take(MAX_THREADS) {
-        let stack = known(named_stack(lookup, thread.id))?;
-        if let Some(call) = stack.and_then(|stack| hip_call_in(thread.id, &stack)) {
+    for thread in host_threads(lookup, inferior) {
+        let stack = known(named_stack(lookup, thread))?;
+        if let Some(call) = stack.and_then(|stack| hip_call_in(thread, &stack)) {
             return Ok(Some(call));
         }
     }

@@ -3,6 +3,9 @@
 use std::rc::Rc;
 
 use super::fault::{LOWEST_MAPPING, condition_in_source};
+use super::gpu_error::{self, GpuError, GpuErrorOrigin, RuntimeMessage};
+use super::host_call::is_runtime_thread;
+use super::transfer::PAGE;
 use super::{Advice, Cause};
 use crate::inspect::memo::LookupMemo;
 use crate::inspect::{hip_calls, known, known_if_asked, user_code};
@@ -12,7 +15,6 @@ use crate::session::{Lookup, ProcessOrigin, Thread};
 const MAX_FRAMES: usize = 12;
 /// A fault this close to the stack pointer is in the stack's guard.
 const STACK_GUARD: u64 = 64 << 10;
-const PAGE: u64 = 4096;
 /// `si_code` of a fault that has no address, such as a pointer that is not canonical.
 const SI_KERNEL: i64 = 0x80;
 const FPE_INTDIV: i64 = 1;
@@ -62,7 +64,9 @@ pub enum CrashKind {
     UncaughtException {
         what: Option<String>,
     },
-    AbortAfterGpuError,
+    AbortAfterGpuError(Box<GpuError>),
+    /// The runtime aborted in one of the program's calls.
+    AbortInRuntime,
     /// The ROCm runtime aborts when a wave faults, and the debugger would not show that wave.
     AbortWithGpuUnseen,
     CorruptHeap,
@@ -101,7 +105,8 @@ impl CrashKind {
             Self::Trap => Cause::Trap,
             Self::Assert { .. } => Cause::Assert,
             Self::UncaughtException { .. }
-            | Self::AbortAfterGpuError
+            | Self::AbortAfterGpuError(_)
+            | Self::AbortInRuntime
             | Self::AbortWithGpuUnseen
             | Self::CorruptHeap
             | Self::AbortCalled
@@ -110,17 +115,24 @@ impl CrashKind {
         }
     }
 
-    fn advice(&self) -> Option<Advice> {
+    /// The program's line behind an abort on the runtime's own thread.
+    fn place(&self) -> Option<CodePlace> {
+        let Self::AbortAfterGpuError(error) = self else { return None };
+        if let GpuErrorOrigin::Transfer(transfer) = &error.origin { transfer.place.clone() } else { None }
+    }
+
+    fn advice(&self) -> Vec<Advice> {
         use BadHostAddress::*;
-        match self {
-            Self::BadAddress(_, GpuMemory) => Some(Advice::CopyToHost),
-            Self::BadAddress(_, AboveStack) => Some(Advice::CheckHostArrayOverrun),
-            Self::BadAddress(_, BelowStack) => Some(Advice::CheckHostRecursion),
-            Self::BadAddress(_, Unmapped | Other) | Self::CorruptHeap => Some(Advice::UseAddressSanitizer),
-            Self::AbortWithGpuUnseen => Some(Advice::UseDebuggerThatSeesGpu),
-            Self::AbortAfterGpuError => Some(Advice::InspectWaveBeforeContinuing),
-            _ => None,
-        }
+        vec![match self {
+            Self::BadAddress(_, GpuMemory) => Advice::CopyToHost,
+            Self::BadAddress(_, AboveStack) => Advice::CheckHostArrayOverrun,
+            Self::BadAddress(_, BelowStack) => Advice::CheckHostRecursion,
+            Self::BadAddress(_, Unmapped | Other) | Self::CorruptHeap => Advice::UseAddressSanitizer,
+            Self::AbortWithGpuUnseen => Advice::UseDebuggerThatSeesGpu,
+            Self::AbortInRuntime => Advice::ReadRuntimeMessage,
+            Self::AbortAfterGpuError(error) => return error.advice(),
+            _ => return Vec::new(),
+        }]
     }
 }
 
@@ -161,17 +173,14 @@ fn diagnose(lookup: &Lookup, thread: &Thread) -> Fact<CrashVerdict> {
         line: text.zip(source).and_then(|(text, source)| text.line(source.line)),
         output: target.inferior(thread.inferior).map(|inferior| inferior.output.tail(6)).unwrap_or_default(),
     };
-    let program_called_abort = stack.windows(2).any(|pair| pair[0].name().ends_with("abort") && pair[1].is_user_code());
     let kind = match evidence.kind() {
-        CrashKind::AbortAfterGpuError | CrashKind::AbortCalled | CrashKind::OtherAbort
-            if target.cannot_see_gpu() && !program_called_abort =>
-        {
-            CrashKind::AbortWithGpuUnseen
+        kind @ (CrashKind::AbortCalled | CrashKind::OtherAbort) => {
+            abort_by_library(lookup, thread, &evidence)?.unwrap_or(kind)
         }
         kind => kind,
     };
     let lacks_gpu_core = kind == CrashKind::AbortWithGpuUnseen && target.core_lacks_gpu_state();
-    let advice = if lacks_gpu_core { Some(Advice::FindGpuCore) } else { kind.advice() };
+    let advice = if lacks_gpu_core { vec![Advice::FindGpuCore] } else { kind.advice() };
     // The runtime's own threads have no line of the program either, so look for `main`.
     let lacks_lines = own.is_none() && stack.iter().any(|frame| frame.name() == "main");
     Ok(CrashVerdict {
@@ -179,11 +188,35 @@ fn diagnose(lookup: &Lookup, thread: &Thread) -> Fact<CrashVerdict> {
         thread: thread.id,
         signal: signal.name.clone(),
         address: address.map(Address),
-        place: own.map(CodePlace::from),
+        place: own.map(CodePlace::from).or_else(|| kind.place()),
         stack: stack.iter().take(MAX_FRAMES).map(CodePlace::from).collect(),
         advice: advice.into_iter().chain(lacks_lines.then_some(Advice::BuildWithDebugInfo)).collect(),
         kind,
     })
+}
+
+/// `None` if the program itself aborted. A stripped runtime is known by the library that called `abort`.
+fn abort_by_library(lookup: &Lookup, thread: &Thread, evidence: &CrashEvidence) -> Fact<Option<CrashKind>> {
+    let stack = evidence.stack;
+    if stack.windows(2).any(|pair| pair[0].name().ends_with("abort") && pair[1].is_user_code()) {
+        return Ok(None);
+    }
+    if lookup.target.cannot_see_gpu() {
+        return Ok(Some(CrashKind::AbortWithGpuUnseen));
+    }
+    let is_handler = |frame: &Frame| {
+        ["VMFaultHandler", "ExceptionHandler", "callbackQueue"].iter().any(|name| frame.name().contains(name))
+    };
+    let is_own_thread = is_runtime_thread(stack) || stack.iter().any(is_handler);
+    let message = match RuntimeMessage::find(&evidence.output.join("\n")) {
+        None if is_own_thread => RuntimeMessage::left_on_stack(lookup, thread.id)?,
+        printed => printed,
+    };
+    if is_own_thread || message.is_some() {
+        return Ok(Some(CrashKind::AbortAfterGpuError(Box::new(gpu_error::diagnose(lookup, thread, message)?))));
+    }
+    let caller = stack.iter().find(|frame| !frame.is_in_system() && !is_library_function(frame.name()));
+    Ok(caller.is_some_and(Frame::is_in_runtime).then_some(CrashKind::AbortInRuntime))
 }
 
 impl CrashEvidence<'_> {
@@ -241,15 +274,12 @@ impl CrashEvidence<'_> {
         let calls =
             |names: &[&str]| self.stack.iter().any(|frame| names.iter().any(|name| frame.name().contains(name)));
         let printed = |text: &str| self.output.iter().find(|line| line.contains(text)).map(|line| line.trim());
-        let gpu_error = printed("Memory access fault by GPU").or(printed("HSA_STATUS_ERROR"));
         let is_allocator = |frame: &Frame| ["malloc_printerr", "free", "malloc", "realloc"].contains(&frame.name());
         if calls(&["__assert_fail"]) {
             CrashKind::Assert { condition: self.line.and_then(condition_in_source) }
         } else if calls(&["__cxa_throw", "__cxa_rethrow", "std::terminate"]) {
             let what = printed("what():").and_then(|line| line.strip_prefix("what():"));
             CrashKind::UncaughtException { what: what.map(|what| what.trim().to_owned()) }
-        } else if gpu_error.is_some() || calls(&["VMFaultHandler", "ExceptionHandler"]) {
-            CrashKind::AbortAfterGpuError
         } else if self.stack.iter().any(is_allocator) {
             CrashKind::CorruptHeap
         } else if calls(&["abort"]) {

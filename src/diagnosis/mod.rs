@@ -5,11 +5,13 @@
 mod advice;
 pub mod doctor;
 pub mod fault;
+pub mod gpu_error;
 pub mod hang;
 pub mod host_call;
 pub mod host_crash;
 pub mod launches;
 pub mod stress;
+pub mod transfer;
 
 use serde::Serialize;
 
@@ -33,6 +35,8 @@ pub enum Cause {
     NullPointer,
     WildPointer,
     HostPointer,
+    /// Memory of another GPU, to which this one has no peer access.
+    OtherGpu,
     UseAfterFree,
     ReadOnly,
     StackOverflow,

@@ -13,6 +13,10 @@ pub struct Architecture {
     pub has_xnack: bool,
     /// It keeps the debugger's settings in registers of the whole device, so only one process can be debugged.
     pub debugs_one_process: bool,
+    /// It reaches the stack through a buffer, so its stack pointer counts the bytes of all lanes.
+    pub scales_stack_pointer: bool,
+    /// Optimised code frees a wave's vector registers after its last store. A wave that faults later ends unseen.
+    pub frees_registers_early: bool,
     /// The generic target whose code it runs.
     generic_target: Option<&'static str>,
 }
@@ -22,11 +26,16 @@ const OTHER: Architecture = Architecture {
     has_precise_memory: false,
     has_xnack: false,
     debugs_one_process: false,
+    scales_stack_pointer: false,
+    frees_registers_early: false,
     generic_target: None,
 };
-const GFX9: Architecture = Architecture { prefix: "gfx9", has_xnack: true, ..OTHER };
+const GFX9: Architecture = Architecture { prefix: "gfx9", has_xnack: true, scales_stack_pointer: true, ..OTHER };
 const VEGA: Architecture = Architecture { generic_target: Some("gfx9-generic"), ..GFX9 };
-const CDNA3: Architecture = Architecture { generic_target: Some("gfx9-4-generic"), ..GFX9 };
+const CDNA3: Architecture =
+    Architecture { generic_target: Some("gfx9-4-generic"), scales_stack_pointer: false, ..GFX9 };
+const GFX10: Architecture = Architecture { debugs_one_process: true, scales_stack_pointer: true, ..OTHER };
+const GFX11: Architecture = Architecture { frees_registers_early: true, ..OTHER };
 
 /// The first row that fits counts.
 const TABLE: &[Architecture] = &[
@@ -42,11 +51,11 @@ const TABLE: &[Architecture] = &[
     Architecture { prefix: "gfx950", has_precise_memory: true, ..CDNA3 },
     Architecture { prefix: "gfx95", ..CDNA3 },
     GFX9,
-    Architecture { prefix: "gfx101", debugs_one_process: true, generic_target: Some("gfx10-1-generic"), ..OTHER },
-    Architecture { prefix: "gfx103", debugs_one_process: true, generic_target: Some("gfx10-3-generic"), ..OTHER },
-    Architecture { prefix: "gfx110", generic_target: Some("gfx11-generic"), ..OTHER },
-    Architecture { prefix: "gfx115", generic_target: Some("gfx11-generic"), ..OTHER },
-    Architecture { prefix: "gfx120", generic_target: Some("gfx12-generic"), ..OTHER },
+    Architecture { prefix: "gfx101", generic_target: Some("gfx10-1-generic"), ..GFX10 },
+    Architecture { prefix: "gfx103", generic_target: Some("gfx10-3-generic"), ..GFX10 },
+    Architecture { prefix: "gfx110", generic_target: Some("gfx11-generic"), ..GFX11 },
+    Architecture { prefix: "gfx115", generic_target: Some("gfx11-generic"), ..GFX11 },
+    Architecture { prefix: "gfx120", generic_target: Some("gfx12-generic"), ..GFX11 },
     Architecture { prefix: "gfx1250", has_precise_memory: true, ..OTHER },
 ];
 
@@ -76,7 +85,11 @@ impl Architecture {
 
 /// Whether the wave ends here. From gfx11 on, it may give its vector registers up just before.
 pub fn ends_wave(text: &str) -> bool {
-    text.starts_with("s_endpgm") || text.contains("DEALLOC_VGPRS")
+    text.starts_with("s_endpgm") || frees_vector_registers(text)
+}
+
+pub(super) fn frees_vector_registers(text: &str) -> bool {
+    text.starts_with("s_sendmsg") && text.contains("DEALLOC_VGPRS")
 }
 
 /// `s_sleep`, or gfx12's `s_sleep_var`.
@@ -87,6 +100,11 @@ pub fn is_sleep(text: &str) -> bool {
 /// `s_swappc_b64`, or gfx1250's `s_swap_pc_i64`.
 pub fn is_indirect_call(text: &str) -> bool {
     text.starts_with("s_swap")
+}
+
+/// `s_setpc_b64`, or gfx1250's `s_set_pc_i64`: a return, or a call that ends a function.
+pub fn is_indirect_jump(text: &str) -> bool {
+    starts_with_any(text, &["s_setpc", "s_set_pc"])
 }
 
 pub fn is_comparison(text: &str) -> bool {

@@ -11,6 +11,7 @@ mod class;
 mod describe;
 mod effects;
 mod flow;
+mod frame;
 mod graph;
 mod instruction;
 mod register;
@@ -25,12 +26,13 @@ pub use access::{Access, AccessKind, Space};
 pub use address::{RegisterFile, RegisterValues};
 pub use architecture::{
     ARITHMETIC_FLAG_REGISTERS, Architecture, FAULT_FLAG_REGISTERS, ends_wave, is_abort_trap, is_comparison,
-    is_indirect_call, is_lane_move, is_sleep,
+    is_indirect_call, is_indirect_jump, is_lane_move, is_sleep,
 };
 pub use calls::call_targets;
 pub use class::{Class, class, is_barrier, is_trap, touches_memory};
 pub use describe::describe;
 pub use flow::branch_target;
+pub use frame::{RETURN_ADDRESS, STACK_POINTER, is_frame_slot, moves_stack_pointer};
 pub use graph::enclosing_loop;
 pub use instruction::Instruction;
 pub use register::{Bank, Register, Registers};

@@ -1,6 +1,7 @@
 //! Whether the registers of a stopped wave still hold what an earlier instruction used.
 
 use super::Listing;
+use super::architecture::frees_vector_registers;
 use super::class::{Class, class};
 use super::flow::{Transfer, transfer};
 use super::graph::{Graph, position};
@@ -41,7 +42,9 @@ pub fn survives(listing: &Listing, from: u64, pc: u64, registers: &[Registers]) 
                 return false;
             }
         }
-        transfer(text) != Some(Transfer::Call) && !registers.iter().any(|&kept| changes(&written, kept))
+        let is_lost =
+            |kept: Registers| changes(&written, kept) || kept.bank.is_vector() && frees_vector_registers(text);
+        transfer(text) != Some(Transfer::Call) && !registers.iter().copied().any(is_lost)
     })
 }
 
@@ -68,4 +71,17 @@ fn restore_of_exec(listing: &Listing, graph: &Graph, start: usize, save: &Instru
 
 fn changes(written: &[Registers], registers: Registers) -> bool {
     written.iter().any(|to| to.overlaps(registers))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn freed_registers_do_not_survive() {
+        let listing =
+            [(0, "global_store_b32 v[0:1], v2, off"), (8, "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)"), (12, "s_endpgm")];
+        let address = [Registers::parse("v[0:1]").unwrap()];
+        assert_eq!([8, 12].map(|pc| survives(&listing, 0, pc, &address)), [true, false]);
+    }
 }

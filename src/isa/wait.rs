@@ -7,7 +7,7 @@ use super::access::{Access, Space};
 use super::class::{Class, class, touches_memory};
 use super::flow::{Transfer, transfer};
 use super::graph::{Graph, position};
-use super::instruction::Instruction;
+use super::instruction::{Instruction, Operand};
 use super::register::{Bank, Register, Registers};
 use super::text::{split_mnemonic, starts_with_any};
 
@@ -169,7 +169,7 @@ fn is_after_gfx9(text: &str) -> bool {
     starts_with_any(mnemonic, &prefixes)
         || (is_memory && ["_b32", "_b64", "_b128"].iter().any(|width| mnemonic.ends_with(width)))
         || ["_nc_", "_co_ci_", "saveexec_b32"].iter().any(|part| mnemonic.contains(part))
-        || text.contains("null")
+        || (text.contains("null") && Instruction::parse(text).is_some_and(|one| one.operands.contains(&Operand::Null)))
 }
 
 fn is_routine(listing: &Listing, index: usize) -> bool {
@@ -210,10 +210,45 @@ fn origin<'a>(earlier: &Listing<'a>, mut register: Register) -> Option<&'a str> 
         let is_copy = starts_with_any(instruction.operation(), &["mov_b", "accvgpr_"]);
         let copy = instruction.registers(0).zip(instruction.registers(1)).filter(|_| is_copy);
         let source = copy.and_then(|(to, from)| to.iter().zip(from.iter()).find(|&(to, _)| to == register));
-        match source {
-            Some((_, from)) => register = from,
+        match source.map(|(_, from)| from).or_else(|| source_of_packed_move(&instruction, register)) {
+            Some(from) => register = from,
             None => return Some(text),
         }
     }
     None
+}
+
+/// Each half of the result of `v_pk_mov_b32` comes from its own operand, and `op_sel` picks that operand's half.
+fn source_of_packed_move(instruction: &Instruction, register: Register) -> Option<Register> {
+    let to = instruction.registers(0).filter(|_| instruction.mnemonic == "v_pk_mov_b32")?;
+    let half = to.iter().position(|to| to == register)?;
+    let selection = instruction.modifiers.iter().find_map(|modifier| modifier.strip_prefix("op_sel:["));
+    let is_high = selection.is_some_and(|bits| bits.split(',').nth(half).is_some_and(|bit| bit.starts_with('1')));
+    instruction.registers(1 + half)?.iter().nth(is_high.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn candidates(texts: &[&str]) -> Vec<(u64, bool)> {
+        let listing: Vec<_> = (0..).step_by(4).zip(texts.iter().copied()).collect();
+        let found = outstanding(&listing, listing[listing.len() - 1].0).candidates;
+        found.iter().map(|one| (one.address / 4, one.routine)).collect()
+    }
+
+    #[test]
+    fn follows_a_stack_address_through_a_packed_move() {
+        let through =
+            |copy| candidates(&["v_cndmask_b32 v0, v4, v5, vcc", copy, "flat_load_dword v6, v[2:3]", "s_nop 0"]);
+        assert_eq!(through("v_pk_mov_b32 v[2:3], v[0:1], v[0:1] op_sel:[0,1]"), [(2, true)]);
+        assert_eq!(through("v_pk_mov_b32 v[2:3], v[0:1], v[0:1] op_sel:[1,0]"), [(2, false)]);
+    }
+
+    #[test]
+    fn a_kernels_name_does_not_change_its_architecture() {
+        let branch = "s_cbranch_execz 0 # 0x4 <null_member(int*)+4>";
+        let texts = [branch, "global_store_dword v[0:1], v2, off", "s_waitcnt vmcnt(0)", "v_nop", "v_nop"];
+        assert_eq!(candidates(&texts), []);
+    }
 }

@@ -14,6 +14,9 @@ pub struct Sampling {
     pub samples: Vec<Sample>,
     /// At each sample, how many packets the queues had read, if the debugger tells.
     pub packets: Vec<u64>,
+    /// At each sample, how many code objects were loaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub code_objects: Vec<usize>,
     /// Taken between two samples. At least one sample follows them.
     pub traces: Vec<Trace>,
     /// The addresses at which a wave was at a barrier, or just past one.

@@ -122,6 +122,7 @@ queries! {
     InlinedCalls,
     ReadFaultFlags = "ExamineWaves",
     ListMappings,
+    ListPinned,
     CatchHipErrors,
     // The probe.
     InstallProbe,

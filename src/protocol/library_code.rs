@@ -37,6 +37,11 @@ pub fn is_library_function(name: &str) -> bool {
     FUNCTIONS.contains(&name) || is_kernel_stub(name) || FUNCTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+/// The kernels with which HIP copies, fills and waits for a value.
+pub fn is_runtime_kernel(name: &str) -> bool {
+    name.starts_with("__amd_rocclr_")
+}
+
 /// Without optimisation, even `threadIdx.x` is a chain of calls. These and the maths functions never wait for other waves.
 pub fn is_built_in_without_barrier(name: &str) -> bool {
     ["__HIP_Coordinates<", "__hip_builtin_", "__ockl_get_", "__ocml_"].iter().any(|prefix| name.starts_with(prefix))
@@ -52,6 +57,11 @@ impl Frame {
     /// Python's wheels add a hash to a library's name.
     pub fn is_in_runtime(&self) -> bool {
         self.library_name().is_some_and(|name| RUNTIME_LIBRARIES.iter().any(|runtime| name.starts_with(runtime)))
+    }
+
+    /// HIP compiles its own kernels with this library when it starts, and hipRTC compiles the program's.
+    pub fn is_in_gpu_compiler(&self) -> bool {
+        self.library_name().is_some_and(|name| name.starts_with("libamd_comgr"))
     }
 
     /// Whether it is in the C or C++ library.

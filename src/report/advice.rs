@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+use super::words::counted;
 use crate::diagnosis::Advice;
 
 impl fmt::Display for Advice {
@@ -25,6 +26,7 @@ impl fmt::Display for Advice {
             Self::BuildUnoptimised => {
                 "This GPU has no precise memory. Build with -O0, so that the wave stops closer to the access."
             }
+            Self::BuildUnoptimisedToKeepWave => "Build with -O0 and run again. A wave that faults then stops.",
             Self::BuildWithDebugInfo => "Build with -g to see source lines and variable names.",
             Self::UsePreciseAluExceptions => {
                 "On gfx12 and later, -ex \"set amdgpu precise-alu-exceptions on\" stops at the instruction that raised it."
@@ -55,11 +57,35 @@ impl fmt::Display for Advice {
             Self::FreeAfterLastLaunch { buffer } => {
                 &format!("Free {} only after the last launch that uses it.", named(buffer, "the pointer"))
             }
+            Self::UseOwnGpusMemory { buffer } => &format!(
+                "Call hipSetDevice with the same GPU before allocating {} and before the launch. To share it between GPUs, call hipDeviceEnablePeerAccess.",
+                named(buffer, "the buffer")
+            ),
             Self::LimitRecursion => {
-                "Limit the recursion, or raise hipLimitStackSize. A bad index into a local array looks the same."
+                "Check that the recursion ends. If it must go this deep, raise hipLimitStackSize with hipDeviceSetLimit."
+            }
+            Self::RaiseStackLimit { needed, large_local } => &format!(
+                "Move {} to global memory, or raise hipLimitStackSize{} with hipDeviceSetLimit. A launch cannot size the stack for recursion or for calls through pointers.",
+                named(large_local, "large local arrays"),
+                needed.map(|needed| format!(" above {}", counted(needed, "byte"))).unwrap_or_default()
+            ),
+            Self::SetFunctionPointer => {
+                "Set the function pointer in device code before this call, or test it for null."
+            }
+            Self::TakeFunctionAddressOnDevice => {
+                "Take the function's address in device code: keep it in a `__device__` variable, and read that with hipMemcpyFromSymbol."
+            }
+            Self::ConstructOnDevice => {
+                "For a virtual call, construct the object in a kernel. A copy of the host's object points to the host's functions."
+            }
+            Self::CheckReturnAddress => {
+                "Look for a write past a local array, which can overwrite a saved return address."
+            }
+            Self::UseLessMemoryInKernel => {
+                "The launch needs more stack memory than the GPU has free. Use smaller local arrays, or free GPU memory."
             }
             Self::CheckFunctionPointers => {
-                "Look for a call through a bad function pointer, or a virtual call on an object that the host made."
+                "Check that the function pointer, or the object of a virtual call, was set and has not been overwritten."
             }
             Self::CheckArchitecture => {
                 "Check that --offload-arch names this GPU and that HSA_OVERRIDE_GFX_VERSION is unset. Then look for inline assembly, or a call through a bad function pointer."
@@ -71,6 +97,15 @@ impl fmt::Display for Advice {
 
             Self::CheckLaunchErrors => "Check hipGetLastError() after each <<<>>>: no other call returns its error.",
             Self::CopyToHost => "Copy the data with hipMemcpy, or allocate it with hipHostMalloc or hipMallocManaged.",
+            Self::CheckTransfer => {
+                "Check the pointers and the size of each copy or fill, and that its buffers are kept until it has ended."
+            }
+            Self::KeepRegisteredMemory => {
+                "Keep memory from hipHostRegister until its copies have ended, and call hipHostUnregister before freeing it."
+            }
+            Self::ReadRuntimeMessage => {
+                "Read the runtime's message on standard error. AMD_LOG_LEVEL=1 makes it say more."
+            }
             Self::CheckHostArrayOverrun => "Look for a loop or a copy that runs off the end of a local array.",
             Self::CheckHostRecursion => "Look for infinite recursion or a large local array.",
 
@@ -83,6 +118,19 @@ impl fmt::Display for Advice {
             Self::CheckLockHeldByInactiveLane => {
                 "If an inactive lane of this wave holds the lock, it cannot release it until the other lanes leave the loop."
             }
+            Self::LaunchOnlyWhatFits { workgroups } => &format!(
+                "A wait for the whole grid needs all of it on the GPU. Split the kernel in two at the wait, or launch at most {} with hipLaunchCooperativeKernel.",
+                counted(*workgroups, "workgroup")
+            ),
+            Self::CheckLoopBound => "Check the loop's bound and its step: its variables have stopped changing.",
+            Self::RerunWithoutPreciseMemory => {
+                "Run again with --precise-memory=off. On gfx11 and gfx12, precise memory can hang a correct program."
+            }
+            Self::FindWriterOfStreamValue => {
+                "Find the code that should write the value of hipStreamWaitValue, and check that it is not queued behind the wait."
+            }
+            Self::AllowTimeToStart => "Allow more time. If it never starts, check the GPU with `wavebreak doctor`.",
+            Self::CheckHostWork => "The host is not waiting. Allow more time, or check the loop that it is in.",
             Self::MakeFlagVolatile => {
                 "If the loop should wait for a flag, make the flag volatile or atomic. Otherwise the compiler reads it only once."
             }

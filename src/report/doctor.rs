@@ -270,7 +270,16 @@ mod tests {
 
     fn agent(architecture: &str, supported: bool) -> Agent {
         let (architecture, name) = (architecture.into(), "Radeon".into());
-        Agent { inferior: InferiorId::FIRST, number: 1, supported, architecture, name, location: String::new() }
+        Agent {
+            inferior: InferiorId::FIRST,
+            number: 1,
+            supported,
+            architecture,
+            name,
+            location: String::new(),
+            simds: None,
+            wave_slots: None,
+        }
     }
 
     fn workstation() -> DoctorEvidence {

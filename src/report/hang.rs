@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::launches::{self, WaveLaunchReport};
 use super::words::{self, counted};
 use super::{Explanation, Topic, host_call};
-use crate::diagnosis::hang::{self, Activity, GroupSummary, HangKind, HangVerdict, HungWave, WorkgroupPart};
+use crate::diagnosis::hang::{self, Activity, GroupSummary, HangKind, HangVerdict, HungWave, Residency, WorkgroupPart};
 use crate::protocol::ranges;
 use crate::session::Lookup;
 
@@ -25,6 +25,7 @@ pub fn hang_report(lookup: &Lookup) -> Option<HangReport> {
     let (ended, wave) = (verdict.ended, verdict.wave.as_ref());
     let launch = wave.and_then(|wave| launches::of_wave(lookup, lookup.thread(wave.thread).ok()?).ok()?);
     let sentences = [
+        (Topic::What, wave.and_then(|wave| wave.residency).map(residency)),
         (Topic::Who, wave.and_then(workgroup)),
         (Topic::What, what_the_wave_does(verdict)),
         (Topic::Who, whole_gpu(verdict)),
@@ -55,6 +56,13 @@ fn headline(verdict: &HangVerdict) -> String {
             _ => format!("in {place}"),
         });
     match verdict.kind {
+        HangKind::Deadlock
+            if verdict.wave.as_ref().and_then(|wave| wave.residency).is_some_and(|it| it.is_gpu_full) =>
+        {
+            format!("Likely deadlock {place}: more workgroups than fit on the GPU")
+        }
+        HangKind::StreamWait => "A stream waits for a value in memory, which does not change".into(),
+        HangKind::Starting => "Still starting: the ROCm runtime sets the GPU up, or compiles or loads code".into(),
         HangKind::Deadlock => format!("Likely deadlock {place}"),
         HangKind::LongWait => format!("Long wait or deadlock {place}, while other waves work"),
         HangKind::BarrierDeadlock => format!("Likely deadlock at a barrier {place}"),
@@ -74,7 +82,9 @@ fn headline(verdict: &HangVerdict) -> String {
 fn evidence(verdict: &HangVerdict) -> String {
     let samples = counted(verdict.samples, "sample");
     let doubt = match verdict.kind {
-        HangKind::ShortKernels | HangKind::HostOnly | HangKind::GpuUnseen => return format!("This is from {samples}."),
+        HangKind::ShortKernels | HangKind::Starting | HangKind::HostOnly | HangKind::GpuUnseen => {
+            return format!("This is from {samples}.");
+        }
         HangKind::Working => "whether a loop ends",
         _ => "that a wait never ends",
     };
@@ -109,6 +119,14 @@ fn whole_gpu(verdict: &HangVerdict) -> Option<String> {
     (verdict.waves > in_workgroup).then(|| format!("On the whole GPU, {}.", groups.chain(more).join("; ")))
 }
 
+fn residency(Residency { resident, launched, is_gpu_full }: Residency) -> String {
+    let rest = match is_gpu_full {
+        true => "It seems full, so the others cannot start while these wait.",
+        false => "The others have ended, or cannot start while these wait.",
+    };
+    format!("Only {} of the {} are on the GPU. {rest}", indicatif::HumanCount(resident), counted(launched, "workgroup"))
+}
+
 fn waves_ended(ended: usize) -> String {
     format!("{} ended between the samples, so work is getting done.", counted(ended, "wave"))
 }
@@ -129,10 +147,10 @@ fn what_the_wave_does(verdict: &HangVerdict) -> Option<String> {
     if verdict.kind == HangKind::ShortKernels {
         return Some("Kernels or copies ran between the samples, though no wave was left at the last one.".into());
     }
-    let HungWave { label, iteration, polled, exec, .. } = verdict.wave.as_ref()?;
+    let HungWave { label, iteration, polled, exec, variables, .. } = verdict.wave.as_ref()?;
     let iteration = iteration.as_ref()?;
     Some(match (verdict.kind, iteration.poll) {
-        (HangKind::Deadlock | HangKind::LongWait, Some(poll)) => {
+        (HangKind::Deadlock | HangKind::LongWait | HangKind::StreamWait, Some(poll)) => {
             let (lanes, read) = if poll.lanes.len() == 1 { ("Lane", "reads") } else { ("Lanes", "read") };
             let element = polled.as_ref().map(|element| format!(", probably `{}[{}]`", element.buffer, element.index));
             let limit =
@@ -140,9 +158,13 @@ fn what_the_wave_does(verdict: &HangVerdict) -> Option<String> {
             let (element, limit) = (element.unwrap_or_default(), limit.unwrap_or_default());
             format!("{lanes} {} of wave {label} {read} the same value in every iteration{element}.{limit}", poll.lanes)
         }
-        (HangKind::InfiniteLoop, _) => format!(
-            "Nothing changes in wave {label} from one iteration to the next, and it tests no memory that another wave could change."
-        ),
+        (HangKind::InfiniteLoop, _) => {
+            let values = variables.iter().map(|(name, value)| format!("`{name}` stays {value}")).join(", ");
+            let values = if values.is_empty() { values } else { format!(": {values}") };
+            format!(
+                "Nothing changes in wave {label} from one iteration to the next{values}. It waits for no other wave."
+            )
+        }
         (HangKind::BlockedInstruction, _) => format!("Wave {label} does not finish its current instruction."),
         (HangKind::Working, _) => {
             let some = exec.filter(|exec| (1..exec.wave_size).contains(&exec.active.len()));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Explanation, Topic, words};
+use super::{Explanation, Topic, gpu_error, words};
 use crate::diagnosis::Cause;
 use crate::diagnosis::host_crash::{self, BadHostAddress, CrashKind, CrashVerdict};
 use crate::protocol::*;
@@ -20,6 +20,9 @@ pub struct CrashReport {
     pub place: Option<CodePlace>,
     /// Innermost first; at most 12.
     pub stack: Vec<CodePlace>,
+    /// The stack is that of the runtime's own thread, which tells nothing.
+    #[serde(skip)]
+    pub is_gpu_error: bool,
     #[serde(flatten)]
     pub text: Explanation,
 }
@@ -34,11 +37,16 @@ pub fn crash_report(lookup: &Lookup, thread: &Thread) -> Fact<CrashReport> {
         address: verdict.address,
         place: verdict.place.clone(),
         stack: verdict.stack.clone(),
+        is_gpu_error: matches!(verdict.kind, CrashKind::AbortAfterGpuError(_)),
         text: explain(&verdict),
     })
 }
 
 fn explain(verdict: &CrashVerdict) -> Explanation {
+    if let CrashKind::AbortAfterGpuError(error) = &verdict.kind {
+        let (headline, sentences) = gpu_error::explain(error);
+        return Explanation { headline, sentences, next: verdict.advice.clone() };
+    }
     let (title, sentence) = title_and_sentence(&verdict.kind, &verdict.signal);
     // Every abort ends in `raise`, which says nothing.
     let innermost = verdict.stack.iter().find(|frame| frame.function.is_some() && verdict.signal != "SIGABRT");
@@ -83,10 +91,7 @@ fn title_and_sentence(kind: &CrashKind, signal: &str) -> (&'static str, String) 
             let what = what.as_ref().map(|what| format!(": {what}")).unwrap_or_default();
             ("Uncaught exception", &*format!("`std::terminate` ended the program{what}."))
         }
-        CrashKind::AbortAfterGpuError => (
-            "Abort after a GPU error",
-            "The ROCm runtime ended the program because a GPU queue failed. It does that when you continue from a wave's fault.",
-        ),
+        CrashKind::AbortAfterGpuError(_) | CrashKind::AbortInRuntime => ("Abort", "The ROCm runtime called `abort`."),
         CrashKind::AbortWithGpuUnseen => (
             "Abort, perhaps because a kernel faulted",
             "A library ended the program with SIGABRT, as the ROCm runtime does when a wave faults.",

@@ -6,6 +6,7 @@ mod advice;
 pub mod doctor;
 mod explanation;
 pub mod fault;
+mod gpu_error;
 mod groups;
 pub mod hang;
 pub mod host_call;

@@ -68,8 +68,10 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
         if let Some(place) = &crash.place {
             page.source(lookup, &place.file, place.line);
         }
-        page.heading("Stack");
-        page.stack(&crash.stack);
+        if !crash.is_gpu_error {
+            page.heading("Stack");
+            page.stack(&crash.stack);
+        }
     } else if let Some(error) = report.hip_error.as_ref().filter(|_| report.hang.is_none()) {
         page.explanation(&error.text, None);
         if let Some(place) = &error.place {

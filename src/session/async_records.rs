@@ -219,6 +219,10 @@ impl Target {
         let imprecise = std::mem::take(&mut self.expected.fault_is_imprecise);
         if let Some(id) = stop.thread {
             let fault = self.fault_of(&stop, imprecise);
+            let is_on_gpu = fault.is_some() && stop.frame.as_ref().is_some_and(|frame| frame.on_gpu());
+            if let Some(inferior) = self.threads.get(id).filter(|_| is_on_gpu).map(|wave| wave.inferior) {
+                self.inferior_mut(inferior).has_had_wave_fault = true;
+            }
             self.threads.update(id, |thread| {
                 (thread.running, thread.moved_at, thread.stop) = (false, now, Some(Arc::new(stop.clone())));
                 (thread.frame, thread.fault, thread.hit_lanes) = (stop.frame.clone(), fault, stop.hit_lanes);

@@ -72,9 +72,13 @@ impl GpuLockState {
     }
 }
 
-/// The runtime's complaint that `--recover` answers.
-pub const OUT_OF_RESOURCES: &str = "HSA_STATUS_ERROR_OUT_OF_RESOURCES";
+/// Whether this is the runtime's complaint that `--recover` answers.
+///
+/// HIP also prints that status when a running program's queue lacks memory. That is no reason to reset a shared GPU.
+pub fn says_out_of_resources(line: &str) -> bool {
+    line.contains("HSA_STATUS_ERROR_OUT_OF_RESOURCES") && !line.contains("Callback: Queue")
+}
 
 pub fn is_out_of_resources(output: &Scrollback) -> bool {
-    output.lines().any(|line| line.text.contains(OUT_OF_RESOURCES))
+    output.lines().any(|line| says_out_of_resources(&line.text))
 }

@@ -35,6 +35,8 @@ pub struct Inferior {
     pub has_probe: bool,
     /// Whether its latest process loaded HIP or HSA without the probe, which would have come first.
     pub(super) lacked_probe: bool,
+    /// Whether a wave of the process has stopped with a fault.
+    pub has_had_wave_fault: bool,
     /// The failed launches whose error the latest process never read, once it has gone on to its end.
     pub unread_failures: Vec<NamedLaunch>,
     /// By GDB's id.
@@ -55,6 +57,15 @@ pub enum ExitStatus {
 impl Inferior {
     pub fn is_gpu_code(&self, address: Address) -> bool {
         self.code_objects.values().flat_map(|object| &object.ranges).any(|range| range.contains(&address))
+    }
+
+    /// It is false unless GDB has said where every code object lies.
+    pub fn is_outside_gpu_code(&self, address: Address) -> bool {
+        self.has_gpu_code() && self.unread_code_objects().next().is_none() && !self.is_gpu_code(address)
+    }
+
+    pub fn code_object_count(&self) -> usize {
+        self.code_objects.len()
     }
 
     pub fn has_gpu_code(&self) -> bool {
@@ -87,6 +98,7 @@ impl Inferior {
 
     pub(super) fn forget_process(&mut self) {
         self.has_probe = false;
+        self.has_had_wave_fault = false;
         self.code_objects.clear();
         self.listings.clear();
         self.places_at_switch.clear();

@@ -29,7 +29,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
-pub use gpu_lock::{GpuLockState, LockReport, OUT_OF_RESOURCES, RecoveryReport, is_out_of_resources};
+pub use gpu_lock::{GpuLockState, LockReport, RecoveryReport, is_out_of_resources, says_out_of_resources};
 pub use inferior::{ExitStatus, Inferior};
 pub use lookup::{Lookup, Want};
 pub use pending_queries::Answered;

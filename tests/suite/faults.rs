@@ -87,7 +87,7 @@ fn live_and_replayed(program: &Path, arguments: &[&str], options: &[&str]) -> Va
 
 /// `expected` maps JSON pointers to a value, to `{"regex": PATTERN}` or to `{"any": [...]}`.
 #[track_caller]
-fn check(report: &Value, expected: &Value) {
+pub fn check(report: &Value, expected: &Value) {
     fn matches(actual: &Value, expected: &Value) -> bool {
         match (expected["regex"].as_str(), expected["any"].as_array()) {
             (Some(pattern), _) => actual.as_str().is_some_and(|text| Regex::new(pattern).unwrap().is_match(text)),

@@ -3,6 +3,8 @@
 
 mod as_alone;
 mod breakpoints;
+mod cases;
+mod causes;
 mod core_files;
 mod debuggers;
 mod doctor;
@@ -50,6 +52,8 @@ use libtest_mimic::{Arguments, Trial};
 fn main() -> ExitCode {
     let mut tests: Vec<Trial> = Vec::new();
     tests.extend(faults::tests());
+    tests.extend(cases::tests());
+    tests.extend(causes::tests());
     tests.extend(hangs::tests());
     tests.extend(jobs::tests());
     tests.extend(slurm::tests());

@@ -1,17 +1,13 @@
 //! `wavebreak triage` on one program: what passes through, what counts as a finding, and the forms of the report.
 
-use std::path::Path;
-
-use regex::Regex;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
-const CASES: &str = "tests/cases";
 const UNATTENDED: &str = "tests/programs/unattended.c";
 
 pub fn tests() -> Vec<Trial> {
-    let mut tests = trials![
+    trials![
         Need::Host => passes_input_and_output_through, json_has_standard_output_to_itself, an_exit_code_is_a_finding,
             everyday_signals_reach_the_program, children_run_freely, descriptors_and_environment_reach_the_program,
             a_killed_program_is_a_finding, sigusr1_is_passed_on, an_attached_process_runs_on, reads_a_core_file,
@@ -19,41 +15,7 @@ pub fn tests() -> Vec<Trial> {
             a_run_off_a_local_array_is_no_stack_overflow, reports_when_standard_error_is_full;
         Need::Gpu => a_fault_is_one_plain_page_and_a_recording, precise_memory_can_be_refused;
         Need::EndlessKernel => a_timeout_finds_a_hang;
-    ];
-    let files = project_file(CASES).read_dir().unwrap().map(|file| file.unwrap().path());
-    for path in files.filter(|path| path.extension().is_some_and(|end| end == "json")) {
-        let name = format!("triage::case_{}", path.file_stem().unwrap().display());
-        let case: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        let need = if case["expect"]["/outcome"] == "hang" { Need::EndlessKernel } else { Need::Gpu };
-        tests.push(trial(&name, &[need], move || check_case(&path)));
-    }
-    tests
-}
-
-fn check_case(path: &Path) {
-    let case: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    let words = |name: &str| case[name].as_array().unwrap().iter().map(|word| word.as_str().unwrap());
-    let program = compile_with(path.with_extension("hip"), &words("flags").chain(["-g"]).collect::<Vec<_>>());
-    let run = wavebreak().args(["triage", "--json", "--timeout", "5"]).arg(program).args(words("args"));
-    let run =
-        case["env"].as_object().unwrap().iter().fold(run, |run, (name, value)| run.env(name, value.as_str().unwrap()));
-    let outcome = run.run();
-    let report = outcome.json();
-    // A case of a wrong value has no expectations of triage, which must then see no fault in it.
-    let no_fault = json!({"/outcome": "exited", "/faults": []});
-    for (pointer, expected) in case.get("expect").unwrap_or(&no_fault).as_object().unwrap() {
-        let found = report.pointer(pointer).unwrap_or(&Value::Null);
-        assert!(fits(found, expected), "{pointer} is {found}, not {expected}\n{outcome}");
-    }
-    outcome.assert_code(i32::from(report["exit_code"] != 0));
-}
-
-fn fits(found: &Value, expected: &Value) -> bool {
-    match (expected["any"].as_array(), expected["regex"].as_str()) {
-        (Some(choices), _) => choices.iter().any(|choice| fits(found, choice)),
-        (_, Some(pattern)) => found.as_str().is_some_and(|text| Regex::new(pattern).unwrap().is_match(text)),
-        _ => found == expected,
-    }
+    ]
 }
 
 fn triage(options: &[&str], arguments: &[&str]) -> Run {

@@ -1,10 +1,14 @@
 //! What lies at an address, as the GPU sees it, and from that which lanes of an access are bad.
 
+use std::ops::Range;
+
+use itertools::Itertools;
+
 use crate::diagnosis::Certainty;
 use crate::inspect::{hip_calls, known_if_asked};
 use crate::isa::{Access, AccessKind, Space};
 use crate::protocol::*;
-use crate::session::{Lookup, Thread};
+use crate::session::{Lookup, ProcessOrigin, Thread};
 
 /// Linux maps nothing below this, unless it is told to.
 pub const LOWEST_MAPPING: u64 = 0x1_0000;
@@ -16,22 +20,32 @@ const ADDRESS_BITS: u32 = 48;
 pub struct MemoryMap<'a> {
     pub mappings: Option<&'a Mappings>,
     pub allocations: Option<&'a Allocations>,
+    /// Asked for only where allocations are not tracked.
+    pub pinned: &'a [Range<u64>],
     pub launch: LaunchMemory,
     pub xnack: Option<bool>,
+    /// HIP's number for the wave's GPU.
+    pub device: Option<u16>,
+    /// That GPU's `/dev/dri/renderD*`.
+    pub render_node: Option<&'a str>,
 }
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AddressKind {
     Unmapped,
-    /// Address space that is set aside, with no memory behind it.
+    /// Address space that is set aside next to a buffer, with no memory behind it.
     Reserved,
     ReadOnly,
     Freed,
     /// Past the launch's LDS or stack.
     PastLimit,
-    /// It looks like the host's own, as pinned and managed memory do too.
+    /// It looks like the host's own, as managed memory does too.
     Host,
+    /// Another GPU's, which is good only with peer access.
+    OtherGpu,
+    /// Address space that is set aside, where `hipMemMap` or a graph may have mapped memory for the GPU alone.
+    MaybeMapped,
     /// Mapped, but in no allocation that was tracked.
     Unallocated,
     Unknown,
@@ -59,6 +73,11 @@ impl AddressKind {
     pub fn is_invalid(self) -> bool {
         matches!(self, Self::Unmapped | Self::Reserved | Self::ReadOnly | Self::Freed | Self::PastLimit)
     }
+
+    /// Whether it looks bad, and yet a correct program may use such an address.
+    pub fn is_doubtful(self) -> bool {
+        matches!(self, Self::Host | Self::OtherGpu | Self::MaybeMapped)
+    }
 }
 
 impl<'a> MemoryMap<'a> {
@@ -69,11 +88,19 @@ impl<'a> MemoryMap<'a> {
         let allocations = hip_calls::allocations(lookup, thread);
         let dispatch = thread.wave().and_then(|wave| wave.dispatch).filter(|_| target.capabilities().topology);
         let launch = dispatch.map(|dispatch| lookup.get(DispatchMemory { inferior, dispatch }));
+        let (mappings, allocations) = (known_if_asked(mappings)?, allocations?);
+        let needs_pinned = allocations.is_none() && xnack != Some(true) && target.origin != ProcessOrigin::Core;
+        let pid = target.inferior(inferior).and_then(|inferior| inferior.pid).filter(|_| needs_pinned);
+        // ROCm loads each GPU's code into that GPU's own memory.
+        let code = thread.frame.as_ref().zip(mappings).and_then(|(frame, mappings)| mappings.at(frame.address.0));
         Ok(Self {
-            mappings: known_if_asked(mappings)?,
-            allocations: allocations?,
+            mappings,
+            allocations,
+            pinned: known_if_asked(pid.map(|pid| lookup.get(ListPinned { pid })))?.map_or(&[], |pinned| pinned),
             launch: known_if_asked(launch)?.copied().unwrap_or_default(),
             xnack,
+            device: hip_calls::launches_of(lookup, thread)?.iter().map(|call| call.device).all_equal_value().ok(),
+            render_node: code.and_then(Mapping::render_node),
         })
     }
 
@@ -92,22 +119,41 @@ impl<'a> MemoryMap<'a> {
         let is_live = self.allocation(address).map(|allocation| allocation.freed_by.is_none());
         let Some(mappings) = self.mappings else { return AddressKind::Unknown };
         match (mappings.at(address), is_live) {
+            (_, Some(true)) if self.owner(address).is_some() => AddressKind::OtherGpu,
             (_, Some(true)) => AddressKind::Good,
             (None, _) => AddressKind::Unmapped,
             (Some(mapping), _) if !mapping.is_gpu_memory() && mapping.is(|flags| flags.starts_with("---")) => {
-                AddressKind::Reserved
+                let is_known = is_live.is_some() || self.touches_a_buffer(mapping);
+                if is_known { AddressKind::Reserved } else { AddressKind::MaybeMapped }
             }
             (_, Some(false)) => AddressKind::Freed,
+            (Some(mapping), _) if mapping.render_node().zip(self.render_node).is_some_and(|(its, own)| its != own) => {
+                AddressKind::OtherGpu
+            }
             (Some(mapping), _) if mapping.is_gpu_memory() => self.untracked(),
             (Some(mapping), _) if kind != AccessKind::Read && mapping.is(|flags| flags.starts_with("r-")) => {
                 AddressKind::ReadOnly
             }
             (Some(mapping), _) if mapping.is(|flags| flags.ends_with('s')) => self.untracked(),
             (Some(mapping), _) if mapping.permissions.is_none() => AddressKind::Unknown,
+            _ if self.pinned.iter().any(|range| range.contains(&address)) => AddressKind::Good,
             // With XNACK the GPU reaches whatever the host does.
             _ if self.xnack == Some(true) => AddressKind::Good,
             _ => AddressKind::Host,
         }
+    }
+
+    /// HIP's number for the GPU whose memory this is, if that is known to be another than the wave's.
+    pub fn owner(&self, address: u64) -> Option<u16> {
+        let allocation = self.allocation(address).filter(|allocation| allocation.memory == Some(MemoryKind::Device))?;
+        allocation.device.filter(|&device| self.device.is_some_and(|own| own != device))
+    }
+
+    /// ROCm leaves a hole on each side of a range that it reserves, so one that touches a buffer is only a guard.
+    fn touches_a_buffer(&self, reserved: &Mapping) -> bool {
+        let is_shared = |mapping: &Mapping| mapping.is(|flags| flags.ends_with('s'));
+        let is_buffer = |address| self.mapping(address).is_some_and(is_shared) || self.allocation(address).is_some();
+        is_buffer(reserved.range.start.wrapping_sub(1)) || is_buffer(reserved.range.end)
     }
 
     fn untracked(&self) -> AddressKind {
@@ -144,8 +190,9 @@ impl<'a> MemoryMap<'a> {
         let is_bad =
             |kind: AddressKind| kind.is_invalid() || kind <= worst || (kind == AddressKind::Host && is_host_bad);
         let bad = || kinds.iter().filter(|&&(_, kind)| is_bad(kind));
-        let doubtful = [AddressKind::Freed, AddressKind::PastLimit, AddressKind::Host, AddressKind::Unknown];
-        let is_exact = worst <= AddressKind::ReadOnly && !any(&doubtful);
+        let is_unsure = any(&[AddressKind::Freed, AddressKind::PastLimit, AddressKind::Unknown]);
+        let is_exact =
+            worst <= AddressKind::ReadOnly && !is_unsure && !kinds.iter().any(|(_, kind)| kind.is_doubtful());
         Some(BadLanes {
             lanes: bad().map(|&(lane, _)| lane).collect(),
             kind: bad().next()?.1,
@@ -192,6 +239,22 @@ mod tests {
             Some(("2".into(), AddressKind::Reserved, Certainty::Exact))
         );
         assert_eq!(on_hardware(Some(false), STORE, &addresses[..1]), None);
+    }
+
+    #[test]
+    fn a_reservation_of_its_own_may_be_mapped_for_the_gpu() {
+        let mappings = Mappings::parse("0x7f0000000000 0x7f0000001000 0x1000 0x0 ---p");
+        let check = |addresses| check(MemoryMap { mappings: Some(&mappings), ..MemoryMap::default() }, LOAD, addresses);
+        assert_eq!(check(&[GPU, GPU + 0x1000]), Some(("1".into(), AddressKind::Unmapped, Certainty::Likely)));
+        assert_eq!(check(&[GPU]), Some(("0".into(), AddressKind::MaybeMapped, Certainty::Likely)));
+    }
+
+    #[test]
+    fn the_render_node_tells_another_gpus_memory() {
+        let mappings = Mappings::parse(HARDWARE);
+        let on = |node| MemoryMap { mappings: Some(&mappings), render_node: Some(node), ..MemoryMap::default() };
+        assert_eq!(check(on("/dev/dri/renderD128"), LOAD, &[GPU]), None);
+        assert_eq!(check(on("/dev/dri/renderD129"), LOAD, &[GPU]).unwrap().1, AddressKind::OtherGpu);
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! Decides what kind of bug made an access whose bad lanes are known.
 
-use itertools::Itertools;
-
 use super::address_kind::{AddressKind, MemoryMap};
-use super::{AccessAddresses, BadAccess, Buffer, FaultContext, arguments, buffer, kernel_context};
+use super::{
+    AccessAddresses, BadAccess, Buffer, FaultContext, StackFit, StackUse, arguments, buffer, kernel_context, stack_use,
+};
 use crate::diagnosis::{Advice, Cause, Certainty};
-use crate::inspect::hip_calls;
+use crate::inspect::{hip_calls, known_if_asked};
 use crate::isa::{AccessKind, Space};
 use crate::protocol::*;
 
@@ -22,6 +22,10 @@ pub fn diagnose(context: &FaultContext, addresses: AccessAddresses, memory: &Mem
     let allocation = allocation(memory, first.address, buffer.as_ref()).filter(|_| first.space == Space::Global);
     let with_places = |allocation| hip_calls::with_places(context.lookup, context.wave.inferior, allocation);
     let mapping = memory.mapping(first.address).map(|mapping| mapping.name.to_string());
+    let end = first.address.saturating_add(addresses.access.bytes.into());
+    let stack = (first.space == Space::Private).then(|| stack_use::measure(context, memory, end)).transpose()?;
+    let symbol = SymbolAt { thread: context.wave.id, address: Address(first.address) };
+    let symbol = known_if_asked((bad_lanes.kind == AddressKind::Host).then(|| context.lookup.get(symbol)))?;
     let mut bad = BadAccess {
         cause: Cause::Memory,
         lanes: (!addresses.exec.active.is_empty()).then_some(bad_lanes.lanes),
@@ -34,10 +38,12 @@ pub fn diagnose(context: &FaultContext, addresses: AccessAddresses, memory: &Mem
         limit: memory.limit(first.space),
         buffer,
         allocation: allocation.map(with_places).transpose()?,
-        stack_depth: context.stack.len(),
+        stack,
+        host_symbol: symbol.map(|symbol| symbol.rsplit_once(" + ").map_or(&**symbol, |(name, _)| name).to_owned()),
+        devices: memory.owner(first.address).zip(memory.device),
     };
-    bad.cause = cause(context, &bad, memory);
-    bad.allocation.take_if(|_| !matches!(bad.cause, Cause::OutOfBounds | Cause::UseAfterFree));
+    bad.cause = cause(&bad, memory);
+    bad.allocation.take_if(|_| !matches!(bad.cause, Cause::OutOfBounds | Cause::UseAfterFree | Cause::OtherGpu));
     // A function saves registers to its frame with every lane switched on, whichever of them made the call.
     bad.lanes.take_if(|_| bad.cause == Cause::StackOverflow);
     Ok(bad)
@@ -68,14 +74,18 @@ fn allocation<'a>(memory: &MemoryMap<'a>, address: u64, buffer: Option<&Buffer>)
     }
 }
 
-fn cause(context: &FaultContext, bad: &BadAccess, memory: &MemoryMap) -> Cause {
+fn cause(bad: &BadAccess, memory: &MemoryMap) -> Cause {
     let pointer = bad.buffer.as_ref().map(|buffer| (buffer.start, memory.address_kind(buffer.start, AccessKind::Read)));
     let is_freed = bad.allocation.as_ref().is_some_and(|allocation| allocation.freed_by.is_some());
     let is_near_null = bad.address.cast_signed().unsigned_abs() < MAX_NULL_OFFSET;
-    let is_recursive = !context.stack.iter().filter_map(|frame| frame.function.as_ref()).all_unique();
+    let overflows = bad.stack.as_ref().is_some_and(|stack| match stack.fit {
+        StackFit::Overflows { .. } => true,
+        StackFit::Fits => false,
+        StackFit::Unknown => stack.is_recursive,
+    });
     let is_near_a_good_lane = bad.addresses.good().any(|good| good.address.abs_diff(bad.address) < MAX_OVERRUN);
     match (bad.space, bad.address_kind, pointer) {
-        (Space::Private, ..) if is_recursive => Cause::StackOverflow,
+        (Space::Private, ..) if overflows => Cause::StackOverflow,
         (Space::Private | Space::Local, ..) => Cause::OutOfBounds,
         (.., Some((0, _))) => Cause::NullPointer,
         _ if is_near_null => Cause::NullPointer,
@@ -83,6 +93,9 @@ fn cause(context: &FaultContext, bad: &BadAccess, memory: &MemoryMap) -> Cause {
         (.., Some((_, AddressKind::Unmapped | AddressKind::Reserved))) => Cause::WildPointer,
         (_, AddressKind::Host, Some((_, AddressKind::Host))) => Cause::HostPointer,
         (_, AddressKind::Host, None) if bad.addresses.good().next().is_none() => Cause::HostPointer,
+        (_, AddressKind::OtherGpu, Some((_, AddressKind::OtherGpu))) => Cause::OtherGpu,
+        (_, AddressKind::OtherGpu, None) if bad.addresses.good().next().is_none() => Cause::OtherGpu,
+        (_, AddressKind::MaybeMapped, Some((_, AddressKind::MaybeMapped))) => Cause::Memory,
         (_, AddressKind::ReadOnly, None) => Cause::ReadOnly,
         (_, AddressKind::ReadOnly, Some((start, _))) if memory.mapping(start) == memory.mapping(bad.address) => {
             Cause::ReadOnly
@@ -96,20 +109,45 @@ fn cause(context: &FaultContext, bad: &BadAccess, memory: &MemoryMap) -> Cause {
 
 pub fn advise(context: &FaultContext, bad: &BadAccess) -> Vec<Advice> {
     let buffer = bad.buffer.as_ref().map(|buffer| buffer.name.clone());
-    let fix = match (bad.cause, bad.space) {
-        (Cause::OutOfBounds, Space::Global) => Some(Advice::CheckIndex { buffer }),
-        (Cause::OutOfBounds, Space::Local) => Some(Advice::CheckSharedMemoryIndex),
-        (Cause::OutOfBounds, _) => Some(Advice::CheckLocalArrayIndex),
-        (Cause::NullPointer | Cause::WildPointer, _) => Some(Advice::CheckAllocated { buffer }),
-        (Cause::HostPointer, _) => Some(Advice::CopyToDevice { buffer }),
-        (Cause::UseAfterFree, _) => Some(Advice::FreeAfterLastLaunch { buffer }),
-        (Cause::StackOverflow, _) => Some(Advice::LimitRecursion),
-        _ => None,
+    let is_vtable = bad.host_symbol.as_ref().is_some_and(|symbol| symbol.starts_with("vtable for "));
+    let mut advice = match (bad.cause, &bad.stack) {
+        (cause, Some(stack)) => advise_on_stack(cause, stack),
+        (Cause::OutOfBounds, _) if bad.space == Space::Local => vec![Advice::CheckSharedMemoryIndex],
+        _ if is_vtable => vec![Advice::ConstructOnDevice],
+        (cause, _) => Vec::from_iter(fix(cause, buffer)),
     };
     let could_track = !hip_calls::are_allocations_tracked(context.lookup, context.wave.inferior)
         && bad.space == Space::Global
         && matches!(bad.cause, Cause::OutOfBounds | Cause::WildPointer | Cause::Memory);
     let could_catch = bad.cause == Cause::NullPointer && context.lookup.target.capabilities().hip_errors;
-    let all = [fix, could_track.then_some(Advice::TrackAllocations), could_catch.then_some(Advice::CatchHipErrors)];
-    all.into_iter().flatten().collect()
+    advice.extend(could_track.then_some(Advice::TrackAllocations));
+    advice.extend(could_catch.then_some(Advice::CatchHipErrors));
+    advice
+}
+
+/// What mends a bug with a pointer to global memory.
+pub fn fix(cause: Cause, buffer: Option<String>) -> Option<Advice> {
+    match cause {
+        Cause::OutOfBounds => Some(Advice::CheckIndex { buffer }),
+        Cause::NullPointer | Cause::WildPointer => Some(Advice::CheckAllocated { buffer }),
+        Cause::HostPointer => Some(Advice::CopyToDevice { buffer }),
+        Cause::OtherGpu => Some(Advice::UseOwnGpusMemory { buffer }),
+        Cause::UseAfterFree => Some(Advice::FreeAfterLastLaunch { buffer }),
+        _ => None,
+    }
+}
+
+fn advise_on_stack(cause: Cause, stack: &StackUse) -> Vec<Advice> {
+    let needed = if let StackFit::Overflows { needed } = stack.fit { Some(needed) } else { None };
+    let large_local = stack.large_local.as_ref().map(|(name, _)| name.clone());
+    let make_room = match stack.is_recursive && large_local.is_none() {
+        true => Advice::LimitRecursion,
+        false => Advice::RaiseStackLimit { needed, large_local },
+    };
+    match (stack.fit, cause) {
+        (StackFit::Overflows { .. }, _) => vec![make_room],
+        (StackFit::Fits, _) => vec![Advice::CheckLocalArrayIndex],
+        (StackFit::Unknown, Cause::StackOverflow) => vec![make_room, Advice::CheckLocalArrayIndex],
+        (StackFit::Unknown, _) => vec![Advice::CheckLocalArrayIndex, make_room],
+    }
 }

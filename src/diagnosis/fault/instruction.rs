@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::bad_jump;
 use crate::diagnosis::Certainty;
 use crate::inspect::memo::Memo;
 use crate::isa;
@@ -44,6 +45,10 @@ pub enum CandidateReason {
         elsewhere: bool,
         evidence: Option<AddressEvidence>,
     },
+    /// The PC is outside all GPU code, and the candidate is the call that went there.
+    BadJump {
+        is_found: bool,
+    },
     Trap,
     IllegalInstruction,
     HostFault,
@@ -74,6 +79,10 @@ impl CandidateReason {
         matches!(self, Self::Imprecise { .. })
     }
 
+    pub fn is_jump(self) -> bool {
+        matches!(self, Self::BadJump { .. })
+    }
+
     pub(super) fn add_evidence(&mut self, found: AddressEvidence) {
         if let Self::Imprecise { evidence, .. } | Self::TwoAccessesAtPc(evidence) | Self::ContradictsXnack(evidence) =
             self
@@ -88,6 +97,9 @@ pub(super) fn candidates_from_pc(lookup: &Lookup, thread: &Thread) -> Fact<Candi
     let (Some(fault), Some(frame)) = (&thread.fault, &thread.frame) else {
         return Err(Unavailable::because("this thread has not faulted"));
     };
+    if bad_jump::has_left_gpu_code(lookup, thread) {
+        return bad_jump::candidates(lookup, thread, frame.address);
+    }
     let is_memory_fault = thread.is_wave() && fault.signal.is_memory_fault();
     // Asked together, so that they travel in one round trip.
     let precision = is_memory_fault.then(|| lookup.get(PreciseMemory { inferior: thread.inferior }));

@@ -17,9 +17,6 @@ use crate::session::Thread;
 pub fn diagnose(context: &FaultContext, addresses: Option<AccessAddresses>) -> Fact<(FaultKind, Vec<Advice>)> {
     let FaultContext { lookup, wave, .. } = context;
     let memory = MemoryMap::of(lookup, wave, known(xnack(lookup, wave))?.flatten())?;
-    if is_bad_jump(context) {
-        return Ok((FaultKind::BadJump, vec![Advice::CheckFunctionPointers]));
-    }
     let fault = match addresses {
         Some(addresses) if addresses.bad_lanes.is_some() => {
             MemoryFault::BadAccess(Box::new(bad_access::diagnose(context, addresses, &memory)?))
@@ -29,16 +26,6 @@ pub fn diagnose(context: &FaultContext, addresses: Option<AccessAddresses>) -> F
     };
     let advice = advise(context, &fault, &memory);
     Ok((FaultKind::Memory(Box::new(fault)), advice))
-}
-
-fn is_bad_jump(context: &FaultContext) -> bool {
-    let inferior = context.lookup.target.inferior(context.wave.inferior);
-    context.location.instructions.is_empty()
-        && inferior.is_some_and(|inferior| {
-            inferior.has_gpu_code()
-                && inferior.unread_code_objects().next().is_none()
-                && !inferior.is_gpu_code(context.pc)
-        })
 }
 
 fn is_imprecise(context: &FaultContext) -> bool {
@@ -73,10 +60,12 @@ fn bad_pointer(context: &FaultContext, access: &Access, memory: &MemoryMap) -> F
             _ if is_freed => Cause::UseAfterFree,
             AddressKind::Unmapped | AddressKind::Reserved => Cause::WildPointer,
             AddressKind::Host => Cause::HostPointer,
+            AddressKind::OtherGpu => Cause::OtherGpu,
             _ => return None,
         };
-        // Pinned memory looks like the host's, so that is not enough without an address.
-        let is_likely_cause = used.len() == 1 && cause != Cause::HostPointer;
+        // Untracked managed memory looks like the host's, and peer access makes another GPU's memory good.
+        let is_bad_for_sure = cause != Cause::OtherGpu && (cause != Cause::HostPointer || memory.allocations.is_some());
+        let is_likely_cause = used.len() == 1 && is_bad_for_sure;
         Some(BadPointer { name: pointer.name.clone(), cause, is_likely_cause })
     };
     Ok(used.iter().find_map(check))
@@ -96,6 +85,12 @@ fn advise(context: &FaultContext, fault: &MemoryFault, memory: &MemoryMap) -> Ve
                 && !addresses.lanes.is_empty() =>
         {
             advice.push(Advice::TrackAllocations)
+        }
+        // With XNACK on, a host pointer would not fault at all.
+        MemoryFault::NoAddresses { bad_pointer: Some(pointer), .. }
+            if pointer.is_likely_cause || pointer.cause == Cause::HostPointer =>
+        {
+            advice.extend(bad_access::fix(pointer.cause, Some(pointer.name.clone())))
         }
         MemoryFault::NoAddresses { why: WhyNoAddresses::Overwritten, .. }
             if memory.xnack != Some(true) && supports_xnack(context.wave) =>

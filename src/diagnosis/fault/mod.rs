@@ -3,12 +3,14 @@
 mod address_kind;
 mod arguments;
 mod bad_access;
+mod bad_jump;
 mod buffer;
 mod groups;
 mod instruction;
 mod lane_addresses;
 mod memory_fault;
 mod rank_candidates;
+mod stack_use;
 mod trap;
 mod verdict;
 
@@ -30,9 +32,11 @@ pub(super) use trap::condition_in_source;
 pub use verdict::*;
 
 use super::host_call::{hip_call, is_waiting};
+use super::transfer::{self, Transfer};
 use super::{Advice, Certainty};
+use crate::inspect::hip_calls::Probe;
 use crate::inspect::memo::LookupMemo;
-use crate::inspect::{known, user_code};
+use crate::inspect::{known, known_if_asked, user_code};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
@@ -66,15 +70,17 @@ fn diagnose(lookup: &Lookup, wave: &Thread) -> Fact<FaultVerdict> {
     // All are asked for before any is awaited, so that they travel in one round trip.
     let (stack, exec) = (lookup.get(Backtrace { thread: wave.id }), lookup.get(ExecMask { thread: wave.id }));
     let (devices, listed) = (lookup.devices(), lookup.threads_listed());
+    let has_jumped = bad_jump::has_left_gpu_code(lookup, wave);
     let (candidates, addresses) = match candidates_from_pc(lookup, wave) {
-        Ok(candidates) if fault.signal.is_memory_fault() => {
+        Ok(candidates) if fault.signal.is_memory_fault() && !has_jumped => {
             rank_candidates(lookup, wave, candidates).map(|(ranked, addresses)| (Ok(ranked), addresses))?
         }
         Err(Unavailable::Pending) => return Err(Unavailable::Pending),
         candidates => (candidates, None),
     };
     known(listed)?;
-    let stack = known(stack)?.map_or(&[][..], |stack| stack);
+    let stack = known(stack)?.filter(|_| !has_jumped).map_or(&[][..], |stack| stack);
+    let dispatch = known(devices)?.and_then(|devices| devices.dispatch(wave.wave()?.dispatch));
     let faulted = FaultedWave {
         inferior: wave.inferior,
         signal: fault.signal.name.clone(),
@@ -82,19 +88,45 @@ fn diagnose(lookup: &Lookup, wave: &Thread) -> Fact<FaultVerdict> {
         label: wave.label(),
         position: wave.wave().and_then(|id| id.position),
         size: known(exec)?.map(|exec| exec.wave_size),
-        kernel: kernel_frame(stack).filter(|frame| frame.function.is_some()).map(|frame| frame.name().to_owned()),
-        dispatch: known(devices)?.and_then(|devices| devices.dispatch(wave.wave()?.dispatch)).cloned(),
+        kernel: kernel_name(lookup, wave, stack, dispatch)?,
+        dispatch: dispatch.cloned(),
     };
-    let location = locate(lookup, wave, stack, candidates)?;
+    let mut location = locate(lookup, wave, stack, candidates)?;
     let context = FaultContext { lookup, wave, pc: frame.address, stack, location: &location };
     let (kind, mut advice) = match fault.signal.is_memory_fault() {
+        _ if has_jumped => bad_jump::diagnose(&context)?,
         true => memory_fault::diagnose(&context, addresses)?,
         false => trap::diagnose(&context, &fault.signal)?,
     };
-    if frame.function.is_some() && stack.iter().all(|frame| frame.source.is_none()) {
+    let has_lines = !location.lines.is_empty() || stack.iter().any(|frame| frame.source.is_some());
+    if faulted.kernel.as_deref().is_some_and(is_runtime_kernel) {
+        location.transfer = runtime_transfer(lookup, wave, &kind)?;
+        advice = vec![Advice::CheckTransfer];
+    } else if (frame.function.is_some() || !location.instructions.is_empty() && has_jumped) && !has_lines {
         advice.push(Advice::BuildWithDebugInfo);
     }
     Ok(FaultVerdict { kind, wave: faulted, location, advice })
+}
+
+/// Where the stack does not reach the kernel, the dispatch still names it.
+fn kernel_name(lookup: &Lookup, wave: &Thread, stack: &[Frame], dispatch: Option<&Dispatch>) -> Fact<Option<String>> {
+    if let Some(frame) = kernel_frame(stack).filter(|frame| frame.function.is_some()) {
+        return Ok(Some(frame.name().to_owned()));
+    }
+    let symbol = dispatch.map(|dispatch| lookup.get(SymbolAt { thread: wave.id, address: dispatch.kernel }));
+    Ok(known_if_asked(symbol)?.map(|symbol| bad_jump::function_of(symbol).to_owned()))
+}
+
+/// The host's copy or fill that one of HIP's own kernels was doing.
+fn runtime_transfer(lookup: &Lookup, wave: &Thread, kind: &FaultKind) -> Fact<Option<Transfer>> {
+    let Some(probe) = Probe::if_readable(lookup, wave.inferior)? else { return Ok(None) };
+    let calls = transfer::unfinished(&probe)?;
+    let addresses = if let FaultKind::Memory(fault) = kind { fault.addresses() } else { None };
+    let bad = addresses.and_then(|addresses| addresses.bad().next());
+    match bad.map(|bad| transfer::at(&probe, &calls, bad.address)).transpose()?.flatten() {
+        None => transfer::only(&probe, &calls),
+        found => Ok(found),
+    }
 }
 
 /// Finds the program's own lines for the candidate instructions.
@@ -106,6 +138,7 @@ fn locate(lookup: &Lookup, wave: &Thread, stack: &[Frame], candidates: Fact<Cand
         function: stack.iter().find(|frame| frame.function.is_some()).map(|frame| frame.name().to_owned()),
         lines: Vec::new(),
         library_caller: None,
+        transfer: None,
     };
     for instruction in candidates.into_iter().flat_map(|candidates| candidates.instructions) {
         let lines = user_code::user_lines(lookup, wave.id, &instruction, stack)?;

@@ -32,7 +32,7 @@ pub fn candidates(lookup: &Lookup, thread: &Thread) -> Fact<Candidates> {
     let compute = |lookup: &Lookup| {
         let unranked = candidates_from_pc(lookup, thread)?;
         let is_memory_fault = thread.fault.as_ref().is_some_and(|fault| fault.signal.is_memory_fault());
-        if thread.is_wave() && is_memory_fault && unranked.certainty != Certainty::Exact {
+        if thread.is_wave() && is_memory_fault && unranked.certainty != Certainty::Exact && !unranked.reason.is_jump() {
             return Ok(rank_candidates(lookup, thread, unranked.clone()).map_or(unranked, |(ranked, _)| ranked));
         }
         Ok(unranked)
@@ -69,7 +69,7 @@ pub fn rank_candidates(
 fn check_addresses(addresses: &AccessAddresses, memory: &MemoryMap) -> AddressCheck {
     match addresses.bad_lanes.as_ref().map(|bad| bad.kind) {
         Some(kind) if kind.is_invalid() => AddressCheck::Bad,
-        Some(AddressKind::Host) => AddressCheck::Host,
+        Some(AddressKind::Host | AddressKind::OtherGpu) => AddressCheck::Host,
         None if memory.mappings.is_some() => AddressCheck::Good,
         _ => AddressCheck::Unknown,
     }

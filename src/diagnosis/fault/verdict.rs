@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{AccessAddresses, AddressKind, CandidateReason};
+use crate::diagnosis::transfer::Transfer;
 use crate::diagnosis::{Advice, Cause, Certainty};
 use crate::isa::{Access, Space};
 use crate::protocol::*;
@@ -43,6 +44,8 @@ pub struct FaultLocation {
     pub lines: Vec<SourceLine>,
     /// Where the host waits, if the kernel is a library's and has no line of the program's.
     pub library_caller: Option<CodePlace>,
+    /// The host's call, if the kernel is one with which HIP copies or fills.
+    pub transfer: Option<Transfer>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +59,7 @@ pub struct FaultingInstruction {
 pub enum FaultKind {
     Memory(Box<MemoryFault>),
     /// The PC is outside all GPU code.
-    BadJump,
+    BadJump(BadJump),
     Trap {
         kind: TrapKind,
         /// The lanes that reached the trap, if they are known.
@@ -66,6 +69,24 @@ pub enum FaultKind {
     /// The exception flags that are set. They stay set from earlier instructions too.
     Arithmetic(Vec<ArithmeticException>),
     OtherSignal,
+}
+
+#[derive(Clone, Debug)]
+pub struct BadJump {
+    pub address: Address,
+    pub target: JumpTarget,
+    /// The lanes that made the call, if they are known.
+    pub lanes: Option<LaneSet>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JumpTarget {
+    Null,
+    /// The host's code for this function.
+    Host(String),
+    /// A function returned to it.
+    Return,
+    Other,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -142,7 +163,33 @@ pub struct BadAccess {
     pub buffer: Option<Buffer>,
     /// The allocation that was overrun or freed.
     pub allocation: Option<Allocation>,
-    pub stack_depth: usize,
+    /// Set if the address is in the lane's stack.
+    pub stack: Option<StackUse>,
+    /// The host's variable or table at the address: `vtable for Steel`.
+    pub host_symbol: Option<String>,
+    /// HIP's numbers for the GPU that the memory belongs to, and for the wave's.
+    pub devices: Option<(u16, u16)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StackUse {
+    pub fit: StackFit,
+    /// In calls.
+    pub depth: usize,
+    pub is_recursive: bool,
+    /// A local that takes much of the stack, with its bytes.
+    pub large_local: Option<(String, u64)>,
+}
+
+/// Whether the frames fit in the lane's stack.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StackFit {
+    /// They need at least this many bytes.
+    Overflows {
+        needed: u64,
+    },
+    Fits,
+    Unknown,
 }
 
 /// The pointer from which a bad address was computed.
@@ -162,7 +209,9 @@ impl FaultVerdict {
     pub fn cause(&self) -> Cause {
         match &self.kind {
             FaultKind::Memory(fault) => fault.cause(),
-            FaultKind::BadJump => Cause::WildPointer,
+            FaultKind::BadJump(BadJump { target: JumpTarget::Null, .. }) => Cause::NullPointer,
+            FaultKind::BadJump(BadJump { target: JumpTarget::Host(_), .. }) => Cause::HostPointer,
+            FaultKind::BadJump(_) => Cause::WildPointer,
             FaultKind::Trap { kind: TrapKind::Assert { .. }, .. } => Cause::Assert,
             FaultKind::Trap { .. } => Cause::Trap,
             FaultKind::IllegalInstruction => Cause::IllegalInstruction,
@@ -182,7 +231,7 @@ impl FaultVerdict {
     /// The lanes that caused the fault, if they are known.
     pub fn lanes(&self) -> Option<LaneSet> {
         match self.kind {
-            FaultKind::Trap { lanes, .. } => lanes,
+            FaultKind::Trap { lanes, .. } | FaultKind::BadJump(BadJump { lanes, .. }) => lanes,
             _ => self.bad_access()?.lanes,
         }
     }
@@ -190,6 +239,7 @@ impl FaultVerdict {
     pub fn lanes_certainty(&self) -> Certainty {
         match self.kind {
             FaultKind::Trap { lanes: Some(_), .. } => Certainty::Exact,
+            FaultKind::BadJump(BadJump { lanes: Some(_), .. }) => self.location.certainty,
             _ => self.bad_access().map_or(Certainty::Unknown, |bad| bad.certainty),
         }
     }

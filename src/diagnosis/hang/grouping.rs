@@ -25,6 +25,7 @@ struct Loop<'a> {
     trace: &'a Trace,
     iteration: Iteration,
     place: Option<CodePlace>,
+    lines: Vec<CodePlace>,
 }
 
 struct HangEvidence<'a> {
@@ -47,6 +48,7 @@ pub fn groups(target: &Target, sampling: &Sampling) -> HangGroups {
         samples: evidence.samples.len(),
         ended: sampled.filter(|&&id| target.threads.get(id).is_none()).unique().count(),
         packets: packets.map_or(0, |(first, last)| last.saturating_sub(*first)),
+        has_loaded_code: sampling.code_objects.first() < sampling.code_objects.last(),
     }
 }
 
@@ -101,6 +103,7 @@ impl<'a> HangEvidence<'a> {
             waves: waves.iter().map(|wave| wave.id).collect(),
             iteration: own_loop.map(|own| own.iteration.clone()),
             loop_place: own_loop.and_then(|own| own.place.clone()),
+            loop_lines: own_loop.map(|own| own.lines.clone()).unwrap_or_default(),
         }
     }
 
@@ -150,6 +153,16 @@ impl<'a> Loop<'a> {
         let places =
             || iteration.key_instructions.iter().filter_map(|pc| trace.code.get(pc)).flat_map(|code| &code.stack);
         let place = places().find(|&place| is_user_file(place)).or_else(|| places().next()).cloned();
-        Self { trace, iteration, place }
+        // A wait is named by its read, and a blocked instruction by itself.
+        let is_named_by_header = iteration.poll.is_none() && !iteration.is_blocked;
+        let repeated = iteration.repeated.iter().filter_map(|pc| trace.code.get(pc)).filter(|_| is_named_by_header);
+        let lines = repeated.flat_map(|code| code.stack.iter().rev().enumerate()).filter(|(_, at)| is_user_file(at));
+        // A caller's own loop is not this one, unless its code runs too.
+        let depths =
+            iteration.repeated.iter().filter_map(|pc| trace.code.get(pc)?.stack.iter().rev().rposition(is_user_file));
+        let outermost = depths.min().unwrap_or(0);
+        let lines = lines.filter(|&(depth, _)| depth >= outermost).sorted_by_key(|(depth, place)| (*depth, place.line));
+        let lines = lines.map(|(_, place)| place.clone()).dedup().collect();
+        Self { trace, iteration, place, lines }
     }
 }

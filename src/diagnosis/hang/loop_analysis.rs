@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Activity;
@@ -19,6 +20,10 @@ pub struct Iteration {
     pub poll: Option<Poll>,
     /// The instructions whose line best stands for the loop, best first.
     pub key_instructions: Vec<Address>,
+    /// The instructions that it ran more than once.
+    pub repeated: BTreeSet<Address>,
+    /// It touches no memory and no barrier, as a loop does when the compiler has moved its read of a flag out of it.
+    pub is_empty: bool,
     /// Something changes in each iteration and is tested, such as a limit on retries.
     pub may_give_up: bool,
     /// The last instruction did not finish.
@@ -65,6 +70,11 @@ pub fn read(trace: &Trace) -> Iteration {
         activity,
         poll,
         key_instructions,
+        repeated: steps.iter().map(|step| step.pc).duplicates().collect(),
+        is_empty: !steps
+            .iter()
+            .map(|step| trace.text(step.pc))
+            .any(|text| isa::touches_memory(text) || isa::is_barrier(text)),
         may_give_up: !flow.changing_tests.is_empty(),
         is_blocked: trace.end == TraceEnd::Blocked,
     }
@@ -110,8 +120,7 @@ impl DataFlow {
         let mut visits = FxHashMap::<Address, Vec<&TraceStep>>::default();
         steps.iter().for_each(|step| visits.entry(step.pc).or_default().push(step));
         let differing = |key: fn(&TraceStep) -> Option<u64>| -> FxHashSet<Address> {
-            let differs =
-                |all: &[&TraceStep]| !itertools::Itertools::all_equal(&mut all.iter().filter_map(|one| key(one)));
+            let differs = |all: &[&TraceStep]| !all.iter().filter_map(|one| key(one)).all_equal();
             visits.iter().filter(|(_, all)| !is_periodic && differs(all)).map(|(&pc, _)| pc).collect()
         };
         let (inputs, addresses, values) =

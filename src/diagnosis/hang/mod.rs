@@ -2,6 +2,7 @@
 
 mod grouping;
 pub mod loop_analysis;
+mod residency;
 mod verdict;
 
 use std::rc::Rc;
@@ -9,6 +10,7 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use loop_analysis::Iteration;
+pub use residency::Residency;
 pub use verdict::*;
 
 use crate::inspect::memo::Memo;
@@ -35,6 +37,7 @@ pub struct HangGroups {
     pub ended: usize,
     /// How many packets, such as kernels and copies, the queues took meanwhile.
     pub packets: u64,
+    pub has_loaded_code: bool,
 }
 
 pub struct HangGroup {
@@ -44,6 +47,8 @@ pub struct HangGroup {
     /// For a loop: what its traced wave did in one iteration, and the loop's line.
     pub iteration: Option<Iteration>,
     loop_place: Option<CodePlace>,
+    /// For a loop that does not wait: the lines that it repeats, outermost first.
+    loop_lines: Vec<CodePlace>,
     /// For a barrier: the waves of the same workgroups that are not at one.
     pub waits_for: Vec<ThreadId>,
 }
@@ -69,7 +74,8 @@ impl HangGroups {
 impl HangGroup {
     /// The line of the program's own code that names the group.
     pub fn user_line(&self, lookup: &Lookup) -> CodePlace {
-        self.loop_place.clone().unwrap_or_else(|| {
+        let header = self.loop_lines.iter().find(|place| source_text(lookup, place).is_some_and(is_loop_header));
+        header.or(self.loop_place.as_ref()).cloned().unwrap_or_else(|| {
             let stack = lookup.get(Backtrace { thread: self.waves[0] }).map_or(&[][..], |stack| stack);
             let innermost = || lookup.frame(self.waves[0], 0).map(CodePlace::from).unwrap_or_default();
             let place = stack.iter().find(|frame| is_user_frame(frame)).map_or_else(innermost, CodePlace::from);
@@ -86,4 +92,17 @@ impl HangGroup {
         (crate::isa::is_barrier(&before.text) && source.file == here.file && is_user_frame(frame))
             .then_some(source.line)
     }
+}
+
+fn source_text<'a>(lookup: &Lookup<'a>, place: &CodePlace) -> Option<&'a str> {
+    let text = lookup.source(&OsText::new(place.file.as_ref()?)).ok()?.line(place.line?)?;
+    text.split("//").next()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+}
+
+fn is_loop_header(text: &str) -> bool {
+    words(text).any(|word| matches!(word, "for" | "while" | "do"))
 }

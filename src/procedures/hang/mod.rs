@@ -159,6 +159,7 @@ async fn look(gdb: &Debugger, sampling: &mut Sampling) -> Result<()> {
     };
     sampling.barriers = sampling.barriers.iter().copied().chain(gdb.gather(barriers).await).unique().collect();
     sampling.samples.push(sample);
+    sampling.code_objects.push(gdb.target().inferiors.values().map(|inferior| inferior.code_object_count()).sum());
     if gdb.target().capabilities().topology {
         sampling.packets.extend(gdb.ask(PacketsRead).await.as_deref());
     }

@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
-use crate::session::OUT_OF_RESOURCES;
+use crate::session::says_out_of_resources;
+
+/// How much of an unfinished line is kept for the next read.
+const MAX_LINE: usize = 1024;
 
 /// Copies the program's standard error to ours, watching for the runtime's complaint that the GPU is full.
 pub struct ErrorWatch {
@@ -21,12 +24,13 @@ impl ErrorWatch {
         let (seen, (end, ended)) = (Arc::new(AtomicBool::new(false)), tokio::sync::oneshot::channel());
         let watch = Self { seen: seen.clone(), ended };
         std::thread::Builder::new().spawn(move || {
-            let (mut buffer, mut recent) = ([0; 8 << 10], Vec::new());
+            let (mut buffer, mut recent) = ([0; 8 << 10], Vec::<u8>::new());
             while let Ok(length @ 1..) = io::Read::read(&mut reader, &mut buffer) {
                 io::stderr().write_all(&buffer[..length]).ok();
-                recent.drain(..recent.len().saturating_sub(OUT_OF_RESOURCES.len()));
+                let line_start = recent.rfind_byte(b'\n').map_or(0, |end| end + 1);
+                recent.drain(..line_start.max(recent.len().saturating_sub(MAX_LINE)));
                 recent.extend(&buffer[..length]);
-                seen.fetch_or(recent.contains_str(OUT_OF_RESOURCES), Ordering::Relaxed);
+                seen.fetch_or(recent.to_str_lossy().lines().any(says_out_of_resources), Ordering::Relaxed);
             }
             end.send(()).ok();
         })?;

@@ -10,6 +10,11 @@ queries! {
         pub thread: ThreadId,
     }
 
+    /// The mappings that a child would not inherit, which is how ROCm marks pinned memory. It runs on GDB's machine.
+    pub struct ListPinned {
+        pub pid: u32,
+    }
+
     /// Needs [`Capabilities::hip_errors`].
     pub struct CatchHipErrors;
 }
@@ -63,6 +68,10 @@ impl Mapping {
         self.name.starts_with("/dev/dri/") || self.name.starts_with("/dev/kfd")
     }
 
+    pub fn render_node(&self) -> Option<&str> {
+        self.name.starts_with("/dev/dri/renderD").then_some(&self.name)
+    }
+
     pub fn is(&self, pattern: impl Fn(&str) -> bool) -> bool {
         self.permissions.as_deref().is_some_and(pattern)
     }
@@ -78,6 +87,28 @@ impl Query for ListMappings {
     fn read(&self, replies: &[Reply]) -> Fact<Mappings> {
         let mappings = Mappings::parse(&nth(replies, 0)?.text());
         if mappings.0.is_empty() { Err(Unavailable::because("GDB listed no mappings")) } else { Ok(mappings) }
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Stop(None)
+    }
+}
+
+impl Query for ListPinned {
+    type Answer = Vec<Range<u64>>;
+
+    /// Each line comes behind a tag, so that none reads as an MI record.
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        let select = r"/^[0-9a-f]*-[0-9a-f]* /h; /^VmFlags:.* dc/{g; s/^\([^ ]*\).*/pinned: \1/p;}";
+        vec![console("", posix_shell(format!("timeout 10 sed -n '{select}' /proc/{}/smaps 2>/dev/null", self.pid)))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
+        let range = |line: &str| {
+            let (start, end) = line.trim().strip_prefix("pinned: ")?.split_once('-')?;
+            Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
+        };
+        Ok(nth(replies, 0)?.text().lines().filter_map(range).collect())
     }
 
     fn scope(&self) -> Scope {

@@ -37,6 +37,8 @@ pub struct Agent {
     pub name: String,
     /// PCI `dddd:bb:dd.f`, or `bb:dd.f` before ROCm 6.2.
     pub location: String,
+    pub simds: Option<u64>,
+    pub wave_slots: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -160,6 +162,8 @@ fn read_agent(row: Value) -> Option<Agent> {
         architecture: row.get("architecture").text(),
         name: row.get("name").text(),
         location: row.get("location").text(),
+        simds: row.get("cores").parse(),
+        wave_slots: row.get("threads").parse(),
     })
 }
 

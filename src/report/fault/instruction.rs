@@ -27,6 +27,12 @@ pub fn explain(reason: &Fact<CandidateReason>) -> String {
         CandidateReason::Imprecise { why, in_flight, elsewhere, evidence } => {
             (&*imprecise(why, in_flight, elsewhere), evidence)
         }
+        CandidateReason::BadJump { is_found: true } => {
+            ("The PC is outside all GPU code. The wave's return address leads to this call.", None)
+        }
+        CandidateReason::BadJump { is_found: false } => {
+            ("The PC is outside all GPU code, and the wave's return address leads to no call.", None)
+        }
         CandidateReason::Trap => ("The wave is at a trap instruction.", None),
         CandidateReason::IllegalInstruction => ("The instruction at the PC is illegal.", None),
         CandidateReason::HostFault => {

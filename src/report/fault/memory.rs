@@ -61,6 +61,7 @@ fn explain_bad_pointer(pointer: &BadPointer, access: &Access) -> (Option<String>
         Cause::NullPointer => ("null pointer", "is a null pointer"),
         Cause::UseAfterFree => ("use after free", "points to memory that was freed"),
         Cause::HostPointer => ("host pointer", "points to what looks like host memory"),
+        Cause::OtherGpu => ("pointer of another GPU", "points to memory of another GPU"),
         _ => ("wild pointer", "points to no memory"),
     };
     let name = &pointer.name;
@@ -78,13 +79,17 @@ fn title(bad: &BadAccess) -> String {
         (None, Space::Private) => format!(" {toward} the stack"),
         (None, _) => String::new(),
     };
+    let fit = bad.stack.as_ref().map(|stack| stack.fit);
     match bad.cause {
+        Cause::OutOfBounds if fit == Some(StackFit::Unknown) => format!("Bad {access}{target}"),
         Cause::OutOfBounds => format!("Out-of-bounds {access}{target}"),
         Cause::NullPointer => format!("Null-pointer {access}{target}"),
         Cause::WildPointer => format!("Wild-pointer {access}{target}"),
         Cause::HostPointer => format!("Likely host pointer: {access}{target}"),
         Cause::UseAfterFree => format!("Use after free: {access}{target}"),
         Cause::ReadOnly => format!("Read-only memory: {access}{target}"),
+        Cause::OtherGpu => format!("Likely pointer of another GPU: {access}{target}"),
+        Cause::StackOverflow if fit != Some(StackFit::Unknown) => "Stack overflow".into(),
         Cause::StackOverflow => "Likely stack overflow".into(),
         _ => format!("Bad {access}{target}"),
     }
@@ -136,6 +141,9 @@ fn what_is_there(bad: &BadAccess) -> String {
         (AddressKind::Unmapped | AddressKind::Reserved, _) => "where no memory is mapped".into(),
         (AddressKind::ReadOnly, _) => "in read-only memory".into(),
         (AddressKind::Freed, _) => "in memory that was freed".into(),
+        (AddressKind::OtherGpu, _) => "in another GPU's memory".into(),
+        (AddressKind::MaybeMapped, _) => "in reserved address space, which may have no memory behind it".into(),
+        (AddressKind::Host, _) if let Some(symbol) = &bad.host_symbol => format!("in the host's `{symbol}`"),
         (AddressKind::Host, _) => {
             let name = bad.mapping.as_ref().map(|name| format!(": {name}"));
             format!("in what looks like host memory{}", name.unwrap_or_default())
@@ -151,6 +159,16 @@ fn bug(bad: &BadAccess) -> Option<String> {
     // These sentences are true only if the buffer is the right one.
     let the = if buffer.is_some_and(|buffer| buffer.certainty != Certainty::Exact) { "If so, the" } else { "The" };
     Some(match (bad.cause, buffer, &bad.allocation) {
+        _ if let Some(stack) = &bad.stack => stack_use(stack),
+        (Cause::OtherGpu, _, allocation) => match bad.devices.zip(allocation.as_ref()) {
+            Some(((owner, own), allocation)) => format!(
+                "{pointer} points into memory of GPU {owner}, which {}. The kernel runs on GPU {own}.",
+                allocated(allocation)
+            ),
+            None => {
+                format!("{pointer} points into another GPU's memory, which this one can use only with peer access.")
+            }
+        },
         (Cause::NullPointer, Some(Buffer { start: 0, .. }), _) => format!("{pointer} is a null pointer."),
         (Cause::NullPointer, ..) if bad.address == 0 => format!("{the} pointer is null."),
         (Cause::NullPointer, ..) => format!("That is a null pointer plus {}.", bad.address.cast_signed()),
@@ -175,12 +193,28 @@ fn bug(bad: &BadAccess) -> Option<String> {
             _ if bad.address < buffer.start => format!("{the} index is negative: the address is before {pointer}."),
             elements => format!("{the} memory at {pointer} holds at most {}.", counted(elements, "element")),
         },
-        (Cause::StackOverflow, ..) => match bad.stack_depth {
-            MAX_STACK.. => format!("The stack is at least {MAX_STACK} calls deep."),
-            depth => format!("The stack is {} deep.", counted(depth, "call")),
-        },
         _ => return None,
     })
+}
+
+fn stack_use(StackUse { fit, depth, is_recursive, large_local }: &StackUse) -> String {
+    let depth = format!("{}{} deep", if *depth >= MAX_STACK { "at least " } else { "" }, counted(*depth, "call"));
+    match (fit, large_local) {
+        (StackFit::Overflows { needed }, _) => {
+            let local =
+                large_local.as_ref().map(|(name, bytes)| format!(" `{name}` takes {}.", counted(*bytes, "byte")));
+            let what = if *is_recursive { "The recursion is" } else { "The stack is" };
+            format!(
+                "{what} {depth}, and its frames need at least {}.{}",
+                counted(*needed, "byte"),
+                local.unwrap_or_default()
+            )
+        }
+        (StackFit::Fits, _) => "The frames fit in the stack, so an index or a pointer into a local is wrong.".into(),
+        (StackFit::Unknown, _) => {
+            format!("The stack is {depth}. It has overflowed, or an index into a local is wrong.")
+        }
+    }
 }
 
 /// `is 8 bytes past the end of the 4,096 bytes (1,024 elements) that hipMalloc allocated in main at app.hip:12`.

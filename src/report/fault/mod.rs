@@ -156,7 +156,7 @@ impl FaultReport {
             wave: wave.position.map(|position| position.to_string()),
             lanes: verdict.lanes(),
             address: match kind {
-                FaultKind::BadJump => Some(wave.pc),
+                FaultKind::BadJump(jump) => Some(jump.address),
                 _ => bad.map(|bad| Address(bad.address)),
             },
             access: access.map(|access| words::noun(access.kind)),

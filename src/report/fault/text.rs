@@ -4,10 +4,12 @@ use itertools::Itertools;
 
 use super::{memory, who};
 use crate::diagnosis::Certainty;
-use crate::diagnosis::fault::{ArithmeticException, FaultKind, FaultVerdict, FaultedWave, TrapKind};
+use crate::diagnosis::fault::{
+    ArithmeticException, BadJump, FaultKind, FaultVerdict, FaultedWave, JumpTarget, TrapKind,
+};
 use crate::protocol::LaneSet;
 use crate::report::words::{self, counted};
-use crate::report::{Explanation, Sentence, Topic};
+use crate::report::{Explanation, Sentence, Topic, gpu_error};
 
 /// `waves` is how many faulted in the same way.
 pub fn explain(verdict: &FaultVerdict, waves: usize) -> Explanation {
@@ -15,9 +17,7 @@ pub fn explain(verdict: &FaultVerdict, waves: usize) -> Explanation {
     let what = |title: &str, text: String| (title.to_owned(), vec![Topic::What.sentence(text)]);
     let (title, mut sentences) = match kind {
         FaultKind::Memory(fault) => memory::explain(wave, fault),
-        FaultKind::BadJump => {
-            what("Jump to a bad address", format!("The wave jumped to {}, where no GPU code is loaded.", wave.pc))
-        }
+        FaultKind::BadJump(jump) => bad_jump(wave, jump),
         FaultKind::Trap { kind, lanes } => trap(wave, kind, *lanes),
         FaultKind::IllegalInstruction => {
             what("Illegal instruction", "The GPU cannot execute the instruction at the PC.".into())
@@ -26,6 +26,11 @@ pub fn explain(verdict: &FaultVerdict, waves: usize) -> Explanation {
         FaultKind::OtherSignal => (wave.signal.clone(), Vec::new()),
     };
     let headline = match location.library_caller.as_ref().and_then(words::line) {
+        _ if let Some(transfer) = &location.transfer => {
+            let kernel = wave.kernel.as_deref().unwrap_or_default();
+            sentences.push(Topic::Where.sentence(format!("HIP does that call with a kernel of its own, {kernel}.")));
+            format!("{title}, likely in {}", gpu_error::call(transfer))
+        }
         Some(line) => {
             sentences.push(Topic::Where.sentence(headline("The instruction is", verdict) + "."));
             format!("{title} in a library kernel, which the host waits for at {line}")
@@ -56,6 +61,20 @@ fn headline(title: &str, FaultVerdict { wave, location, .. }: &FaultVerdict) -> 
         (None, _) => String::new(),
     };
     format!("{title}{function}{line}")
+}
+
+fn bad_jump(wave: &FaultedWave, BadJump { address, target, lanes }: &BadJump) -> (String, Vec<Sentence>) {
+    let who = lanes.map_or_else(|| format!("Wave {}", wave.label), |lanes| who(wave, lanes));
+    let (title, predicate) = match target {
+        JumpTarget::Null => ("Call through a null pointer", "called a function pointer that is null".into()),
+        JumpTarget::Host(function) => (
+            "Call to host code",
+            format!("called {address}, the host's `{}`. A GPU cannot run the host's code", words::short_name(function)),
+        ),
+        JumpTarget::Return => ("Return to a bad address", format!("returned to {address}, where there is no GPU code")),
+        JumpTarget::Other => ("Call to a bad address", format!("jumped to {address}, where there is no GPU code")),
+    };
+    (title.into(), vec![Topic::Who.sentence(format!("{who} {predicate}."))])
 }
 
 fn trap(wave: &FaultedWave, kind: &TrapKind, lanes: Option<LaneSet>) -> (String, Vec<Sentence>) {

@@ -32,7 +32,7 @@ pub use needs::{Need, data, trial};
 pub use outcome::Outcome;
 pub use programs::{compile, compile_with, line_of, mark, project_file};
 pub use run::{Run, shell_beside_samples, wavebreak};
-pub use scratch::Scratch;
+pub use scratch::{PACKING_OFF, Scratch};
 pub use self_test::tests;
 pub use slurm::Slurm;
 pub use terminal::Terminal;

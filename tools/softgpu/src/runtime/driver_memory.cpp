@@ -11,7 +11,7 @@ using Lock = std::lock_guard<std::recursive_mutex>;
 
 // Address space with an unmapped hole of at least a page on each side, which a later mapping of the
 // host's may fill.  It is aligned to its size, up to 2 MiB (libhsakmt/src/fmm.c, mmap_aperture_allocate_aligned).
-static u8 *reserve_addresses(u64 bytes, u64 alignment, u64 hint) {
+u8 *Driver::reserve_addresses(u64 bytes, u64 alignment, u64 hint) {
   while (alignment < FragmentHeap::kBlockBytes && bytes >= 2 * alignment) alignment *= 2;
   u64 padded = bytes + kPageBytes + alignment;
   void *room =
@@ -108,6 +108,12 @@ u32 Driver::owner(const void *address) {
   const auto *entry = allocation_at(address);
   return entry ? entry->second.owner : kEveryAgent;
 }
+
+void Driver::map_for_device(const void *address, u64 bytes, u64 file_offset, u32 owner) {
+  send({Command::Map, 0, reinterpret_cast<u64>(address), bytes, file_offset, owner});
+}
+
+void Driver::unmap_for_device(const void *address) { send({Command::Unmap, 0, reinterpret_cast<u64>(address), 0, 0}); }
 
 void Driver::share_host_pages(const void *address, u64 bytes) {
   Lock lock(mutex_);
