@@ -235,6 +235,8 @@ impl Pending {
             form.add(&mut tables, handle, &mut self.call);
         }
         self.entries = count as u64;
+        drop(tables);
+        launches::announce_if_awaited(self.call.launch, count as u64);
     }
 
     /// If this half of a `<<<>>>` fails, the compiler's code skips the other, so this is the failed launch.

@@ -6,6 +6,8 @@ use core::ffi::CStr;
 pub const TRACK_VARIABLE: &CStr = c"WAVEBREAK_PROBE_TRACK";
 /// The folder in which processes announce themselves. Without it, none is held.
 pub const FOLDER_VARIABLE: &CStr = c"WAVEBREAK_PROBE_FOLDER";
+/// The number of the launch before which a second run wants to stop.
+pub const LAUNCH_VARIABLE: &CStr = c"WAVEBREAK_PROBE_LAUNCH";
 
 pub const HEARTBEAT_FILE: &CStr = c"heartbeat";
 pub const ANNOUNCEMENT_SUFFIX: &str = ".process";

@@ -1,11 +1,13 @@
 //! Reads a launch from the arguments of HIP's many launch functions.
 
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::arch::naked_asm;
+use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use crate::hold_protocol::LAUNCH_VARIABLE;
 use crate::intercept::Arguments;
 use crate::layout::{Call, flag, kind};
 use crate::tables::Tables;
-use crate::{symbols, thread};
+use crate::{symbols, system, thread};
 
 /// More launches than this in one call are an error that the runtime will report.
 const MAX_DEVICES: u32 = 64;
@@ -137,6 +139,35 @@ impl Form {
         }
         tables.add(call);
     }
+}
+
+/// Calls the function in which a second run has its breakpoint, if that run waits for one of the latest launches.
+pub fn announce_if_awaited(latest: u64, count: u64) {
+    const UNREAD: u64 = u64::MAX;
+    static AWAITED: AtomicU64 = AtomicU64::new(UNREAD);
+    if AWAITED.load(Relaxed) == UNREAD {
+        let number = system::variable(LAUNCH_VARIABLE).and_then(|text| text.to_str().ok()?.parse().ok());
+        AWAITED.store(number.unwrap_or(0), Relaxed);
+    }
+    if let awaited @ 1.. = AWAITED.load(Relaxed)
+        && latest.wrapping_sub(awaited) < count
+    {
+        launch_reached();
+    }
+}
+
+/// wavebreak knows it by the name of the label.
+#[unsafe(naked)]
+extern "C" fn launch_reached() {
+    naked_asm!(
+        ".cfi_startproc",
+        "nop",
+        ".type wavebreak_launch_reached, @function",
+        "wavebreak_launch_reached:",
+        "ret",
+        ".size wavebreak_launch_reached, 1",
+        ".cfi_endproc",
+    )
 }
 
 /// In each of HIP's structures the block follows the grid, and the stream follows the shared bytes.

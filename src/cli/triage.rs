@@ -28,6 +28,9 @@ pub struct TriageOptions {
     /// Take the program to hang after this long, and explain why. Ctrl-c does so at once
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// Run the program again if that would give a fault's exact instruction, lanes or address
+    #[arg(long)]
+    rerun: bool,
     /// Print the report as JSON; the program's output then goes to standard error
     #[arg(long)]
     json: bool,
@@ -108,6 +111,7 @@ async fn triage(mut options: TriageOptions, rank: &Rank, origin: &Origin, files:
         rank,
         origin,
         recording: recording.path.clone(),
+        may_rerun: options.rerun,
         show_message: |text| print_error(text),
     };
     let finished = run.run(live).await;

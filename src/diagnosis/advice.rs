@@ -7,11 +7,10 @@ use crate::protocol::Lane;
 pub enum Advice {
     // Ways to learn more from another run.
     RerunWithPreciseMemory,
+    RerunWatchingAccesses,
     RerunWithXnack,
     TrackAllocations,
     CatchHipErrors,
-    /// The GPU has no precise memory, and unoptimised code stops closer to the access.
-    BuildUnoptimised,
     /// Unoptimised code keeps its registers to the end, so the wave can stop.
     BuildUnoptimisedToKeepWave,
     BuildWithDebugInfo,

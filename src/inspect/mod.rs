@@ -6,6 +6,7 @@ pub mod dispatch;
 pub mod expression;
 pub mod goto;
 pub mod hip_calls;
+pub mod kernel_arguments;
 pub mod lanes;
 pub mod memo;
 pub mod memory;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::lanes::read::{LaneRequest, evaluation_settings, read_lanes};
-use super::{LaneValue, expression};
+use super::{LaneValue, expression, kernel_arguments};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -189,7 +189,30 @@ impl VariableTree<'_> {
             }
             row
         });
-        Ok(rows.sorted_by_key(|row| row.kind != VariableRowKind::Argument).collect())
+        let rows = self.with_launch_arguments(rows.collect());
+        Ok(rows.into_iter().sorted_by_key(|row| row.kind != VariableRowKind::Argument).collect())
+    }
+
+    /// An optimised kernel keeps no argument where the debugger can find it, but the launch still has them.
+    /// GDB leaves most of them out of its list.
+    fn with_launch_arguments(&self, mut rows: Vec<VariableRow>) -> Vec<VariableRow> {
+        let is_lost = |row: &VariableRow| match &row.reading {
+            LaneValue::Value(text) => text.contains("<optimized out>"),
+            reading => *reading == LaneValue::OptimisedOut,
+        };
+        let is_optimised = rows.iter().any(is_lost) || rows.iter().all(|row| row.kind != VariableRowKind::Argument);
+        let launched = is_optimised.then(|| kernel_arguments::as_launched(self.lookup, self.site.context)).flatten();
+        for (name, expression) in launched.into_iter().flatten() {
+            let listed = rows.iter().position(|row| row.kind == VariableRowKind::Argument && row.name == name);
+            let row = listed.map(|index| rows.remove(index)).filter(|row| !is_lost(row)).unwrap_or_else(|| {
+                let mut row =
+                    VariableRow::new(format!("{name} 0"), VariableRowKind::Argument, &format!("{name} (at launch)"));
+                self.inspect(std::slice::from_mut(&mut row), vec![expression]);
+                row
+            });
+            rows.push(row);
+        }
+        rows
     }
 
     /// The selected lane's value, from those of all lanes.

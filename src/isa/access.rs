@@ -3,7 +3,7 @@
 use super::address::{AccessTarget, AddressingMode, Buffer, RegisterFile, Sum};
 use super::class::touches_memory;
 use super::instruction::{Instruction, Operand};
-use super::register::Registers;
+use super::register::{Register, Registers};
 use super::text::starts_with_any;
 
 /// The memory access of one instruction.
@@ -31,7 +31,7 @@ pub enum AccessKind {
 }
 
 /// What an address refers to, under ROCgdb's names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     /// The process's memory: global, buffer and scalar instructions.
     Global,
@@ -76,6 +76,15 @@ impl Access {
     /// The registers that [`Self::address`] reads.
     pub fn address_registers(&self) -> Vec<Registers> {
         self.mode.registers()
+    }
+
+    /// A global or generic address as registers, each with its factor, and a constant, if it is such a sum.
+    pub fn global_sum(&self) -> Option<(Vec<(Register, u64)>, i64)> {
+        let AddressingMode::Sum(sum) = &self.mode else { return None };
+        let words =
+            |&(registers, scale): &(Registers, u32)| registers.iter().zip([u64::from(scale), u64::from(scale) << 32]);
+        let is_global = matches!(self.space, Space::Global | Space::Generic) && sum.lane_stride == 0;
+        is_global.then(|| (sum.terms.iter().flat_map(words).collect(), sum.constant))
     }
 
     /// Whether the result lands in the address registers, so that the address is lost once the

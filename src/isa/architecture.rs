@@ -70,6 +70,16 @@ impl Architecture {
         TABLE.iter().copied().find(|row| name.starts_with(row.prefix)).unwrap_or(OTHER)
     }
 
+    /// Whether a wave starts with all three work-item ids in `v0`, and not in `v0` to `v2`.
+    pub fn packs_work_item_ids(self) -> bool {
+        self.prefix == "gfx90a" || !self.reaches_stack_by_buffer()
+    }
+
+    /// Whether the stack is reached by `buffer_*` instructions, and not by `scratch_*`.
+    pub fn reaches_stack_by_buffer(self) -> bool {
+        self.prefix == "gfx9" || starts_with_any(self.prefix, &["gfx90", "gfx10"])
+    }
+
     /// Whether this processor runs code that was built for `target`, a processor or a generic target.
     pub fn runs(processor: &str, target: &str) -> bool {
         match target.strip_suffix("-generic") {

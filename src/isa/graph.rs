@@ -34,7 +34,7 @@ pub fn enclosing_loop(listing: &Listing, pc: u64) -> Option<RangeInclusive<u64>>
 
 /// Edges between positions in a listing. A call leads to the instruction after it.
 pub(super) struct Graph {
-    successors: Vec<Vec<usize>>,
+    pub successors: Vec<Vec<usize>>,
     pub predecessors: Vec<Vec<usize>>,
 }
 
@@ -61,6 +61,11 @@ impl Graph {
             }
         }
         Self { successors, predecessors }
+    }
+
+    /// Marks what can run before `to`, on paths through `allowed` positions.
+    pub fn leading_to(&self, to: usize, allowed: impl Fn(usize) -> bool) -> Vec<bool> {
+        reach(&self.predecessors, to, allowed)
     }
 
     /// Marks what can run after `from` and before `to`, on paths through `allowed` positions.

@@ -8,6 +8,7 @@ mod address;
 mod architecture;
 mod calls;
 mod class;
+mod data_flow;
 mod describe;
 mod effects;
 mod flow;
@@ -30,6 +31,9 @@ pub use architecture::{
 };
 pub use calls::call_targets;
 pub use class::{Class, class, is_barrier, is_trap, touches_memory};
+pub use data_flow::{
+    CodePath, DataFlow, Derivation, Evaluation, KernelDescriptor, KernelStart, LoadedNumber, Origin, StoppedWave,
+};
 pub use describe::describe;
 pub use flow::branch_target;
 pub use frame::{RETURN_ADDRESS, STACK_POINTER, is_frame_slot, moves_stack_pointer};

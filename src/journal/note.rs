@@ -54,6 +54,8 @@ pub enum Note {
     UnreadLaunchErrors(InferiorId, Vec<NamedLaunch>),
     /// These waves of a core file have SIGTRAP only because a debugger had stopped them.
     NotFaulted(Vec<ThreadId>),
+    /// A second run has stopped this wave at an access with a bad address. It counts as that access's fault.
+    FaultAhead(ThreadId),
     Searched(super::SearchStep),
     /// The program seemed to hang and was sampled. This follows the `ShowStops` of the last sample.
     Sampled(std::sync::Arc<super::Sampling>),

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use super::hold_protocol::{FOLDER_VARIABLE, TRACK_VARIABLE};
+use super::hold_protocol::{FOLDER_VARIABLE, LAUNCH_VARIABLE, TRACK_VARIABLE};
 
 pub const FOLDER_VARIABLE_NAME: &str = name(FOLDER_VARIABLE);
+pub const LAUNCH_VARIABLE_NAME: &str = name(LAUNCH_VARIABLE);
 
 /// Every variable that [`Preload::environment`] sets.
 const VARIABLES: [&str; 4] = ["LD_PRELOAD", "ASAN_OPTIONS", name(TRACK_VARIABLE), FOLDER_VARIABLE_NAME];

@@ -8,5 +8,5 @@ pub mod hold;
 mod hold_protocol;
 mod library;
 
-pub use environment::{EXTENDED_VARIABLES, FOLDER_VARIABLE_NAME, Preload};
+pub use environment::{EXTENDED_VARIABLES, FOLDER_VARIABLE_NAME, LAUNCH_VARIABLE_NAME, Preload};
 pub use library::{find_script, install, install_in, install_script, own_folder_in, usual_folders};

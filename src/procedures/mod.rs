@@ -13,6 +13,7 @@ pub mod prefetch;
 pub mod rank;
 pub mod save_memory;
 pub mod search;
+pub mod second_run;
 pub mod source_map;
 pub mod stress;
 pub mod triage;

@@ -116,6 +116,7 @@ queries! {
     LineAt,
     // Faults.
     DispatchMemory,
+    DefineAddressFilter,
     ParameterNames,
     SymbolAt,
     CalledFunction,

@@ -14,17 +14,17 @@ impl fmt::Display for Advice {
         };
         let text: &str = match self {
             Self::RerunWithPreciseMemory => "Run again with --precise-memory to stop at the instruction that faults.",
+            Self::RerunWatchingAccesses => {
+                "Run triage with --rerun. A second run then stops the wave just before the bad access."
+            }
             Self::RerunWithXnack => {
-                "Run again with --precise-memory --xnack on. The wave then stops before the instruction overwrites its address."
+                "For a large grid, --precise-memory --xnack on is faster. The wave then stops before it overwrites the address."
             }
             Self::TrackAllocations => {
                 "Let wavebreak start the program, with --track-allocations on, to see the size of each buffer."
             }
             Self::CatchHipErrors => {
                 "A failed allocation leaves a null pointer. Run with -ex \"catch hiperr\" to stop at the HIP call that fails."
-            }
-            Self::BuildUnoptimised => {
-                "This GPU has no precise memory. Build with -O0, so that the wave stops closer to the access."
             }
             Self::BuildUnoptimisedToKeepWave => "Build with -O0 and run again. A wave that faults then stops.",
             Self::BuildWithDebugInfo => "Build with -g to see source lines and variable names.",

@@ -5,6 +5,7 @@
 mod advice;
 pub mod doctor;
 mod explanation;
+mod failed_calls;
 pub mod fault;
 mod gpu_error;
 mod groups;
@@ -32,6 +33,7 @@ use crate::journal::Unseen;
 use crate::protocol::*;
 use crate::session::{ExitStatus, Lookup, Target, Thread};
 pub use explanation::{Explanation, Label, Sentence, Topic, by_topic};
+use failed_calls::FailedCallReport;
 use fault::FaultReport;
 use groups::GroupReport;
 use hang::HangReport;
@@ -66,6 +68,8 @@ pub struct Report {
     /// The failed HIP call that the program is stopped at, if it was told to stop on those. Otherwise a `<<<>>>`
     /// launch that failed, and whose error the program never read.
     pub hip_error: Option<HipErrorReport>,
+    /// At a fault, a crash or a hang: the other HIP calls that failed before it, oldest first.
+    pub failed_calls: Vec<FailedCallReport>,
     /// The latest launches, newest first.
     pub launches: Vec<LaunchReport>,
     /// A hang, in words.
@@ -139,6 +143,10 @@ pub fn report(lookup: &Lookup) -> Report {
             .filter(|thread| !thread.is_wave())
             .and_then(|thread| host_crash::crash_report(lookup, thread).ok()),
         host_call: wave.and_then(|wave| host_call::host_call_report(lookup, wave).ok().flatten()),
+        failed_calls: match outcome {
+            Outcome::Fault | Outcome::Signal | Outcome::Hang => failed_calls::earlier(lookup, inferior),
+            _ => Vec::new(),
+        },
         launches: launches::latest(lookup, inferior),
         hip_error: host_call::hip_error_report(lookup).ok().flatten(),
     }

@@ -2,12 +2,13 @@
 
 use itertools::Itertools;
 
-use super::fault::{FaultReport, MAX_FAULTS};
+use super::failed_calls::FailedCallReport;
+use super::fault::{FaultReport, MAX_FAULTS, NamedValues};
 use super::hang::activity_word;
-use super::{Explanation, GroupReport, Label, Outcome, Report, Sentence, Topic, by_topic, host_call, words};
+use super::{Explanation, GroupReport, Label, Outcome, Report, Sentence, Topic, by_topic, host_call, launches, words};
 use crate::diagnosis::Certainty;
 use crate::diagnosis::hang::Activity;
-use crate::protocol::{CodePlace, LaneSet, OsText};
+use crate::protocol::{CodePlace, Dim3, LaneSet, OsText};
 use crate::session::Lookup;
 
 const WIDTH: usize = 100;
@@ -17,6 +18,8 @@ pub const MAX_FINDINGS: usize = 6;
 const MAX_UNSEEN: usize = 6;
 const MAX_OTHER_FAULTS: usize = 3;
 const MAX_SENTENCES: usize = 5;
+const MAX_VALUE_LINES: usize = 3;
+const MAX_FAILED_CALLS: usize = 3;
 const CONTEXT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,6 +66,7 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
         text.sentences.extend(host.map(|call| Topic::Host.sentence(&call.sentence)));
         page.explanation(&text, Some(&fault.how_sure()));
         page.fault(lookup, fault);
+        page.values(fault);
     } else if let Some(crash) = &report.crash {
         page.explanation(&crash.text, None);
         if let Some(place) = &crash.place {
@@ -92,6 +96,7 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
             page.source(lookup, &place.file, place.line);
         }
     }
+    page.failed_calls(&report.failed_calls);
     if report.faults.len() > 1 {
         let beyond = if report.faults.len() == MAX_FAULTS { " or more" } else { "" };
         page.heading(&format!("Other faults ({}{beyond})", report.faults.len() - 1));
@@ -146,7 +151,7 @@ impl TextPage {
         }
         let wave = fault.wave.as_deref().unwrap_or("(?,?,?)/?");
         self.heading(&match fault.lanes {
-            Some(lanes) => format!("Wave {wave}, {}", lanes.named()),
+            Some(lanes) => format!("Wave {wave}, {}", words::shortened(&lanes.named())),
             None => format!("Wave {wave}, lanes unknown"),
         });
         if let (Some(bad), Some(active), Some(size)) = (fault.lanes, fault.active_lanes, fault.wave_size) {
@@ -155,6 +160,44 @@ impl TextPage {
         if let Some(address) = fault.address {
             let access = fault.access.zip(fault.bytes).map(|(kind, bytes)| format!(", {bytes}-byte {kind}"));
             self.line(Emphasis::Plain, &format!("  address {address}{}", access.unwrap_or_default()));
+        }
+    }
+
+    fn values(&mut self, fault: &FaultReport) {
+        let size = |[x, y, z]: [u32; 3]| Dim3 { x, y, z };
+        let chevrons = fault.grid.zip(fault.block).map(|(grid, block)| launches::chevrons(size(grid), size(block)));
+        if chevrons.is_some() || !fault.arguments.is_empty() {
+            let kernel = fault.kernel.as_deref().map_or("??".into(), words::short_name);
+            self.heading(&format!("Launch of {kernel}{}", chevrons.unwrap_or_default()));
+            self.named_values(&fault.arguments);
+        }
+        if let Some(locals) = fault.locals.as_ref().filter(|locals| !locals.values.is_empty()) {
+            let when = if fault.certainty == Certainty::Exact { "" } else { ", where the wave stopped" };
+            self.heading(&format!(
+                "Variables of lane {} in {}{when}",
+                locals.lane,
+                words::short_name(&locals.function)
+            ));
+            self.named_values(&locals.values);
+        }
+    }
+
+    /// As many to a line as fit. The JSON report has those that the page has no room for.
+    fn named_values(&mut self, values: &NamedValues) {
+        let items = values.iter().map(|(name, value)| format!("  {name} = {}", value.as_str().unwrap_or_default()));
+        let fits = |line: &str, item: &str| line.chars().count() + item.chars().count() < WIDTH;
+        let mut lines =
+            items.coalesce(|line, item| if fits(&line, &item) { Ok(line + " " + &item) } else { Err((line, item)) });
+        lines.by_ref().take(MAX_VALUE_LINES).for_each(|line| self.line(Emphasis::Plain, &line));
+        if lines.next().is_some() {
+            self.line(Emphasis::Faint, "  …");
+        }
+    }
+
+    fn failed_calls(&mut self, calls: &[FailedCallReport]) {
+        if !calls.is_empty() {
+            self.heading("HIP calls that failed earlier");
+            calls.iter().take(MAX_FAILED_CALLS).for_each(|call| self.line(Emphasis::Highlight, &format!("  {call}")));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::page::TextPage;
+use super::page::{Emphasis, TextPage, printable};
 use super::{FORMAT, Outcome, Report};
 
 /// Tells the reports of one job from those that earlier jobs left in the same folder.
@@ -35,6 +35,8 @@ pub struct TriageResult {
     #[serde(flatten)]
     pub origin: Origin,
     pub seconds: f64,
+    /// Which run of the program this describes, from 1.
+    pub run: usize,
     /// wavebreak was told to end, so the run is no pass, whatever the program did then.
     pub cancelled: bool,
     pub recording: Option<String>,
@@ -68,6 +70,11 @@ impl Origin {
 }
 
 impl TriageResult {
+    pub fn add_note(&mut self, note: &str) {
+        self.page.0.push((Emphasis::Faint, printable(note)));
+        self.notes.push(note.into());
+    }
+
     /// There is nothing to tell beyond the exit code.
     pub fn has_exited(&self) -> bool {
         self.report.outcome == Outcome::Exited && self.report.hip_error.is_none()

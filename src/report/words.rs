@@ -55,21 +55,32 @@ pub fn line(place: &CodePlace) -> Option<String> {
 /// The subject of a sentence: `Lanes 40-63 of workgroup (15,0,0), work-items 232-255,`.
 pub fn lanes(lanes: LaneSet, position: Option<Position>, dispatch: Option<&Dispatch>, wave_size: u32) -> String {
     let plural = if lanes.len() == 1 { "" } else { "s" };
-    let Some(position) = position else { return format!("Lane{plural} {lanes}") };
-    let Some(dispatch) = dispatch else { return format!("Lane{plural} {lanes} of wave {position}") };
+    let (all, listed) = (lanes.to_string(), shortened(&lanes.to_string()));
+    let subject =
+        if listed == all { format!("Lane{plural} {all}") } else { format!("{} lanes ({listed})", lanes.len()) };
+    let Some(position) = position else { return subject };
+    let Some(dispatch) = dispatch else { return format!("{subject} of wave {position}") };
     let items: Vec<_> = lanes.iter().filter_map(|lane| dispatch.work_item(position, lane, wave_size)).collect();
     if items.len() != lanes.len() as usize {
-        return format!("Lane{plural} {lanes} of wave {position}");
+        return format!("{subject} of wave {position}");
     }
     let is_row = dispatch.workgroup.volume() == u64::from(dispatch.workgroup.x);
-    let is_run = !lanes.to_string().contains(',');
+    let is_run = !all.contains(',');
     let items = match &items[..] {
-        _ if is_row => ranges(items.iter().map(|item| item.x.into())),
+        _ if is_row => shortened(&ranges(items.iter().map(|item| item.x.into()))),
         [first, _, .., last] if is_run => format!("{first} to {last}"),
         [first, second, _, _, .., last] => format!("{first}, {second} … {last}"),
         few => few.iter().join(", "),
     };
-    format!("Lane{plural} {lanes} of workgroup {}, work-item{plural} {items},", dispatch.block_index(position))
+    format!("{subject} of workgroup {}, work-item{plural} {items},", dispatch.block_index(position))
+}
+
+/// A long list of numbers or ranges without its middle: `1, 3, 5 … 63`.
+pub fn shortened(list: &str) -> String {
+    match list.split(", ").collect_vec()[..] {
+        [first, second, third, _, _, .., last] => format!("{first}, {second}, {third} … {last}"),
+        _ => list.into(),
+    }
 }
 
 /// `` `out[4096…4119]` ``, or a few scattered elements by name, or else their number and their ends.
@@ -134,6 +145,12 @@ mod tests {
         assert_eq!(subject("3, 17-19", "[256]"), "Lanes 3, 17-19 of workgroup (15,0,0), work-items 99, 113-115,");
         assert_eq!(subject("5", "[16,16]"), "Lane 5 of workgroup (15,0,0), work-item (5,6,0),");
         assert_eq!(subject("8-31", "[16,16]"), "Lanes 8-31 of workgroup (15,0,0), work-items (8,6,0) to (15,7,0),");
+    }
+
+    #[test]
+    fn shortens_a_long_list_of_lanes() {
+        let expected = "7 lanes (1, 3, 5 … 30-31) of workgroup (15,0,0), work-items 97, 99, 101 … 126-127,";
+        assert_eq!(subject("1, 3, 5, 7, 9, 30-31", "[256]"), expected);
     }
 
     #[test]

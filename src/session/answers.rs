@@ -188,8 +188,9 @@ impl Target {
         if let (Some(signal), Some(id)) = (self.expected.core_signal.take().filter(Signal::is_fault), selected)
             && !self.has_fault()
         {
-            self.threads
-                .update(id, |thread| thread.fault = Some(Arc::new(Fault { signal, imprecise: true, reported: true })));
+            self.threads.update(id, |thread| {
+                thread.fault = Some(Arc::new(Fault { signal, imprecise: true, reported: true, is_ahead: false }))
+            });
         }
     }
 

@@ -89,7 +89,7 @@ impl Target {
             ConsoleEvent::CoreSignal(_) => {}
             // A core file does not say whether precise memory was on, and the runtime's never had it.
             ConsoleEvent::CoreWave { thread, signal } => self.threads.update(thread, |thread| {
-                thread.fault = Some(Arc::new(Fault { signal, imprecise: true, reported: true }))
+                thread.fault = Some(Arc::new(Fault { signal, imprecise: true, reported: true, is_ahead: false }))
             }),
         }
     }
@@ -243,13 +243,31 @@ impl Target {
         }
     }
 
+    /// Turns the hidden stop at one of our breakpoints into the stop of the fault that is about to happen.
+    pub(super) fn fault_ahead(&mut self, id: ThreadId) {
+        let signal = Signal { name: "SIGSEGV".into(), meaning: "Segmentation fault".into() };
+        let frame = self.threads.get(id).and_then(|thread| thread.frame.clone());
+        let stop = Stop { thread: Some(id), frame, ..Stop::without_thread(StopReason::Signal(signal.clone())) };
+        self.threads.update(id, |thread| {
+            thread.fault = Some(Arc::new(Fault { signal, imprecise: false, reported: true, is_ahead: true }));
+            (thread.stop, thread.hit_lanes) = (Some(Arc::new(stop.clone())), None);
+        });
+        self.pending.held_at_stop.clear();
+        self.raw_stop = Some(stop);
+    }
+
     fn fault_of(&mut self, stop: &Stop, imprecise: bool) -> Option<Arc<Fault>> {
         let StopReason::Signal(signal) = &stop.reason else { return None };
         let inferior = self.inferior(self.threads.get(stop.thread?)?.inferior)?;
         let predates_switch =
             stop.frame.as_ref().is_some_and(|frame| inferior.places_at_switch.contains(&frame.address));
         signal.is_fault().then(|| {
-            Arc::new(Fault { signal: signal.clone(), imprecise: imprecise || predates_switch, reported: true })
+            Arc::new(Fault {
+                signal: signal.clone(),
+                imprecise: imprecise || predates_switch,
+                reported: true,
+                is_ahead: false,
+            })
         })
     }
 

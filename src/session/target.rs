@@ -315,6 +315,7 @@ impl Target {
             Note::NotFaulted(waves) => {
                 waves.iter().for_each(|&wave| self.threads.update(wave, |thread| thread.fault = None))
             }
+            Note::FaultAhead(thread) => self.fault_ahead(*thread),
             Note::Searched(step) => self.follow_search(step),
             Note::HideStops => {
                 self.hidden_since = Some(self.raw_stops);

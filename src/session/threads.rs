@@ -36,6 +36,8 @@ pub struct Fault {
     pub imprecise: bool,
     /// If so, resuming the thread passes the signal on. If not, GDB holds it back for a later stop.
     pub reported: bool,
+    /// The wave is at the access, and has not run it: a second run saw that its address is bad.
+    pub is_ahead: bool,
 }
 
 /// Equal for the waves of one workgroup, and for no others.

@@ -76,7 +76,8 @@ impl Target {
             let imprecise =
                 imprecise || self.inferior(inferior).is_some_and(|it| it.places_at_switch.contains(&address));
             let signal = flagged.or(traps.contains(&address).then_some(&abort));
-            let fault = signal.map(|signal| Arc::new(Fault { signal: signal.clone(), imprecise, reported: false }));
+            let fault = signal
+                .map(|signal| Arc::new(Fault { signal: signal.clone(), imprecise, reported: false, is_ahead: false }));
             self.threads
                 .update(id, |thread| (thread.fault_flags_read, thread.fault) = (true, thread.fault.take().or(fault)));
         }

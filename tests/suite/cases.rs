@@ -8,7 +8,7 @@ use crate::faults::check;
 use crate::support::*;
 
 const FOLDERS: [&str; 3] = ["tests/cases", "tests/cases/reported", "tests/cases/first-use"];
-const NOT_YET: [&str; 5] = ["by_value_views", "padding_expert_all", "pointer_table", "worker_faults", "worker_hangs"];
+const NOT_YET: [&str; 2] = ["worker_faults", "worker_hangs"];
 
 pub fn tests() -> Vec<Trial> {
     let files = FOLDERS.iter().flat_map(|folder| project_file(folder).read_dir().unwrap());

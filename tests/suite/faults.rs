@@ -17,9 +17,9 @@ pub fn tests() -> Vec<Trial> {
     let mut tests = trials![
            Need::Gpu => two_instructions_are_two_findings, a_host_pointer_is_only_likely, a_scalar_load_is_the_whole_waves,
                tracking_sizes_an_overrun, tracking_finds_the_free, tracking_does_not_disturb_a_step,
-               a_late_fault_is_likely_at_most, an_overwritten_address_is_unknown, asserts_and_traps_name_their_lanes, an_illegal_instruction_is_counted,
+               a_late_fault_is_likely_at_most, an_overwritten_address_is_computed_again, asserts_and_traps_name_their_lanes, an_illegal_instruction_is_counted,
                code_from_a_header_is_blamed_on_its_caller, host_crashes_are_explained, a_failed_hip_call_is_explained,
-    the_pane_answers_and_selects_the_first_bad_lane, a_key_runs_again_precisely, held_back_faults_reach_the_tree,
+    the_pane_answers_and_selects_the_first_bad_lane, held_back_faults_reach_the_tree,
     a_runaway_recursion_overflows_the_stack, tracking_starts_afresh_with_each_run;
            Need::Gpu => cases_give_their_answers, cases_are_never_exact_without_precise_memory
        ];
@@ -61,7 +61,11 @@ fn memory_faults() -> Vec<(&'static str, &'static str, Value)> {
             "null_weights",
             json!({"/cause": "null-pointer", "/buffer/name": "mesh.data.weights", "/address": "0x0"}),
         ),
-        ("chase", "chase", json!({"/cause": "null-pointer", "/buffer": null, "/address": "0x8", "/lanes": "0-63"})),
+        (
+            "chase",
+            "chase",
+            json!({"/cause": "null-pointer", "/buffer/name": "nodes->next", "/address": "0x8", "/lanes": "0-63"}),
+        ),
         ("wild", "shift", json!({"/cause": "wild-pointer", "/signal": "SIGBUS", "/address": "0xdeadbeefdeadbee0"})),
         ("freed", "shift", json!({"/cause": "use-after-free", "/buffer/name": "out", "/lanes": "0-63"})),
     ]
@@ -144,10 +148,10 @@ fn a_late_fault_is_likely_at_most() {
     check(&report_of("partial", "-O2", &[])["faults"][0], &expected);
 }
 
-fn an_overwritten_address_is_unknown() {
-    let unknown = json!({"/certainty": "exact", "/lanes": null, "/address": null, "/next/0": {"regex": "--xnack on"}});
-    check(&report_of("atomic", OVERWRITING_ATOMICS, &PRECISE)["faults"][0], &unknown);
-    let expected = json!({"/lanes": null, "/cause": "null-pointer", "/headline": {"regex": "^Likely null pointer: atomic on `low`"}});
+fn an_overwritten_address_is_computed_again() {
+    let expected = json!({"/certainty": "exact", "/lanes": "6, 11", "/buffer/name": "bins", "/buffer/offset": 4096});
+    check(&report_of("atomic", OVERWRITING_ATOMICS, &PRECISE)["faults"][0], &expected);
+    let expected = json!({"/lanes": "0-63", "/addresses_from": "recomputed", "/headline": {"regex": "^Null-pointer atomic on `low`"}});
     let report = report_of("split", OVERWRITING_ATOMICS, &PRECISE);
     check(report["faults"].as_array().unwrap().iter().find(|fault| fault["access"] == "atomic").unwrap(), &expected);
 }
@@ -212,18 +216,6 @@ fn the_pane_answers_and_selects_the_first_bad_lane() {
     }
 }
 
-fn a_key_runs_again_precisely() {
-    let script = "run\n:expect P runs again with precise memory\n:key P\n:wait stop\n:expect :rerun-xnack runs again\n\
-                  :assert /faults/0/lanes = null\n:rerun-xnack\n:wait stop\n:assert /faults/0/lanes = 6, 11";
-    wavebreak()
-        .script(script)
-        .args(["--xnack", "off"])
-        .arg(built_with(OVERWRITING_ATOMICS))
-        .arg("atomic")
-        .run()
-        .assert_code(0);
-}
-
 fn held_back_faults_reach_the_tree() {
     let script = "run\n:expect ✖ 12 faults.hip\n:expect ✖ 20 faults.hip\n:expect X goes on\n:key X\n:expect is a null pointer\n:key X";
     let run = wavebreak().script(script).args(["--size", "200x50", "--precise-memory", "--xnack", "on"]);
@@ -263,12 +255,7 @@ fn allow_unknown(answers: &mut Value, pointers: &[&str]) {
 }
 
 fn cases_give_their_answers() {
-    for_each_case(&["--precise-memory"], |report, mut answers| {
-        if answers["/xnack"] == "off" && report["faults"][0]["why_no_addresses"] == "overwritten" {
-            allow_unknown(&mut answers, &["/faults/0/lanes", "/faults/0/address"]);
-        }
-        check(report, &answers);
-    });
+    for_each_case(&["--precise-memory"], |report, answers| check(report, &answers));
 }
 
 fn cases_are_never_exact_without_precise_memory() {

@@ -3,6 +3,7 @@
 
 mod as_alone;
 mod breakpoints;
+mod buffers;
 mod cases;
 mod causes;
 mod core_files;
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
     let mut tests: Vec<Trial> = Vec::new();
     tests.extend(faults::tests());
     tests.extend(cases::tests());
+    tests.extend(buffers::tests());
     tests.extend(causes::tests());
     tests.extend(hangs::tests());
     tests.extend(jobs::tests());

@@ -5,6 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use crate::diagnosis::Certainty;
+use crate::inspect::kernel_arguments::launch_memory;
 use crate::inspect::{hip_calls, known_if_asked};
 use crate::isa::{Access, AccessKind, Space};
 use crate::protocol::*;
@@ -86,8 +87,7 @@ impl<'a> MemoryMap<'a> {
         let host = target.threads.of(inferior).find(|thread| !thread.is_wave());
         let mappings = host.map(|host| lookup.mappings(host.id));
         let allocations = hip_calls::allocations(lookup, thread);
-        let dispatch = thread.wave().and_then(|wave| wave.dispatch).filter(|_| target.capabilities().topology);
-        let launch = dispatch.map(|dispatch| lookup.get(DispatchMemory { inferior, dispatch }));
+        let launch = launch_memory(lookup, thread);
         let (mappings, allocations) = (known_if_asked(mappings)?, allocations?);
         let needs_pinned = allocations.is_none() && xnack != Some(true) && target.origin != ProcessOrigin::Core;
         let pid = target.inferior(inferior).and_then(|inferior| inferior.pid).filter(|_| needs_pinned);
@@ -97,7 +97,7 @@ impl<'a> MemoryMap<'a> {
             mappings,
             allocations,
             pinned: known_if_asked(pid.map(|pid| lookup.get(ListPinned { pid })))?.map_or(&[], |pinned| pinned),
-            launch: known_if_asked(launch)?.copied().unwrap_or_default(),
+            launch: launch?,
             xnack,
             device: hip_calls::launches_of(lookup, thread)?.iter().map(|call| call.device).all_equal_value().ok(),
             render_node: code.and_then(Mapping::render_node),

@@ -1,12 +1,12 @@
-//! The pointers that a kernel was launched with, by the names that its source gives them.
-//!
-//! Optimised code keeps no parameter in a place that the debugger knows, so they are read from the launch's own block.
+//! The pointers among a kernel's arguments and in the objects that they lead to, by the names that the source gives them.
 
-use crate::inspect::{known, known_if_asked};
+use crate::inspect::kernel_arguments::{Parameter, object_at, positive_number};
+use crate::inspect::known;
 use crate::protocol::*;
 use crate::session::Lookup;
 
-const MAX_PARAMETERS: usize = 64;
+/// How many members with one value are asked for their addresses.
+const MAX_ALIKE: usize = 32;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Argument {
@@ -15,71 +15,48 @@ pub struct Argument {
     pub value: u64,
 }
 
-/// `kernel` is the wave's outermost frame.
-pub fn pointers(lookup: &Lookup, kernel: Context, launch: &LaunchMemory) -> Fact<Vec<Argument>> {
-    let symbol = launch.kernel.map(|address| lookup.get(SymbolAt { thread: kernel.thread, address }));
-    let Some(names) = known(lookup.get(ParameterNames { thread: kernel.thread, frame: kernel.frame }))? else {
-        return Ok(Vec::new());
-    };
-    // A parameter without a name is not listed, and would shift all that follow it.
-    let declared = known_if_asked(symbol)?.and_then(|symbol| count_parameters(symbol));
-    let block = launch.arguments.filter(|_| declared.is_none_or(|count| count == names.len()));
-    let names = &names[..names.len().min(MAX_PARAMETERS)];
-    let places = match block {
-        Some(block) => lay_out(lookup, kernel, names, block)?,
-        None => Vec::new(),
-    };
-    let value = |(index, name): (usize, &String)| {
-        let evaluate = |expression| lookup.get(Evaluate { context: kernel, expression });
-        let launched = places.get(index).map(|address| evaluate(format!("{{__typeof__({name})}}{address:#x}")));
-        match known_if_asked(launched)? {
-            Some(value) => Ok(Some(value)),
-            None => known(evaluate(name.clone())),
-        }
-    };
-    let values: Vec<_> = names.iter().enumerate().map(value).collect();
-    let mut pointers = Vec::new();
-    for (name, value) in names.iter().zip(values) {
-        pointers.extend(value?.into_iter().flat_map(|value| pointers_in(name, value)));
+pub fn pointers(parameters: &[Parameter]) -> Vec<Argument> {
+    parameters.iter().flat_map(|parameter| pointers_in(&parameter.name, &parameter.value)).collect()
+}
+
+/// The size of what a pointer points to. `kernel` is the wave's outermost frame.
+pub fn element_size(lookup: &Lookup, kernel: Context, parameters: &[Parameter], name: &str) -> Fact<Option<u64>> {
+    match parameters.iter().find(|parameter| parameter.name == name).and_then(|parameter| parameter.pointee_size) {
+        Some(size) => Ok(Some(size)),
+        None => positive_number(lookup, kernel, format!("sizeof(*{name})")),
     }
-    Ok(pointers)
 }
 
-/// The size of what a pointer points to.
-pub fn element_size(lookup: &Lookup, kernel: Context, pointer: &Argument) -> Fact<Option<u64>> {
-    number(lookup, kernel, format!("sizeof(*{})", pointer.name))
+/// An argument, a variable or an element of an array.
+pub struct Object<'a> {
+    pub name: &'a str,
+    pub address: u64,
+    /// GDB's text for its value.
+    pub text: &'a str,
 }
 
-fn number(lookup: &Lookup, context: Context, expression: String) -> Fact<Option<u64>> {
-    let text = known(lookup.get(Evaluate { context, expression }))?;
-    Ok(text.and_then(|text| parse_integer(text)).filter(|&number| number > 0))
-}
-
-/// The address of each parameter, as far as their types are known.
-fn lay_out(lookup: &Lookup, kernel: Context, names: &[String], block: Address) -> Fact<Vec<u64>> {
-    let measure = |name| {
-        [format!("sizeof({name})"), format!("_Alignof(__typeof__({name}))")].map(|ask| number(lookup, kernel, ask))
-    };
-    let (mut places, mut offset) = (Vec::new(), 0_u64);
-    for [size, alignment] in names.iter().map(measure).collect::<Vec<_>>() {
-        let (Some(size), Some(start)) = (size?, alignment?.and_then(|to| offset.checked_next_multiple_of(to))) else {
-            break;
+/// The pointer that lies at `location` in an object, if there is one. Its `value`, if known, narrows the search.
+pub fn pointer_at(
+    lookup: &Lookup,
+    kernel: Context,
+    object: &Object,
+    location: u64,
+    value: Option<u64>,
+) -> Fact<Option<Argument>> {
+    let alike =
+        pointers_in(object.name, object.text).into_iter().filter(|one| value.is_none_or(|value| value == one.value));
+    let is_there = |pointer: Argument| {
+        let address = match &pointer.name[object.name.len()..] {
+            "" => Some(object.address),
+            member => {
+                let expression = format!("(unsigned long)&({}){member}", object_at(object.name, object.address));
+                known(lookup.get(Evaluate { context: kernel, expression }))?.and_then(|text| parse_integer(text))
+            }
         };
-        places.push(block.0.wrapping_add(start));
-        offset = start.saturating_add(size);
-    }
-    Ok(places)
-}
-
-/// `None` for a C symbol, which does not say.
-fn count_parameters(symbol: &str) -> Option<usize> {
-    let list = symbol[without_parameters(symbol).len()..].strip_prefix('(')?.strip_suffix(')')?;
-    let mut depth = 0;
-    let commas = list.chars().filter(|letter| {
-        depth += i32::from("<({".contains(*letter)) - i32::from(">)}".contains(*letter));
-        *letter == ',' && depth == 0
-    });
-    Some(commas.count() + usize::from(!list.is_empty()))
+        Ok((address == Some(location)).then_some(pointer))
+    };
+    let answers: Vec<Fact<_>> = alike.take(MAX_ALIKE).map(is_there).collect();
+    answers.into_iter().find_map(Result::transpose).transpose()
 }
 
 /// Finds the addresses in GDB's text for a value: `{count = 3, data = {cells = 0x7f00, rows = {0x0, 0x7f80}}}`.
@@ -150,12 +127,5 @@ mod tests {
         assert_eq!(found("{rows = {0x0 <repeats 15 times>, 0x20}}"), ["p.rows[0]=0", "p.rows[15]=20"]);
         assert_eq!(found(r#"{text = 0x10 "a, \"{b", next = 0x20 <table>}"#), ["p.text=10", "p.next=20"]);
         assert!(found("<optimized out>").is_empty() && found("42").is_empty());
-    }
-
-    #[test]
-    fn counts_the_parameters_of_a_symbol() {
-        assert_eq!(count_parameters("void each<main::{lambda(int, int)#1}>(main::{lambda(int, int)#1}, int)"), Some(2));
-        assert_eq!(count_parameters("scale(View<float, 2>, void (*)(int, int), int)"), Some(3));
-        assert_eq!((count_parameters("idle()"), count_parameters("plain_c")), (Some(0), None));
     }
 }

@@ -1,9 +1,7 @@
 //! Decides what kind of bug made an access whose bad lanes are known.
 
 use super::address_kind::{AddressKind, MemoryMap};
-use super::{
-    AccessAddresses, BadAccess, Buffer, FaultContext, StackFit, StackUse, arguments, buffer, kernel_context, stack_use,
-};
+use super::{AccessAddresses, AddressSource, BadAccess, Buffer, FaultContext, StackFit, StackUse, buffer, stack_use};
 use crate::diagnosis::{Advice, Cause, Certainty};
 use crate::inspect::{hip_calls, known_if_asked};
 use crate::isa::{AccessKind, Space};
@@ -18,7 +16,7 @@ pub fn diagnose(context: &FaultContext, addresses: AccessAddresses, memory: &Mem
     let (Some(bad_lanes), Some(&first)) = (addresses.bad_lanes.clone(), addresses.bad().next()) else {
         return Err(Unavailable::because("no lane has a bad address"));
     };
-    let buffer = find_buffer(context, &addresses, memory)?;
+    let buffer = buffer::find(context, &addresses, memory)?;
     let allocation = allocation(memory, first.address, buffer.as_ref()).filter(|_| first.space == Space::Global);
     let with_places = |allocation| hip_calls::with_places(context.lookup, context.wave.inferior, allocation);
     let mapping = memory.mapping(first.address).map(|mapping| mapping.name.to_string());
@@ -26,16 +24,18 @@ pub fn diagnose(context: &FaultContext, addresses: AccessAddresses, memory: &Mem
     let stack = (first.space == Space::Private).then(|| stack_use::measure(context, memory, end)).transpose()?;
     let symbol = SymbolAt { thread: context.wave.id, address: Address(first.address) };
     let symbol = known_if_asked((bad_lanes.kind == AddressKind::Host).then(|| context.lookup.get(symbol)))?;
+    let by_source = if addresses.source == AddressSource::Reread { Certainty::Likely } else { Certainty::Exact };
     let mut bad = BadAccess {
         cause: Cause::Memory,
         lanes: (!addresses.exec.active.is_empty()).then_some(bad_lanes.lanes),
         addresses,
-        certainty: bad_lanes.certainty.max(context.location.certainty),
+        certainty: bad_lanes.certainty.max(context.location.certainty).max(by_source),
         space: first.space,
         address: first.address,
         address_kind: bad_lanes.kind,
         mapping: mapping.filter(|name| !name.is_empty()),
         limit: memory.limit(first.space),
+        crosses_mapped_memory: crosses_mapped_memory(memory, first.address, buffer.as_ref(), allocation),
         buffer,
         allocation: allocation.map(with_places).transpose()?,
         stack,
@@ -49,20 +49,6 @@ pub fn diagnose(context: &FaultContext, addresses: AccessAddresses, memory: &Mem
     Ok(bad)
 }
 
-fn find_buffer(context: &FaultContext, addresses: &AccessAddresses, memory: &MemoryMap) -> Fact<Option<Buffer>> {
-    let Some(kernel) = kernel_context(context.wave.id, context.stack) else { return Ok(None) };
-    let (pointers, lines) = (arguments::pointers(context.lookup, kernel, &memory.launch), context.source_lines());
-    let (pointers, lines) = (pointers?, lines?);
-    let Some((pointer, is_sure)) = buffer::origin(&pointers, addresses, memory, &lines) else { return Ok(None) };
-    Ok(arguments::element_size(context.lookup, kernel, pointer)?.map(|element_size| Buffer {
-        name: pointer.name.clone(),
-        start: pointer.value,
-        element_size,
-        certainty: if is_sure { Certainty::Exact } else { Certainty::Likely },
-        mapped_bytes: memory.mapping(pointer.value).map(|mapping| mapping.range.end - pointer.value),
-    }))
-}
-
 /// The allocation that the buffer is in. With no buffer, the one that the address is in or a little past.
 fn allocation<'a>(memory: &MemoryMap<'a>, address: u64, buffer: Option<&Buffer>) -> Option<&'a Allocation> {
     let allocations = memory.allocations?;
@@ -72,6 +58,23 @@ fn allocation<'a>(memory: &MemoryMap<'a>, address: u64, buffer: Option<&Buffer>)
             .at(address)
             .or_else(|| allocations.below(address).filter(|below| address.saturating_sub(below.end()) < MAX_OVERRUN)),
     }
+}
+
+/// Whether the address lies just outside the buffer's mapping, and that reaches a page or more beyond the buffer.
+fn crosses_mapped_memory(
+    memory: &MemoryMap,
+    address: u64,
+    buffer: Option<&Buffer>,
+    allocation: Option<&Allocation>,
+) -> bool {
+    let Some(mapping) = buffer.and_then(|buffer| memory.mapping(buffer.start)).map(|mapping| &mapping.range) else {
+        return false;
+    };
+    let is_just_past = |from: u64, to: u64| to.checked_sub(from).is_some_and(|distance| distance < MAX_OVERRUN);
+    allocation.is_some_and(|allocation| {
+        is_just_past(mapping.end, address) && mapping.end.saturating_sub(allocation.end()) >= MEMORY_PAGE
+            || is_just_past(address, mapping.start) && allocation.start.saturating_sub(mapping.start) >= MEMORY_PAGE
+    })
 }
 
 fn cause(bad: &BadAccess, memory: &MemoryMap) -> Cause {
@@ -108,7 +111,7 @@ fn cause(bad: &BadAccess, memory: &MemoryMap) -> Cause {
 }
 
 pub fn advise(context: &FaultContext, bad: &BadAccess) -> Vec<Advice> {
-    let buffer = bad.buffer.as_ref().map(|buffer| buffer.name.clone());
+    let buffer = bad.buffer.as_ref().and_then(|buffer| buffer.name.clone());
     let is_vtable = bad.host_symbol.as_ref().is_some_and(|symbol| symbol.starts_with("vtable for "));
     let mut advice = match (bad.cause, &bad.stack) {
         (cause, Some(stack)) => advise_on_stack(cause, stack),

@@ -1,221 +1,336 @@
-//! Which of a kernel's pointers a bad address was computed from. The nearest one is often not it: a wrong index can
-//! leap over other buffers.
+//! Names the pointer from which a bad address was computed.
+//!
+//! The data flow says from where that pointer was loaded, and the types of the kernel's arguments say what lies there.
 
-use std::sync::LazyLock;
+use itertools::Itertools;
 
-use regex::Regex;
-
-use super::address_kind::{AddressKind, LOWEST_MAPPING, MemoryMap};
-use super::arguments::{self, Argument};
-use super::kernel_context;
-use super::lane_addresses::AccessAddresses;
-use crate::isa::{AccessKind, Space};
-use crate::protocol::Backtrace;
-use crate::session::{Lookup, Thread};
-
-/// An index has 32 bits, and an element seldom has more than 16 bytes.
-const MAX_INDEX: u64 = 1 << 36;
-/// Within this of a buffer's end, an address has run off that buffer.
-const NEAR: u64 = 4096;
-
-/// `lines` are the source of the access and of the calls that led to it, innermost first. The flag tells whether the
-/// addresses prove it, and not only the wording of the source.
-pub fn origin<'a>(
-    pointers: &'a [Argument],
-    addresses: &AccessAddresses,
-    memory: &MemoryMap,
-    lines: &[&str],
-) -> Option<(&'a Argument, bool)> {
-    let bad = addresses.bad().next().filter(|lane| lane.space == Space::Global)?.address;
-    let plausible: Vec<_> = pointers.iter().filter(|pointer| is_plausible(pointer, bad)).collect();
-    let named = named_in(&plausible, lines, addresses.access.kind);
-    // Of pointers with one value, the source decides.
-    let with_value = |value: u64| {
-        let mut alike = named.iter().chain(plausible.iter().filter(|_| value != 0));
-        alike.find(|pointer| pointer.value == value).copied()
-    };
-    let start_of = |inside: u64| {
-        let range = extent(memory, inside)?;
-        let starts = plausible.iter().map(|pointer| pointer.value);
-        with_value(starts.filter(|value| range.contains(value) && *value <= inside).max()?)
-    };
-    let good = addresses.good().filter(|lane| lane.space == Space::Global).map(|lane| lane.address).min();
-    let is_past = |pointer: &&&Argument| {
-        extent(memory, pointer.value).is_some_and(|range| (range.start..range.end.saturating_add(NEAR)).contains(&bad))
-    };
-    let nearest = |among: Vec<&&'a Argument>| among.into_iter().min_by_key(|pointer| distance(pointer, bad)).copied();
-    if let Some(pointer) = addresses.base.and_then(with_value).or_else(|| start_of(good?)) {
-        return Some((pointer, true));
-    }
-    if let Some(pointer) = nearest(named.iter().filter(is_past).collect()) {
-        return Some((pointer, true));
-    }
-    // Every lane is bad. A pointer that is bad itself explains that better than an index does.
-    let is_bad = |pointer: &&&Argument| memory.address_kind(pointer.value, AccessKind::Read) < AddressKind::Unallocated;
-    let broken: Vec<_> = named.iter().filter(is_bad).filter(|pointer| pointer.value <= bad).collect();
-    let is_sure = broken.len() == 1;
-    // The line may access a buffer through a local pointer, and so not name it.
-    let is_direct = lines.first().is_some_and(|line| goes_only_through(pointers, line, addresses.access.kind));
-    let overrun = plausible.iter().filter(is_past).filter(|_| !is_direct || named.is_empty()).collect();
-    let choices = [broken, overrun, named.iter().collect()];
-    choices.into_iter().find_map(nearest).map(|pointer| (pointer, is_sure))
-}
+use super::address_kind::{LOWEST_MAPPING, MemoryMap};
+use super::arguments::{self, Argument, Object};
+use super::data_flow::{Finding, TracedAccess, split_symbol};
+use super::guess_buffer::{guess, is_plausible, named_in};
+use super::{AccessAddresses, Buffer, FaultContext, kernel_context};
+use crate::diagnosis::Certainty;
+use crate::inspect::kernel_arguments::{Parameter, object_at, parameters, positive_number};
+use crate::inspect::known;
+use crate::isa::{AccessKind, Derivation, LoadedNumber, Origin, Space};
+use crate::protocol::*;
+use crate::session::Lookup;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Element {
-    pub buffer: String,
-    pub index: u64,
+struct Candidate {
+    /// `None` for a pointer that was loaded from a place with no known type.
+    name: Option<String>,
+    /// For GDB, which follows no `->` through a pointer that was optimised away, even to find a type.
+    expression: Option<String>,
+    value: u64,
+    /// Whether the name is a variable's that lies at `value`, and not a pointer's that holds it.
+    is_variable: bool,
+    is_sure: bool,
+    /// Whether `value` is what memory holds now, which need not be what the wave read.
+    is_reread: bool,
 }
 
-/// A good address as `ready[15]`, from the nearest pointer argument in the same mapping.
-/// Buffers can share one, so it is a guess.
-pub fn element_at(lookup: &Lookup, wave: &Thread, address: u64) -> Option<Element> {
-    let (stack, memory) = (lookup.get(Backtrace { thread: wave.id }), MemoryMap::of(lookup, wave, None).ok()?);
-    let kernel = kernel_context(wave.id, stack.ok()?)?;
-    let before = memory.mapping(address)?.range.start..=address;
-    let pointers = arguments::pointers(lookup, kernel, &memory.launch).ok()?;
-    let pointer =
-        pointers.iter().filter(|pointer| before.contains(&pointer.value)).max_by_key(|pointer| pointer.value)?;
-    let size = arguments::element_size(lookup, kernel, pointer).ok()??;
-    Some(Element { buffer: pointer.name.clone(), index: (address - pointer.value) / size })
+/// The pointers that an address may have come from.
+#[derive(Default)]
+struct Candidates {
+    pointers: Vec<Candidate>,
+    has_unknown: bool,
 }
 
-fn is_plausible(pointer: &Argument, bad: u64) -> bool {
-    let offset = bad.wrapping_sub(pointer.value).cast_signed().unsigned_abs();
-    // An address in the first pages comes from a null pointer, not from a large negative index.
-    offset < MAX_INDEX && (bad >= LOWEST_MAPPING || pointer.value < LOWEST_MAPPING)
+struct Naming<'a> {
+    lookup: &'a Lookup<'a>,
+    thread: ThreadId,
+    /// The wave's outermost frame.
+    kernel: Option<Context>,
+    memory: &'a MemoryMap<'a>,
+    parameters: Vec<Parameter>,
+    pointers: Vec<Argument>,
+    lines: Vec<&'a str>,
+    kind: AccessKind,
 }
 
-/// Overruns are commoner than negative indices.
-fn distance(pointer: &Argument, bad: u64) -> (bool, u64) {
-    (pointer.value > bad.saturating_add(NEAR), pointer.value.abs_diff(bad))
-}
-
-/// The allocation or else the mapping around a good address.
-fn extent(memory: &MemoryMap, address: u64) -> Option<std::ops::Range<u64>> {
-    match memory.allocation(address) {
-        Some(allocation) => Some(allocation.start..allocation.end()),
-        None if memory.address_kind(address, AccessKind::Read) < AddressKind::Host => None,
-        None => Some(memory.mapping(address)?.range.clone()),
-    }
-}
-
-/// The pointers on the first line that has any. In an assignment, only the side that makes this access counts.
-pub fn named_in<'a>(pointers: &[&'a Argument], lines: &[&str], kind: AccessKind) -> Vec<&'a Argument> {
-    let code = |line: &&str| line.split("//").next().unwrap_or_default().to_owned();
-    let mut texts: Vec<_> = lines.iter().map(code).collect();
-    if let Some((left, right)) = texts.first().and_then(|line| sides_of_assignments(line)) {
-        texts.splice(..1, if kind == AccessKind::Write { vec![left] } else { vec![right, left] });
-    }
-    let on = |text: &String| pointers.iter().copied().filter(|pointer| mentions(text, pointer)).collect::<Vec<_>>();
-    texts.iter().map(on).find(|named| !named.is_empty()).unwrap_or_default()
-}
-
-/// Whether the line makes accesses of this kind, and makes all of them by subscripting these pointers.
-fn goes_only_through(pointers: &[Argument], line: &str, kind: AccessKind) -> bool {
-    // A subscript, an arrow, or a star with no operand before it.
-    static ACCESS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\w*\s*(\[|->)|(^|[^\w\s)\]])\s*\*").expect("it is valid"));
-    let code = line.split("//").next().unwrap_or_default();
-    let written = sides_of_assignments(code).filter(|_| kind == AccessKind::Write).map(|(left, _)| left);
-    let accesses: Vec<_> = ACCESS.find_iter(written.as_deref().unwrap_or(code)).collect();
-    !accesses.is_empty()
-        && accesses.iter().all(|access| pointers.iter().any(|pointer| mentions(access.as_str(), pointer)))
-}
-
-/// What a line's statements assign to, and all the rest of it. `None` if it assigns nothing.
-fn sides_of_assignments(line: &str) -> Option<(String, String)> {
-    let (mut left, mut right) = (String::new(), String::new());
-    let (mut depth, mut start) = (0, 0);
-    for (at, letter) in line.char_indices() {
-        depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
-        let compares = || line[..at].ends_with(['=', '!', '<', '>']) || line[at + 1..].starts_with('=');
-        match letter {
-            '=' if depth <= 0 && !compares() => left += &line[start..=at],
-            ';' | '{' | '}' if depth <= 0 => right += &line[start..=at],
-            _ => continue,
-        }
-        start = at + 1;
-    }
-    (!left.is_empty()).then(|| (left, right + &line[start..]))
-}
-
-/// By the last part of its name, as a lambda or a method spells it. `view(i)` counts for `view.data`.
-fn mentions(text: &str, pointer: &Argument) -> bool {
-    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let mut parts = pointer.name.rsplit('.').map(|part| part.split('[').next().unwrap_or(part));
-    let followers = |word| {
-        let starts = text.match_indices(word).filter(|(at, _)| !text[..*at].ends_with(is_word));
-        starts.map(|(at, word): (usize, &str)| text[at + word.len()..].chars().next().unwrap_or(' '))
+/// The buffer of the first bad lane.
+pub fn find(context: &FaultContext, addresses: &AccessAddresses, memory: &MemoryMap) -> Fact<Option<Buffer>> {
+    let FaultContext { lookup, wave, location, .. } = *context;
+    let first = addresses.bad().next().filter(|lane| lane.space == Space::Global);
+    let (Some(first), Some(instruction)) = (first, location.instructions.first()) else { return Ok(None) };
+    let is_late = location.reason.as_ref().is_ok_and(|reason| reason.is_imprecise());
+    let traced = TracedAccess { lookup, wave, instruction: instruction.instruction.address, is_late };
+    let naming = Naming::new(context, memory, addresses.access.kind);
+    let traced = traced.ask(
+        |evaluation| {
+            let derive = |lane: Lane| Some((lane, evaluation.derivation(lane.into())?));
+            addresses.lanes.iter().map(|lane| lane.lane).filter_map(derive).collect_vec()
+        },
+        |derivations| {
+            let naming = naming.as_ref().map_err(Unavailable::clone)?;
+            let Some((_, own)) = derivations.iter().find(|(lane, _)| *lane == first.lane) else {
+                return Ok(Finding { answer: None, is_final: true });
+            };
+            let answer = naming.pointer_of(own, first.address)?.map(|pointer| {
+                let has_pointer = |derivation: &Derivation| derivation.terms.contains(&(pointer.value as u32));
+                let is_alike =
+                    |other: &Derivation| other.origin == own.origin && has_pointer(other) == has_pointer(own);
+                let lanes = derivations.iter().filter(|(_, other)| is_alike(other)).map(|(lane, _)| *lane).collect();
+                (pointer, lanes)
+            });
+            Ok(Finding {
+                is_final: answer.as_ref().is_some_and(|(pointer, _)| pointer.is_sure && pointer.name.is_some()),
+                answer,
+            })
+        },
+    );
+    let (traced, naming) = (traced?, naming?);
+    let guessed = || {
+        let pointer = guess(&naming.pointers, addresses, memory, &naming.lines)?;
+        Some((Candidate::of(pointer, false), addresses.bad().map(|lane| lane.lane).collect()))
     };
-    parts.next().is_some_and(|last| followers(last).any(|next| !is_word(next)))
-        || parts.any(|owner| followers(owner).any(|next| matches!(next, '(' | '[')))
+    let Some((pointer, lanes)) = traced.or_else(guessed) else { return Ok(None) };
+    let (element_size, size) = (naming.element_size(&pointer), naming.size_of_variable(&pointer));
+    let is_exact = pointer.is_sure && !pointer.is_reread && location.is_only_suspect();
+    Ok(Some(Buffer {
+        name: pointer.name,
+        start: pointer.value,
+        element_size: element_size?,
+        variable_size: size?,
+        certainty: if is_exact { Certainty::Exact } else { Certainty::Likely },
+        lanes,
+    }))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::super::address_kind::LaneAddress;
-    use super::*;
-    use crate::isa::Access;
-    use crate::protocol::*;
+/// With the address lost, the pointer may still be known. It is given only if all lanes used that one.
+pub fn without_address(context: &FaultContext, kind: AccessKind, memory: &MemoryMap) -> Fact<Option<Argument>> {
+    let FaultContext { lookup, wave, location, .. } = *context;
+    let Some(instruction) = location.instructions.first() else { return Ok(None) };
+    let is_late = location.reason.as_ref().is_ok_and(|reason| reason.is_imprecise());
+    let naming = Naming::new(context, memory, kind)?;
+    TracedAccess { lookup, wave, instruction: instruction.instruction.address, is_late }.ask(
+        |evaluation| {
+            let origins = LaneSet(evaluation.exec).iter().map(|lane| Some(evaluation.derivation(lane.into())?.origin));
+            origins.collect_vec().into_iter().all_equal_value().ok().flatten()
+        },
+        |origin| {
+            let candidates = origin.map(|origin| naming.candidates(&origin, None)).transpose()?.unwrap_or_default();
+            let only = candidates.pointers.into_iter().exactly_one().ok().filter(|_| !candidates.has_unknown);
+            let answer = only.and_then(|only| Some(Argument { name: only.name?, value: only.value }));
+            Ok(Finding { is_final: answer.is_some(), answer })
+        },
+    )
+}
 
-    const TABLE: u64 = 0x7f00_0000_0000;
-    const TOKENS: u64 = TABLE + 0x10_0000;
-    const LOAD: &str = "global_load_dword v4, v[2:3], off";
-    const STORE: &str = "global_store_dword v[2:3], v4, off";
+impl Candidate {
+    fn of(pointer: &Argument, is_sure: bool) -> Self {
+        let name = Some(pointer.name.clone());
+        Self { expression: name.clone(), name, value: pointer.value, is_variable: false, is_sure, is_reread: false }
+    }
+}
 
-    fn check(text: &str, each_lane: &[u64], line: &str) -> Option<(String, bool)> {
-        let mappings = Mappings::parse(
-            "0x7f0000000000 0x7f0000001000 0x1000 0x0 ---s /dev/dri/renderD128
-             0x7f0000100000 0x7f0000101000 0x1000 0x0 ---s /dev/dri/renderD128",
-        );
-        let memory = MemoryMap { mappings: Some(&mappings), ..MemoryMap::default() };
-        let pointers = [("table", TABLE), ("tokens", TOKENS), ("bias", 0), ("p.mass", 0)]
-            .map(|(name, value)| Argument { name: name.into(), value });
-        let access = Access::decode(text).unwrap();
-        let lanes: Vec<_> =
-            (0..).zip(each_lane).map(|(lane, &address)| LaneAddress { lane, space: Space::Global, address }).collect();
-        let exec = Exec { active: LaneSet::first_n(lanes.len() as u32), wave_size: 64 };
-        let addresses =
-            AccessAddresses { bad_lanes: memory.bad_lanes(&access, &lanes), access, exec, lanes, base: None };
-        origin(&pointers, &addresses, &memory, &[line]).map(|(pointer, is_sure)| (pointer.name.clone(), is_sure))
+impl Candidates {
+    fn of(pointer: Option<Candidate>) -> Self {
+        Self { has_unknown: pointer.is_none(), pointers: Vec::from_iter(pointer) }
     }
 
-    #[test]
-    fn the_good_lanes_name_the_buffer_when_an_index_leaps_over_another() {
-        assert_eq!(check(LOAD, &[TABLE + 8, TOKENS + 0x1000], "x = table[tokens[i]];"), Some(("table".into(), true)));
+    fn union(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.has_unknown |= part.has_unknown;
+            for pointer in part.pointers {
+                match all.pointers.iter_mut().find(|other| (&other.name, other.value) == (&pointer.name, pointer.value))
+                {
+                    Some(same) => same.is_sure &= pointer.is_sure,
+                    None => all.pointers.push(pointer),
+                }
+            }
+        }
+        all
+    }
+}
+
+impl<'a> Naming<'a> {
+    fn new(context: &'a FaultContext, memory: &'a MemoryMap, kind: AccessKind) -> Fact<Self> {
+        let (lookup, thread) = (context.lookup, context.wave.id);
+        let kernel = kernel_context(thread, context.stack);
+        let (parameters, lines) =
+            (kernel.map(|kernel| parameters(lookup, kernel, &memory.launch)), context.source_lines());
+        let parameters = parameters.transpose()?.unwrap_or_default();
+        Ok(Self {
+            lookup,
+            thread,
+            kernel,
+            memory,
+            pointers: arguments::pointers(&parameters),
+            parameters,
+            lines: lines?,
+            kind,
+        })
     }
 
-    #[test]
-    fn with_no_good_lane_the_source_makes_it_likely() {
-        assert_eq!(check(STORE, &[TOKENS + 0x9000], "table[i] = tokens[i];"), Some(("table".into(), false)));
-        assert_eq!(check(LOAD, &[TOKENS + 0x9000], "x = row[i];"), None);
-    }
-
-    #[test]
-    fn a_write_is_never_put_down_to_a_pointer_that_the_line_only_reads() {
-        for line in
-            ["row[i] = tokens[0];", "row[i]=tokens[0];", "for (i = 0; i <= tokens[0]; ++i) { row[i]+=tokens[i]; }"]
+    fn pointer_of(&self, derivation: &Derivation, address: u64) -> Fact<Option<Candidate>> {
+        let Candidates { mut pointers, has_unknown } = self.candidates(&derivation.origin, Some(address))?;
+        // A constant, such as null, can be one of the choices without being listed.
+        pointers.retain(|pointer| address >= LOWEST_MAPPING || pointer.value < LOWEST_MAPPING);
+        if let [only] = &pointers[..]
+            && only.is_sure
+            && !has_unknown
         {
-            assert_eq!(check(STORE, &[TABLE + 0x1000], line), Some(("table".into(), false)), "{line}");
+            return Ok(pointers.pop());
         }
+        // Of the pointers that can have reached the access, the one whose value was added to the index did.
+        pointers.retain(|pointer| is_plausible(pointer.value, address));
+        let was_added = |pointer: &Candidate| derivation.terms.contains(&(pointer.value as u32));
+        let added = pointers.iter().filter(|pointer| was_added(pointer)).cloned().collect_vec();
+        if let [only] = &added[..] {
+            return Ok(Some(Candidate { is_sure: true, is_reread: false, ..only.clone() }));
+        }
+        if added.is_empty() && has_unknown {
+            // A pointer that was advanced can equal its neighbour, so here the line must name it too.
+            let is_added =
+                |pointer: &&Argument| is_plausible(pointer.value, address) && was_added(&Candidate::of(pointer, false));
+            let added = self.pointers.iter().filter(is_added).collect_vec();
+            match (&named_in(&added, &self.lines, self.kind)[..], &added[..]) {
+                ([only], _) => return Ok(Some(Candidate::of(only, only.value != 0))),
+                (_, [only]) if only.value != 0 => return Ok(Some(Candidate::of(only, false))),
+                _ => {}
+            }
+        }
+        let rest = if added.is_empty() { pointers } else { added };
+        let nearest =
+            rest.into_iter().min_by_key(|one| (!self.is_on_line(one.name.as_deref()), one.value.abs_diff(address)));
+        Ok(nearest.map(|pointer| Candidate { is_sure: false, ..pointer }))
     }
 
-    #[test]
-    fn a_leap_to_just_past_another_buffer_is_put_down_to_the_one_that_the_line_uses() {
-        for (access, line) in
-            [(STORE, "table[off + i] = tokens[i];"), (STORE, "table[x * w] = 1;"), (LOAD, "x = table[i];")]
-        {
-            assert_eq!(check(access, &[TOKENS + 0x1000], line), Some(("table".into(), false)), "{line}");
-        }
-        for line in ["x = table[i] + row[i];", "x = table[i] * *row;", "x = node->value + table[i];"] {
-            assert_eq!(check(LOAD, &[TOKENS + 0x1000], line), Some(("tokens".into(), false)), "{line}");
-        }
+    fn is_on_line(&self, name: Option<&str>) -> bool {
+        let pointer = name.map(|name| Argument { name: name.replace("->", ".").replace("::", "."), value: 0 });
+        pointer.is_some_and(|pointer| !named_in(&[&pointer], &self.lines, self.kind).is_empty())
     }
 
-    #[test]
-    fn a_null_argument_is_named_only_if_the_line_uses_it() {
-        assert_eq!(check(LOAD, &[8], "float m = p.mass[i]; // not bias"), Some(("p.mass".into(), true)));
-        assert_eq!(check(STORE, &[8], "node->value = bias ? 1 : 2;"), None);
+    fn candidates(&self, origin: &Origin, address: Option<u64>) -> Fact<Candidates> {
+        let each = |parts: &[Origin]| {
+            let parts = parts.iter().map(|part| self.candidates(part, address)).collect_vec();
+            parts.into_iter().collect::<Fact<Vec<_>>>()
+        };
+        Ok(match origin {
+            Origin::Number => Candidates::default(),
+            Origin::Unknown => Candidates::of(None),
+            Origin::Symbol(address) => Candidates::of(self.variable_at(*address)?),
+            Origin::Loaded(loaded) => self.loaded(loaded, address)?,
+            Origin::Either(choices) => Candidates::union(each(choices)?),
+            Origin::Sum(terms) => {
+                // What is added to a pointer is a number.
+                let terms = each(terms)?;
+                let has_pointer = terms.iter().any(|term| !term.pointers.is_empty());
+                Candidates::union(terms.into_iter().filter(|term| !has_pointer || !term.pointers.is_empty()))
+            }
+            Origin::Unconfirmed(origin) => {
+                let mut pointers = self.candidates(origin, address)?.pointers;
+                pointers.iter_mut().for_each(|pointer| pointer.is_sure = false);
+                Candidates { pointers, has_unknown: true }
+            }
+        })
+    }
+
+    /// The compiler may have added a constant index to the address, which then lies in another variable or in none.
+    fn variable_at(&self, address: u64) -> Fact<Option<Candidate>> {
+        let symbol = known(self.lookup.get(SymbolAt { thread: self.thread, address: Address(address) }))?;
+        Ok(symbol.map(|symbol| split_symbol(symbol)).map(|(name, offset)| {
+            let name = name.trim_start_matches("(anonymous namespace)::");
+            let variable = Argument { name: name.into(), value: address.wrapping_sub(offset) };
+            Candidate { is_variable: true, ..Candidate::of(&variable, self.is_on_line(Some(name))) }
+        }))
+    }
+
+    fn loaded(&self, loaded: &LoadedNumber, address: Option<u64>) -> Fact<Candidates> {
+        let (named, is_typed) = match &loaded.location {
+            Some((location, derivation)) => self.pointer_stored_at(*location, derivation, loaded.value)?,
+            None => (None, false),
+        };
+        let is_reread = |pointer: Candidate| Candidate { is_reread: pointer.is_reread || loaded.is_reread, ..pointer };
+        let value = match (named, loaded.value) {
+            (Some(pointer), _) => return Ok(Candidates::of(Some(is_reread(pointer)))),
+            (None, None) => return Ok(Candidates::of(None)),
+            (None, Some(value)) => value,
+        };
+        let looks_like_pointer =
+            if value == 0 { !is_typed } else { value >= LOWEST_MAPPING && value.cast_signed() > 0 };
+        if !looks_like_pointer || address.is_some_and(|address| !is_plausible(value, address)) {
+            return Ok(if is_typed { Candidates::default() } else { Candidates::of(None) });
+        }
+        // It has no name where it was stored, but an argument or a variable may be the same buffer.
+        let same = self.pointers.iter().filter(|pointer| pointer.value == value && value != 0).exactly_one().ok();
+        let variable = match same {
+            None if value != 0 && self.memory.allocation(value).is_none() => self.variable_at(value)?,
+            _ => None,
+        };
+        let unnamed =
+            Candidate { name: None, expression: None, value, is_variable: false, is_sure: true, is_reread: false };
+        let variable = variable.map(|variable| Candidate { is_sure: true, ..variable });
+        Ok(Candidates::of(Some(is_reread(same.map(|same| Candidate::of(same, true)).or(variable).unwrap_or(unnamed)))))
+    }
+
+    /// The pointer at a location, and whether the type of what lies there is known.
+    fn pointer_stored_at(
+        &self,
+        location: u64,
+        derivation: &Derivation,
+        value: Option<u64>,
+    ) -> Fact<(Option<Candidate>, bool)> {
+        let Some(kernel) = self.kernel else { return Ok((None, false)) };
+        let pointer_in = |object: Object| arguments::pointer_at(self.lookup, kernel, &object, location, value);
+        for Parameter { name, value: text, address, .. } in &self.parameters {
+            if let Some(bytes) = address.as_ref().filter(|bytes| bytes.contains(&location)) {
+                let pointer = pointer_in(Object { name, address: bytes.start, text })?;
+                return Ok((pointer.map(|pointer| Candidate::of(&pointer, true)), true));
+            }
+        }
+        let owner = self.pointer_of(derivation, location)?;
+        let Some(owner @ Candidate { name: Some(owner_name), expression: Some(like), .. }) = &owner else {
+            return Ok((None, false));
+        };
+        let offset = location.wrapping_sub(owner.value).cast_signed();
+        let (subscript, like, address) = match self.element_size(owner)?.map(u64::cast_signed) {
+            _ if owner.is_variable => (String::new(), like.clone(), owner.value),
+            Some(size) => {
+                let address = location.wrapping_sub(offset.rem_euclid(size).cast_unsigned());
+                (format!("[{}]", offset.div_euclid(size)), format!("*{like}"), address)
+            }
+            None => return Ok((None, false)),
+        };
+        let object = object_at(&like, address);
+        let Some(text) = known(self.lookup.get(Evaluate { context: kernel, expression: object.clone() }))? else {
+            return Ok((None, false));
+        };
+        let pointer = pointer_in(Object { name: &like, address, text })?.map(|pointer| {
+            let member = &pointer.name[like.len()..];
+            let name = match member.strip_prefix('.') {
+                Some(member) if subscript == "[0]" => format!("{owner_name}->{member}"),
+                _ => format!("{owner_name}{subscript}{member}"),
+            };
+            Candidate {
+                name: Some(name),
+                expression: Some(format!("({object}){member}")),
+                is_reread: owner.is_reread || value.is_none(),
+                ..Candidate::of(&pointer, owner.is_sure)
+            }
+        });
+        Ok((pointer, true))
+    }
+
+    /// `None` for `void *` too, of which GDB says 1.
+    fn element_size(&self, pointer: &Candidate) -> Fact<Option<u64>> {
+        let (Some(kernel), Some(name)) = (self.kernel, &pointer.expression) else { return Ok(None) };
+        let size = arguments::element_size(self.lookup, kernel, &self.parameters, name)?;
+        if size != Some(1) {
+            return Ok(size);
+        }
+        let as_character =
+            known(self.lookup.get(Evaluate { context: kernel, expression: format!("(__typeof__(*{name}))0") }))?;
+        Ok(size.filter(|_| as_character.is_none_or(|text| text != "void")))
+    }
+
+    fn size_of_variable(&self, pointer: &Candidate) -> Fact<Option<u64>> {
+        let (Some(kernel), Some(name), true) = (self.kernel, &pointer.name, pointer.is_variable) else {
+            return Ok(None);
+        };
+        positive_number(self.lookup, kernel, format!("sizeof({name})"))
     }
 }

@@ -30,6 +30,8 @@ pub enum CandidateReason {
     Precise {
         xnack: bool,
     },
+    /// A second run stopped the wave at the access, before it ran.
+    StoppedBefore,
     /// Precise memory was on and the XNACK mode is unknown, but only one of the two instructions is an access.
     OnlyAccessAtPc,
     /// Precise memory was on, the XNACK mode is unknown, and both instructions are accesses.
@@ -107,6 +109,10 @@ pub(super) fn candidates_from_pc(lookup: &Lookup, thread: &Thread) -> Fact<Candi
     let listing = lookup.listing(thread.id, frame.address)?;
     let pc = listing.index_of(frame.address).ok_or(Unavailable::because("no instruction starts at the PC"))?;
     match (precision, mode) {
+        _ if fault.is_ahead => {
+            let instructions = vec![listing.instructions[pc].clone()];
+            Ok(Candidates { certainty: Certainty::Exact, instructions, reason: CandidateReason::StoppedBefore })
+        }
         (None, _) => Ok(at_signal(listing, pc, thread, &fault.signal)),
         (Some(Err(Unavailable::Pending)), _) => Err(Unavailable::Pending),
         (Some(Ok(PreciseMemoryState { in_effect: true, .. })), Some(mode)) => Ok(precise(listing, pc, mode?)),

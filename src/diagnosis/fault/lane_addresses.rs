@@ -1,6 +1,9 @@
 //! Computes the address that each lane of a wave used in one memory instruction, from the wave's registers.
 
+use serde::Serialize;
+
 use super::address_kind::{BadLanes, LaneAddress, MemoryMap};
+use super::data_flow::{Finding, TracedAccess, read_register};
 use crate::inspect::known;
 use crate::isa::{Access, Register, RegisterFile, RegisterValues, Registers};
 use crate::protocol::*;
@@ -15,6 +18,39 @@ pub struct AccessAddresses {
     /// The 64-bit scalar to which the lanes add their offsets, if the instruction has one.
     pub base: Option<u64>,
     pub bad_lanes: Option<BadLanes>,
+    pub source: AddressSource,
+}
+
+/// How the addresses are known.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum AddressSource {
+    Registers,
+    /// The registers were overwritten. Their values were computed from what the wave still holds.
+    Recomputed,
+    /// The same, and also from memory that the wave had read and that may have changed since.
+    Reread,
+}
+
+/// For an access whose registers or `exec` have changed. `None` if too little of them survives.
+pub fn recomputed_addresses(
+    traced: &TracedAccess,
+    access: &Access,
+    memory: &MemoryMap,
+) -> Fact<Option<AccessAddresses>> {
+    let Some(&now) = known(traced.lookup.get(ExecMask { thread: traced.wave.id }))? else { return Ok(None) };
+    traced.ask(
+        |evaluation| (LaneSet(evaluation.exec), evaluation.recompute()),
+        |(active, recomputed)| {
+            let addresses = recomputed.and_then(|recomputed| {
+                let source = if recomputed.is_reread { AddressSource::Reread } else { AddressSource::Recomputed };
+                let addresses =
+                    AccessAddresses::compute(access, Exec { active, ..now }, &recomputed.registers, memory)?;
+                Some(AccessAddresses { source, ..addresses })
+            });
+            Ok(Finding { is_final: addresses.is_some(), answer: addresses })
+        },
+    )
 }
 
 /// The registers and `exec` must be as the instruction saw them. `None` if they cannot be read.
@@ -25,17 +61,7 @@ pub fn lane_addresses(
     memory: &MemoryMap,
 ) -> Fact<Option<AccessAddresses>> {
     let Some(&exec) = known(lookup.get(ExecMask { thread }))? else { return Ok(None) };
-    let read = |register: Register| {
-        let name = register.whole_name();
-        let words = if register.bank.is_vector() {
-            let lanes = lookup.get(RegisterLanes { thread, name, wave_size: exec.wave_size });
-            known(lanes)?.map(|lanes| lanes.iter().map(|&word| word.into()).collect())
-        } else {
-            let text = lookup.get(Evaluate { context: Context::of(thread), expression: format!("${name}") });
-            known(text)?.map(|text| Vec::from_iter(parse_integer(text)))
-        };
-        Ok((register, words.unwrap_or_default()))
-    };
+    let read = |register: Register| Ok((register, read_register(lookup, thread, register, exec.wave_size)?));
     let asked: Vec<Fact<_>> = access.address_registers().into_iter().flat_map(Registers::iter).map(read).collect();
     Ok(AccessAddresses::compute(access, exec, &asked.into_iter().collect::<Fact<RegisterValues>>()?, memory))
 }
@@ -53,7 +79,7 @@ impl AccessAddresses {
         let pair = access.address_registers().into_iter().find(|pair| !pair.bank.is_vector() && pair.count == 2);
         let base = pair.and_then(|pair| pair.value(|half| file.scalar(half)));
         let bad_lanes = memory.bad_lanes(access, &lanes);
-        Some(Self { access: access.clone(), exec, lanes, base, bad_lanes })
+        Some(Self { access: access.clone(), exec, lanes, base, bad_lanes, source: AddressSource::Registers })
     }
 
     pub fn bad(&self) -> impl Iterator<Item = &LaneAddress> + Clone {

@@ -4,10 +4,11 @@ use super::address_kind::{AddressKind, MemoryMap};
 use super::arguments::{self, Argument};
 use super::{
     AccessAddresses, BadPointer, FaultContext, FaultKind, MemoryFault, WhyNoAddresses, bad_access, buffer,
-    kernel_context, xnack,
+    guess_buffer, kernel_context, xnack,
 };
 use crate::diagnosis::{Advice, Cause, Certainty};
 use crate::inspect::hip_calls;
+use crate::inspect::kernel_arguments::parameters;
 use crate::inspect::known;
 use crate::isa::{Access, AccessKind, Architecture};
 use crate::protocol::*;
@@ -43,16 +44,28 @@ fn without_addresses(context: &FaultContext, memory: &MemoryMap) -> Fact<MemoryF
         None if is_instruction_known => WhyNoAddresses::NotDecoded,
         None => WhyNoAddresses::InstructionUnknown,
     };
-    let bad_pointer = access.as_ref().map(|access| bad_pointer(context, access, memory)).transpose()?.flatten();
-    Ok(MemoryFault::NoAddresses { access, why, bad_pointer })
+    let Some(kind) = access.as_ref().map(|access| access.kind) else {
+        return Ok(MemoryFault::NoAddresses { access, why, pointer: None, bad_pointer: None });
+    };
+    let pointer = buffer::without_address(context, kind, memory)?;
+    let bad_pointer = bad_pointer(context, kind, pointer.as_ref(), memory)?;
+    Ok(MemoryFault::NoAddresses { access, why, pointer: pointer.map(|pointer| pointer.name), bad_pointer })
 }
 
 /// With the address lost, a pointer that the line uses may still be bad in itself.
-fn bad_pointer(context: &FaultContext, access: &Access, memory: &MemoryMap) -> Fact<Option<BadPointer>> {
+fn bad_pointer(
+    context: &FaultContext,
+    kind: AccessKind,
+    traced: Option<&Argument>,
+    memory: &MemoryMap,
+) -> Fact<Option<BadPointer>> {
     let Some(kernel) = kernel_context(context.wave.id, context.stack) else { return Ok(None) };
-    let (pointers, lines) = (arguments::pointers(context.lookup, kernel, &memory.launch), context.source_lines());
-    let (pointers, lines) = (pointers?, lines?);
-    let used = buffer::named_in(&Vec::from_iter(&pointers), &lines, access.kind);
+    let (parameters, lines) = (parameters(context.lookup, kernel, &memory.launch), context.source_lines());
+    let (pointers, lines) = (arguments::pointers(&parameters?), lines?);
+    let used = match traced {
+        Some(pointer) => vec![pointer],
+        None => guess_buffer::named_in(&Vec::from_iter(&pointers), &lines, kind),
+    };
     let check = |pointer: &&Argument| {
         let is_freed = memory.allocation(pointer.value).is_some_and(|allocation| allocation.freed_by.is_some());
         let cause = match memory.address_kind(pointer.value, AccessKind::Read) {
@@ -76,7 +89,8 @@ fn advise(context: &FaultContext, fault: &MemoryFault, memory: &MemoryMap) -> Ve
     if is_imprecise(context) {
         let precision = context.lookup.peek(PreciseMemory { inferior: context.wave.inferior });
         let was_refused = precision.is_some_and(|precision| precision.asked && !precision.in_effect);
-        advice.push(if was_refused { Advice::BuildUnoptimised } else { Advice::RerunWithPreciseMemory });
+        let lacks_it = was_refused || architecture(context.wave).is_some_and(|gpu| !gpu.has_precise_memory);
+        advice.push(if lacks_it { Advice::RerunWatchingAccesses } else { Advice::RerunWithPreciseMemory });
     }
     match fault {
         MemoryFault::BadAccess(bad) => advice.extend(bad_access::advise(context, bad)),
@@ -92,17 +106,16 @@ fn advise(context: &FaultContext, fault: &MemoryFault, memory: &MemoryMap) -> Ve
         {
             advice.extend(bad_access::fix(pointer.cause, Some(pointer.name.clone())))
         }
-        MemoryFault::NoAddresses { why: WhyNoAddresses::Overwritten, .. }
-            if memory.xnack != Some(true) && supports_xnack(context.wave) =>
-        {
-            advice.push(Advice::RerunWithXnack)
-        }
         _ => {}
+    }
+    if matches!(fault, MemoryFault::NoAddresses { why: WhyNoAddresses::Overwritten, .. }) && !is_imprecise(context) {
+        let could_replay = advice.is_empty() && architecture(context.wave).is_some_and(|gpu| gpu.has_xnack);
+        advice.push(Advice::RerunWatchingAccesses);
+        advice.extend((could_replay && memory.xnack != Some(true)).then_some(Advice::RerunWithXnack));
     }
     advice
 }
 
-fn supports_xnack(wave: &Thread) -> bool {
-    let architecture = wave.frame.as_ref().and_then(|frame| frame.gpu_architecture.as_deref());
-    architecture.is_some_and(|name| Architecture::of(name).has_xnack)
+fn architecture(wave: &Thread) -> Option<Architecture> {
+    Some(Architecture::of(wave.frame.as_ref()?.gpu_architecture.as_deref()?))
 }

@@ -1,34 +1,40 @@
 //! From a wave's signal to a verdict: which instruction, which lanes, which address, and which buffer.
 
+mod access_watch;
 mod address_kind;
 mod arguments;
 mod bad_access;
 mod bad_jump;
 mod buffer;
+mod data_flow;
 mod groups;
+mod guess_buffer;
 mod instruction;
 mod lane_addresses;
 mod memory_fault;
 mod rank_candidates;
 mod stack_use;
 mod trap;
+mod values;
 mod verdict;
 
 use std::rc::Rc;
 
 use itertools::Itertools;
 
+pub use access_watch::{AccessWatch, good_ranges, is_about_to_fault};
 pub use address_kind::AddressKind;
 pub(super) use address_kind::LOWEST_MAPPING;
-pub use buffer::Element;
-pub(super) use buffer::element_at;
 pub use groups::{FaultGroup, fault_groups};
+pub use guess_buffer::Element;
+pub(super) use guess_buffer::element_at;
 use instruction::candidates_from_pc;
 pub use instruction::{AddressEvidence, CandidateReason, Candidates, WhyImprecise, xnack};
-pub use lane_addresses::AccessAddresses;
+pub use lane_addresses::{AccessAddresses, AddressSource};
 pub use rank_candidates::candidates;
 use rank_candidates::rank_candidates;
 pub(super) use trap::condition_in_source;
+pub use values::{FaultValues, values};
 pub use verdict::*;
 
 use super::host_call::{hip_call, is_waiting};

@@ -1,8 +1,9 @@
 //! Puts the candidate instructions of a memory fault in order, by checking the addresses in the wave's registers.
 
 use super::address_kind::{AddressKind, MemoryMap};
+use super::data_flow::TracedAccess;
 use super::instruction::{AddressEvidence, Candidates, MAX_CANDIDATES, candidates_from_pc, in_flight, xnack};
-use super::lane_addresses::{AccessAddresses, lane_addresses};
+use super::lane_addresses::{AccessAddresses, AddressSource, lane_addresses, recomputed_addresses};
 use crate::diagnosis::Certainty;
 use crate::inspect::known;
 use crate::inspect::memo::LookupMemo;
@@ -12,7 +13,7 @@ use crate::session::{Lookup, Thread};
 
 struct CheckedCandidate {
     instruction: Instruction,
-    /// `None` if its registers or `exec` may have changed since it ran.
+    /// `None` if its registers or `exec` may have changed since it ran, and cannot be computed again.
     addresses: Option<AccessAddresses>,
     check: AddressCheck,
 }
@@ -49,7 +50,8 @@ pub fn rank_candidates(
     let pc = wave.frame.as_ref().ok_or(Unavailable::Running)?.address;
     let memory = MemoryMap::of(lookup, wave, known(xnack(lookup, wave))?.flatten())?;
     let listing = lookup.listing(wave.id, pc)?;
-    let accesses: Vec<_> = if candidates.reason.is_imprecise() {
+    let is_late = candidates.reason.is_imprecise();
+    let accesses: Vec<_> = if is_late {
         let in_flight = in_flight(listing, pc);
         in_flight.accesses.iter().filter_map(|access| Some((listing.at(access.address)?, access.is_intact))).collect()
     } else {
@@ -57,8 +59,14 @@ pub fn rank_candidates(
         candidates.instructions.iter().map(|one| (one, one.address == pc || keeps_address(&one.text))).collect()
     };
     let check = |&(instruction, is_intact): &(&Instruction, bool)| {
-        let access = Access::decode(&instruction.text).filter(|_| is_intact);
-        let addresses = access.map(|access| lane_addresses(lookup, wave.id, &access, &memory)).transpose()?.flatten();
+        let traced = TracedAccess { lookup, wave, instruction: instruction.address, is_late };
+        let addresses = match Access::decode(&instruction.text) {
+            Some(access) if is_intact => lane_addresses(lookup, wave.id, &access, &memory)?,
+            Some(access) if candidates.instructions.contains(instruction) => {
+                recomputed_addresses(&traced, &access, &memory)?
+            }
+            _ => None,
+        };
         let check = addresses.as_ref().map_or(AddressCheck::Unknown, |addresses| check_addresses(addresses, &memory));
         Ok(CheckedCandidate { instruction: instruction.clone(), addresses, check })
     };
@@ -96,6 +104,9 @@ fn rank(mut candidates: Candidates, mut checked: Vec<CheckedCandidate>) -> (Cand
         candidates.instructions = checked.iter().map(|one| one.instruction.clone()).collect();
     }
     let addresses = checked.into_iter().next().and_then(|first| first.addresses);
+    // Some access did fault. Computed addresses that are all good only show that their inputs have changed.
+    let addresses =
+        addresses.filter(|addresses| addresses.source == AddressSource::Registers || addresses.bad_lanes.is_some());
     let is_known = candidates.certainty != Certainty::Unknown;
     (candidates, addresses.filter(|_| is_known))
 }

@@ -112,13 +112,12 @@ pub enum MemoryFault {
     /// The bad lanes are known.
     BadAccess(Box<BadAccess>),
     /// Each lane's address is known, but none of them is known to be bad.
-    NoBadLane {
-        addresses: AccessAddresses,
-        has_mappings: bool,
-    },
+    NoBadLane { addresses: AccessAddresses, has_mappings: bool },
     NoAddresses {
         access: Option<Access>,
         why: WhyNoAddresses,
+        /// The pointer that all lanes added their indices to, if the code shows it.
+        pointer: Option<String>,
         bad_pointer: Option<BadPointer>,
     },
 }
@@ -161,6 +160,8 @@ pub struct BadAccess {
     /// The bytes of LDS or of stack that the launch has, if the address is in one of those.
     pub limit: Option<u64>,
     pub buffer: Option<Buffer>,
+    /// Whether an overrun would have passed through other mapped memory before it got here.
+    pub crosses_mapped_memory: bool,
     /// The allocation that was overrun or freed.
     pub allocation: Option<Allocation>,
     /// Set if the address is in the lane's stack.
@@ -195,14 +196,45 @@ pub enum StackFit {
 /// The pointer from which a bad address was computed.
 #[derive(Clone, Debug)]
 pub struct Buffer {
-    /// As the source spells it: `out`, `p.mass`.
-    pub name: String,
+    /// As the source would spell it: `out`, `p.mass`, `layers[2]`. A pointer from a place of unknown type has none.
+    pub name: Option<String>,
     pub start: u64,
-    pub element_size: u64,
+    pub element_size: Option<u64>,
+    /// The bytes of a `__device__` variable.
+    pub variable_size: Option<u64>,
     /// That the address was computed from this pointer.
     pub certainty: Certainty,
-    /// The bytes from `start` to the end of its mapping. The buffer is at most that large.
-    pub mapped_bytes: Option<u64>,
+    /// The lanes that use this pointer, rightly or not. One instruction can reach several buffers.
+    pub lanes: LaneSet,
+}
+
+impl FaultLocation {
+    /// Whether no other access can have caused the fault.
+    pub fn is_only_suspect(&self) -> bool {
+        self.certainty == Certainty::Exact
+            || matches!(self.reason, Ok(CandidateReason::Imprecise { in_flight: 1, elsewhere: false, .. }))
+    }
+}
+
+impl BadAccess {
+    /// The bytes that the buffer may use, if they are known.
+    pub fn extent(&self) -> Option<std::ops::Range<u64>> {
+        let variable = self
+            .buffer
+            .as_ref()
+            .and_then(|buffer| Some(buffer.start..buffer.start.saturating_add(buffer.variable_size?)));
+        variable.or(self.allocation.as_ref().map(|allocation| allocation.start..allocation.end()))
+    }
+
+    /// The lanes that leave the buffer too, but reach mapped memory and so do not fault.
+    pub fn stray_lanes(&self) -> LaneSet {
+        let buffer = self.buffer.as_ref().filter(|buffer| buffer.certainty == Certainty::Exact);
+        let Some((buffer, extent)) = buffer.zip(self.extent()).filter(|_| self.cause == Cause::OutOfBounds) else {
+            return LaneSet::default();
+        };
+        let own = self.addresses.good().filter(|lane| buffer.lanes.contains(lane.lane));
+        own.filter(|lane| !extent.contains(&lane.address)).map(|lane| lane.lane).collect()
+    }
 }
 
 impl FaultVerdict {

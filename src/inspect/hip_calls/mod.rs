@@ -59,12 +59,17 @@ impl<'l, 'a> Probe<'l, 'a> {
 
     /// As GDB names it, with its parameters. `None` if the launch was of no kernel that the probe knows.
     pub fn kernel(&self, launch: &KernelLaunch) -> Fact<Option<&'a str>> {
-        let Some(text) = launch.kernel else { return Ok(None) };
-        let name = self.lookup.get(ReadProbeText { thread: self.thread, text })?;
+        let Some(name) = self.kernel_symbol(launch)? else { return Ok(None) };
         if !name.starts_with("_Z") {
             return Ok(Some(name));
         }
-        Ok(Some(known(self.lookup.get(Demangle { name: name.clone() }))?.unwrap_or(name)))
+        Ok(Some(known(self.lookup.get(Demangle { name: name.into() }))?.map_or(name, String::as_str)))
+    }
+
+    /// Its mangled name.
+    pub fn kernel_symbol(&self, launch: &KernelLaunch) -> Fact<Option<&'a str>> {
+        let name = launch.kernel.map(|text| self.lookup.get(ReadProbeText { thread: self.thread, text }));
+        Ok(name.transpose()?.map(String::as_str))
     }
 
     /// The program's own line that made a call.

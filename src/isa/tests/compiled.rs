@@ -10,7 +10,7 @@ macro_rules! objects {
     };
 }
 
-const OBJECTS: [(&str, &str); 8] = objects![
+pub(super) const OBJECTS: [(&str, &str); 8] = objects![
     "gfx90a-O0",
     "gfx90a-O2",
     "gfx942-O0",
@@ -21,7 +21,7 @@ const OBJECTS: [(&str, &str); 8] = objects![
     "gfx1201-O2"
 ];
 
-fn function<'a>(object: &'a str, name: &str) -> Vec<(u64, &'a str)> {
+pub(super) fn function<'a>(object: &'a str, name: &str) -> Vec<(u64, &'a str)> {
     let heading = format!("<{name}>:");
     let body = object.lines().skip_while(|line| !line.ends_with(&heading)).skip(1);
     body.map_while(|line| line.split_once(' '))

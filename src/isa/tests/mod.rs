@@ -3,5 +3,6 @@
 mod accesses;
 mod any_text;
 mod compiled;
+mod data_flow;
 mod flow;
 mod single;

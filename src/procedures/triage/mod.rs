@@ -29,6 +29,7 @@ use super::console::parse::Command;
 use super::execution::interrupt;
 use super::follow::Following;
 use super::launch::{ProgramStreams, Setup};
+use super::second_run::SecondRun;
 use super::{Debuggee, Launch, console, hang, launch, prefetch};
 use crate::gdb::{Debugger, LiveSession};
 
@@ -110,15 +111,27 @@ impl Triage<'_> {
     }
 
     /// Returns with the job stopped or ended. `save` is called if another rank raises the alarm meanwhile.
-    pub async fn watch(&self, gdb: &Debugger, save: impl AsyncFn(Trigger)) -> Result<Trigger> {
+    /// With `second`, the program starts again in that way, and the user's commands are not repeated.
+    pub async fn watch(
+        &self,
+        gdb: &Debugger,
+        mut second: Option<&SecondRun>,
+        save: impl AsyncFn(Trigger),
+    ) -> Result<Trigger> {
         let is_at_once = matches!(self.launch.subject, Debuggee::Process(_)) && self.timeout.is_none();
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut job = self.job;
         let mut commands = &self.launch.commands[..];
         let trigger = loop {
             let (files, was_halted) = (std::mem::take(&mut commands), job.is_none() && self.job.is_some());
+            let second = second.take();
             let run = async {
-                let execute = console::execute_files(gdb, files);
+                let execute = async {
+                    match second {
+                        Some(second) => second.start(gdb).await,
+                        None => console::execute_files(gdb, files).await,
+                    }
+                };
                 match &self.launch.subject {
                     Debuggee::Core(_) => execute.await.map(|()| Trigger::ByItself),
                     _ if is_at_once => execute.await.map(|()| Trigger::Request),

@@ -1,6 +1,7 @@
 //! The steps of one triage, from the GPU lock to the result.
 
 use std::io::Write;
+use std::mem::discriminant;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use super::{ErrorWatch, Job, Rank, Triage, Trigger, prefetch, sigterm, unless_si
 use crate::gdb::{Debugger, LiveSession};
 use crate::journal::Note;
 use crate::procedures::gpu_lock::{GpuLock, GpuLockSettings};
+use crate::procedures::second_run::SecondRun;
 use crate::procedures::{Debuggee, launch};
 use crate::protocol::{InferiorId, Warning};
 use crate::report::triage::{Origin, TriageResult};
@@ -28,6 +30,8 @@ pub struct TriageRun<'a> {
     pub rank: &'a Rank,
     pub origin: &'a Origin,
     pub recording: Option<PathBuf>,
+    /// Whether the program may run again, if that would explain its finding better.
+    pub may_rerun: bool,
     /// Shows a message from before the program runs, such as a wait for the lock.
     pub show_message: fn(&str),
 }
@@ -48,8 +52,46 @@ impl TriageRun<'_> {
                     continue;
                 }
             }
-            return Ok((result, lock));
+            let may_rerun = self.may_rerun && trigger == Trigger::ByItself;
+            return Ok((if may_rerun { self.rerun(&gdb, result).await } else { result }, lock));
         }
+    }
+
+    /// A run that does not fault again leaves the result before it in place.
+    async fn rerun(&self, gdb: &Debugger, mut result: TriageResult) -> TriageResult {
+        let mut done = Vec::new();
+        let next = async |done: &[SecondRun]| {
+            let needed = gdb.gather(SecondRun::needed).await.ok().flatten();
+            needed.filter(|needed| done.iter().all(|earlier| discriminant(earlier) != discriminant(needed)))
+        };
+        let is_alone = !gdb.live().session().is_job() && !self.rank.is_one_of_several();
+        if !is_alone || self.triage.launch.subject != Debuggee::Program {
+            result.add_note("--rerun was not used: it needs a single process that wavebreak started.");
+            return result;
+        }
+        while let Some(second) = next(&done).await {
+            (self.show_message)(&format!("{}. Running it again to learn more.", result.headline));
+            let began = gdb.live().now();
+            let trigger = self.triage.watch(gdb, Some(&second), async |_| ()).await;
+            done.push(second);
+            let failure = match trigger {
+                Ok(Trigger::ByItself) if gdb.target().threads.wave_groups().has_fault => {
+                    result = self.take_evidence(gdb, Trigger::ByItself, gdb.live().now() - began).await;
+                    result.run = done.len() + 1;
+                    continue;
+                }
+                Ok(Trigger::ByItself) => "did not fault".to_owned(),
+                Ok(_) => "was stopped before it faulted".into(),
+                Err(error) => format!("failed ({error:#})"),
+            };
+            result.cancelled |= self.triage.signals.is_cancelled();
+            result.add_note(&format!("Run {} {failure}, so this describes run {}.", done.len() + 1, result.run));
+            return result;
+        }
+        if result.run > 1 {
+            result.add_note(&format!("This describes run {}, which --rerun made.", result.run));
+        }
+        result
     }
 
     /// The launcher kills the other ranks when a failed one exits, so it first gives them time to report.
@@ -97,7 +139,7 @@ impl TriageRun<'_> {
         let began = gdb.live().now();
         let console_lines = gdb.live().session().console.lines().count();
         let on_alarm = async |trigger| drop(self.take_evidence(gdb, trigger, gdb.live().now() - began).await);
-        let trigger = self.triage.watch(gdb, on_alarm).await?;
+        let trigger = self.triage.watch(gdb, None, on_alarm).await?;
         let elapsed = gdb.live().now() - began;
         if !self.triage.launch.commands.is_empty() {
             let session = gdb.live().session();
@@ -220,6 +262,7 @@ impl TriageRun<'_> {
             headline: page::headline(&report),
             origin: Origin { job: self.triage.job.map(Job::identity), ..self.origin.clone() },
             seconds: (seconds * 1000.0).round() / 1000.0,
+            run: 1,
             cancelled,
             report,
             recording,

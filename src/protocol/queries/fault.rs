@@ -48,6 +48,7 @@ queries! {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct LaunchMemory {
     pub kernel: Option<Address>,
+    pub descriptor: Option<Address>,
     pub arguments: Option<Address>,
     /// Bytes of LDS for each workgroup, and of stack for each lane.
     pub shared: Option<u64>,
@@ -68,6 +69,7 @@ impl Query for DispatchMemory {
         let size = |name| spaces.split_once(name)?.1.split_once(')')?.0.parse().ok();
         Ok(LaunchMemory {
             kernel: row.get("kernel-function").parse(),
+            descriptor: row.get("kernel-desc").parse(),
             arguments: row.get("kernel-args").parse().filter(|&address| address != Address(0)),
             shared: size("Shared("),
             private: size("Private("),

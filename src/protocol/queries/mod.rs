@@ -1,5 +1,6 @@
 //! The queries, in a file for each subject.
 
+mod address_filter;
 mod address_map;
 mod breakpoints;
 mod code;
@@ -22,6 +23,7 @@ mod threads;
 mod variables;
 mod xnack;
 
+pub use address_filter::*;
 pub use address_map::*;
 pub use breakpoints::*;
 pub use code::*;

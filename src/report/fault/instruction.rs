@@ -1,6 +1,6 @@
 //! Says how sure the faulting instruction is, and why.
 
-use crate::diagnosis::fault::{AddressEvidence, CandidateReason, WhyImprecise};
+use crate::diagnosis::fault::{AddressEvidence, AddressSource, CandidateReason, WhyImprecise};
 use crate::protocol::Fact;
 
 pub fn explain(reason: &Fact<CandidateReason>) -> String {
@@ -10,6 +10,7 @@ pub fn explain(reason: &Fact<CandidateReason>) -> String {
     };
     let (text, evidence) = match reason {
         CandidateReason::Precise { .. } => ("Precise memory was on, so this is the instruction that faulted.", None),
+        CandidateReason::StoppedBefore => ("A second run stopped the wave just before this access.", None),
         CandidateReason::OnlyAccessAtPc => {
             ("Precise memory was on, and this is the only memory access at or just before the PC.", None)
         }
@@ -42,14 +43,25 @@ pub fn explain(reason: &Fact<CandidateReason>) -> String {
     };
     let evidence = match (evidence, reason) {
         (Some(AddressEvidence::FirstIsBad), CandidateReason::Imprecise { in_flight: 1, .. }) => {
-            " Its registers still hold a bad address."
+            " It has a bad address."
         }
-        (Some(AddressEvidence::FirstIsBad), _) => " The registers of the first still hold a bad address.",
+        (Some(AddressEvidence::FirstIsBad), _) => " The first has a bad address.",
         (Some(AddressEvidence::SeveralAreBad), _) => " More than one has a bad address, and the earliest is first.",
         (Some(AddressEvidence::OthersAreGood), _) => " All but the first have good addresses.",
         (None, _) => "",
     };
     format!("{text}{evidence}")
+}
+
+/// A sentence to append, if the addresses were not simply read.
+pub fn explain_source(source: Option<AddressSource>) -> &'static str {
+    match source {
+        None | Some(AddressSource::Registers) => "",
+        Some(AddressSource::Recomputed) => " Its addresses were overwritten, and were computed again.",
+        Some(AddressSource::Reread) => {
+            " Its addresses were overwritten, and were computed again from memory, which may have changed."
+        }
+    }
 }
 
 fn imprecise(why: WhyImprecise, in_flight: usize, elsewhere: bool) -> String {

@@ -19,15 +19,23 @@ pub fn explain(wave: &FaultedWave, fault: &MemoryFault) -> (String, Vec<Sentence
             let sentences = [
                 Some(Topic::Who.sentence(who_accessed_what(wave, bad))),
                 bug(bad).map(|text| Topic::What.sentence(text)),
-                bad.buffer.as_ref().map(|_| Topic::Where.sentence(address)),
+                named_buffer(bad).map(|_| Topic::Where.sentence(address)),
+                other_lanes(bad).map(|text| Topic::Who.sentence(text)),
+                (bad.crosses_mapped_memory && bad.cause == Cause::OutOfBounds).then(|| {
+                    Topic::What.sentence(
+                        "The memory in between is mapped, so the overrun may have begun earlier, in other buffers.",
+                    )
+                }),
             ];
             (title(bad), sentences.into_iter().flatten().collect())
         }
         MemoryFault::NoBadLane { addresses, has_mappings } => (vague, no_bad_lane(addresses, *has_mappings)),
-        MemoryFault::NoAddresses { access, why, bad_pointer } => {
+        MemoryFault::NoAddresses { access, why, pointer, bad_pointer } => {
+            let origin =
+                pointer.as_ref().map(|name| Topic::Where.sentence(format!("The address was computed from `{name}`.")));
             let pointer = bad_pointer.as_ref().zip(access.as_ref());
             let (title, sentence) = pointer.map(|(pointer, access)| explain_bad_pointer(pointer, access)).unzip();
-            (title.flatten().unwrap_or(vague), sentence.into_iter().chain([no_addresses(*why)]).collect())
+            (title.flatten().unwrap_or(vague), sentence.or(origin).into_iter().chain([no_addresses(*why)]).collect())
         }
     }
 }
@@ -73,8 +81,9 @@ fn explain_bad_pointer(pointer: &BadPointer, access: &Access) -> (Option<String>
 fn title(bad: &BadAccess) -> String {
     let kind = bad.addresses.access.kind;
     let (access, toward) = (noun(kind), toward(kind));
-    let target = match (bad.buffer.as_ref().filter(|buffer| buffer.certainty == Certainty::Exact), bad.space) {
-        (Some(buffer), _) => format!(" {toward} `{}`", buffer.name),
+    let target = match (named_buffer(bad), bad.space) {
+        (Some((name, Buffer { certainty: Certainty::Exact, .. })), _) => format!(" {toward} `{name}`"),
+        (Some((name, _)), _) => format!(", likely {toward} `{name}`,"),
         (None, Space::Local) => format!(" {toward} shared memory"),
         (None, Space::Private) => format!(" {toward} the stack"),
         (None, _) => String::new(),
@@ -95,33 +104,61 @@ fn title(bad: &BadAccess) -> String {
     }
 }
 
+fn named_buffer(bad: &BadAccess) -> Option<(&str, &Buffer)> {
+    bad.buffer.as_ref().and_then(|buffer| Some((buffer.name.as_deref()?, buffer)))
+}
+
+/// The bad lanes that the sentences describe: those that use the named buffer.
+fn described_lanes(bad: &BadAccess) -> Option<LaneSet> {
+    let of_buffer = named_buffer(bad).map_or(u64::MAX, |(_, buffer)| buffer.lanes.0);
+    bad.lanes.filter(|_| bad.addresses.access.per_lane).map(|lanes| LaneSet(lanes.0 & of_buffer))
+}
+
 /// `Lanes 40-63 of workgroup (15,0,0), work-items 232-255, write out[4096…4119].`
 fn who_accessed_what(wave: &FaultedWave, bad: &BadAccess) -> String {
-    let access = &bad.addresses.access;
-    let (who, number) = match bad.lanes.filter(|_| access.per_lane) {
+    let (who, number) = match described_lanes(bad) {
         Some(lanes) => (who(wave, lanes), lanes.len()),
         None => (format!("Wave {}, for all its lanes at once,", wave.label), 1),
     };
-    let certainty = bad.buffer.as_ref().map_or(bad.certainty, |buffer| buffer.certainty.max(bad.certainty));
+    let certainty = named_buffer(bad).map_or(bad.certainty, |(_, buffer)| buffer.certainty.max(bad.certainty));
     let likely = if certainty == Certainty::Exact { "" } else { "likely " };
-    let what = match &bad.buffer {
-        Some(buffer) => elements(bad, buffer),
+    let what = match named_buffer(bad) {
+        Some((name, buffer)) => elements(bad, name, buffer),
         None => format!("{}, {}", bytes_at_address(bad), what_is_there(bad)),
     };
-    format!("{who} {likely}{} {what}.", verb(access.kind, number))
+    format!("{who} {likely}{} {what}.", verb(bad.addresses.access.kind, number))
 }
 
 /// `` `cells[1024…1025]`, at byte 8 of the element's 16``.
-fn elements(bad: &BadAccess, buffer: &Buffer) -> String {
-    let (size, bytes) = (buffer.element_size.cast_signed().max(1), i64::from(bad.addresses.access.bytes));
-    let offsets = bad.addresses.bad().map(|lane| lane.address.wrapping_sub(buffer.start).cast_signed());
+fn elements(bad: &BadAccess, name: &str, buffer: &Buffer) -> String {
+    let lanes = bad.addresses.bad().filter(|lane| buffer.lanes.contains(lane.lane));
+    let offsets = lanes.map(|lane| lane.address.wrapping_sub(buffer.start).cast_signed());
+    let bytes = i64::from(bad.addresses.access.bytes);
+    let Some(size) = buffer.element_size.map(|size| size.cast_signed().max(1)) else {
+        let (first, last) = offsets.minmax().into_option().unwrap_or_default();
+        return format!("bytes {first} to {} of `{name}`", last.saturating_add(bytes - 1));
+    };
     let indices =
         offsets.clone().flat_map(|offset| offset.div_euclid(size)..=offset.saturating_add(bytes - 1).div_euclid(size));
     let member = match offsets.map(|offset| offset.rem_euclid(size)).all_equal_value() {
         Ok(within) if bytes < size => format!(", at byte {within} of the element's {size}"),
         _ => String::new(),
     };
-    words::elements(&buffer.name, indices) + &member
+    words::elements(name, indices) + &member
+}
+
+/// The lanes that are wrong too, and that the first sentence leaves out.
+fn other_lanes(bad: &BadAccess) -> Option<String> {
+    let others = LaneSet(bad.lanes?.0 & !described_lanes(bad)?.0);
+    let sentence = |lanes: LaneSet, [one, many]: [&str; 2], rest: &str| {
+        let (subject, verb) = if lanes.len() == 1 { ("Lane", one) } else { ("Lanes", many) };
+        (!lanes.is_empty()).then(|| format!("{subject} {} {verb} {rest}.", words::shortened(&lanes.to_string())))
+    };
+    let sentences = [
+        sentence(bad.stray_lanes(), ["is", "are"], "out of bounds too, but in memory that is mapped"),
+        sentence(others, ["faults", "fault"], "too, through another pointer"),
+    ];
+    Some(sentences.iter().flatten().join(" ")).filter(|text| !text.is_empty())
 }
 
 /// `4 bytes each, the first at 0x7f00`.
@@ -155,7 +192,7 @@ fn what_is_there(bad: &BadAccess) -> String {
 /// What is wrong with the pointer or the index.
 fn bug(bad: &BadAccess) -> Option<String> {
     let buffer = bad.buffer.as_ref();
-    let pointer = buffer.map_or("The pointer".into(), |buffer| format!("`{}`", buffer.name));
+    let pointer = named_buffer(bad).map_or("The pointer".into(), |(name, _)| format!("`{name}`"));
     // These sentences are true only if the buffer is the right one.
     let the = if buffer.is_some_and(|buffer| buffer.certainty != Certainty::Exact) { "If so, the" } else { "The" };
     Some(match (bad.cause, buffer, &bad.allocation) {
@@ -188,11 +225,10 @@ fn bug(bad: &BadAccess) -> Option<String> {
             allocated(allocation),
             allocation.freed_by.as_ref().map(callers).unwrap_or_default()
         ),
-        (Cause::OutOfBounds, _, Some(allocation)) => format!("{the} access {}.", overrun(bad, allocation)),
-        (Cause::OutOfBounds, Some(buffer), None) => match buffer.mapped_bytes? / buffer.element_size {
-            _ if bad.address < buffer.start => format!("{the} index is negative: the address is before {pointer}."),
-            elements => format!("{the} memory at {pointer} holds at most {}.", counted(elements, "element")),
-        },
+        (Cause::OutOfBounds, ..) if let Some(overrun) = overrun(bad) => format!("{the} access {overrun}."),
+        (Cause::OutOfBounds, Some(buffer), _) if bad.address < buffer.start => {
+            format!("{the} index is negative: the address is before the pointer.")
+        }
         _ => return None,
     })
 }
@@ -218,16 +254,21 @@ fn stack_use(StackUse { fit, depth, is_recursive, large_local }: &StackUse) -> S
 }
 
 /// `is 8 bytes past the end of the 4,096 bytes (1,024 elements) that hipMalloc allocated in main at app.hip:12`.
-fn overrun(bad: &BadAccess, allocation: &Allocation) -> String {
-    let how_far = match (allocation.start.checked_sub(bad.address), bad.address.checked_sub(allocation.end())) {
+fn overrun(bad: &BadAccess) -> Option<String> {
+    let extent = bad.extent()?;
+    let how_far = match (extent.start.checked_sub(bad.address), bad.address.checked_sub(extent.end)) {
         (Some(before @ 1..), _) => format!("is {} before the start of", counted(before, "byte")),
         (_, Some(0)) => "is just past the end of".into(),
         (_, Some(past)) => format!("is {} past the end of", counted(past, "byte")),
         (_, None) => "runs over the end of".into(),
     };
-    let size = bad.buffer.as_ref().map(|buffer| buffer.element_size).filter(|&size| size > 1);
-    let elements = size.map(|size| format!(" ({})", counted(allocation.size / size, "element"))).unwrap_or_default();
-    format!("{how_far} the {}{elements} that {}", counted(allocation.size, "byte"), allocated(allocation))
+    let (bytes, size) = (extent.end - extent.start, bad.buffer.as_ref().and_then(|buffer| buffer.element_size));
+    let elements = size.filter(|&size| size > 1).map(|size| format!(" ({})", counted(bytes / size, "element")));
+    let whose = match (named_buffer(bad), &bad.allocation) {
+        (Some((name, Buffer { variable_size: Some(_), .. })), _) => format!("of the variable `{name}`"),
+        (_, allocation) => format!("that {}", allocated(allocation.as_ref()?)),
+    };
+    Some(format!("{how_far} the {}{} {whose}", counted(bytes, "byte"), elements.unwrap_or_default()))
 }
 
 /// `hipMalloc allocated in main at app.hip:12`.

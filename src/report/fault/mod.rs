@@ -11,7 +11,9 @@ use serde::Serialize;
 
 use super::launches::{self, WaveLaunchReport};
 use super::{Explanation, words};
-use crate::diagnosis::fault::{self, BadAccess, FaultKind, FaultVerdict, MemoryFault, WhyNoAddresses};
+use crate::diagnosis::fault::{
+    self, AddressSource, BadAccess, FaultKind, FaultValues, FaultVerdict, MemoryFault, WhyNoAddresses,
+};
 use crate::diagnosis::{Cause, Certainty};
 use crate::inspect::memo::LookupMemo;
 use crate::protocol::*;
@@ -68,6 +70,14 @@ pub struct FaultReport {
     pub address_range: Option<[Address; 2]>,
     /// Why a memory fault has no addresses.
     pub why_no_addresses: Option<WhyNoAddresses>,
+    /// How the addresses are known.
+    pub addresses_from: Option<AddressSource>,
+    /// The launch's size, in workgroups and in work-items of each.
+    pub grid: Option<[u32; 3]>,
+    pub block: Option<[u32; 3]>,
+    /// The kernel's, as it was launched.
+    pub arguments: NamedValues,
+    pub locals: Option<LocalsReport>,
     #[serde(skip)]
     pub verdict: Rc<FaultVerdict>,
 }
@@ -76,12 +86,27 @@ pub struct FaultReport {
 pub struct BufferReport {
     /// As the source spells it: `out`, `p.mass`.
     pub name: Option<String>,
+    /// That the address was computed from this pointer or allocation.
+    pub certainty: Certainty,
     /// In bytes from the buffer's start; negative before it.
     pub offset: i64,
     /// In bytes. This and the two places need a table of allocations.
     pub size: Option<u64>,
     pub allocated_at: Option<CodePlace>,
     pub freed_at: Option<CodePlace>,
+    /// The lanes that leave the buffer too, but reach mapped memory and so do not fault.
+    pub stray_lanes: Option<LaneSet>,
+}
+
+/// GDB's text for each name, in order.
+pub type NamedValues = serde_json::Map<String, serde_json::Value>;
+
+/// The variables of the first bad lane, in the program's innermost function.
+#[derive(Clone, Debug, Serialize)]
+pub struct LocalsReport {
+    pub lane: Lane,
+    pub function: String,
+    pub values: NamedValues,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -109,9 +134,11 @@ pub fn fault_report(lookup: &Lookup, wave: &Thread, waves: usize) -> Fact<Rc<Fau
     thread_local!(static REPORTS: LookupMemo<(ThreadId, usize), Fact<Rc<FaultReport>>> = const { LookupMemo::new() });
     let compute = |lookup: &Lookup| {
         let (verdict, launch) = (fault::verdict(lookup, wave), launches::of_wave(lookup, wave));
+        let verdict = verdict?;
+        let values = fault::values(lookup, wave, &verdict);
         let rank = lookup.target.process.as_ref().and_then(|process| process.rank);
         let pid = lookup.target.inferior(wave.inferior).and_then(|inferior| inferior.pid);
-        Ok(Rc::new(FaultReport { rank, pid, ..FaultReport::of(verdict?, launch?, waves) }))
+        Ok(Rc::new(FaultReport { rank, pid, ..FaultReport::of(verdict, launch?, values?, waves) }))
     };
     REPORTS.with(|reports| reports.get(lookup, (wave.id, waves), compute))
 }
@@ -124,8 +151,10 @@ pub fn first_headline(wave: &Thread) -> Option<String> {
 impl FaultReport {
     /// `Exact. Precise memory was on, …`
     pub fn how_sure(&self) -> String {
+        let is_buffer_likely = self.buffer.as_ref().is_some_and(|buffer| buffer.certainty != Certainty::Exact);
         let start = match (self.certainty, self.lanes.map(|_| self.lanes_certainty)) {
             (Certainty::Exact, Some(Certainty::Likely)) => "The instruction is exact, and the lanes are likely",
+            (Certainty::Exact, _) if is_buffer_likely => "The instruction is exact, and the buffer is likely",
             (Certainty::Exact, _) => "Exact",
             (Certainty::Likely, _) => "Likely",
             (Certainty::Unknown, _) => "Not sure",
@@ -133,7 +162,7 @@ impl FaultReport {
         format!("{start}. {}", self.explanation)
     }
 
-    fn of(verdict: Rc<FaultVerdict>, launch: Option<WaveLaunchReport>, waves: usize) -> Self {
+    fn of(verdict: Rc<FaultVerdict>, launch: Option<WaveLaunchReport>, values: FaultValues, waves: usize) -> Self {
         let FaultVerdict { kind, wave, location, .. } = &*verdict;
         let (memory, bad) = (verdict.memory_fault(), verdict.bad_access());
         let (access, addresses) = (memory.and_then(MemoryFault::access), memory.and_then(MemoryFault::addresses));
@@ -143,6 +172,10 @@ impl FaultReport {
         });
         let mut text = text::explain(&verdict, waves);
         text.sentences.extend(launch.as_ref().map(WaveLaunchReport::sentence));
+        let named =
+            |values: Vec<(String, String)>| values.into_iter().map(|(name, value)| (name, value.into())).collect();
+        let array = |Dim3 { x, y, z }| [x, y, z];
+        let addresses_from = addresses.map(|addresses| addresses.source);
         Self {
             inferior: wave.inferior,
             rank: None,
@@ -162,7 +195,7 @@ impl FaultReport {
             access: access.map(|access| words::noun(access.kind)),
             bytes: access.map(|access| access.bytes),
             buffer: bad.and_then(BufferReport::of),
-            explanation: instruction::explain(&location.reason),
+            explanation: instruction::explain(&location.reason) + instruction::explain_source(addresses_from),
             signal: wave.signal.clone(),
             cause: verdict.cause(),
             text,
@@ -175,6 +208,15 @@ impl FaultReport {
                 Some(MemoryFault::NoAddresses { why, .. }) => Some(*why),
                 _ => None,
             },
+            addresses_from,
+            grid: wave.dispatch.as_ref().map(|dispatch| array(dispatch.workgroups())),
+            block: wave.dispatch.as_ref().map(|dispatch| array(dispatch.workgroup)),
+            arguments: named(values.arguments),
+            locals: (values.locals).map(|locals| LocalsReport {
+                lane: locals.lane,
+                function: locals.function,
+                values: named(locals.values),
+            }),
             verdict: verdict.clone(),
         }
     }
@@ -183,14 +225,17 @@ impl FaultReport {
 impl BufferReport {
     fn of(bad: &BadAccess) -> Option<Self> {
         let (buffer, allocation) = (bad.buffer.as_ref(), bad.allocation.as_ref());
+        let buffer = buffer.filter(|buffer| buffer.name.is_some() || allocation.is_some());
         let start = buffer.map(|buffer| buffer.start).or(allocation.map(|allocation| allocation.start))?;
         let own = |callers: &Callers| callers.places().first().cloned();
         Some(Self {
-            name: buffer.map(|buffer| buffer.name.clone()),
+            name: buffer.and_then(|buffer| buffer.name.clone()),
+            certainty: buffer.map_or(Certainty::Likely, |buffer| buffer.certainty),
             offset: bad.address.wrapping_sub(start).cast_signed(),
-            size: allocation.map(|allocation| allocation.end().saturating_sub(start)),
+            size: bad.extent().map(|extent| extent.end.saturating_sub(start)),
             allocated_at: allocation.and_then(|allocation| own(&allocation.made_by)),
             freed_at: allocation.and_then(|allocation| own(allocation.freed_by.as_ref()?)),
+            stray_lanes: Some(bad.stray_lanes()).filter(|lanes| !lanes.is_empty()),
         })
     }
 }

@@ -29,7 +29,7 @@ pub fn explain(verdict: &FaultVerdict, waves: usize) -> Explanation {
         _ if let Some(transfer) = &location.transfer => {
             let kernel = wave.kernel.as_deref().unwrap_or_default();
             sentences.push(Topic::Where.sentence(format!("HIP does that call with a kernel of its own, {kernel}.")));
-            format!("{title}, likely in {}", gpu_error::call(transfer))
+            format!("{}, likely in {}", title.trim_end_matches(','), gpu_error::call(transfer))
         }
         Some(line) => {
             sentences.push(Topic::Where.sentence(headline("The instruction is", verdict) + "."));
@@ -60,6 +60,7 @@ fn headline(title: &str, FaultVerdict { wave, location, .. }: &FaultVerdict) -> 
         (Some(line), _) => format!(", likely at {line}"),
         (None, _) => String::new(),
     };
+    let title = if function.is_empty() { title.trim_end_matches(',') } else { title };
     format!("{title}{function}{line}")
 }
 

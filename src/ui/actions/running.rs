@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::breakpoints::cursor_place;
 use super::{Action, ActionGroup};
+use crate::procedures::second_run;
 use crate::procedures::{breakpoints, execution};
 use crate::protocol::ResumeKind;
 use crate::replay::SeekTarget;
@@ -42,9 +43,11 @@ pub const ACTIONS: ActionGroup = ActionGroup {
             })
         })
         .keys(&["L"]),
-        Action::new("rerun-precise", "Run again with precise memory", |app, _| {
-            app.request("starting again", async |gdb| execution::rerun_precise(&gdb).await)
-        })
+        Action::new(
+            "rerun-precise",
+            "Run again with precise memory, or else up to just before the bad access",
+            |app, _| app.request("starting again", async |gdb| second_run::rerun(&gdb).await),
+        )
         .keys(&["P"]),
     ],
 };

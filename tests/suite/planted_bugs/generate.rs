@@ -30,7 +30,7 @@ pub struct Element {
 pub struct Buffer {
     pub name: &'static str,
     pub element: Element,
-    length: i64,
+    pub length: i64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +47,8 @@ enum Passing {
     StructureByValue,
     StructureInMemory,
     Table,
+    /// The buffers are `__device__` arrays.
+    Variables,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +56,8 @@ enum Callee {
     None,
     Inlined,
     Called,
+    /// The kernel makes the access itself, through a reference that a call returns.
+    Accessor,
 }
 
 /// Which work-items reach the bad access.
@@ -73,6 +77,8 @@ enum Index {
     Strided,
     Rows,
     Loop,
+    /// Like `Loop`, by a pointer that moves.
+    Advancing,
     /// Read from an array of indices, in which the work-items from `first` to `last` have `value`.
     Gathered {
         first: i64,
@@ -87,6 +93,8 @@ enum Mistake {
     BeforeTheStart,
     Freed,
     Null,
+    /// The buffer comes from the host's `malloc`.
+    Host,
 }
 
 pub struct Bug {
@@ -104,6 +112,10 @@ pub struct Bug {
     mistake: Mistake,
     pub workgroup_size: i64,
     work_items: i64,
+    /// Whether a workgroup has rows of 16 work-items.
+    has_rows: bool,
+    /// Whether `start` has 64 bits, like a pointer.
+    is_start_wide: bool,
     start: i64,
     step: i64,
     /// The lines of the bad access and of its buffer's `hipMalloc`, known once the source is written.
@@ -129,9 +141,10 @@ impl Bug {
         if let Some(other) = other_target {
             buffers[other].element = buffers[target].element;
         }
-        let passings = [Passing::StructureByValue, Passing::StructureInMemory, Passing::Table];
+        let passings = [Passing::StructureByValue, Passing::StructureInMemory, Passing::Table, Passing::Variables];
         let branches = [Branch::All, Branch::All, Branch::SkipEveryThird, Branch::OddOnly, Branch::UpperHalfOfWave];
-        let mistakes = [Mistake::BeforeTheStart, Mistake::BeforeTheStart, Mistake::Freed, Mistake::Null];
+        let mistakes = [Mistake::BeforeTheStart, Mistake::BeforeTheStart, Mistake::Freed, Mistake::Null, Mistake::Host];
+        let indices = [Index::Linear, Index::Reversed, Index::Strided, Index::Rows, Index::Loop, Index::Advancing];
         let mut bug = Self {
             number,
             buffers,
@@ -139,12 +152,14 @@ impl Bug {
             other_target,
             access,
             passing: if random.bool() { Passing::Arguments } else { pick(&mut random, &passings) },
-            callee: pick(&mut random, &[Callee::None, Callee::None, Callee::Inlined, Callee::Called]),
+            callee: pick(&mut random, &[Callee::None, Callee::None, Callee::Inlined, Callee::Called, Callee::Accessor]),
             branch: pick(&mut random, &branches),
-            index: pick(&mut random, &[Index::Linear, Index::Reversed, Index::Strided, Index::Rows, Index::Loop]),
+            index: pick(&mut random, &indices[..indices.len() - usize::from(other_target.is_some())]),
             mistake: if random.u8(..5) < 3 { Mistake::PastTheEnd } else { pick(&mut random, &mistakes) },
             workgroup_size,
             work_items,
+            has_rows: random.u8(..4) == 0,
+            is_start_wide: random.u8(..3) == 0,
             start: 0,
             step: 0,
             line: 0,
@@ -156,14 +171,20 @@ impl Bug {
 
     /// Chooses the numbers that take some work-items out of bounds.
     fn plant(&mut self, random: &mut Rng) {
+        let is_variable = self.passing == Passing::Variables;
+        if is_variable {
+            self.buffers.iter_mut().for_each(|buffer| buffer.length = 4096);
+            self.mistake = pick(random, &[Mistake::PastTheEnd, Mistake::BeforeTheStart]);
+        }
         self.step = match self.index {
             Index::Rows => random.i64(16..=32),
-            Index::Loop => self.work_items,
+            Index::Loop | Index::Advancing => self.work_items,
             _ => random.i64(2..=3),
         };
         let Buffer { length, element, .. } = self.buffers[self.target];
         // ROCm packs buffers into blocks of 2 MiB, so only the longer distances fault in that layout.
-        let distance = match random.u8(..5) {
+        // Near a variable lie the kernel's code and the other variables, which a stray write must not spoil.
+        let distance = match random.u8(if is_variable { 4..5 } else { 0..5 }) {
             0 => random.i64(8..200),
             1 => random.i64(4096..16384) / element.bytes,
             2 | 3 => random.i64(2 << 20..3 << 20) / element.bytes,
@@ -172,8 +193,8 @@ impl Bug {
         let highest = (0..self.work_items).flat_map(|item| self.indices(item)).max().unwrap_or(0);
         let (start, bad_index) = match self.mistake {
             Mistake::PastTheEnd => (length - highest + distance, length + distance),
-            Mistake::BeforeTheStart => (-distance, pick(random, &[-1, -distance])),
-            Mistake::Freed | Mistake::Null => return,
+            Mistake::BeforeTheStart => (-distance, if is_variable || random.bool() { -distance } else { -1 }),
+            Mistake::Freed | Mistake::Null | Mistake::Host => return,
         };
         if random.u8(..4) == 0 {
             let first = random.i64(0..self.work_items);
@@ -192,10 +213,15 @@ impl Bug {
         name == self.pointer(self.target) || name == format!("table[{}]", self.target) || name == self.buffer().name
     }
 
+    /// Whether each work-item makes the bad access only once.
+    pub fn has_one_index(&self) -> bool {
+        !matches!(self.index, Index::Loop | Index::Advancing)
+    }
+
     /// The elements that this work-item must not touch, and does.
     pub fn bad_indices(&self, item: i64) -> Vec<i64> {
         let is_bad = |index: &i64| match self.mistake {
-            Mistake::Freed | Mistake::Null => true,
+            Mistake::Freed | Mistake::Null | Mistake::Host => true,
             _ => !(0..self.buffer().length).contains(index),
         };
         self.indices(item).into_iter().filter(is_bad).collect()
@@ -217,7 +243,7 @@ impl Bug {
             Index::Reversed => vec![start + self.work_items - 1 - i],
             Index::Strided => vec![start + i * step],
             Index::Rows => vec![start + i / 16 * step + i % 16],
-            Index::Loop => (0..3).map(|k| start + i + k * step).collect(),
+            Index::Loop | Index::Advancing => (0..3).map(|k| start + i + k * step).collect(),
             Index::Gathered { first, last, value } => vec![if (first..=last).contains(&i) { value } else { i }],
         }
     }
@@ -229,6 +255,7 @@ impl Bug {
             Passing::StructureByValue => format!("views.{name}"),
             Passing::StructureInMemory => format!("views->{name}"),
             Passing::Table => format!("(({} *)table[{buffer}])", element.name),
+            Passing::Variables => format!("{name}{}", self.number),
         }
     }
 
@@ -250,7 +277,15 @@ impl Bug {
         let declared = |end| self.buffers.iter().map(|it| format!("{} *{}{end}", it.element.name, it.name)).join(" ");
         let (members, pointers) = (declared(";"), declared(","));
         lines.push(format!("struct Views{number} {{ int tag; {members} }};"));
-        if self.callee != Callee::None {
+        for (index, Buffer { element, length, .. }) in self.buffers.iter().enumerate() {
+            let variable = || format!("__device__ {} {}[{length}];", element.name, self.pointer(index));
+            lines.extend((self.passing == Passing::Variables).then(variable));
+        }
+        let is_in_callee = matches!(self.callee, Callee::Inlined | Callee::Called);
+        if self.callee == Callee::Accessor {
+            let head = format!("{type_name} &element{number}({type_name} *data, long at)");
+            lines.push(format!("__device__ __attribute__((noinline)) {head} {{ return data[at]; }}"));
+        } else if is_in_callee {
             let attribute = if self.callee == Callee::Called { "noinline" } else { "always_inline" };
             let parameters = format!("{type_name} *data, int at, float sum, float value");
             lines.push(format!("__device__ __attribute__(({attribute})) float touch{number}({parameters}) {{"));
@@ -263,9 +298,12 @@ impl Bug {
             Passing::StructureByValue => format!("Views{number} views,"),
             Passing::StructureInMemory => format!("const Views{number} *views,"),
             Passing::Table => "void *const *table,".into(),
+            Passing::Variables => String::new(),
         };
-        lines.push(format!("__global__ void kernel{number}(int n, {pointers} const int *ids, int start, int step) {{"));
-        lines.push("  int i = blockIdx.x * blockDim.x + threadIdx.x;".into());
+        let start = if self.is_start_wide { "long start" } else { "int start" };
+        lines.push(format!("__global__ void kernel{number}(int n, {pointers} const int *ids, {start}, int step) {{"));
+        let row = if self.has_rows { "(blockIdx.x * blockDim.y + threadIdx.y)" } else { "blockIdx.x" };
+        lines.push(format!("  int i = {row} * blockDim.x + threadIdx.x;"));
         lines.extend(["  if (i >= n) return;".into(), "  float sum = 1;".into()]);
         let others = (0..self.buffers.len()).filter(|buffer| *buffer != self.target).collect_vec();
         lines.extend(others[1..].iter().map(|other| format!("  sum += {};", self.good_element(*other))));
@@ -278,8 +316,18 @@ impl Bug {
             }
             .into(),
         );
+        let mut pointer = self.pointer(self.target);
+        if self.index == Index::Advancing {
+            lines.push(format!("    {type_name} *data = {pointer} + start + i;"));
+            pointer = "data".into();
+        }
         lines.push(
-            if self.index == Index::Loop { "    for (int k = 0; k < n / step + 2; k++) {" } else { "    {" }.into(),
+            match self.index {
+                Index::Loop => "    for (int k = 0; k < n / step + 2; k++) {",
+                Index::Advancing => "    for (int k = 0; k < n / step + 2; k++, data += step) {",
+                _ => "    {",
+            }
+            .into(),
         );
         let mut index = match self.index {
             Index::Linear => "start + i",
@@ -287,10 +335,10 @@ impl Bug {
             Index::Strided => "start + i * step",
             Index::Rows => "start + i / 16 * step + i % 16",
             Index::Loop => "start + i + k * step",
+            Index::Advancing => "0",
             Index::Gathered { .. } => "ids[i]",
         }
         .to_owned();
-        let mut pointer = self.pointer(self.target);
         if let Some(other) = self.other_target {
             lines.push(format!("      {type_name} *data = i % 2 ? {pointer} : {};", self.pointer(other)));
             lines.push(format!("      int at = i % 2 ? {index} : i;"));
@@ -298,8 +346,12 @@ impl Bug {
         }
         // Another buffer is on the same line, so the source text alone does not give the answer.
         let value = self.good_element(others[0]);
-        if self.callee == Callee::None {
-            lines.push(format!("      {}", self.bad_statement(&format!("{pointer}[{index}]{member}"), &value)));
+        if !is_in_callee {
+            let element = match self.callee {
+                Callee::Accessor => format!("element{number}({pointer}, {index}){member}"),
+                _ => format!("{pointer}[{index}]{member}"),
+            };
+            lines.push(format!("      {}", self.bad_statement(&element, &value)));
             self.line = lines.len();
         } else {
             lines.push(format!("      sum = touch{number}({pointer}, {index}, sum, {value});"));
@@ -312,8 +364,13 @@ impl Bug {
         lines.push(format!("static void run{number}() {{"));
         for (index, Buffer { name, element, length }) in self.buffers.iter().enumerate() {
             lines.push(format!("  {} *{name} = nullptr;", element.name));
-            if index != self.target || self.mistake != Mistake::Null {
-                lines.push(format!("  (void)hipMalloc(&{name}, {length} * sizeof *{name});"));
+            match self.mistake {
+                _ if self.passing == Passing::Variables => {}
+                Mistake::Null if index == self.target => {}
+                Mistake::Host if index == self.target => {
+                    lines.push(format!("  {name} = ({} *)calloc({length}, sizeof *{name});", element.name))
+                }
+                _ => lines.push(format!("  (void)hipMalloc(&{name}, {length} * sizeof *{name});")),
             }
             if index == self.target {
                 self.allocation_line = lines.len();
@@ -338,6 +395,7 @@ impl Bug {
                 lines.extend([format!("  void *host_table[] = {{{names}}};"), upload("void *", "table", "host_table")]);
                 "table".into()
             }
+            Passing::Variables => String::new(),
         };
         if let Index::Gathered { first, last, value } = self.index {
             lines.push(format!("  int host_ids[{work_items}];"));
@@ -351,8 +409,9 @@ impl Bug {
             lines.push(format!("  (void)hipFree({});", self.buffer().name));
         }
         let grid = (work_items + workgroup_size - 1) / workgroup_size;
-        let arguments = format!("{work_items}, {pointers}, ids, {start}, {step}");
-        lines.push(format!("  kernel{number}<<<{grid}, {workgroup_size}>>>({arguments});"));
+        let arguments = format!("{work_items}, {pointers}, ids, {start}, {step}").replace(", ,", ",");
+        let width = if self.has_rows { 16 } else { workgroup_size };
+        lines.push(format!("  kernel{number}<<<{grid}, dim3({width}, {})>>>({arguments});", workgroup_size / width));
         lines.extend(["  (void)hipDeviceSynchronize();".into(), "}".into()]);
     }
 }

@@ -1,7 +1,8 @@
 //! Generated kernels with one bad access each, under `wavebreak triage`. No verdict may be confidently wrong.
 //!
 //! `WAVEBREAK_BUGS` sets how many are run, and `WAVEBREAK_SEED` the number of the first. With `--nocapture` the test
-//! prints the table of `docs/performance.md`, and each verdict that was not right.
+//! prints the table of `docs/performance.md`, and each verdict that was not right. `WAVEBREAK_ARCH` picks
+//! another of the software GPU's architectures.
 
 mod generate;
 mod score;
@@ -18,11 +19,10 @@ use score::{Grade, Score};
 
 /// One program holds this many bugs, since a compile takes longer than several runs.
 const BUGS_PER_PROGRAM: u64 = 48;
-/// From this many bugs on, the shares of right answers are held to their targets.
-const LONG_RUN: u64 = 1000;
 
 pub fn tests() -> Vec<Trial> {
-    trials![Need::Gpu => get_no_confident_wrong_verdict; => wrong_answers_are_scored_as_wrong]
+    trials![Need::Gpu => get_no_confident_wrong_verdict;
+        Need::Knobs => are_explained_on_gfx90a, are_explained_on_gfx1100; => wrong_answers_are_scored_as_wrong]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -43,6 +43,31 @@ fn mode_of(number: u64) -> Mode {
 fn get_no_confident_wrong_verdict() {
     let setting = |name| std::env::var(name).ok().map(|number| number.parse::<u64>().unwrap());
     let (first, count) = (setting("WAVEBREAK_SEED").unwrap_or(0), setting("WAVEBREAK_BUGS").unwrap_or(32));
+    let faults = run_bugs(first, count, std::env::var("WAVEBREAK_ARCH").ok().as_deref());
+    let by_default = faults.iter().filter(|(number, _)| mode_of(*number) == DEFAULTS).map(|(_, score)| *score);
+    let by_default = by_default.collect_vec();
+    assert!(percent_right(&by_default, |score| score.line) >= 99.0, "{by_default:?}");
+    assert!(percent_right(&by_default, |score| score.buffer) >= 90.0, "{by_default:?}");
+    let precise = faults.iter().filter(|(number, score)| !mode_of(*number).is_imprecise && score.lost_its_address);
+    let loads = precise.map(|(_, score)| *score).collect_vec();
+    assert!(percent_right(&loads, |score| score.lanes) >= 75.0, "{loads:?}");
+}
+
+fn are_explained_on_gfx90a() {
+    are_explained_on("gfx90a");
+}
+
+fn are_explained_on_gfx1100() {
+    are_explained_on("gfx1100");
+}
+
+fn are_explained_on(architecture: &str) {
+    let scores = run_bugs(0, 8, Some(architecture)).into_iter().map(|(_, score)| score).collect_vec();
+    assert!(percent_right(&scores, |score| score.buffer) >= 75.0, "{scores:?}");
+}
+
+/// Gives the scores of those that fault, of which none may be wrong.
+fn run_bugs(first: u64, count: u64, architecture: Option<&str>) -> Vec<(u64, Score)> {
     let starts = (first..first + count).step_by(BUGS_PER_PROGRAM as usize);
     let programs = Mutex::new(starts.map(|start| start..(start + BUGS_PER_PROGRAM).min(first + count)));
     let results = Mutex::new(Vec::new());
@@ -50,7 +75,9 @@ fn get_no_confident_wrong_verdict() {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
             scope.spawn(|| {
                 let next = || programs.lock().unwrap().next();
-                std::iter::from_fn(next).flat_map(run_program).for_each(|result| results.lock().unwrap().push(result));
+                std::iter::from_fn(next)
+                    .flat_map(|numbers| run_program(numbers, architecture))
+                    .for_each(|result| results.lock().unwrap().push(result));
             });
         }
     });
@@ -61,23 +88,21 @@ fn get_no_confident_wrong_verdict() {
     let wrong = faults.iter().filter(|(_, score)| score.worst() == Grade::Wrong).collect_vec();
     assert!(wrong.is_empty(), "confidently wrong: {wrong:?}");
     assert!(faults.len() as u64 >= count / 2, "only {} of {count} bugs faulted", faults.len());
-    let by_default = faults.iter().filter(|(number, _)| mode_of(*number) == DEFAULTS).map(|(_, score)| *score);
-    let by_default = by_default.collect_vec();
-    assert!(percent_right(&by_default, |score| score.line) >= 99.0, "{by_default:?}");
-    assert!(count < LONG_RUN || percent_right(&by_default, |score| score.buffer) >= 90.0);
+    faults
 }
 
 /// Gives each bug's score, or `None` if it did not fault.
-fn run_program(numbers: Range<u64>) -> Vec<(u64, Option<Score>)> {
+fn run_program(numbers: Range<u64>, architecture: Option<&str>) -> Vec<(u64, Option<Score>)> {
+    let on_gpu = |run: Run| architecture.into_iter().fold(run, |run, name| run.env("SOFTGPU_ARCH", name));
     let mut results = Vec::new();
     for (parity, level) in [(0, "-O0"), (1, "-O2")] {
         let numbers = numbers.clone().filter(|number| number % 2 == parity).collect_vec();
         let mut bugs = numbers.iter().copied().map(Bug::new).collect_vec();
         let (source, scratch) = (generate::program(&mut bugs), Scratch::new());
         scratch.write("bugs.hip", &source);
-        Run::new("hipcc").within(&scratch).args(["-g", level, "bugs.hip", "-o", "bugs"]).run().assert_code(0);
+        on_gpu(Run::new("hipcc")).within(&scratch).args(["-g", level, "bugs.hip", "-o", "bugs"]).run().assert_code(0);
         for (number, bug) in numbers.into_iter().zip(&bugs) {
-            let fault = triage(&scratch, number);
+            let fault = triage(on_gpu(wavebreak()).within(&scratch), number);
             let score = fault.as_ref().map(|fault| Score::of(bug, fault));
             if let Some((score, fault)) = score.zip(fault).filter(|(score, _)| score.worst() != Grade::Right) {
                 let (line, name) = (source.lines().nth(bug.line - 1).unwrap().trim(), bug.buffer().name);
@@ -90,10 +115,9 @@ fn run_program(numbers: Range<u64>) -> Vec<(u64, Option<Score>)> {
     results
 }
 
-fn triage(scratch: &Scratch, number: u64) -> Option<Value> {
+fn triage(run: Run, number: u64) -> Option<Value> {
     let Mode { is_imprecise, has_xnack, is_unpacked } = mode_of(number);
-    let run = wavebreak()
-        .within(scratch)
+    let run = run
         .env("HSA_XNACK", u8::from(has_xnack).to_string())
         .env("HSA_DISABLE_FRAGMENT_ALLOCATOR", u8::from(is_unpacked).to_string())
         .args(["triage", "--json", "--no-record"])
@@ -118,10 +142,17 @@ fn table(results: &[(u64, Option<Score>)]) -> String {
             grades.map(|grade| scores.iter().filter(|score| score.worst() == grade).count()).iter().join(" | ");
         let parts: [fn(&Score) -> Grade; 3] = [|score| score.line, |score| score.buffer, |score| score.lanes];
         let shares = parts.map(|part| format!("{:.0}%", percent_right(&scores, part).floor())).join(" | ");
-        format!("| {precise} | {xnack} | {layout} | {} | {} | {counts} | {shares} |", runs.len(), scores.len())
+        let loads = scores.iter().filter(|score| score.lost_its_address).collect_vec();
+        let recovered =
+            format!("{} of {}", loads.iter().filter(|score| score.lanes == Grade::Right).count(), loads.len());
+        format!(
+            "| {precise} | {xnack} | {layout} | {} | {} | {counts} | {shares} | {recovered} |",
+            runs.len(),
+            scores.len()
+        )
     });
-    let header = "| Precise memory | XNACK | Layout | Runs | Faults | Right | Hedged | Unknown | Wrong | Line | Buffer | Lanes |";
-    format!("{header}\n{}|\n{}", "|---".repeat(12), rows.format("\n"))
+    let header = "| Precise memory | XNACK | Layout | Runs | Faults | Right | Hedged | Unknown | Wrong | Line | Buffer | Lanes | Lost addresses found |";
+    format!("{header}\n{}|\n{}", "|---".repeat(13), rows.format("\n"))
 }
 
 fn wrong_answers_are_scored_as_wrong() {
@@ -138,9 +169,16 @@ fn wrong_answers_are_scored_as_wrong() {
         });
         Score::of(bug, &fault)
     };
-    let all = |grade| Score { line: grade, buffer: grade, lanes: grade };
+    let all = |grade| Score { line: grade, buffer: grade, lanes: grade, lost_its_address: false };
     assert_eq!(score(bug.line, bug.buffer().name, "1", "exact", ""), all(Grade::Right));
     assert_eq!(score(1, "other", "0-1", "exact", ""), all(Grade::Wrong));
-    assert_eq!(score(1, "other", "0-1", "likely", "Likely write to `other` at bugs.hip:1"), all(Grade::Hedged));
-    assert_eq!(score(1, "other", "1", "likely", "Write to `other` at bugs.hip:1").worst(), Grade::Wrong);
+    assert_eq!(
+        score(1, "other", "0-1", "likely", "Write, likely to `other`, perhaps at bugs.hip:1"),
+        all(Grade::Hedged)
+    );
+    assert_eq!(
+        score(1, "other", "1", "likely", "Likely host pointer: write to `other`, likely at bugs.hip:1").buffer,
+        Grade::Wrong
+    );
+    assert_eq!(score(1, "other", "1", "likely", "Write, likely to `other`, in k at bugs.hip:1").line, Grade::Wrong);
 }

@@ -27,6 +27,8 @@ pub const PROBE_LIBRARY: &str = "libwavebreak-probe";
 pub const PROBE_FUNCTION_PREFIX: &str = "wavebreak_probe_";
 /// The function in which the probe stops a process that ends with a launch's error unread.
 pub const UNREAD_ERROR_TRAP: &str = "wavebreak_unread_launch_error";
+/// The probe calls this before the launch that its environment names.
+pub const LAUNCH_REACHED_FUNCTION: &str = "wavebreak_launch_reached";
 
 /// No name is longer. It bounds what a table that the program has overwritten can make us read.
 const MAX_TEXT_BYTES: u64 = 1 << 16;

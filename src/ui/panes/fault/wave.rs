@@ -58,6 +58,7 @@ fn selected_address(cx: &DrawContext, wave: &Thread, report: &FaultReport) -> Op
 fn offer(cx: &DrawContext, advice: &Advice) -> Option<(&'static str, &'static str)> {
     let offer = match advice {
         Advice::RerunWithPreciseMemory => ("rerun-precise", "runs again with precise memory, to find the instruction"),
+        Advice::RerunWatchingAccesses => ("rerun-precise", "runs again, and stops just before the bad access"),
         Advice::RerunWithXnack => {
             ("rerun-xnack", "runs again with XNACK on, to stop before the address is overwritten")
         }
