@@ -6,6 +6,7 @@ mod bare_mi;
 mod big_inputs;
 mod fixtures;
 mod front_ends;
+mod jobs;
 mod long_session;
 mod probe;
 mod scale;
@@ -16,7 +17,7 @@ mod unattended;
 type Benchmark = (&'static str, &'static [&'static str], fn(&fixtures::Fixtures));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
-const BENCHMARKS: [Benchmark; 8] = [
+const BENCHMARKS: [Benchmark; 9] = [
     ("scale", &[], scale::run),
     ("probe", &["cc"], probe::run),
     ("live", GPU, front_ends::run),
@@ -25,6 +26,7 @@ const BENCHMARKS: [Benchmark; 8] = [
     ("long", GPU, long_session::run),
     ("triage", GPU, unattended::triage),
     ("stress", GPU, unattended::stress),
+    ("jobs", GPU, jobs::run),
 ];
 
 fn main() {

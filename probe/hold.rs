@@ -1,14 +1,19 @@
 //! Holds a process that starts to use a GPU until a debugger has attached. `src/probe/hold.rs` describes the protocol.
 
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 
+use crate::buffer::Buffer;
 use crate::hold_protocol::*;
 use crate::system::{self, File};
 
 /// How often the process looks for its debugger, and at most how seldom for wavebreak's files.
 const TRACER_POLL_MS: u64 = 5;
 const MAX_FOLDER_POLL_MS: u64 = 250;
+
+/// Whom the program itself has admitted with `PR_SET_PTRACER`. MPI admits all, to copy straight between its ranks.
+pub static OWN_TRACER: AtomicUsize = AtomicUsize::new(0);
+const ANY_TRACER: usize = usize::MAX;
 
 /// Holds each process once. Another thread that gets here meanwhile waits too.
 pub fn wait_for_debugger() {
@@ -49,6 +54,10 @@ fn hold(folder: &CStr, pid: u32) -> Option<()> {
     let end = process.wait(heartbeat);
     if end != state::ATTACHED {
         process.allow(0);
+    }
+    // A debugger that has attached stays.
+    if OWN_TRACER.load(SeqCst) != 0 {
+        system::allow_tracer(OWN_TRACER.load(SeqCst));
     }
     process.announce(end)
 }
@@ -103,10 +112,10 @@ impl Process {
     }
 
     fn allow(&mut self, pid: u32) {
-        if pid != self.allowed {
-            system::allow_tracer(pid);
-            self.allowed = pid;
+        if pid != self.allowed && OWN_TRACER.load(SeqCst) != ANY_TRACER {
+            system::allow_tracer(pid as usize);
         }
+        self.allowed = pid;
     }
 
     fn file(&self, suffix: &str) -> Buffer<80> {
@@ -164,44 +173,4 @@ impl Heartbeat {
 /// To `prctl`, -1 would mean any process at all.
 fn pid_in(file: &[u8], name: &str) -> Option<u32> {
     number(file, name).filter(|pid| (1..=i32::MAX as u64).contains(pid)).map(|pid| pid as u32)
-}
-
-/// Text on the stack. What does not fit is left out, and a zero byte always follows.
-#[derive(Clone, Copy)]
-struct Buffer<const SIZE: usize> {
-    bytes: [u8; SIZE],
-    length: usize,
-}
-
-impl<const SIZE: usize> Buffer<SIZE> {
-    fn new() -> Self {
-        Self { bytes: [0; SIZE], length: 0 }
-    }
-
-    fn push(&mut self, bytes: &[u8]) -> &mut Self {
-        if let Some(room) = self.bytes[..SIZE - 1].get_mut(self.length..self.length + bytes.len()) {
-            room.copy_from_slice(bytes);
-            self.length += bytes.len();
-        }
-        self
-    }
-
-    fn number(&mut self, value: u64) -> &mut Self {
-        if value >= 10 {
-            self.number(value / 10);
-        }
-        self.push(&[b'0' + (value % 10) as u8])
-    }
-
-    fn field(&mut self, name: &str, value: &[u8]) {
-        self.push(name.as_bytes()).push(b"=").push(value).push(b"\0");
-    }
-
-    fn bytes(&self) -> &[u8] {
-        &self.bytes[..self.length]
-    }
-
-    fn c_str(&self) -> &CStr {
-        CStr::from_bytes_until_nul(&self.bytes).unwrap_or_default()
-    }
 }

@@ -2,7 +2,7 @@
 //! wavebreak reads through GDB, and holds a process that starts to use a GPU until a debugger has attached.
 //!
 //! It gets into every process of a job, also shells and compilers, and can be called before any constructor has run.
-//! So it has no constructor, never calls `malloc`, and leaves `errno` and `dlerror` alone.
+//! So its hooks need no constructor, never call `malloc`, and leave `errno` and `dlerror` alone.
 //!
 //! `build.rs` compiles it. Cargo knows it as an example only so that rustfmt and clippy cover it.
 
@@ -10,8 +10,10 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
 mod allocations;
+mod buffer;
 mod callers;
 mod calls;
+mod exec;
 mod functions;
 mod hold;
 mod hold_protocol;

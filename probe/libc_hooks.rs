@@ -9,20 +9,20 @@ use core::hint::black_box;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::functions::Function;
-use crate::{callers, hold, launches, symbols, unread};
+use crate::{callers, exec, hold, launches, symbols, system, unread};
 
 type Dlsym = unsafe extern "C" fn(usize, *const u8) -> usize;
 
-/// Each hook gets the call's first three arguments and the real function, and gives the function to jump to.
+/// Each hook gets the call's arguments in registers and the real function, and gives the function to jump to.
 macro_rules! hooks {
     ($($name:ident => $hook:expr,)*) => {$(
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name() {
-            extern "C" fn choose(first: usize, second: usize, third: usize) -> usize {
+            extern "C" fn choose(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> usize {
                 static REAL: AtomicUsize = AtomicUsize::new(0);
-                let hook: fn([usize; 3], usize) -> usize = $hook;
-                hook([first, second, third], real(&REAL, stringify!($name)))
+                let hook: fn([usize; 6], usize) -> usize = $hook;
+                hook([a, b, c, d, e, f], real(&REAL, stringify!($name)))
             }
             naked_asm!(
                 ".cfi_startproc",
@@ -49,20 +49,27 @@ hooks! {
     dlclose => |_, _| close_library as *const () as usize,
     _exit => before_exit,
     _Exit => before_exit,
+    prctl => before_prctl,
+    execv => |_, real| exec::choose(None, real, exec::mended_execv as _),
+    execvp => |_, real| exec::choose(None, real, exec::mended_execvp as _),
+    execve => |[_, _, environment, ..], real| exec::choose(Some(environment), real, exec::mended_execve as _),
+    execvpe => |[_, _, environment, ..], real| exec::choose(Some(environment), real, exec::mended_execvpe as _),
+    posix_spawn => |[.., environment], real| exec::choose(Some(environment), real, exec::mended_spawn as _),
+    posix_spawnp => |[.., environment], real| exec::choose(Some(environment), real, exec::mended_spawnp as _),
 }
 
-/// Calls the function in `r11`, and jumps to its result with the first four arguments as they were.
+/// Calls the function in `r11`, and jumps to its result with the arguments as they were.
 #[unsafe(naked)]
 unsafe extern "C" fn jump_to_chosen() {
     naked_asm!(
         ".cfi_startproc",
-        ".irp register, rdi, rsi, rdx, rcx, rax",
+        ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax",
         "push \\register",
         ".cfi_adjust_cfa_offset 8",
         ".endr",
         "call r11",
         "mov r11, rax",
-        ".irp register, rax, rcx, rdx, rsi, rdi",
+        ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
         "pop \\register",
         ".cfi_adjust_cfa_offset -8",
         ".endr",
@@ -78,7 +85,7 @@ fn real(cache: &AtomicUsize, name: &str) -> usize {
     cache.load(Relaxed)
 }
 
-fn before_open([path, flags, _]: [usize; 3], real: usize) -> usize {
+fn before_open([path, flags, ..]: [usize; 6], real: usize) -> usize {
     const ACCESS_MODE: usize = 3;
     const READ_WRITE: usize = 2;
     // SAFETY: the path is a C string.
@@ -88,16 +95,23 @@ fn before_open([path, flags, _]: [usize; 3], real: usize) -> usize {
     real
 }
 
-fn before_openat([_, path, flags]: [usize; 3], real: usize) -> usize {
-    before_open([path, flags, 0], real)
+fn before_openat([_, path, flags, ..]: [usize; 6], real: usize) -> usize {
+    before_open([path, flags, 0, 0, 0, 0], real)
 }
 
-fn before_exit(_: [usize; 3], real: usize) -> usize {
+fn before_prctl([option, tracer, ..]: [usize; 6], real: usize) -> usize {
+    if option as u32 as usize == system::PR_SET_PTRACER {
+        hold::OWN_TRACER.store(tracer, Relaxed);
+    }
+    real
+}
+
+fn before_exit(_: [usize; 6], real: usize) -> usize {
     unread::stop_if_any();
     real
 }
 
-fn before_dlsym([handle, name, _]: [usize; 3], real: usize) -> usize {
+fn before_dlsym([handle, name, ..]: [usize; 6], real: usize) -> usize {
     const RTLD_NEXT: usize = usize::MAX;
 
     /// A handle leads past the probe, and without one a program that has no HIP would find the probe's function.

@@ -4,14 +4,14 @@
 //! extension (`RTLD_LOCAL`). Opening HIP by name could load a second copy beside PyTorch's own.
 
 use core::arch::asm;
-use core::ffi::{c_int, c_void};
+use core::ffi::{CStr, c_char, c_int, c_void};
 use core::iter::successors;
 
 /// The public start of the loader's `link_map`.
 #[repr(C)]
 struct Library {
     base: usize,
-    name: usize,
+    name: *const c_char,
     dynamic: *const [usize; 2],
     next: Option<&'static Library>,
 }
@@ -62,6 +62,12 @@ pub fn in_any_library(name: &[u8]) -> Option<usize> {
 
 pub fn ours(name: &[u8]) -> Option<usize> {
     from_ours().next()?.function(name)
+}
+
+/// The probe's file.
+pub fn own_path() -> &'static CStr {
+    // SAFETY: the loader keeps each library's name as a C string.
+    from_ours().next().map_or(c"", |library| unsafe { CStr::from_ptr(library.name) })
 }
 
 /// The probe, and the libraries that were loaded after it.

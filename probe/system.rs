@@ -22,6 +22,8 @@ const OPENAT: usize = 257;
 const UNLINKAT: usize = 263;
 const RENAMEAT: usize = 264;
 
+pub const PR_SET_PTRACER: usize = 0x5961_6d61;
+
 /// A negative result is an error's number.
 ///
 /// # Safety
@@ -61,10 +63,9 @@ pub fn process_exists(pid: u32) -> bool {
 }
 
 /// Lets that process and its descendants attach, where Yama admits only ancestors.
-pub fn allow_tracer(pid: u32) {
-    const PR_SET_PTRACER: usize = 0x5961_6d61;
+pub fn allow_tracer(pid: usize) {
     // SAFETY: it takes no pointer.
-    unsafe { syscall(PRCTL, [PR_SET_PTRACER, pid as usize]) };
+    unsafe { syscall(PRCTL, [PR_SET_PTRACER, pid]) };
 }
 
 pub fn is_traced() -> bool {

@@ -130,8 +130,8 @@ async fn triage(mut options: TriageOptions, rank: &Rank, origin: &Origin, files:
     }
     let has_stops = live.session().stops > 0;
     live.end_recording();
-    // A program that ended by itself may leave a daemon, as it would alone.
-    if !finished.as_ref().is_ok_and(|(result, _)| result.has_exited() && !result.cancelled) {
+    // A program that ended well may leave a daemon, as it would alone.
+    if !finished.as_ref().is_ok_and(|(result, _)| result.has_exited() && !result.is_failure) {
         run.end_job(live).await;
     }
     live.debuggers().iter().for_each(Debugger::kill_if_no_process);

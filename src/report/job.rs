@@ -75,6 +75,7 @@ pub fn report(lookup: &Lookup) -> Report {
         .or_else(|| examples.iter().find(|member| is_live(member)))
         .or_else(|| examples.iter().find(|member| member.urgency == Urgency::LaunchError));
     let mut whole = odd.map_or_else(root, |member| member.report.clone());
+    whole.process = odd.map(|member| member.summary.clone());
 
     let by_finding = findings.iter().flat_map(|finding| &finding.debuggers).filter_map(|&debugger| member(debugger));
     let faults = by_finding.flat_map(|member| member.report.faults.iter().map(move |fault| (member, fault)));

@@ -86,6 +86,9 @@ pub struct Report {
     /// In a job, every process that used a GPU. The fields above, but for `faults` and `unseen`, are of the odd one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub processes: Vec<process::ProcessReport>,
+    /// The odd one, which those fields describe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<process::ProcessReport>,
     /// The same processes, merged where they are alike. The odd ones come first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<job::Finding>,
@@ -121,6 +124,7 @@ pub fn report(lookup: &Lookup) -> Report {
     Report {
         format: FORMAT,
         processes: Vec::new(),
+        process: None,
         findings: Vec::new(),
         debugger: lookup.debugger,
         outcome,

@@ -62,7 +62,6 @@ impl Target {
             }
             AsyncRecord::LibraryUnloaded { inferior, id } => {
                 let inferior = self.inferior_mut(inferior.unwrap_or(self.focus.inferior));
-                inferior.has_probe &= !id.contains(PROBE_LIBRARY);
                 inferior.code_objects.remove(&id);
                 inferior.listings.clear();
                 self.ticks.code = now;
@@ -79,8 +78,10 @@ impl Target {
             ConsoleEvent::ImpreciseFault => self.expected.fault_is_imprecise = true,
             ConsoleEvent::Forked => self.has_forked = true,
             ConsoleEvent::Executed { pid } => {
-                let inferiors = self.inferiors.values_mut().filter(|inferior| inferior.pid == Some(pid));
-                inferiors.for_each(|inferior| Arc::make_mut(inferior).has_executed = true);
+                // Only this unloads the probe. GDB 18 tells of an ended inferior's libraries under another's name.
+                for inferior in self.inferiors.values_mut().filter(|it| it.pid == Some(pid)).map(Arc::make_mut) {
+                    (inferior.has_executed, inferior.has_probe) = (true, false);
+                }
             }
             ConsoleEvent::Warning(warning) => self.warn(warning),
             ConsoleEvent::CoreSignal(signal) if self.origin == ProcessOrigin::Core => {

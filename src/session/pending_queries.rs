@@ -130,7 +130,9 @@ impl Target {
             Record::Stream(stream, text) => match &mi::unescape(text)[..] {
                 REPLY_MARK => self.release_captured(console),
                 text if self.pending.is_reading_block() && without_prompts(text).is_empty() => {}
-                text if self.pending.is_notice(text) => {}
+                text if self.pending.is_notice(text) => {
+                    ConsoleEvent::read(&text.to_str_lossy()).into_iter().for_each(|it| self.apply_console_event(it))
+                }
                 text => {
                     self.text(if stream == Stream::Log { MessageKind::Log } else { MessageKind::Plain }, text, console)
                 }

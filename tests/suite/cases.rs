@@ -8,12 +8,11 @@ use crate::faults::check;
 use crate::support::*;
 
 const FOLDERS: [&str; 3] = ["tests/cases", "tests/cases/reported", "tests/cases/first-use"];
-const NOT_YET: [&str; 2] = ["worker_faults", "worker_hangs"];
 
 pub fn tests() -> Vec<Trial> {
     let files = FOLDERS.iter().flat_map(|folder| project_file(folder).read_dir().unwrap());
     let files = files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|end| end == "json"));
-    files.filter(|path| !NOT_YET.iter().any(|name| path.file_stem().unwrap() == *name)).flat_map(layouts).collect()
+    files.flat_map(layouts).collect()
 }
 
 fn layouts(path: PathBuf) -> Vec<Trial> {

@@ -283,6 +283,7 @@ fn the_probe_needs_only_an_old_c_library() {
         names.filter(|name| !name.is_empty() && !name.contains("hip") && !name.contains("open")).collect();
     others.sort();
     let expected = "_Exit __asan_default_options _dl_debug_addr _exit _r_debug bcmp dl_iterate_phdr dlclose dlsym getenv \
-        memcmp memcpy memmove memset signal sigprocmask strlen wavebreak_probe";
+        memcmp memcpy memmove memset environ execv execve execvp execvpe posix_spawn posix_spawnp prctl \
+        program_invocation_short_name setenv signal sigprocmask strlen wavebreak_probe";
     assert!(others.len() > 10 && others.iter().all(|name| expected.split(' ').any(|one| one == *name)), "{others:?}");
 }

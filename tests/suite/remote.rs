@@ -8,7 +8,7 @@ use crate::support::*;
 
 const HOST: &str = "tests/programs/host.c";
 const MISBEHAVING: &str = "tests/programs/misbehaving.c";
-const SSH: [Need; 3] = [Need::Program("ssh"), Need::Program("sshd"), Need::Program("ssh-keygen")];
+pub const SSH: [Need; 3] = [Need::Program("ssh"), Need::Program("sshd"), Need::Program("ssh-keygen")];
 
 pub fn tests() -> Vec<Trial> {
     let over_ssh = on_each_debugger![SSH[0], SSH[1], SSH[2] =>
@@ -35,7 +35,7 @@ pub fn tests() -> Vec<Trial> {
 }
 
 /// A server with its own keys, port and home. `ssh -F ssh_config node` reaches it.
-fn start_sshd(scratch: &Scratch) -> impl Sized + use<> {
+pub fn start_sshd(scratch: &Scratch) -> impl Sized + use<> {
     for key in ["host_key", "user_key"] {
         Run::new("ssh-keygen").within(scratch).args(["-q", "-t", "ed25519", "-N", "", "-f", key]).run().assert_code(0);
     }

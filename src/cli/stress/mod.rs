@@ -28,6 +28,7 @@ use crate::script::{Script, ScriptScreen};
 use crate::terminal::RunningScript;
 
 #[derive(Args)]
+#[command(mut_args(|option| if option.get_help_heading() == Some("Jobs") { option.hide(true) } else { option }))]
 pub struct Stress {
     #[command(flatten)]
     target: TargetOptions,

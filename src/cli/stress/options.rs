@@ -66,6 +66,10 @@ pub struct ReportOptions {
 impl TestOptions {
     pub fn settings(&self, launch: Launch, sharing: &GpuLockOptions, has_screen: bool) -> Result<StressSettings> {
         ensure!(launch.subject == Debuggee::Program, "stress starts its own processes, so it takes no -p or --core");
+        ensure!(
+            launch.follow.node_launcher.is_none() && launch.follow.shared_folder.is_none(),
+            "stress follows no job, so it takes no --node-launcher or --shared-folder"
+        );
         ensure!(launch.program.is_some(), "stress needs a program: wavebreak stress [OPTIONS] PROGRAM [ARGS…]");
         ensure!(
             !self.spread || self.spawn != Spawn::Fork,

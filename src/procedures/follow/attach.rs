@@ -21,7 +21,7 @@ use crate::session::{ExitStatus, MAX_DEBUGGERS, Target};
 
 /// sshd begins to refuse logins when ten are under way.
 const MAX_LOGINS: usize = 8;
-/// How long a node launcher may take to start GDB, and the process to admit it.
+/// How long GDB may take to start, on another node with its launcher, and the process to admit it.
 const TIME_TO_CONNECT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(20);
 /// How long after a process's end GDB may tell the cause.
@@ -103,18 +103,15 @@ async fn attach(
     gdb.note(Note::Following(process.clone()));
     state.started.borrow_mut().push(gdb.clone());
     let attached = async {
-        let connected = launch::set_up(&gdb, &launch, &setup);
-        if let Some(announcement) = announcement.filter(|_| launch.invocation.is_remote()) {
-            let admitted = async {
-                connected.await?;
-                admit(state, &gdb, announcement).await
-            };
-            let name = launch.invocation.name();
-            let late = |_| anyhow!("`{name}` had not connected after {} s", TIME_TO_CONNECT.as_secs());
-            timeout(TIME_TO_CONNECT, admitted).await.map_err(late)??;
-        } else {
-            connected.await?;
-        }
+        let connected = async {
+            launch::set_up(&gdb, &launch, &setup).await?;
+            match announcement.filter(|_| launch.invocation.is_remote()) {
+                Some(announcement) => admit(state, &gdb, announcement).await,
+                None => Ok(()),
+            }
+        };
+        let late = |_| anyhow!("`{}` was not ready after {} s", launch.invocation.name(), TIME_TO_CONNECT.as_secs());
+        timeout(TIME_TO_CONNECT, connected).await.map_err(late)??;
         drop(login);
         launch::connect(&gdb, &launch).await
     };

@@ -33,7 +33,9 @@ pub async fn end_job(state: &State) {
     if let Some(pid) = root_pid.filter(|_| is_told) {
         timeout(TIME_TO_KILL, terminate(&root, pid)).await.ok();
     }
-    others.iter().for_each(|&pid| signal(&tree, pid, Signal::TERM));
+    for kind in [Signal::TERM, Signal::CONT] {
+        others.iter().for_each(|&pid| signal(&tree, pid, kind));
+    }
     join_all(followed.iter().map(kill_followed)).await;
 
     let (deadline, waits_for_root) = (Instant::now() + TIME_TO_CLEAN_UP, || is_told && root.target().is_running());
@@ -63,6 +65,20 @@ pub async fn end_job(state: &State) {
     // What was announced meanwhile is dead, and must not count for the next job.
     state.announced.borrow_mut().extend(state.follower().and_then(|follower| follower.ids().ok()).unwrap_or_default());
     state.is_ending.set(false);
+}
+
+pub fn pause_launchers(state: &State) {
+    if state.launch.subject != Debuggee::Program || !state.live.session().is_job() {
+        return;
+    }
+    let (tree, session) = (ProcessTree::read(), state.live.session());
+    let followed = session.followed().filter(|(_, _, process)| process.host.is_none());
+    let followed: Vec<_> = followed.map(|(_, _, process)| process.pid).collect();
+    for pid in tree.below(&state.root_pids(&tree)) {
+        if tree.has_children(pid) && !followed.contains(&pid) && tree.shares_our_group(pid) {
+            signal(&tree, pid, Signal::STOP);
+        }
+    }
 }
 
 /// A root that has a finding of its own must not run again.

@@ -112,9 +112,19 @@ impl Following {
     }
 
     /// Ends a followed process's debugger, and says why. The process runs on.
-    pub fn give_up(&self, gdb: &Debugger, why: String) {
+    pub async fn give_up(&self, gdb: &Debugger, why: String) {
         gdb.note(Note::DebuggerEnded { reason: why });
         gdb.kill();
+        // The loss has been noted once it is off the list.
+        while self.0.attached.borrow().iter().any(|other| other.id() == gdb.id()) {
+            self.changed().await;
+        }
+    }
+
+    /// Stops what stands between the root and the followed processes, until [`Self::end_job`]. A terminal's ctrl-c
+    /// reaches such an `mpirun` too, and it would kill its ranks before they have been sampled.
+    pub fn pause_launchers(&self) {
+        end::pause_launchers(&self.0);
     }
 
     /// Ends every process of the job, and the followed processes' debuggers. An attached job is left alone.

@@ -46,6 +46,12 @@ impl ProcessTree {
         self.0.values().any(|status| status.parent == pid)
     }
 
+    /// Whether a terminal's signals to wavebreak go to this process too.
+    pub fn shares_our_group(&self, pid: u32) -> bool {
+        let group = |pid| self.0.get(&pid).map(|status| status.group);
+        group(pid) == group(std::process::id())
+    }
+
     /// The members of the process groups that these lead.
     pub fn in_groups_of(&self, leaders: &[u32]) -> Vec<u32> {
         self.0.iter().filter(|(_, status)| leaders.contains(&status.group)).map(|(&pid, _)| pid).collect()

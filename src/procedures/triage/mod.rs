@@ -34,12 +34,14 @@ use super::{Debuggee, Launch, console, hang, launch, prefetch};
 use crate::gdb::{Debugger, LiveSession};
 
 /// Timers, pipes, children and MPI use signals in normal life. GDB leaves SIGINT and SIGTRAP out of `all`.
-const GDB_SETTINGS: [&str; 4] = [
+const GDB_SETTINGS: [&str; 5] = [
     "handle all nostop noprint pass",
     "handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGSYS stop print",
     "handle SIGSTOP stop print nopass",
     // A bug that needs random addresses must show here, as it does when the program runs alone.
     "set disable-randomization off",
+    // It is how GDB tells that the program has children.
+    "set print inferior-events on",
 ];
 
 /// How long the report waits for a process that is just getting its debugger.
@@ -161,6 +163,9 @@ impl Triage<'_> {
             }
             save(Trigger::Alarm).await;
         };
+        if trigger == Trigger::Request {
+            self.following.pause_launchers();
+        }
         if trigger != Trigger::ByItself || gdb.live().session().is_job() {
             let samples = !matches!(trigger, Trigger::ByItself | Trigger::Termination) && !self.has_finding(gdb);
             self.stop_job(gdb, samples).await?;

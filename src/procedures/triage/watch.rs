@@ -155,6 +155,6 @@ pub async fn unless_silent(gdb: &Debugger, following: &Following, work: impl Fut
     };
     tokio::select! {
         _ = work => {}
-        () = silence => following.give_up(gdb, format!("it gave no answer for {} s", MAX_SILENCE.as_secs())),
+        () = silence => following.give_up(gdb, format!("it gave no answer for {} s", MAX_SILENCE.as_secs())).await,
     }
 }

@@ -198,7 +198,8 @@ impl Running {
         Outcome { status, stdout, stderr, scratch, command }
     }
 
-    fn output(&self) -> [String; 2] {
+    /// Standard output and standard error so far.
+    pub fn output(&self) -> [String; 2] {
         [&self.stdout, &self.stderr].map(|file| self.scratch.read(file))
     }
 }
