@@ -2,12 +2,14 @@
 //!
 //! Each function reads a `Lookup`, which notes the facts that are missing so that they can be fetched.
 
+pub mod branch;
 pub mod dispatch;
 pub mod expression;
 pub mod goto;
 pub mod hip_calls;
 pub mod kernel_arguments;
 pub mod lanes;
+pub mod line_names;
 pub mod memo;
 pub mod memory;
 pub mod operands;

@@ -58,7 +58,7 @@ pub fn rows(lookup: &Lookup, site: &EvaluationContext, opened: &OpenRows) -> Vec
     let mut tree = VariableTree { lookup, site, opened, rows: Vec::new() };
     // Asked with the first queries, so that those which need it take only one more round trip.
     lookup.get(ShowEvaluationSettings).ok();
-    let locals = tree.locals();
+    let locals = tree.locals(true);
     for text in &lookup.session.watches {
         let mut row = VariableRow::new(format!("watch {text}"), VariableRowKind::Watch, text);
         let local = locals.iter().flatten().find(|local| local.expression.as_ref() == Some(text));
@@ -81,6 +81,11 @@ pub fn rows(lookup: &Lookup, site: &EvaluationContext, opened: &OpenRows) -> Vec
         Err(unavailable) => tree.rows.push(VariableRow::remark(0, unavailable.into())),
     }
     tree.rows
+}
+
+/// The arguments and locals as one command lists them. Structures and arrays have no value.
+pub fn scalars(lookup: &Lookup, site: &EvaluationContext) -> Fact<Vec<VariableRow>> {
+    VariableTree { lookup, site, opened: &OpenRows::new(), rows: Vec::new() }.locals(false)
 }
 
 impl VariableRow {
@@ -144,7 +149,7 @@ struct VariableTree<'a> {
 }
 
 impl VariableTree<'_> {
-    fn locals(&self) -> Fact<Vec<VariableRow>> {
+    fn locals(&self, with_aggregates: bool) -> Fact<Vec<VariableRow>> {
         let in_lane = |lane| Variables { site: self.site.in_lane(lane) };
         let query = in_lane(self.site.context.lane);
         // A recording has the list for some lanes only, and the scalars for all.
@@ -185,7 +190,8 @@ impl VariableTree<'_> {
                     row.reading = if is_borrowed && row.spread.is_some() { self.recorded(&row) } else { reading };
                 }
                 None if is_hidden => row.reading = Unavailable::because("hidden by an inner variable").into(),
-                None => self.inspect(std::slice::from_mut(&mut row), vec![name.clone()]),
+                None if with_aggregates => self.inspect(std::slice::from_mut(&mut row), vec![name.clone()]),
+                None => {}
             }
             row
         });
@@ -303,7 +309,7 @@ impl VariableTree<'_> {
     }
 }
 
-fn is_address(text: &str) -> bool {
+pub fn is_address(text: &str) -> bool {
     text.split_once('#')
         .filter(|(space, _)| is_identifier(space))
         .map_or(text, |(_, address)| address)

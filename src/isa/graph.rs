@@ -1,5 +1,6 @@
 //! The control-flow graph of a listing, and its loops.
 
+use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use super::Listing;
@@ -66,6 +67,30 @@ impl Graph {
     /// Marks what can run before `to`, on paths through `allowed` positions.
     pub fn leading_to(&self, to: usize, allowed: impl Fn(usize) -> bool) -> Vec<bool> {
         reach(&self.predecessors, to, allowed)
+    }
+
+    pub fn is_exit(&self, index: usize) -> bool {
+        self.successors[index].is_empty()
+    }
+
+    /// The positions on the way to the nearest goal, with both ends.
+    pub fn shortest_path(&self, from: usize, is_goal: impl Fn(usize) -> bool) -> Option<Vec<usize>> {
+        let mut came_from = vec![None; self.successors.len()];
+        let mut pending = VecDeque::from([from]);
+        while let Some(index) = pending.pop_front() {
+            if is_goal(index) {
+                let mut path: Vec<_> = std::iter::successors(Some(index), |&index| came_from[index]).collect();
+                path.reverse();
+                return Some(path);
+            }
+            for &next in self.successors.get(index)? {
+                if next != from && came_from[next].is_none() {
+                    came_from[next] = Some(index);
+                    pending.push_back(next);
+                }
+            }
+        }
+        None
     }
 
     /// Marks what can run after `from` and before `to`, on paths through `allowed` positions.

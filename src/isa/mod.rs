@@ -10,6 +10,7 @@ mod calls;
 mod class;
 mod data_flow;
 mod describe;
+mod divergence;
 mod effects;
 mod flow;
 mod frame;
@@ -35,6 +36,7 @@ pub use data_flow::{
     CodePath, DataFlow, Derivation, Evaluation, KernelDescriptor, KernelStart, LoadedNumber, Origin, StoppedWave,
 };
 pub use describe::describe;
+pub use divergence::{DivergentBranch, MaskWord, divergent_branches};
 pub use flow::branch_target;
 pub use frame::{RETURN_ADDRESS, STACK_POINTER, is_frame_slot, moves_stack_pointer};
 pub use graph::enclosing_loop;

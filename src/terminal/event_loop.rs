@@ -14,6 +14,7 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep_until};
 
 use super::modes::{self, Screen};
+use super::steady::Steady;
 use crate::engine::Driver;
 use crate::procedures::prefetch;
 use crate::protocol::SourceLine;
@@ -49,6 +50,8 @@ struct EventLoop {
     due: Option<Instant>,
     /// When to prefetch more for the recording.
     quiet: Option<Instant>,
+    /// Set during a step, with the input that began it.
+    steady: Option<(Steady, Event)>,
     seen_changes: u64,
     seen_progress: Progress,
     script: Option<(JoinHandle<Result<()>>, bool)>,
@@ -152,6 +155,7 @@ impl EventLoop {
             drawn: now,
             due: None,
             quiet: None,
+            steady: None,
             seen_changes: 0,
             seen_progress: Progress::default(),
             script,
@@ -162,6 +166,7 @@ impl EventLoop {
     fn input(&mut self, event: Event) {
         let is_idle = |driver: &Option<Driver>| driver.as_ref().is_none_or(Driver::is_idle);
         let was_idle = is_idle(&self.driver);
+        let (input, is_plain) = (event.clone(), self.script_screen.app.borrow().is_at_rest());
         let is_key = matches!(event, Event::Key(_));
         let is_escape = matches!(event, Event::Key(key) if key.code == KeyCode::Esc);
         if let Some((script, is_tour)) = self.script.take_if(|(_, is_tour)| is_escape || (is_key && *is_tour)) {
@@ -179,6 +184,11 @@ impl EventLoop {
         }
         self.quiet = self.quiet.map(|_| Instant::now() + prefetch::QUIET);
         let has_set_to_work = was_idle && !is_idle(&self.driver);
+        // A key that is held down renews nothing, or the panes would stay out of date for as long.
+        self.steady.take_if(|(_, first)| *first != input);
+        if has_set_to_work && is_plain && self.steady.is_none() {
+            self.steady = Some((Steady::begin(self.script_screen.app.borrow().code_areas()), input));
+        }
         self.draw_by(Instant::now() + if has_set_to_work { HEAD_START } else { Duration::ZERO });
     }
 
@@ -204,7 +214,13 @@ impl EventLoop {
         self.script_screen.size.set(Size::new(width.min(MAX_SCREEN.width), height.min(MAX_SCREEN.height)));
         self.script_screen.app.borrow_mut().engine.tick(self.drawn.elapsed().min(ANIMATION * 2));
         self.drawn = Instant::now();
-        let (frame, wants) = self.script_screen.render();
+        let (mut frame, wants) = self.script_screen.render();
+        if let Some(driver) = &self.driver {
+            let (code, is_whole) = (self.script_screen.app.borrow().code_areas(), wants.is_empty() && driver.is_idle());
+            self.steady.take_if(|(steady, _)| is_whole || !steady.holds(&code));
+            let is_running = driver.live().session().current_target().is_running();
+            self.steady.iter().for_each(|(steady, _)| steady.apply(self.screen.shown(), &mut frame, is_running));
+        }
         self.script_screen
             .screencast
             .borrow_mut()
@@ -225,6 +241,9 @@ impl EventLoop {
         let tick =
             if self.script_screen.app.borrow().is_animated() { Some(ANIMATION) } else { is_busy.then_some(BUSY_TICK) };
         self.due = tick.map(|tick| Instant::now() + tick);
+        if let Some((steady, _)) = &self.steady {
+            self.draw_by(steady.until);
+        }
         Ok(())
     }
 

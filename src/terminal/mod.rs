@@ -2,5 +2,6 @@
 
 mod event_loop;
 mod modes;
+mod steady;
 
 pub use event_loop::{RunningScript, run};

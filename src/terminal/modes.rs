@@ -81,6 +81,10 @@ impl Screen {
         self.shown = Buffer::default();
     }
 
+    pub fn shown(&self) -> &Buffer {
+        &self.shown
+    }
+
     /// Sends the cells that differ from the frame before.
     pub fn show(&mut self, frame: Buffer) -> io::Result<()> {
         if self.shown.area != frame.area {

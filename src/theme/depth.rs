@@ -52,7 +52,7 @@ pub(super) fn without_colour(role: Role) -> Style {
         | FaultMarker | Candidate | Breakpoint | WaveFaulted | LaneHit | LaneFault | Changed | IsaTrap
         | SyntaxKeyword | SyntaxGpu | PhaseKernel | PhaseFailed => plain.bold().not_dim(),
         Dim | Stale | Border | Tab | LineNumber | BreakpointPending | LaneInactive | LaneUnused | IsaWait
-        | IsaModifier | SyntaxComment | PhaseStarting => plain.dim(),
+        | IsaModifier | SyntaxComment => plain.dim(),
         _ => plain,
     }
 }

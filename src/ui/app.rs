@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use super::follow::Seen;
 use super::keymap::Keymap;
-use super::layout::{Arrangement, Layout};
+use super::layout::{Arrangement, Layout, Moment};
 use super::overlays::{Overlay, Palette};
 use super::panes::{Panes, console};
 use super::widgets::LinkedLine;
@@ -165,6 +165,11 @@ impl App {
     /// Whether the last frame lacked colours that are on their way.
     pub fn is_colouring(&self) -> bool {
         self.highlighter.borrow().is_busy()
+    }
+
+    /// Whether the program is at a stop, and nothing is being typed.
+    pub fn is_at_rest(&self) -> bool {
+        self.seen.moment == Moment::Stopped && !self.takes_text()
     }
 
     /// Whether the picture changes with time alone.

@@ -62,6 +62,12 @@ pub fn draw(cx: &DrawContext, panes: &Panes, area: &Area, buf: &mut Buffer) -> V
     places
 }
 
+pub fn draw_note(note: Option<Line>, area: &Area, buf: &mut Buffer) {
+    if let Some(note) = note.filter(|_| !area.is_open_below && area.rect.height > 1) {
+        put_right(buf, take_bottom(&mut area.rect.inner(Margin::new(2, 0)), 1), &note);
+    }
+}
+
 pub fn draw_rows_below(cx: &DrawContext, count: usize, bordered: Rect, buf: &mut Buffer) {
     if count > 0 && bordered.height > 1 {
         let row = take_bottom(&mut bordered.inner(Margin::new(2, 0)), 1);

@@ -22,6 +22,12 @@ impl App {
         wants
     }
 
+    /// Where the source and the ISA were in the last frame.
+    pub fn code_areas(&self) -> Vec<Rect> {
+        let code = self.arrangement.areas.iter().filter(|area| matches!(area.pane, PaneId::Source | PaneId::Isa));
+        code.map(|area| area.rect).collect()
+    }
+
     /// The session has no secrets, but the user can type one, and a cast records that.
     fn mask_secrets(&self, buf: &mut Buffer) {
         let Some(driver) = self.engine.background() else { return };
@@ -54,6 +60,7 @@ impl App {
             tab_width: self.settings.config.tab_width,
             animates: Cell::new(false),
             rows_below: Cell::new(0),
+            border_note: Cell::new(None),
             marks: OnceCell::new(),
         };
 
@@ -93,6 +100,7 @@ impl App {
         for area in areas.iter().sorted_by_key(|area| area.pane != cx.focused) {
             self.panes.get_mut(area.pane).draw(&cx, area.inside(), buf);
             self.arrangement.tabs.extend(border::draw(&cx, &self.panes, area, buf));
+            border::draw_note(cx.border_note.take(), area, buf);
             border::draw_rows_below(&cx, cx.rows_below.take(), area.rect, buf);
         }
         self.arrangement.areas = areas;

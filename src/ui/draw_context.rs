@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::time::Duration;
 
 use ratatui::style::Style;
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
 use super::PaneId;
 use super::fault_marks::{self, FaultMark};
@@ -31,6 +31,8 @@ pub struct DrawContext<'a> {
     pub animates: Cell<bool>,
     /// Set by a pane that has rows below those in view, for its border to say so.
     pub rows_below: Cell<usize>,
+    /// Set by a pane that has something to say on its bottom border.
+    pub border_note: Cell<Option<Line<'static>>>,
     pub(super) marks: OnceCell<Vec<FaultMark>>,
 }
 

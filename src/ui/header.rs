@@ -8,6 +8,7 @@ use super::DrawContext;
 use super::widgets::{LaneStrip, after, put, put_next, put_right, take_top, wrap};
 use crate::diagnosis;
 use crate::engine::Engine;
+use crate::inspect::dispatch::lds_bytes;
 use crate::protocol::*;
 use crate::session::{DebuggerStatus, ExitStatus, ProcessOrigin, Target};
 use crate::theme::Role;
@@ -172,6 +173,9 @@ fn modes(cx: &DrawContext) -> Vec<(u8, String)> {
     if let Some(mode) = wave.filter(|wave| wave.fault.is_some()).and_then(|wave| diagnosis::xnack(cx.lookup, wave).ok())
     {
         modes.push((6, format!("xnack {}", mode.map_or("unknown", |on| if on { "on" } else { "off" }))));
+    }
+    if let Some(bytes @ 1..) = wave.and_then(|wave| lds_bytes(cx.lookup, wave).ok()) {
+        modes.push((3, if bytes % 1024 == 0 { format!("LDS {} KiB", bytes / 1024) } else { format!("LDS {bytes} B") }));
     }
     if target.origin == ProcessOrigin::Core {
         modes.push((5, "core file".into()));

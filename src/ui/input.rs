@@ -57,7 +57,7 @@ impl App {
         self.perform(line)
     }
 
-    fn takes_text(&self) -> bool {
+    pub(super) fn takes_text(&self) -> bool {
         self.overlay
             .as_ref()
             .map_or(matches!(self.layout.focused, PaneId::Console | PaneId::Program), |overlay| overlay.takes_text())

@@ -20,6 +20,7 @@ mod jobs;
 mod kernels;
 mod launches;
 mod layers;
+mod layout;
 mod library_code;
 mod limits;
 mod manual;
@@ -71,6 +72,7 @@ fn main() -> ExitCode {
     tests.extend(kernels::tests());
     tests.extend(launches::tests());
     tests.extend(layers::tests());
+    tests.extend(layout::tests());
     tests.extend(library_code::tests());
     tests.extend(recordings::tests());
     tests.extend(doctor::tests());

@@ -48,7 +48,7 @@ fn assert_memory_fault(outcome: &Outcome) {
 }
 
 fn samples_fit_a_narrow_pane() {
-    for name in ["handoff", "reduce", "saxpy", "softmax", "stencil"] {
+    for name in ["drift", "handoff", "reduce", "saxpy", "softmax", "stencil"] {
         let text = std::fs::read_to_string(project_file(format!("samples/{name}.hip"))).unwrap();
         assert_eq!(text.lines().find(|line| line.len() >= 70), None, "in {name}.hip");
     }

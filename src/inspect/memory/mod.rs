@@ -2,5 +2,6 @@
 
 pub mod element;
 pub mod heat_map;
+pub mod lds;
 pub mod pages;
 pub mod region;

@@ -179,15 +179,15 @@ impl Region {
 
 /// What a type, as `ptype` prints it, says about memory.
 #[derive(Debug, PartialEq)]
-struct DeclaredType {
+pub(super) struct DeclaredType {
     is_pointer: bool,
     is_array: bool,
-    element: Option<ElementType>,
-    columns: Option<u64>,
+    pub element: Option<ElementType>,
+    pub columns: Option<u64>,
 }
 
 impl DeclaredType {
-    fn read(text: &str) -> Self {
+    pub fn read(text: &str) -> Self {
         let text = text.split(" __attribute__").next().unwrap_or(text);
         let (base, declarator) = match text.split_once('{').zip(text.rsplit_once('}')) {
             Some(((head, _), (_, tail))) => (head.split(" : ").next().unwrap_or(head), tail),

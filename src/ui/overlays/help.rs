@@ -13,7 +13,7 @@ const MIN_COLUMN: u16 = 92;
 const MAX_COLUMN: u16 = 124;
 /// The keys and the name, before an action's help.
 const LEAD: u16 = 35;
-const LEGEND: [(Role, &str, &str); 8] = [
+const LEGEND: [(Role, &str, &str); 9] = [
     (Role::CurrentMarker, "▶", "where the selected wave stands"),
     (Role::FaultMarker, "✖", "the instruction that faulted, exactly"),
     (Role::Candidate, "?", "an instruction that may have faulted"),
@@ -21,6 +21,7 @@ const LEGEND: [(Role, &str, &str); 8] = [
     (Role::Breakpoint, "● ◌ ○", "a breakpoint: set, pending, disabled"),
     (Role::LaneActive, "■ □ ·", "a lane: active, inactive, unused"),
     (Role::LaneHit, "◆ ●", "the selected lane; a lane that hit the breakpoint"),
+    (Role::Accent, "◂ i = 7", "beside a line, what its variable holds now in the selected lane"),
     (Role::Key, "⁶", "on a tab, the key that goes to it"),
 ];
 

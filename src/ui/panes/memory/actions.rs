@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::Shown;
 use crate::inspect::memory::element::ElementType;
+use crate::inspect::memory::lds;
 use crate::inspect::memory::pages::context_for;
 use crate::inspect::memory::region::{MemoryRequest, MemoryView};
 use crate::inspect::variables;
@@ -19,13 +20,18 @@ use crate::ui::{Action, ActionGroup, App, PaneId};
 pub const EVERYWHERE: ActionGroup = ActionGroup {
     title: "Memory",
     pane: None,
-    actions: &[Action::new(
-        "memory",
-        "Show memory: `out`, `tile as 16x16 heat`, `local#0 as f16 64`, `0x7f00`",
-        examine,
-    )
-    .takes("EXPRESSION [as TYPE SHAPE hex|array|heat]")
-    .keys(&["m"])],
+    actions: &[
+        Action::new("memory", "Show memory: `out`, `tile as 16x16 heat`, `local#0 as f16 64`, `0x7f00`", examine)
+            .takes("EXPRESSION [as TYPE SHAPE hex|array|heat]")
+            .keys(&["m"]),
+        Action::new(
+            "lds",
+            "Show all the LDS of the selected wave's workgroup, or show it as `i32` or `f16 32x32 heat`",
+            show_lds,
+        )
+        .takes("[TYPE SHAPE hex|array|heat]")
+        .keys(&["V"]),
+    ],
 };
 
 pub const ACTIONS: ActionGroup = ActionGroup {
@@ -62,12 +68,23 @@ fn examine(app: &mut App, text: &str) -> Result<()> {
     Ok(())
 }
 
+fn show_lds(app: &mut App, words: &str) -> Result<()> {
+    let mut given = MemoryRequest::default();
+    given.amend(words.trim_start_matches("as "))?;
+    app.when_known(move |app, lookup| {
+        show(app, lds::request(lookup, &given)?);
+        app.panes.memory.lds = Some(given.clone());
+        Ok(())
+    })
+}
+
 fn show(app: &mut App, request: MemoryRequest) {
     if app.engine.is_live() {
         app.engine.note(app.session().current, Note::MemoryShown(request.to_string()));
     }
     app.panes.memory.followed = app.session().examined.clone();
     app.panes.memory.take(request);
+    app.panes.memory.lds = None;
     app.show(PaneId::Memory);
 }
 
@@ -80,9 +97,16 @@ fn with_shown(app: &mut App, act: impl Fn(&mut App, &Lookup, Shown) -> Result<()
 }
 
 fn amend(app: &mut App, change: impl FnOnce(&mut MemoryRequest, Option<Shown>) -> Result<()>) -> Result<()> {
-    let mut request = app.panes.memory.request.clone().context("no memory is shown; name some with :memory")?;
-    change(&mut request, app.panes.memory.shown)?;
+    let pane = &app.panes.memory;
+    let mut request = pane.request.clone().context("no memory is shown; name some with :memory")?;
+    let mut lds = pane.lds.clone();
+    change(lds.as_mut().unwrap_or(&mut request), pane.shown)?;
+    if let Some(given) = &lds {
+        let session = app.session();
+        request = lds::request(&Lookup::new(&session, session.current, app.engine.is_live()), given)?;
+    }
     show(app, request);
+    app.panes.memory.lds = lds;
     Ok(())
 }
 

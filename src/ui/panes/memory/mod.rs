@@ -12,10 +12,13 @@ pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::heat_map::HeatView;
 use self::table::TableView;
 use super::Pane;
+use crate::inspect::dispatch::lds_bytes;
 use crate::inspect::memory::element::ElementType;
+use crate::inspect::memory::lds;
 use crate::inspect::memory::pages::Pages;
 use crate::inspect::memory::region::{MemoryRequest, MemoryView, Region};
 use crate::protocol::*;
+use crate::report::words::counted;
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::DrawContext;
@@ -24,6 +27,8 @@ use crate::ui::widgets::{Move, after, draw_hint, put, put_right, take_top};
 #[derive(Default)]
 pub struct MemoryPane {
     request: Option<MemoryRequest>,
+    /// Set while the request is that for the selected wave's whole LDS: what the user chose of its type, shape and view.
+    lds: Option<MemoryRequest>,
     /// The session's last request, which a replay follows.
     followed: Option<String>,
     /// The cursor, in bytes from the start, so that it keeps its place in another type.
@@ -65,6 +70,21 @@ impl MemoryPane {
             (self.offset, self.shown) = (0, None);
         }
         (self.request, self.table) = (Some(request), TableView::default());
+    }
+
+    /// Until other memory is asked for, a wave's LDS is shown.
+    fn follow_lds(&mut self, lookup: &Lookup) {
+        let Some(given) = self.lds.clone().or_else(|| self.request.is_none().then(MemoryRequest::default)) else {
+            return;
+        };
+        match lds::request(lookup, &given) {
+            Ok(request) if self.request.as_ref() != Some(&request) => {
+                self.take(request);
+                self.lds = Some(given);
+            }
+            Err(Unavailable::Refused(_)) => (self.request, self.shown) = (None, None),
+            _ => {}
+        }
     }
 
     fn locate(&self, lookup: &Lookup) -> Fact<Shown> {
@@ -129,8 +149,10 @@ impl Pane for MemoryPane {
             self.followed = cx.lookup.session.examined.clone();
             if let Some(request) = self.followed.as_ref().and_then(|text| text.parse().ok()) {
                 self.take(request);
+                self.lds = None;
             }
         }
+        self.follow_lds(cx.lookup);
         if self.request.is_none() {
             let hint = format!(
                 "{} shows the memory of a pointer, an array or an address:\n  out\n  out as f32 16x64 heat\n  in[i]@256\n  local#0 as f16\n  private_lane#0x20 as hex",
@@ -146,12 +168,22 @@ impl Pane for MemoryPane {
             } else {
                 ""
             };
-            draw_hint(cx, format!("{unavailable}{reason}"), area, buf);
+            let wave = cx.target.focused_thread().filter(|_| matches!(unavailable, Unavailable::Refused(_)));
+            let lds = wave.and_then(|wave| lds_bytes(cx.lookup, wave).ok()).filter(|&bytes| bytes > 0).map(|bytes| {
+                format!(
+                    "\nIf that is a __shared__ array, {} shows all {} of LDS.",
+                    cx.key("lds"),
+                    counted(bytes, "byte")
+                )
+            });
+            draw_hint(cx, format!("{unavailable}{reason}{}", lds.unwrap_or_default()), area, buf);
         }
     }
 
     fn title(&self, _: &DrawContext) -> Option<String> {
-        self.request.as_ref().map(|request| format!("Memory · {:.24}", request.expression))
+        self.request
+            .as_ref()
+            .map(|request| format!("Memory · {:.24}", if self.lds.is_some() { "LDS" } else { &request.expression }))
     }
 
     fn go(&mut self, resume_kind: Move) {

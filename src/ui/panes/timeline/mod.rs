@@ -1,6 +1,7 @@
 //! The timeline of a stress run: a row for each inferior. It reads only the journal, so it replays.
 
 mod actions;
+mod chart;
 mod panels;
 mod tracks;
 
@@ -239,7 +240,13 @@ impl TimelineView<'_> {
         let rounds = (self.stress.plan.rounds.len() > 1 || self.stress.rounds.len() > 1)
             .then(|| self.rounds(PANEL, usize::from(side.height / 4)));
         let sections = [Some(self.latency(round)), rounds, Some(self.inferior(round, PANEL))];
-        put_lines(buf, side, sections.into_iter().flatten().collect_vec().join(&Line::default()));
+        let mut sections = sections.into_iter().flatten().collect_vec();
+        let spare =
+            usize::from(side.height).saturating_sub(sections.iter().map(|lines| lines.len() + 1).sum::<usize>() + 2);
+        if let bars @ [_, ..] = &panels::arrivals(self, round, PANEL, spare)[..] {
+            sections.push([&[self.heading("Inferiors by time to kernel", PANEL)], bars].concat());
+        }
+        put_lines(buf, side, sections.join(&Line::default()));
     }
 
     /// Takes the figures' room from the bottom of `area`. The tracks want `most` rows, and can do with `least`.

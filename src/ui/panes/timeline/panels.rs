@@ -92,7 +92,7 @@ pub fn latency_in_a_line(timeline: &TimelineView, round: &Round) -> Line<'static
 
 /// A bar for each round on one scale, coloured by what the slowest inferior was doing.
 pub fn rounds(timeline: &TimelineView, width: u16, height: usize) -> Vec<Line<'static>> {
-    let stress = timeline.stress;
+    let (stress, height) = (timeline.stress, height.saturating_sub(1).max(1));
     let length = |round: &Round| round.clock(timeline.now).as_secs_f64();
     let longest = stress.rounds.iter().map(|round| length(round)).fold(1e-3, f64::max);
     let cells = |seconds: f64| (seconds / longest * f64::from(width.saturating_sub(19))).round() as usize;
@@ -106,7 +106,7 @@ pub fn rounds(timeline: &TimelineView, width: u16, height: usize) -> Vec<Line<'s
                 timeline.line_style(format!("{:>7} ", brief_time(length(round))), Role::Text),
             ];
             let mut drawn = 0;
-            for (leg, glyph) in Interval::ALL.into_iter().zip(["▒", "▇", "━"]) {
+            for (leg, glyph) in Interval::ALL.into_iter().zip(["═", "▇", "─"]) {
                 let goal = leg.phases().1;
                 let arrival = |row: &StressInferior| {
                     row.entered(goal).or(row.ended()).map_or(length(round), |at| at.as_secs_f64())
@@ -118,10 +118,34 @@ pub fn rounds(timeline: &TimelineView, width: u16, height: usize) -> Vec<Line<'s
             Line::from(spans)
         });
     let planned = stress.plan.rounds.iter().skip(stress.counted_rounds().count());
-    begun
-        .chain(planned.map(|inferiors| timeline.line_style(format!(" ○ N={inferiors}"), Role::Dim).into()))
-        .take(height)
-        .collect()
+    let planned = planned.map(|inferiors| timeline.line_style(format!(" ○ N={inferiors}"), Role::Dim).into());
+    let scale = format!("{:17}╵0{:>2$}╵", "", brief_time(longest), cells(longest).saturating_sub(3));
+    begun.chain(planned).take(height).chain([timeline.line_style(scale, Role::Dim).into()]).collect()
+}
+
+/// How many inferiors reached the kernel within each span of time, over every round of this size. Few make no picture.
+pub fn arrivals(timeline: &TimelineView, round: &Round, width: u16, height: usize) -> Vec<Line<'static>> {
+    const LEAST: usize = 4;
+    let leg = Interval::ALL.into_iter().find(|leg| leg.phases().1 == Phase::Kernel);
+    let times =
+        timeline.rounds_like(round).flat_map(|round| round.members().filter_map(move |row| leg?.time(round, row)));
+    let times = times.map(|time| time.as_secs_f64()).collect_vec();
+    let spans = height.min(times.len() / 2).min(16);
+    if spans < LEAST {
+        return Vec::new();
+    }
+    let span = times.iter().copied().fold(1e-6, f64::max) / spans as f64;
+    let counts = times.iter().counts_by(|time| ((time / span) as usize).min(spans - 1));
+    let (most, room) = (counts.values().copied().max().unwrap_or(1), usize::from(width.saturating_sub(18)));
+    let bar = |index: usize| {
+        let count = counts.get(&index).copied().unwrap_or(0);
+        Line::from_iter([
+            timeline.line_style(format!(" ≤ {:>7} ", brief_time((index + 1) as f64 * span)), Role::Dim),
+            timeline.line_style("▇".repeat((count * room).div_ceil(most)), Role::PhaseKernel),
+            timeline.line_style(if count > 0 { format!(" {count}") } else { String::new() }, Role::Text),
+        ])
+    };
+    (0..spans).map(bar).collect()
 }
 
 /// The selected inferior: what went wrong and the evidence, or how long it took. Then the round's other failures.

@@ -8,39 +8,41 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::TimelineView;
-use crate::diagnosis::stress::{stopped_at_once, stragglers};
+use crate::diagnosis::stress::stragglers;
 use crate::report::stress::brief_time;
 use crate::session::stress::{Phase, Round, StressInferior};
 use crate::theme::Role;
-use crate::ui::widgets::{put, shade_row};
+use crate::ui::widgets::{put, shade_row, take_top};
 
 /// A column narrower than this shows too little of time.
 const MIN_WIDTH: u16 = 15;
 /// A column this wide also says each row's phase in words.
 const WORDY: u16 = 64;
 const WORDS: u16 = 11;
-/// Cells between the axis's labels, where there is room.
-const TICK_SPACING: f64 = 8.0;
+/// Few tracks are spread out, up to this many rows each.
+const MAX_PITCH: usize = 6;
 const FAILED: (&str, Role) = ("✖", Role::PhaseFailed);
 
 /// Where a row was drawn, for the mouse.
 pub type RowArea = (Rect, usize, usize);
 
 /// One column: some of a round's rows.
-struct TrackColumn<'a> {
+pub(super) struct TrackColumn<'a> {
     number: usize,
-    round: &'a Round,
+    pub round: &'a Round,
     rows: Vec<usize>,
-    area: Rect,
+    /// As many as `rows`, but for a short last column, which keeps the pitch of the others.
+    tracks: usize,
+    pub area: Rect,
     /// Seconds a cell.
-    scale: f64,
+    pub scale: f64,
     has_words: bool,
 }
 
 pub fn look(phase: Phase) -> (&'static str, Role, &'static str) {
     match phase {
         Phase::Waiting => (" ", Role::Dim, "waiting"),
-        Phase::Starting => ("░", Role::PhaseStarting, "starting"),
+        Phase::Starting => ("▒", Role::PhaseStarting, "starting"),
         Phase::Main => ("═", Role::PhaseMain, "at main"),
         Phase::Running => ("─", Role::PhaseRunning, "running"),
         Phase::Kernel => ("▇", Role::PhaseKernel, "in kernel"),
@@ -83,8 +85,9 @@ pub fn draw_round(timeline: &TimelineView, round: &Round, area: Rect, buf: &mut 
     let mut spots = Vec::new();
     for (column, rows) in shown.chunks(height).enumerate() {
         let area = Rect { x: area.x + column as u16 * width, width, ..area };
-        let strip = TrackColumn { number: timeline.number, round, rows: rows.to_vec(), area, scale, has_words };
-        strip.draw(timeline, height, column == 0, buf, &mut spots);
+        let strip =
+            TrackColumn { number: timeline.number, round, rows: rows.to_vec(), tracks: height, area, scale, has_words };
+        strip.draw(timeline, spread(height, area.height), column == 0, buf, &mut spots);
     }
     spots
 }
@@ -114,12 +117,22 @@ pub fn draw_rounds(timeline: &TimelineView, area: Rect, buf: &mut Buffer) -> Vec
         put(buf, column, &heading(timeline, number, round, step));
         let all = timeline.listed(round);
         let notability = |&row: &usize| (!timeline.is_selected(number, row), round.rows[row].failure.is_none());
-        let rows = all.chunks(step).filter_map(|group| group.iter().copied().min_by_key(notability)).collect();
+        let rows: Vec<_> = all.chunks(step).filter_map(|group| group.iter().copied().min_by_key(notability)).collect();
         let area = Rect { y: column.y + 1, height: column.height.saturating_sub(1), ..column };
-        TrackColumn { number, round, rows, area, scale, has_words: false }
-            .draw(timeline, height, true, buf, &mut spots);
+        TrackColumn { number, round, tracks: rows.len(), rows, area, scale, has_words: false }.draw(
+            timeline,
+            spread(height, area.height),
+            true,
+            buf,
+            &mut spots,
+        );
     }
     spots
+}
+
+/// The rows for this many tracks: two thirds of the room if they can fill that, and the rest is the chart's.
+fn spread(tracks: usize, room: u16) -> usize {
+    tracks * (usize::from(room) * 2 / 3 / tracks.max(1)).clamp(1, MAX_PITCH)
 }
 
 fn heading(timeline: &TimelineView, number: usize, round: &Round, step: usize) -> Line<'static> {
@@ -164,25 +177,30 @@ impl TrackColumn<'_> {
         }
         let clock = self.round.clock(timeline.now);
         let slow = stragglers(self.round, clock);
-        for (line, &index) in self.area.rows().zip(&self.rows) {
+        let mut below = self.area;
+        let rows = take_top(&mut below, height.min(usize::from(self.area.height - 1)) as u16);
+        let pitch = (height / self.tracks.max(1)).clamp(1, MAX_PITCH);
+        if pitch > 1 {
+            self.draw_grid(timeline, rows, buf);
+        }
+        for (line, &index) in rows.rows().skip(pitch / 2).step_by(pitch).zip(&self.rows) {
             let is_slow = slow.iter().any(|&(row, _)| row == index);
             self.draw_row(timeline, index, is_slow, clock, line, buf);
             spots.push((line, self.number, index));
         }
-        let mut below = self.area.rows().skip(height);
-        below.next().into_iter().for_each(|line| self.draw_axis(timeline, line, buf));
+        self.draw_axis(timeline, take_top(&mut below, 1), buf);
         if has_count {
-            self.draw_count(timeline, clock, &below.take(4).collect::<Vec<_>>(), buf);
+            self.draw_count(timeline, clock, below, buf);
         }
     }
 
-    fn track(&self, line: Rect) -> Rect {
+    pub fn track(&self, line: Rect) -> Rect {
         let gutter = gutter(self.round);
         let width = line.width.saturating_sub(gutter + if self.has_words { WORDS } else { 0 });
         Rect { x: line.x + gutter, width, ..line }
     }
 
-    fn cell(&self, time: Duration) -> u16 {
+    pub fn cell(&self, time: Duration) -> u16 {
         (time.as_secs_f64() / self.scale) as u16
     }
 
@@ -258,62 +276,6 @@ impl TrackColumn<'_> {
         };
         if self.has_words {
             buf.set_span(line.right() - WORDS + 1, line.y, &timeline.line_style(word, role), WORDS - 1);
-        }
-    }
-
-    fn draw_axis(&self, timeline: &TimelineView, line: Rect, buf: &mut Buffer) {
-        let track = self.track(line);
-        let least = self.scale * (f64::from(track.width) / 3.0).clamp(1.0, TICK_SPACING);
-        let decade = 10f64.powf(least.log10().floor());
-        let step = [1.0, 2.0, 5.0]
-            .map(|factor| factor * decade)
-            .into_iter()
-            .find(|&step| step >= least)
-            .unwrap_or(10.0 * decade);
-        let decimals = (-step.log10().floor()).max(0.0) as usize;
-        let mut free = 0;
-        for tick in 0..track.width {
-            let seconds = f64::from(tick) * step;
-            let label = if tick == 0 { "╵0".into() } else { format!("╵{seconds:.decimals$}s") };
-            let x = (seconds / self.scale) as u16;
-            if usize::from(x) + label.chars().count() > track.width.into() {
-                break;
-            }
-            if x >= free {
-                free = buf.set_span(track.x + x, line.y, &timeline.line_style(label, Role::Dim), track.width - x).0
-                    - track.x
-                    + 1;
-            }
-        }
-    }
-
-    /// A bar for each cell: the most inferiors that were in the kernel at once during it.
-    fn draw_count(&self, timeline: &TimelineView, clock: Duration, lines: &[Rect], buf: &mut Buffer) {
-        const BARS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
-        let Some(&base) = lines.last() else { return };
-        let track = self.track(base);
-        let mut changes = stopped_at_once(self.round).into_iter().peekable();
-        let mut count = 0;
-        for x in 0..track.width.min(self.cell(clock).saturating_add(1)) {
-            let mut most = count;
-            while let Some((_, changed)) = changes.next_if(|&(at, _)| self.cell(at) <= x) {
-                (count, most) = (changed, most.max(changed));
-            }
-            let eighths = (most * 8 * lines.len()).div_ceil(self.round.rows.len().max(1));
-            for (level, line) in lines.iter().rev().enumerate() {
-                let bar = BARS[eighths.saturating_sub(level * 8).min(8)];
-                buf[(track.x + x, line.y)].set_symbol(bar).set_style(timeline.theme.style(Role::PhaseKernel));
-            }
-        }
-        buf.set_span(
-            base.x,
-            base.y,
-            &timeline.line_style(format!("{:>1$}", "sum", usize::from(track.x - base.x) - 1), Role::Dim),
-            base.width,
-        );
-        if self.has_words {
-            let words: Span = timeline.line_style("stopped", Role::Dim);
-            buf.set_span(base.right() - WORDS + 1, base.y, &words, WORDS - 1);
         }
     }
 }

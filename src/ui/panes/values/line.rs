@@ -6,11 +6,13 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use crate::inspect::dispatch::lds_bytes;
 use crate::inspect::lanes::pattern::{Level, Pattern};
 use crate::inspect::lanes::read::{LaneValues, read_lanes};
 use crate::inspect::variables::{VariableRow, VariableRowKind};
 use crate::inspect::{LaneValue, Scalar};
 use crate::protocol::*;
+use crate::report::words::counted;
 use crate::theme::Role;
 use crate::ui::DrawContext;
 use crate::ui::widgets::{after, put, put_right, spark_levels};
@@ -171,12 +173,19 @@ pub fn heading(cx: &DrawContext, site: &EvaluationContext) -> Option<Line<'stati
     Some(line)
 }
 
+/// The size of the workgroup's LDS, and the way to its contents.
+pub fn lds(cx: &DrawContext) -> Option<Line<'static>> {
+    let bytes = lds_bytes(cx.lookup, cx.target.focused_thread()?).ok().filter(|&bytes| bytes > 0)?;
+    let size = cx.span(Role::Dim, format!(" LDS: {} ", counted(bytes, "byte")));
+    Some(Line::from(vec![cx.span(Role::Key, cx.key("lds")), size]))
+}
+
 pub fn lane_name(cx: &DrawContext, context: Context) -> String {
     let thread = cx.target.threads.get(context.thread).map_or("an ended thread".into(), |thread| thread.label());
     thread + &context.lane.map(|lane| format!(" lane {lane}")).unwrap_or_default()
 }
 
-fn is_inactive(cx: &DrawContext, site: &EvaluationContext) -> bool {
+pub fn is_inactive(cx: &DrawContext, site: &EvaluationContext) -> bool {
     let exec = || Some(cx.lookup.latest(ExecMask { thread: site.context.thread }).ok()?.0);
     site.context
         .lane

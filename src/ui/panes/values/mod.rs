@@ -14,6 +14,7 @@ use ratatui::text::Line;
 
 pub use self::actions::{ACTIONS, EVERYWHERE};
 use self::line::Columns;
+pub use self::line::is_inactive;
 use self::table::LaneTable;
 use super::{Pane, PaneId};
 use crate::inspect::LaneValue;
@@ -22,7 +23,7 @@ use crate::protocol::*;
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::DrawContext;
-use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, shade_row, take_top};
+use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, put_next, put_right, shade_row, take_top};
 
 #[derive(Default)]
 pub struct ValuesPane {
@@ -66,7 +67,11 @@ impl Pane for ValuesPane {
         });
         let top = area.y;
         if let Some(heading) = line::heading(cx, &site) {
-            put(buf, take_top(&mut area, 1), &heading);
+            let mut row = take_top(&mut area, 1);
+            put_next(buf, &mut row, &heading);
+            if let Some(lds) = line::lds(cx).filter(|lds| lds.width() < row.width.into()) {
+                put_right(buf, row, &lds);
+            }
         }
         let columns = Columns::new(&self.rows, area.width);
         if let Some(context) = self.compared {
@@ -204,7 +209,7 @@ impl ValuesPane {
 }
 
 /// While the thread runs it has no frame, but its last stack names the values to show as stale.
-pub fn selected_site(cx: &DrawContext) -> Fact<EvaluationContext> {
+fn selected_site(cx: &DrawContext) -> Fact<EvaluationContext> {
     let context = cx.target.focus.context();
     let last = || cx.lookup.latest(Backtrace { thread: context?.thread }).ok()?.0.get(context?.frame as usize);
     let frame = cx.frame().or_else(|unavailable| {

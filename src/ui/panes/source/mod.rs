@@ -1,5 +1,7 @@
 //! The source of the focused frame, or of a file that the user opened.
 
+mod annotations;
+
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -7,6 +9,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
+use self::annotations::Annotations;
 use super::{Pane, PaneId};
 use crate::protocol::{Fact, OsText, SourceLine, ThreadId, Unavailable};
 use crate::session::{DebuggerStatus, Lookup, SourceText};
@@ -125,7 +128,7 @@ impl SourcePane {
         }
     }
 
-    fn draw_lines(&mut self, cx: &DrawContext, file: &OsText, text: &SourceText, area: Rect, buf: &mut Buffer) {
+    fn draw_lines(&mut self, cx: &DrawContext, file: &OsText, text: &Arc<SourceText>, area: Rect, buf: &mut Buffer) {
         let target = cx.target;
         let line_here =
             |source: Option<&SourceLine>| source.filter(|source| source.file == *file).map(|source| source.line);
@@ -157,7 +160,15 @@ impl SourcePane {
             self.view.column = if end < room { 0 } else { end - room * 3 / 4 };
         }
 
-        for (row, index) in area.rows().zip(self.view.cursor.window(text.lines() as usize, area.height)) {
+        let window = self.view.cursor.window(text.lines() as usize, area.height);
+        // In a file that has changed, the names on a line may be other variables'.
+        let annotated = blamed_line(cx).or_else(|| cx.frame().ok()?.source.clone());
+        let annotated = annotated.filter(|line| line.file == *file && !text.newer_than_program);
+        let first = window.start as u32 + 1;
+        let mut annotations = annotated.map(|line| Annotations::new(cx, text, &line, first)).unwrap_or_default();
+        let room = usize::from(area.width).saturating_sub(gutter_width);
+
+        for (row, index) in area.rows().zip(window) {
             let line = index as u32 + 1;
             let gutter = Gutter {
                 breakpoint: breakpoints.iter().filter(|(at, _)| *at == line).map(|(_, state)| *state).max(),
@@ -183,14 +194,17 @@ impl SourcePane {
             let matches = occurrences(content, &self.view.pattern);
             styles.extend(matches.into_iter().map(|range| (range, cx.style(Role::Match))));
             spans.extend(styled(
-                content,
+                content.trim_end(),
                 &styles,
                 cx.tab_width,
                 self.view.column..self.view.column + usize::from(area.width),
             ));
+            let end = columns(content.trim_end(), cx.tab_width).saturating_sub(self.view.column);
+            spans.extend(annotations.beside(cx, line, end, room));
             gutter.shade(cx, PaneId::Source, row, buf);
             put(buf, row, &Line::from(spans));
         }
+        cx.border_note.set(annotations.left_over(usize::from(area.width).saturating_sub(2)));
     }
 }
 
