@@ -14,12 +14,13 @@ template <typename Real>
 __global__ void drift(const Real *start, Real speed, int *visited) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   Real x = start[i];
-  if (x >= 0) {
-    for (int step = 0; step < 16; step++) {
-      x += speed;
-      x = x > 1 ? x - 1 : x;
-      int cell = x * cells;
-      visited[cell] = 1;
+  for (int step = 0; step < 2000; step++) {
+    if (x >= 0) {
+      Real next = x + speed;
+      if (next > 1) next -= 1;
+      int cell = next * cells;
+      visited[cell] = step;
+      x = next;
     }
   }
 }

@@ -31,6 +31,7 @@ macro_rules! tours {
 
 const TOURS: &[Tour] = &tours![
     "fault" "A store past a buffer's end, with XNACK off and on",
+    "waves" "One lane faults among 512 waves",
     "hang" "One wave spins while its workgroup waits at a barrier",
     "value" "One NaN among 32,768 lanes",
     "step" "One of 512 waves steps through a reduction with barriers",

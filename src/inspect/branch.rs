@@ -18,15 +18,20 @@ pub struct BranchSides {
 /// The innermost branch of the wave's function at which its lanes parted. With all lanes active it asks for nothing.
 pub fn sides(lookup: &Lookup, wave: &Thread) -> Fact<Option<BranchSides>> {
     thread_local!(static BRANCHES: Memo<Listing, Address, Vec<DivergentBranch>> = const { Memo::new() });
-    let &Exec { active, wave_size } = lookup.get(ExecMask { thread: wave.id })?;
-    if active == LaneSet::first_n(wave_size) {
-        return Ok(None);
+    let exec = lookup.get(ExecMask { thread: wave.id });
+    let is_whole = |exec: &Exec| exec.active == LaneSet::first_n(exec.wave_size);
+    match exec {
+        Ok(exec) if is_whole(exec) => return Ok(None),
+        // Over a link, the masks are worth asking for before it is known whether they are needed.
+        Err(Unavailable::Pending) if lookup.target.remote => {}
+        _ => _ = exec.clone()?,
     }
     let pc = lookup.frame(wave.id, 0)?.address;
     let listing = lookup.listing(wave.id, pc)?;
     let branches = BRANCHES.with(|memo| memo.get(listing, pc, || isa::divergent_branches(&listing.texts(), pc.0)));
     // All are asked for before any is awaited, so that they travel in one round trip.
     let masks: Vec<_> = branches.iter().map(|branch| mask(lookup, wave, branch)).collect();
+    let &Exec { active, wave_size } = exec?;
     for (branch, mask) in branches.iter().zip(masks) {
         let elsewhere = LaneSet(mask? & !active.0 & LaneSet::first_n(wave_size).0);
         if !elsewhere.is_empty() {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::protocol::{ExpressionLanguage, is_identifier, without_return_type};
+use crate::protocol::{ExpressionLanguage, bare_name, is_identifier};
 use crate::session::SourceText;
 
 /// A function that begins further up than this has values on its current line only.
@@ -47,8 +47,8 @@ pub struct LineNames {
 impl LineNames {
     pub fn new(text: &SourceText, language: ExpressionLanguage, function: &str, current: u32) -> Self {
         let tokens_of = |line| tokens(text.line(line).unwrap_or_default(), language);
-        let base = without_return_type(function).split('<').next().and_then(|name| name.rsplit("::").next());
-        let begins = |&line: &u32| tokens_of(line).windows(2).any(|pair| Some(&*pair[0]) == base && pair[1] == "(");
+        let begins =
+            |&line: &u32| tokens_of(line).windows(2).any(|pair| pair[0] == bare_name(function) && pair[1] == "(");
         let start = (current.saturating_sub(MAX_LINES).max(1)..=current).rev().find(begins).unwrap_or(current);
 
         let (mut mentions, mut scope) = (Vec::<Mention>::new(), Vec::<Declaration>::new());

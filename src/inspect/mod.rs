@@ -8,6 +8,7 @@ pub mod expression;
 pub mod goto;
 pub mod hip_calls;
 pub mod kernel_arguments;
+pub mod kernels;
 pub mod lanes;
 pub mod line_names;
 pub mod memo;

@@ -113,7 +113,6 @@ queries! {
     ListSource,
     Kernels,
     ListKernels,
-    LineAt,
     // Faults.
     DispatchMemory,
     DefineAddressFilter,

@@ -38,6 +38,12 @@ pub fn without_return_type(function: &str) -> &str {
     function.strip_prefix("void ").unwrap_or(function)
 }
 
+/// A function as its source spells it: `scale`, for `void blas::scale<int, 4>`.
+pub fn bare_name(function: &str) -> &str {
+    let name = without_return_type(function);
+    name.split('<').next().and_then(|name| name.rsplit("::").next()).unwrap_or(name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

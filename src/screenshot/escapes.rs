@@ -5,8 +5,9 @@
 
 use std::io::{self, Write};
 
-use ratatui::buffer::Cell;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::style::{Color, Modifier};
+use unicode_width::UnicodeWidthStr;
 
 use crate::theme::colour_index;
 
@@ -39,7 +40,7 @@ pub fn write_cells(output: &mut impl Write, changes: &[(u16, u16, &Cell)]) -> io
             Some((column, row)) if row == y && column < x => write!(output, "\x1b[{}G", x + 1)?,
             _ => write!(output, "\x1b[{};{}H", y + 1, x + 1)?,
         }
-        let wanted = TerminalStyle { foreground: cell.fg, background: cell.bg, modifiers: cell.modifier };
+        let wanted = TerminalStyle::of(cell);
         let is_blank = cell.symbol() == " " && wanted.is_blank_as(current);
         if wanted != current && !is_blank {
             change_style(output, std::mem::replace(&mut current, wanted), wanted)?;
@@ -53,7 +54,20 @@ pub fn write_cells(output: &mut impl Write, changes: &[(u16, u16, &Cell)]) -> io
     Ok(())
 }
 
+/// Whether a cell is a space that looks like the one which is there, whatever its text colour.
+pub fn is_same_blank(shown: &Buffer, x: u16, y: u16, cell: &Cell) -> bool {
+    // The cell after a wide character holds a space, though the terminal shows half of that character there.
+    let is_covered = x > 0 && shown[(x - 1, y)].symbol().width() > 1;
+    let old = &shown[(x, y)];
+    let are_spaces = cell.symbol() == " " && old.symbol() == " ";
+    are_spaces && !is_covered && TerminalStyle::of(cell).is_blank_as(TerminalStyle::of(old))
+}
+
 impl TerminalStyle {
+    fn of(cell: &Cell) -> Self {
+        Self { foreground: cell.fg, background: cell.bg, modifiers: cell.modifier }
+    }
+
     /// Whether a space looks the same in both.
     fn is_blank_as(self, other: Self) -> bool {
         let marking = Modifier::UNDERLINED | Modifier::REVERSED | Modifier::CROSSED_OUT;
@@ -90,7 +104,6 @@ fn colour_code(colour: Color, base: u8) -> String {
 mod tests {
     use std::num::NonZero;
 
-    use ratatui::buffer::Buffer;
     use ratatui::layout::Rect;
     use ratatui::style::Style;
 
@@ -119,7 +132,9 @@ mod tests {
                 frame.set_string(random.u16(..area.width), random.u16(..area.height), text, style);
             }
             let mut bytes = Vec::new();
-            write_cells(&mut bytes, &shown.diff(&frame)).unwrap();
+            let mut changes = shown.diff(&frame);
+            changes.retain(|&(x, y, cell)| !is_same_blank(&shown, x, y, cell));
+            write_cells(&mut bytes, &changes).unwrap();
             terminal.process(&bytes);
             for at in area.positions() {
                 let (cell, seen) = (&frame[at], terminal.screen().cell(at.y, at.x).unwrap());

@@ -16,7 +16,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use ratatui::buffer::Buffer;
 
-pub use escapes::write_cells;
+pub use escapes::{is_same_blank, write_cells};
 pub use raster::{font_licence, png};
 pub use screencast::Screencast;
 pub use svg::svg;

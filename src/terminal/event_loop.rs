@@ -214,10 +214,12 @@ impl EventLoop {
         self.script_screen.size.set(Size::new(width.min(MAX_SCREEN.width), height.min(MAX_SCREEN.height)));
         self.script_screen.app.borrow_mut().engine.tick(self.drawn.elapsed().min(ANIMATION * 2));
         self.drawn = Instant::now();
+        self.steady.take_if(|(steady, _)| steady.until <= Instant::now());
+        self.script_screen.app.borrow_mut().is_steady = self.steady.is_some();
         let (mut frame, wants) = self.script_screen.render();
         if let Some(driver) = &self.driver {
             let (code, is_whole) = (self.script_screen.app.borrow().code_areas(), wants.is_empty() && driver.is_idle());
-            self.steady.take_if(|(steady, _)| is_whole || !steady.holds(&code));
+            self.steady.take_if(|(steady, _)| is_whole || steady.code != code);
             let is_running = driver.live().session().current_target().is_running();
             self.steady.iter().for_each(|(steady, _)| steady.apply(self.screen.shown(), &mut frame, is_running));
         }

@@ -13,7 +13,7 @@ use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, queue};
 use ratatui::buffer::Buffer;
 
-use crate::screenshot::write_cells;
+use crate::screenshot::{is_same_blank, write_cells};
 
 /// Buttons and drags in SGR form. crossterm's own command also reports every movement, which ssh would carry.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
@@ -91,7 +91,9 @@ impl Screen {
             self.shown = Buffer::empty(frame.area);
             queue!(self.output, terminal::Clear(terminal::ClearType::All))?;
         }
-        write_cells(&mut self.output, &self.shown.diff(&frame))?;
+        let mut changes = self.shown.diff(&frame);
+        changes.retain(|&(x, y, cell)| !is_same_blank(&self.shown, x, y, cell));
+        write_cells(&mut self.output, &changes)?;
         self.shown = frame;
         self.output.flush()
     }

@@ -16,16 +16,12 @@ const LIMIT: Duration = Duration::from_millis(250);
 pub struct Steady {
     pub until: Instant,
     /// Where the code was when the step began. If it moves, so does everything else.
-    code: Vec<Rect>,
+    pub code: Vec<Rect>,
 }
 
 impl Steady {
     pub fn begin(code: Vec<Rect>) -> Self {
         Self { until: Instant::now() + LIMIT, code }
-    }
-
-    pub fn holds(&self, code: &[Rect]) -> bool {
-        Instant::now() < self.until && self.code == code
     }
 
     /// Puts back into `frame` what must not change yet.

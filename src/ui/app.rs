@@ -41,6 +41,8 @@ pub struct App {
     pub(super) pending_actions: Vec<PendingAction>,
     pub(super) animates: bool,
     pub(super) seen: Seen,
+    /// Set for the first moment of a step, in which values do not turn faint.
+    pub is_steady: bool,
     /// A demo's caption, and the key that it has just pressed.
     pub caption: Option<String>,
     pub pressed: Option<String>,
@@ -98,6 +100,7 @@ impl App {
             pending_actions: Vec::new(),
             animates: false,
             seen,
+            is_steady: false,
             caption: None,
             pressed: None,
             effects: Vec::new(),

@@ -58,6 +58,7 @@ impl App {
             focused: self.layout.focused,
             now: self.engine.now(),
             tab_width: self.settings.config.tab_width,
+            is_steady: self.is_steady,
             animates: Cell::new(false),
             rows_below: Cell::new(0),
             border_note: Cell::new(None),

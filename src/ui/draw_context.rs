@@ -27,6 +27,8 @@ pub struct DrawContext<'a> {
     /// The session's time.
     pub now: Duration,
     pub tab_width: usize,
+    /// See [`super::App::is_steady`].
+    pub is_steady: bool,
     /// Set by a pane whose picture changes with time alone, to be drawn again soon.
     pub animates: Cell<bool>,
     /// Set by a pane that has rows below those in view, for its border to say so.

@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::layout::{CodePanes, Moment};
-use super::panes::{fault, kernels};
+use super::panes::fault;
 use super::{App, PaneId};
+use crate::inspect::kernels;
 use crate::session::{Lookup, Want};
 
 /// A run shorter than this is a step, which leaves the lower pane alone.

@@ -101,8 +101,9 @@ fn the_lower_pane_follows_the_moment() {
 
 fn lists_kernels_to_open_and_break_on() {
     let script =
-        ":key O\n:search idle\n:key enter\n:expect void idle()\n:search branches\n:key space r\n:wait stop\n:screen";
-    let screen = screens(&debug("120x36", script)).remove(0);
+        ":key O\n:expect-not void branches(\n:key enter\n:expect void branches(\n:key space r\n:wait stop\n:screen";
+    let listed = format!(":expect {FILE}:{}\n", mark(BRANCHES, "idle"));
+    let screen = screens(&debug("120x36", &(listed + script))).remove(0);
     assert!(pane(&screen, "Waves").concat().contains("▾ branches<double, 8>"), "{screen}");
     assert_eq!(current_line(&screen, FILE), line_of(BRANCHES, "int t = threadIdx.x"));
 }
@@ -126,7 +127,7 @@ fn check_sides(level: &str, architecture: Option<&str>) {
         ("all lanes", None),
         ("in callee", Some(("callee", "■ 5 this side  □ 0-4, 6-31 other side"))),
     ];
-    // The compiler decides which side runs first, so each stop is at the next launch or in another run.
+    // The compiler decides which side runs first, so each stop has a run of its own.
     let stop = |name| format!("tbreak {FILE}:{}\nrun\n:zoom\n:screen\n:zoom\n", mark(BRANCHES, name));
     let script: String = stops.iter().map(|(name, _)| stop(name)).collect();
     let target = architecture.map(|name| format!("--offload-arch={name}"));

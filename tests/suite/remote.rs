@@ -23,12 +23,12 @@ pub fn tests() -> Vec<Trial> {
         a_flood_is_cut_and_its_end_is_kept,
         works_without_python,
         triage_passes_output_on_as_it_is,
-        a_step_takes_at_most_three_round_trips,
+        a_step_takes_at_most_two_round_trips,
     ];
     let others = trials![
         Need::Host => a_queue_is_shown_and_waited_for;
         SSH[0], SSH[1], SSH[2] => says_that_a_launcher_cannot_ask;
-        Need::Host, Need::Gpu => a_waves_step_takes_at_most_three_round_trips;
+        Need::Host, Need::Gpu => a_waves_step_takes_at_most_two_round_trips;
         => a_queue_can_be_left, says_what_a_launcher_cannot_run
     ];
     over_ssh.into_iter().chain(behind_stand_ins).chain(others).collect()
@@ -220,10 +220,10 @@ fn a_queue_can_be_left() {
 }
 
 /// Counts each key's round trips until the screen has all that it asks for. Gives the last screen.
-fn assert_three_round_trips(debugger: &str, program: &str, line: u32, keys: &[&str]) -> String {
+fn assert_two_round_trips(debugger: &str, program: &str, line: u32, keys: &[&str]) -> String {
     let steps: String = keys.iter().map(|key| format!(":key {key}\n:expect ■\necho fence\n")).collect();
     let file = program.rsplit('/').next().unwrap();
-    let script = format!("tbreak {file}:{line}\nrun\necho fence\n{steps}:screen");
+    let script = format!("tbreak {file}:{line}\nrun\n:sleep 300ms\necho fence\n{steps}:screen");
     let launcher = format!("{} traffic", compile("tests/programs/slow_link.c").display());
     let run = wavebreak().script(&script).args(["--size", "200x50", "--gdb", debugger, "--launcher", &launcher]);
     let outcome = run.arg(compile(program)).run();
@@ -232,17 +232,20 @@ fn assert_three_round_trips(debugger: &str, program: &str, line: u32, keys: &[&s
     let fences: Vec<u32> = fences.map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect();
     let trips: Vec<_> = fences.windows(2).map(|pair| pair[1] - pair[0] - 1).collect();
     let steps = &traffic[traffic.find("echo fence").unwrap()..];
-    assert!(trips.len() == keys.len() && trips.iter().all(|trips| (1..=3).contains(trips)), "{trips:?}\n{steps}");
+    assert!(trips.len() == keys.len() && trips.iter().all(|trips| (1..=2).contains(trips)), "{trips:?}\n{steps}");
+    let is_step = |line: &&str| line.contains("-exec-next") || line.contains("-exec-step");
+    let moves = steps.lines().filter(is_step).map(|line| line.split(' ').next().unwrap().parse::<u32>().unwrap());
+    assert!(moves.eq(fences[..keys.len()].iter().map(|fence| fence + 1)), "a step waited for something\n{steps}");
     screens(&outcome).remove(0)
 }
 
-fn a_step_takes_at_most_three_round_trips() {
-    let screen = assert_three_round_trips(debugger(), HOST, mark(HOST, "main"), &["n", "n", "s", "S"]);
+fn a_step_takes_at_most_two_round_trips() {
+    let screen = assert_two_round_trips(debugger(), HOST, mark(HOST, "main"), &["S", "n", "n", "s"]);
     assert!(pane(&screen, "Stack").concat().contains("#0 volume"), "{screen}");
 }
 
-fn a_waves_step_takes_at_most_three_round_trips() {
+fn a_waves_step_takes_at_most_two_round_trips() {
     let line = line_of("samples/saxpy.hip", "blockIdx.x");
-    let screen = assert_three_round_trips("rocgdb", "samples/saxpy.hip", line, &["n", "S", "n"]);
+    let screen = assert_two_round_trips("rocgdb", "samples/saxpy.hip", line, &["n", "S", "n"]);
     assert!(current_line(&screen, "saxpy.hip") > line, "{screen}");
 }

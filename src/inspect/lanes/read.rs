@@ -43,8 +43,9 @@ pub fn read_lanes(
             _ => {}
         }
     }
-    // The lanes are part of the query, so it waits until they are known for this stop.
-    if old_lanes {
+    // The lanes are part of the query, so it waits until they are known for this stop. Over a link that costs more
+    // than asking again for the few steps that change them.
+    if old_lanes && !lookup.target.remote {
         lookup.get(ExecMask { thread: site.context.thread })?;
     }
     let site = site.in_lane(None);
@@ -66,7 +67,11 @@ pub fn read_lanes(
         _ if text.starts_with("<error") => Scalar::Text("unreadable".into()),
         _ => Scalar::read(without_reference_address(text), float_bytes),
     };
-    Ok(LaneValues { values: texts.iter().map(|(lane, text)| (*lane, read(text))).collect(), wave_size, stale })
+    Ok(LaneValues {
+        values: texts.iter().map(|(lane, text)| (*lane, read(text))).collect(),
+        wave_size,
+        stale: stale || old_lanes,
+    })
 }
 
 /// The user's current settings, which are restored after the evaluation.

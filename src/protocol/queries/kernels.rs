@@ -11,26 +11,13 @@ queries! {
     /// GDB sees no device code before it loads, so the kernels are known by their stubs.
     pub struct Kernels;
 
-    /// The same, each with its line, and kept for the panes.
+    /// The same, kept for the panes, and with the program's own first.
     pub struct ListKernels;
-
-    /// The line of a host address, for which no thread is needed.
-    pub struct LineAt {
-        pub address: Address,
-    }
 
     /// A variable of the environment that the current inferior would start with.
     pub struct Environment {
         pub name: String,
     }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Kernel {
-    pub name: String,
-    pub source: Option<SourceLine>,
-    /// GDB may list a template's stub by its address alone, though it has a line.
-    pub stub: Option<Address>,
 }
 
 pub fn is_kernel_stub(function: &str) -> bool {
@@ -45,7 +32,10 @@ impl Query for Kernels {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Vec<String>> {
-        Ok(ListKernels.read(replies)?.into_iter().map(|kernel| kernel.name).sorted().collect())
+        let symbols = nth(replies, 0)?.get("symbols");
+        let described = symbols.get("debug").items().flat_map(|file| file.get("symbols").items());
+        let stubs = described.chain(symbols.get("nondebug").items()).map(|symbol| symbol.get("name").text());
+        Ok(stubs.filter_map(|stub| kernel_of(&stub)).sorted().dedup().collect())
     }
 
     fn captures_output(&self) -> bool {
@@ -54,47 +44,14 @@ impl Query for Kernels {
 }
 
 impl Query for ListKernels {
-    type Answer = Vec<Kernel>;
+    type Answer = Vec<String>;
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
         Kernels.commands(can)
     }
 
-    /// The program's own come first, in the order of its source.
-    fn read(&self, replies: &[Reply]) -> Fact<Vec<Kernel>> {
-        let symbols = nth(replies, 0)?.get("symbols");
-        let described = symbols.get("debug").items().flat_map(|file| {
-            let path = OsText::read(file.get("fullname"));
-            file.get("symbols").items().map(move |symbol| (symbol, path.clone().zip(symbol.get("line").parse())))
-        });
-        let bare = symbols.get("nondebug").items().map(|symbol| (symbol, None));
-        let kernels = described.chain(bare).filter_map(|(symbol, place)| {
-            let source = place.map(|(file, line)| SourceLine { file, line });
-            Some(Kernel { name: kernel_of(&symbol.get("name").text())?, source, stub: symbol.get("address").parse() })
-        });
-        let order = |kernel: &Kernel| {
-            let is_in_header = kernel.source.as_ref().is_some_and(|source| is_library_file(&source.file.to_string()));
-            let is_own = !is_in_header && !is_library_function(&kernel.name);
-            (!is_own, kernel.source.is_none(), kernel.source.clone(), kernel.name.clone())
-        };
-        Ok(kernels.unique_by(|kernel| kernel.name.clone()).sorted_by_cached_key(order).collect())
-    }
-
-    fn scope(&self) -> Scope {
-        Scope::Process
-    }
-}
-
-impl Query for LineAt {
-    type Answer = SourceLine;
-
-    fn commands(&self, _: &Capabilities) -> Vec<String> {
-        vec![format!("-data-disassemble -s {} -e {:#x} -- 4", self.address, self.address.0.saturating_add(1))]
-    }
-
-    fn read(&self, replies: &[Reply]) -> Fact<SourceLine> {
-        let line = nth(replies, 0)?.get("asm_insns").items().find_map(SourceLine::read);
-        line.ok_or(Unavailable::because("it has no line information; build it with -g"))
+    fn read(&self, replies: &[Reply]) -> Fact<Vec<String>> {
+        Ok(Kernels.read(replies)?.into_iter().sorted_by_key(|kernel| is_library_function(kernel)).collect())
     }
 
     fn scope(&self) -> Scope {

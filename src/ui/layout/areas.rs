@@ -102,7 +102,10 @@ impl Layout {
 
         let mut areas = self.code_areas(code, &[Slot::Source, Slot::Isa], contents);
         if has_side {
-            let tree = tree.min(side.height.saturating_sub(stack.min(side.height * 2 / 5).max(3)));
+            // While both fit, the divider stays put as groups of waves come and go.
+            let usual = side.height / 3;
+            let for_stack = side.height.saturating_sub(tree).min(stack.max(usual)).max(stack.min(usual + 1)).max(3);
+            let tree = side.height.saturating_sub(for_stack);
             let (tree, stack) = self.divide(side, Divider::Stack, tree);
             areas.extend([self.area(tree, &[Slot::Tree]), self.area(stack, &[Slot::Stack])]);
         }

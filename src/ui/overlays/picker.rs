@@ -7,7 +7,8 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{centred, popup};
-use crate::protocol::{Fact, Functions, SourceFiles, SourceLine, Unavailable, without_parameters};
+use crate::inspect::{kernels, known};
+use crate::protocol::{Fact, Functions, SourceFiles, SourceLine, Unavailable, bare_name, without_parameters};
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::widgets::{Cursor, Editor, draw_hint, fuzzy, put, take_top};
@@ -68,7 +69,12 @@ impl Picker {
         }
         let entries = self.found.as_ref().map_or(&[][..], |(_, entries)| entries);
         if entries.is_empty() {
-            return draw_hint(cx, "Nothing matches. Kernels are listed once their code has loaded.", inside, buf);
+            return draw_hint(
+                cx,
+                format!("Nothing matches. {} lists all kernels.", cx.key("pane kernels")),
+                inside,
+                buf,
+            );
         }
         for (row, index) in inside.rows().zip(self.cursor.window(entries.len(), inside.height)) {
             let Entry { name, place, is_function } = &entries[index];
@@ -112,6 +118,13 @@ fn search(lookup: &Lookup, text: &str) -> Fact<Vec<Entry>> {
         is_function: true,
     });
     let mut entries: Vec<_> = files.chain(functions).collect();
+    // GDB has a kernel among the functions only once its code has loaded.
+    let kernels = known(kernels::listed(lookup))?.unwrap_or_default().iter();
+    let unloaded = kernels.filter(|kernel| !entries.iter().any(|entry| bare_name(&entry.name) == bare_name(kernel)));
+    let entry = |name: &String| {
+        Some(Entry { name: name.clone(), place: kernels::known_line(lookup, name)?, is_function: true })
+    };
+    entries.extend(unloaded.filter_map(entry).collect::<Vec<_>>());
     entries.sort_by_key(|entry| {
         ["/usr/", "/opt/"].iter().any(|system| entry.place.file.path().starts_with(system))
             || entry.place.file.path().is_relative()

@@ -7,6 +7,7 @@ use ratatui::text::Line;
 
 use super::values::welcome;
 use super::{Pane, PaneId};
+use crate::inspect::kernels::{find_line, known_line, listed};
 use crate::procedures::breakpoints;
 use crate::protocol::*;
 use crate::session::Lookup;
@@ -41,9 +42,7 @@ pub const ACTIONS: ActionGroup = ActionGroup {
     actions: &[
         Action::new("show-kernel", "Show this kernel's source", show).keys(&["enter"]).hint("open"),
         Action::new("break-kernel", "Set or remove a breakpoint at the start of this kernel", |app, _| {
-            with_kernel(app, |app, _, kernel| {
-                app.perform(&format!("break {}", kernel.name)).map_err(Unavailable::because)
-            })
+            with_kernel(app, |app, _, kernel| app.perform(&format!("break {kernel}")).map_err(Unavailable::because))
         })
         .keys(&["space"])
         .change_hint("breakpoint"),
@@ -59,21 +58,6 @@ pub struct KernelsPane {
     pattern: String,
 }
 
-pub fn listed<'a>(lookup: &Lookup<'a>) -> Fact<&'a [Kernel]> {
-    if !lookup.target.capabilities().gpu {
-        return Err(Unavailable::because("this debugger cannot stop in a kernel"));
-    }
-    lookup.latest(ListKernels).map(|(kernels, _)| &kernels[..])
-}
-
-fn line_of(lookup: &Lookup, kernel: &Kernel) -> Fact<SourceLine> {
-    match (&kernel.source, kernel.stub) {
-        (Some(source), _) => Ok(source.clone()),
-        (None, Some(address)) => lookup.latest(LineAt { address }).map(|(source, _)| source.clone()),
-        (None, None) => Err(Unavailable::because("GDB does not know where this kernel is")),
-    }
-}
-
 impl Pane for KernelsPane {
     fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
         let kernels = match listed(cx.lookup) {
@@ -81,7 +65,7 @@ impl Pane for KernelsPane {
             Ok(kernels) => kernels,
             Err(why) => return draw_hint(cx, why, area, buf),
         };
-        self.names = kernels.iter().map(|kernel| kernel.name.clone()).collect();
+        self.names = kernels.to_vec();
         if has_room_for_welcome(cx, area.width) {
             welcome::draw_steps(cx, take_right(&mut area, welcome::COLUMNS), buf);
         }
@@ -91,7 +75,7 @@ impl Pane for KernelsPane {
         self.list_width = area.width;
         let name_width = self.names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(200) as u16;
         for (row, index) in area.rows().zip(self.cursor.window(kernels.len(), area.height)) {
-            let (name, source) = (&kernels[index].name, line_of(cx.lookup, &kernels[index]).ok());
+            let (name, source) = (&kernels[index], known_line(cx.lookup, &kernels[index]));
             if index == self.cursor.index {
                 buf.set_style(row, cx.selection(PaneId::Kernels));
             }
@@ -157,7 +141,7 @@ fn keys(cx: &DrawContext) -> Line<'static> {
     own.into_iter().chain([every]).filter(|_| cx.lookup.is_live()).flat_map(spans).collect()
 }
 
-fn with_kernel(app: &mut App, act: impl Fn(&mut App, &Lookup, &Kernel) -> Fact<()> + 'static) -> Result<()> {
+fn with_kernel(app: &mut App, act: impl Fn(&mut App, &Lookup, &str) -> Fact<()> + 'static) -> Result<()> {
     let index = app.panes.kernels.cursor.index;
     app.when_known(move |app, lookup| {
         let kernel = listed(lookup)?.get(index).ok_or(Unavailable::because("there is no kernel"))?;
@@ -167,7 +151,7 @@ fn with_kernel(app: &mut App, act: impl Fn(&mut App, &Lookup, &Kernel) -> Fact<(
 
 fn show(app: &mut App, _: &str) -> Result<()> {
     with_kernel(app, |app, lookup, kernel| {
-        app.panes.source.open(line_of(lookup, kernel)?);
+        app.panes.source.open(find_line(lookup, kernel)?);
         app.layout.reveal(PaneId::Source);
         Ok(())
     })

@@ -77,7 +77,7 @@ impl Pane for LaunchesPane {
     }
 
     fn has_tab(&self, cx: &DrawContext) -> bool {
-        cx.target.capabilities().gpu
+        cx.target.capabilities().gpu && cx.target.has_process()
     }
 
     fn go(&mut self, resume_kind: Move) {

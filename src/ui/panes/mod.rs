@@ -5,7 +5,7 @@ pub mod console;
 pub mod fault;
 mod grid;
 mod isa;
-pub mod kernels;
+mod kernels;
 mod launches;
 mod log;
 mod memory;

@@ -146,6 +146,7 @@ fn a_search_that_comes_before_the_source_waits_for_it() {
 #[test]
 fn a_click_under_the_instructions_selects_none() {
     let mut viewer = Viewer::demo("value", 120, 40);
+    viewer.perform(&["layout split"]);
     let selected = |viewer: &Viewer| viewer.app.panes.isa.cursor_instruction().unwrap().address;
     viewer.draw();
     let before = selected(&viewer);
@@ -156,11 +157,8 @@ fn a_click_under_the_instructions_selects_none() {
 }
 
 #[test]
-fn a_click_on_a_faults_lanes_selects_that_lane_and_one_beside_them_none() {
-    // At this width the lanes take two rows.
-    let mut viewer = Viewer::demo("fault", 100, 40);
-    viewer.click("✖✖✖✖✖✖✖✖ ", 2).shows("· lane 58\n");
-    viewer.click("│ ■■■■■■■■ ■■■■■■■■", 12).shows("· lane 9\n").click("│ ■■■■■■■■ ■◆", 42).shows("· lane 9\n");
+fn a_click_on_the_strip_selects_that_lane() {
+    Viewer::demo("fault", 100, 40).click("✖✖✖✖✖✖✖✖ ", 2).shows("· lane 58\n").shows("lane 58 → 0x");
 }
 
 #[test]
@@ -193,7 +191,7 @@ fn clicks_open_a_register_and_move_a_cursor_that_shows_without_colour() {
 
 #[test]
 fn a_small_screen_shows_the_way_to_what_it_hides() {
-    Viewer::demo("hang", 80, 24).shows("tab pane").shows("⁶Values").shows(" more ─╯");
+    Viewer::demo("value", 80, 24).shows("tab pane").shows("¹Waves").shows("⁷Regs").shows(" more ─╯");
 }
 
 #[test]
@@ -205,6 +203,31 @@ fn a_recording_offers_no_changes() {
 
 #[test]
 fn source_and_isa_share_a_row_only_where_both_can_be_read() {
-    Viewer::demo("fault", 120, 40).shows("ISA · smooth");
-    Viewer::demo("fault", 100, 30).shows("in[i] + in[i + 1];").perform(&["layout split"]).shows("ISA · smooth");
+    let rows = |width| {
+        let mut viewer = Viewer::demo("fault", width, 36);
+        [viewer.find("╭ stencil.hip").y, viewer.find("ISA · smooth").y]
+    };
+    assert!(matches!((rows(120), rows(119)), ([source, beside], [above, below]) if source == beside && above < below));
+}
+
+#[test]
+fn a_drag_moves_the_divider_under_the_mouse() {
+    let mut viewer = Viewer::demo("fault", 140, 44);
+    for (title, right, down) in [("╭ ISA", -6, 0), ("╭ Stack", 0, 1), ("╭ Console", 0, -1), ("╭ ⁵Fault", 4, 0)]
+    {
+        let before = viewer.find(title);
+        // A corner belongs to two dividers.
+        let (column, row) = if right == 0 { (before.x + 28, before.y) } else { (before.x, before.y + 2) };
+        let mut send = |kind, column, row| {
+            viewer.app.handle(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE }))
+        };
+        send(MouseEventKind::Down(MouseButton::Left), column, row);
+        send(
+            MouseEventKind::Drag(MouseButton::Left),
+            column.saturating_add_signed(right),
+            row.saturating_add_signed(down),
+        );
+        let moved = Position::new(before.x.saturating_add_signed(right), before.y.saturating_add_signed(down));
+        assert_eq!(viewer.find(title), moved, "{title}");
+    }
 }

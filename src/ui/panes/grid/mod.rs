@@ -93,7 +93,7 @@ impl Pane for GridPane {
     }
 
     fn has_tab(&self, cx: &DrawContext) -> bool {
-        cx.target.capabilities().gpu
+        cx.target.capabilities().gpu && cx.target.has_process()
     }
 
     fn go(&mut self, resume_kind: Move) {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
 use ratatui::text::{Line, Span};
 
 use crate::inspect::LaneValue;
@@ -15,12 +14,15 @@ use crate::session::SourceText;
 use crate::theme::Role;
 use crate::ui::DrawContext;
 use crate::ui::panes::values::is_inactive;
+use crate::ui::widgets::columns;
 
 /// A longer value, or set of lanes, is for the Values pane and the strip.
 const MAX_VALUE: usize = 24;
 const MAX_LANES: usize = 18;
-/// Notes begin at a multiple of this, so that neighbours line up.
+/// Notes begin at a multiple of this, so that they seldom move.
 const ALIGNMENT: usize = 8;
+/// One long line does not take the notes of the others further from them than this.
+const MAX_ALIGNED: usize = 56;
 
 /// One value, or one branch. It is shown whole or not at all.
 type Note = Vec<Span<'static>>;
@@ -32,6 +34,8 @@ pub struct Annotations {
     current: u32,
     branch: Option<u32>,
     left_over: Vec<Note>,
+    /// The end of the longest line that has notes.
+    longest: usize,
 }
 
 impl Annotations {
@@ -57,12 +61,9 @@ impl Annotations {
         for (line, names) in names.place(first) {
             let rows = names.iter().filter_map(|name| rows.iter().find(|row| row.name == *name));
             let values = rows.filter_map(|row| Some((row, shown_value(row)?)));
-            // An address says little, so it has the room that numbers leave, and only where the wave is.
-            let is_pointer = |value: &str| is_address(value) && value != "0x0";
-            let values = values.filter(|(_, value)| line == current.line || !is_pointer(value));
-            let notes = values.sorted_by_key(|(_, value)| is_pointer(value)).map(|(row, value)| {
+            let notes = values.map(|(row, value)| {
                 let role = match () {
-                    _ if row.stale || is_inactive => Role::Stale,
+                    _ if row.stale && !cx.is_steady || is_inactive => Role::Stale,
                     _ if row.was.is_some() => Role::Changed,
                     _ => Role::Accent,
                 };
@@ -70,6 +71,9 @@ impl Annotations {
             });
             annotations.notes.entry(line).or_default().extend(notes);
         }
+        let noted =
+            annotations.notes.iter().filter(|(_, notes)| !notes.is_empty()).filter_map(|(&line, _)| text.line(line));
+        annotations.longest = noted.map(|line| columns(line.trim_end(), cx.tab_width)).max().unwrap_or(0);
         annotations
     }
 
@@ -78,7 +82,8 @@ impl Annotations {
         let notes = self.notes.remove(&line).unwrap_or_default();
         let width_of = |note: &Note| note.iter().map(Span::width).sum::<usize>() + 2;
         let (least, all) = (end + 2, notes.iter().map(width_of).sum::<usize>());
-        let start = least.next_multiple_of(ALIGNMENT).min(width.saturating_sub(all)).max(least);
+        let start =
+            (self.longest + 2).next_multiple_of(ALIGNMENT).min(MAX_ALIGNED).min(width.saturating_sub(all)).max(least);
         let (mut spans, mut column) = (Vec::new(), start);
         for (index, note) in notes.into_iter().enumerate() {
             if column + width_of(&note) <= width {
@@ -105,9 +110,12 @@ impl Annotations {
     }
 }
 
+/// An address says little, unless it is null.
 fn shown_value(row: &VariableRow) -> Option<&str> {
     let LaneValue::Value(text) = &row.reading else { return None };
-    Some(&**text).filter(|text| text.chars().count() <= MAX_VALUE && !text.contains('<'))
+    Some(&**text).filter(|text| {
+        text.chars().count() <= MAX_VALUE && !text.contains('<') && (!is_address(text) || *text == "0x0")
+    })
 }
 
 /// Inlined frames share their branches with the innermost, and a caller's are not known.

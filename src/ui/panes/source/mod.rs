@@ -166,7 +166,7 @@ impl SourcePane {
         let annotated = annotated.filter(|line| line.file == *file && !text.newer_than_program);
         let first = window.start as u32 + 1;
         let mut annotations = annotated.map(|line| Annotations::new(cx, text, &line, first)).unwrap_or_default();
-        let room = usize::from(area.width).saturating_sub(gutter_width);
+        let room = usize::from(area.width).saturating_sub(gutter_width + 1);
 
         for (row, index) in area.rows().zip(window) {
             let line = index as u32 + 1;

@@ -130,9 +130,9 @@ pub fn draw_rounds(timeline: &TimelineView, area: Rect, buf: &mut Buffer) -> Vec
     spots
 }
 
-/// The rows for this many tracks: two thirds of the room if they can fill that, and the rest is the chart's.
+/// The rows for this many tracks: four fifths of the room if they can fill that, and the rest is the chart's.
 fn spread(tracks: usize, room: u16) -> usize {
-    tracks * (usize::from(room) * 2 / 3 / tracks.max(1)).clamp(1, MAX_PITCH)
+    tracks * (usize::from(room) * 4 / 5 / tracks.max(1)).clamp(1, MAX_PITCH)
 }
 
 fn heading(timeline: &TimelineView, number: usize, round: &Round, step: usize) -> Line<'static> {
