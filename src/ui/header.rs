@@ -9,7 +9,9 @@ use super::widgets::{LaneStrip, after, put, put_next, put_right, take_top, wrap}
 use crate::diagnosis;
 use crate::engine::Engine;
 use crate::inspect::dispatch::lds_bytes;
+use crate::inspect::hip_calls::Probe;
 use crate::protocol::*;
+use crate::report::launches::{chevrons, kernel_name};
 use crate::session::{DebuggerStatus, ExitStatus, ProcessOrigin, Target};
 use crate::theme::Role;
 
@@ -213,6 +215,19 @@ fn focus(target: &Target) -> String {
     itertools::join([inferior, thread.map(|thread| thread.label()), lane].into_iter().flatten(), " · ") + " "
 }
 
+/// `launch 3: smooth<<<16, 256>>>`, at the breakpoint on every launch. The probe has noted it just before.
+fn coming_launch(cx: &DrawContext, hit: BreakpointId) -> Option<String> {
+    cx.target.breakpoints.get(&hit).filter(|breakpoint| breakpoint.requested == EVERY_LAUNCH)?;
+    let probe = Probe::of(cx.lookup, cx.target.focus.inferior).ok()??;
+    let launch = probe.named(probe.call(probe.state.call_count).ok()??).ok()?;
+    let sizes = launch.grid.zip(launch.block).map(|(grid, block)| chevrons(grid, block)).unwrap_or_default();
+    Some(format!(
+        "launch {}: {}{sizes}",
+        launch.number?,
+        launch.kernel.as_deref().map_or(launch.call.clone(), kernel_name)
+    ))
+}
+
 fn summary(cx: &DrawContext) -> String {
     let target = cx.target;
     match target.stop.as_ref().map(|stop| &stop.reason) {
@@ -221,6 +236,7 @@ fn summary(cx: &DrawContext) -> String {
         }
         Some(StopReason::Finished { value: Some(value) }) => format!("returned {value}"),
         Some(StopReason::HipError { name, text }) => format!("a HIP call failed with {name}: {text}"),
+        Some(StopReason::Breakpoint(id)) if let Some(launch) = coming_launch(cx, *id) => launch,
         Some(StopReason::UnreadLaunchError) => "the program is ending with an error unread".into(),
         Some(StopReason::Signal(signal)) if !signal.is_interrupt() => format!("{}: {}", signal.name, signal.meaning),
         _ if target.status == DebuggerStatus::Starting => format!("starting {}", target.command),

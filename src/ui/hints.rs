@@ -8,7 +8,6 @@ use ratatui::text::Line;
 use super::panes::Slot;
 use super::widgets::put;
 use super::{App, DrawContext, PaneId, actions};
-use crate::engine::Engine;
 use crate::protocol::StopReason;
 use crate::session::{DebuggerStatus, ProcessOrigin};
 use crate::theme::Role;
@@ -51,14 +50,14 @@ pub fn draw(cx: &DrawContext, app: &App, row: Rect, buf: &mut Buffer) {
 }
 
 fn most_useful_first(cx: &DrawContext, app: &App) -> Vec<Hint> {
-    let (engine, mut hints) = (&app.engine, Vec::new());
+    let mut hints = Vec::new();
     if cx.lookup.session.stress.is_some() && cx.focused != PaneId::Timeline {
         hints.push(("timeline", "timeline"));
     }
     if app.layout.is_zoomed && cx.focused.slot() != Slot::Whole {
         hints.push(("zoom", "unzoom"));
     }
-    let (moving, own) = (for_moving(cx, engine), for_the_pane(cx));
+    let (moving, own) = (for_moving(cx, app), for_the_pane(cx));
     let is_pane_first = !is_in_code(cx) && is_stopped(cx) && can_change(cx);
     hints.extend(if is_pane_first { [own, moving] } else { [moving, own] }.concat());
     if is_stopped(cx) {
@@ -75,8 +74,8 @@ fn ways_to_the_rest(cx: &DrawContext) -> Vec<Hint> {
 }
 
 /// What moves the program, or the recording.
-fn for_moving(cx: &DrawContext, engine: &Engine) -> Vec<Hint> {
-    let (target, thread) = (cx.target, cx.target.focused_thread());
+fn for_moving(cx: &DrawContext, app: &App) -> Vec<Hint> {
+    let (engine, target, thread) = (&app.engine, cx.target, cx.target.focused_thread());
     if !engine.is_live() {
         let present = engine.background().map(|_| ("seek end", "present"));
         let play = ("play", if engine.is_playing { "pause" } else { "play" });
@@ -92,6 +91,7 @@ fn for_moving(cx: &DrawContext, engine: &Engine) -> Vec<Hint> {
         _ if target.has_ended() => vec![("run", "run")],
         _ if !target.has_process() => {
             let output = target.inferior(target.focus.inferior).filter(|inferior| !inferior.output.is_empty());
+            let output = output.filter(|_| !app.arrangement.shows(PaneId::Program));
             let rest = [("break", "breakpoint"), ("search …", "search"), ("open", "open"), ("console", "console")];
             [("run", "run")].into_iter().chain(output.map(|_| ("pane program", "its output"))).chain(rest).collect()
         }

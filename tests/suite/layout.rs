@@ -115,6 +115,7 @@ fn stops_once_at_every_launch() {
         let outcome = wavebreak().script(script).arg(tracking).arg(compile(BRANCHES)).run();
         let lines: Vec<_> = screens(outcome.assert_code(0)).iter().map(|screen| current_line(screen, FILE)).collect();
         assert_eq!(lines, ["launch", "launch", "last launch"].map(|name| mark(BRANCHES, name)));
+        assert_eq!(outcome.stdout.contains("launch 2: branches<double, 8><<<3, 32>>>"), tracking.ends_with("on"));
     }
 }
 

@@ -15,9 +15,9 @@ const SPLIT_COLUMNS: u16 = 120;
 const BORDERS: u16 = 2;
 /// What a source pane with no source keeps above the ISA.
 const NOTICE_ROWS: u16 = 4;
-/// What an explanation leaves of source and ISA, one above the other, and of either alone.
+/// What an explanation leaves of the code: three lines of source and two instructions, or four lines.
 const LEAST_STACKED_ROWS: u16 = 7;
-const LEAST_CODE_ROWS: u16 = 10;
+const LEAST_CODE_ROWS: u16 = 6;
 /// The console at rest has its last line and its prompt, and a little more if nothing else needs the room.
 const CONSOLE_ROWS: u16 = 4;
 const MOST_IDLE_CONSOLE_ROWS: u16 = 6;
@@ -70,7 +70,7 @@ impl Layout {
     /// Under the code are the tree above the stack, and beside them the lower pane above the console.
     fn wide(&self, body: Rect, contents: &mut Contents) -> Vec<Area> {
         let has_side = !contents.lists_kernels || matches!(self.focused.slot(), Slot::Tree | Slot::Stack);
-        let side_width = self.divide(body, Divider::Side, (body.width * 3 / 10).clamp(30, 54)).0.width;
+        let side_width = self.divide(body, Divider::Side, (body.width * 3 / 10).clamp(33, 54)).0.width;
         let side_width = if has_side { side_width } else { 0 };
         let (inspector, output) = (self.area(body, &[Slot::Inspector]), self.area(body, &[Slot::Output]));
         let (width, footer) = (body.width - side_width, contents.footer_rows);
@@ -87,7 +87,8 @@ impl Layout {
         // Variables can be scrolled to, so they take more than half only when they have the keyboard.
         let is_modest = inspector.pane == PaneId::Values && matches!(self.focused.slot(), Slot::Source | Slot::Isa);
         let most = body.height * if is_modest && console == least_console { 48 } else { 55 } / 100;
-        let for_explanation = (upper + least_console + footer).min(body.height - self.least_code_rows(body, contents));
+        let for_code = self.least_code_rows(body, contents).max(body.height * 3 / 10);
+        let for_explanation = (upper + least_console + footer).min(body.height - for_code);
         let needed = (tree + stack.min(body.height / 4) + footer.max(1)).max(upper + console + footer);
         let height = needed.clamp(Self::least_lower_rows(body), most.max(Self::least_lower_rows(body)));
         let height = if is_explaining { height.max(for_explanation) } else { height };
@@ -121,7 +122,7 @@ impl Layout {
         }
         let footer = contents.footer_rows;
         let most = match lower.pane {
-            PaneId::Fault => body.height.saturating_sub(self.least_code_rows(body, contents).min(LEAST_STACKED_ROWS)),
+            PaneId::Fault => body.height.saturating_sub(self.least_code_rows(body, contents)),
             PaneId::Values if self.focused != PaneId::Values => body.height * 45 / 100,
             _ => body.height.div_ceil(2),
         };
@@ -140,7 +141,7 @@ impl Layout {
 
     fn least_code_rows(&self, body: Rect, contents: &Contents) -> u16 {
         let is_stacked = self.shows_both(contents) && body.width < SPLIT_COLUMNS;
-        if is_stacked { LEAST_CODE_ROWS + 1 } else { LEAST_CODE_ROWS }
+        if is_stacked { LEAST_STACKED_ROWS } else { LEAST_CODE_ROWS }
     }
 
     fn shows_both(&self, contents: &Contents) -> bool {
@@ -164,7 +165,7 @@ impl Layout {
         }
         whole.tabs.retain(|&pane| pane != PaneId::Isa);
         if rect.width >= SPLIT_COLUMNS && !contents.lacks_source {
-            let isa_width = (rect.width * 3 / 8).min(72);
+            let isa_width = (rect.width * 3 / 8).min(74);
             let (source, isa) = self.divide(rect, Divider::Code, rect.width - isa_width);
             return vec![Area { rect: source, pane: PaneId::Source, ..whole }, Area::of(PaneId::Isa, isa)];
         }

@@ -135,7 +135,7 @@ fn keys(cx: &DrawContext) -> Line<'static> {
         PaneId::Kernels => vec![("show-kernel", "open"), ("break-kernel", "break")],
         _ => vec![("pane kernels", "choose")],
     };
-    let every = ("break-launches", if is_set { "stop at no launch" } else { "stop at every launch" });
+    let every = ("break-launches", if is_set { "no longer stop at launches" } else { "stop at every launch" });
     let spans =
         |(action, text)| [cx.span(Role::Key, format!(" {}", cx.key(action))), cx.span(Role::Hint, format!(" {text} "))];
     own.into_iter().chain([every]).filter(|_| cx.lookup.is_live()).flat_map(spans).collect()

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 
 use super::{Pane, PaneId};
 use crate::journal::Focus;
-use crate::protocol::{Backtrace, Fact, Frame, MAX_STACK, Unavailable, without_return_type};
+use crate::protocol::{Backtrace, Fact, Frame, MAX_STACK, PROBE_LIBRARY, Unavailable, without_return_type};
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::widgets::{Cursor, Move, after, draw_hint, put, put_right};
@@ -60,11 +60,17 @@ impl Pane for StackPane {
             }
             let blamed = (thread.fault.is_some() && thread.is_wave() && level == cx.own_level())
                 .then(|| fault_marks::place(cx, &[thread.id], frame));
-            let place = blamed.flatten().unwrap_or_else(|| vec![cx.span(role(Role::Path), place(frame))]);
+            let place = blamed.flatten().unwrap_or_else(|| {
+                vec![cx.span(role(if frame.source.is_some() { Role::Path } else { Role::Dim }), place(frame))]
+            });
             let place = Line::from_iter([" ".into()].into_iter().chain(place).chain([" ".into()]));
             let name = without_return_type(frame.name());
-            // A long name gives way to the line, down to a length that still tells it from others.
-            let name_room = (name.len().min(200) as u16 + 4).min(row.width / 3);
+            // A long name gives way to the line, down to a length that still tells it from others. A library gives
+            // way to the name.
+            let least = if frame.source.is_some() { row.width / 3 } else { row.width };
+            let name_room = (name.len().min(200) as u16 + 4).min(least);
+            let is_readable = frame.source.is_some() || place.width().min(12) <= usize::from(row.width - name_room);
+            let place = if is_readable { place } else { Line::default() };
             let gap = put_right(buf, after(row, name_room), &place);
             let number = cx.span(
                 if level == focus.frame as usize { Role::CurrentMarker } else { Role::Dim },
@@ -114,5 +120,6 @@ impl Pane for StackPane {
 /// The line, else the library's file name, else the address.
 fn place(frame: &Frame) -> String {
     let library = || Some(frame.library.as_ref()?.rsplit('/').next()?.split(['#', '?']).next()?.to_owned());
+    let library = || library().map(|name| if name.contains(PROBE_LIBRARY) { "wavebreak's probe".into() } else { name });
     frame.source.as_ref().map(ToString::to_string).or_else(library).unwrap_or_else(|| frame.address.to_string())
 }
