@@ -5,7 +5,7 @@
 use itertools::Itertools;
 
 use super::memory::element::{ElementType, bits_of};
-use crate::isa::{self, Bank};
+use crate::isa::{self, Bank, FaultFlag};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -192,15 +192,20 @@ pub fn elements_of(contents: &Contents, element: ElementType) -> Vec<u64> {
 
 /// What a flag of a wave's special registers means, for those that matter in debugging.
 pub fn flag_meaning(flag: &str) -> Option<&'static str> {
+    if let Some(fault) = FaultFlag::named(flag) {
+        return Some(match fault {
+            FaultFlag::PageFault => "an access found no page, or no permission",
+            FaultFlag::BadAddress => "an address was outside the valid range",
+            FaultFlag::IllegalInstruction => "an instruction was illegal",
+        });
+    }
     Some(match flag {
         "SCC" => "the scalar condition is true",
         "EXECZ" => "no lane is active",
         "VCCZ" => "vcc is zero",
         "IN_BARRIER" => "the wave waits at a barrier",
         "HALT" | "FATAL_HALT" => "the wave is halted",
-        "XNACK_ERROR" => "an access found no page, or no permission",
-        "MEM_VIOL" => "an address was outside the valid range",
-        "ILLEGAL_INST" => "an instruction was illegal",
+        "NO_VGPRS" => "the wave has freed its vector registers",
         "ECC_ERR" => "the memory had an ECC error",
         "IEEE" => "signalling NaNs are handled as IEEE 754 says",
         "DX10_CLAMP" => "clamping turns NaN into zero",

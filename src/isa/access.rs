@@ -1,6 +1,6 @@
 //! Decodes what a memory instruction does: its kind, space, width and addressing mode.
 
-use super::address::{AccessTarget, AddressingMode, Buffer, RegisterFile, Sum};
+use super::address::{AccessTarget, AddressingMode, Buffer, PRIVATE_APERTURE, RegisterFile, Sum};
 use super::class::touches_memory;
 use super::instruction::{Instruction, Operand};
 use super::register::{Register, Registers};
@@ -94,12 +94,21 @@ impl Access {
         self.destination.is_some_and(|to| registers.iter().any(|from| from.overlaps(to)))
     }
 
-    /// The first byte that `lane` touches in [`Self::space`], if it is active. `None` when a
+    /// The first byte that `lane` touches, if it is active, for [`Self::resolve`]. `None` when a
     /// register is unknown or the access [is dropped](Self::is_dropped).
     pub fn address(&self, lane: usize, registers: &impl RegisterFile) -> Option<u64> {
         match self.mode.target(lane, registers)? {
             AccessTarget::At(address) => Some(address),
             AccessTarget::Dropped => None,
+        }
+    }
+
+    /// The space that one of this access's addresses lies in, and its address there. Before gfx940, and on gfx10,
+    /// a buffer can be the stack.
+    pub fn resolve(&self, address: u64) -> (Space, u64) {
+        match self.mode {
+            AddressingMode::Buffer(_) => Space::Generic.resolve(address),
+            _ => self.space.resolve(address),
         }
     }
 
@@ -120,7 +129,7 @@ impl Space {
     pub fn resolve(self, address: u64) -> (Self, u64) {
         match (self, address >> 32) {
             (Self::Generic, 0x1_0000) => (Self::Local, address & 0xffff_ffff),
-            (Self::Generic, 0x2_0000) => (Self::Private, address & 0xffff_ffff),
+            (Self::Generic, high) if high == PRIVATE_APERTURE >> 32 => (Self::Private, address & 0xffff_ffff),
             (Self::Generic, _) => (Self::Global, address),
             _ => (self, address),
         }

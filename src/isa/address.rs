@@ -7,6 +7,9 @@ use itertools::Itertools;
 use super::instruction::Operand;
 use super::register::{Register, Registers};
 
+/// The generic address of the start of a lane's stack.
+pub(super) const PRIVATE_APERTURE: u64 = 2 << 48;
+
 /// The register values of one wave. `None` is a value that is not known.
 pub trait RegisterFile {
     /// A register that the lanes share: `s4`, `ttmp6`, `m0`, `vcc_lo`.
@@ -153,6 +156,11 @@ impl Buffer {
     fn target(&self, lane: usize, file: &impl RegisterFile) -> Option<AccessTarget> {
         let descriptor = Descriptor::read(self.descriptor, file)?;
         let offset = self.offset.value(lane, file)?;
+        if descriptor.is_stack() && self.index.is_none() {
+            // Its scalar offset counts the bytes of all lanes.
+            let frame = self.unchecked.value(lane, file)? / descriptor.index_stride;
+            return Some(AccessTarget::At(PRIVATE_APERTURE | (frame + offset) & 0xffff_ffff));
+        }
         let mut index = self.index.map_or(Some(0), |register| file.vector(register, lane))?;
         if descriptor.adds_lane {
             index = index.wrapping_add(lane as u32);
@@ -201,6 +209,11 @@ struct Descriptor {
 }
 
 impl Descriptor {
+    /// The runtime describes scratch memory so, with the words of a wave's lanes side by side.
+    fn is_stack(&self) -> bool {
+        self.swizzle != 0 && self.adds_lane && self.stride == 0
+    }
+
     fn read(registers: Registers, file: &impl RegisterFile) -> Option<Self> {
         let mut words = 0_u128;
         for (register, shift) in registers.iter().zip([0, 32, 64, 96]) {

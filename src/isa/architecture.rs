@@ -64,6 +64,28 @@ pub const FAULT_FLAG_REGISTERS: [&str; 2] = ["trapsts", "excp_flag_priv"];
 /// The same for arithmetic exceptions.
 pub const ARITHMETIC_FLAG_REGISTERS: [&str; 2] = ["trapsts", "excp_flag_user"];
 
+/// A flag of one of [`FAULT_FLAG_REGISTERS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultFlag {
+    /// A bad address is flagged with it.
+    PageFault,
+    BadAddress,
+    IllegalInstruction,
+}
+
+impl FaultFlag {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            // gfx10 and gfx11 have the second name.
+            "XNACK_ERROR" | "UTC_ERROR" => Some(Self::PageFault),
+            // gfx12 has the second name.
+            "MEM_VIOL" | "MEMVIOL" => Some(Self::BadAddress),
+            "ILLEGAL_INST" => Some(Self::IllegalInstruction),
+            _ => None,
+        }
+    }
+}
+
 impl Architecture {
     /// `name` is a processor, such as `gfx942`. One that is not in the table has none of its features.
     pub fn of(name: &str) -> Self {
@@ -115,6 +137,11 @@ pub fn is_indirect_call(text: &str) -> bool {
 /// `s_setpc_b64`, or gfx1250's `s_set_pc_i64`: a return, or a call that ends a function.
 pub fn is_indirect_jump(text: &str) -> bool {
     starts_with_any(text, &["s_setpc", "s_set_pc"])
+}
+
+/// A jump to the return address.
+pub fn is_return(text: &str) -> bool {
+    is_indirect_jump(text) && text.contains("s[30:31]")
 }
 
 pub fn is_comparison(text: &str) -> bool {

@@ -27,8 +27,8 @@ mod wait;
 pub use access::{Access, AccessKind, Space};
 pub use address::{RegisterFile, RegisterValues};
 pub use architecture::{
-    ARITHMETIC_FLAG_REGISTERS, Architecture, FAULT_FLAG_REGISTERS, ends_wave, is_abort_trap, is_comparison,
-    is_indirect_call, is_indirect_jump, is_lane_move, is_sleep,
+    ARITHMETIC_FLAG_REGISTERS, Architecture, FAULT_FLAG_REGISTERS, FaultFlag, ends_wave, is_abort_trap, is_comparison,
+    is_indirect_call, is_indirect_jump, is_lane_move, is_return, is_sleep,
 };
 pub use calls::call_targets;
 pub use class::{Class, class, is_barrier, is_trap, touches_memory};

@@ -18,6 +18,10 @@ pub struct Outstanding {
     pub candidates: Vec<OutstandingAccess>,
     /// Whether an access made by a caller or a callee may have been in flight too.
     pub elsewhere: bool,
+    /// The calls whose callee's stores may have been in flight, with their distances, nearest first.
+    pub calls: Vec<(u64, usize)>,
+    /// The distance of the function's first instruction, if a caller's stores may have been in flight.
+    pub entry: Option<usize>,
 }
 
 /// One instruction that may have been in flight.
@@ -50,9 +54,14 @@ pub fn outstanding(listing: &Listing, pc: u64) -> Outstanding {
         if queue == CounterQueue::Store && !search.counts_stores_apart {
             continue;
         }
-        let (in_flight, elsewhere) = search.run(queue, false);
+        let (in_flight, exits) = search.run(queue, false);
         let (after_waiting, _) = search.run(queue, true);
-        result.elsewhere |= elsewhere;
+        result.elsewhere |= exits.entry.is_some() || !exits.calls.is_empty();
+        if queue == CounterQueue::Store {
+            result.calls = exits.calls.into_iter().map(|(index, distance)| (listing[index].0, distance)).collect();
+            result.calls.sort_by_key(|&(_, distance)| distance);
+            result.entry = exits.entry;
+        }
         result.candidates.extend(in_flight.iter().map(|(&index, &distance)| OutstandingAccess {
             address: listing[index].0,
             distance,
@@ -79,6 +88,13 @@ const UNLIMITED: u8 = u8::MAX;
 /// How far back to look for the origin of an address.
 const ORIGIN_WINDOW: usize = 512;
 
+/// Where a walk left the function with accesses still in flight, and at what distance.
+#[derive(Default)]
+struct Exits {
+    calls: BTreeMap<usize, usize>,
+    entry: Option<usize>,
+}
+
 struct BackwardSearch<'a> {
     listing: &'a Listing<'a>,
     graph: Graph,
@@ -88,9 +104,9 @@ struct BackwardSearch<'a> {
 
 impl BackwardSearch<'_> {
     /// Walks back from the PC, carrying how many more accesses can be in flight. Gives their
-    /// positions and distances, and whether the walk left the function.
-    fn run(&self, queue: CounterQueue, waits_complete: bool) -> (BTreeMap<usize, usize>, bool) {
-        let (mut found, mut elsewhere) = (BTreeMap::new(), false);
+    /// positions and distances, and where the walk left the function.
+    fn run(&self, queue: CounterQueue, waits_complete: bool) -> (BTreeMap<usize, usize>, Exits) {
+        let (mut found, mut exits) = (BTreeMap::new(), Exits::default());
         let mut most_room_seen = vec![[0; 2]; self.listing.len()];
         let on_wait = Instruction::parse(self.listing[self.pc].1).and_then(|wait| limit(&wait, queue));
         let room = on_wait.filter(|_| waits_complete).unwrap_or(UNLIMITED);
@@ -106,8 +122,11 @@ impl BackwardSearch<'_> {
             let just_passed = just_passed && class(text) == Class::Wait;
             if transfer(text) == Some(Transfer::Call) {
                 // A function waits on entry and before it returns, but not on the store counter.
-                elsewhere |= queue == CounterQueue::Store;
-                room = if queue == CounterQueue::Store { room } else { 0 };
+                if queue == CounterQueue::Store {
+                    exits.calls.entry(index).or_insert(distance);
+                } else {
+                    room = 0;
+                }
             } else if let Some(instruction) = Instruction::parse(text) {
                 if let Some(limit) = limit(&instruction, queue).filter(|_| !just_passed) {
                     room = room.min(limit);
@@ -119,11 +138,15 @@ impl BackwardSearch<'_> {
             }
             let earlier = &self.graph.predecessors[index];
             // Only functions start with a wait: a kernel has no caller to wait for.
-            elsewhere |= earlier.is_empty() && room > 0 && split_mnemonic(text).0.starts_with("s_wait");
+            if earlier.is_empty() && room > 0 && split_mnemonic(text).0.starts_with("s_wait") {
+                exits.entry.get_or_insert(distance);
+            }
             pending.extend(earlier.iter().map(|&index| (index, distance + 1, room, just_passed)));
         }
-        let on_entry = self.graph.predecessors[self.pc].is_empty() && on_wait.is_some();
-        (found, elsewhere || on_entry)
+        if self.graph.predecessors[self.pc].is_empty() && self.listing[self.pc].1.starts_with("s_wait") {
+            exits.entry = Some(0);
+        }
+        (found, exits)
     }
 
     fn queue(&self, access: &Instruction) -> CounterQueue {

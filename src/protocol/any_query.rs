@@ -63,6 +63,7 @@ queries! {
     AddInferior,
     LoadProgram,
     ReloadIfRebuilt,
+    KeepFaultsVisible,
     ProgramFile,
     Prepare,
     Environment,

@@ -1,6 +1,7 @@
 //! The end-to-end suite. Each test names the tools that it needs, and is ignored with the reason
 //! where they are missing; see [`support`].
 
+mod architectures;
 mod as_alone;
 mod breakpoints;
 mod buffers;
@@ -87,6 +88,7 @@ fn main() -> ExitCode {
     tests.extend(misbehaving_gdb::tests());
     tests.extend(misbehaving_program::tests());
     tests.extend(files::tests());
+    tests.extend(architectures::tests());
     tests.extend(as_alone::tests());
     tests.extend(breakpoints::tests());
     tests.extend(secrets::tests());

@@ -220,7 +220,7 @@ mod tests {
     fn check(memory: MemoryMap, text: &str, addresses: &[u64]) -> Option<(String, AddressKind, Certainty)> {
         let access = Access::decode(text).unwrap();
         let lane_address = |(lane, &address)| {
-            let (space, address) = access.space.resolve(address);
+            let (space, address) = access.resolve(address);
             LaneAddress { lane, space, address }
         };
         let bad = memory.bad_lanes(&access, &(0..).zip(addresses).map(lane_address).collect::<Vec<_>>())?;

@@ -1,18 +1,18 @@
 //! Finds the instructions that may have caused a fault, from the PC and the code. The PC itself is never corrected.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::bad_jump;
+use super::in_flight::{InFlight, in_flight};
+use super::other_functions::{self, OtherStore};
 use crate::diagnosis::Certainty;
-use crate::inspect::memo::Memo;
 use crate::isa;
 use crate::protocol::*;
 use crate::session::{Lookup, ProcessOrigin, Thread};
 
 pub(super) const MAX_CANDIDATES: usize = 6;
-/// How many accesses in flight have their addresses checked, those to the stack included.
-const MAX_IN_FLIGHT: usize = 16;
 
 /// The instructions that may have faulted.
 #[derive(Clone, Debug, PartialEq)]
@@ -124,7 +124,7 @@ pub(super) fn candidates_from_pc(lookup: &Lookup, thread: &Thread) -> Fact<Candi
                 Err(_) if !fault.imprecise => WhyImprecise::Unknown,
                 _ => WhyImprecise::Off,
             };
-            Ok(imprecise(listing, frame.address, why))
+            Ok(imprecise(listing, frame.address, why, &other_functions::stores(lookup, thread, frame.address)?))
         }
     }
 }
@@ -173,46 +173,14 @@ fn precise(listing: &Listing, pc: usize, xnack: Option<bool>) -> Candidates {
     Candidates { certainty, instructions: instructions.into_iter().cloned().collect(), reason }
 }
 
-/// The accesses that no wait has covered at a PC, best first.
-pub(super) struct InFlight {
-    pub accesses: Vec<InFlightAccess>,
-    /// Whether one by a caller or a callee can be in flight too.
-    elsewhere: bool,
-}
-
-pub(super) struct InFlightAccess {
-    pub address: Address,
-    /// It goes to the stack or to the kernel's arguments, and so seldom faults.
-    is_routine: bool,
-    /// Whether its address registers and `exec` are as it saw them.
-    pub is_intact: bool,
-}
-
-pub(super) fn in_flight(listing: &Arc<Listing>, pc: Address) -> Rc<InFlight> {
-    thread_local!(static IN_FLIGHT: Memo<Listing, Address, InFlight> = const { Memo::new() });
-    let compute = || {
-        let texts = listing.texts();
-        let outstanding = isa::outstanding(&texts, pc.0);
-        let unawaited = |candidate: &isa::OutstandingAccess| {
-            let address = Address(candidate.address);
-            let access = listing.at(address).and_then(|instruction| isa::Access::decode(&instruction.text));
-            // In a loop, the access at the PC is in flight from the iteration before.
-            let is_intact = address != pc
-                && access.is_some_and(|access| isa::survives(&texts, address.0, pc.0, &access.address_registers()));
-            InFlightAccess { address, is_routine: candidate.routine, is_intact }
-        };
-        let accesses = outstanding.candidates.iter().take(MAX_IN_FLIGHT).map(unawaited).collect();
-        InFlight { accesses, elsewhere: outstanding.elsewhere }
-    };
-    IN_FLIGHT.with(|memo| memo.get(listing, pc, compute))
-}
-
-fn imprecise(listing: &Arc<Listing>, pc: Address, why: WhyImprecise) -> Candidates {
-    let InFlight { accesses, elsewhere } = &*in_flight(listing, pc);
-    let ordinary = accesses.iter().filter(|access| !access.is_routine).count();
-    let candidates = accesses.iter().filter(|access| !access.is_routine || ordinary == 0);
-    let instructions: Vec<_> =
-        candidates.filter_map(|access| listing.at(access.address)).take(MAX_CANDIDATES).cloned().collect();
+fn imprecise(listing: &Arc<Listing>, pc: Address, why: WhyImprecise, others: &[OtherStore]) -> Candidates {
+    let InFlight { accesses, elsewhere, .. } = &*in_flight(listing, pc);
+    let ordinary = accesses.iter().filter(|access| !access.is_routine).count() + others.len();
+    let own = accesses.iter().filter(|access| !access.is_routine || ordinary == 0);
+    let own = own.filter_map(|access| Some((access.distance, listing.at(access.address)?)));
+    let others = others.iter().map(|store| (store.distance, &store.instruction));
+    let candidates = own.merge_by(others, |own, other| own.0 <= other.0);
+    let instructions: Vec<_> = candidates.map(|(_, instruction)| instruction.clone()).take(MAX_CANDIDATES).collect();
     let reason =
         CandidateReason::Imprecise { why, in_flight: instructions.len(), elsewhere: *elsewhere, evidence: None };
     Candidates { certainty: if ordinary == 1 { Certainty::Likely } else { Certainty::Unknown }, instructions, reason }

@@ -72,7 +72,7 @@ impl AccessAddresses {
         let active = if access.per_lane || !exec.active.is_empty() { exec.active } else { LaneSet(1) };
         let mut lanes = Vec::new();
         for lane in active.iter().filter(|&lane| !access.is_dropped(lane.into(), file)) {
-            let (space, address) = access.space.resolve(access.address(lane.into(), file)?);
+            let (space, address) = access.resolve(access.address(lane.into(), file)?);
             lanes.push(LaneAddress { lane, space, address });
             lanes.extend(access.second_address(lane.into(), file).map(|address| LaneAddress { lane, space, address }));
         }

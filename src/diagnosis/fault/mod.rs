@@ -9,9 +9,11 @@ mod buffer;
 mod data_flow;
 mod groups;
 mod guess_buffer;
+mod in_flight;
 mod instruction;
 mod lane_addresses;
 mod memory_fault;
+mod other_functions;
 mod rank_candidates;
 mod stack_use;
 mod trap;
@@ -147,7 +149,10 @@ fn locate(lookup: &Lookup, wave: &Thread, stack: &[Frame], candidates: Fact<Cand
         transfer: None,
     };
     for instruction in candidates.into_iter().flat_map(|candidates| candidates.instructions) {
-        let lines = user_code::user_lines(lookup, wave.id, &instruction, stack)?;
+        let lines = match &location.reason {
+            Ok(reason) if reason.is_imprecise() => other_functions::lines(lookup, wave, &instruction, stack)?,
+            _ => user_code::user_lines(lookup, wave.id, &instruction, stack)?,
+        };
         location.instructions.push(FaultingInstruction { instruction, line: lines.first().cloned() });
         if location.instructions.len() == 1 {
             location.lines = lines;

@@ -1,9 +1,13 @@
 //! Puts the candidate instructions of a memory fault in order, by checking the addresses in the wave's registers.
 
+use itertools::Itertools;
+
 use super::address_kind::{AddressKind, MemoryMap};
 use super::data_flow::TracedAccess;
-use super::instruction::{AddressEvidence, Candidates, MAX_CANDIDATES, candidates_from_pc, in_flight, xnack};
+use super::in_flight::in_flight;
+use super::instruction::{AddressEvidence, Candidates, MAX_CANDIDATES, candidates_from_pc, xnack};
 use super::lane_addresses::{AccessAddresses, AddressSource, lane_addresses, recomputed_addresses};
+use super::other_functions;
 use crate::diagnosis::Certainty;
 use crate::inspect::known;
 use crate::inspect::memo::LookupMemo;
@@ -51,9 +55,13 @@ pub fn rank_candidates(
     let memory = MemoryMap::of(lookup, wave, known(xnack(lookup, wave))?.flatten())?;
     let listing = lookup.listing(wave.id, pc)?;
     let is_late = candidates.reason.is_imprecise();
+    let others = if is_late { other_functions::stores(lookup, wave, pc)? } else { Vec::new() };
     let accesses: Vec<_> = if is_late {
         let in_flight = in_flight(listing, pc);
-        in_flight.accesses.iter().filter_map(|access| Some((listing.at(access.address)?, access.is_intact))).collect()
+        let own = in_flight.accesses.iter().filter_map(|access| Some((listing.at(access.address)?, access.is_intact)));
+        let all = own.chain(others.iter().map(|store| (&store.instruction, store.is_intact)));
+        let place = |instruction| candidates.instructions.iter().position(|one| one == instruction);
+        all.sorted_by_key(|&(instruction, _)| place(instruction).unwrap_or(usize::MAX)).collect()
     } else {
         let keeps_address = |text| Access::decode(text).is_some_and(|access| !access.overwrites_address());
         candidates.instructions.iter().map(|one| (one, one.address == pc || keeps_address(&one.text))).collect()

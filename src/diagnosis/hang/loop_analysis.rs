@@ -141,7 +141,7 @@ impl DataFlow {
             origin.changes |= inputs.contains(&step.pc) && !is_spill;
 
             if let Some(access) = Access::decode(text) {
-                let (space, address) = access.space.resolve(step.address.unwrap_or(0));
+                let (space, address) = access.resolve(step.address.unwrap_or(0));
                 let words =
                     (0..access.bytes.div_ceil(4)).map(|word| ValueLocation::Private(address / 4 + u64::from(word)));
                 let walks = addresses.contains(&step.pc);
@@ -191,7 +191,7 @@ impl Poll {
     fn of(trace: &Trace, step: &TraceStep) -> Option<Self> {
         let text = trace.text(step.pc);
         let access = Access::decode(text)?;
-        let (space, address) = access.space.resolve(step.address?);
+        let (space, address) = access.resolve(step.address?);
         Some(Self {
             pc: step.pc,
             space,

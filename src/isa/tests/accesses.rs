@@ -78,10 +78,16 @@ fn buffers_follow_their_descriptor() {
     assert_eq!(address(indexed, 1, records_of_16), Some(0x10_1014));
     assert_eq!(address(indexed, 2, records_of_16), None);
 
-    // The stack of gfx90a: the lanes' words are interleaved, 64 to a row.
-    let stack = [0x10_0000, 1 << 31, u32::MAX, 0xe0_0000];
+    // The lanes' words are interleaved, 64 to a row.
     let spill = "buffer_store_dword v0, off, s[8:11], s1 offset:8";
-    assert_eq!(address(spill, 3, stack), Some(0x10_1000 + 2 * 256 + 3 * 4));
+    let records_by_lane = [0x10_0000, 1 << 31 | 16 << 16, u32::MAX, 0xe0_0000];
+    assert_eq!(address(spill, 3, records_by_lane), Some(0x10_1000 + 2 * 256 + 3 * 4));
+
+    // The stack of gfx90a, and that of a wave of 32 lanes on gfx1030.
+    for (format, lanes) in [(0xe0_0000, 64), (0x30c0_0000, 32)] {
+        let address = address(spill, 3, [0x10_0000, 1 << 31, u32::MAX, format]).unwrap();
+        assert_eq!(Access::decode(spill).unwrap().resolve(address), (Space::Private, 0x1000 / lanes + 8));
+    }
 
     let raw = "buffer_load_b32 v0, v1, s[8:11], null offen";
     assert_eq!(address(raw, 3, [0x10_0000, 0, 0x104, 3 << 28]), Some(0x10_0103));

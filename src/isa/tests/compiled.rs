@@ -1,4 +1,4 @@
-//! What clang emits for four architectures, optimised and not.
+//! What clang emits for six architectures, optimised and not.
 
 use itertools::Itertools;
 
@@ -10,11 +10,15 @@ macro_rules! objects {
     };
 }
 
-pub(super) const OBJECTS: [(&str, &str); 8] = objects![
+pub(super) const OBJECTS: [(&str, &str); 12] = objects![
     "gfx90a-O0",
     "gfx90a-O2",
     "gfx942-O0",
     "gfx942-O2",
+    "gfx950-O0",
+    "gfx950-O2",
+    "gfx1030-O0",
+    "gfx1030-O2",
     "gfx1100-O0",
     "gfx1100-O2",
     "gfx1201-O0",
@@ -84,7 +88,7 @@ fn a_polling_loop_holds_its_load_but_not_the_store_after_it() {
 fn a_store_that_nothing_waits_for_is_blamed_at_the_end() {
     for (name, object) in OBJECTS {
         let listing = function(object, "gather");
-        let end = listing.last().unwrap().0;
+        let end = listing.iter().find(|line| ends_wave(line.1)).unwrap().0;
         let store = listing.iter().rfind(|line| line.1.contains("_store_")).unwrap();
         let found = outstanding(&listing, end);
         assert_eq!(found.candidates[0].address, store.0, "{name}");

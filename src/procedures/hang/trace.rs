@@ -134,8 +134,7 @@ impl Tracer<'_> {
             self.trace.loops.push(range);
         }
         if !self.trace.code.contains_key(&pc) {
-            let is_shared =
-                access.zip(address).is_some_and(|(access, at)| access.space.resolve(at).0 != Space::Private);
+            let is_shared = access.zip(address).is_some_and(|(access, at)| access.resolve(at).0 != Space::Private);
             let names_loop = is_shared || isa::is_comparison(text) || isa::class(text) == isa::Class::Branch;
             let mut stack = Vec::new();
             if names_loop || self.trace.code.is_empty() {
@@ -152,7 +151,7 @@ impl Tracer<'_> {
     async fn note_result(&mut self) {
         let Some(&step) = self.trace.steps.last() else { return };
         let Some((access, address)) = Access::decode(self.trace.text(step.pc)).zip(step.address) else { return };
-        let Some(to) = access.destination.filter(|_| access.space.resolve(address).0 != Space::Private) else { return };
+        let Some(to) = access.destination.filter(|_| access.resolve(address).0 != Space::Private) else { return };
         let bytes = access.bytes.min(8);
         let to = Registers { count: to.count.min(bytes.div_ceil(4) as u16), ..to };
         let (values, lane) = (self.read([to]).await, step.lanes.first().unwrap_or(0).into());
@@ -191,7 +190,7 @@ impl Tracer<'_> {
         let last_iteration = || self.trace.steps.iter().rev().skip(1).take_while(|step| step.pc != pc);
         let is_shared = |step: &TraceStep| {
             Access::decode(self.trace.text(step.pc))
-                .is_some_and(|access| access.space.resolve(step.address.unwrap_or(0)).0 != Space::Private)
+                .is_some_and(|access| access.resolve(step.address.unwrap_or(0)).0 != Space::Private)
         };
         if !last_iteration().any(|step| isa::is_sleep(self.trace.text(step.pc))) || last_iteration().any(is_shared) {
             return None;

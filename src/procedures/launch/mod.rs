@@ -156,6 +156,9 @@ async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
         gdb.ask(settings).await.context("cannot set GDB up")?;
     }
     probed.await.with_context(|| format!("`{}` does not answer as GDB does", launch.invocation.name()))?;
+    if gdb.target().capabilities().gpu && !gdb.target().lacks_python && !matches!(launch.subject, Debuggee::Core(_)) {
+        gdb.tell(KeepFaultsVisible);
+    }
     if launch.invocation.is_fallback {
         gdb.message(
             MessageKind::Notice,

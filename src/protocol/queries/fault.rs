@@ -1,6 +1,6 @@
 //! Queries for the evidence of a fault: the launch, its arguments, and waves that have yet to report.
 
-use crate::isa;
+use crate::isa::{self, FaultFlag};
 use crate::protocol::*;
 
 queries! {
@@ -199,17 +199,37 @@ impl Query for ReadFaultFlags {
 /// are set whether or not they trap, so they prove nothing.
 fn signal_of_flags(flags: &str) -> Option<Signal> {
     let signals = [
-        ("XNACK_ERROR", "SIGSEGV", "Segmentation fault"),
-        ("MEM_VIOL", "SIGBUS", "Bus error"),
-        ("ILLEGAL_INST", "SIGILL", "Illegal instruction"),
+        (FaultFlag::PageFault, "SIGSEGV", "Segmentation fault"),
+        (FaultFlag::BadAddress, "SIGBUS", "Bus error"),
+        (FaultFlag::IllegalInstruction, "SIGILL", "Illegal instruction"),
     ];
-    let (_, name, meaning) = signals.into_iter().find(|(flag, ..)| flags.split([' ', '.']).any(|one| one == *flag))?;
+    let is_set = |flag| flags.split([' ', '.']).any(|name| FaultFlag::named(name) == Some(flag));
+    let (_, name, meaning) = signals.into_iter().find(|&(flag, ..)| is_set(flag))?;
     Some(Signal { name: name.into(), meaning: meaning.into() })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// As AMD's debugger library names the flags of gfx950, gfx1030 and gfx1201.
+    #[test]
+    fn knows_the_flags_of_each_architecture() {
+        let name = |flags| signal_of_flags(flags).map(|signal| signal.name);
+        for (page_fault, bad_address, no_fault) in [
+            ("[ EXCP.MEM_VIOL XNACK_ERROR ]", "[ EXCP.MEM_VIOL HOST_TRAP ]", "[ TRAP_AFTER_INST EXCP_CYCLE=0 ]"),
+            ("[ EXCP.MEM_VIOL UTC_ERROR ]", "[ EXCP.MEM_VIOL EXCP_GROUP_MASK=0 ]", "[ BUFFER_OOB DP_RATE=NONE ]"),
+            (
+                "[ MEMVIOL XNACK_ERROR FIRST_MEMVIOL_SOURCE=VMEM ]",
+                "[ MEMVIOL FIRST_MEMVIOL_SOURCE=SMEM ]",
+                "[ FIRST_MEMVIOL_SOURCE=INSTRUCTION ]",
+            ),
+        ] {
+            assert_eq!(name(page_fault).as_deref(), Some("SIGSEGV"), "{page_fault}");
+            assert_eq!(name(bad_address).as_deref(), Some("SIGBUS"), "{bad_address}");
+            assert_eq!(name(no_fault), None);
+        }
+    }
 
     #[test]
     fn names_the_signal_that_flags_foretell() {

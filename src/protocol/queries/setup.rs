@@ -5,6 +5,9 @@ use bstr::ByteSlice;
 use crate::protocol::*;
 
 queries! {
+    /// On gfx11 and gfx12, makes each kernel that loads from now on wait for its last stores. It needs Python.
+    pub struct KeepFaultsVisible;
+
     /// The file that an inferior runs, which the user may have changed with `file`.
     pub struct ProgramFile {
         pub inferior: InferiorId,
@@ -255,6 +258,18 @@ impl Query for LoadProgram {
 
     fn disturbs_selection(&self) -> bool {
         true
+    }
+}
+
+impl Query for KeepFaultsVisible {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", python(include_str!("../python/keep_faults_visible.py")))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
     }
 }
 

@@ -54,7 +54,8 @@ pub fn items(set: &RegisterSet, element: ElementType) -> Vec<RegisterItem> {
         let whole = |element| vec![item(name.to_string(), element, RegisterPart::Whole)];
         match (group, element.bytes) {
             (RegisterGroup::Masks, _) if is_wave32 => whole(ElementType::WORD),
-            (RegisterGroup::Special, _) if !["pc", "flat_scratch", "xnack_mask"].contains(&&**name) => {
+            (RegisterGroup::Special, _) if name.as_ref() == "xnack_mask" && is_wave32 => whole(ElementType::WORD),
+            (RegisterGroup::Special, _) if !["pc", "flat_scratch", "scratch_base", "xnack_mask"].contains(&&**name) => {
                 whole(ElementType::WORD)
             }
             (RegisterGroup::Masks | RegisterGroup::Special | RegisterGroup::General, _) => whole(ElementType::ADDRESS),

@@ -1,4 +1,5 @@
-//! The pane on written MI, for what the live tests' device lacks: waves of 32 lanes and gfx12's registers.
+//! The pane on written MI, for the GPUs that the live tests' device lacks. The names and their order are those of
+//! AMD's debugger library.
 
 use std::time::Duration;
 
@@ -18,33 +19,76 @@ use crate::theme::ColourDepth;
 use crate::ui::{App, Settings};
 
 const WAVE: ThreadId = ThreadId(2);
-const STOP: &str = r#"*stopped,reason="end-stepping-range",frame={addr="0x1000",func="k",args=[],arch="amdgcn:gfx1201"},thread-id="2",lane-id="3",stopped-threads="all""#;
+const STOP: &str = r#"*stopped,reason="end-stepping-range",frame={addr="0x1000",func="k",args=[],arch="amdgcn:GPU"},thread-id="2",lane-id="3",stopped-threads="all""#;
 
-/// Number, name, hexadecimal and natural value.
-const GFX12: [(usize, &str, &str, &str); 12] = [
-    (256, "v0", "{0x3f800000 <repeats 5 times>, 0x7fc00000, 0x3f800000 <repeats 26 times>}", ""),
-    (257, "v1", "{0xc1003c00 <repeats 32 times>}", ""),
-    (258, "v2", "{0x0 <repeats 31 times>, 0x7}", ""),
-    (512, "s0", "0x1000", ""),
-    (513, "s1", "0x7fff", ""),
-    (734, "pc", "0x1000", "0x1000 <k()+16>"),
-    (735, "state_priv", "0x200", "[ SYS_PRIO=0 SCC ]"),
-    (736, "excp_flag_priv", "0x10", "[ MEM_VIOL ]"),
-    (737, "trap_ctrl", "<unavailable>", "<unavailable>"),
-    (738, "status", "0x10000", "[ VALID ]"),
-    (739, "exec", "0xffff", "65535"),
-    (741, "vcc", "0x80000001", "2147483649"),
-];
+struct Gpu {
+    name: &'static str,
+    mask_bytes: u32,
+    /// Number, name, hexadecimal and natural value.
+    registers: &'static [(usize, &'static str, &'static str, &'static str)],
+}
 
-fn reply(command: &str, stop: usize) -> String {
+const GFX12: Gpu = Gpu {
+    name: "gfx1201",
+    mask_bytes: 4,
+    registers: &[
+        (256, "v0", "{0x3f800000 <repeats 5 times>, 0x7fc00000, 0x3f800000 <repeats 26 times>}", ""),
+        (257, "v1", "{0xc1003c00 <repeats 32 times>}", ""),
+        (258, "v2", "{0x0 <repeats 31 times>, 0x7}", ""),
+        (512, "s0", "0x1000", ""),
+        (513, "s1", "0x7fff", ""),
+        (734, "pc", "0x1000", "0x1000 <k()+16>"),
+        (736, "trap_ctrl", "<unavailable>", "<unavailable>"),
+        (737, "excp_flag_priv", "0x10", "[ MEMVIOL FIRST_MEMVIOL_SOURCE=INSTRUCTION ]"),
+        (738, "excp_flag_user", "0x4", "[ ALU_FLOAT_DIV0 ]"),
+        (740, "scratch_base", "0x7ff012340000", "140669179330560"),
+        (741, "status", "0x10000", "[ VALID ]"),
+        (742, "state_priv", "0x200", "[ SYS_PRIO=0 SCC ]"),
+        (743, "exec", "0xffff", "65535"),
+        (745, "vcc", "0x80000001", "2147483649"),
+    ],
+};
+
+const GFX1030: Gpu = Gpu {
+    name: "gfx1030",
+    mask_bytes: 4,
+    registers: &[
+        (256, "v0", "{0x5 <repeats 32 times>}", ""),
+        (617, "s105", "0x69", ""),
+        (734, "pc", "0x1000", "0x1000 <k()+16>"),
+        (736, "trapsts", "0x10000100", "[ EXCP.MEM_VIOL EXCP_CYCLE=0 EXCP_GROUP_MASK=0 UTC_ERROR DP_RATE=NONE ]"),
+        (737, "xnack_mask", "0x0", "0"),
+        (738, "flat_scratch", "0x7ff012340000", "140669179330560"),
+        (739, "status", "0x10001", "[ SCC VALID ]"),
+        (740, "exec", "0xffff", "65535"),
+        (742, "vcc", "0x0", "0"),
+    ],
+};
+
+const GFX950: Gpu = Gpu {
+    name: "gfx950",
+    mask_bytes: 8,
+    registers: &[
+        (0, "v0", "{0x5 <repeats 64 times>}", ""),
+        (256, "a0", "{0x6 <repeats 64 times>}", ""),
+        (726, "pc", "0x1000", "0x1000 <k()+16>"),
+        (728, "trapsts", "0x10000100", "[ EXCP.MEM_VIOL EXCP_CYCLE=0 XNACK_ERROR DP_RATE=NONE ]"),
+        (731, "status", "0x10001", "[ SCC VALID ]"),
+        (732, "exec", "0xffff", "65535"),
+        (733, "vcc", "0x0", "0"),
+    ],
+};
+
+fn reply(gpu: &Gpu, command: &str, stop: usize) -> String {
     let mut words = command.split(' ');
     match (words.next().unwrap(), words.next_back().unwrap()) {
         ("-data-list-register-names", _) => {
-            let name = |number| GFX12.iter().find(|register| register.0 == number).map_or("", |register| register.1);
-            format!("register-names=[{}]", (0..742).map(|number| format!("\"{}\"", name(number))).join(","))
+            let name =
+                |number| gpu.registers.iter().find(|register| register.0 == number).map_or("", |register| register.1);
+            format!("register-names=[{}]", (0..747).map(|number| format!("\"{}\"", name(number))).join(","))
         }
         ("-data-list-register-values", _) => {
-            let asked = GFX12.iter().filter(|register| command.split(' ').contains(&*register.0.to_string()));
+            let asked = gpu.registers.iter().filter(|register| command.split(' ').contains(&*register.0.to_string()));
             let values = asked.map(|&(number, name, hex, natural)| {
                 let hex = if name == "s0" && stop == 0 { "0x0" } else { hex };
                 format!(r#"{{number="{number}",value="{}"}}"#, if command.contains(" N ") { natural } else { hex })
@@ -52,13 +96,13 @@ fn reply(command: &str, stop: usize) -> String {
             format!("register-values=[{}]", { values }.join(","))
         }
         (_, "$exec") => r#"value="65535""#.into(),
-        (_, "sizeof($exec)") => r#"value="4""#.into(),
+        (_, "sizeof($exec)") => format!(r#"value="{}""#, gpu.mask_bytes),
         _ => panic!("unexpected {command}"),
     }
 }
 
 /// Two stops of one wave, with its registers captured at each.
-fn recording() -> Player {
+fn recording(gpu: &Gpu) -> Player {
     let (mut session, mut encoder) = (Session::default(), Encoder::new(Vec::new()).unwrap());
     let mut push = |session: &mut Session, event: Event| {
         let entry = Entry { at: session.now + Duration::from_millis(1), debugger: DebuggerId(0), event };
@@ -73,7 +117,7 @@ fn recording() -> Player {
     let mut token = 1;
     for stop in 0..2 {
         push(&mut session, received(r#"*running,thread-id="all""#));
-        push(&mut session, received(STOP));
+        push(&mut session, received(&STOP.replace("GPU", gpu.name)));
         loop {
             let lookup = Lookup::new(&session, DebuggerId(0), true);
             RegisterSet::of(&lookup, WAVE).inspect(|set| set.prefetch(usize::MAX)).ok();
@@ -82,7 +126,7 @@ fn recording() -> Player {
             let commands = query.commands(&Capabilities::default());
             push(&mut session, Event::Sent(Sent { token, query, commands: commands.clone() }));
             for command in commands {
-                push(&mut session, received(&format!("{token}^done,{}", reply(&command, stop))));
+                push(&mut session, received(&format!("{token}^done,{}", reply(gpu, &command, stop))));
                 token += 1;
             }
         }
@@ -100,8 +144,12 @@ fn screen(app: &mut App, width: u16, height: u16) -> String {
 }
 
 fn app_after(actions: &[&str]) -> App {
+    app_on(&GFX12, actions)
+}
+
+fn app_on(gpu: &Gpu, actions: &[&str]) -> App {
     let settings = Settings { config: Config::default(), depth: ColourDepth::None, themes: None };
-    let mut app = App::new(Engine::replaying(recording()), settings).unwrap();
+    let mut app = App::new(Engine::replaying(recording(gpu)), settings).unwrap();
     for action in ["pane registers", "zoom"].iter().chain(actions) {
         screen(&mut app, 120, 40);
         app.perform(action).unwrap();
@@ -121,7 +169,20 @@ fn shows_a_wave_of_32_lanes_with_the_flags_of_gfx12() {
         ["exec ■■■■■■■■ ■■■■■■■■ □□□□□□□□ □□□□□□□□ 0xffff", "vcc ■□□□□□□□ □□□□□□□□ □□□□□□□□ □□□□□□□■ 0x80000001"];
     check(&[], &strips);
     check(&[], &["wave32", "pc 0x1000 <k()+16>", "state_priv 0x200 SCC SYS_PRIO=0", "trap_ctrl <unavailable>"]);
-    check(&["register excp_flag_priv", "open-register"], &["MEM_VIOL an address was outside the valid range"]);
+    check(&["register excp_flag_priv", "open-register"], &["MEMVIOL an address was outside the valid range"]);
+    check(&[], &["scratch_base 0x7ff012340000"]);
+}
+
+#[test]
+fn shows_the_registers_and_flags_of_gfx1030_and_gfx950() {
+    for (gpu, texts) in [
+        (&GFX1030, ["wave32", "s105 00000069", "UTC_ERROR an access found no page"]),
+        (&GFX950, ["wave64", "a0 00000006", "XNACK_ERROR an access found no page"]),
+    ] {
+        let closed = screen(&mut app_on(gpu, &[]), 120, 40);
+        let screens = closed + &screen(&mut app_on(gpu, &["register trapsts", "open-register"]), 120, 40);
+        texts.iter().for_each(|text| assert!(screens.contains(text), "{text:?} is not in {screens}"));
+    }
 }
 
 #[test]
@@ -140,7 +201,7 @@ fn an_inactive_lane_is_in_the_table_but_not_in_the_pattern() {
 
 #[test]
 fn reads_the_operands_of_a_wave32_instruction() {
-    let session = recording().session();
+    let session = recording(&GFX12).session();
     let lookup = Lookup::new(&session, DebuggerId(0), false);
     let values = |text| {
         let values = operand_values(&RegisterSet::of(&lookup, WAVE).unwrap(), text, 5);
