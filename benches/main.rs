@@ -4,6 +4,7 @@
 
 mod bare_mi;
 mod big_inputs;
+mod checks;
 mod fixtures;
 mod front_ends;
 mod jobs;
@@ -25,6 +26,7 @@ const BENCHMARKS: [Benchmark; 9] = [
     ("big", GPU, big_inputs::run),
     ("long", GPU, long_session::run),
     ("triage", GPU, unattended::triage),
+    ("checks", GPU, checks::run),
     ("stress", GPU, unattended::stress),
     ("jobs", GPU, jobs::run),
 ];

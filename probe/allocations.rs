@@ -20,6 +20,9 @@ pub struct Table {
     oldest_freed: Link,
     newest_freed: Link,
     freed_count: usize,
+    used: usize,
+    lowest: u64,
+    highest: u64,
 }
 
 /// How an allocating function tells the start and the size.
@@ -82,7 +85,8 @@ impl Table {
         self.entries.as_ptr() as u64
     }
 
-    pub fn add(&mut self, header: &mut Header, call: &Call, memory: u16) {
+    /// Gives its index, unless the table is full.
+    pub fn add(&mut self, header: &mut Header, call: &Call, memory: u16) -> Option<usize> {
         let used = header.allocation_count as usize;
         let link = if self.freed_count > FREED_KEPT || used == MAX_ALLOCATIONS && self.freed_count > 0 {
             let oldest = self.oldest_freed;
@@ -94,7 +98,7 @@ impl Table {
             used as Link + 1
         } else {
             header.allocations_missed += 1;
-            return;
+            return None;
         };
         let allocation = Allocation {
             made: call.number,
@@ -110,6 +114,36 @@ impl Table {
         };
         publish(&mut self.entries[link as usize - 1], allocation, |allocation| &mut allocation.made);
         self.put_back(link);
+        self.used = header.allocation_count as usize;
+        self.lowest = if self.lowest == 0 { call.address } else { self.lowest.min(call.address) };
+        self.highest = self.highest.max(call.address.saturating_add(call.size));
+        Some(link as usize - 1)
+    }
+
+    pub fn entry(&self, index: usize) -> Allocation {
+        self.entries[index]
+    }
+
+    /// Whether the next allocation will get an entry, even if other threads allocate first.
+    pub fn has_room(&self) -> bool {
+        self.used - self.freed_count < MAX_ALLOCATIONS - 1024
+    }
+
+    /// No allocation has been outside these addresses.
+    pub fn bounds(&self) -> core::ops::Range<u64> {
+        self.lowest..self.highest
+    }
+
+    /// The index of the live allocation that holds an address.
+    pub fn holding(&self, address: u64) -> Option<usize> {
+        let holds = |&index: &usize| {
+            let entry = &self.entries[index];
+            entry.freed == 0 && address.wrapping_sub(entry.start) < entry.size
+        };
+        let index_of = |link: Link| (link as usize).checked_sub(1);
+        let first = index_of(self.buckets[slot_of::<BUCKETS>(address)]);
+        let bucket = core::iter::successors(first, |&index| index_of(self.next[index]));
+        self.bounds().contains(&address).then(|| bucket.chain(0..self.used).find(holds))?
     }
 
     /// Takes the allocation that starts there out of the index, before the runtime frees it: another thread may get

@@ -3,10 +3,11 @@
 //! A call is noted before the runtime gets it, because a kernel can fault before its launch has returned.
 
 use crate::allocations::Link;
+use crate::checks::{self, Placement};
 use crate::functions::{Action, Function};
 use crate::intercept::Arguments;
 use crate::launches::{self, Configuration, Form};
-use crate::layout::{Call, Plain, flag, kind};
+use crate::layout::{Call, Plain, flag, kind, memory};
 use crate::tables::{self, Tables};
 use crate::{callers, kernels, thread, unread};
 
@@ -15,11 +16,16 @@ const HIP_STREAM_PER_THREAD: u64 = 2;
 /// A call that the runtime has not finished.
 pub struct Pending {
     /// Its number is 0 if it is not in the ring.
-    call: Call,
+    pub call: Call,
     /// How many entries of the ring it has, up to that number.
     entries: u64,
     stack: usize,
-    freeing: Link,
+    pub freeing: Link,
+    /// A launch's kernel.
+    pub handle: u64,
+    /// Where a check has put an allocation, and its size if the runtime does not know that.
+    pub placement: Placement,
+    pub size: Option<u64>,
 }
 
 /// Which arguments of a copy or a fill hold what. The size is the product of those that give it.
@@ -113,7 +119,8 @@ pub unsafe fn begin(function: Function, arguments: &Arguments, stack: usize) -> 
         kind: kind::OTHER,
         ..Call::ZERO
     };
-    let mut pending = Pending { call, entries: 0, stack, freeing: 0 };
+    let mut pending =
+        Pending { call, entries: 0, stack, freeing: 0, handle: 0, placement: Placement::default(), size: None };
     let call = &mut pending.call;
     let [first, second, _, fourth, ..] = *arguments;
     match function.action() {
@@ -166,6 +173,7 @@ pub unsafe fn end(function: Function, arguments: &Arguments, pending: &mut Pendi
     match action {
         // It returns nothing.
         Action::RegisterKernel => return,
+        Action::EndCapture => checks::end_capture(),
         Action::ReadError => return unread::note_read(error),
         Action::Configure => {
             let words = core::array::from_fn(|index| arguments[index]);
@@ -185,8 +193,11 @@ pub unsafe fn end(function: Function, arguments: &Arguments, pending: &mut Pendi
                 unsafe { tables.kernels.set_name(*(first as *const u64), third) };
             }
         }
-        // SAFETY: the caller's promise.
-        Action::Allocate(_, extent) => (pending.call.address, pending.call.size) = unsafe { extent.granted(arguments) },
+        Action::Allocate(_, extent) => {
+            // SAFETY: the caller's promise.
+            let (start, size) = unsafe { extent.granted(arguments) };
+            (pending.call.address, pending.call.size) = (start, pending.size.unwrap_or(size));
+        }
         _ => {}
     }
     if pending.entries == 0
@@ -226,6 +237,7 @@ impl Pending {
         }
         // SAFETY: the caller's promise.
         let handle = unsafe { form.describe(arguments, 0, &mut self.call) };
+        self.handle = handle;
         note_stream(&mut self.call);
         let Some(mut tables) = self.lock_with_callers() else { return };
         form.add(&mut tables, handle, &mut self.call);
@@ -272,7 +284,12 @@ impl Pending {
                 tables.allocations.put_back(self.freeing);
                 unread::note_failure(tables, call);
             }
-            Action::Allocate(memory, _) if call.address != 0 => tables.allocations.add(tables.header, call, memory),
+            Action::Allocate(memory, _) if call.address != 0 => {
+                if let Some(index) = tables.allocations.add(tables.header, call, memory).filter(|_| checks::are_on()) {
+                    self.placement.is_unscanned = memory != memory::DEVICE;
+                    tables.placements[index] = self.placement;
+                }
+            }
             Action::Free => tables.allocations.free(self.freeing, call),
             Action::Unmap => tables.allocations.free_range(self.freeing, call),
             Action::ResetDevice => tables.allocations.free_device(tables.header, call),

@@ -19,6 +19,9 @@ pub enum Action {
     RegisterKernel,
     GetKernel,
     BeginCapture,
+    EndCapture,
+    ExportMemory,
+    GetRange,
     Allocate(u16, Extent),
     /// Makes or frees a texture's array, which has no address that a program can use.
     Array(u8),
@@ -105,8 +108,8 @@ macro_rules! functions {
 
         const ACTIONS: &[Action] = {
             use Action::{
-                Allocate, Array, BeginCapture, Configure, Free, GetFunction, GetKernel, Launch, Other, ReadError,
-                RegisterKernel, ResetDevice, SetDevice, TakeConfiguration, Unmap, Wait,
+                Allocate, Array, BeginCapture, Configure, EndCapture, ExportMemory, Free, GetFunction, GetKernel,
+                GetRange, Launch, Other, ReadError, RegisterKernel, ResetDevice, SetDevice, TakeConfiguration, Unmap, Wait,
             };
             &[$($action,)*]
         };
@@ -161,6 +164,8 @@ functions! {
     hipStreamBeginCapture => BeginCapture,
     hipStreamBeginCapture_spt => BeginCapture,
     hipStreamBeginCaptureToGraph => BeginCapture,
+    hipStreamEndCapture => EndCapture,
+    hipStreamEndCapture_spt => EndCapture,
     // Memory.
     hipMalloc => Allocate(memory::DEVICE, Extent::Bytes),
     hipExtMallocWithFlags => Allocate(memory::DEVICE, Extent::Bytes),
@@ -178,6 +183,8 @@ functions! {
     hipHostRegister => Allocate(memory::REGISTERED, Extent::Given),
     hipMemMap => Allocate(memory::MAPPED, Extent::Given),
     hipIpcOpenMemHandle => Allocate(memory::IPC, Extent::Asked),
+    hipIpcGetMemHandle => ExportMemory,
+    hipMemGetAddressRange => GetRange,
     hipMemPoolImportPointer => Allocate(memory::IPC, Extent::Asked),
     hipMallocArray => Array(kind::ALLOCATE),
     hipMalloc3DArray => Array(kind::ALLOCATE),

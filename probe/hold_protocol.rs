@@ -4,6 +4,10 @@ use core::ffi::CStr;
 
 /// `off` makes the probe note nothing.
 pub const TRACK_VARIABLE: &CStr = c"WAVEBREAK_PROBE_TRACK";
+/// With checks, its value is this and then their setting, as `check_layout.rs` describes it.
+pub const CHECK_PREFIX: &str = "check=";
+/// The pages on each side of a guarded buffer that the runtime is asked to leave unmapped.
+pub const GUARD_PAGES: u64 = 256;
 /// The folder in which processes announce themselves. Without it, none is held.
 pub const FOLDER_VARIABLE: &CStr = c"WAVEBREAK_PROBE_FOLDER";
 /// The number of the launch before which a second run wants to stop.
@@ -38,7 +42,11 @@ pub fn field<'a>(file: &'a [u8], name: &str) -> Option<&'a [u8]> {
 }
 
 pub fn number(file: &[u8], name: &str) -> Option<u64> {
-    let digits = field(file, name).filter(|digits| !digits.is_empty())?;
+    decimal(field(file, name)?)
+}
+
+pub fn decimal(digits: &[u8]) -> Option<u64> {
+    digits.first()?;
     digits.iter().try_fold(0u64, |value, &digit| {
         value.checked_mul(10)?.checked_add(digit.is_ascii_digit().then(|| u64::from(digit - b'0'))?)
     })

@@ -8,7 +8,7 @@ use core::mem::offset_of;
 
 use crate::calls::{self, Pending};
 use crate::functions::Function;
-use crate::{tables, thread};
+use crate::{checks, tables, thread};
 
 const STACK_WORDS: usize = 8;
 
@@ -113,8 +113,22 @@ unsafe extern "C" fn before(frame: *mut Frame, caller_stack: *const [u64; STACK_
         thread.call_at.set(caller_stack as usize);
         // SAFETY: these are the arguments of that function.
         frame.pending = Some(unsafe { calls::begin(frame.function, &frame.arguments, caller_stack as usize) });
+        if checks::takes_over(frame.function) {
+            return to_checks as *const () as usize;
+        }
     }
     real
+}
+
+/// Is called in place of the runtime's function, with the frame just above the return address.
+#[unsafe(naked)]
+unsafe extern "C" fn to_checks() {
+    unsafe extern "C" fn make_call(frame: &mut Frame) -> u32 {
+        let Some(pending) = &mut frame.pending else { return no_runtime() };
+        // SAFETY: these are the arguments of that function.
+        unsafe { checks::make_call(frame.function, &frame.arguments, pending) }
+    }
+    naked_asm!(".cfi_startproc", "lea rdi, [rsp + 8]", "jmp {}", ".cfi_endproc", sym make_call)
 }
 
 /// Gives the call's result back.
@@ -122,6 +136,9 @@ pub unsafe extern "C" fn after(frame: &mut Frame, error: u32) -> u32 {
     if let Some(pending) = &mut frame.pending {
         // SAFETY: these are the arguments and the result of that function.
         unsafe { calls::end(frame.function, &frame.arguments, pending, error) };
+        if error == 0 {
+            checks::after_call(frame.function, &frame.arguments, pending);
+        }
         thread::current().call_at.set(0);
     }
     error

@@ -13,6 +13,8 @@ mod allocations;
 mod buffer;
 mod callers;
 mod calls;
+mod check_layout;
+mod checks;
 mod exec;
 mod functions;
 mod hold;

@@ -9,6 +9,8 @@ const CLOSE: usize = 3;
 const FSTAT: usize = 5;
 const MMAP: usize = 9;
 const MUNMAP: usize = 11;
+const PREAD: usize = 17;
+const PWRITE: usize = 18;
 const SCHED_YIELD: usize = 24;
 const NANOSLEEP: usize = 35;
 const GETPID: usize = 39;
@@ -82,16 +84,78 @@ pub fn yield_processor() {
 
 /// Sleeps for less than a second.
 pub fn sleep_ms(milliseconds: u64) {
-    let time = [0, milliseconds * 1_000_000];
+    sleep_us(milliseconds * 1000);
+}
+
+/// Sleeps for less than a second.
+pub fn sleep_us(microseconds: u64) {
+    let time = [0, microseconds * 1000];
     // SAFETY: `time` is a `timespec`.
     unsafe { syscall(NANOSLEEP, [time.as_ptr() as usize]) };
 }
 
 pub fn monotonic_ms() -> u64 {
+    monotonic_us() / 1000
+}
+
+pub fn monotonic_us() -> u64 {
+    clock_us(1)
+}
+
+/// The processor time that this thread has used.
+pub fn thread_time_us() -> u64 {
+    clock_us(3)
+}
+
+fn clock_us(clock: usize) -> u64 {
     let mut time = [0u64; 2];
     // SAFETY: `time` is a `timespec`.
-    unsafe { syscall(CLOCK_GETTIME, [1, time.as_mut_ptr() as usize]) };
-    time[0] * 1000 + time[1] / 1_000_000
+    unsafe { syscall(CLOCK_GETTIME, [clock, time.as_mut_ptr() as usize]) };
+    time[0] * 1_000_000 + time[1] / 1000
+}
+
+/// Sets address space aside, so that nothing is mapped there. It fails if something is.
+pub fn reserve(start: u64, size: u64) -> bool {
+    const PRIVATE_ANONYMOUS_NORESERVE_NOREPLACE: usize = 0x10_4022;
+    // SAFETY: it replaces no mapping.
+    let address =
+        unsafe { syscall(MMAP, [start as usize, size as usize, 0, PRIVATE_ANONYMOUS_NORESERVE_NOREPLACE, usize::MAX]) };
+    // Linux before 4.17 takes the address as a hint.
+    if address > 0 && address as u64 != start {
+        release(address as u64, size);
+    }
+    address as u64 == start
+}
+
+/// Undoes [`reserve`].
+pub fn release(start: u64, size: u64) {
+    if size > 0 {
+        // SAFETY: nothing can be using memory that was only reserved.
+        unsafe { syscall(MUNMAP, [start as usize, size as usize]) };
+    }
+}
+
+/// The process's memory as a debugger reaches it, which includes GPU memory that the host cannot address.
+pub struct OwnMemory(File);
+
+impl OwnMemory {
+    pub fn open() -> Option<Self> {
+        const READ_WRITE: usize = 2;
+        File::open(File::CURRENT_FOLDER, c"/proc/self/mem", READ_WRITE).map(Self)
+    }
+
+    pub fn read(&self, address: u64, buffer: &mut [u8]) -> bool {
+        let arguments = [self.0.0, buffer.as_mut_ptr() as usize, buffer.len(), address as usize];
+        // SAFETY: the buffer has that length.
+        unsafe { syscall(PREAD, arguments) as usize == buffer.len() }
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) -> bool {
+        // SAFETY: the bytes have that length, and callers write only to GPU memory.
+        unsafe {
+            syscall(PWRITE, [self.0.0, bytes.as_ptr() as usize, bytes.len(), address as usize]) as usize == bytes.len()
+        }
+    }
 }
 
 /// Zeroed memory for a `T`, which costs nothing until it is touched.

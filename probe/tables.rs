@@ -4,8 +4,9 @@ use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU8, compiler_fence};
 
+use crate::checks::{self, Placement};
 use crate::hold_protocol::TRACK_VARIABLE;
-use crate::layout::{Call, Header, MAX_CALLS, Plain, Text, VERSION};
+use crate::layout::{Call, Header, MAX_ALLOCATIONS, MAX_CALLS, Plain, Text, VERSION};
 use crate::{allocations, callers, functions, kernels, symbols, system, thread};
 
 const EMPTY: Header = Header { version: VERSION, ..Header::ZERO };
@@ -22,6 +23,7 @@ struct Memory {
     allocations: allocations::Table,
     callers: callers::Table,
     kernels: kernels::Table,
+    placements: [Placement; MAX_ALLOCATIONS],
 }
 
 /// The tables, while the lock is held. Never call HIP or the loader with it.
@@ -31,6 +33,8 @@ pub struct Tables {
     pub allocations: &'static mut allocations::Table,
     pub callers: &'static mut callers::Table,
     pub kernels: &'static mut kernels::Table,
+    /// By the index of the allocation.
+    pub placements: &'static mut [Placement; MAX_ALLOCATIONS],
 }
 
 pub fn is_tracking() -> bool {
@@ -67,8 +71,8 @@ pub fn lock() -> Option<Tables> {
             header.functions =
                 Text { address: functions::NAMES.as_ptr() as u64, length: functions::NAMES.len() as u64 };
         }
-        let Memory { calls, allocations, callers, kernels } = &mut *MEMORY;
-        Some(Tables { header, calls, allocations, callers, kernels })
+        let Memory { calls, allocations, callers, kernels, placements } = &mut *MEMORY;
+        Some(Tables { header, calls, allocations, callers, kernels, placements })
     }
 }
 
@@ -127,6 +131,7 @@ fn start_afresh_after_fork() {
         }
         LOCK.store(false, Release);
         thread::current().reset_after_fork();
+        checks::reset_after_fork();
     }
     // glibc links `pthread_atfork` statically, as a call of this.
     if let Some(register) = symbols::in_any_library(b"__register_atfork") {

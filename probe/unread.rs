@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::layout::{Call, flag};
 use crate::tables::{self, Tables, publish};
-use crate::{system, thread};
+use crate::{checks, system, thread};
 
 /// The process that has unread errors, else 0. A child of `vfork` shares this memory, and has none.
 static PROCESS: AtomicU32 = AtomicU32::new(0);
@@ -68,6 +68,7 @@ pub extern "C" fn stop_if_any() {
     }
     extern "C" fn ignore(_: i32) {}
 
+    checks::before_exit();
     let process = PROCESS.load(Relaxed);
     if process == 0 || process != system::process_id() || !system::is_traced() {
         return;

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::checks::CheckOptions;
 use super::screen::{self, LiveOptions};
 use super::target::TargetOptions;
 use super::{Exit, print, print_error};
@@ -34,16 +35,18 @@ pub struct Debug {
     #[command(flatten)]
     target: TargetOptions,
     #[command(flatten)]
+    checks: CheckOptions,
+    #[command(flatten)]
     live: LiveOptions,
 }
 
-pub async fn run(Debug { target, live: options }: Debug) -> Result<Exit> {
+pub async fn run(Debug { target, checks, live: options }: Debug) -> Result<Exit> {
     let script = options.screen.script()?;
-    if target.is_empty() && script.is_none() {
+    if target.is_empty() && checks.is_empty() && script.is_none() {
         return print(WELCOME);
     }
     let setup = options.config.load()?;
-    let launch = target.launch(&setup.config, false)?;
+    let launch = checks.add_to(target.launch(&setup.config, checks.wants_precise_memory())?)?;
     let has_work = script.is_some() || target.has_commands() || options.record.record.is_some();
     ensure!(has_work || !options.screen.lacks_terminal(), NO_TERMINAL);
 

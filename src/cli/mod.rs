@@ -1,5 +1,6 @@
 //! The command line, its exit codes, and what each subcommand does.
 
+mod checks;
 mod config_options;
 mod debug;
 mod demo;

@@ -150,6 +150,7 @@ impl TargetOptions {
                 node_launcher: self.node_launcher.clone(),
                 shared_folder: self.shared_folder.clone(),
             },
+            checks: Default::default(),
             commands: self.startup.commands()?,
         })
     }

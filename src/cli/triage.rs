@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::{Args, ValueHint};
 use crossterm::style::Stylize;
 
+use super::checks::CheckOptions;
 use super::config_options::ConfigOptions;
 use super::recording::RecordOptions;
 use super::target::TargetOptions;
@@ -44,6 +45,8 @@ pub struct TriageOptions {
     gpu_lock: GpuLockOptions,
     #[command(flatten)]
     target: TargetOptions,
+    #[command(flatten)]
+    checks: CheckOptions,
     #[command(flatten)]
     record: RecordOptions,
     #[command(flatten)]
@@ -85,7 +88,7 @@ pub async fn run(options: TriageOptions) -> Result<Exit> {
 /// The outer error means that there is no result, and the inner one that it could not be written.
 async fn triage(mut options: TriageOptions, rank: &Rank, origin: &Origin, files: &Files) -> Result<Result<Exit>> {
     let setup = options.config.load()?;
-    let mut launch = options.target.launch(&setup.config, true)?;
+    let mut launch = options.checks.add_to(options.target.launch(&setup.config, true)?)?;
     launch.follow.shared_folder = launch.follow.shared_folder.or(options.out.clone());
     let has_subject = launch.program.is_some() || launch.subject != Debuggee::Program;
     ensure!(has_subject, "triage needs a program to run, or -p PID, or --core FILE PROGRAM");

@@ -55,6 +55,21 @@ pub enum Advice {
         lane: Option<Lane>,
     },
 
+    // Findings of checks.
+    GuardStart,
+    GuardEnd {
+        alignment: u64,
+    },
+    RerunSavingAll,
+    CheckOperands,
+    CheckInput {
+        buffer: String,
+    },
+    /// What `--check-ignore` would take.
+    IgnoreValue {
+        ignored: String,
+    },
+
     // Bugs on the host.
     CopyToHost,
     CheckTransfer,

@@ -46,6 +46,8 @@ pub enum Cause {
     Trap,
     IllegalInstruction,
     Arithmetic,
+    Nan,
+    Inf,
     Abort,
     Unknown,
 }

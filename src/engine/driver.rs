@@ -148,6 +148,7 @@ impl Driver {
             let is_quiet = target.unanswered().is_none() || self.0.is_prefetching.get();
             !self.0.background_tasks.borrow().contains(&gdb.id())
                 && is_quiet
+                && !target.is_checking()
                 && (self.0.current.get().is_none() || request_waits)
         };
         let (files, mut queries): (Vec<_>, Vec<_>) =

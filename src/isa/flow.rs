@@ -19,6 +19,10 @@ pub fn branch_target(address: u64, text: &str) -> Option<u64> {
     if mnemonic.starts_with("s_") { relative_target(address, mnemonic, operands) } else { host_target(operands) }
 }
 
+pub fn is_call(text: &str) -> bool {
+    transfer(text) == Some(Transfer::Call)
+}
+
 pub(super) fn transfer(text: &str) -> Option<Transfer> {
     let Some(operation) = split_mnemonic(text).0.strip_prefix("s_") else {
         return host_transfer(text);

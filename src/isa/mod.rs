@@ -12,6 +12,7 @@ mod data_flow;
 mod describe;
 mod divergence;
 mod effects;
+mod float;
 mod flow;
 mod frame;
 mod graph;
@@ -37,7 +38,8 @@ pub use data_flow::{
 };
 pub use describe::describe;
 pub use divergence::{DivergentBranch, MaskWord, divergent_branches};
-pub use flow::branch_target;
+pub use float::{FloatFormat, FloatInput, FloatOperation, FloatPlace, float_instructions, float_operations};
+pub use flow::{branch_target, is_call};
 pub use frame::{RETURN_ADDRESS, STACK_POINTER, is_frame_slot, moves_stack_pointer};
 pub use graph::enclosing_loop;
 pub use instruction::Instruction;

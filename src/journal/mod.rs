@@ -1,5 +1,6 @@
 //! Timed entries for all that happens in a session, and their file format. It must not know the model.
 
+mod check;
 mod entry;
 mod format;
 mod history;
@@ -15,6 +16,7 @@ mod stress;
 mod unseen;
 mod writer;
 
+pub use check::*;
 pub use entry::{DebuggerId, Entry, Event, Sent, SourceFile};
 pub use history::{newest_recording, next_recording, prune_history};
 pub use note::*;

@@ -62,6 +62,7 @@ pub enum Note {
     #[serde(rename = "Shared")]
     GpuLock(GpuLockStep),
     Stress(super::StressStep),
+    Check(super::CheckStep),
     /// Something that this debugger's run cannot observe. The report lists it.
     Unseen(super::Unseen),
     /// The user's text for a breakpoint condition, where GDB was given another.

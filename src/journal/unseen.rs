@@ -19,6 +19,11 @@ pub enum Unseen {
     NoProbe,
     /// The probe's table was full.
     AllocationsMissed(u64),
+    /// `--check memory` had guarded this many buffers when it first had to do without.
+    GuardsRanOut {
+        guarded: u64,
+    },
+    CheckFailed(String),
     /// A process of the job used a GPU with no debugger: from the start, or since it lost the one that had attached.
     Process {
         process: JobProcess,
@@ -99,6 +104,11 @@ impl fmt::Display for Unseen {
             Self::LeftRunning { processes } => {
                 write!(f, "The program left {processes} processes running, which are not followed.")
             }
+            Self::GuardsRanOut { guarded } => write!(
+                f,
+                "More guards would use up the process's mappings or memory, so after {guarded} buffers some go unguarded."
+            ),
+            Self::CheckFailed(why) => write!(f, "A check could not go on: {why}."),
             Self::BreakpointNeverPlaced { id, location } => {
                 write!(f, "Breakpoint {id} was never placed: {location} is in no code that the program loaded.")
             }

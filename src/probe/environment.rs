@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use super::hold_protocol::{FOLDER_VARIABLE, LAUNCH_VARIABLE, TRACK_VARIABLE};
+use super::hold_protocol::{CHECK_PREFIX, FOLDER_VARIABLE, LAUNCH_VARIABLE, TRACK_VARIABLE};
 
 pub const FOLDER_VARIABLE_NAME: &str = name(FOLDER_VARIABLE);
 pub const LAUNCH_VARIABLE_NAME: &str = name(LAUNCH_VARIABLE);
@@ -60,6 +60,11 @@ impl Preload {
         );
         OsString::from_vec(bstr::join(":", libraries))
     }
+}
+
+/// The variable that switches the probe's checks on. It takes the place of the one that [`Preload`] sets.
+pub fn check_variable(setting: u64) -> (&'static str, String) {
+    (name(TRACK_VARIABLE), format!("{CHECK_PREFIX}{setting}"))
 }
 
 const fn name(variable: &'static CStr) -> &'static str {

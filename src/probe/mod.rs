@@ -8,5 +8,6 @@ pub mod hold;
 mod hold_protocol;
 mod library;
 
-pub use environment::{EXTENDED_VARIABLES, FOLDER_VARIABLE_NAME, LAUNCH_VARIABLE_NAME, Preload};
+pub use environment::{EXTENDED_VARIABLES, FOLDER_VARIABLE_NAME, LAUNCH_VARIABLE_NAME, Preload, check_variable};
+pub use hold_protocol::GUARD_PAGES;
 pub use library::{find_script, install, install_in, install_script, own_folder_in, usual_folders};

@@ -1,6 +1,7 @@
 //! Things that take several commands, as `async fn`s that read like their steps. It must not know the panes.
 
 pub mod breakpoints;
+pub mod check;
 pub mod console;
 pub mod doctor;
 pub mod edit;

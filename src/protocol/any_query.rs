@@ -138,6 +138,11 @@ queries! {
     ReadPackets,
     TrackAllocations,
     ListAllocations,
+    // Checks.
+    ReadChecks,
+    WriteChecks,
+    DescribeKernel,
+    WatchBytes,
     // Breakpoints.
     InsertBreakpoint,
     ChangeBreakpoints,

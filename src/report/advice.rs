@@ -95,6 +95,19 @@ impl fmt::Display for Advice {
                 lane.map_or("the wave".into(), |lane| format!("lane {lane}"))
             ),
 
+            Self::GuardStart => "Run again with --check memory-before to stop at the write.",
+            Self::GuardEnd { alignment } => {
+                &format!("Run again with --check memory --check-alignment {alignment} to stop at the write.")
+            }
+            Self::RerunSavingAll => {
+                "Run again with --rerun, which saves all memory before that launch to find the line."
+            }
+            Self::CheckOperands => "Check where those operands come from. The wave stands just before the instruction.",
+            Self::CheckInput { buffer } => &format!("Check what the program puts into `{buffer}`."),
+            Self::IgnoreValue { ignored } => {
+                &format!("If it is meant, add --check-ignore {}.", super::words::quoted(ignored))
+            }
+
             Self::CheckLaunchErrors => "Check hipGetLastError() after each <<<>>>: no other call returns its error.",
             Self::CopyToHost => "Copy the data with hipMemcpy, or allocate it with hipHostMalloc or hipMallocManaged.",
             Self::CheckTransfer => {

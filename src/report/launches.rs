@@ -49,6 +49,14 @@ pub struct WaveLaunchReport {
 }
 
 impl WaveLaunchReport {
+    /// For a launch that the probe itself has named.
+    pub fn known(launch: &NamedLaunch) -> Option<Self> {
+        let (number, from) =
+            (launch.number?, launch.place.as_ref().map(|place| format!(", from {}", words::place(place))));
+        let text = format!("This is launch {number}{}.", from.unwrap_or_default());
+        Some(Self { launch: LaunchReport::of(launch), certainty: Certainty::Exact, between: [number; 2], text })
+    }
+
     /// `This is launch 65, from main at stencil.hip:41.`
     pub fn sentence(&self) -> Sentence {
         Topic::Launch.sentence(&self.text)

@@ -3,6 +3,7 @@
 //! This file has the report that `:report` and `triage --json` share. Its names are a contract; unknown is `null`.
 
 mod advice;
+pub mod check;
 pub mod doctor;
 mod explanation;
 mod failed_calls;
@@ -81,6 +82,8 @@ pub struct Report {
     pub found: Option<Vec<Found>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<SearchReport>,
+    /// What each kind of `--check` has covered.
+    pub checks: Vec<check::CheckReport>,
     /// What this run could not observe, a sentence each.
     pub unseen: Vec<String>,
     /// In a job, every process that used a GPU. The fields above, but for `faults` and `unseen`, are of the odd one.
@@ -140,17 +143,20 @@ pub fn report(lookup: &Lookup) -> Report {
         groups: groups::groups(lookup),
         found,
         search,
+        checks: check::check_reports(lookup),
         unseen: unseen(lookup, inferior),
         hang: hang::hang_report(lookup),
         host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_call::host_report(lookup)).flatten(),
         crash: faulted
-            .filter(|thread| !thread.is_wave())
+            .filter(|thread| !thread.is_wave() && target.finding().is_none())
             .and_then(|thread| host_crash::crash_report(lookup, thread).ok()),
-        host_call: wave.and_then(|wave| host_call::host_call_report(lookup, wave).ok().flatten()),
         failed_calls: match outcome {
             Outcome::Fault | Outcome::Signal | Outcome::Hang => failed_calls::earlier(lookup, inferior),
             _ => Vec::new(),
         },
+        host_call: wave
+            .filter(|_| target.finding().is_none())
+            .and_then(|wave| host_call::host_call_report(lookup, wave).ok().flatten()),
         launches: launches::latest(lookup, inferior),
         hip_error: host_call::hip_error_report(lookup).ok().flatten(),
     }
@@ -169,6 +175,7 @@ fn outcome<'a>(
 ) -> (Outcome, Option<&'a Signal>) {
     let signal = faulted.and_then(|thread| thread.fault.as_ref()).map(|fault| &fault.signal);
     match (faulted, ending) {
+        _ if target.finding().is_some() => (Outcome::Fault, None),
         (Some(thread), _) if thread.is_wave() => (Outcome::Fault, signal),
         (Some(_), _) => (Outcome::Signal, signal),
         _ if target.sampling().is_some() => (Outcome::Hang, None),

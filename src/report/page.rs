@@ -140,6 +140,12 @@ impl TextPage {
     }
 
     fn fault(&mut self, lookup: &Lookup, fault: &FaultReport) {
+        if fault.waves == 0 {
+            // A check has found it after the kernel's end.
+            let launched = fault.launch.as_ref().map(|it| (&it.launch.file, it.launch.line));
+            let allocated = fault.buffer.as_ref().and_then(|it| it.allocated_at.as_ref()).map(|it| (&it.file, it.line));
+            return launched.or(allocated).into_iter().for_each(|(file, line)| self.source(lookup, file, line));
+        }
         if let Some(first) = fault.instructions.first() {
             self.source(lookup, &first.file, first.line);
         }

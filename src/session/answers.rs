@@ -36,7 +36,8 @@ impl Target {
                 }
             }
             AnyQuery::Run(_) => self.origin = ProcessOrigin::Launched,
-            AnyQuery::Resume(Resume { context, resume_kind }) => {
+            AnyQuery::Resume(resume @ Resume { context, resume_kind }) => {
+                self.follow_resume(resume);
                 self.expected.stepping =
                     Some(context.thread).filter(|_| *resume_kind != ResumeKind::Continue || self.hides_stops());
             }
@@ -84,6 +85,7 @@ impl Target {
                     }
                     self.breakpoint_changed(breakpoint.clone());
                 }
+                AnyQuery::WatchBytes(watch) => _ = self.internal_breakpoints.insert(*downcast(watch, answer)),
                 AnyQuery::ReadFaultFlags(examine) => self.mark_faults(examine, downcast(examine, answer)),
                 AnyQuery::TrackAllocations(_) => self.tracks_allocations = true,
                 AnyQuery::ChangeBreakpoints(changes) => self.change_breakpoints(changes),

@@ -27,6 +27,7 @@ impl Target {
                 inferior.unread_failures.clear();
                 (inferior.pid, inferior.is_live, inferior.ending) = (pid, true, None);
                 self.start_breakpoint_history();
+                self.checks.forget_process();
                 self.ticks.run = now;
                 // `run` clears the counts with no notice. A fork, whose parent is running, and an attach do not.
                 if self.threads.running() == 0 && !self.pending.awaits(|query| matches!(query, AnyQuery::Attach(_))) {
@@ -154,6 +155,7 @@ impl Target {
 
     fn resumed(&mut self, id: Option<ThreadId>) {
         self.expected.running = false;
+        self.checks.moved();
         let now = self.ticks.now;
         let run = |thread: &mut Thread| {
             (thread.running, thread.moved_at) = (true, now);
@@ -190,6 +192,7 @@ impl Target {
     }
 
     fn stopped(&mut self, mut stop: Stop) {
+        self.checks.moved();
         let now = self.ticks.now;
         self.ticks.resume = now;
         (self.expected.all_are_running, self.expected.lost_step) = (false, None);
@@ -272,7 +275,10 @@ impl Target {
         })
     }
 
-    fn show_stop(&mut self, stop: Stop) {
+    pub(super) fn show_stop(&mut self, stop: Stop) {
+        if stop.reason == StopReason::Check {
+            return self.begin_check();
+        }
         self.stops += 1;
         let stopped = stop.thread.and_then(|id| self.threads.get(id));
         // In non-stop mode, other threads' stops must not pull the focus away from what is being read.

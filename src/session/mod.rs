@@ -4,6 +4,7 @@ mod answer_cache;
 mod answers;
 mod async_records;
 mod breakpoints;
+mod checks;
 mod gpu_lock;
 mod inferior;
 mod job;

@@ -40,6 +40,7 @@ pub struct Target {
     /// When the program was last set going.
     pub resumed_at: Duration,
     pub warnings: Vec<Warning>,
+    pub checks: super::checks::Checks,
     /// The latest `:find`, which may be out of date.
     pub search: Option<Arc<super::Search>>,
     /// What `scheduler-locking` is in GDB, and what the user chose, if anything.
@@ -140,6 +141,7 @@ impl Default for Target {
             resumes: 0,
             resumed_at: Duration::ZERO,
             warnings: Vec::new(),
+            checks: Default::default(),
             search: None,
             locking: Locking::Off,
             chosen_locking: None,
@@ -173,7 +175,7 @@ impl Target {
 
     /// Whether any thread runs, or stops are being hidden.
     pub fn is_running(&self) -> bool {
-        !self.has_ended() && (self.threads.running() > 0 || self.hides_stops())
+        !self.has_ended() && (self.threads.running() > 0 || self.hides_stops() || self.checks.is_resuming())
     }
 
     /// Whether a resume was sent, and the threads do not show it yet.
@@ -259,6 +261,7 @@ impl Target {
             Event::Received(line) => answered = self.receive(line, console),
             Event::Stderr(bytes) => console.write(MessageKind::Log, bytes),
             Event::Output(inferior, bytes) => self.inferior_mut(*inferior).output.write(MessageKind::Plain, bytes),
+            Event::Note(Note::Check(step)) => self.follow_check(step, entry.at, console),
             Event::Note(note) => self.apply_note(note, console),
             Event::Source(_) => {}
         }

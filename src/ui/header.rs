@@ -122,6 +122,7 @@ fn state<'a>(cx: &DrawContext) -> Span<'a> {
             seconds => (Role::WaveRunning, format!("● running {seconds} s")),
         },
         _ if cx.is_launching() => (Role::Dim, "○ starting".into()),
+        (.., Some(StopReason::Finding)) => (Role::WaveFaulted, "✖ finding".into()),
         (_, Some(fault), ..) => (Role::WaveFaulted, format!("✖ {}", fault.signal.name)),
         (_, _, Some(ending), _) => {
             (if *ending == ExitStatus::Exited(0) { Role::Success } else { Role::Warning }, format!("○ {ending}"))
@@ -154,6 +155,9 @@ fn stop_word(reason: &StopReason) -> String {
 
 /// What the user is waiting for, once it is slow.
 fn activity(cx: &DrawContext, engine: &Engine) -> Option<String> {
+    if let Some((progress, began)) = cx.target.checks.progress.as_ref().filter(|_| cx.target.is_running()) {
+        return (cx.now.saturating_sub(*began) > SLOW).then(|| crate::report::check::progress(progress));
+    }
     let driver = engine.driver().ok().filter(|_| !cx.target.is_running() || cx.target.hides_stops())?;
     let command = cx
         .target
@@ -178,6 +182,9 @@ fn modes(cx: &DrawContext) -> Vec<(u8, String)> {
     }
     if let Some(bytes @ 1..) = wave.and_then(|wave| lds_bytes(cx.lookup, wave).ok()) {
         modes.push((3, if bytes % 1024 == 0 { format!("LDS {} KiB", bytes / 1024) } else { format!("LDS {bytes} B") }));
+    }
+    if !target.checks.settings.kinds.is_empty() {
+        modes.push((7, format!("check {}", itertools::join(&target.checks.settings.kinds, ","))));
     }
     if target.origin == ProcessOrigin::Core {
         modes.push((5, "core file".into()));

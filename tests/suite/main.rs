@@ -7,6 +7,7 @@ mod breakpoints;
 mod buffers;
 mod cases;
 mod causes;
+mod check_memory;
 mod core_files;
 mod debuggers;
 mod doctor;
@@ -61,6 +62,7 @@ fn main() -> ExitCode {
     tests.extend(buffers::tests());
     tests.extend(causes::tests());
     tests.extend(hangs::tests());
+    tests.extend(check_memory::tests());
     tests.extend(jobs::tests());
     tests.extend(follow::tests());
     tests.extend(nodes::tests());

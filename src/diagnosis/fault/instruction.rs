@@ -54,6 +54,8 @@ pub enum CandidateReason {
     Trap,
     IllegalInstruction,
     HostFault,
+    /// A check has found it.
+    Check,
     /// The signal may have been raised before the PC.
     OtherSignal,
 }
@@ -96,6 +98,15 @@ impl CandidateReason {
 
 /// The candidates before their addresses are checked.
 pub(super) fn candidates_from_pc(lookup: &Lookup, thread: &Thread) -> Fact<Candidates> {
+    if let Some(finding) = lookup.target.finding_of(thread) {
+        let site = finding.site.as_ref().ok_or(Unavailable::because("the finding has no instruction"))?;
+        let certainty = if finding.is_exact { Certainty::Exact } else { Certainty::Likely };
+        return Ok(Candidates {
+            certainty,
+            instructions: vec![site.instruction.clone()],
+            reason: CandidateReason::Check,
+        });
+    }
     let (Some(fault), Some(frame)) = (&thread.fault, &thread.frame) else {
         return Err(Unavailable::because("this thread has not faulted"));
     };

@@ -7,6 +7,7 @@ mod bad_access;
 mod bad_jump;
 mod buffer;
 mod data_flow;
+mod finding;
 mod groups;
 mod guess_buffer;
 mod in_flight;
@@ -72,6 +73,9 @@ struct FaultContext<'a> {
 }
 
 fn diagnose(lookup: &Lookup, wave: &Thread) -> Fact<FaultVerdict> {
+    if let Some(finding) = lookup.target.finding_of(wave) {
+        return finding::verdict(lookup, wave, finding);
+    }
     let (Some(fault), Some(frame)) = (&wave.fault, &wave.frame) else {
         return Err(Unavailable::because("this thread has not faulted"));
     };

@@ -1,11 +1,14 @@
 //! What the rules find out about one wave's fault.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::{AccessAddresses, AddressKind, CandidateReason};
 use crate::diagnosis::transfer::Transfer;
 use crate::diagnosis::{Advice, Cause, Certainty};
 use crate::isa::{Access, Space};
+use crate::journal::{CheckKind, Defect, Finding};
 use crate::protocol::*;
 
 #[derive(Clone, Debug)]
@@ -69,6 +72,8 @@ pub enum FaultKind {
     /// The exception flags that are set. They stay set from earlier instructions too.
     Arithmetic(Vec<ArithmeticException>),
     OtherSignal,
+    /// There was no signal: a check has found a bug.
+    Finding(Arc<Finding>),
 }
 
 #[derive(Clone, Debug)]
@@ -249,6 +254,11 @@ impl FaultVerdict {
             FaultKind::IllegalInstruction => Cause::IllegalInstruction,
             FaultKind::Arithmetic(_) => Cause::Arithmetic,
             FaultKind::OtherSignal => Cause::Unknown,
+            FaultKind::Finding(finding) => match finding.defect {
+                Defect::SlackWritten(_) => Cause::OutOfBounds,
+                Defect::BadValue(_) if finding.kind == CheckKind::Inf => Cause::Inf,
+                Defect::BadValue(_) => Cause::Nan,
+            },
         }
     }
 
@@ -264,6 +274,7 @@ impl FaultVerdict {
     pub fn lanes(&self) -> Option<LaneSet> {
         match self.kind {
             FaultKind::Trap { lanes, .. } | FaultKind::BadJump(BadJump { lanes, .. }) => lanes,
+            FaultKind::Finding(ref finding) => Some(finding.site.as_ref()?.lanes),
             _ => self.bad_access()?.lanes,
         }
     }
@@ -272,6 +283,7 @@ impl FaultVerdict {
         match self.kind {
             FaultKind::Trap { lanes: Some(_), .. } => Certainty::Exact,
             FaultKind::BadJump(BadJump { lanes: Some(_), .. }) => self.location.certainty,
+            FaultKind::Finding(_) => self.location.certainty,
             _ => self.bad_access().map_or(Certainty::Unknown, |bad| bad.certainty),
         }
     }

@@ -235,6 +235,14 @@ impl Debugger {
         self.0.live.wake_waiters();
     }
 
+    /// Ends a check that is at work, which leaves the program stopped.
+    pub async fn cancel_check(&self) -> Fact<()> {
+        if self.target().is_checking() {
+            self.count_interrupt();
+        }
+        self.until(|target| !target.is_checking()).await
+    }
+
     /// Whether a GDB has come up at the other end.
     pub fn has_answered(&self) -> bool {
         !self.target().info.version.is_empty()

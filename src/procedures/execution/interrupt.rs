@@ -19,6 +19,7 @@ const LAST_TIMEOUT: Duration = Duration::from_secs(5);
 /// What ctrl-c does: ends a step over a barrier, a run or a slow command.
 pub async fn interrupt(gdb: &Debugger) -> Result<()> {
     gdb.count_interrupt();
+    gdb.until(|target| !target.is_checking()).await?;
     let (is_running, is_busy) = (gdb.target().threads.running() > 0, gdb.target().unanswered().is_some());
     if is_running {
         return stop_all(gdb).await;

@@ -4,6 +4,7 @@ pub(super) mod barrier;
 mod hostcall;
 pub mod interrupt;
 pub(super) mod locking;
+pub(super) mod read_registers;
 pub(super) mod resume;
 pub(super) mod run_waves_to;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub async fn run(gdb: &Debugger) -> Result<()> {
 
 /// Ends the inferior's process, and gives it a terminal if it has none.
 pub async fn ready_to_run(gdb: &Debugger, inferior: InferiorId) -> Result<()> {
+    gdb.cancel_check().await?;
     let (is_live, origin) = {
         let target = gdb.target();
         (target.inferior(inferior).is_some_and(|inferior| inferior.is_live), target.origin)

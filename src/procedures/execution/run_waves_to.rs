@@ -30,6 +30,11 @@ pub struct HiddenStops<'a> {
 impl<'a> HiddenStops<'a> {
     pub fn begin(gdb: &'a Debugger) -> Self {
         gdb.note(Note::HideStops);
+        Self::already_begun(gdb)
+    }
+
+    /// The session hides stops by itself when the probe stops the program for a check.
+    pub fn already_begun(gdb: &'a Debugger) -> Self {
         Self { gdb, interrupts: gdb.interrupts() }
     }
 

@@ -37,6 +37,7 @@ const MAX_PLACES: usize = 64;
 /// Leaves the program stopped, with the verdict in the session and the odd wave in focus.
 /// If the program faults, ends or reaches a breakpoint meanwhile, that stop is shown and there is no verdict.
 pub async fn diagnose(gdb: &Debugger) -> Result<()> {
+    gdb.cancel_check().await?;
     {
         let target = gdb.target();
         ensure!(target.has_process(), "the program is not running; r starts it");

@@ -5,17 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use futures_util::future::join_all;
-use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tokio::time::{Instant, timeout};
 
 use crate::diagnosis::hang::loop_analysis::is_coherent_read;
 use crate::gdb::Debugger;
-use crate::isa::{self, Access, Bank, Register, RegisterFile, RegisterValues, Registers, Space};
+use crate::isa::{self, Access, RegisterFile, Registers, Space};
 use crate::journal::{Trace, TraceEnd, TraceStep, TracedCode};
 use crate::procedures::execution::interrupt::stop_all;
 use crate::procedures::execution::locking::lock;
+use crate::procedures::execution::read_registers::read_registers;
 use crate::procedures::execution::resume::resume_thread;
 use crate::procedures::execution::run_waves_to::{self, HiddenStops};
 use crate::protocol::*;
@@ -118,7 +117,7 @@ impl Tracer<'_> {
     /// Adds the instruction that the wave is about to run.
     async fn observe(&mut self, pc: Address, text: &str, listing: &Listing) -> Fact<()> {
         let inputs = isa::Instruction::parse(text).map(|instruction| instruction.reads()).unwrap_or_default();
-        let values = self.read(inputs.into_iter().chain([Registers::EXEC])).await;
+        let values = read_registers(self.gdb, self.wave, inputs.into_iter().chain([Registers::EXEC])).await;
         let lanes = values.exec().map(LaneSet).ok_or(Unavailable::because("`exec` cannot be read"))?;
         let access = Access::decode(text);
         let lane = |access: &Access| lanes.first().or((!access.per_lane).then_some(0));
@@ -154,30 +153,11 @@ impl Tracer<'_> {
         let Some(to) = access.destination.filter(|_| access.resolve(address).0 != Space::Private) else { return };
         let bytes = access.bytes.min(8);
         let to = Registers { count: to.count.min(bytes.div_ceil(4) as u16), ..to };
-        let (values, lane) = (self.read([to]).await, step.lanes.first().unwrap_or(0).into());
+        let (values, lane) = (read_registers(self.gdb, self.wave, [to]).await, step.lanes.first().unwrap_or(0).into());
         let value = to.value(|register| values.vector(register, lane));
         if let Some(step) = self.trace.steps.last_mut() {
             step.value = value.map(|value| value & u64::MAX >> (64 - 8 * bytes));
         }
-    }
-
-    async fn read(&self, registers: impl IntoIterator<Item = Registers>) -> RegisterValues {
-        let is_readable =
-            |register: &Register| !matches!(register.bank, Bank::Scc | Bank::FlatScratch | Bank::XnackMask);
-        let registers: Vec<_> = registers.into_iter().flat_map(Registers::iter).filter(is_readable).collect();
-        // The halves of `exec` and `vcc` come in one answer.
-        let names: Vec<_> = registers.iter().map(|register| register.whole_name()).unique().collect();
-        let ask = |name| self.gdb.ask(Evaluate { context: Context::of(self.wave), expression: format!("${name}") });
-        let texts = join_all(names.iter().map(ask)).await;
-        let value = |register: Register| {
-            let text = texts[names.iter().position(|name| *name == register.whole_name())?].as_ref().ok()?;
-            if !register.bank.is_vector() {
-                return Some((register, vec![parse_integer(text)?]));
-            }
-            let Contents::Words(words) = Contents::read(text.as_str().into()) else { return None };
-            Some((register, words.iter().map(|&word| word.into()).collect()))
-        };
-        registers.into_iter().filter_map(value).collect()
     }
 
     /// Whether no known loop is wider than the one at `pc`, so that the turns seen are whole ones.

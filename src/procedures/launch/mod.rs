@@ -17,7 +17,7 @@ pub use probe::FollowPaths;
 pub use streams::{ProgramStreams, REMOTE_REDIRECTION};
 
 use crate::gdb::{Debugger, Invocation, LiveSession};
-use crate::journal::{MessageKind, Note};
+use crate::journal::{CheckSettings, MessageKind, Note};
 use crate::protocol::*;
 use crate::session::{DebuggerStatus, Inferior, ProcessOrigin};
 
@@ -38,6 +38,7 @@ pub struct Launch {
     pub precise_memory: bool,
     pub track_allocations: bool,
     pub follow: FollowOptions,
+    pub checks: Arc<CheckSettings>,
     /// From `-ex` and `-x`, in order. Each inner list ends at its first error, as a command file does.
     pub commands: Vec<Vec<String>>,
 }
@@ -119,6 +120,7 @@ pub fn explain(gdb: &Debugger, error: anyhow::Error) -> anyhow::Error {
 /// Gives GDB our settings and the caller's, and asks what it can do.
 pub async fn set_up(gdb: &Debugger, launch: &Launch, setup: &Setup) -> Result<()> {
     configure(gdb, launch).await?;
+    super::check::start(gdb, &launch.checks)?;
     if !setup.commands.is_empty() {
         // As one block, they print no tables.
         gdb.tell(Console { lines: setup.commands.iter().map(|&line| line.into()).collect(), read_only: true });
@@ -226,6 +228,10 @@ pub async fn prepare(
     };
     let mut environment = [&launch.environment[..], more_environment].concat();
     environment.extend(probe::environment(gdb, launch, &setup.follow, &environment).await);
+    for (name, value) in super::check::environment(&launch.checks) {
+        environment.retain(|(other, _)| *other != name);
+        environment.push((name, value));
+    }
     gdb.live().learn_secrets(&environment);
     let environment = exec_wrapper::install(gdb, &launch.program.clone().unwrap_or_default(), environment).await?;
     restore_environment(gdb, inferior);

@@ -4,13 +4,14 @@ mod accesses;
 
 use anyhow::{Context as _, Result, ensure};
 
+use super::check;
 use super::execution::resume::resume;
 use super::execution::run_waves_to::HiddenStops;
 use super::execution::{self, locking};
 use crate::diagnosis::Advice;
 use crate::diagnosis::fault::{self, AccessWatch};
 use crate::gdb::Debugger;
-use crate::journal::Note;
+use crate::journal::{CheckSettings, Note};
 use crate::probe::LAUNCH_VARIABLE_NAME;
 use crate::protocol::*;
 use crate::session::{Lookup, ProcessOrigin};
@@ -20,12 +21,19 @@ pub enum SecondRun {
     WithPreciseMemory,
     /// It checks the addresses of some accesses before each of them runs.
     WatchingAccesses(AccessWatch),
+    /// With other settings, a check gets the line that its finding lacks.
+    Checking(CheckSettings),
 }
 
 impl SecondRun {
     /// The run that would improve the explanation of the present stop, if there is one.
     pub fn needed(lookup: &Lookup) -> Fact<Option<Self>> {
         lookup.threads_listed()?;
+        if let Some((finding, thread)) = lookup.target.finding() {
+            let better = |advice| check::for_second_run(&lookup.target.checks.settings, advice, finding);
+            let verdict = fault::verdict(lookup, thread)?;
+            return Ok(verdict.advice.iter().find_map(better).map(Self::Checking));
+        }
         let Some(example) = fault::fault_groups(lookup).first().map(|group| group.example) else { return Ok(None) };
         let wave = lookup.thread(example)?;
         let verdict = fault::verdict(lookup, wave)?;
@@ -42,6 +50,7 @@ impl SecondRun {
     pub async fn start(&self, gdb: &Debugger) -> Result<()> {
         match self {
             Self::WithPreciseMemory => execution::rerun_precise(gdb).await,
+            Self::Checking(settings) => check::run_again(gdb, settings).await,
             Self::WatchingAccesses(watch) => accesses::run_to_bad_access(gdb, watch).await,
         }
     }
@@ -99,6 +108,10 @@ impl<'a> HiddenRun<'a> {
             gdb.ask(Run { inferior: self.inferior, start: false }).await.context("cannot start the program again")?;
         }
         gdb.until(|target| target.raw_stops > stops).await?;
+        // The probe goes on without an answer, and then checks no kernel. Its guards stay.
+        if gdb.target().raw_stop.as_ref().is_some_and(|stop| stop.reason == StopReason::Check) {
+            return Box::pin(self.resume()).await;
+        }
         Ok(gdb.target().raw_stop.as_ref().and_then(|stop| match stop.reason {
             StopReason::Breakpoint(id) if self.inserted.contains(&id) => Some((id, stop.thread?)),
             _ => None,

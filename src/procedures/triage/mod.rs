@@ -210,6 +210,7 @@ impl Triage<'_> {
     }
 
     async fn stop(&self, gdb: &Debugger, samples: bool) -> Result<()> {
+        gdb.cancel_check().await?;
         // The command that starts the program may still be under way.
         gdb.until(|target| target.is_settled()).await?;
         let interrupts = gdb.interrupts();
@@ -223,7 +224,7 @@ impl Triage<'_> {
         if gdb.target().is_running() {
             interrupt::stop_all(gdb).await?;
         }
-        Ok(())
+        Ok(gdb.cancel_check().await?)
     }
 }
 

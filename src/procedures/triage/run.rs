@@ -72,7 +72,7 @@ impl TriageRun<'_> {
         while let Some(second) = next(&done).await {
             (self.show_message)(&format!("{}. Running it again to learn more.", result.headline));
             let began = gdb.live().now();
-            let trigger = self.triage.watch(gdb, Some(&second), async |_| ()).await;
+            let trigger = self.with_progress(gdb.live(), self.triage.watch(gdb, Some(&second), async |_| ())).await;
             done.push(second);
             let failure = match trigger {
                 Ok(Trigger::ByItself) if gdb.target().threads.wave_groups().has_fault => {
@@ -139,7 +139,7 @@ impl TriageRun<'_> {
         let began = gdb.live().now();
         let console_lines = gdb.live().session().console.lines().count();
         let on_alarm = async |trigger| drop(self.take_evidence(gdb, trigger, gdb.live().now() - began).await);
-        let trigger = self.triage.watch(gdb, None, on_alarm).await?;
+        let trigger = self.with_progress(gdb.live(), self.triage.watch(gdb, None, on_alarm)).await?;
         let elapsed = gdb.live().now() - began;
         if !self.triage.launch.commands.is_empty() {
             let session = gdb.live().session();
@@ -151,6 +151,9 @@ impl TriageRun<'_> {
         // GDB kills the program when it ends, and that says nothing about the program.
         let is_unexplained = result.has_exited() && result.report.exit_code.is_none();
         ensure!(!(is_unexplained && gdb.target().has_ended()), "the debugger ended before the program");
+        if let Some(check) = result.report.checks.iter().find(|check| check.is_impossible && !result.is_failure) {
+            bail!("--check {} covered {}", check.kind, check.covered);
+        }
 
         if trigger == Trigger::Termination && self.rank.has_time_after_sigterm {
             self.triage.debuggers(gdb).iter().for_each(sigterm::discard);
@@ -159,6 +162,22 @@ impl TriageRun<'_> {
             }
         }
         Ok((trigger, result))
+    }
+
+    /// Tells how far the checks are, every few seconds.
+    async fn with_progress<T>(&self, live: &LiveSession, work: impl Future<Output = T>) -> T {
+        const PERIOD: Duration = Duration::from_secs(5);
+        let (mut work, mut shown) = (std::pin::pin!(work), None);
+        loop {
+            if let Ok(outcome) = tokio::time::timeout(PERIOD, &mut work).await {
+                return outcome;
+            }
+            let latest = live.debuggers().iter().find_map(|gdb| gdb.target().checks.progress.clone());
+            if let Some((progress, _)) = latest.as_ref().filter(|_| latest != shown) {
+                (self.show_message)(&report::check::progress(progress));
+            }
+            shown = latest;
+        }
     }
 
     /// Makes the report of the present stop, and fetches what replay needs.
@@ -248,6 +267,9 @@ impl TriageRun<'_> {
         let warnings = root.warnings.iter().chain(&lookup.target.warnings);
         let warnings = warnings.filter(|warning| !matches!(warning, Warning::PreciseMemoryRefused(_)));
         notes.extend(warnings.map(Warning::to_string).unique());
+        // After a finding, what else was covered matters less than the page's room.
+        let checks = report.checks.iter().filter(|_| report.faults.is_empty());
+        notes.extend(checks.map(|check| check.sentence()));
         let recording = recording.filter(|_| lookup.target.has_process()).map(|path| path.display().to_string());
         notes.extend(recording.iter().map(|path| format!("Explore it: wavebreak replay {}", quoted(path))));
         TriageResult {

@@ -126,7 +126,7 @@ pub async fn run_to_stop(gdb: &Debugger, mut was_halted: bool) -> Result<()> {
             _ => return Ok(()),
         }
         was_halted = false;
-        gdb.until(|target| target.raw_stops > stops).await?;
+        gdb.until(|target| target.raw_stops > stops && !target.is_checking()).await?;
         // A breakpoint's commands may continue at once. GDB answers only after it has run them.
         gdb.ask(CurrentInferior).await.ok();
         if gdb.target().non_stop && gdb.target().has_fault() {

@@ -31,6 +31,10 @@ pub enum StopReason {
     },
     /// The process is about to end, and has never read the error of a `<<<>>>` launch. The probe stops it.
     UnreadLaunchError,
+    /// The probe needs the debugger for a check. The session never shows this stop.
+    Check,
+    /// A check has found a bug. The session makes this stop up.
+    Finding,
     Stepped,
     Finished {
         value: Option<String>,
@@ -125,6 +129,11 @@ impl StopReason {
             ("end-stepping-range" | "location-reached", _) => Self::Stepped,
             ("function-finished", _) => Self::Finished { value: record.get("return-value").string() },
             ("signal-received", _) if record.get("frame").get("func").is(UNREAD_ERROR_TRAP) => Self::UnreadLaunchError,
+            ("signal-received", _)
+                if record.get("frame").get("func").is(CHECK_TRAP) && record.get("signal-name").is("SIGTRAP") =>
+            {
+                Self::Check
+            }
             ("signal-received", _) => Self::Signal(signal()),
             ("exited-normally", _) => Self::Exited(0),
             ("exited", _) => Self::Exited(exit_code(record).unwrap_or(1)),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::mi::Value;
 use crate::protocol::{Address, OsText, PROBE_FUNCTION_PREFIX, without_parameters};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SourceLine {
     pub file: OsText,
     pub line: u32,

@@ -65,7 +65,7 @@ impl fmt::Display for Dim3 {
 }
 
 /// Where a wave sits in its dispatch: `(15,0,0)/3`, or with a cluster `(1,0,0)/(0,0,0)/3`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Position {
     pub cluster: Option<Dim3>,
     /// Counted inside the cluster, where there is one.

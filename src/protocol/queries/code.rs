@@ -59,7 +59,7 @@ queries! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Instruction {
     pub address: Address,
     /// From the start of the function.

@@ -34,6 +34,7 @@ pub fn explain(reason: &Fact<CandidateReason>) -> String {
         CandidateReason::BadJump { is_found: false } => {
             ("The PC is outside all GPU code, and the wave's return address leads to no call.", None)
         }
+        CandidateReason::Check => ("A check has found it.", None),
         CandidateReason::Trap => ("The wave is at a trap instruction.", None),
         CandidateReason::IllegalInstruction => ("The instruction at the PC is illegal.", None),
         CandidateReason::HostFault => {

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::check::{self, ValueReport};
 use super::launches::{self, WaveLaunchReport};
 use super::{Explanation, words};
 use crate::diagnosis::fault::{
@@ -16,6 +17,7 @@ use crate::diagnosis::fault::{
 };
 use crate::diagnosis::{Cause, Certainty};
 use crate::inspect::memo::LookupMemo;
+use crate::journal::CheckKind;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
@@ -57,7 +59,9 @@ pub struct FaultReport {
     pub launch: Option<WaveLaunchReport>,
     /// Why these instructions were chosen, in a sentence or two.
     pub explanation: String,
-    pub signal: String,
+    /// A check's finding has no signal, but the kind of the check.
+    pub signal: Option<String>,
+    pub check: Option<CheckKind>,
     pub cause: Cause,
     #[serde(flatten)]
     pub text: Explanation,
@@ -78,6 +82,9 @@ pub struct FaultReport {
     /// The kernel's, as it was launched.
     pub arguments: NamedValues,
     pub locals: Option<LocalsReport>,
+    /// For a NaN or an infinity: the inputs of the first lane of the instruction that made it, and where it was stored.
+    pub operands: Option<Vec<String>>,
+    pub value: Option<ValueReport>,
     #[serde(skip)]
     pub verdict: Rc<FaultVerdict>,
 }
@@ -119,6 +126,9 @@ pub struct InstructionReport {
 
 /// One report for each faulting instruction whose verdict is known.
 pub fn fault_reports(lookup: &Lookup) -> Vec<FaultReport> {
+    if let Some((_, host)) = lookup.target.finding().filter(|(_, thread)| !thread.is_wave()) {
+        return fault_report(lookup, host, 0).into_iter().map(Rc::unwrap_or_clone).collect();
+    }
     let groups = fault::fault_groups(lookup);
     let report = |group: &fault::FaultGroup| fault_report(lookup, lookup.thread(group.example)?, group.waves);
     let reports: Vec<_> = groups.iter().take(MAX_FAULTS).map(report).collect();
@@ -133,12 +143,18 @@ pub fn fault_reports(lookup: &Lookup) -> Vec<FaultReport> {
 pub fn fault_report(lookup: &Lookup, wave: &Thread, waves: usize) -> Fact<Rc<FaultReport>> {
     thread_local!(static REPORTS: LookupMemo<(ThreadId, usize), Fact<Rc<FaultReport>>> = const { LookupMemo::new() });
     let compute = |lookup: &Lookup| {
-        let (verdict, launch) = (fault::verdict(lookup, wave), launches::of_wave(lookup, wave));
-        let verdict = verdict?;
-        let values = fault::values(lookup, wave, &verdict);
+        let finding = lookup.target.finding_of(wave);
+        let launch = match finding {
+            Some(finding) => Ok(finding.launch.as_ref().and_then(WaveLaunchReport::known)),
+            None => launches::of_wave(lookup, wave),
+        };
+        let verdict = fault::verdict(lookup, wave)?;
+        let values = if wave.is_wave() { fault::values(lookup, wave, &verdict) } else { Ok(FaultValues::default()) };
         let rank = lookup.target.process.as_ref().and_then(|process| process.rank);
         let pid = lookup.target.inferior(wave.inferior).and_then(|inferior| inferior.pid);
-        Ok(Rc::new(FaultReport { rank, pid, ..FaultReport::of(verdict, launch?, values?, waves) }))
+        let mut report = FaultReport { rank, pid, ..FaultReport::of(verdict, launch?, values?, waves) };
+        finding.inspect(|finding| check::complete(&mut report, finding));
+        Ok(Rc::new(report))
     };
     REPORTS.with(|reports| reports.get(lookup, (wave.id, waves), compute))
 }
@@ -196,7 +212,10 @@ impl FaultReport {
             bytes: access.map(|access| access.bytes),
             buffer: bad.and_then(BufferReport::of),
             explanation: instruction::explain(&location.reason) + instruction::explain_source(addresses_from),
-            signal: wave.signal.clone(),
+            signal: Some(wave.signal.clone()),
+            check: None,
+            operands: None,
+            value: None,
             cause: verdict.cause(),
             text,
             launch,

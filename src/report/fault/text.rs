@@ -23,6 +23,7 @@ pub fn explain(verdict: &FaultVerdict, waves: usize) -> Explanation {
             what("Illegal instruction", "The GPU cannot execute the instruction at the PC.".into())
         }
         FaultKind::Arithmetic(exceptions) => what("Arithmetic exception", arithmetic(exceptions)),
+        FaultKind::Finding(finding) => crate::report::check::explain(wave, finding),
         FaultKind::OtherSignal => (wave.signal.clone(), Vec::new()),
     };
     let headline = match location.library_caller.as_ref().and_then(words::line) {

@@ -5,6 +5,10 @@
 
 mod allocations;
 mod calls;
+#[path = "../../../../probe/check_layout.rs"]
+#[allow(dead_code, reason = "the probe uses the rest")]
+mod check_layout;
+mod checks;
 mod hip_errors;
 #[path = "../../../../probe/layout.rs"]
 #[allow(dead_code, reason = "the probe uses the rest")]
@@ -13,6 +17,7 @@ mod places;
 
 pub use allocations::*;
 pub use calls::*;
+pub use checks::*;
 pub use hip_errors::*;
 pub use places::*;
 

@@ -85,7 +85,7 @@ impl Pane for FaultPane {
 pub fn has_explanation(target: &Target) -> bool {
     let is_hip_error =
         matches!(target.stop, Some(Stop { reason: StopReason::HipError { .. } | StopReason::UnreadLaunchError, .. }));
-    is_hip_error || target.threads.wave_groups().has_fault || target.sampling().is_some()
+    is_hip_error || target.finding().is_some() || target.threads.wave_groups().has_fault || target.sampling().is_some()
 }
 
 fn has_faulted(thread: &Thread) -> bool {
@@ -108,7 +108,7 @@ fn compose(cx: &DrawContext, rows: &mut FaultRows) -> Fact<()> {
     let faulted = focused.or_else(|| shown_wave(lookup));
     match faulted.or_else(|| target.threads.get(target.stop.as_ref()?.thread?).filter(|thread| thread.fault.is_some()))
     {
-        Some(wave) if wave.is_wave() => wave::compose(cx, wave, rows),
+        Some(wave) if wave.is_wave() || target.finding().is_some() => wave::compose(cx, wave, rows),
         Some(thread) => crash_report(lookup, thread).map(|crash| explanation(&crash.text, rows)),
         None => {
             let offer = format!(" To stop at HIP calls that fail, use {}.", cx.key("hip-errors"));

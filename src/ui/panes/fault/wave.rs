@@ -30,7 +30,7 @@ pub fn compose(cx: &DrawContext, wave: &Thread, rows: &mut FaultRows) -> Fact<()
     if let Some(text) = selected_address(cx, wave, &report) {
         rows.prose(Label::Topic(Topic::Where), Role::Text, &text);
     }
-    if let Ok(Some(call)) = host_call_report(lookup, wave) {
+    if let Some(Ok(Some(call))) = report.check.is_none().then(|| host_call_report(lookup, wave)) {
         rows.prose(Label::Topic(Topic::Host), Role::Text, &call.sentence);
     }
     report.instructions.iter().for_each(|instruction| rows.instruction(instruction, report.certainty));
@@ -59,6 +59,10 @@ fn offer(cx: &DrawContext, advice: &Advice) -> Option<(&'static str, &'static st
     let offer = match advice {
         Advice::RerunWithPreciseMemory => ("rerun-precise", "runs again with precise memory, to find the instruction"),
         Advice::RerunWatchingAccesses => ("rerun-precise", "runs again, and stops just before the bad access"),
+        Advice::GuardStart | Advice::GuardEnd { .. } => {
+            ("rerun-precise", "runs again with the guard there, to stop at the write")
+        }
+        Advice::RerunSavingAll => ("rerun-precise", "runs again, and saves all memory to find the line"),
         Advice::RerunWithXnack => {
             ("rerun-xnack", "runs again with XNACK on, to stop before the address is overwritten")
         }

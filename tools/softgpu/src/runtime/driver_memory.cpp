@@ -2,22 +2,26 @@
 #include "common/ipc.h"
 #include "runtime/driver.h"
 #include <algorithm>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 namespace softgpu {
 
 using Lock = std::lock_guard<std::recursive_mutex>;
 
-// Address space with an unmapped hole of at least a page on each side, which a later mapping of the
-// host's may fill.  It is aligned to its size, up to 2 MiB (libhsakmt/src/fmm.c, mmap_aperture_allocate_aligned).
+// Address space with an unmapped hole on each side, which a later mapping of the host's may fill.
+// It is aligned to its size, up to 2 MiB (libhsakmt/src/fmm.c, mmap_aperture_allocate_aligned).
 u8 *Driver::reserve_addresses(u64 bytes, u64 alignment, u64 hint) {
+  static const char *const pages = getenv("HSA_SVM_GUARD_PAGES");
+  u64 guard = (pages ? strtoul(pages, nullptr, 10) : 1) * kPageBytes;
   while (alignment < FragmentHeap::kBlockBytes && bytes >= 2 * alignment) alignment *= 2;
-  u64 padded = bytes + kPageBytes + alignment;
+  u64 padded = bytes + alignment + 2 * guard - kPageBytes;
   void *room =
       mmap(reinterpret_cast<void *>(hint), padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (room == MAP_FAILED) return nullptr;
-  u64 before = align_up(reinterpret_cast<u64>(room) + kPageBytes, alignment) - reinterpret_cast<u64>(room);
+  u64 before = align_up(reinterpret_cast<u64>(room) + guard, alignment) - reinterpret_cast<u64>(room);
   u8 *space = static_cast<u8 *>(room) + before;
   munmap(room, before);
   munmap(space + bytes, padded - before - bytes);
@@ -67,6 +71,30 @@ u8 *Driver::map_allocation(u64 bytes, u64 alignment, u64 hint, u32 owner) {
   allocations_[address] = {bytes, file_offset, owner};
   allocated_bytes_ += bytes;
   send({Command::Map, 0, address, bytes, file_offset, owner});
+  return memory;
+}
+
+std::optional<Driver::Exported> Driver::export_memory(const void *start, u64 bytes) {
+  Lock lock(mutex_);
+  const auto *entry = allocation_at(start);
+  if (!entry || entry->second.owner == kEveryAgent) return std::nullopt;
+  u64 file_offset = entry->second.file_offset + (reinterpret_cast<u64>(start) - entry->first);
+  return Exported{u64(getpid()), u64(memfd_), file_offset, align_up(bytes, kPageBytes)};
+}
+
+// The device has only this process's file, so it reaches the pages as it does the host's.
+u8 *Driver::import_memory(const Exported &exported) {
+  Lock lock(mutex_);
+  std::string path = "/proc/" + std::to_string(exported.process) + "/fd/" + std::to_string(exported.file);
+  int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  if (file < 0) return nullptr;
+  u8 *space = reserve_addresses(exported.bytes, kPageBytes, 0);
+  u8 *memory = space ? map_shared(file, exported.file_offset, exported.bytes, space) : nullptr;
+  close(file);
+  if (!memory) return nullptr;
+  allocations_[reinterpret_cast<u64>(memory)] = {exported.bytes, 0, kEveryAgent};
+  prctl(PR_SET_PTRACER, control_->device_pid.load());
+  send({Command::MapHostPages, 0, reinterpret_cast<u64>(memory), exported.bytes, 0});
   return memory;
 }
 
