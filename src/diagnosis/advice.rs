@@ -62,6 +62,12 @@ pub enum Advice {
     },
     RerunSavingAll,
     CheckOperands,
+    /// The lines of a race, in the order in which they run.
+    AddBarrier {
+        lines: Option<[u32; 2]>,
+    },
+    WriteOwnElement,
+    WriteSharedMemoryFirst,
     CheckInput {
         buffer: String,
     },

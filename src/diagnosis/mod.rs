@@ -10,6 +10,7 @@ pub mod hang;
 pub mod host_call;
 pub mod host_crash;
 pub mod launches;
+pub mod lds;
 pub mod stress;
 pub mod transfer;
 
@@ -48,6 +49,8 @@ pub enum Cause {
     Arithmetic,
     Nan,
     Inf,
+    Race,
+    Uninitialized,
     Abort,
     Unknown,
 }

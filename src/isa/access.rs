@@ -23,7 +23,7 @@ pub struct Access {
 }
 
 /// What an access does to memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum AccessKind {
     Read,
     Write,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::isa::AccessKind;
 use crate::protocol::*;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +59,8 @@ pub struct KernelCoverage {
 pub enum CoveredExtent {
     /// The buffers of its launches are scanned.
     Scanned,
+    /// So many workgroups of its first launch were stepped, perhaps not to their ends.
+    Stepped { workgroups: u64, of: u64, is_whole: bool },
     /// One of its buffers is no longer scanned.
     BufferLeft { buffer: String, why: WhyLeft },
     /// The check could not be done. This is GDB's message, or ours.
@@ -127,6 +130,34 @@ pub struct WaveSite {
 pub enum Defect {
     SlackWritten(SlackWritten),
     BadValue(BadValue),
+    Lds(LdsDefect),
+}
+
+/// A wrong use of shared memory. In a race, the site is the write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LdsDefect {
+    pub problem: LdsProblem,
+    pub access: AccessKind,
+    /// Where the first lane's bytes are in LDS, and how many.
+    pub offset: i64,
+    pub bytes: u32,
+    pub element: Option<LdsElement>,
+    /// The bytes of LDS that the launch has.
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum LdsProblem {
+    Race { other: Box<WaveSite>, other_access: AccessKind, write_is_first: bool },
+    PastEnd,
+    Uninitialized,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LdsElement {
+    pub name: String,
+    /// With all its dimensions taken as one. It is unknown if the kernel has other `__shared__` variables.
+    pub index: Option<i64>,
 }
 
 /// A write just outside a guarded buffer, which the probe saw afterwards.

@@ -1,5 +1,6 @@
 //! Advice as sentences. They name command-line options and never keys, which users can rebind.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
@@ -101,6 +102,20 @@ impl fmt::Display for Advice {
             }
             Self::RerunSavingAll => {
                 "Run again with --rerun, which saves all memory before that launch to find the line."
+            }
+            Self::AddBarrier { lines: None } => "Put __syncthreads() between the two accesses.",
+            Self::AddBarrier { lines: Some([first, second]) } => &match first.cmp(second) {
+                Ordering::Less => format!("Put __syncthreads() between line {first} and line {second}."),
+                Ordering::Equal => {
+                    format!("Split line {first}: read into a variable, call __syncthreads(), and then write.")
+                }
+                Ordering::Greater => {
+                    format!("Put __syncthreads() after line {first}, before the loop comes back to line {second}.")
+                }
+            },
+            Self::WriteOwnElement => "Let only one thread write each element, or use an atomic.",
+            Self::WriteSharedMemoryFirst => {
+                "Write each element before it is read, also in threads past the end of the data."
             }
             Self::CheckOperands => "Check where those operands come from. The wave stands just before the instruction.",
             Self::CheckInput { buffer } => &format!("Check what the program puts into `{buffer}`."),

@@ -7,6 +7,7 @@ mod breakpoints;
 mod buffers;
 mod cases;
 mod causes;
+mod check_lds;
 mod check_memory;
 mod core_files;
 mod debuggers;
@@ -79,6 +80,7 @@ fn main() -> ExitCode {
     tests.extend(library_code::tests());
     tests.extend(recordings::tests());
     tests.extend(doctor::tests());
+    tests.extend(check_lds::tests());
     tests.extend(core_files::tests());
     tests.extend(no_python::tests());
     tests.extend(registers_and_memory::tests());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{CandidateReason, FaultKind, FaultLocation, FaultVerdict, FaultedWave, FaultingInstruction};
 use crate::diagnosis::{Advice, Certainty};
 use crate::inspect::known;
+use crate::isa::AccessKind;
 use crate::journal::*;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
@@ -61,6 +62,18 @@ fn advise(finding: &Finding) -> Vec<Advice> {
             // With this alignment the buffer has no slack after it.
             let alignment = 1 << size.trailing_zeros().min(4);
             vec![Advice::GuardEnd { alignment }, Advice::CheckIndex { buffer: name.clone() }]
+        }
+        Defect::Lds(LdsDefect { problem: LdsProblem::PastEnd, .. }) => vec![Advice::CheckSharedMemoryIndex],
+        Defect::Lds(LdsDefect { problem: LdsProblem::Uninitialized, .. }) => vec![Advice::WriteSharedMemoryFirst],
+        Defect::Lds(LdsDefect { problem: LdsProblem::Race { other, other_access, write_is_first }, .. }) => {
+            let line = |site: &WaveSite| site.lines.first().map(|line| line.line);
+            let lines = finding.site.as_ref().and_then(line).zip(line(other));
+            match lines.map(|(write, other)| if *write_is_first { [write, other] } else { [other, write] }) {
+                Some([one, other]) if one == other && *other_access == AccessKind::Write => {
+                    vec![Advice::WriteOwnElement]
+                }
+                lines => vec![Advice::AddBarrier { lines }],
+            }
         }
         Defect::BadValue(BadValue { stored, origin }) => {
             let line = finding.site.as_ref().and_then(|site| site.lines.first());

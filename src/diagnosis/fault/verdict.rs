@@ -8,7 +8,7 @@ use super::{AccessAddresses, AddressKind, CandidateReason};
 use crate::diagnosis::transfer::Transfer;
 use crate::diagnosis::{Advice, Cause, Certainty};
 use crate::isa::{Access, Space};
-use crate::journal::{CheckKind, Defect, Finding};
+use crate::journal::{CheckKind, Defect, Finding, LdsProblem};
 use crate::protocol::*;
 
 #[derive(Clone, Debug)]
@@ -258,6 +258,11 @@ impl FaultVerdict {
                 Defect::SlackWritten(_) => Cause::OutOfBounds,
                 Defect::BadValue(_) if finding.kind == CheckKind::Inf => Cause::Inf,
                 Defect::BadValue(_) => Cause::Nan,
+                Defect::Lds(ref lds) => match lds.problem {
+                    LdsProblem::Race { .. } => Cause::Race,
+                    LdsProblem::PastEnd => Cause::OutOfBounds,
+                    LdsProblem::Uninitialized => Cause::Uninitialized,
+                },
             },
         }
     }

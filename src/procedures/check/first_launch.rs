@@ -37,7 +37,7 @@ pub async fn check(
     if !has_lds {
         return Ok(None);
     }
-    Ok(attempt(checking, CheckKind::Lds, &launch, check_lds(checking, &launch)).await?.flatten())
+    Ok(attempt(checking, CheckKind::Lds, &launch, super::lds::check(checking, &launch)).await?.flatten())
 }
 
 /// A check that fails for one kernel says so in its coverage, and the program goes on.
@@ -58,10 +58,6 @@ async fn plan_scans(checking: &Checking<'_>, kind: CheckKind, launch: &CheckedLa
     checking.answer(launch.host, ProbeAnswer::Plan(&launch.description)).await?;
     checking.cover(kind, &launch.kernel, CoveredExtent::Scanned);
     Ok(())
-}
-
-async fn check_lds(_: &Checking<'_>, _: &CheckedLaunch) -> Result<Option<Finding>> {
-    anyhow::bail!("this build has no such check")
 }
 
 /// Whether a name holds the pattern's parts in their order.

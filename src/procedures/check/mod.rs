@@ -8,6 +8,7 @@ mod checking;
 mod first_launch;
 mod go_on;
 mod kernel_entry;
+mod lds;
 mod set_up;
 mod slack;
 mod stepper;

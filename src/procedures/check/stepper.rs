@@ -20,7 +20,7 @@ use crate::procedures::execution::run_waves_to::run_workgroup_over_barrier;
 use crate::protocol::*;
 
 /// A wave that runs alone for this long is taken to wait for another.
-const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_WAIT: Duration = Duration::from_secs(20);
 
 pub enum Event {
     /// The wave is about to run a chosen instruction.
@@ -80,13 +80,21 @@ impl<'a> Stepper<'a> {
     }
 
     pub async fn next(&mut self) -> Result<Event> {
+        match self.next_before_barrier().await? {
+            Some(event) => Ok(event),
+            None => self.cross_barrier().await,
+        }
+    }
+
+    /// `None` once every wave is at a barrier or at its end.
+    pub async fn next_before_barrier(&mut self) -> Result<Option<Event>> {
         loop {
             if let Some(wave) = self.watcher.take() {
-                return Ok(Event::Watchpoint(wave));
+                return Ok(Some(Event::Watchpoint(wave)));
             }
             let Some(index) = self.waves.iter().position(|wave| matches!(wave.state, State::Arrived | State::Seen))
             else {
-                return self.cross_barrier().await;
+                return Ok(None);
             };
             let Wave { id, state } = self.waves[index];
             if self.checking.gdb.target().threads.get(id).is_none() {
@@ -103,19 +111,28 @@ impl<'a> Stepper<'a> {
                 self.waves[index].state = State::AtBarrier { landing };
             } else if is_chosen && state == State::Arrived {
                 self.waves[index].state = State::Seen;
-                return Ok(Event::At(id, instruction.clone()));
+                return Ok(Some(Event::At(id, instruction.clone())));
             } else if isa::is_call(&instruction.text) && self.breakpoints.contains_key(&instruction.address) {
                 self.step(id).await?;
                 // The callee gets its breakpoints now, so this call need not stop a wave again.
                 self.place(id).await?;
                 if self.direct_calls.contains(&instruction.address) {
-                    self.checking
-                        .delete(self.breakpoints.remove(&instruction.address).map(|it| it.0).into_iter().collect());
+                    self.forget(instruction.address);
                 }
             } else {
                 self.resume(id, ResumeKind::Continue, instruction.address).await?;
             }
         }
+    }
+
+    /// The instruction is no longer chosen.
+    pub fn forget(&mut self, instruction: Address) {
+        self.checking.delete(self.breakpoints.remove(&instruction).map(|(id, _)| id).into_iter().collect());
+    }
+
+    /// Leaves the waves where they are, and removes the breakpoints.
+    pub fn finish(self) {
+        self.checking.delete(self.breakpoints.into_values().map(|(id, _)| id).collect());
     }
 
     /// Runs the instruction that a wave is at, so that its result can be read.
@@ -160,7 +177,7 @@ impl<'a> Stepper<'a> {
         loop {
             self.checking.hidden_stops.check()?;
             let was_reported = gdb.target().threads.get(wave).is_some_and(|thread| thread.stop.is_some());
-            let Ok(stop) = timeout(PATIENCE, resume_thread(gdb, Context::of(wave), resume_kind)).await else {
+            let Ok(stop) = timeout(MAX_WAIT, resume_thread(gdb, Context::of(wave), resume_kind)).await else {
                 stop_all(gdb).await?;
                 bail!("a wave does not get on while the others are held");
             };
@@ -179,7 +196,7 @@ impl<'a> Stepper<'a> {
         }
     }
 
-    async fn cross_barrier(&mut self) -> Result<Event> {
+    pub async fn cross_barrier(&mut self) -> Result<Event> {
         let gdb = self.checking.gdb;
         let landing = |wave: &Wave| if let State::AtBarrier { landing } = wave.state { Some(landing) } else { None };
         let landings = self.waves.iter().filter_map(landing).unique().collect_vec();
@@ -193,7 +210,7 @@ impl<'a> Stepper<'a> {
             resume_thread(gdb, Context::of(ending.id), ResumeKind::Continue).await?;
         }
         let waves = self.waves.iter().map(|wave| wave.id).collect_vec();
-        let crossing = timeout(PATIENCE, run_workgroup_over_barrier(&self.checking.hidden_stops, &waves, &landings));
+        let crossing = timeout(MAX_WAIT, run_workgroup_over_barrier(&self.checking.hidden_stops, &waves, &landings));
         let Ok(has_crossed) = crossing.await else {
             stop_all(gdb).await?;
             bail!("the waves do not get over a barrier");

@@ -70,7 +70,7 @@ pub fn check_reports(lookup: &Lookup) -> Vec<CheckReport> {
         let (covered, not_covered) = match kind {
             CheckKind::Memory | CheckKind::MemoryBefore => totals.guards(kind),
             CheckKind::Nan | CheckKind::Inf => totals.scans(),
-            CheckKind::Lds => ("nothing".into(), totals.unchecked_kernels(kind)),
+            CheckKind::Lds => totals.steps(),
         };
         let obstacle = obstacle.map(str::to_owned).or_else(|| totals.obstacle(kind));
         let covered = obstacle.as_ref().map_or(covered, |why| format!("nothing, because {why}"));
@@ -109,7 +109,7 @@ impl Totals<'_> {
             CoveredExtent::Failed(why) => Some(why.clone()),
             _ => None,
         };
-        let is_unmatched = self.coverage.is_empty() && self.sum(|it| it.left_out) > 0 && kind.scans_buffers();
+        let is_unmatched = self.coverage.is_empty() && self.sum(|it| it.left_out) > 0 && !kind.guards_buffers();
         match self.extents(kind).map(failure).collect::<Option<Vec<_>>>() {
             _ if is_unmatched => Some(format!("no kernel's name matches {}", self.settings.kernels.join(" or "))),
             failures => failures?.into_iter().next(),
@@ -161,6 +161,26 @@ impl Totals<'_> {
         let covered =
             format!("{} of {}", counted_launches(self.sum(|it| it.scanned)), counted(kernels.count(), "kernel"));
         (covered, self.unchecked_kernels(CheckKind::Nan).into_iter().chain(gaps.into_iter().flatten()).collect())
+    }
+
+    fn steps(&self) -> (String, Vec<String>) {
+        let stepped = || {
+            self.extents(CheckKind::Lds).filter_map(|(kernel, extent)| match *extent {
+                CoveredExtent::Stepped { workgroups, of, is_whole } => Some((kernel, workgroups, of, is_whole)),
+                _ => None,
+            })
+        };
+        let (workgroups, of) = stepped().fold((0, 0), |sums, (_, count, of, _)| (sums.0 + count, sums.1 + of));
+        let covered = format!("{workgroups} of {}, in the first launch of", counted(of, "workgroup"));
+        let covered = match stepped().map(|(kernel, ..)| kernel).unique().collect_vec()[..] {
+            [] => return ("no kernel: none was seen to use LDS".into(), self.unchecked_kernels(CheckKind::Lds)),
+            [kernel] => format!("{covered} {}", short_name(kernel)),
+            ref kernels => format!("{covered} each of {} kernels", kernels.len()),
+        };
+        let long = listed(stepped().filter(|&(.., is_whole)| !is_whole).map(|(kernel, ..)| short_name(kernel)));
+        let gaps =
+            [long.map(|kernels| format!("the later steps of {kernels}")), Some("other workgroups and launches".into())];
+        (covered, self.unchecked_kernels(CheckKind::Lds).into_iter().chain(gaps.into_iter().flatten()).collect())
     }
 
     /// The gaps that all checks of kernels have.

@@ -1,6 +1,6 @@
 //! A finding in the fields of a fault's report.
 
-use super::{bad_value, slack};
+use super::{bad_value, lds, slack};
 use crate::diagnosis::Certainty;
 use crate::journal::*;
 use crate::protocol::*;
@@ -23,6 +23,21 @@ pub fn complete(report: &mut FaultReport, finding: &Finding) {
                 allocated_at: written.allocated_by.place.clone(),
                 freed_at: None,
                 certainty: Certainty::Exact,
+                stray_lanes: None,
+            });
+        }
+        Defect::Lds(defect) => {
+            (report.access, report.bytes) = (Some(crate::report::words::noun(defect.access)), Some(defect.bytes));
+            report.address = Some(Address(u64::from(defect.offset as u32)));
+            report.explanation = lds::how_sure(finding).into();
+            report.conflict = lds::ConflictReport::of(defect);
+            report.buffer = Some(BufferReport {
+                name: defect.element.as_ref().map(|element| element.name.clone()),
+                offset: defect.offset,
+                size: Some(defect.size),
+                allocated_at: None,
+                freed_at: None,
+                certainty: Certainty::Likely,
                 stray_lanes: None,
             });
         }

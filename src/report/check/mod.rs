@@ -3,11 +3,13 @@
 mod bad_value;
 mod coverage;
 mod fields;
+mod lds;
 mod slack;
 
 pub use bad_value::ValueReport;
 pub use coverage::{CheckReport, check_reports};
 pub use fields::complete;
+pub use lds::ConflictReport;
 
 use super::Sentence;
 use super::words::{self, counted};
@@ -18,6 +20,7 @@ use crate::journal::*;
 pub fn explain(wave: &FaultedWave, finding: &Finding) -> (String, Vec<Sentence>) {
     match &finding.defect {
         Defect::SlackWritten(written) => slack::explain(written),
+        Defect::Lds(defect) => lds::explain(wave, finding, defect),
         Defect::BadValue(value) => bad_value::explain(wave, finding, value),
     }
 }

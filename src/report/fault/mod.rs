@@ -85,6 +85,8 @@ pub struct FaultReport {
     /// For a NaN or an infinity: the inputs of the first lane of the instruction that made it, and where it was stored.
     pub operands: Option<Vec<String>>,
     pub value: Option<ValueReport>,
+    /// For a race: the other access.
+    pub conflict: Option<super::check::ConflictReport>,
     #[serde(skip)]
     pub verdict: Rc<FaultVerdict>,
 }
@@ -215,6 +217,7 @@ impl FaultReport {
             signal: Some(wave.signal.clone()),
             check: None,
             operands: None,
+            conflict: None,
             value: None,
             cause: verdict.cause(),
             text,
@@ -260,7 +263,7 @@ impl BufferReport {
 }
 
 impl InstructionReport {
-    fn of(fault::FaultingInstruction { instruction, line }: &fault::FaultingInstruction) -> Self {
+    pub fn of(fault::FaultingInstruction { instruction, line }: &fault::FaultingInstruction) -> Self {
         Self {
             address: instruction.address,
             text: instruction.text.to_string(),
