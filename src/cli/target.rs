@@ -144,6 +144,7 @@ impl TargetOptions {
             source_map: configured_map.chain(self.source_map.iter().cloned()).collect(),
             non_stop: self.non_stop,
             precise_memory: self.precise_memory.unwrap_or(is_usually_precise),
+            is_precise_memory_default: self.precise_memory.is_none(),
             track_allocations: self.track_allocations.unwrap_or(true),
             follow: FollowOptions {
                 is_on: self.follow.unwrap_or(true),

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::spaces;
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -46,7 +47,24 @@ pub fn check(text: &str, dialect: ExpressionLanguage) -> Result<(), String> {
 pub fn prepare(lookup: &Lookup, site: &EvaluationContext, text: &str) -> Fact<String> {
     check(text, site.dialect).map_err(Unavailable::because)?;
     let text = text.replace('\t', " ");
+    if let Some(name) = spaces::misplaced_shared(lookup, site, variable_names(&text))?.first() {
+        return Err(spaces::why_misplaced(name));
+    }
     expand(&tokens(&text), site.dialect, &|name, axis| built_in(lookup, site, name, axis))
+}
+
+/// The words of an expression that may be variables.
+fn variable_names(text: &str) -> Vec<String> {
+    let tokens: Vec<_> =
+        [""].into_iter().chain(tokens(text)).chain([""]).filter(|token| !token.starts_with(' ')).collect();
+    let is_variable = |around: &&[&str]| {
+        is_identifier(around[1])
+            && !around[1].starts_with(|first: char| first.is_ascii_digit())
+            && !BUILT_INS.contains(&around[1])
+            && ![".", "->", "::"].contains(&around[0])
+            && !["(", "#", "::"].contains(&around[2])
+    };
+    tokens.windows(3).filter(is_variable).map(|around| around[1].to_owned()).collect()
 }
 
 /// What to send to GDB for a breakpoint's condition, which GDB evaluates in whichever wave reaches it.

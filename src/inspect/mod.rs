@@ -16,6 +16,7 @@ pub mod memory;
 pub mod operands;
 pub mod registers;
 pub mod search;
+mod spaces;
 pub mod stacks;
 pub mod user_code;
 pub mod variables;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::lanes::read::{LaneRequest, evaluation_settings, read_lanes};
-use super::{LaneValue, expression, kernel_arguments};
+use super::{LaneValue, expression, kernel_arguments, spaces};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -163,6 +163,8 @@ impl VariableTree<'_> {
         };
         let before = self.lookup.before(query).filter(|_| !stale && !is_borrowed);
         let read = |variable: &Variable| Some(LaneValue::of(Ok(variable.value.as_ref()?), &variable.type_name));
+        let locals = variables.iter().filter(|variable| !variable.is_argument).map(|variable| variable.name.clone());
+        let misplaced = spaces::misplaced_shared(self.lookup, self.site, locals.unique().collect()).unwrap_or_default();
         let rows = variables.iter().enumerate().map(|(index, variable)| {
             let Variable { name, type_name, value, .. } = variable;
             let count = |others: &[Variable]| others.iter().filter(|other| other.name == *name).count();
@@ -175,6 +177,9 @@ impl VariableTree<'_> {
                 is_in_frame: true,
                 ..VariableRow::new(format!("{name} {hides}"), kind, &label)
             };
+            if !is_hidden && misplaced.contains(name) {
+                return VariableRow { reading: spaces::why_misplaced(name).into(), ..row };
+            }
             if !is_hidden {
                 row.name_by(name.clone());
             }
@@ -243,8 +248,38 @@ impl VariableTree<'_> {
         }
     }
 
+    /// Reads a row again, if GDB gave only a reference's address or could not follow a pointer to the row.
+    fn follow_indirection(&self, row: &mut VariableRow) {
+        let is_c = self.site.dialect == ExpressionLanguage::C;
+        let Some(expression) = row.expression.clone().filter(|_| is_c) else { return };
+        let in_wave = self.site.context.lane.is_some();
+        // The list of a structure's members does not say which address failed.
+        if in_wave
+            && row.type_name.contains('&')
+            && matches!(&row.reading, LaneValue::Unreadable(why) if !why.contains("0x"))
+        {
+            self.inspect(std::slice::from_mut(row), vec![expression.clone()]);
+        }
+        let (text, is_reference) = match &row.reading {
+            LaneValue::Unreadable(why) => (why, false),
+            LaneValue::Value(address) if address.starts_with('@') => (address, true),
+            _ => return,
+        };
+        let address = match spaces::bare_pointer(text).filter(|_| in_wave) {
+            Some(bare) => spaces::followable(&format!("&({expression})"), bare.space),
+            None if is_reference => format!("&{}", operand(&expression)),
+            None => return,
+        };
+        let mut followed = VariableRow { is_in_frame: false, ..row.clone() };
+        self.inspect(std::slice::from_mut(&mut followed), vec![format!("*{address}")]);
+        if followed.reading != Unavailable::NotRecorded.into() {
+            *row = followed;
+        }
+    }
+
     /// Adds a row and, if it is open, its children.
-    fn push(&mut self, row: VariableRow) {
+    fn push(&mut self, mut row: VariableRow) {
+        self.follow_indirection(&mut row);
         self.rows.push(row.clone());
         let Some(&from) = self.opened.get(&row.key).filter(|_| row.contents != ChildrenKind::None) else { return };
         let listed = match (row.contents, &row.expression) {
@@ -252,6 +287,15 @@ impl VariableTree<'_> {
             (ChildrenKind::Elements(count), None) if count > MAX_LISTED_ARRAY => Err(Unavailable::because(format!(
                 "inside a container, an array of over {MAX_LISTED_ARRAY} is not listed"
             ))),
+            (ChildrenKind::Members, Some(pointer))
+                if let LaneValue::Value(text) = &row.reading
+                    && let Some(bare) =
+                        spaces::bare_pointer(text).filter(|_| is_address(text) && self.site.context.lane.is_some()) =>
+            {
+                let mut followable = row.clone();
+                followable.name_by(spaces::followable(pointer, bare.space));
+                self.members(&followable, from)
+            }
             _ => self.members(&row, from),
         };
         let page =
@@ -294,6 +338,10 @@ impl VariableTree<'_> {
                 (true, 0) => format!("key {}", (from + index as u64) / 2),
                 (true, _) if is_plain_key(&page.children[index - 1]) => format!("[{}]", key?),
                 (true, _) => format!("value {}", (from + index as u64) / 2),
+                // GDB repeats the whole expression, which may be one of ours.
+                _ if child.label.starts_with('*') && child.label.contains("__typeof__") => {
+                    format!("*{}", operand(&parent.name))
+                }
                 _ => child.label.clone(),
             };
             let mut row = parent.child(&label);

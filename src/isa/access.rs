@@ -124,12 +124,16 @@ impl Access {
 }
 
 impl Space {
+    /// The high halves of generic addresses in LDS and on the stack.
+    pub const LOCAL_APERTURE: u64 = 0x1_0000;
+    pub const PRIVATE_APERTURE: u64 = PRIVATE_APERTURE >> 32;
+
     /// Turns a generic address into the space and address that it stands for, by the apertures
     /// that Linux's compute driver sets from gfx9 on. Other spaces pass through.
     pub fn resolve(self, address: u64) -> (Self, u64) {
         match (self, address >> 32) {
-            (Self::Generic, 0x1_0000) => (Self::Local, address & 0xffff_ffff),
-            (Self::Generic, high) if high == PRIVATE_APERTURE >> 32 => (Self::Private, address & 0xffff_ffff),
+            (Self::Generic, Self::LOCAL_APERTURE) => (Self::Local, address & 0xffff_ffff),
+            (Self::Generic, Self::PRIVATE_APERTURE) => (Self::Private, address & 0xffff_ffff),
             (Self::Generic, _) => (Self::Global, address),
             _ => (self, address),
         }

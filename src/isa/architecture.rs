@@ -17,6 +17,8 @@ pub struct Architecture {
     pub scales_stack_pointer: bool,
     /// Optimised code frees a wave's vector registers after its last store. A wave that faults later ends unseen.
     pub frees_registers_early: bool,
+    /// It has `s_clause`.
+    pub has_clauses: bool,
     /// The generic target whose code it runs.
     generic_target: Option<&'static str>,
 }
@@ -28,9 +30,11 @@ const OTHER: Architecture = Architecture {
     debugs_one_process: false,
     scales_stack_pointer: false,
     frees_registers_early: false,
+    has_clauses: true,
     generic_target: None,
 };
-const GFX9: Architecture = Architecture { prefix: "gfx9", has_xnack: true, scales_stack_pointer: true, ..OTHER };
+const GFX9: Architecture =
+    Architecture { prefix: "gfx9", has_xnack: true, has_clauses: false, scales_stack_pointer: true, ..OTHER };
 const VEGA: Architecture = Architecture { generic_target: Some("gfx9-generic"), ..GFX9 };
 const CDNA3: Architecture =
     Architecture { generic_target: Some("gfx9-4-generic"), scales_stack_pointer: false, ..GFX9 };

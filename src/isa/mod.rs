@@ -8,6 +8,7 @@ mod address;
 mod architecture;
 mod calls;
 mod class;
+mod clause;
 mod data_flow;
 mod describe;
 mod divergence;
@@ -33,6 +34,7 @@ pub use architecture::{
 };
 pub use calls::call_targets;
 pub use class::{Class, class, is_barrier, is_trap, touches_memory};
+pub use clause::{MAX_CLAUSE, clause_around};
 pub use data_flow::{
     CodePath, DataFlow, Derivation, Evaluation, KernelDescriptor, KernelStart, LoadedNumber, Origin, StoppedWave,
 };

@@ -56,6 +56,8 @@ pub enum Note {
     NotFaulted(Vec<ThreadId>),
     /// A second run has stopped this wave at an access with a bad address. It counts as that access's fault.
     FaultAhead(ThreadId),
+    /// The architectures among the machine's GPUs that have no precise memory.
+    GpusWithoutPreciseMemory(Vec<String>),
     Searched(super::SearchStep),
     /// The program seemed to hang and was sampled. This follows the `ShowStops` of the last sample.
     Sampled(std::sync::Arc<super::Sampling>),

@@ -47,6 +47,12 @@ pub enum Unseen {
         id: BreakpointId,
         condition: String,
     },
+    BreakpointInClause {
+        id: BreakpointId,
+        clause: crate::protocol::Address,
+    },
+    /// On gfx90a and older, waves that began with no debugger have no ids.
+    WaveIds,
     /// GDB stopped, as it does whenever a condition gives an error.
     ConditionFailed {
         id: BreakpointId,
@@ -115,6 +121,14 @@ impl fmt::Display for Unseen {
             Self::ConditionInvalid { id, condition } => write!(
                 f,
                 "Breakpoint {id} cannot stop the program: `{condition}` cannot be evaluated there. Check its names."
+            ),
+            Self::BreakpointInClause { id, clause } => write!(
+                f,
+                "Breakpoint {id} lies inside an `s_clause`, where AMD allows none. Use `break *{clause}` instead."
+            ),
+            Self::WaveIds => write!(
+                f,
+                "Waves that began with no debugger have no known workgroup or launch on this GPU. Start the program with HSA_ENABLE_DEBUG=1 to get them."
             ),
             Self::ConditionFailed { id, condition, error } => {
                 write!(f, "This stop is not a hit of breakpoint {id}: `{condition}` cannot be evaluated. {error}")

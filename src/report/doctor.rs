@@ -185,6 +185,10 @@ fn precise_memory(finding: &PreciseMemoryFinding) -> CheckText {
         PreciseMemoryFinding::NoGpu => found("there is no GPU to ask"),
         PreciseMemoryFinding::NotAsked => found("the debugger could not be asked"),
         PreciseMemoryFinding::Refused => found("the debugger could not switch it on").remedy(remedy),
+        PreciseMemoryFinding::Unsafe(architectures) => {
+            found(format!("the driver accepts it, but on {} it can hang a correct kernel", architectures.join(", ")))
+                .remedy("Do not pass --precise-memory. Triage leaves it off.")
+        }
         PreciseMemoryFinding::Available => found("available: --precise-memory makes faults exact"),
         PreciseMemoryFinding::LikelyAvailable => found("likely available: --precise-memory makes faults exact"),
         PreciseMemoryFinding::LikelyMissing(architectures) => {

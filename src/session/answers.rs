@@ -87,6 +87,11 @@ impl Target {
                 }
                 AnyQuery::WatchBytes(watch) => _ = self.internal_breakpoints.insert(*downcast(watch, answer)),
                 AnyQuery::ReadFaultFlags(examine) => self.mark_faults(examine, downcast(examine, answer)),
+                AnyQuery::FaultAtBreakpoint(check) => {
+                    if let Some(signal) = downcast(check, answer) {
+                        self.reveal_fault(check.wave, signal, clock);
+                    }
+                }
                 AnyQuery::TrackAllocations(_) => self.tracks_allocations = true,
                 AnyQuery::ChangeBreakpoints(changes) => self.change_breakpoints(changes),
                 AnyQuery::ListBreakpoints(list) => {

@@ -57,6 +57,7 @@ impl Target {
                 }
                 if let Some(uri) = gpu_uri {
                     inferior.code_objects.insert(id, super::inferior::CodeObject { uri, ranges });
+                    inferior.has_had_gpu_code = true;
                     self.threads.user_callers = Arc::default();
                 }
                 self.ticks.code = now;
@@ -260,7 +261,7 @@ impl Target {
         self.raw_stop = Some(stop);
     }
 
-    fn fault_of(&mut self, stop: &Stop, imprecise: bool) -> Option<Arc<Fault>> {
+    pub(super) fn fault_of(&mut self, stop: &Stop, imprecise: bool) -> Option<Arc<Fault>> {
         let StopReason::Signal(signal) = &stop.reason else { return None };
         let inferior = self.inferior(self.threads.get(stop.thread?)?.inferior)?;
         let predates_switch =

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Target;
+use super::{Lookup, Target};
 use crate::journal::Unseen;
-use crate::protocol::{Breakpoint, BreakpointId, Location, OsText, Stop, StopReason};
+use crate::protocol::{Breakpoint, BreakpointId, HasGpuCodeOf, Location, OsText, Stop, StopReason, downcast};
 
 /// What happened to the breakpoints, which GDB's list does not keep.
 #[derive(Clone, Default)]
@@ -94,7 +94,18 @@ impl Target {
     /// The enabled breakpoints that do not stop the program as they were asked to.
     pub fn breakpoint_problems(&self) -> impl Iterator<Item = Unseen> {
         let enabled = self.breakpoints.values().filter(|breakpoint| breakpoint.enabled);
-        self.failed_condition().into_iter().chain(enabled.filter_map(|breakpoint| self.placement_problem(breakpoint)))
+        let problem = |breakpoint| self.placement_problem(breakpoint).or_else(|| self.clause_problem(breakpoint));
+        self.failed_condition().into_iter().chain(enabled.map(|breakpoint| &**breakpoint).filter_map(problem))
+    }
+
+    /// It is known once the code has been read.
+    fn clause_problem(&self, breakpoint: &Breakpoint) -> Option<Unseen> {
+        let clause = breakpoint.locations.iter().find_map(|location| {
+            let mut listings = self.inferiors.values().flat_map(|inferior| &inferior.listings);
+            let listing = listings.find(|listing| listing.index_of(location.address).is_some())?;
+            Some(listing.breakpoint_place(location.address)).filter(|&place| place != location.address)
+        })?;
+        Some(Unseen::BreakpointInClause { id: breakpoint.id, clause })
     }
 
     fn placement_problem(&self, breakpoint: &Breakpoint) -> Option<Unseen> {
@@ -141,7 +152,15 @@ impl Target {
         self.capabilities().gpu
             && (!has_run || self.uses_gpu_runtime())
             && !breakpoint.locations.iter().any(is_settled)
-            && !self.inferiors.values().any(|inferior| inferior.has_own_gpu_code())
+            && !self.has_gpu_code_for(breakpoint)
+    }
+
+    /// Without an answer for the breakpoint's file, any GPU code counts but the runtime's own.
+    fn has_gpu_code_for(&self, breakpoint: &Breakpoint) -> bool {
+        let query = file_of(breakpoint).map(|file| HasGpuCodeOf { file: file.clone() });
+        let answer = query
+            .and_then(|query| Some(*downcast(&query, self.answers.get(&query.clone().into())?.answer.as_ref().ok()?)));
+        answer != Some(false) && self.inferiors.values().any(|inferior| inferior.has_own_gpu_code())
     }
 
     /// The lines of `file` that show this breakpoint, each with whether it is really there.
@@ -158,5 +177,32 @@ impl Target {
         let real =
             sources.filter(move |source| !is_tentative && source.file == *file).map(|source| (source.line, true));
         requested.map(|(_, line)| (line, false)).into_iter().chain(real)
+    }
+}
+
+fn file_of(breakpoint: &Breakpoint) -> Option<&OsText> {
+    breakpoint.locations.iter().find_map(|location| Some(&location.source.as_ref()?.file))
+}
+
+impl Lookup<'_> {
+    /// Asks what [`Target::may_move`] needs. Each source file's GPU code loads by itself, at its first use.
+    pub fn check_moved_breakpoints(&self) {
+        let target = self.target;
+        let has_moved = |breakpoint: &&std::sync::Arc<Breakpoint>| {
+            let requested = breakpoint.requested_line().map(|(_, line)| line);
+            let is_elsewhere =
+                |at: &Location| !target.is_on_gpu(at) && at.source.as_ref().map(|it| it.line) != requested;
+            requested.is_some() && breakpoint.locations.iter().all(is_elsewhere)
+        };
+        let has_code = target.inferiors.values().any(|inferior| inferior.has_own_gpu_code());
+        for breakpoint in target.breakpoints.values().filter(|_| has_code).filter(has_moved) {
+            let Some((file, text)) = file_of(breakpoint).and_then(|file| Some((file, self.source(file).ok()?))) else {
+                continue;
+            };
+            let mut lines = (1..).map_while(|line| text.line(line));
+            if lines.any(|line| line.contains("__global__") || line.contains("__device__")) {
+                self.get(HasGpuCodeOf { file: file.clone() }).ok();
+            }
+        }
     }
 }

@@ -35,6 +35,7 @@ pub struct Inferior {
     pub has_probe: bool,
     /// Whether its latest process loaded HIP or HSA without the probe, which would have come first.
     pub(super) lacked_probe: bool,
+    pub(super) has_had_gpu_code: bool,
     /// Whether a wave of the process has stopped with a fault.
     pub has_had_wave_fault: bool,
     /// The failed launches whose error the latest process never read, once it has gone on to its end.

@@ -102,8 +102,9 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// Succeeds once every stopped thread has its identity and place.
+    /// Succeeds once every stopped thread has its identity and place. It also asks whether a hit is really a fault.
     pub fn threads_listed(&self) -> Fact<()> {
+        self.check_hits(self.target.stop.iter().filter_map(|stop| stop.thread).chain(self.target.focus.thread));
         if self.target.threads.unlisted() > 0 || self.target.expected.seek_odd_wave {
             self.get(self.target.list_threads())?;
         }

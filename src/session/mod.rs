@@ -6,6 +6,7 @@ mod async_records;
 mod breakpoints;
 mod checks;
 mod gpu_lock;
+mod hidden_faults;
 mod inferior;
 mod job;
 mod lookup;

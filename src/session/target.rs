@@ -41,6 +41,8 @@ pub struct Target {
     pub resumed_at: Duration,
     pub warnings: Vec<Warning>,
     pub checks: super::checks::Checks,
+    /// Known once precise memory has been wanted.
+    pub gpus_without_precise_memory: Option<Vec<String>>,
     /// The latest `:find`, which may be out of date.
     pub search: Option<Arc<super::Search>>,
     /// What `scheduler-locking` is in GDB, and what the user chose, if anything.
@@ -142,6 +144,7 @@ impl Default for Target {
             resumed_at: Duration::ZERO,
             warnings: Vec::new(),
             checks: Default::default(),
+            gpus_without_precise_memory: None,
             search: None,
             locking: Locking::Off,
             chosen_locking: None,
@@ -319,6 +322,7 @@ impl Target {
                 waves.iter().for_each(|&wave| self.threads.update(wave, |thread| thread.fault = None))
             }
             Note::FaultAhead(thread) => self.fault_ahead(*thread),
+            Note::GpusWithoutPreciseMemory(names) => self.gpus_without_precise_memory = Some(names.clone()),
             Note::Searched(step) => self.follow_search(step),
             Note::HideStops => {
                 self.hidden_since = Some(self.raw_stops);

@@ -9,6 +9,9 @@ use crate::protocol::Warning;
 impl Target {
     pub fn unseen(&self) -> Vec<Unseen> {
         let reason = if self.core_lacks_gpu_state() { Unseen::GpuStateNotInCore } else { Unseen::Gpu };
+        let lacks_ids =
+            |class: &super::wave_groups::WaveClass| class.example.wave().is_some_and(|id| id.position.is_none());
+        let ids = self.threads.wave_groups().classes.iter().any(lacks_ids).then_some(Unseen::WaveIds);
         let gpu = self.cannot_see_gpu().then_some(reason);
         let lacked_probe = self.inferiors.values().any(|inferior| inferior.lacked_probe);
         let probe = (lacked_probe && !self.tracks_allocations).then_some(Unseen::NoProbe);
@@ -16,14 +19,24 @@ impl Target {
         let unread = self.inferiors.values().flat_map(|inferior| inferior.unread_code_objects());
         let files = unread.filter_map(|uri| uri.strip_prefix("file://")?.split('#').next()).unique();
         let unread = files.map(|file| Unseen::CodeObjectUnread(file.into()));
-        gpu.or(probe).into_iter().chain(unread).chain(noted.cloned()).chain(self.breakpoint_problems()).collect()
+        gpu.or(probe)
+            .into_iter()
+            .chain(ids)
+            .chain(unread)
+            .chain(noted.cloned())
+            .chain(self.breakpoint_problems())
+            .collect()
     }
 
     /// Whether the program may have waves on a GPU that this debugger would not show.
     pub fn cannot_see_gpu(&self) -> bool {
-        // The warning also comes for one unsupported GPU beside a supported one.
-        let was_switched_off = self.warnings.iter().any(|warning| matches!(warning, Warning::GpuDebuggingOff(_)))
-            && !self.inferiors.values().any(|inferior| inferior.has_gpu_code());
+        // One GPU that is not supported, such as an integrated one, may stand beside one that is.
+        let lacks_code = self.uses_gpu_runtime() && !self.inferiors.values().any(|inferior| inferior.has_had_gpu_code);
+        let was_switched_off = self.warnings.iter().any(|warning| match warning {
+            Warning::GpuDebuggingOff(_) => !self.inferiors.values().any(|inferior| inferior.has_gpu_code()),
+            Warning::GpuUnsupported(_) => lacks_code,
+            _ => false,
+        });
         was_switched_off || (!self.capabilities().gpu && self.uses_gpu_runtime()) || self.core_lacks_gpu_state()
     }
 

@@ -16,7 +16,7 @@ pub fn tests() -> Vec<Trial> {
             an_overrun_of_pinned_memory_is_no_host_pointer, an_abort_after_a_wave_has_stopped_says_so,
             a_fault_in_hips_own_kernel_is_the_hosts_call;
         Need::Knobs => a_pointer_of_another_gpu_is_named, an_abort_after_a_copys_fault_names_the_copy,
-            a_slow_start_is_no_wait;
+            the_causes_hold_on_other_gpus, a_slow_start_is_no_wait;
         Need::EndlessKernel => a_host_thread_in_hip_is_preferred;
     ]
 }
@@ -80,6 +80,23 @@ fn without_debug_information_an_overflow_is_not_ruled_out() {
     let expected =
         json!({"/headline": {"regex": "^Bad write to the stack"}, "/next/1": {"regex": "hipLimitStackSize"}});
     check(&report["faults"][0], &expected);
+}
+
+fn the_causes_hold_on_other_gpus() {
+    for (gpu, level) in [("gfx90a", "-O0"), ("gfx1100", "-O2")] {
+        let program = compile_with(PROGRAM, &["-g", level, &format!("--offload-arch={gpu}")]);
+        for (kind, cause) in [
+            ("host-call", "host-pointer"),
+            ("deep", "stack-overflow"),
+            ("big-frame", "stack-overflow"),
+            ("index-in-recursion", "out-of-bounds"),
+        ] {
+            let run =
+                wavebreak().env("SOFTGPU_ARCH", gpu).args(["triage", "--json", "--rerun"]).arg(&program).arg(kind);
+            let found = &run.run().json()["faults"][0];
+            assert_eq!(found["cause"], cause, "{kind} on {gpu}: {found:#}");
+        }
+    }
 }
 
 fn a_pointer_of_another_gpu_is_named() {

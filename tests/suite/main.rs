@@ -16,6 +16,7 @@ mod faults;
 mod files;
 mod follow;
 mod generated;
+mod habits;
 mod hangs;
 mod hold;
 mod host;
@@ -62,6 +63,7 @@ fn main() -> ExitCode {
     tests.extend(cases::tests());
     tests.extend(buffers::tests());
     tests.extend(causes::tests());
+    tests.extend(habits::tests());
     tests.extend(hangs::tests());
     tests.extend(check_memory::tests());
     tests.extend(jobs::tests());

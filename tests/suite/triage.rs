@@ -11,7 +11,7 @@ pub fn tests() -> Vec<Trial> {
         Need::Host => passes_input_and_output_through, json_has_standard_output_to_itself, an_exit_code_is_a_finding,
             everyday_signals_reach_the_program, children_run_freely, descriptors_and_environment_reach_the_program,
             a_killed_program_is_a_finding, sigusr1_is_passed_on, an_attached_process_runs_on, reads_a_core_file,
-            writes_junit, runs_commands_first, works_behind_a_launcher, recovers_once, a_missing_program_is_no_finding,
+            writes_junit, runs_commands_first, works_behind_a_launcher, recovers_once, a_greedy_kernel_resets_no_gpu, a_missing_program_is_no_finding,
             a_run_off_a_local_array_is_no_stack_overflow, reports_when_standard_error_is_full;
         Need::Gpu => a_fault_is_one_plain_page_and_a_recording, precise_memory_can_be_refused;
         Need::EndlessKernel => a_timeout_finds_a_hang;
@@ -138,6 +138,12 @@ fn recovers_once() {
     with("touch healed").run().assert_code(0).assert_stderr("trying once more");
     let in_vain = with("echo again >> tries").run();
     assert_eq!(in_vain.assert_code(1).scratch.read("tries"), "again\n");
+}
+
+fn a_greedy_kernel_resets_no_gpu() {
+    let program = "echo Callback: Queue 0x10 aborting with error : HSA_STATUS_ERROR_OUT_OF_RESOURCES >&2; exit 1";
+    let options = ["triage", "--gdb", "gdb", "--lock=gpu.lock", "--recover", "touch reset", "/bin/sh", "-c", program];
+    assert!(!wavebreak().args(options).run().assert_code(1).scratch.path("reset").exists());
 }
 
 fn a_missing_program_is_no_finding() {

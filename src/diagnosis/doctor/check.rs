@@ -85,6 +85,8 @@ pub enum PtraceFinding {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum PreciseMemoryFinding {
+    /// An older driver accepts it on these architectures, whose waves then hang.
+    Unsafe(Vec<String>),
     NoGpu,
     NotAsked,
     Refused,
@@ -160,7 +162,7 @@ impl Check {
             Self::Ptrace(PtraceFinding::CannotAttach) => Limited,
             Self::Ptrace(_) => Failed,
             Self::PreciseMemory(PreciseMemoryFinding::Available | PreciseMemoryFinding::LikelyAvailable) => Ok,
-            Self::PreciseMemory(PreciseMemoryFinding::Refused) => Limited,
+            Self::PreciseMemory(PreciseMemoryFinding::Refused | PreciseMemoryFinding::Unsafe(_)) => Limited,
             Self::PreciseMemory(_) => Unknown,
             Self::Xnack(XnackFinding::Known(_)) => Ok,
             Self::Xnack(_) => Unknown,

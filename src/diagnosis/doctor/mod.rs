@@ -133,6 +133,7 @@ impl DoctorEvidence {
             _ if architectures.is_empty() => PreciseMemoryFinding::NoGpu,
             None => PreciseMemoryFinding::NotAsked,
             Some(PreciseMemoryState { in_effect: false, .. }) => PreciseMemoryFinding::Refused,
+            Some(_) if !self.agents.is_empty() && !lacking.is_empty() => PreciseMemoryFinding::Unsafe(lacking),
             Some(_) if !self.agents.is_empty() => PreciseMemoryFinding::Available,
             // With no agent listed, no GPU could have refused it.
             Some(_) if lacking.is_empty() => PreciseMemoryFinding::LikelyAvailable,

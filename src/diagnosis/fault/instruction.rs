@@ -130,6 +130,9 @@ pub(super) fn candidates_from_pc(lookup: &Lookup, thread: &Thread) -> Fact<Candi
         (Some(precision), _) => {
             let why = match precision {
                 _ if lookup.target.origin == ProcessOrigin::Core => WhyImprecise::CoreFile,
+                Ok(PreciseMemoryState { in_effect: false, .. }) if lacks_precise_memory(thread) => {
+                    WhyImprecise::Refused
+                }
                 Ok(PreciseMemoryState { asked: true, in_effect: false }) => WhyImprecise::Refused,
                 Ok(PreciseMemoryState { asked: true, .. }) => WhyImprecise::SwitchedOnLate,
                 Err(_) if !fault.imprecise => WhyImprecise::Unknown,
@@ -138,6 +141,11 @@ pub(super) fn candidates_from_pc(lookup: &Lookup, thread: &Thread) -> Fact<Candi
             Ok(imprecise(listing, frame.address, why, &other_functions::stores(lookup, thread, frame.address)?))
         }
     }
+}
+
+pub(in crate::diagnosis) fn lacks_precise_memory(wave: &Thread) -> bool {
+    let architecture = wave.frame.as_ref().and_then(|frame| frame.gpu_architecture.as_deref());
+    architecture.is_some_and(|name| !isa::Architecture::of(name).has_precise_memory)
 }
 
 /// The XNACK mode of a wave's GPU, or `None` if it cannot be known for sure.

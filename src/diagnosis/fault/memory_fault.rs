@@ -89,7 +89,7 @@ fn advise(context: &FaultContext, fault: &MemoryFault, memory: &MemoryMap) -> Ve
     if is_imprecise(context) {
         let precision = context.lookup.peek(PreciseMemory { inferior: context.wave.inferior });
         let was_refused = precision.is_some_and(|precision| precision.asked && !precision.in_effect);
-        let lacks_it = was_refused || architecture(context.wave).is_some_and(|gpu| !gpu.has_precise_memory);
+        let lacks_it = was_refused || super::lacks_precise_memory(context.wave);
         advice.push(if lacks_it { Advice::RerunWatchingAccesses } else { Advice::RerunWithPreciseMemory });
     }
     match fault {

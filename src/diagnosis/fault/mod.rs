@@ -32,6 +32,7 @@ pub use groups::{FaultGroup, fault_groups};
 pub use guess_buffer::Element;
 pub(super) use guess_buffer::element_at;
 use instruction::candidates_from_pc;
+pub(super) use instruction::lacks_precise_memory;
 pub use instruction::{AddressEvidence, CandidateReason, Candidates, WhyImprecise, xnack};
 pub use lane_addresses::{AccessAddresses, AddressSource};
 pub use rank_candidates::candidates;

@@ -76,7 +76,9 @@ pub fn read(trace: &Trace) -> Iteration {
             .map(|step| trace.text(step.pc))
             .any(|text| isa::touches_memory(text) || isa::is_barrier(text)),
         may_give_up: !flow.changing_tests.is_empty(),
-        is_blocked: trace.end == TraceEnd::Blocked,
+        // A step can also end with the PC where it was.
+        is_blocked: trace.end == TraceEnd::Blocked
+            || period == Some(1) && steps.iter().all(|step| isa::class(trace.text(step.pc)) != isa::Class::Branch),
     }
 }
 

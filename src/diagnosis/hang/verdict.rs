@@ -7,10 +7,10 @@ use itertools::Itertools;
 use super::loop_analysis::Iteration;
 use super::{Activity, HangGroup, HangGroups, Residency, groups, residency, source_text, words};
 use crate::diagnosis::Advice;
-use crate::diagnosis::fault::{Element, element_at};
+use crate::diagnosis::fault::{Element, element_at, lacks_precise_memory};
 use crate::diagnosis::host_call::{HostCall, is_compiling, main_thread_call};
 use crate::inspect::memo::LookupMemo;
-use crate::isa::{Architecture, Space};
+use crate::isa::Space;
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
@@ -261,7 +261,6 @@ fn advise(
 /// Older drivers accept precise memory on GPUs whose waves then hang at `s_clause`.
 fn has_unsafe_precise_memory(lookup: &Lookup, wave: ThreadId) -> bool {
     let Ok(wave) = lookup.thread(wave) else { return false };
-    let architecture = wave.frame.as_ref().and_then(|frame| frame.gpu_architecture.as_deref());
-    architecture.is_some_and(|name| !Architecture::of(name).has_precise_memory)
+    lacks_precise_memory(wave)
         && lookup.get(PreciseMemory { inferior: wave.inferior }).is_ok_and(|precision| precision.in_effect)
 }

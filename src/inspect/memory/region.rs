@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::element::{ElementType, NumberFormat};
 use crate::inspect::lanes::read;
-use crate::inspect::{expression, variables};
+use crate::inspect::{expression, spaces, variables};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -137,6 +137,9 @@ impl MemoryRequest {
                 (Err(unavailable), _) => return Err(unavailable),
             }
         };
+        let is_bare =
+            start.space == AddressSpace::Global && context.lane.is_some() && lookup.target.capabilities().lanes;
+        let start = spaces::with_space(start.address.0).filter(|_| is_bare).unwrap_or(start);
         let natural = element.unwrap_or(ElementType::BYTE);
         let element = self.element.unwrap_or(natural);
         let row = declared.columns.map(|columns| columns.saturating_mul(natural.bytes) / element.bytes);

@@ -44,6 +44,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         }
         Command::SetArguments(arguments) => send(gdb, vec![redirected(gdb, line, arguments)], true).await?,
         Command::Resume => {
+            execution::resume::keep_hidden_faults(gdb).await?;
             locking::unlock(gdb);
             send(gdb, vec![format!("{line}&")], true).await?;
         }

@@ -68,7 +68,7 @@ fn find(lookup: &Lookup, context: Context, resume_kind: ResumeKind) -> Fact<Barr
                 .filter(|_| !matches!(resume_kind, ResumeKind::StepInstruction | ResumeKind::NextInstruction));
             barriers.extend(
                 landing(&listing.instructions[position + 1..], whole_lines)
-                    .map(|landing| (instruction.address, landing)),
+                    .map(|landing| (instruction.address, listing.breakpoint_place(landing))),
             );
         }
         for (_, callee) in isa::call_targets(&listing.texts()) {
@@ -179,14 +179,14 @@ pub async fn step(gdb: &Debugger, context: Context, resume_kind: ResumeKind, bar
 pub async fn run_to(gdb: &Debugger, context: Context, place: LocationSpec) -> Result<()> {
     let thread = context.thread;
     let barriers = reachable(gdb, context, ResumeKind::Continue).await?;
-    let goal =
-        gdb.ask(InsertBreakpoint { thread: Some(thread), internal: true, ..InsertBreakpoint::at(place) }).await?;
+    let goal = run_waves_to::addresses_of(gdb, thread, place).await?;
+    let planted = run_waves_to::insert_internal_breakpoints(gdb, goal.iter().copied(), &[Some(thread)]).await;
     let mut walk = BarrierStep::begin(gdb, thread, &barriers);
     let walked = async {
-        run_waves_to::ensure_on_gpu(gdb, thread, &goal)?;
+        planted.iter().cloned().try_for_each(|id| id.map(drop)).context("cannot set a breakpoint there")?;
         loop {
             let pc = stack_of(gdb, thread).await?[0].address;
-            let goes_on = if walk.has_moved && goal.locations.iter().any(|location| location.address == pc) {
+            let goes_on = if walk.has_moved && goal.contains(&pc) {
                 false
             } else if barriers.contains_key(&pc) {
                 walk.cross(true).await?
@@ -199,7 +199,7 @@ pub async fn run_to(gdb: &Debugger, context: Context, place: LocationSpec) -> Re
         }
     };
     let outcome = walked.await;
-    run_waves_to::delete_internal_breakpoints(gdb, thread, vec![goal.id]);
+    run_waves_to::delete_internal_breakpoints(gdb, thread, planted.into_iter().flatten().collect());
     walk.end().await;
     unlock(gdb);
     outcome
@@ -281,7 +281,7 @@ fn workgroup_of(lookup: &Lookup, thread: ThreadId) -> Result<Vec<ThreadId>> {
     let key = lookup.thread(thread)?.workgroup();
     ensure!(
         key.is_some(),
-        "this wave cannot pass the barrier alone, and its workgroup is unknown; use :lock to let every wave run"
+        "this wave cannot pass the barrier alone, and its workgroup is unknown; use :lock to let every wave run, or start the program with HSA_ENABLE_DEBUG=1"
     );
     let siblings = lookup.target.threads.after(thread).filter(|other| other.workgroup() == key);
     let siblings = siblings.map(|sibling| {

@@ -17,7 +17,7 @@ use crate::journal::{MessageKind, Note};
 use crate::protocol::*;
 use crate::session::{ProcessOrigin, Target};
 use locking::{lock, unlock};
-use resume::{resume_thread, unreported_breakpoint_hit};
+use resume::{keep_hidden_faults, resume_thread, unreported_breakpoint_hit};
 
 /// Starts the focused inferior, from the beginning if it was under way.
 pub async fn run(gdb: &Debugger) -> Result<()> {
@@ -74,7 +74,7 @@ pub async fn rerun_precise(gdb: &Debugger) -> Result<()> {
     ensure!(gdb.target().capabilities().gpu, "this debugger has no GPU support, and so no precise memory");
     let inferior = gdb.target().focus.inferior;
     ready_to_run(gdb, inferior).await?;
-    gdb.ask(Set::precise_memory(inferior, true)).await?;
+    super::launch::precise_memory::request(gdb, inferior, false).await?;
     run(gdb).await
 }
 
@@ -94,6 +94,7 @@ pub async fn resume(gdb: &Debugger, all: bool) -> Result<()> {
         };
         (thread.id, if all && target.non_stop { ResumeKind::ContinueAll } else { ResumeKind::Continue })
     };
+    keep_hidden_faults(gdb).await?;
     unlock(gdb);
     start_resume(gdb, Resume { context: Context::of(thread), resume_kind }).await
 }
@@ -224,6 +225,14 @@ fn stopped_focus(target: &Target) -> Result<Context> {
         bail!("no thread is selected")
     };
     ensure!(!thread.running && (target.non_stop || !target.is_running()), "the program is running; interrupt it first");
+    // A wave that gets its signal halts until a host thread acts on it, so a step of the wave alone would never end.
+    let fault = thread.fault.as_ref().filter(|fault| thread.is_wave() && fault.signal.name != "SIGTRAP");
+    if let Some(fault) = fault {
+        bail!(
+            "this wave has faulted, so it cannot step; `continue` passes its {} on, which ends the program",
+            fault.signal.name
+        )
+    }
     Ok(context)
 }
 

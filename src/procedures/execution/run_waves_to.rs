@@ -10,10 +10,11 @@ use super::interrupt::stop_all;
 use super::locking::{lock, unlock};
 use super::resume::{resume, resume_thread, wait_watching_for_wave_exit};
 use crate::gdb::Debugger;
+use crate::isa::Architecture;
 use crate::journal::{MessageKind, Note};
 use crate::protocol::*;
 use crate::report::words;
-use crate::session::{Target, Thread};
+use crate::session::{Lookup, Target, Thread};
 
 /// After this long with no stop, the waves under way are taken to be waiting for those that are not.
 const BARRIER_TIMEOUT: Duration = Duration::from_millis(500);
@@ -88,10 +89,7 @@ pub async fn run_workgroup_over_barrier(
 
 /// Brings every resident wave of this wave's dispatch to a place.
 pub async fn run_dispatch_to(gdb: &Debugger, subject: ThreadId, place: LocationSpec) -> Result<()> {
-    let goal = gdb.ask(InsertBreakpoint { internal: true, ..InsertBreakpoint::at(place) }).await?;
-    gdb.tell(ChangeBreakpoints { ids: vec![goal.id], change: Change::Delete });
-    ensure_on_gpu(gdb, subject, &goal)?;
-    let addresses: Vec<_> = goal.locations.iter().map(|location| location.address).collect();
+    let addresses = addresses_of(gdb, subject, place).await?;
     let waves = gdb.gather(|lookup| lookup.threads_listed().map(|()| dispatch_of(lookup.target, subject))).await?;
 
     let hidden_stops = HiddenStops::begin(gdb);
@@ -133,15 +131,28 @@ pub async fn run_dispatch_to(gdb: &Debugger, subject: ThreadId, place: LocationS
     outcome
 }
 
-pub fn ensure_on_gpu(gdb: &Debugger, wave: ThreadId, goal: &Breakpoint) -> Result<()> {
-    let target = gdb.target();
-    let inferior = target.threads.get(wave).and_then(|wave| target.inferior(wave.inferior));
-    let is_on_gpu = |location: &Location| inferior.is_some_and(|inferior| inferior.is_gpu_code(location.address));
+/// Where on the GPU a wave's breakpoints must lie to stop it at a place.
+pub async fn addresses_of(gdb: &Debugger, wave: ThreadId, place: LocationSpec) -> Result<Vec<Address>> {
+    let goal = gdb.ask(InsertBreakpoint { internal: true, ..InsertBreakpoint::at(place) }).await?;
+    gdb.tell(ChangeBreakpoints { ids: vec![goal.id], change: Change::Delete });
+    let on_gpu = |lookup: &Lookup| -> Option<Vec<_>> {
+        let thread = lookup.thread(wave).ok()?;
+        let inferior = lookup.target.inferior(thread.inferior)?;
+        let architecture = thread.frame.as_ref().and_then(|frame| frame.gpu_architecture.as_deref());
+        let has_clauses = architecture.is_some_and(|name| Architecture::of(name).has_clauses);
+        let allowed = |address| match has_clauses.then(|| lookup.listing(wave, address)) {
+            Some(Ok(listing)) => listing.breakpoint_place(address),
+            _ => address,
+        };
+        let addresses = goal.locations.iter().map(|location| location.address);
+        Some(addresses.filter(|&address| inferior.is_gpu_code(address)).map(allowed).collect())
+    };
+    let addresses = gdb.gather(on_gpu).await.unwrap_or_default();
     ensure!(
-        goal.locations.iter().any(is_on_gpu),
+        !addresses.is_empty(),
         "there is no device code there, so a wave cannot reach it; set a breakpoint and continue"
     );
-    Ok(())
+    Ok(addresses)
 }
 
 /// Sends hidden breakpoints, one for each address and owner, and later gives each one's number or GDB's refusal.
@@ -251,7 +262,10 @@ async fn release(hidden_stops: &HiddenStops<'_>, waves: &[ThreadId], goal: &[Add
 
 /// Waits until none of the waves runs, or until a fault means that they may never stop.
 async fn still(gdb: &Debugger, waves: &[ThreadId]) -> Fact<()> {
-    wait_watching_for_wave_exit(gdb, |target| running(target, waves).next().is_none() || has_event(target, waves)).await
+    wait_watching_for_wave_exit(gdb, |target| running(target, waves).next().is_none() || has_event(target, waves))
+        .await?;
+    gdb.gather(|lookup| lookup.check_hits(waves.iter().copied())).await;
+    Ok(())
 }
 
 fn running(target: &Target, waves: &[ThreadId]) -> impl Iterator<Item = ThreadId> {

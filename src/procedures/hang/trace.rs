@@ -44,7 +44,7 @@ pub fn ensure_interrupted(gdb: &Debugger) -> Result<()> {
     Ok(())
 }
 
-/// Hardware leaves a waiting wave's PC after the barrier.
+/// A waiting wave stands on the barrier. One that has just been let through stands after it.
 pub fn is_near_barrier(listing: &Listing, pc: Address) -> bool {
     let near = listing.index_of(pc).map(|index| &listing.instructions[index.saturating_sub(1)..=index]);
     near.into_iter().flatten().any(|instruction| isa::is_barrier(&instruction.text))
@@ -183,7 +183,10 @@ impl Tracer<'_> {
         // Unoptimised code mixes the outer loop's blocks in among the inner one's.
         let may_poll = |text: &str| is_coherent_read(text) || isa::is_indirect_call(text);
         let is_elsewhere = |at: u64| at != pc.0 && last_iteration().all(|step| step.pc.0 != at);
-        let polls = texts.iter().filter(|&&(at, text)| may_poll(text) && is_elsewhere(at)).map(|&(at, _)| at);
+        let polls = texts
+            .iter()
+            .filter(|&&(at, text)| may_poll(text) && is_elsewhere(at))
+            .map(|&(at, _)| listing.breakpoint_place(Address(at)).0);
         Some(targets.chain(after).filter(|target| !range.contains(target)).chain(polls).map(Address).collect())
     }
 

@@ -3,6 +3,7 @@
 mod core_file;
 pub mod exec_wrapper;
 pub mod gcn_run;
+pub mod precise_memory;
 mod probe;
 mod script;
 mod streams;
@@ -36,6 +37,8 @@ pub struct Launch {
     pub source_map: Vec<(OsText, OsText)>,
     pub non_stop: bool,
     pub precise_memory: bool,
+    /// The user chose neither on nor off.
+    pub is_precise_memory_default: bool,
     pub track_allocations: bool,
     pub follow: FollowOptions,
     pub checks: Arc<CheckSettings>,
@@ -283,7 +286,7 @@ async fn open_terminal(gdb: &Debugger, inferior: InferiorId) -> Result<Option<Os
 
 async fn request_precise_memory(gdb: &Debugger, launch: &Launch, inferior: InferiorId) -> Result<()> {
     if launch.precise_memory && gdb.target().capabilities().gpu {
-        gdb.ask(Set::precise_memory(inferior, true)).await?;
+        precise_memory::request(gdb, inferior, launch.is_precise_memory_default).await?;
     }
     Ok(())
 }

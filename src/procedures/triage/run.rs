@@ -299,6 +299,11 @@ impl TriageRun<'_> {
         match in_effect.unwrap_or(!was_refused) {
             _ if !lookup.target.capabilities().gpu || matches!(launch.subject, Debuggee::Core(_)) => "",
             _ if !launch.precise_memory => " Precise memory was off.",
+            _ if launch.is_precise_memory_default
+                && lookup.target.gpus_without_precise_memory.iter().flatten().next().is_some() =>
+            {
+                " Precise memory was off, since a GPU here has none."
+            }
             true => " Precise memory was on; --precise-memory=off runs faster.",
             false => " Precise memory was asked for, but was not in effect.",
         }

@@ -117,14 +117,40 @@ pub enum ConsoleEvent {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Warning {
     GpuDebuggingOff(String),
+    /// It concerns one GPU, and the others can be debugged.
+    GpuUnsupported(String),
     PreciseMemoryRefused(String),
     Other(String),
+}
+
+impl Warning {
+    /// GDB's own lines begin with `amd-dbgapi: `, and those of that library with `warning: ` or `fatal error: `.
+    fn about_gpus(line: &str) -> Option<Self> {
+        const ONE_GPU: [&str; 2] = ["architecture not supported", "'s firmware version"];
+        const ALL_GPUS: [&str; 5] = [
+            "unable to enable GPU debugging",
+            "could not attach to process",
+            "agent is busy",
+            "AMD GPU driver's version",
+            "AMD GPU runtime's r_debug",
+        ];
+        let is_fatal = line.trim_start_matches("amd-dbgapi: ").starts_with("fatal error: ");
+        let after = |prefix| line.split_once(prefix).map(|(_, text)| text);
+        let text = after("amd-dbgapi: ").or(after("warning: ")).or(is_fatal.then_some(line))?;
+        let text = text.trim_start_matches("warning: ").to_owned();
+        let has = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        match has(&ONE_GPU) {
+            true => Some(Self::GpuUnsupported(text)),
+            false => (is_fatal || has(&ALL_GPUS)).then_some(Self::GpuDebuggingOff(text)),
+        }
+    }
 }
 
 impl std::fmt::Display for Warning {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::GpuDebuggingOff(why) => write!(formatter, "GPU debugging is off: {why}"),
+            Self::GpuUnsupported(why) => write!(formatter, "One GPU cannot be debugged: {why}"),
             Self::PreciseMemoryRefused(text) | Self::Other(text) => formatter.write_str(text),
         }
     }
@@ -132,8 +158,8 @@ impl std::fmt::Display for Warning {
 
 impl ConsoleEvent {
     pub fn read(line: &str) -> Option<Self> {
-        const REFUSALS: [&str; 4] = ["unable to enable GPU debugging", "agent is busy", "not supported", "fatal error"];
-        const WARNINGS: [&str; 4] = [
+        const WARNINGS: [&str; 5] = [
+            "private memory access is disabled",
             "reporting could not be enabled",
             "may not match specified executable",
             "is truncated",
@@ -143,10 +169,8 @@ impl ConsoleEvent {
         if line.starts_with("Warning: precise memory violation signal reporting is not enabled") {
             return Some(Self::ImpreciseFault);
         }
-        if let Some((_, text)) = line.split_once("amd-dbgapi: ")
-            && REFUSALS.iter().any(|phrase| text.contains(phrase))
-        {
-            return Some(Self::Warning(Warning::GpuDebuggingOff(text.trim_start_matches("warning: ").to_owned())));
+        if let Some(warning) = Warning::about_gpus(line) {
+            return Some(Self::Warning(warning));
         }
         if let Some((_, text)) = line.split_once("warning: ")
             && WARNINGS.iter().any(|phrase| text.contains(phrase))
@@ -170,5 +194,30 @@ impl ConsoleEvent {
             thread: thread.parse().ok()?,
             signal: Signal { name: name.into(), meaning: String::new() },
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_debugger_librarys_warnings() {
+        let banner = |line| match ConsoleEvent::read(line) {
+            Some(ConsoleEvent::Warning(warning)) => warning.to_string(),
+            _ => String::new(),
+        };
+        for (line, start) in [
+            ("warning: At least one agent is busy (debugging may be", "GPU debugging is off: At least one agent"),
+            ("warning: AMD GPU driver's version 1.6 not supported (version", "GPU debugging is off: AMD GPU driver"),
+            ("warning: amd-dbgapi: could not attach to process 7 (error)", "GPU debugging is off: could not attach"),
+            ("fatal error: corrupted control stack", "GPU debugging is off: fatal error: corrupted"),
+            ("warning: os_agent_id 9: `gfx90c' architecture not supported.", "One GPU cannot be debugged"),
+            ("amd-dbgapi: warning: AMD GPU gpu_id 9's firmware version 3 not supported", "One GPU cannot"),
+            ("warning: flat_scratch may be corrupted, private memory access is disabled", "flat_scratch may"),
+        ] {
+            assert!(banner(line).starts_with(start), "{line}: {}", banner(line));
+        }
+        assert_eq!(banner("warning: Debugging vfork is not supported"), "");
     }
 }

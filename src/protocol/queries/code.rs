@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use itertools::Itertools;
 
+use crate::isa;
 use crate::mi::{self, Value};
 use crate::protocol::*;
 
@@ -45,6 +46,11 @@ queries! {
 
     /// The program, libraries and GPU code files that were built from a source file.
     pub struct ObjectFilesOf {
+        pub file: OsText,
+    }
+
+    /// Whether GPU code that was built from a source file is loaded.
+    pub struct HasGpuCodeOf {
         pub file: OsText,
     }
 
@@ -89,6 +95,14 @@ impl Listing {
     /// The form that the `isa` module reads.
     pub fn texts(&self) -> Vec<(u64, &str)> {
         self.instructions.iter().map(|instruction| (instruction.address.0, &*instruction.text)).collect()
+    }
+
+    /// Where a breakpoint for this address may lie: there, or on the `s_clause` that binds it.
+    pub fn breakpoint_place(&self, address: Address) -> Address {
+        let near =
+            self.index_of(address).map(|index| &self.instructions[index.saturating_sub(isa::MAX_CLAUSE)..=index]);
+        let near: Vec<_> = near.into_iter().flatten().map(|one| (one.address.0, &*one.text)).collect();
+        isa::clause_around(&near, address.0).map_or(address, Address)
     }
 
     /// Whether `address` is here with enough around it to fill a screen.
@@ -240,6 +254,24 @@ impl Query for ObjectFilesOf {
         let path =
             |name: String| OsText::new(name.trim_start_matches("file://").split("#offset").next().unwrap_or_default());
         Ok(owners.map(|object| path(object.get("filename").text())).collect())
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Process
+    }
+}
+
+impl Query for HasGpuCodeOf {
+    type Answer = bool;
+
+    fn commands(&self, can: &Capabilities) -> Vec<String> {
+        ObjectFilesOf { file: self.file.clone() }.commands(can)
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<bool> {
+        let is_it = |source: mi::Value| OsText::read(source.get("fullname")).is_some_and(|name| name == self.file);
+        let mut on_gpu = nth(replies, 0)?.get("files").items().filter(|it| it.get("filename").text().contains("://"));
+        Ok(on_gpu.any(|object| object.get("sources").items().any(is_it)))
     }
 
     fn scope(&self) -> Scope {

@@ -55,6 +55,17 @@ queries! {
         On,
     }
 
+    /// ROCgdb steps on for as long as the current lane is inactive, even in `stepi`. Answers whether that was on.
+    pub struct SuspendLaneDivergence;
+
+    pub struct RestoreLaneDivergence;
+
+    /// Gives a thread a signal when it is next resumed.
+    pub struct QueueSignal {
+        pub thread: ThreadId,
+        pub signal: String,
+    }
+
     /// Makes `step` pass over the functions of HIP's and the system's headers.
     pub struct SkipHeaders;
 
@@ -193,6 +204,48 @@ impl Query for SetLocking {
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
         vec![format!("-gdb-set scheduler-locking {}", self.0.word())]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+}
+
+impl Query for SuspendLaneDivergence {
+    type Answer = bool;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        ["maint show lane-divergence-support", "maint set lane-divergence-support off"]
+            .map(|line| console("", line))
+            .into()
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<bool> {
+        Ok(nth(replies, 0).is_ok_and(|reply| !reply.text().trim_end().ends_with("off.")))
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Query for RestoreLaneDivergence {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", "maint set lane-divergence-support on")]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
+    }
+}
+
+impl Query for QueueSignal {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console(&format!("--thread {}", self.thread), format!("queue-signal {}", self.signal))]
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<()> {

@@ -34,6 +34,11 @@ queries! {
         pub address: Address,
     }
 
+    /// The signal that a wave's flags show, if any. The session marks the wave.
+    pub struct FaultAtBreakpoint {
+        pub wave: ThreadId,
+    }
+
     /// Finds faults that all-stop mode holds back for later stops. The session marks the waves.
     pub struct ReadFaultFlags {
         /// The number of the register that holds a wave's exception flags.
@@ -192,6 +197,24 @@ impl Query for ReadFaultFlags {
 
     fn scope(&self) -> Scope {
         Scope::Stop(None)
+    }
+}
+
+impl Query for FaultAtBreakpoint {
+    type Answer = Option<Signal>;
+
+    /// To GDB, the register that this architecture lacks is an unset variable.
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        let read = |name| format!("-data-evaluate-expression --thread {} --frame 0 --language c ${name}", self.wave);
+        isa::FAULT_FLAG_REGISTERS.map(read).into()
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<Option<Signal>> {
+        Ok(replies.iter().find_map(|reply| signal_of_flags(&reply.get("value").text())))
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Thread(self.wave)
     }
 }
 

@@ -7,6 +7,9 @@ use crate::protocol::*;
 queries! {
     pub struct DescribeMachine;
 
+    /// The architectures of the machine's GPUs. It needs no process.
+    pub struct ListArchitectures;
+
     /// The loaded program's sections that take up memory.
     pub struct Sections;
 }
@@ -76,6 +79,35 @@ impl Query for DescribeMachine {
     }
 }
 
+impl Query for ListArchitectures {
+    type Answer = Vec<String>;
+
+    /// The driver's list is quick, and opens no GPU. `rocminfo` is for a container that hides it.
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        let script = r#"exec 2>/dev/null; { grep -h "^gfx_target_version [1-9]" /sys/class/kfd/kfd/topology/nodes/*/properties || timeout 20 "$(command -v rocminfo || echo "${ROCM_PATH:-/opt/rocm}/bin/rocminfo")" | grep amdgcn-amd-amdhsa--; } | sed "s/^/gpu: /""#;
+        vec![console("", posix_shell(script))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<Vec<String>> {
+        let text = nth(replies, 0)?.text();
+        let names = text.lines().filter_map(|line| read_architecture(line.strip_prefix("gpu: ")?.trim()));
+        Ok(itertools::Itertools::unique(names.filter(|name| !name.ends_with("-generic"))).collect())
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+/// From `gfx_target_version 90010`, or `Name: amdgcn-amd-amdhsa--gfx90a:xnack-`.
+fn read_architecture(line: &str) -> Option<String> {
+    let Some(version) = line.strip_prefix("gfx_target_version ") else {
+        return Some(line.split_once("amdhsa--")?.1.split(':').next()?.into());
+    };
+    let version: u32 = version.parse().ok()?;
+    Some(format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100))
+}
+
 impl Query for Sections {
     type Answer = Vec<(String, Range<u64>)>;
 
@@ -93,5 +125,16 @@ impl Query for Sections {
 
     fn captures_output(&self) -> bool {
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_drivers_numbers_for_architectures() {
+        let names = [90010, 90402, 110000].map(|number| read_architecture(&format!("gfx_target_version {number}")));
+        assert_eq!(names.map(Option::unwrap), ["gfx90a", "gfx942", "gfx1100"]);
     }
 }

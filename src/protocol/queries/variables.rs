@@ -75,6 +75,12 @@ queries! {
         pub expression: String,
     }
 
+    /// For each name, its size if GDB places it at `local#0x0`.
+    pub struct SizeAtStartOfLds {
+        pub site: EvaluationContext,
+        pub names: Vec<String>,
+    }
+
     /// Whether GDB has the string functions that come with its Python.
     pub struct HasStringFunctions;
 }
@@ -382,6 +388,28 @@ impl Query for WatchLocation {
 
     fn disturbs_selection(&self) -> bool {
         true
+    }
+}
+
+impl Query for SizeAtStartOfLds {
+    type Answer = Vec<Option<u64>>;
+
+    fn commands(&self, can: &Capabilities) -> Vec<String> {
+        let both = |name| [format!("&{name}"), format!("sizeof({name})")];
+        self.names.iter().flat_map(both).map(|expression| self.site.evaluate(&expression, can)).collect()
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<Self::Answer> {
+        let size = |pair: &[Reply]| {
+            let address = pair[0].get("value").text();
+            address.split(' ').find(|word| word.strip_prefix("local#").and_then(parse_integer) == Some(0))?;
+            parse_integer(&pair[1].get("value").text())
+        };
+        Ok(replies.chunks_exact(2).map(size).collect())
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Process
     }
 }
 

@@ -57,6 +57,7 @@ impl Pane for BreakpointsPane {
             );
             return draw_hint(cx, hint, area, buf);
         }
+        cx.lookup.check_moved_breakpoints();
         let name_width =
             breakpoints.iter().map(|breakpoint| breakpoint.short_location().chars().count()).max().unwrap_or(0).min(32);
         for (row, index) in area.rows().zip(self.cursor.window(breakpoints.len(), area.height)) {

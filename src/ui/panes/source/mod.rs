@@ -140,6 +140,7 @@ impl SourcePane {
             lines.into_iter().flatten().map(move |line| (line, certainty))
         };
         let faults: Vec<_> = cx.fault_marks().iter().flat_map(lines_of).collect();
+        cx.lookup.check_moved_breakpoints();
         let breakpoints: Vec<_> = target
             .breakpoints
             .values()

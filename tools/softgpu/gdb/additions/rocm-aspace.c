@@ -40,6 +40,18 @@ beyond_global_p (CORE_ADDR addr)
   return addr >> 47 != 0;
 }
 
+/* Before ROCm 10.2, a pointer that the program holds has no address
+   space, so one into an aperture cannot be followed (ROCgdb,
+   deref-scoped-pointer.exp).  */
+
+static bool
+bare_pointer_p (CORE_ADDR addr)
+{
+  static const char *bare = getenv ("SOFTGPU_BARE_POINTERS");
+  return (bare != nullptr && streq (bare, "1")
+	  && rocm_space_of (addr) == ROCM_GLOBAL);
+}
+
 static CORE_ADDR
 offset_of (CORE_ADDR addr)
 {
@@ -122,7 +134,8 @@ rocm_xfer_segment (CORE_ADDR addr, int lane, gdb_byte *readbuf,
   /* The pointers in the program are generic ones, without a tag.  */
   auto space = space_id (std::max<int> (rocm_space_of (addr), ROCM_GENERIC));
   thread_info *tp = rocm_current_wave ();
-  if (tp == nullptr || !space.has_value () || rocm_lane_orphaned)
+  if (tp == nullptr || !space.has_value () || rocm_lane_orphaned
+      || bare_pointer_p (addr))
     return 0;
 
   amd_dbgapi_process_id_t process = get_amd_dbgapi_process_id (tp->inf);
@@ -143,7 +156,7 @@ rocm_xfer_segment (CORE_ADDR addr, int lane, gdb_byte *readbuf,
 const char *
 rocm_address_text (gdbarch *gdbarch, CORE_ADDR addr, int digits)
 {
-  if (!rocm_surface || !beyond_global_p (addr))
+  if (!rocm_surface || !beyond_global_p (addr) || bare_pointer_p (addr))
     return nullptr;
 
   int space = rocm_space_of (addr);
@@ -201,27 +214,6 @@ rocm_print_memory_owner (ui_out *uiout, CORE_ADDR addr)
   if (space == ROCM_PRIVATE_LANE)
     rocm_print_lane_id (uiout, tp);
   return true;
-}
-
-bool
-rocm_fills_local_memory_p (ULONGEST size)
-{
-  thread_info *tp = rocm_current_wave ();
-  if (tp == nullptr)
-    return false;
-
-  auto dispatch = rocm_wave_query<amd_dbgapi_dispatch_id_t>
-    (tp, AMD_DBGAPI_WAVE_INFO_DISPATCH);
-  auto descriptor = rocm_try_query<amd_dbgapi_global_address_t>
-    (amd_dbgapi_dispatch_get_info, dispatch.value_or (AMD_DBGAPI_DISPATCH_NONE),
-     AMD_DBGAPI_DISPATCH_INFO_KERNEL_DESCRIPTOR_ADDRESS);
-
-  /* A kernel descriptor begins with that total.  */
-  ULONGEST total;
-  return (descriptor.has_value ()
-	  && safe_read_memory_unsigned_integer (*descriptor, 4,
-						BFD_ENDIAN_LITTLE, &total)
-	  && total == size);
 }
 
 /* The DWARF number of ARCHITECTURE's address space NAME.  */

@@ -546,10 +546,8 @@ rocm_choose_stop_lane ()
 bool
 rocm_lane_masked_p (thread_info *tp)
 {
-  /* A range that ends at 1 is stepi's.  An unused lane would never
-     become active.  */
+  /* An unused lane would never become active.  */
   if (!lane_divergence_support || !rocm_has_lanes (tp)
-      || tp->control.step_range_end == 1
       || rocm_lane (tp) >= lanes_of (tp).used)
     return false;
 

@@ -184,10 +184,6 @@ extern value *rocm_value_to_store (value *val);
    Return false, emitting nothing, if it is not a wave's own.  */
 extern bool rocm_print_memory_owner (ui_out *uiout, CORE_ADDR addr);
 
-/* Whether the selected wave's kernel has SIZE bytes of __shared__
-   variables in all, so that one of that size must be at local#0.  */
-extern bool rocm_fills_local_memory_p (ULONGEST size);
-
 /* The operation SPACE#OPERAND.  */
 extern std::unique_ptr<expr::operation> rocm_aspace_operation
   (std::string space, std::unique_ptr<expr::operation> operand);

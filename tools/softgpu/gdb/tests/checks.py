@@ -278,7 +278,7 @@ def test_variables():
                   str(x + stored + (r + x) + (r + 1) + math.factorial(3 + i % 2) + (2 * i + 19) + 7))
 
         go_to(gdb, "cube")
-        check(gdb.value("second[0]"), "<optimized out>")
+        check(gdb.value("&second[0]"), "local#0x0")
         check(gdb("-var-update x")["changelist"][0]["in_scope"], "false")
 
 
@@ -303,6 +303,7 @@ def test_calls():
         # At every instruction of a recursion, prologues and epilogues too, the stack must make sense.
         check(gdb.run("-exec-next")["frame"]["line"], line("call_factorial"))
         depths, wrong = [0], []
+        gdb.cli("maint set lane-divergence-support off")
         while max(depths) == 0 or depths[-1] > 0:
             gdb.run("-exec-step-instruction --lane 1")
             stack = functions(gdb)
@@ -315,6 +316,7 @@ def test_calls():
             if depth != depths[-1]:
                 depths.append(depth)
         check((depths, wrong), ([0, 1, 2, 3, 4, 3, 2, 1, 0], []))
+        gdb.cli("maint set lane-divergence-support on")
 
         go_to(gdb, "by_value", "big.word[0] == 3")
         check([gdb.value(e) for e in ("big.word[19]", "counted.n", "aligned")], ["22", "3", "25"])
@@ -332,6 +334,7 @@ def test_unwinding():
             gdb("-break-insert -t -f deep")
             gdb.run("-exec-run")
             returns, deepest, wrong = [], 0, []
+            gdb.cli("maint set lane-divergence-support off")
             while "s_endpgm" not in (text := gdb("-data-disassemble -s $pc -e $pc+1 -- 0")["asm_insns"][0])["inst"]:
                 pc = int(gdb.run("-exec-step-instruction")["frame"]["addr"], 16)
                 if "s_swappc" in text["inst"]:
