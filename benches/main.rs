@@ -9,6 +9,7 @@ mod fixtures;
 mod front_ends;
 mod jobs;
 mod long_session;
+mod many_ranks;
 mod probe;
 mod scale;
 mod screen;
@@ -20,6 +21,7 @@ type Benchmark = (&'static str, &'static [&'static str], fn(&fixtures::Fixtures)
 const GPU: &[&str] = &["rocgdb", "hipcc"];
 const BENCHMARKS: [Benchmark; 9] = [
     ("scale", &[], scale::run),
+    ("ranks", &[], many_ranks::run),
     ("probe", &["cc"], probe::run),
     ("live", GPU, front_ends::run),
     ("find", GPU, search::run),

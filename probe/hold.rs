@@ -51,9 +51,14 @@ fn hold(folder: &CStr, pid: u32) -> Option<()> {
     // It is made here, because NFS would remember for a while that there was no such file.
     process.folder.create_inside(process.file(REPLY_SUFFIX).c_str())?;
     process.announce(state::HELD)?;
+    let is_local = heartbeat.local_pid.is_some();
     let end = process.wait(heartbeat);
     if end != state::ATTACHED {
         process.allow(0);
+    } else if is_local {
+        let mut file = Buffer::<32>::new();
+        file.number(pid.into()).push(OWN_TERMINAL_SUFFIX.as_bytes());
+        crate::output_labels::move_to_own_terminal(&process.folder, file.c_str());
     }
     // A debugger that has attached stays.
     if OWN_TRACER.load(SeqCst) != 0 {

@@ -16,6 +16,9 @@ pub const LAUNCH_VARIABLE: &CStr = c"WAVEBREAK_PROBE_LAUNCH";
 pub const HEARTBEAT_FILE: &CStr = c"heartbeat";
 pub const ANNOUNCEMENT_SUFFIX: &str = ".process";
 pub const REPLY_SUFFIX: &str = ".reply";
+/// In a session, this has the name of the job's terminal, and a file of a pid with that suffix has a process's own.
+pub const TERMINAL_FILE: &CStr = c"terminal";
+pub const OWN_TERMINAL_SUFFIX: &str = ".terminal";
 
 /// Together these tell whether two processes mean the same by a pid.
 pub const BOOT_ID: &CStr = c"/proc/sys/kernel/random/boot_id";

@@ -24,6 +24,7 @@ mod kernels;
 mod launches;
 mod layout;
 mod libc_hooks;
+mod output_labels;
 mod symbols;
 mod system;
 mod tables;

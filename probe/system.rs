@@ -12,6 +12,7 @@ const MUNMAP: usize = 11;
 const PREAD: usize = 17;
 const PWRITE: usize = 18;
 const SCHED_YIELD: usize = 24;
+const DUP2: usize = 33;
 const NANOSLEEP: usize = 35;
 const GETPID: usize = 39;
 const KILL: usize = 62;
@@ -68,6 +69,15 @@ pub fn process_exists(pid: u32) -> bool {
 pub fn allow_tracer(pid: usize) {
     // SAFETY: it takes no pointer.
     unsafe { syscall(PRCTL, [PR_SET_PTRACER, pid]) };
+}
+
+/// The start of the file name by which the program was run, padded with zero bytes.
+pub fn process_name() -> [u8; 16] {
+    const PR_GET_NAME: usize = 16;
+    let mut name = [0; 16];
+    // SAFETY: the kernel writes 16 bytes.
+    unsafe { syscall(PRCTL, [PR_GET_NAME, name.as_mut_ptr() as usize]) };
+    name
 }
 
 pub fn is_traced() -> bool {
@@ -219,6 +229,17 @@ impl File {
             unsafe { (syscall(FSTAT, [folder.0, status.as_mut_ptr() as usize]), syscall(GETEUID, [])) };
         let (mode, owner) = (status[6], status[7]);
         (result == 0 && owner == user as u32 && mode & 0o022 == 0).then_some(folder)
+    }
+
+    pub fn terminal(path: &CStr) -> Option<Self> {
+        const RDWR_NOCTTY: usize = 0o402;
+        Self::open(Self::CURRENT_FOLDER, path, RDWR_NOCTTY)
+    }
+
+    /// Makes that descriptor lead to this file.
+    pub fn replace(&self, descriptor: usize) {
+        // SAFETY: it takes no pointer.
+        unsafe { syscall(DUP2, [self.0, descriptor]) };
     }
 
     pub fn open_inside(&self, name: &CStr) -> Option<Self> {

@@ -82,6 +82,7 @@ pub async fn run(Debug { target, checks, live: options }: Debug) -> Result<Exit>
         let saved = state.save_changes(&loaded, &setup.folders, program);
         saved.unwrap_or_else(|error| print_error(format_args!("{error:#}")));
     }
+    driver.end_job().await;
     recording.close().await;
     driver.start_failure().map_or(exit, |failure| Err(anyhow::anyhow!(failure)))
 }

@@ -35,6 +35,7 @@ const TOURS: &[Tour] = &tours![
     "hang" "One wave spins while its workgroup waits at a barrier",
     "value" "One NaN among 32,768 lanes",
     "step" "One of 512 waves steps through a reduction with barriers",
+    "job" "One of four MPI ranks skips a collective call",
     "stress" "32 processes on one GPU, under one debugger",
 ];
 

@@ -11,6 +11,7 @@ pub mod host_call;
 pub mod host_crash;
 pub mod launches;
 pub mod lds;
+pub mod rank_places;
 pub mod stress;
 pub mod transfer;
 

@@ -1,8 +1,7 @@
-//! Works for the screen, which never waits: runs the user's requests in order, and fetches what the panes lack.
+//! Works for the screen, which never waits: runs the user's requests to each debugger in order,
+//! and fetches what the panes lack.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
-use std::pin::Pin;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,12 +9,15 @@ use anyhow::Result;
 use itertools::Itertools;
 use tokio::task::spawn_local;
 
+use super::job::JobState;
+use super::queues::{Queues, Request, Work};
 use crate::config::SavedBreakpoint;
 use crate::gdb::{Debugger, LiveSession};
-use crate::journal::{DebuggerId, MessageKind};
+use crate::journal::{DebuggerId, MessageKind, Note};
 use crate::procedures::console::{self, Quit};
 use crate::procedures::execution::interrupt;
 use crate::procedures::launch::Setup;
+use crate::procedures::ranks::preview;
 use crate::procedures::{Launch, breakpoints, launch, prefetch};
 use crate::report::words;
 use crate::session::Want;
@@ -25,17 +27,14 @@ const MAX_KEY_AGE: Duration = Duration::from_millis(250);
 /// The most queries sent before the user gets a turn.
 const BATCH: usize = 96;
 
-type Work = Box<dyn FnOnce(Debugger) -> Pin<Box<dyn Future<Output = Result<()>>>>>;
-
 #[derive(Clone)]
 pub struct Driver(Rc<Inner>);
 
 struct Inner {
     live: LiveSession,
     launch: Launch,
-    queue: RefCell<VecDeque<Request>>,
-    /// The request under way, and when it began.
-    current: Cell<Option<(&'static str, Duration)>>,
+    queues: RefCell<Queues>,
+    job: JobState,
     /// The debugger of each fetch and interrupt under way.
     background_tasks: RefCell<Vec<DebuggerId>>,
     failure: RefCell<Option<anyhow::Error>>,
@@ -48,20 +47,13 @@ struct Inner {
     start: RefCell<Option<Result<(), String>>>,
 }
 
-struct Request {
-    debugger: DebuggerId,
-    label: &'static str,
-    work: Work,
-    expires: Option<Duration>,
-}
-
 impl Driver {
     pub fn new(live: LiveSession, launch: Launch) -> Self {
         Self(Rc::new(Inner {
             live,
             launch,
-            queue: RefCell::default(),
-            current: Cell::new(None),
+            queues: RefCell::default(),
+            job: JobState::default(),
             background_tasks: RefCell::default(),
             failure: RefCell::default(),
             wants_to_quit: Cell::new(false),
@@ -80,23 +72,46 @@ impl Driver {
         &self.0.launch
     }
 
+    pub(super) fn job(&self) -> &JobState {
+        &self.0.job
+    }
+
+    /// For a callback that the driver itself holds.
+    pub(super) fn downgrade(&self) -> impl Fn() -> Option<Self> + use<> {
+        let weak = Rc::downgrade(&self.0);
+        move || weak.upgrade().map(Self)
+    }
+
     /// Starts a debugger on the program, sets these breakpoints, and runs the commands of `-ex` and `-x`.
     pub fn start(&self, saved: Vec<SavedBreakpoint>, commands: Vec<Vec<String>>) -> Result<()> {
-        let debugger = launch::spawn(&self.0.live, &self.0.launch, &Setup::default())?.id();
+        let setup = Setup { follow: self.following().folder(), ..Setup::default() };
+        let debugger = launch::spawn(&self.0.live, &self.0.launch, &setup)?.id();
+        if self.0.live.session().is_job() {
+            self.0.live.record(debugger, Note::RootReplaced.into());
+        }
         let (launch, driver) = (self.0.launch.clone(), self.clone());
         self.queue(debugger, "starting the debugger", async move |gdb| {
-            let opened = launch::open(&gdb, &launch, &Setup::default()).await;
+            let opened = launch::open(&gdb, &launch, &setup).await;
             spawn_local(gdb.clone().detect_killed_inferiors());
             driver.0.start.replace(Some(opened.as_ref().map_err(|error| format!("{error:#}")).copied()));
             opened?;
-            launch::inspect_program(&gdb, &launch).await;
+            if gdb.ask(crate::protocol::MainSource).await.is_err()
+                && !preview::show_launched_program(&gdb, &launch).await
+            {
+                launch::inspect_program(&gdb, &launch).await;
+            }
             if let count @ 1.. = breakpoints::restore(&gdb, &saved).await {
                 gdb.message(MessageKind::Notice, format!("Set {} from before.", words::counted(count, "breakpoint")));
             }
+            driver.follow(&gdb).await;
             Ok(())
         });
         if !commands.is_empty() {
-            self.queue(debugger, "running -ex and -x", async move |gdb| console::execute_files(&gdb, &commands).await);
+            let driver = self.clone();
+            self.queue(debugger, "running -ex and -x", async move |gdb| {
+                console::execute_files_with(&gdb, &commands, async |lines| driver.execute(&gdb, lines, true).await)
+                    .await
+            });
         }
         Ok(())
     }
@@ -108,26 +123,26 @@ impl Driver {
         label: &'static str,
         work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static,
     ) {
-        self.push(Request { debugger, label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires: None });
+        self.push(debugger, Request { label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires: None });
     }
 
     /// Like [`Self::queue`], for a key that people hold down.
-    pub fn queue_repeatable(
+    pub(super) fn queue_repeatable(
         &self,
         debugger: DebuggerId,
         label: &'static str,
         work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static,
     ) {
-        let is_repeat =
-            self.0.queue.borrow().back().map(|request| request.label).or(self.0.current.get().map(|(label, _)| label))
-                == Some(label);
+        let latest =
+            self.0.queues.borrow().last_waiting(debugger).or(self.activity_of(debugger).map(|(label, _)| label));
+        let is_repeat = latest == Some(label);
         let expires = is_repeat.then(|| self.0.live.now() + MAX_KEY_AGE);
-        self.push(Request { debugger, label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires });
+        self.push(debugger, Request { label, work: Box::new(move |gdb| Box::pin(work(gdb))), expires });
     }
 
     /// Goes past the queue, and empties it.
     pub fn interrupt(&self, debugger: DebuggerId) {
-        self.0.queue.borrow_mut().clear();
+        self.0.queues.borrow_mut().drop_waiting(debugger);
         self.background_task(debugger, async |gdb| interrupt::interrupt(&gdb).await);
     }
 
@@ -149,7 +164,7 @@ impl Driver {
             !self.0.background_tasks.borrow().contains(&gdb.id())
                 && is_quiet
                 && !target.is_checking()
-                && (self.0.current.get().is_none() || request_waits)
+                && (self.activity_of(gdb.id()).is_none() || request_waits)
         };
         let (files, mut queries): (Vec<_>, Vec<_>) =
             wants.into_iter().partition(|want| matches!(want, Want::Source(..)));
@@ -202,13 +217,28 @@ impl Driver {
         self.0.start.borrow().clone()?.err()
     }
 
-    /// The request under way, and when it began.
+    /// The selected debugger's request under way, and when it began.
     pub fn activity(&self) -> Option<(&'static str, Duration)> {
-        self.0.current.get()
+        self.activity_of(self.0.live.session().current)
+    }
+
+    pub(super) fn activity_of(&self, debugger: DebuggerId) -> Option<(&'static str, Duration)> {
+        self.0.queues.borrow().current(debugger)
+    }
+
+    pub(super) fn has_waiting(&self, debugger: DebuggerId, label: &str) -> bool {
+        self.0.queues.borrow().last_waiting(debugger) == Some(label)
+    }
+
+    /// Whether some request has lasted this long, with its program running.
+    pub fn has_run_for(&self, duration: Duration) -> bool {
+        let is_long =
+            |debugger| self.activity_of(debugger).is_some_and(|(_, began)| self.0.live.now() > began + duration);
+        self.0.queues.borrow().busy().any(|it| is_long(it) && self.0.live.session().target(it).is_running())
     }
 
     pub fn is_idle(&self) -> bool {
-        self.0.current.get().is_none() && self.0.background_tasks.borrow().is_empty()
+        self.0.queues.borrow().busy().next().is_none() && self.0.background_tasks.borrow().is_empty()
     }
 
     /// The first error since the last call. A script fails on it.
@@ -220,29 +250,19 @@ impl Driver {
         self.0.wants_to_quit.get()
     }
 
-    fn push(&self, request: Request) {
-        let label = request.label;
+    fn push(&self, debugger: DebuggerId, request: Request) {
         self.0.demands.set(self.0.demands.get() + 1);
-        self.0.queue.borrow_mut().push_back(request);
-        if self.0.current.get().is_none() {
-            self.0.current.set(Some((label, self.0.live.now())));
-            spawn_local(self.clone().work_through_queue());
+        if self.0.queues.borrow_mut().push(debugger, request, self.0.live.now()) {
+            spawn_local(self.clone().work_through_queue(debugger));
         }
     }
 
-    async fn work_through_queue(self) {
-        while let Some(request) = self.next_request() {
-            self.0.current.set(Some((request.label, self.0.live.now())));
-            self.attempt(request.debugger, request.work).await;
+    async fn work_through_queue(self, debugger: DebuggerId) {
+        let next = || self.0.queues.borrow_mut().next(debugger, self.0.live.now());
+        while let Some(work) = next() {
+            self.attempt(debugger, work).await;
         }
-        self.0.current.set(None);
         self.0.live.wake_waiters();
-    }
-
-    fn next_request(&self) -> Option<Request> {
-        let mut queue = self.0.queue.borrow_mut();
-        std::iter::from_fn(|| queue.pop_front())
-            .find(|request| request.expires.is_none_or(|expires| self.0.live.now() < expires))
     }
 
     fn background_task(&self, debugger: DebuggerId, work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static) {

@@ -14,7 +14,7 @@ impl Engine {
     pub fn follow_stop(&mut self) -> Vec<Want> {
         let session = self.session();
         let lookup = Lookup::new(&session, session.current, self.is_live());
-        let (target, stop) = (lookup.target, (session.stops, session.current));
+        let (target, stop) = (lookup.target, (lookup.target.stops, session.current));
         if target.stop.is_none() {
             self.followed_stop = None;
         } else if self.followed_stop != Some(stop) && !target.hides_stops() {

@@ -4,6 +4,8 @@
 
 mod driver;
 mod follow_stop;
+mod job;
+mod queues;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 pub use driver::Driver;
+pub use job::Rerun;
 
 use crate::journal::{DebuggerId, Focus, Note};
 use crate::replay::{Player, SeekTarget};

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -34,6 +34,9 @@ struct Inner {
     debuggers: RefCell<Vec<Debugger>>,
     secrets: RefCell<Secrets>,
     source_versions: RefCell<SourceVersions>,
+    source_map: RefCell<Vec<(OsText, OsText)>>,
+    /// The files that are being read, each with its node if that is not ours.
+    sources_coming: RefCell<FxHashSet<(Option<String>, OsText)>>,
 }
 
 impl LiveSession {
@@ -52,6 +55,8 @@ impl LiveSession {
             debuggers: RefCell::default(),
             secrets: RefCell::default(),
             source_versions: RefCell::default(),
+            source_map: RefCell::default(),
+            sources_coming: RefCell::default(),
         }));
         std::env::vars_os().for_each(|(name, value)| live.secrets().learn(name.as_bytes(), value.as_bytes()));
         live.note(Note::Opened(about));
@@ -89,6 +94,14 @@ impl LiveSession {
 
     pub(super) fn source_versions(&self) -> RefMut<'_, SourceVersions> {
         self.0.source_versions.borrow_mut()
+    }
+
+    pub(super) fn source_map(&self) -> RefMut<'_, Vec<(OsText, OsText)>> {
+        self.0.source_map.borrow_mut()
+    }
+
+    pub(super) fn sources_coming(&self) -> RefMut<'_, FxHashSet<(Option<String>, OsText)>> {
+        self.0.sources_coming.borrow_mut()
     }
 
     pub fn record(&self, debugger: DebuggerId, mut event: Event) -> Option<Answered> {

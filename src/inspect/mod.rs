@@ -2,6 +2,7 @@
 //!
 //! Each function reads a `Lookup`, which notes the facts that are missing so that they can be fetched.
 
+pub mod across_ranks;
 pub mod branch;
 pub mod dispatch;
 pub mod expression;

@@ -43,6 +43,8 @@ pub enum VariableRowKind {
     Argument,
     Local,
     Watch,
+    /// Compares a watch, which has this text, across a job's ranks.
+    AcrossRanks(String),
     Child,
     /// Leads to another page of the row with this key.
     Page(String, u64),
@@ -60,14 +62,11 @@ pub fn rows(lookup: &Lookup, site: &EvaluationContext, opened: &OpenRows) -> Vec
     lookup.get(ShowEvaluationSettings).ok();
     let locals = tree.locals(true);
     for text in &lookup.session.watches {
-        let mut row = VariableRow::new(format!("watch {text}"), VariableRowKind::Watch, text);
         let local = locals.iter().flatten().find(|local| local.expression.as_ref() == Some(text));
-        match (local, expression::prepare(lookup, site, text)) {
-            (Some(local), _) => row = VariableRow { key: row.key, kind: row.kind, ..local.clone() },
-            (None, Ok(expression)) => tree.inspect(std::slice::from_mut(&mut row), vec![expression]),
-            (None, Err(unavailable)) => row.reading = LaneValue::Lacking(unavailable),
-        }
-        tree.push(row);
+        tree.push(match local {
+            Some(local) => VariableRow { key: format!("watch {text}"), kind: VariableRowKind::Watch, ..local.clone() },
+            None => watch_row(lookup, site, text),
+        });
     }
     let has_source = lookup.frame(site.context.thread, site.context.frame).is_ok_and(|frame| frame.source.is_some());
     match locals {
@@ -88,7 +87,26 @@ pub fn scalars(lookup: &Lookup, site: &EvaluationContext) -> Fact<Vec<VariableRo
     VariableTree { lookup, site, opened: &OpenRows::new(), rows: Vec::new() }.locals(false)
 }
 
+/// One expression's row, without the locals.
+pub fn watch_row(lookup: &Lookup, site: &EvaluationContext, text: &str) -> VariableRow {
+    let mut row = VariableRow::new(format!("watch {text}"), VariableRowKind::Watch, text);
+    match expression::prepare(lookup, site, text) {
+        Ok(expression) => {
+            let tree = VariableTree { lookup, site, opened: &OpenRows::new(), rows: Vec::new() };
+            tree.inspect(std::slice::from_mut(&mut row), vec![expression]);
+        }
+        Err(unavailable) => row.reading = LaneValue::Lacking(unavailable),
+    }
+    row
+}
+
 impl VariableRow {
+    /// The row that goes under this watch in a job.
+    pub fn across_ranks(&self, label: &str) -> Self {
+        let reading = Unavailable::because("it has a value in each rank").into();
+        Self { kind: VariableRowKind::AcrossRanks(self.name.clone()), reading, ..self.child(label) }
+    }
+
     fn new(key: String, kind: VariableRowKind, name: &str) -> Self {
         Self {
             key,

@@ -16,6 +16,22 @@ pub enum Note {
     },
     /// This debugger is for one process of the job, which the root debugger's program has started.
     Following(super::JobProcess),
+    /// This debugger takes the place of a job's root, which has ended.
+    RootReplaced,
+    /// The panes show this debugger now, at the focus that it has.
+    RankSelected,
+    /// Moves the focus of a rank that is not shown.
+    FocusedAside(Focus),
+    RanksChosen(super::RankChoice),
+    /// Stands for GDB's announcements of these threads of the first inferior, in a job's rank.
+    ThreadsCreated {
+        first: ThreadId,
+        count: u32,
+    },
+    ThreadsExited {
+        first: ThreadId,
+        count: u32,
+    },
     /// Set-up is over: commands can be given.
     DebuggerReady,
     DebuggerEnded {

@@ -19,11 +19,6 @@ pub struct JobProcess {
 }
 
 impl JobProcess {
-    /// `rank 3`, or `process 4182`.
-    pub fn name(&self) -> String {
-        self.rank.map_or_else(|| format!("process {}", self.pid), |rank| format!("rank {rank}"))
-    }
-
     /// `rank 3 (app, process 4182 on node7)`, or `process 4182 (app)`.
     pub fn full_name(&self) -> String {
         let (pid, program) = (self.pid, self.program.file_name());

@@ -19,7 +19,7 @@ pub async fn insert(gdb: &Debugger, breakpoint: InsertBreakpoint) -> Result<()> 
     Ok(())
 }
 
-async fn insert_quietly(gdb: &Debugger, mut breakpoint: InsertBreakpoint) -> Result<Arc<Breakpoint>> {
+pub async fn insert_quietly(gdb: &Debugger, mut breakpoint: InsertBreakpoint) -> Result<Arc<Breakpoint>> {
     if let Some(condition) = &mut breakpoint.condition {
         let place = match &breakpoint.place {
             LocationSpec::Line { file, .. } => file.to_string(),
@@ -113,6 +113,14 @@ pub fn saved(target: &Target) -> Vec<SavedBreakpoint> {
         .collect()
 }
 
+/// The place that GDB's text for a breakpoint's location stands for.
+pub fn requested_place(location: &str) -> LocationSpec {
+    let explicit = location.strip_prefix("-source ").and_then(|rest| rest.rsplit_once(" -line "));
+    let line = explicit
+        .and_then(|(file, line)| Some(LocationSpec::Line { file: OsText::new(file), line: line.parse().ok()? }));
+    line.unwrap_or_else(|| LocationSpec::Location(location.into()))
+}
+
 /// Sets those that are not set already.
 pub async fn restore(gdb: &Debugger, saved: &[SavedBreakpoint]) -> usize {
     let mut restored = 0;
@@ -120,13 +128,8 @@ pub async fn restore(gdb: &Debugger, saved: &[SavedBreakpoint]) -> usize {
         if !at(&gdb.target(), &LocationSpec::Location(location.clone())).is_empty() {
             continue;
         }
-        let explicit = location.strip_prefix("-source ").and_then(|rest| rest.rsplit_once(" -line "));
-        let place = explicit
-            .and_then(|(file, line)| Some(LocationSpec::Line { file: OsText::new(file), line: line.parse().ok()? }));
-        let insert = InsertBreakpoint {
-            condition: condition.clone(),
-            ..InsertBreakpoint::at(place.unwrap_or_else(|| LocationSpec::Location(location.clone())))
-        };
+        let insert =
+            InsertBreakpoint { condition: condition.clone(), ..InsertBreakpoint::at(requested_place(location)) };
         match insert_quietly(gdb, insert).await {
             Ok(set) => {
                 gdb.tell(ChangeBreakpoints {

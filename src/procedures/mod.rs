@@ -12,6 +12,7 @@ pub mod hang;
 pub mod launch;
 pub mod prefetch;
 pub mod rank;
+pub mod ranks;
 pub mod save_memory;
 pub mod search;
 pub mod second_run;

@@ -61,6 +61,8 @@ queries! {
     SetVariable,
     ShowSetting,
     AddInferior,
+    AddSpareInferior,
+    RemoveInferior,
     LoadProgram,
     ReloadIfRebuilt,
     KeepFaultsVisible,
@@ -98,6 +100,8 @@ queries! {
     // Threads and the GPU.
     ListThreads,
     RefreshThreads,
+    CountWaves,
+    FindWaves,
     Backtrace,
     Select,
     CurrentInferior,

@@ -19,6 +19,7 @@ pub mod launches;
 pub mod merge;
 pub mod page;
 mod process;
+pub mod rank_places;
 pub mod search;
 pub mod selftest;
 pub mod stress;

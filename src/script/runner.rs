@@ -12,8 +12,10 @@ use super::parse::{Script, StepKind, duration};
 use super::state::state;
 use super::{ScriptScreen, assert};
 use crate::config::parse_key;
+use crate::engine::Driver;
 use crate::output::{FileKind, OutputFile};
 use crate::procedures::console::run_has_ended;
+use crate::procedures::ranks;
 use crate::replay::SeekTarget;
 use crate::screenshot;
 use crate::session::Session;
@@ -148,11 +150,21 @@ impl Runner {
     /// An action that resumes the program lasts until the next stop, as GDB's own commands do.
     async fn action(&self, line: &str) -> Result<()> {
         let driver = self.script_screen.driver().filter(|driver| !driver.live().session().is_stress());
-        let stops = driver.as_ref().map_or(0, |driver| driver.live().session().current_target().stops);
-        let was_running = driver.as_ref().is_some_and(|driver| driver.live().session().current_target().is_running());
+        let count = |driver: &Driver| {
+            let session = driver.live().session();
+            let is_running = session.chosen_debuggers().iter().all(|&it| session.target(it).is_running());
+            (session.current_target().stops, session.debugger_stops, driver.resumes(), is_running)
+        };
+        let before = driver.as_ref().map(count);
         self.command(|app| app.perform(line)).await?;
-        if let Some(driver) = driver.filter(|_| !was_running) {
-            driver.live().until(|session| run_has_ended(session.current_target(), stops)).await;
+        let Some((driver, (stops, stops_in_job, resumes, was_running))) = driver.zip(before) else { return Ok(()) };
+        let live = driver.live();
+        // A job's ranks also stop and start by themselves, during actions that move nothing.
+        if !was_running && (!live.session().is_job() || driver.resumes() > resumes) {
+            tokio::select! {
+                () = live.until(|session| !session.is_job() && run_has_ended(session.current_target(), stops)) => {}
+                () = ranks::until_stopped(live, stops_in_job) => {}
+            }
             self.script_screen.settle(false).await;
         }
         Ok(())
@@ -245,7 +257,7 @@ impl Runner {
                 return self.script_screen.hold(Duration::ZERO).await;
             }
             ensure!(
-                !session.current_target().has_ended() || session.is_stress(),
+                !session.current_target().has_ended() || session.is_stress() || session.is_job(),
                 "the debugger has ended, so `{what}` cannot come"
             );
             if let Some(stress) = session.stress.as_ref().filter(|_| self.script_screen.app.borrow().engine.is_live()) {
@@ -295,7 +307,11 @@ impl Runner {
         let session = driver.live().session();
         let (lines, count) = session.console.since(self.echoed);
         self.echoed = count;
-        let text: String = lines.flat_map(|line| [&*line.text, "\n"]).collect();
+        let labelled = |line: &crate::session::Line| match line.debugger.and_then(|debugger| session.rank(debugger)) {
+            Some(rank) if !line.text.is_empty() => line.labelled(rank.name.number()).text + "\n",
+            _ => format!("{}\n", line.text),
+        };
+        let text: String = lines.map(labelled).collect();
         std::io::stderr().write_all(text.as_bytes()).ok();
     }
 }
@@ -319,6 +335,9 @@ impl WaitCondition {
 }
 
 fn has_stopped(session: &Session, stops_before: usize) -> bool {
+    if session.is_job() && session.ranks().iter().any(|rank| rank.target.rank_state().is_stopped()) {
+        return true;
+    }
     let target = session.current_target();
     let is_at_stop = target.stop.is_some() || (session.stops > 0 && !target.has_process());
     is_at_stop && (!target.is_running() || target.non_stop) || (target.non_stop && session.stops > stops_before)
@@ -328,6 +347,6 @@ fn has_exited(session: &Session) -> bool {
     if let Some(stress) = &session.stress {
         return stress.finish.is_some();
     }
-    let target = session.current_target();
+    let target = if session.is_job() { session.target(session.root()) } else { session.current_target() };
     !target.has_process() && target.inferiors.values().any(|inferior| inferior.ending.is_some())
 }

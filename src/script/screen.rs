@@ -72,10 +72,9 @@ impl ScriptScreen {
             }
             let Some(driver) = self.driver() else { return screen };
             let is_busy = {
-                let (live, session) = (driver.live(), driver.live().session());
+                let session = driver.live().session();
                 let target = session.current_target();
-                let is_long =
-                    target.is_running() && driver.activity().is_some_and(|(_, began)| live.now() > began + LONG_STEP);
+                let is_long = driver.has_run_for(LONG_STEP);
                 let is_deaf = target.is_running() && target.unanswered().is_some();
                 let is_done = driver.is_idle() && (wants.is_empty() || is_deaf);
                 !is_long && !is_done

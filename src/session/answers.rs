@@ -69,6 +69,11 @@ impl Target {
                     self.place_threads(downcast(list, answer), clock);
                     kept = Ok(Arc::new(ThreadList::default()));
                 }
+                AnyQuery::CountWaves(count) => {
+                    downcast(count, answer).iter().for_each(|it| self.threads.track(it.example))
+                }
+                AnyQuery::FindWaves(find) => downcast(find, answer).iter().for_each(|&wave| self.threads.track(wave)),
+                AnyQuery::RemoveInferior(remove) => drop(self.inferiors.remove(&remove.inferior)),
                 AnyQuery::Backtrace(backtrace) => {
                     self.correct_place(backtrace.thread, downcast(backtrace, answer).first());
                     self.threads.learn_user_caller(backtrace.thread, downcast(backtrace, answer));
@@ -131,6 +136,7 @@ impl Target {
         let may_have_ended = self.ticks.threads > asked || self.ticks.run > asked;
         let has_moved = self.ticks.resume > asked;
         for listed in &list.threads {
+            self.threads.track(listed.id);
             if self.threads.get(listed.id).is_none() {
                 if may_have_ended {
                     continue;

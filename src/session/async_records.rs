@@ -11,6 +11,7 @@ impl Target {
     pub(super) fn apply_async_record(&mut self, notice: AsyncRecord) {
         let now = self.ticks.now;
         match notice {
+            AsyncRecord::Running(Some(thread)) if self.threads.is_announced(thread) => self.expected.running = false,
             AsyncRecord::Running(thread) => self.resumed(thread),
             // The end of a stepped wave has been taken for a stop already.
             AsyncRecord::Stopped(Stop { thread: None, reason: StopReason::Other(_), .. })
@@ -42,6 +43,7 @@ impl Target {
             }
             AsyncRecord::ThreadExited(id) => self.thread_exited(id),
             AsyncRecord::Selected(context) => {
+                self.threads.track(context.thread);
                 if let Some(thread) = self.threads.get(context.thread) {
                     let focus = self.focus_on(thread);
                     self.focus = Focus { frame: context.frame, lane: context.lane.or(focus.lane), ..focus };
@@ -106,11 +108,8 @@ impl Target {
 
     /// Shows one of the hidden stops, if there were any: the first event, or else the last stop.
     pub(super) fn show_hidden_stop(&mut self, subject: Option<ThreadId>, console: &mut Scrollback) {
-        let Some(since) = self.hidden_since.take() else { return };
-        let event = self.hidden_event.take().map(|(stop, text)| {
-            self.pending.held_at_stop = text;
-            stop
-        });
+        let Some(since) = self.hiding.end() else { return };
+        let event = self.hiding.take_event();
         // In non-stop mode, the last stop may be any other thread's.
         let own = || self.threads.get(subject.filter(|_| self.non_stop)?)?.stop.as_deref().cloned();
         let Some(mut stop) = event.or_else(own).or_else(|| self.raw_stop.clone()) else { return };
@@ -129,7 +128,7 @@ impl Target {
                     ..Stop::without_thread(StopReason::Stepped)
                 };
             }
-            _ => console.write(MessageKind::Plain, &std::mem::take(&mut self.pending.held_at_stop)),
+            _ => console.write(MessageKind::Plain, &self.hiding.take_text()),
         }
         self.show_stop(stop);
         self.selection_is_focus = false;
@@ -137,7 +136,7 @@ impl Target {
 
     /// When the only wave that runs ends, ROCgdb may send a bare `*stopped`; GDB 18.1 with `mi-async on` sends only
     /// `=thread-exited,id="3",group-id="i1"`. So this is the stop.
-    fn thread_exited(&mut self, id: ThreadId) {
+    pub(super) fn thread_exited(&mut self, id: ThreadId) {
         self.ticks.threads = self.ticks.now;
         let Some(wave) = self.threads.remove(id).filter(|thread| thread.running) else { return };
         let is_over = if self.non_stop { self.expected.stepping == Some(id) } else { self.threads.running() == 0 };
@@ -183,7 +182,7 @@ impl Target {
         }
         self.ticks.resume = now;
         (self.expected.ended_wave, self.expected.bare_stop) = (None, false);
-        self.hidden_event.take_if(|(stop, _)| id.is_none() || stop.thread == id);
+        self.hiding.forget_event_of(id);
         self.expected.all_are_running |= id.is_none();
         if leaves_stop {
             self.stop = None;
@@ -202,6 +201,7 @@ impl Target {
                 (thread.running, thread.moved_at) = (false, now);
             }
         };
+        stop.thread.inspect(|&id| self.threads.track(id));
         let is_bare = stop.thread.is_none() && stop.reason == StopReason::Other(String::new());
         match &stop.only {
             Some(threads) => threads.iter().for_each(|&id| self.threads.update(id, halt)),
@@ -243,8 +243,8 @@ impl Target {
             }
         } else if !self.hides_stops() {
             self.show_stop(stop);
-        } else if stop.reason.is_event() && self.hidden_event.is_none() {
-            self.hidden_event = Some((stop, self.pending.held_at_stop.clone()));
+        } else {
+            self.hiding.hide(stop);
         }
     }
 
@@ -257,7 +257,7 @@ impl Target {
             thread.fault = Some(Arc::new(Fault { signal, imprecise: false, reported: true, is_ahead: true }));
             (thread.stop, thread.hit_lanes) = (Some(Arc::new(stop.clone())), None);
         });
-        self.pending.held_at_stop.clear();
+        self.hiding.take_text();
         self.raw_stop = Some(stop);
     }
 
@@ -315,6 +315,9 @@ impl Target {
     }
 
     fn process_ended(&mut self, id: InferiorId, code: Option<i32>) {
+        if id == InferiorId::FIRST {
+            self.threads.forget_announced(0..u32::MAX);
+        }
         let leftovers: Vec<_> = self.threads.of(id).map(|thread| thread.id).collect();
         leftovers.into_iter().for_each(|thread| drop(self.threads.remove(thread)));
         let inferior = self.inferior_mut(id);
@@ -323,7 +326,7 @@ impl Target {
             (None, false, Some(code.map_or(ExitStatus::Released, ExitStatus::Exited)));
         if self.focus.inferior == id {
             (self.expected.all_are_running, self.expected.bare_stop) = (false, false);
-            self.hidden_event = None;
+            self.hiding.forget_event_of(None);
             (self.focus, self.stop, self.expected.ended_wave) = (Focus::on_inferior(id), None, None);
         }
         self.expected.last_ended = Some(id);

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Lookup, Target};
-use crate::journal::Unseen;
+use super::{Lookup, Session, Target};
+use crate::journal::{DebuggerId, Unseen};
 use crate::protocol::{Breakpoint, BreakpointId, HasGpuCodeOf, Location, OsText, Stop, StopReason, downcast};
 
 /// What happened to the breakpoints, which GDB's list does not keep.
@@ -19,6 +19,8 @@ pub(super) struct BreakpointHistory {
     condition_error: Option<String>,
     /// Those whose count of hits includes such stops.
     failed: BTreeSet<BreakpointId>,
+    /// In a job's root, the locations that some rank has found.
+    placed_in_ranks: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,11 +73,23 @@ impl BreakpointHistory {
     }
 }
 
+impl Session {
+    pub(super) fn tell_root_of_placed_breakpoints(&mut self, debugger: DebuggerId) {
+        let placed = self.target(debugger).breakpoints.values().filter(|breakpoint| !breakpoint.locations.is_empty());
+        let known = &self.target(self.root()).breakpoint_history.placed_in_ranks;
+        let news: Vec<_> = placed.map(|it| &it.requested).filter(|it| !known.contains(*it)).cloned().collect();
+        if !news.is_empty() {
+            self.root_mut().into_iter().for_each(|root| root.breakpoint_history.placed_in_ranks.extend(news.clone()));
+        }
+    }
+}
+
 impl Target {
     pub(super) fn start_breakpoint_history(&mut self) {
         let placements = self.breakpoints.values().map(|breakpoint| (breakpoint.id, Placement::of(breakpoint)));
         self.breakpoint_history.in_run = placements.collect();
         self.breakpoint_history.failed.clear();
+        self.breakpoint_history.placed_in_ranks.clear();
     }
 
     /// Notes the state that GDB reports, and gives the breakpoint with its condition as the user typed it.
@@ -113,6 +127,13 @@ impl Target {
         // Code unloads when its process ends, so the present state then says little.
         let in_ended_run = self.breakpoint_history.in_run.get(&id).filter(|_| !self.has_process());
         match in_ended_run.map(|&best| best.max(now)) {
+            // The root speaks for a whole job, in which a breakpoint need not fit every process.
+            Some(Placement::Pending)
+                if self.process.is_some()
+                    || self.breakpoint_history.placed_in_ranks.contains(&breakpoint.requested) =>
+            {
+                None
+            }
             Some(Placement::Pending) => {
                 Some(Unseen::BreakpointNeverPlaced { id, location: breakpoint.short_location() })
             }

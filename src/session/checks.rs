@@ -76,7 +76,7 @@ impl Target {
     }
 
     pub(super) fn begin_check(&mut self) {
-        self.hidden_since = Some(self.raw_stops);
+        self.hiding.begin(self.raw_stops);
         (self.checks.phase, self.checks.progress) = (Phase::Working, None);
     }
 
@@ -97,23 +97,29 @@ impl Target {
             CheckStep::Progress(progress) => {
                 checks.progress = Some((progress.clone(), checks.progress.as_ref().map_or(now, |(_, began)| *began)))
             }
-            CheckStep::Resuming => (checks.phase, self.hidden_since, self.hidden_event) = (Phase::Resuming, None, None),
+            CheckStep::Resuming => {
+                checks.phase = Phase::Resuming;
+                self.hiding.end();
+                self.hiding.forget_event_of(None);
+            }
             CheckStep::Stopped => self.leave_stopped(console),
             CheckStep::Found(finding) => self.show_finding(finding),
         }
     }
 
     fn end_check(&mut self) {
-        (self.checks.phase, self.checks.progress, self.hidden_since) = (Phase::Idle, None, None);
+        (self.checks.phase, self.checks.progress) = (Phase::Idle, None);
+        self.hiding.end();
         // Whoever waits for the program's next stop must look again.
         self.raw_stops += 1;
     }
 
     fn leave_stopped(&mut self, console: &mut Scrollback) {
         self.end_check();
-        let event = self.hidden_event.take().filter(|(stop, _)| !self.is_check_watchpoint(stop));
-        let (stop, text) = event.unzip();
-        let Some(mut stop) = stop.or_else(|| self.raw_stop.clone()) else { return };
+        if self.hiding.event().is_some_and(|stop| self.is_check_watchpoint(stop)) {
+            self.hiding.forget_event_of(None);
+        }
+        let Some(mut stop) = self.hiding.take_event().or_else(|| self.raw_stop.clone()) else { return };
         let is_ours = match &stop.reason {
             StopReason::Breakpoint(id) => !self.breakpoints.contains_key(id),
             StopReason::Stepped | StopReason::Finished { .. } => stop.frame.as_ref().is_some_and(|it| it.on_gpu()),
@@ -123,8 +129,7 @@ impl Target {
         if is_ours {
             stop.reason = StopReason::Signal(Signal { name: "0".into(), meaning: "Interrupt".into() });
         } else if !matches!(stop.reason, StopReason::Finished { .. }) {
-            let text = text.unwrap_or_else(|| std::mem::take(&mut self.pending.held_at_stop));
-            console.write(crate::journal::MessageKind::Plain, &text);
+            console.write(crate::journal::MessageKind::Plain, &self.hiding.take_text());
         }
         self.raw_stop = Some(stop.clone());
         self.show_stop(stop);
@@ -139,7 +144,8 @@ impl Target {
 
     fn show_finding(&mut self, finding: &Arc<Finding>) {
         self.end_check();
-        (self.checks.finding, self.hidden_event) = (Some(finding.clone()), None);
+        self.checks.finding = Some(finding.clone());
+        self.hiding.forget_event_of(None);
         let signal = Signal { name: finding.kind.name().into(), meaning: NO_SIGNAL.into() };
         let fault = Arc::new(Fault { signal, imprecise: false, reported: true, is_ahead: false });
         self.threads.update(finding.thread, |thread| thread.fault = Some(fault));

@@ -45,7 +45,7 @@ impl Target {
             self.raw_stop = Some(stop.clone());
         }
         if self.hides_stops() {
-            self.hidden_event.get_or_insert((stop, Vec::new()));
+            self.hiding.add_event(stop);
         } else {
             self.show_stop(stop);
         }

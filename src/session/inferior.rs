@@ -47,7 +47,7 @@ pub struct Inferior {
     pub(super) places_at_switch: Vec<Address>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ExitStatus {
     Exited(i32),
     Terminated(Signal),

@@ -33,6 +33,10 @@ impl Session {
         !self.job.followed.is_empty()
     }
 
+    pub fn followed_count(&self) -> usize {
+        self.job.followed.len()
+    }
+
     /// The other processes, in the order of their arrival. Those that have ended are among them.
     pub fn followed(&self) -> impl Iterator<Item = (DebuggerId, &Target, &JobProcess)> {
         self.job.followed.iter().filter_map(|&debugger| {

@@ -153,8 +153,13 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn source(&self, file: &OsText) -> Fact<&'a Arc<SourceText>> {
-        let edited = self.session.edited_sources.get(file).filter(|_| self.live);
-        match edited.or(self.session.sources.get(file)) {
+        let (sources, host) = (&self.session.sources, self.target.host());
+        let own = sources.get(host, file, self.live);
+        // A node often has the program but not its source, and a recording may have only another node's copy.
+        if host.is_some() && self.debugger != self.session.root() && own.is_some_and(Result::is_err) {
+            return self.of(self.session.root()).source(file);
+        }
+        match own.or_else(|| sources.any_copy(file).filter(|_| !self.live || self.target.has_ended())) {
             Some(text) => text.as_ref().map_err(|reason| Unavailable::Refused(reason.clone())),
             None if !self.live => Err(Unavailable::NotRecorded),
             None if self.target.remote && self.target.has_ended() => Err(Unavailable::Ended),

@@ -1,19 +1,26 @@
 //! What is known, as a fold over the journal. It reads no clock or file, and draws nothing.
 
+mod announced_threads;
 mod answer_cache;
 mod answers;
 mod async_records;
 mod breakpoints;
 mod checks;
+mod console;
 mod gpu_lock;
 mod hidden_faults;
 mod inferior;
 mod job;
+mod joint_stop;
 mod lookup;
+mod output_labels;
 mod pending_queries;
+mod ranks;
+mod receive;
 mod scrollback;
 mod search;
 mod source;
+mod stop_hiding;
 pub mod stress;
 mod target;
 #[cfg(test)]
@@ -29,12 +36,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::ByteSlice;
-use rustc_hash::FxHashMap;
 
 pub use gpu_lock::{GpuLockState, LockReport, RecoveryReport, is_out_of_resources, says_out_of_resources};
 pub use inferior::{ExitStatus, Inferior};
 pub use lookup::{Lookup, Want};
 pub use pending_queries::Answered;
+pub use ranks::{Rank, RankName, RankState};
 pub use scrollback::{Line, Scrollback, TextStyle};
 pub use search::Search;
 pub use source::SourceText;
@@ -43,8 +50,8 @@ pub use threads::{Fault, Thread, Workgroup};
 pub use unseen::is_gpu_runtime;
 pub use wave_groups::{DispatchKey, WaveClass, WaveEntry, WaveGroups};
 
-use crate::journal::{DebuggerId, Entry, Event, MessageKind, Mode, Note, SessionInfo};
-use crate::protocol::{OsText, Stop, StopReason};
+use crate::journal::{DebuggerId, Entry, Event, MessageKind, Mode, Note, RankChoice, SessionInfo};
+use crate::protocol::OsText;
 
 const MI_LOG_LINES: usize = 2000;
 const MI_LOG_WIDTH: usize = 500;
@@ -62,14 +69,16 @@ pub struct Session {
     /// The debugger that the panes show.
     pub current: DebuggerId,
     job: job::Job,
+    pub rank_choice: RankChoice,
+    joint_stop: joint_stop::JointStop,
     pub console: Scrollback,
     /// The latest MI lines, each cut short.
     pub mi_log: VecDeque<MiLine>,
-    sources: FxHashMap<OsText, Result<Arc<SourceText>, Arc<str>>>,
-    /// What a live session shows in their place, from an edit until the next run.
-    edited_sources: FxHashMap<OsText, Result<Arc<SourceText>, Arc<str>>>,
-    /// How many stops were shown, and how often the program then moved on.
+    sources: source::Sources,
+    /// How many stops were shown, and how often the program then moved on. Debuggers that stop together count once.
     pub stops: usize,
+    /// Here each of them counts.
+    pub debugger_stops: usize,
     pub resumes: usize,
     /// The last thing that wavebreak said, and how many it has.
     pub last_message: Option<(MessageKind, Arc<str>)>,
@@ -113,28 +122,32 @@ impl Session {
         self.now = entry.at;
         self.log_traffic(entry);
         let target = Arc::make_mut(&mut self.targets[index]);
-        let (stops, earlier_resumes) = (target.stops, target.resumes);
-        let had_process = target.has_process();
+        let (stops, resumes, had_process) = (target.stops, target.resumes, target.has_process());
+        let (is_followed, printed) = (target.process.is_some(), target.printed_lines());
+        self.console.set_debugger(is_followed.then_some(entry.debugger));
         let answered = target.apply(entry, &mut self.console);
-        if !had_process && target.process.is_none() && target.has_process() {
+        let (stops, resumes, has_process) = (target.stops - stops, target.resumes - resumes, target.has_process());
+        if has_process && !had_process && !is_followed {
             self.job = job::Job::started_by(entry.debugger);
+            self.select_root_after_job();
         }
-        self.stops += target.stops - stops;
-        self.resumes += target.resumes - earlier_resumes;
-        // A resume that fails late is an error too.
-        let is_failed =
-            |stop: &Stop| matches!(&stop.reason, StopReason::Other(why) if target.last_error.as_deref() == Some(why));
-        if target.stops > stops && target.stop.as_ref().is_some_and(is_failed) {
-            self.reply_with_warnings();
+        if resumes > 0 {
+            self.count_resumes(entry.debugger, resumes);
+        }
+        if stops > 0 {
+            self.count_stops(entry.debugger, stops);
+            self.show_why_resume_failed(entry.debugger);
+        }
+        if had_process && !has_process && self.is_job() && self.current == entry.debugger {
+            self.select_another_rank();
         }
         match &entry.event {
-            Event::Source(source) => {
-                let text =
-                    source.text.as_ref().map(|text| Arc::new(SourceText::new(text.clone(), source.newer_than_program)));
-                let sources = if source.edited { &mut self.edited_sources } else { &mut self.sources };
-                sources.insert(source.file.clone(), text.map_err(|reason| reason.as_str().into()));
-            }
+            Event::Source(source) => self.sources.insert(self.targets[index].host(), source),
             Event::Note(note) => self.apply_note(entry.debugger, note),
+            Event::Output(..) if is_followed => self.pass_output_to_root(entry.debugger, printed),
+            Event::Received(line) if is_followed && (answered.is_some() || line.starts_with(b"=breakpoint")) => {
+                self.tell_root_of_placed_breakpoints(entry.debugger)
+            }
             _ => {}
         }
         if let Some(stress) = &mut self.stress {
@@ -162,21 +175,14 @@ impl Session {
         self.info.mode == Mode::Stress
     }
 
-    /// The numbers of the console's lines that the user has yet to read: a command with its reply, unless the program
-    /// has moved since, or before any command all that GDB and its launcher have said.
-    pub fn reply(&self) -> Option<std::ops::Range<usize>> {
-        let (start, then) = self.command.unwrap_or_default();
-        let (lines, echo) = (start..self.console.line_count(), usize::from(self.has_had_command()));
-        (then == (self.stops, self.resumes) && lines.len() > echo).then_some(lines)
-    }
-
-    pub fn has_had_command(&self) -> bool {
-        self.command.is_some()
-    }
-
     /// The files whose text is held, in order.
     pub fn source_files(&self) -> Vec<OsText> {
-        itertools::sorted(self.sources.iter().filter(|(_, text)| text.is_ok()).map(|(file, _)| file.clone())).collect()
+        self.sources.files()
+    }
+
+    fn root_mut(&mut self) -> Option<&mut Target> {
+        let root = usize::from(self.root().0);
+        self.targets.get_mut(root).map(Arc::make_mut)
     }
 
     fn apply_note(&mut self, debugger: DebuggerId, note: &Note) {
@@ -184,42 +190,30 @@ impl Session {
             Note::Opened(about) => self.info = about.clone(),
             Note::Closed => self.closed = true,
             Note::Following(_) => self.job.add(debugger),
-            Note::Focused(_) => self.current = debugger,
-            Note::DebuggerStarted { .. } if matches!(self.current_target().status, DebuggerStatus::Ended(_)) => {
-                // The last stop of the debugger that ended is over now.
-                (self.current, self.resumes) = (debugger, self.resumes + 1);
+            Note::Focused(_) | Note::RankSelected => self.current = debugger,
+            Note::RanksChosen(choice) => self.rank_choice = choice.clone(),
+            Note::DebuggerStarted { .. } if self.current_target().has_ended() && !self.is_job() => {
+                self.replace_root(debugger)
             }
-            Note::Message(message_kind, text) => {
-                self.console.push_lines(*message_kind, text);
-                self.last_message = Some((*message_kind, text.as_str().into()));
-                (self.message_count, self.last_message_at_resume) = (self.message_count + 1, self.resumes);
-                let has_warnings = self.console.warnings().any(|line| line.message_kind == MessageKind::Log);
-                if *message_kind == MessageKind::Error && has_warnings && self.reply().is_none() {
-                    self.reply_with_warnings();
-                }
-            }
-            Note::Typed(_) => {
-                let line = self.console.line_count().saturating_sub(1);
-                self.command = Some((line, (self.stops, self.resumes)));
-            }
+            Note::RootReplaced => self.replace_root(debugger),
+            Note::Message(message_kind, text) => self.say(debugger, *message_kind, text),
+            Note::Typed(_) => self.begin_reply(debugger),
             Note::MemoryShown(request) => self.examined = Some(request.clone()),
             Note::Layout(layout) => self.layout = (self.layout.0 + 1, layout.clone()),
             Note::Stress(_) => _ = self.stress.get_or_insert_default(),
             Note::GpuLock(step) => self.shared.apply(step, self.now),
             Note::Watches(watches) => self.watches = watches.clone(),
-            Note::SourcesChanged(files) => {
-                self.sources.retain(|file, _| !files.contains(file));
-                self.edited_sources.clear();
-            }
-            Note::SourcesMoved => self.sources.retain(|_, text| text.is_ok()),
+            Note::SourcesChanged(files) => self.sources.forget(files),
+            Note::SourcesMoved => self.sources.forget_missing(),
             _ => {}
         }
+        self.note_for_joint_stop(debugger, note);
     }
 
-    /// GDB gives the cause of an error in the warnings before it, so those must be seen as a command's reply is.
-    fn reply_with_warnings(&mut self) {
-        let line = self.console.line_count().saturating_sub(self.console.warnings().count() + 1);
-        self.command = Some((line, (self.stops, self.resumes)));
+    fn replace_root(&mut self, debugger: DebuggerId) {
+        (self.job, self.joint_stop) = (job::Job::started_by(debugger), Default::default());
+        // The last stop of the debugger that ended is over now.
+        (self.current, self.resumes) = (debugger, self.resumes + 1);
     }
 
     fn log_traffic(&mut self, entry: &Entry) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
 
-use crate::journal::MessageKind;
+use crate::journal::{DebuggerId, MessageKind};
 
 const MAX_LINES: usize = 10_000;
 const MAX_BYTES: usize = 2 << 20;
@@ -24,6 +24,8 @@ pub struct Scrollback {
 pub struct Line {
     pub text: String,
     pub message_kind: MessageKind,
+    /// In the console, the debugger of the job's rank that it is from.
+    pub debugger: Option<DebuggerId>,
     /// Where in the text each change of colour begins.
     pub text_styles: Vec<(usize, TextStyle)>,
 }
@@ -43,6 +45,7 @@ struct Screen {
     /// How many lines have ended, dropped ones too.
     ended: usize,
     message_kind: MessageKind,
+    debugger: Option<DebuggerId>,
     text_style: TextStyle,
     /// A carriage return was seen: more text replaces the line, as a progress bar expects.
     returned: bool,
@@ -65,13 +68,28 @@ impl Scrollback {
         }
     }
 
+    /// Whose the text is from now on.
+    pub(super) fn set_debugger(&mut self, debugger: Option<DebuggerId>) {
+        self.screen.debugger = debugger;
+    }
+
+    /// Adds a line above the unfinished one.
+    pub(super) fn push_line(&mut self, line: Line) {
+        self.screen.push(line);
+    }
+
+    pub fn unfinished_line(&self) -> Option<&Line> {
+        Some(&self.screen.open).filter(|line| !line.text.is_empty())
+    }
+
     /// Adds whole lines. GDB's errors come twice, on its log stream and in the result, and are kept once.
     pub fn push_lines(&mut self, message_kind: MessageKind, text: &str) {
         if !self.screen.open.text.is_empty() {
             self.screen.end_line();
         }
         let count = text.lines().count();
-        let latest = self.screen.lines.iter_mut().rev().take(count);
+        let debugger = self.screen.debugger;
+        let latest = self.screen.lines.iter_mut().rev().take(count).filter(|line| line.debugger == debugger);
         let repeated: Vec<_> = latest
             .zip(text.lines().rev())
             .filter(|(line, text)| line.message_kind == MessageKind::Log && line.text == *text)
@@ -85,8 +103,7 @@ impl Scrollback {
 
     /// Oldest first, with the unfinished line last.
     pub fn lines(&self) -> impl DoubleEndedIterator<Item = &Line> {
-        let open = Some(&self.screen.open).filter(|line| !line.text.is_empty());
-        self.screen.lines.iter().map(|line| &**line).chain(open)
+        self.screen.lines.iter().map(|line| &**line).chain(self.unfinished_line())
     }
 
     /// The whole lines after the first `count`, and how many there have been.
@@ -121,10 +138,21 @@ impl Scrollback {
 
 impl Screen {
     fn end_line(&mut self) {
-        self.ended += 1;
-        self.bytes += self.open.text.len();
-        self.lines.push_back(Arc::new(std::mem::take(&mut self.open)));
+        let mut line = std::mem::take(&mut self.open);
         self.returned = false;
+        if line.text.is_empty() {
+            line.debugger = self.debugger;
+        }
+        match line.split_at_tags() {
+            Some(lines) => lines.into_iter().for_each(|line| self.push(line)),
+            None => self.push(line),
+        }
+    }
+
+    fn push(&mut self, line: Line) {
+        self.ended += 1;
+        self.bytes += line.text.len();
+        self.lines.push_back(Arc::new(line));
         while self.lines.len() > MAX_LINES || self.bytes > MAX_BYTES {
             self.bytes -= self.lines.pop_front().map_or(0, |line| line.text.len());
         }
@@ -136,13 +164,13 @@ impl Perform for Screen {
         if std::mem::take(&mut self.returned) {
             self.open = Line::default();
         }
-        if self.open.text.len() >= MAX_LINE {
+        if self.open.text.len() >= MAX_LINE || (self.open.debugger != self.debugger && !self.open.text.is_empty()) {
             self.end_line();
         }
         if self.open.text_styles.last().map_or(TextStyle::default(), |&(_, text_style)| text_style) != self.text_style {
             self.open.text_styles.push((self.open.text.len(), self.text_style));
         }
-        self.open.message_kind = self.message_kind;
+        (self.open.message_kind, self.open.debugger) = (self.message_kind, self.debugger);
         if character == '\t' || !character.is_control() {
             self.open.text.push(character);
         }

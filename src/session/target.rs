@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::answer_cache::{AnswerCache, CachedAnswer};
 use super::pending_queries::{Answered, PendingQueries};
+use super::stop_hiding::StopHiding;
 use super::threads::Threads;
 use super::{Inferior, Scrollback, Thread};
 use crate::journal::{Entry, Event, Focus, JobProcess, MessageKind, Note, Sampling};
@@ -57,10 +58,7 @@ pub struct Target {
     pub raw_stop: Option<Stop>,
     /// GDB's message for the latest command that failed.
     pub last_error: Option<Arc<str>>,
-    /// The count of raw stops when stops began to be hidden, while they are.
-    pub(super) hidden_since: Option<usize>,
-    /// The first signal or watchpoint among the hidden stops, and GDB's text for it. No later stop may take its place.
-    pub(super) hidden_event: Option<(Stop, Vec<u8>)>,
+    pub(super) hiding: StopHiding,
     pub(super) internal_breakpoints: BTreeSet<BreakpointId>,
     pub(super) breakpoint_history: super::breakpoints::BreakpointHistory,
     pub(super) noted_unseen: Vec<crate::journal::Unseen>,
@@ -153,8 +151,7 @@ impl Default for Target {
             raw_stops: 0,
             raw_stop: None,
             last_error: None,
-            hidden_since: None,
-            hidden_event: None,
+            hiding: StopHiding::default(),
             internal_breakpoints: BTreeSet::new(),
             breakpoint_history: Default::default(),
             noted_unseen: Vec::new(),
@@ -170,6 +167,11 @@ impl Default for Target {
 impl Target {
     pub fn capabilities(&self) -> &Capabilities {
         &self.info.can
+    }
+
+    /// Counts its entries.
+    pub fn version(&self) -> u64 {
+        self.ticks.now
     }
 
     pub fn has_ended(&self) -> bool {
@@ -188,11 +190,11 @@ impl Target {
 
     /// A signal or a watchpoint that has stopped a thread while stops are hidden.
     pub fn hidden_event(&self) -> Option<&Stop> {
-        self.hidden_event.as_ref().map(|(stop, _)| stop)
+        self.hiding.event()
     }
 
     pub fn hides_stops(&self) -> bool {
-        self.hidden_since.is_some()
+        self.hiding.is_on()
     }
 
     /// A hang's samples, for as long as the program is where the last one left it.
@@ -301,17 +303,26 @@ impl Target {
             Note::DebuggerReady if !self.has_ended() => self.status = DebuggerStatus::Ready,
             Note::DebuggerEnded { reason } if !self.has_ended() => {
                 self.status = DebuggerStatus::Ended(reason.clone());
-                self.hidden_since = None;
+                self.hiding = StopHiding::default();
                 self.pending = PendingQueries::default();
             }
             Note::Typed(line) => console.push_lines(MessageKind::Typed, &format!("({}) {line}", self.name())),
             Note::Warning(warning) => self.warn(Warning::Other(warning.clone())),
-            Note::Focused(focus) => {
+            Note::Focused(focus) | Note::FocusedAside(focus) => {
                 self.selection_is_focus &= self.focus == *focus;
                 self.focus = *focus;
                 self.expected.seek_odd_wave = false;
             }
             Note::StepsInstructions(steps) => self.steps_instructions = *steps,
+            &Note::ThreadsCreated { first, count } => {
+                self.threads.announce(first.0..first.0.saturating_add(count));
+                self.ticks.threads = self.ticks.now;
+            }
+            &Note::ThreadsExited { first, count } => {
+                let tracked = self.threads.forget_announced(first.0..first.0.saturating_add(count));
+                tracked.into_iter().for_each(|thread| self.thread_exited(thread));
+                self.ticks.threads = self.ticks.now;
+            }
             Note::Locked(locking) => self.chosen_locking = *locking,
             Note::Unseen(unseen) => self.note_unseen(unseen),
             Note::ConditionRewritten { typed, sent } => self.breakpoint_history.rewritten(typed, sent),
@@ -325,7 +336,7 @@ impl Target {
             Note::GpusWithoutPreciseMemory(names) => self.gpus_without_precise_memory = Some(names.clone()),
             Note::Searched(step) => self.follow_search(step),
             Note::HideStops => {
-                self.hidden_since = Some(self.raw_stops);
+                self.hiding.begin(self.raw_stops);
                 self.resumes += 1;
             }
             Note::Sampled(sampling) => self.sampled = Some((sampling.clone(), self.resumes)),

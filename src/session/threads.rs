@@ -1,9 +1,11 @@
 //! Every host thread and wave of one debugger, and whether each one's place is up to date.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::WaveGroups;
+use super::announced_threads::AnnouncedThreads;
 use super::user_callers::UserCallers;
 use crate::protocol::{Dim3, Frame, Identity, InferiorId, LaneSet, Signal, Stop, ThreadId, WaveId};
 
@@ -96,6 +98,8 @@ impl Thread {
 #[derive(Clone, Default)]
 pub struct Threads {
     all: Arc<BTreeMap<ThreadId, Thread>>,
+    /// Further threads of the first inferior, which run and stop with the rest.
+    announced: AnnouncedThreads,
     running: usize,
     unplaced: usize,
     unexamined: usize,
@@ -124,7 +128,7 @@ impl Threads {
     }
 
     pub fn len(&self) -> usize {
-        self.all.len()
+        self.all.len() + self.announced.len()
     }
 
     pub fn running(&self) -> usize {
@@ -133,7 +137,7 @@ impl Threads {
 
     /// How many stopped threads only a new list can place.
     pub fn unlisted(&self) -> usize {
-        self.unplaced
+        self.unplaced + if self.running == 0 { self.announced.len() } else { 0 }
     }
 
     pub(super) fn with_unread_fault_flags(&self) -> usize {
@@ -156,6 +160,28 @@ impl Threads {
         }
     }
 
+    pub(super) fn announce(&mut self, ids: Range<u32>) {
+        self.announced.add(ids);
+    }
+
+    pub(super) fn is_announced(&self, id: ThreadId) -> bool {
+        self.announced.contains(id.0)
+    }
+
+    /// Gives a thread an entry of its own, if only its number was known. GDB has named it, so it is stopped.
+    pub(super) fn track(&mut self, id: ThreadId) {
+        if self.is_announced(id) {
+            self.create(id, InferiorId::FIRST);
+            self.update(id, |thread| thread.moved_at = 1);
+        }
+    }
+
+    /// Forgets those of which only the number is known, and gives the others.
+    pub(super) fn forget_announced(&mut self, ids: Range<u32>) -> Vec<ThreadId> {
+        self.announced.remove(ids.clone());
+        self.all.range(ThreadId(ids.start)..ThreadId(ids.end)).map(|(&id, _)| id).collect()
+    }
+
     pub(super) fn create(&mut self, id: ThreadId, inferior: InferiorId) {
         self.remove(id);
         let thread = Thread {
@@ -176,6 +202,7 @@ impl Threads {
     }
 
     pub(super) fn remove(&mut self, id: ThreadId) -> Option<Thread> {
+        self.announced.remove(id.0..id.0.saturating_add(1));
         let thread = self.changing().remove(&id)?;
         self.running -= usize::from(thread.running);
         self.unplaced -= usize::from(thread.is_unlisted());

@@ -161,7 +161,7 @@ impl App {
             return (serde_json::json!(report), Vec::new());
         }
         let lookup = Lookup::new(&session, session.current, self.engine.is_live());
-        let report = serde_json::json!(crate::report::report(&lookup));
+        let report = serde_json::json!(crate::report::job::report(&lookup));
         (report, lookup.into_wants())
     }
 
@@ -189,7 +189,8 @@ impl App {
     /// Updates what is kept for this program's next session.
     pub fn save_state(&self, saved: &mut SavedState) {
         if let Some(driver) = self.engine.background() {
-            saved.breakpoints = breakpoints::saved(driver.live().session().current_target());
+            let session = driver.live().session();
+            saved.breakpoints = breakpoints::saved(session.target(session.root()));
             saved.watches = driver.live().session().watches.clone();
         }
         saved.history = self.panes.console.editor.history.clone();
@@ -208,7 +209,7 @@ impl App {
         label: &'static str,
         work: impl AsyncFnOnce(Debugger) -> Result<()> + 'static,
     ) -> Result<()> {
-        self.engine.driver()?.queue(self.session().current, label, work);
+        self.engine.driver()?.request(label, work);
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 use super::layout::{Contents, Moment};
 use super::panes::Slot;
 use super::widgets::{take_bottom, take_top};
-use super::{App, DrawContext, PaneId, border, header, hints, messages, seek_bar};
+use super::{App, DrawContext, PaneId, border, header, hints, job_bar, messages, seek_bar};
 use crate::session::{Lookup, Want};
 use crate::theme::{self, Role};
 
@@ -72,6 +72,7 @@ impl App {
         let is_debugging = self.layout.focused.slot() != Slot::Whole;
         if is_debugging {
             header::draw(&cx, &self.engine, header_row, buf);
+            job_bar::draw(&cx, &mut body, buf);
             self.arrangement.lanes = header::draw_second_row(&cx, take_top(&mut body, 1), buf);
         } else {
             header::draw_title(&cx, &self.engine, header_row, buf);
@@ -85,6 +86,7 @@ impl App {
             lacks_source: self.panes.source.lacks_source(&cx),
             needs_isa: cx.target.threads.wave_groups().has_fault || cx.target.steps_instructions,
             lists_kernels: self.seen.moment == Moment::KernelsListed && cx.target.inferiors.len() <= 1,
+            is_job: session.is_job(),
             footer_rows: caption_height + u16::from(self.engine.player().is_some()),
             without_tab,
             rows_needed: &mut |pane, width| self.panes.get_mut(pane).rows_needed(&cx, width).min(1000) as u16,

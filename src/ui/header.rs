@@ -10,9 +10,10 @@ use crate::diagnosis;
 use crate::engine::Engine;
 use crate::inspect::dispatch::lds_bytes;
 use crate::inspect::hip_calls::Probe;
+use crate::journal::Unseen;
 use crate::protocol::*;
 use crate::report::launches::{chevrons, kernel_name};
-use crate::session::{DebuggerStatus, ExitStatus, ProcessOrigin, Target};
+use crate::session::{DebuggerStatus, ExitStatus, ProcessOrigin};
 use crate::theme::Role;
 
 /// Work that takes longer than this is named in the header.
@@ -25,7 +26,7 @@ pub fn draw(cx: &DrawContext, engine: &Engine, row: Rect, buf: &mut Buffer) {
     if let Some(activity) = activity(cx, engine) {
         put_next(buf, &mut rest, &Line::from(cx.span(Role::Warning, format!("{activity}  "))));
     }
-    let focus = Line::from(cx.span(Role::Accent, focus(cx.target)));
+    let focus = Line::from(cx.span(Role::Accent, focus(cx)));
     let room = usize::from(rest.width).saturating_sub(focus.width() + 2);
     let mut modes = modes(cx);
     while modes.iter().map(|(_, mode)| mode.len() + 3).sum::<usize>() > room + 3 {
@@ -84,6 +85,8 @@ pub fn draw_warnings(cx: &DrawContext, body: &mut Rect, buf: &mut Buffer) {
     let ending = match &cx.target.status {
         // Each round ends its debuggers, and the timeline tells of one that died.
         _ if cx.lookup.session.stress.is_some() => None,
+        // A rank's debugger ends with its process.
+        _ if cx.target.process.is_some() && cx.target.ending().is_some() => None,
         DebuggerStatus::Ended(reason) if cx.lookup.is_live() => {
             Some(format!("{reason}. This is its last state; {} starts again.", cx.key("run")))
         }
@@ -92,6 +95,9 @@ pub fn draw_warnings(cx: &DrawContext, body: &mut Rect, buf: &mut Buffer) {
     };
     let endings = ending.into_iter().map(|text| (Role::Error, '✖', text));
     let problems = cx.target.breakpoint_problems().map(|problem| problem.to_string());
+    let root = cx.lookup.session.target(cx.lookup.session.root());
+    let unfollowed = root.unseen().into_iter().filter(|it| matches!(it, Unseen::Process { was_attached: false, .. }));
+    let problems = problems.chain(unfollowed.take(1).map(|unseen| unseen.to_string()));
     let warnings = problems.chain(cx.target.warnings.iter().map(ToString::to_string));
     let warnings = endings.chain(warnings.map(|text| (Role::Warning, '⚠', text)));
     let width = body.width.saturating_sub(4);
@@ -113,7 +119,9 @@ fn state<'a>(cx: &DrawContext) -> Span<'a> {
     let is_running =
         target.focused_thread().filter(|_| target.non_stop).map_or(target.is_running(), |thread| thread.running);
     let (role, text) = match (&target.status, fault, ending, target.stop.as_ref().map(|stop| &stop.reason)) {
-        (DebuggerStatus::Ended(_), ..) if ending.is_none() || !cx.lookup.session.is_stress() => {
+        (DebuggerStatus::Ended(_), ..)
+            if ending.is_none() || !(cx.lookup.session.is_stress() || target.process.is_some()) =>
+        {
             (Role::Error, "✖ debugger ended".into())
         }
         (DebuggerStatus::Starting, ..) if !target.has_process() => (Role::Dim, "○ starting".into()),
@@ -215,11 +223,14 @@ fn modes(cx: &DrawContext) -> Vec<(u8, String)> {
     modes
 }
 
-fn focus(target: &Target) -> String {
+fn focus(cx: &DrawContext) -> String {
+    let (session, target) = (cx.lookup.session, cx.target);
+    let launcher = session.is_job().then(|| "launcher".into());
+    let rank = session.rank(cx.lookup.debugger).map(|rank| rank.name.to_string()).or(launcher);
     let inferior = (target.inferiors.len() > 1).then(|| format!("inferior {}", target.focus.inferior));
     let thread = target.focused_thread();
     let lane = thread.and(target.focus.lane).map(|lane| format!("lane {lane}"));
-    itertools::join([inferior, thread.map(|thread| thread.label()), lane].into_iter().flatten(), " · ") + " "
+    itertools::join([rank, inferior, thread.map(|thread| thread.label()), lane].into_iter().flatten(), " · ") + " "
 }
 
 /// `launch 3: smooth<<<16, 256>>>`, at the breakpoint on every launch. The probe has noted it just before.

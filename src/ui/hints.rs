@@ -88,6 +88,9 @@ fn for_moving(cx: &DrawContext, app: &App) -> Vec<Hint> {
     match thread {
         _ if cx.focused.slot() == Slot::Whole || target.status == DebuggerStatus::Starting => vec![],
         _ if target.origin == ProcessOrigin::Core => vec![],
+        _ if target.has_ended() && cx.lookup.session.is_job() => {
+            vec![("previous-rank,next-rank", "rank"), ("run", "run")]
+        }
         _ if target.has_ended() => vec![("run", "run")],
         _ if !target.has_process() => {
             let output = target.inferior(target.focus.inferior).filter(|inferior| !inferior.output.is_empty());
@@ -124,6 +127,7 @@ fn for_a_stop(cx: &DrawContext, app: &App) -> Vec<Hint> {
     let has_others = is_on_wave && cx.target.threads.wave_groups().waves > 1;
     let (is_code, can_change) = (is_in_code(cx), can_change(cx));
     let hints = [
+        (cx.lookup.session.is_job(), ("previous-rank,next-rank", "rank")),
         (has_others, ("previous-wave,next-wave", "wave")),
         (is_on_wave, ("previous-lane,next-lane", "lane")),
         (can_change && is_code, ("break", "breakpoint")),

@@ -13,6 +13,7 @@ mod follow;
 mod header;
 mod hints;
 mod input;
+mod job_bar;
 mod keymap;
 mod layout;
 mod messages;

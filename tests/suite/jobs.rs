@@ -1,7 +1,5 @@
 //! Triage on every rank of a job, and `wavebreak merge`.
 
-use std::process::Command;
-
 use serde_json::json;
 
 use crate::support::*;
@@ -19,9 +17,7 @@ pub fn tests() -> Vec<Trial> {
 }
 
 fn under_mpirun(arguments: &[&str]) -> Outcome {
-    let flags = |part| String::from_utf8(Command::new("mpicc").arg(part).output().unwrap().stdout).unwrap();
-    let flags = format!("-g {} {}", flags("--showme:compile"), flags("--showme:link"));
-    let program = compile_with(RANKS, &flags.split_whitespace().collect::<Vec<_>>());
+    let program = compile_for_mpi(RANKS);
     let mpirun = Run::new("mpirun").args(["--allow-run-as-root", "--oversubscribe", "-n", "3"]);
     let triage = mpirun.args([env!("CARGO_BIN_EXE_wavebreak"), "triage", "--gdb", "gdb", "--out", "out"]);
     triage.arg(program).args(arguments).run()

@@ -6,16 +6,23 @@ use crate::support::*;
 
 pub fn tests() -> Vec<Trial> {
     let walk = |name| {
-        let need = if name == "hang" { Need::EndlessKernel } else { Need::Gpu };
-        trial(&format!("walkthroughs::{name}"), &[need], move || follow(&format!("docs/walkthrough-{name}.md")))
+        let needs: &[Need] = match name {
+            "hang" => &[Need::EndlessKernel],
+            "job" => &[Need::Gpu, Need::Program("mpirun")],
+            _ => &[Need::Gpu],
+        };
+        trial(&format!("walkthroughs::{name}"), needs, move || follow(&format!("docs/walkthrough-{name}.md")))
     };
-    ["fault", "hang", "wrong-value"].map(walk).into()
+    ["fault", "hang", "wrong-value", "job"].map(walk).into()
 }
 
 fn follow(page: &str) {
     let page = std::fs::read_to_string(project_file(page)).unwrap();
     let scratch = Scratch::new();
-    let shell = |commands: &str| shell_beside_samples(&scratch, &format!("set -e\n{commands}"));
+    let shell = |commands: &str| {
+        let shell = shell_beside_samples(&scratch, &format!("set -e\n{commands}"));
+        shell.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
+    };
     let blocks: Vec<_> = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
 
     let mut terminal = shell(blocks[0]).terminal(140, 44);

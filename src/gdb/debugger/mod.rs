@@ -8,6 +8,7 @@ pub mod scripted;
 mod secrets;
 mod signals;
 mod terminals;
+mod thread_runs;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::future::{OptionFuture, join_all};
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use rustix::process::Pid;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
@@ -51,8 +52,6 @@ struct Inner {
     remote_terminals: RefCell<BTreeMap<InferiorId, LimitedOutput>>,
     /// Where standard error goes: behind a launcher with no frames, it carries the program's output.
     stderr_owner: Cell<Option<InferiorId>>,
-    source_map: RefCell<Vec<(OsText, OsText)>>,
-    sources_coming: RefCell<FxHashSet<OsText>>,
     interrupts: Cell<u64>,
 }
 
@@ -103,8 +102,6 @@ impl Debugger {
                 reads_errors,
                 remote_terminals: RefCell::default(),
                 stderr_owner: Cell::new(None),
-                source_map: RefCell::default(),
-                sources_coming: RefCell::default(),
                 interrupts: Cell::new(0),
             }))
         });
@@ -205,23 +202,28 @@ impl Debugger {
     }
 
     pub async fn fetch_source(&self, file: OsText) {
-        if self.0.sources_coming.borrow_mut().insert(file.clone()) {
-            let map = self.0.source_map.borrow().clone();
-            sources::fetch(self, file.clone(), &map, false).await;
-            self.0.sources_coming.borrow_mut().remove(&file);
+        // The ranks on one machine all want the same file, and one of them reads it.
+        let key = (self.target().host().map(str::to_owned), file.clone());
+        if self.0.live.sources_coming().insert(key.clone()) {
+            sources::fetch(self, file, &self.source_map(), false).await;
+            self.0.live.sources_coming().remove(&key);
+            self.0.live.wake_waiters();
         } else {
-            self.0.live.until(|_| !self.0.sources_coming.borrow().contains(&file)).await;
+            self.0.live.until(|_| !self.0.live.sources_coming().contains(&key)).await;
         }
     }
 
     /// Shows what the user has just done to a file in their editor.
     pub async fn fetch_edited_source(&self, file: OsText) {
-        let map = self.0.source_map.borrow().clone();
-        sources::fetch(self, file, &map, true).await;
+        sources::fetch(self, file, &self.source_map(), true).await;
+    }
+
+    fn source_map(&self) -> Vec<(OsText, OsText)> {
+        self.0.live.source_map().clone()
     }
 
     pub fn map_source(&self, from: OsText, to: OsText) {
-        self.0.source_map.borrow_mut().push((from, to));
+        self.0.live.source_map().push((from, to));
         self.note(Note::SourcesMoved);
     }
 

@@ -63,7 +63,7 @@ impl Debugger {
             }
             let starts_process = slice.iter().any(|line| line.starts_with(b"=thread-group-started"));
             let changed = if starts_process { sources::take_changed(self.live()).await } else { Vec::new() };
-            slice.into_iter().for_each(|line| self.record(Event::Received(line)));
+            self.record_lines(slice);
             if !changed.is_empty() {
                 self.note(Note::SourcesChanged(changed));
             }

@@ -49,6 +49,11 @@ impl Debugger {
         self.0.remote_terminals.borrow().values().for_each(LimitedOutput::flush);
     }
 
+    /// The name of the inferior's terminal, if that is on this machine.
+    pub fn terminal_name(&self, inferior: InferiorId) -> Option<OsText> {
+        Some(self.0.terminals.borrow().get(&inferior)?.name.clone())
+    }
+
     pub fn has_terminal(&self, inferior: InferiorId) -> bool {
         self.0.terminals.borrow().contains_key(&inferior) || self.0.remote_terminals.borrow().contains_key(&inferior)
     }

@@ -1,4 +1,5 @@
 //! Says in a line what a value is across the lanes of a wave: `4096 + 4·lane, except lane 37 = NaN`.
+//! The ranks of a job can stand in for the lanes.
 //!
 //! A formula is shown only if it gives the exact value of every lane that is not listed as an exception.
 
@@ -7,21 +8,36 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::scalar::{Scalar, fraction};
-use crate::protocol::{Lane, LaneSet};
+use crate::protocol::{Lane, LaneSet, ranges};
 
 /// More different values than this do not fit a line.
 const MAX_GROUPS: usize = 4;
-const MAX_RANGES: u32 = 6;
+const MAX_RANGES: usize = 6;
 /// The widths of the rows in which workgroups of two or three dimensions lie across a wave.
-const ROW_WIDTHS: [Lane; 5] = [2, 4, 8, 16, 32];
-const EVEN_LANES: u64 = 0x5555_5555_5555_5555;
+const ROW_WIDTHS: [u32; 5] = [2, 4, 8, 16, 32];
+/// How many formulas of a kind are tried, however many ranks there are.
+const MAX_TRIES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {
     pub shape: PatternKind,
     /// The lanes that the shape leaves out, by value.
-    pub exceptions: Vec<(Scalar, LaneSet)>,
+    pub exceptions: Vec<Group>,
+    unit: Unit,
 }
+
+/// What the values belong to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unit {
+    Lane,
+    Rank,
+    Process,
+}
+
+/// A value, and the lanes that have it, in order.
+type Group = (Scalar, Vec<u32>);
+/// A shape, and its exceptions.
+type Fit = (PatternKind, Vec<Group>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum PatternKind {
@@ -29,7 +45,7 @@ pub enum PatternKind {
     Uniform(Scalar),
     Formula(Formula),
     /// A few values, each with its lanes.
-    Groups(Vec<(Scalar, LaneSet)>),
+    Groups(Vec<Group>),
     /// No rule: the least and the greatest.
     Range(Scalar, Scalar),
     /// No rule and no order: how many values there are.
@@ -41,7 +57,7 @@ pub enum PatternKind {
 pub struct Formula {
     base: Scalar,
     step: Scalar,
-    rows: Option<(Lane, i128)>,
+    rows: Option<(u32, i128)>,
 }
 
 /// The height of one lane in a sparkline.
@@ -58,34 +74,17 @@ pub enum Level {
 impl Pattern {
     /// `values` are in the order of their lanes. Inactive lanes are left out.
     pub fn of(values: &[(Lane, Scalar)]) -> Self {
-        let groups = group(values.iter());
-        let whole = |shape| Self { shape, exceptions: Vec::new() };
-        match &groups[..] {
-            [] => return whole(PatternKind::NoLanes),
-            [(value, _)] => return whole(PatternKind::Uniform(value.clone())),
-            _ => {}
-        }
-        let line = best_formula(values, lines(values));
-        if let Some(line) = line.as_ref().filter(|line| line.exceptions.is_empty()) {
-            return line.clone();
-        }
-        if let Some(pattern) = mostly_uniform(&groups, values.len()) {
-            return pattern;
-        }
-        if is_brief(&groups) || are_even_and_odd(&groups) {
-            return whole(PatternKind::Groups(groups));
-        }
-        [line, best_formula(values, planes(values))]
-            .into_iter()
-            .flatten()
-            .min_by_key(|pattern| pattern.odd_lanes().len())
-            .or_else(|| range(values))
-            .unwrap_or(whole(PatternKind::Various(groups.len())))
+        Self::across(Unit::Lane, &values.iter().map(|(lane, value)| ((*lane).into(), value.clone())).collect_vec())
+    }
+
+    pub fn across(unit: Unit, values: &[(u32, Scalar)]) -> Self {
+        let (shape, exceptions) = best_fit(unit, values);
+        Self { shape, exceptions, unit }
     }
 
     /// The lanes that are exceptions.
     pub fn odd_lanes(&self) -> LaneSet {
-        LaneSet(self.exceptions.iter().fold(0, |all, (_, lanes)| all | lanes.0))
+        self.exceptions.iter().flat_map(|(_, lanes)| lanes).filter_map(|&lane| Lane::try_from(lane).ok()).collect()
     }
 
     pub fn is_uniform(&self) -> bool {
@@ -94,17 +93,82 @@ impl Pattern {
 
     /// What follows the shape, to be shown in a colour of its own: `except lane 37 = NaN`.
     pub fn exceptions_text(&self) -> Option<String> {
-        let one = |(value, lanes): &(Scalar, LaneSet)| format!("{} = {value}", lanes.named());
+        let one = |(value, lanes): &Group| format!("{} = {value}", self.unit.named(lanes));
         (!self.exceptions.is_empty()).then(|| format!("except {}", self.exceptions.iter().map(one).join("; ")))
+    }
+
+    pub fn shape_text(&self) -> String {
+        match &self.shape {
+            PatternKind::NoLanes => "no active lanes".into(),
+            PatternKind::Uniform(value) => value.to_string(),
+            PatternKind::Formula(formula) => formula.text(self.unit.noun(1)),
+            PatternKind::Groups(groups) if self.unit != Unit::Process && are_even_and_odd(groups) => {
+                let even = groups[0].1[0] as usize % 2;
+                format!("{} in even {}, {} in odd", groups[even].0, self.unit.noun(2), groups[1 - even].0)
+            }
+            PatternKind::Groups(groups) => {
+                let has_lists = groups.iter().any(|(_, lanes)| count_ranges(lanes) > 1);
+                let mut texts = groups.iter().enumerate().map(|(index, (value, lanes))| match index {
+                    0 => format!("{value} in {}", self.unit.named(lanes)),
+                    _ => format!("{value} in {}", as_ranges(lanes)),
+                });
+                texts.join(if has_lists { "; " } else { ", " })
+            }
+            PatternKind::Range(least, most) => format!("{least} … {most}"),
+            PatternKind::Various(count) => format!("{count} different values"),
+        }
     }
 }
 
+impl Unit {
+    fn noun(self, count: usize) -> &'static str {
+        let nouns = match self {
+            Self::Lane => ["lane", "lanes"],
+            Self::Rank => ["rank", "ranks"],
+            Self::Process => ["process", "processes"],
+        };
+        nouns[usize::from(count != 1)]
+    }
+
+    fn named(self, lanes: &[u32]) -> String {
+        format!("{} {}", self.noun(lanes.len()), as_ranges(lanes))
+    }
+}
+
+fn best_fit(unit: Unit, values: &[(u32, Scalar)]) -> Fit {
+    let groups = group(values.iter());
+    let whole = |shape| (shape, Vec::new());
+    match &groups[..] {
+        [] => return whole(PatternKind::NoLanes),
+        [(value, _)] => return whole(PatternKind::Uniform(value.clone())),
+        _ => {}
+    }
+    // Pids follow each other only by chance.
+    let in_formulas = if unit == Unit::Process { &[] } else { values };
+    let line = best_formula(in_formulas, lines(in_formulas));
+    if let Some(line) = line.as_ref().filter(|(_, exceptions)| exceptions.is_empty()) {
+        return line.clone();
+    }
+    if let Some(fit) = mostly_uniform(&groups, values.len()) {
+        return fit;
+    }
+    if is_brief(&groups) || (unit != Unit::Process && are_even_and_odd(&groups)) {
+        return whole(PatternKind::Groups(groups));
+    }
+    [line, best_formula(in_formulas, planes(in_formulas))]
+        .into_iter()
+        .flatten()
+        .min_by_key(|(_, exceptions)| exceptions.iter().map(|(_, lanes)| lanes.len()).sum::<usize>())
+        .or_else(|| range(values))
+        .unwrap_or(whole(PatternKind::Various(groups.len())))
+}
+
 /// One level for each lane of a wave of `wave_size` lanes. Equal values are drawn at half height.
-pub fn levels(values: &[(Lane, Scalar)], wave_size: usize) -> Vec<Level> {
+pub fn levels(values: &[(impl Copy + Into<usize>, Scalar)], wave_size: usize) -> Vec<Level> {
     let extremes = values.iter().filter_map(|(_, value)| value.magnitude()).minmax().into_option();
     let mut levels = vec![Level::Absent; wave_size];
     for (lane, value) in values {
-        if let Some(level) = levels.get_mut(usize::from(*lane)) {
+        if let Some(level) = levels.get_mut((*lane).into()) {
             *level = match (value.magnitude(), extremes) {
                 (Some(value), Some((least, most))) if least < most => {
                     Level::Height((fraction(value, least, most) * 7.0).round() as u8)
@@ -134,44 +198,50 @@ impl Level {
     }
 }
 
-fn group<'a>(values: impl Iterator<Item = &'a (Lane, Scalar)>) -> Vec<(Scalar, LaneSet)> {
-    let mut groups: Vec<(Scalar, LaneSet)> = Vec::new();
+fn group<'a>(values: impl Iterator<Item = &'a (u32, Scalar)>) -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
     for (lane, value) in values {
-        let bit = LaneSet::from_iter([*lane]);
         match groups.iter_mut().find(|(known, _)| known == value) {
-            Some((_, lanes)) => lanes.0 |= bit.0,
-            None => groups.push((value.clone(), bit)),
+            Some((_, lanes)) => lanes.push(*lane),
+            None => groups.push((value.clone(), vec![*lane])),
         }
     }
     groups
 }
 
-fn is_brief(groups: &[(Scalar, LaneSet)]) -> bool {
-    let ranges = groups.iter().map(|(_, lanes)| (lanes.0 & !(lanes.0 << 1)).count_ones()).sum::<u32>();
-    groups.len() <= MAX_GROUPS && ranges <= MAX_RANGES
+fn as_ranges(lanes: &[u32]) -> String {
+    ranges(lanes.iter().map(|&lane| lane.into()))
 }
 
-fn are_even_and_odd(groups: &[(Scalar, LaneSet)]) -> bool {
-    let parity = |lanes: &LaneSet| (lanes.0 & EVEN_LANES != 0, lanes.0 & !EVEN_LANES != 0);
+fn count_ranges(lanes: &[u32]) -> usize {
+    lanes.chunk_by(|lane, next| lane.checked_add(1) == Some(*next)).count()
+}
+
+fn is_brief(groups: &[Group]) -> bool {
+    groups.len() <= MAX_GROUPS && groups.iter().map(|(_, lanes)| count_ranges(lanes)).sum::<usize>() <= MAX_RANGES
+}
+
+fn are_even_and_odd(groups: &[Group]) -> bool {
+    let parity = |lanes: &[u32]| lanes.iter().map(|lane| lane % 2).all_equal_value().ok();
     matches!(groups, [(_, one), (_, other)]
-        if one.len() > 2 && parity(one).0 != parity(one).1 && parity(other) == (parity(one).1, parity(one).0))
+        if one.len() > 2 && parity(one).zip(parity(other)).is_some_and(|(one, other)| one != other))
 }
 
-fn mostly_uniform(groups: &[(Scalar, LaneSet)], lanes: usize) -> Option<Pattern> {
-    let usual = groups.iter().position(|(_, group)| group.len() as usize * 4 >= lanes * 3)?;
+fn mostly_uniform(groups: &[Group], lanes: usize) -> Option<Fit> {
+    let usual = groups.iter().position(|(_, group)| group.len() * 4 >= lanes * 3)?;
     let mut exceptions = groups.to_vec();
     let shape = PatternKind::Uniform(exceptions.remove(usual).0);
-    (is_brief(&exceptions) || exceptions.len() == 1).then_some(Pattern { shape, exceptions })
+    (is_brief(&exceptions) || exceptions.len() == 1).then_some((shape, exceptions))
 }
 
 /// The formula that fits the most lanes, if it fits at least half of them and the exceptions are short to list.
-fn best_formula(values: &[(Lane, Scalar)], candidates: impl Iterator<Item = Formula>) -> Option<Pattern> {
+fn best_formula(values: &[(u32, Scalar)], candidates: impl Iterator<Item = Formula>) -> Option<Fit> {
     let mut best: Option<(Formula, usize)> = None;
     for formula in candidates.dedup() {
         let allowed = best.as_ref().map_or(values.len() / 2 + 1, |(_, misses)| *misses);
         let misses = values.iter().filter(|(lane, value)| !formula.gives(*lane, value)).take(allowed).count();
         // Any two points lie on a line, and any three on a plane.
-        let evidence = formula.rows.map_or(3, |(width, _)| usize::from(width).max(4) + 2);
+        let evidence = formula.rows.map_or(3, |(width, _)| width.max(4) as usize + 2);
         if misses < allowed && values.len() - misses >= evidence {
             best = Some((formula, misses));
             if misses == 0 {
@@ -181,46 +251,51 @@ fn best_formula(values: &[(Lane, Scalar)], candidates: impl Iterator<Item = Form
     }
     let (formula, _) = best?;
     let exceptions = group(values.iter().filter(|(lane, value)| !formula.gives(*lane, value)));
-    is_brief(&exceptions).then_some(Pattern { shape: PatternKind::Formula(formula), exceptions })
+    is_brief(&exceptions).then_some((PatternKind::Formula(formula), exceptions))
 }
 
 /// The lines through neighbouring lanes.
-fn lines(values: &[(Lane, Scalar)]) -> impl Iterator<Item = Formula> {
-    values.iter().tuple_windows().filter_map(|((lane, value), (next_lane, next))| {
-        let (lane, apart) = (i128::from(*lane), i128::from(*next_lane) - i128::from(*lane));
-        let (base, step) = match value.integer().zip(next.integer()) {
-            Some((whole, next)) => {
-                let step = next.checked_sub(whole)?.checked_div(apart)?;
-                (value.with_integer(whole.checked_sub(step.checked_mul(lane)?)?)?, Scalar::Integer(step))
-            }
-            None => {
-                let step = (next.decimal()? - value.decimal()?) / apart as f64;
-                (value.with_decimal(value.decimal()? - step * lane as f64)?, value.with_decimal(step)?)
-            }
-        };
-        (step.magnitude()? != 0.0).then_some(Formula { base, step, rows: None })
-    })
+fn lines(values: &[(u32, Scalar)]) -> impl Iterator<Item = Formula> {
+    values.iter().tuple_windows().step_by(1 + values.len() / (MAX_TRIES + 1)).filter_map(
+        |((lane, value), (next_lane, next))| {
+            let (lane, apart) = (i128::from(*lane), i128::from(*next_lane) - i128::from(*lane));
+            let (base, step) = match value.integer().zip(next.integer()) {
+                Some((whole, next)) => {
+                    let step = next.checked_sub(whole)?.checked_div(apart)?;
+                    (value.with_integer(whole.checked_sub(step.checked_mul(lane)?)?)?, Scalar::Integer(step))
+                }
+                None => {
+                    let step = (next.decimal()? - value.decimal()?) / apart as f64;
+                    (value.with_decimal(value.decimal()? - step * lane as f64)?, value.with_decimal(step)?)
+                }
+            };
+            (step.magnitude()? != 0.0).then_some(Formula { base, step, rows: None })
+        },
+    )
 }
 
 /// The planes through a lane, the next one and the one a row on, tried at a few places.
-fn planes(values: &[(Lane, Scalar)]) -> impl Iterator<Item = Formula> {
-    let at = |lane: Lane| values[values.binary_search_by_key(&lane, |(lane, _)| *lane).ok()?].1.integer();
-    ROW_WIDTHS.into_iter().cartesian_product(values.iter().step_by(7)).filter_map(move |(width, (lane, value))| {
-        let whole = value.integer()?;
-        let (step, stride) =
-            (at(lane.checked_add(1)?)?.checked_sub(whole)?, at(lane.checked_add(width)?)?.checked_sub(whole)?);
-        let offset =
-            step.checked_mul((lane % width).into())?.checked_add(stride.checked_mul((lane / width).into())?)?;
-        let base = value.with_integer(whole.checked_sub(offset)?)?;
-        (step.checked_mul(width.into())? != stride).then_some(Formula {
-            base,
-            step: Scalar::Integer(step),
-            rows: Some((width, stride)),
+fn planes(values: &[(u32, Scalar)]) -> impl Iterator<Item = Formula> {
+    let at = |lane: u32| values[values.binary_search_by_key(&lane, |(lane, _)| *lane).ok()?].1.integer();
+    ROW_WIDTHS
+        .into_iter()
+        .cartesian_product(values.iter().step_by(7 * (1 + values.len() / (MAX_TRIES + 1))))
+        .filter_map(move |(width, (lane, value))| {
+            let whole = value.integer()?;
+            let (step, stride) =
+                (at(lane.checked_add(1)?)?.checked_sub(whole)?, at(lane.checked_add(width)?)?.checked_sub(whole)?);
+            let offset =
+                step.checked_mul((lane % width).into())?.checked_add(stride.checked_mul((lane / width).into())?)?;
+            let base = value.with_integer(whole.checked_sub(offset)?)?;
+            (step.checked_mul(width.into())? != stride).then_some(Formula {
+                base,
+                step: Scalar::Integer(step),
+                rows: Some((width, stride)),
+            })
         })
-    })
 }
 
-fn range(values: &[(Lane, Scalar)]) -> Option<Pattern> {
+fn range(values: &[(u32, Scalar)]) -> Option<Fit> {
     let kind = &values.iter().find(|(_, value)| value.magnitude().is_some())?.1;
     let is_ordered = |value: &Scalar| value.magnitude().is_some() && value.is_like(kind);
     let ordered = values.iter().map(|(_, value)| value).filter(|value| is_ordered(value));
@@ -231,11 +306,11 @@ fn range(values: &[(Lane, Scalar)]) -> Option<Pattern> {
     } else {
         PatternKind::Range(least.clone(), most.clone())
     };
-    (exceptions.len() <= MAX_GROUPS).then_some(Pattern { shape, exceptions })
+    (exceptions.len() <= MAX_GROUPS).then_some((shape, exceptions))
 }
 
 impl Formula {
-    fn gives(&self, lane: Lane, value: &Scalar) -> bool {
+    fn gives(&self, lane: u32, value: &Scalar) -> bool {
         value.is_like(&self.base)
             && match (self.base.integer().zip(self.step.integer()), value) {
                 (Some((base, step)), _) => {
@@ -252,20 +327,18 @@ impl Formula {
     }
 
     /// From the numbers as they are shown, so that the text is what was checked.
-    fn decimal_at(&self, lane: Lane) -> Option<f64> {
+    fn decimal_at(&self, lane: u32) -> Option<f64> {
         Some(self.base.decimal()? + self.step.decimal()? * f64::from(lane))
             .filter(|sum| (*sum as f32).is_finite() || matches!(self.base, Scalar::Double(_)))
     }
-}
 
-impl fmt::Display for Formula {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+    fn text(&self, lane: &str) -> String {
         let terms = match self.rows {
-            None => vec![(self.step.clone(), "lane".to_owned())],
+            None => vec![(self.step.clone(), lane.to_owned())],
             Some((width, stride)) => {
                 vec![
-                    (self.step.clone(), format!("(lane%{width})")),
-                    (Scalar::Integer(stride), format!("(lane/{width})")),
+                    (self.step.clone(), format!("({lane}%{width})")),
+                    (Scalar::Integer(stride), format!("({lane}/{width})")),
                 ]
             }
         };
@@ -281,39 +354,15 @@ impl fmt::Display for Formula {
             };
             text += &if size == "1" { name.clone() } else { format!("{size}·{name}") };
         }
-        formatter.pad(&text)
-    }
-}
-
-impl fmt::Display for PatternKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::NoLanes => formatter.pad("no active lanes"),
-            Self::Uniform(value) => value.fmt(formatter),
-            Self::Formula(formula) => formula.fmt(formatter),
-            Self::Groups(groups) if are_even_and_odd(groups) => {
-                let even = usize::from(groups[0].1.0 & EVEN_LANES == 0);
-                write!(formatter, "{} in even lanes, {} in odd", groups[even].0, groups[1 - even].0)
-            }
-            Self::Groups(groups) => {
-                let has_lists = groups.iter().any(|(_, lanes)| lanes.to_string().contains(','));
-                let mut texts = groups.iter().enumerate().map(|(index, (value, lanes))| match index {
-                    0 => format!("{value} in {}", lanes.named()),
-                    _ => format!("{value} in {lanes}"),
-                });
-                formatter.pad(&texts.join(if has_lists { "; " } else { ", " }))
-            }
-            Self::Range(least, most) => write!(formatter, "{least} … {most}"),
-            Self::Various(count) => write!(formatter, "{count} different values"),
-        }
+        text
     }
 }
 
 impl fmt::Display for Pattern {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.exceptions_text() {
-            Some(exceptions) => write!(formatter, "{}, {exceptions}", self.shape),
-            None => self.shape.fmt(formatter),
+            Some(exceptions) => write!(formatter, "{}, {exceptions}", self.shape_text()),
+            None => formatter.pad(&self.shape_text()),
         }
     }
 }
@@ -366,11 +415,22 @@ mod tests {
     }
 
     #[test]
+    fn ranks_have_patterns_too_however_many() {
+        let across = |unit, value: fn(i128) -> i128| {
+            Pattern::across(unit, &(0..1024).map(|rank| (rank, Scalar::Integer(value(rank.into())))).collect_vec())
+        };
+        let broken_line = |rank| if rank == 700 { -1 } else { 8 * rank };
+        assert_eq!(across(Unit::Rank, broken_line).to_string(), "8·rank, except rank 700 = -1");
+        assert_eq!(across(Unit::Rank, |rank| rank % 8).to_string(), "(rank%8)");
+        assert_eq!(across(Unit::Process, |pid| pid).to_string(), "0 … 1023");
+    }
+
+    #[test]
     fn a_sparkline_shows_odd_and_absent_lanes() {
         let values = [0.0, 7.0, f64::NAN, 2.0]
             .into_iter()
             .zip(0..)
-            .map(|(value, lane)| (lane, Scalar::Double(value)))
+            .map(|(value, lane)| (lane as Lane, Scalar::Double(value)))
             .collect_vec();
         let levels = levels(&values, 5);
         assert_eq!(levels.iter().map(|level| level.glyph()).collect::<String>(), "▁█✖▃·");
@@ -405,10 +465,10 @@ mod tests {
             let values = LaneSet(active).iter().map(|lane| (lane, Scalar::Integer(*spoilt.get(&lane).unwrap_or(&value(lane))))).collect_vec();
             let pattern = Pattern::of(&values);
             for (lane, value) in &values {
-                let in_group = |groups: &[(Scalar, LaneSet)]| groups.iter().find(|(_, lanes)| lanes.contains(*lane)).map(|(value, _)| value.clone());
+                let in_group = |groups: &[Group]| groups.iter().find(|(_, lanes)| lanes.contains(&(*lane).into())).map(|(value, _)| value.clone());
                 let holds = in_group(&pattern.exceptions).map_or_else(|| match &pattern.shape {
                     PatternKind::Uniform(all) => all == value,
-                    PatternKind::Formula(formula) => Some(evaluate(&formula.to_string(), (*lane).into())) == value.integer(),
+                    PatternKind::Formula(formula) => Some(evaluate(&formula.text("lane"), (*lane).into())) == value.integer(),
                     PatternKind::Groups(groups) => in_group(groups).as_ref() == Some(value),
                     PatternKind::Range(least, most) => (least.integer()..=most.integer()).contains(&value.integer()),
                     PatternKind::NoLanes | PatternKind::Various(_) => false,

@@ -30,7 +30,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         return Ok(());
     }
     lines.iter().for_each(|line| gdb.note(Note::Typed(line.clone())));
-    let mut stops = gdb.target().stops;
+    let (mut stops, stops_in_job) = (gdb.target().stops, gdb.live().session().debugger_stops);
     let line = first.strip_suffix('&').unwrap_or(first).trim_end();
     let mut wait = wait && line == first;
     match if lines.len() > 1 { Command::Plain { read_only: false } } else { Command::read(line) } {
@@ -84,7 +84,12 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
         }
     }
     if wait {
-        gdb.until(|target| run_has_ended(target, stops)).await?;
+        tokio::select! {
+            biased;
+            ended = gdb.until(|target| run_has_ended(target, stops)) => ended?,
+            // A launcher runs on while its ranks are stopped.
+            () = super::ranks::until_stopped(gdb.live(), stops_in_job) => return Ok(()),
+        }
         if !gdb.target().has_process() {
             // Only the last of them names a fatal signal.
             timeout(LAST_RECORD, gdb.until(|target| target.stops > stops)).await.ok();
@@ -109,11 +114,20 @@ pub fn run_has_ended(target: &Target, stops: usize) -> bool {
 
 /// Runs what `-ex` and `-x` gave. As in GDB, an error ends its file and the next one still runs.
 pub async fn execute_files(gdb: &Debugger, files: &[Vec<String>]) -> Result<()> {
+    execute_files_with(gdb, files, async |lines| execute(gdb, lines, true).await).await
+}
+
+/// `execute` runs one command or block, to its end.
+pub async fn execute_files_with(
+    gdb: &Debugger,
+    files: &[Vec<String>],
+    execute: impl AsyncFn(Vec<String>) -> Result<()>,
+) -> Result<()> {
     for lines in files {
         let mut blocks = Blocks::default();
         let executed = async {
             for command in lines.iter().filter_map(|line| blocks.push(line)) {
-                execute(gdb, command, true).await?;
+                execute(command).await?;
             }
             ensure!(!blocks.is_open(), "a block has no `end`, so it was not run");
             Ok(())

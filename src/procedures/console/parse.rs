@@ -131,6 +131,52 @@ impl<'a> Command<'a> {
     }
 }
 
+/// Which of a job's debuggers a console command is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    Selected,
+    /// Those of the chosen ranks that are stopped, or that run.
+    StoppedRanks,
+    RunningRanks,
+    /// It sets GDB up, so later ranks run it too.
+    EveryDebugger,
+    /// It is about the next run.
+    Root,
+    /// `run` and `kill`.
+    WholeJob,
+}
+
+impl Reach {
+    pub fn of(lines: &[String]) -> Self {
+        const SETUP: [Name; 6] =
+            [("dprintf", 2), ("catch", 3), ("handle", 3), ("skip", 2), ("directory", 3), ("define", 3)];
+        const SETTINGS: [Name; 5] =
+            [("print", 1), ("substitute-path", 3), ("language", 2), ("amdgpu", 3), ("listsize", 3)];
+        const NEXT_RUN: [Name; 3] = [("args", 3), ("environment", 3), ("cwd", 3)];
+        let line = lines.first().map_or("", |line| line.trim().trim_end_matches('&').trim_end());
+        let (word, rest) = split_word(line);
+        let (setting, value) = split_word(rest);
+        let is_setting = |names: &[Name]| {
+            matches!(word, "set" | "unset")
+                && !value.starts_with('=')
+                && names.iter().any(|&it| abbreviates(setting, it))
+        };
+        match Command::read(line) {
+            _ if SETUP.into_iter().any(|name| abbreviates(word, name)) || is_setting(&SETTINGS) => Self::EveryDebugger,
+            _ if lines.len() > 1 => Self::Selected,
+            _ if is_setting(&NEXT_RUN) => Self::Root,
+            Command::Run { .. } => Self::WholeJob,
+            _ if abbreviates(word, ("kill", 1)) && rest.is_empty() => Self::WholeJob,
+            // An address means nothing in another process.
+            Command::Resume if rest.starts_with('*') || abbreviates(word, ("jump", 1)) => Self::Selected,
+            Command::Resume if abbreviates(word, ("signal", 3)) => Self::Selected,
+            Command::Step { .. } | Command::Resume => Self::StoppedRanks,
+            Command::Interrupt => Self::RunningRanks,
+            _ => Self::Selected,
+        }
+    }
+}
+
 /// For `break PLACE if CONDITION` and `condition N CONDITION`: the line up to the condition, the place, and the condition.
 pub fn split_condition(line: &str) -> Option<(&str, &str, &str)> {
     const WITH_IF: [Name; 6] =

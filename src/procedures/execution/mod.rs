@@ -109,16 +109,7 @@ async fn start_resume(gdb: &Debugger, resume: impl Query) -> Result<()> {
 
 /// Continues with the breakpoint off until the next stop, which drops the hits that other waves have yet to report.
 pub async fn resume_past_breakpoint(gdb: &Debugger) -> Result<()> {
-    let (ids, stops) = {
-        let target = gdb.target();
-        let places = &target.threads.wave_groups().at_address;
-        let holds_waves = |location: &Location| places.keys().any(|(_, address)| *address == location.address);
-        let was_hit = |id| target.stop.as_ref().is_some_and(|stop| stop.reason == StopReason::Breakpoint(id));
-        let held = target.breakpoints.values().filter(|breakpoint| {
-            breakpoint.enabled && (was_hit(breakpoint.id) || breakpoint.locations.iter().any(holds_waves))
-        });
-        (held.map(|breakpoint| breakpoint.id).collect::<Vec<_>>(), target.raw_stops)
-    };
+    let (ids, stops) = (breakpoints_that_hold_waves(&gdb.target()), gdb.target().raw_stops);
     ensure!(!ids.is_empty(), "no wave is at a breakpoint");
     gdb.ask(ChangeBreakpoints { ids: ids.clone(), change: Change::Disable }).await?;
     let resumed = resume(gdb, true).await;
@@ -130,6 +121,16 @@ pub async fn resume_past_breakpoint(gdb: &Debugger) -> Result<()> {
     }
     tokio::task::spawn_local(change_at_next_stop(gdb.clone(), resumed.is_ok().then_some(stops), ids, Change::Enable));
     resumed
+}
+
+pub fn breakpoints_that_hold_waves(target: &Target) -> Vec<BreakpointId> {
+    let places = &target.threads.wave_groups().at_address;
+    let holds_waves = |location: &Location| places.keys().any(|(_, address)| *address == location.address);
+    let was_hit = |id| target.stop.as_ref().is_some_and(|stop| stop.reason == StopReason::Breakpoint(id));
+    let held = target.breakpoints.values().filter(|breakpoint| {
+        breakpoint.enabled && (was_hit(breakpoint.id) || breakpoint.locations.iter().any(holds_waves))
+    });
+    held.map(|breakpoint| breakpoint.id).collect()
 }
 
 /// `stops` is the count before the resume. If there was no resume, the change is made at once.

@@ -5,9 +5,12 @@ mod variables;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rustc_hash::FxHashSet;
 
 use super::execution::barrier;
+use crate::diagnosis::rank_places::rank_places;
 use crate::gdb::Debugger;
+use crate::inspect::across_ranks::across_ranks;
 use crate::inspect::hip_calls::{Probe, launches_on_gpu};
 use crate::inspect::memory::heat_map::MatrixWindow;
 use crate::inspect::memory::pages::Pages;
@@ -23,6 +26,8 @@ pub const QUIET: Duration = Duration::from_millis(200);
 const BATCH: usize = 512;
 /// How many places the bundle covers.
 const PLACES: usize = 8;
+/// And how many ranks: the first ones, and as many at other places.
+const RANKS: usize = 8;
 const FRAMES: usize = 4;
 /// How many of the latest HIP calls are fetched at every stop, and for `:capture`.
 const CALLS: usize = 64;
@@ -31,8 +36,27 @@ const VECTOR_REGISTERS: usize = 32;
 /// A wave's registers can be 400 kB of text.
 const THREADS_WITH_REGISTERS: usize = 64;
 
-/// One wave in each of a few places, and the focused thread.
+/// The selected debugger's summary. In a job, also where every rank is, and the summaries of a few.
 pub fn stop_summary(lookup: &Lookup) {
+    debugger_summary(lookup);
+    let session = lookup.session;
+    let stopped = session.ranks().into_iter().filter(|rank| rank.target.rank_state().is_stopped());
+    let mut places = FxHashSet::default();
+    for (index, rank) in stopped.enumerate() {
+        let own = lookup.of(rank.debugger);
+        let is_new = rank_places(&own).into_iter().any(|at| places.len() < RANKS && places.insert(at.place));
+        if (index < RANKS || is_new) && session.is_worth_listing(rank.debugger) {
+            debugger_summary(&own);
+        }
+    }
+    let site = lookup.target.focus.context().and_then(|context| crate::inspect::variables::site(lookup, context).ok());
+    if let Some(site) = site.filter(|_| session.is_job()) {
+        session.watches.iter().for_each(|watch| drop(across_ranks(lookup, &site, watch)));
+    }
+}
+
+/// One wave in each of a few places, and the focused thread.
+fn debugger_summary(lookup: &Lookup) {
     // This also finds the faults that GDB holds back, for the tree and the gutters.
     if lookup.target.has_fault() {
         crate::report::report(lookup);
@@ -72,9 +96,17 @@ pub async fn fetch_everything(gdb: &Debugger) -> Result<()> {
     Ok(())
 }
 
-/// Every stopped thread.
+/// Every stopped thread of the selected rank, and of the chosen ones.
 pub fn everything(lookup: &Lookup) {
     stop_summary(lookup);
+    let others =
+        lookup.session.chosen_debuggers().into_iter().filter(|&it| lookup.session.target(it).rank_state().is_stopped());
+    let others = others.filter(|&other| other != lookup.debugger && lookup.session.is_job());
+    [lookup.debugger].into_iter().chain(others).for_each(|debugger| every_thread(&lookup.of(debugger)));
+}
+
+fn every_thread(lookup: &Lookup) {
+    debugger_summary(lookup);
     if lookup.threads_listed().is_ok() {
         variables::everything(lookup);
         shown_memory(lookup);

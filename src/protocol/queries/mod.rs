@@ -21,6 +21,7 @@ mod remote;
 mod setup;
 mod threads;
 mod variables;
+mod wave_summary;
 mod xnack;
 
 pub use address_filter::*;
@@ -44,4 +45,5 @@ pub use remote::*;
 pub use setup::*;
 pub use threads::*;
 pub use variables::*;
+pub use wave_summary::*;
 pub use xnack::*;

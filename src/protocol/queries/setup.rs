@@ -39,6 +39,13 @@ queries! {
 
     pub struct AddInferior;
 
+    /// Like [`AddInferior`], but GDB's notices of it stay out of the console.
+    pub struct AddSpareInferior;
+
+    pub struct RemoveInferior {
+        pub inferior: InferiorId,
+    }
+
     pub struct LoadProgram {
         pub inferior: InferiorId,
         pub path: OsText,
@@ -241,6 +248,35 @@ impl Query for AddInferior {
 
     fn captures_output(&self) -> bool {
         true
+    }
+}
+
+impl Query for AddSpareInferior {
+    type Answer = InferiorId;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", "add-inferior")]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<InferiorId> {
+        let added = |line: &str| line.strip_prefix("Added inferior ")?.split(' ').next()?.parse().ok();
+        nth(replies, 0)?.text().lines().find_map(added).ok_or(Unavailable::because("GDB named no new inferior"))
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Query for RemoveInferior {
+    type Answer = ();
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![format!("-remove-inferior i{}", self.inferior)]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<()> {
+        all_done(replies)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod breakpoints;
 mod focus;
+mod ranks;
 mod running;
 mod scripting;
 mod time;
@@ -38,8 +39,15 @@ pub struct ActionGroup {
     pub actions: &'static [Action],
 }
 
-const GENERAL: &[&ActionGroup] =
-    &[&running::ACTIONS, &breakpoints::ACTIONS, &focus::ACTIONS, &view::ACTIONS, &view::MOVES, &time::ACTIONS];
+const GENERAL: &[&ActionGroup] = &[
+    &running::ACTIONS,
+    &breakpoints::ACTIONS,
+    &focus::ACTIONS,
+    &ranks::ACTIONS,
+    &view::ACTIONS,
+    &view::MOVES,
+    &time::ACTIONS,
+];
 
 impl Action {
     pub const fn new(name: &'static str, help: &'static str, run: fn(&mut App, &str) -> Result<()>) -> Self {

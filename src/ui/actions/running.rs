@@ -1,12 +1,14 @@
 //! Actions that move the program.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::breakpoints::cursor_place;
 use super::{Action, ActionGroup};
-use crate::procedures::second_run;
-use crate::procedures::{breakpoints, execution};
-use crate::protocol::ResumeKind;
+use crate::engine::Rerun;
+use crate::gdb::Debugger;
+use crate::journal::Note;
+use crate::procedures::execution;
+use crate::protocol::{LocationSpec, ResumeKind};
 use crate::replay::SeekTarget;
 use crate::ui::App;
 
@@ -14,12 +16,21 @@ pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Running",
     pane: None,
     actions: &[
-        Action::new("run", "Start the program, or start it again; after GDB has died, a new GDB too", run).keys(&["r"]),
+        Action::new("run", "Start the program, or start it again; after GDB has died, a new GDB too", |app, _| {
+            app.engine.driver()?.rerun(Rerun::Plain)
+        })
+        .keys(&["r"]),
         Action::new("continue", "Continue; in non-stop mode, the selected thread", |app, _| resume(app, false))
             .keys(&["c", "f5"]),
         Action::new("continue-all", "Continue every stopped thread", |app, _| resume(app, true)),
         Action::new("continue-past", "Continue past all the waves at this breakpoint", |app, _| {
-            app.request("continuing", async |gdb| execution::resume_past_breakpoint(&gdb).await)
+            let is_job = app.session().is_job();
+            app.engine.driver()?.resume_ranks(async move |gdb: Debugger| {
+                match execution::breakpoints_that_hold_waves(&gdb.target()) {
+                    ids if is_job && ids.is_empty() => execution::resume(&gdb, true).await,
+                    _ => execution::resume_past_breakpoint(&gdb).await,
+                }
+            })
         })
         .keys(&["C"]),
         Action::new("next", "Step to the next line, over calls", |app, _| step(app, ResumeKind::Next))
@@ -37,55 +48,46 @@ pub const ACTIONS: ActionGroup = ActionGroup {
             .keys(&["A"]),
         Action::new("interrupt", "Stop the program, or cancel slow work", interrupt).keys(&["ctrl-c"]),
         Action::new("lock", "Switch whether a step moves the selected wave alone, or everything", |app, _| {
-            app.request("switching", async |gdb| {
-                execution::toggle_locking(&gdb);
-                Ok(())
-            })
+            let live = app.engine.driver()?.live();
+            let current = live.current().context("there is no debugger")?;
+            execution::toggle_locking(&current);
+            let (chosen, others) = (current.target().chosen_locking, live.session().chosen_debuggers());
+            let others = others.into_iter().filter(|&other| other != current.id());
+            others.for_each(|other| drop(live.record(other, Note::Locked(chosen).into())));
+            Ok(())
         })
         .keys(&["L"]),
         Action::new(
             "rerun-precise",
             "Run again with precise memory, or else up to just before the bad access",
-            |app, _| app.request("starting again", async |gdb| second_run::rerun(&gdb).await),
+            |app, _| app.engine.driver()?.rerun(Rerun::PreciseMemory),
         )
         .keys(&["P"]),
     ],
 };
 
-fn run(app: &mut App, _: &str) -> Result<()> {
-    let (driver, session) = (app.engine.driver()?, app.session());
-    let target = session.current_target();
-    if target.has_ended() {
-        driver.start(breakpoints::saved(target), Vec::new())?;
-        if driver.launch().subject != crate::procedures::Debuggee::Program {
-            return Ok(());
-        }
-    } else if target.is_running() && driver.activity().is_some() {
-        driver.interrupt(session.current);
-    }
-    app.request("starting", async |gdb| execution::run(&gdb).await)
-}
-
 fn resume(app: &mut App, all: bool) -> Result<()> {
-    app.engine
-        .driver()?
-        .queue_repeatable(app.session().current, "continuing", async move |gdb| execution::resume(&gdb, all).await);
-    Ok(())
+    app.engine.driver()?.resume_ranks(async move |gdb: Debugger| execution::resume(&gdb, all).await)
 }
 
 fn step(app: &mut App, resume_kind: ResumeKind) -> Result<()> {
     if !app.engine.is_live() {
         return app.engine.seek(SeekTarget::Next);
     }
-    app.engine
-        .driver()?
-        .queue_repeatable(app.session().current, "stepping", async move |gdb| execution::step(&gdb, resume_kind).await);
-    Ok(())
+    app.engine.driver()?.step_ranks("stepping", async move |gdb: Debugger| execution::step(&gdb, resume_kind).await)
 }
 
 fn run_to(app: &mut App, all_waves: bool) -> Result<()> {
-    let place = cursor_place(app)?;
-    app.request("running to the cursor", async move |gdb| execution::run_to(&gdb, place, all_waves).await)
+    let (place, label) = (cursor_place(app)?, "running to the cursor");
+    // An address means nothing in another rank.
+    let is_for_ranks = app.session().is_job() && !matches!(place, LocationSpec::Address(_));
+    let (driver, work) =
+        (app.engine.driver()?, async move |gdb: Debugger| execution::run_to(&gdb, place, all_waves).await);
+    if is_for_ranks {
+        return driver.step_ranks(label, work);
+    }
+    driver.queue(app.session().current, label, work);
+    Ok(())
 }
 
 fn interrupt(app: &mut App, _: &str) -> Result<()> {
@@ -93,12 +95,12 @@ fn interrupt(app: &mut App, _: &str) -> Result<()> {
     app.engine.is_playing = false;
     let is_quiet = {
         let session = app.session();
-        !session.current_target().is_running() && session.current_target().unanswered().is_none()
+        let mut debuggers = session.chosen_debuggers().into_iter();
+        debuggers.all(|it| !session.target(it).is_running()) && session.current_target().unanswered().is_none()
     };
     match app.engine.background() {
-        Some(driver) if !is_quiet || !driver.is_idle() || !app.engine.is_live() => {
-            driver.interrupt(driver.live().session().current)
-        }
+        Some(driver) if !is_quiet || !driver.is_idle() || !app.engine.is_live() => driver.interrupt_ranks(),
+        _ if app.session().is_job() => app.show_message("None of the chosen ranks is running."),
         _ => app.show_message(format!("Nothing is running. To leave, press {}.", app.keymap.way_to("quit"))),
     }
     Ok(())

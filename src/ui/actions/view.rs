@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Action, ActionGroup};
 use crate::procedures::source_map;
 use crate::protocol::{OsText, Unavailable};
-use crate::session::{ProcessOrigin, Session};
+use crate::session::{ProcessOrigin, Target};
 use crate::theme::BUILT_IN;
 use crate::ui::overlays::{Overlay, Picker};
 use crate::ui::panes::{Pane, Slot};
@@ -193,9 +193,15 @@ fn theme(app: &mut App, name: &str) -> Result<()> {
 
 fn quit(app: &mut App, _: &str) -> Result<()> {
     let session = app.engine.background().map(|driver| driver.live().session());
-    let target = session.as_deref().map(Session::current_target);
-    match target.filter(|target| target.has_process() && !target.has_ended() && target.origin != ProcessOrigin::Core) {
-        Some(target) => open(app, Overlay::Quit(target.origin)),
+    let has_process =
+        |target: &Target| target.has_process() && !target.has_ended() && target.origin != ProcessOrigin::Core;
+    let origin = session.as_deref().and_then(|session| {
+        let root = if session.is_job() { session.target(session.root()) } else { session.current_target() };
+        (has_process(root) || session.followed().any(|(_, rank, _)| has_process(rank))).then_some(root.origin)
+    });
+    drop(session);
+    match origin {
+        Some(origin) => open(app, Overlay::Quit(origin)),
         None => effect(app, Effect::Quit),
     }
 }

@@ -30,6 +30,8 @@ pub struct Contents<'a> {
     pub needs_isa: bool,
     /// There is no process yet, so the kernels get the room of the tree and the stack.
     pub lists_kernels: bool,
+    /// The tree then names ranks beside their places, and needs more columns.
+    pub is_job: bool,
     /// The rows at the bottom for the seek bar and a caption.
     pub footer_rows: u16,
     /// The panes that have nothing to say, and so no tab unless they are in front.
@@ -70,7 +72,8 @@ impl Layout {
     /// Under the code are the tree above the stack, and beside them the lower pane above the console.
     fn wide(&self, body: Rect, contents: &mut Contents) -> Vec<Area> {
         let has_side = !contents.lists_kernels || matches!(self.focused.slot(), Slot::Tree | Slot::Stack);
-        let side_width = self.divide(body, Divider::Side, (body.width * 3 / 10).clamp(33, 54)).0.width;
+        let tenths = if contents.is_job { 4 } else { 3 };
+        let side_width = self.divide(body, Divider::Side, (body.width * tenths / 10).clamp(33, 54)).0.width;
         let side_width = if has_side { side_width } else { 0 };
         let (inspector, output) = (self.area(body, &[Slot::Inspector]), self.area(body, &[Slot::Output]));
         let (width, footer) = (body.width - side_width, contents.footer_rows);

@@ -7,8 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{Pane, PaneId};
-use crate::procedures::console;
-use crate::procedures::console::parse::{Blocks, Command};
+use crate::procedures::console::parse::{Blocks, Command, Reach};
 use crate::protocol::{Complete, Fact, Unavailable};
 use crate::session::Lookup;
 use crate::theme::Role;
@@ -74,8 +73,9 @@ fn enter(app: &mut App) -> Result<()> {
 /// Runs a console command. A recording has no GDB, but follows those that only choose what is shown.
 pub fn submit(app: &mut App, lines: Vec<String>, wait: bool) -> Result<()> {
     let line = lines.first().map_or("", |line| line.trim());
-    if app.engine.is_live() && !app.session().current_target().has_ended() {
-        return app.request("running a command", async move |gdb| console::execute(&gdb, lines, wait).await);
+    let is_for_job = app.session().is_job() && !matches!(Reach::of(&lines), Reach::Selected | Reach::EveryDebugger);
+    if app.engine.is_live() && (!app.session().current_target().has_ended() || is_for_job) {
+        return app.engine.driver()?.command(lines, wait);
     }
     match (Command::read(line), actions::split(line)) {
         (_, ("", _)) => Ok(()),
@@ -142,11 +142,11 @@ impl Pane for ConsolePane {
 
         let mut output = area;
         take_bottom(&mut output, extra.len().min(area.height.into()) as u16 + 1);
-        take_top(&mut area, self.tail.draw_lines(cx, cx.lookup.session.console.lines(), output, buf));
+        take_top(&mut area, self.tail.draw_lines(cx, cx.lookup.session.console_lines(), output, buf));
         let shown = extra.len().min(usize::from(area.height.saturating_sub(1)));
         let lines = extra[extra.len() - shown..].iter().map(|(role, text)| Line::from(cx.span(*role, text.as_str())));
         put_lines(buf, take_top(&mut area, shown as u16), lines);
-        let prompt = if self.blocks.is_open() { "> ".into() } else { format!("({}) ", cx.target.name()) };
+        let prompt = if self.blocks.is_open() { "> ".into() } else { cx.lookup.session.prompt() };
         let is_typing = cx.focused == PaneId::Console;
         self.editor.draw(
             cx.span(if is_typing { Role::Prompt } else { Role::Dim }, prompt),
@@ -161,7 +161,7 @@ impl Pane for ConsolePane {
         let session = cx.lookup.session;
         let reply = session.reply().filter(|_| cx.lookup.is_live()).map_or(0, |reply| reply.len());
         let rows =
-            session.console.lines().rev().take(reply.min(MAX_REPLY_LINES)).map(|line| Tail::rows_of(line, width));
+            session.console_lines().rev().take(reply.min(MAX_REPLY_LINES)).map(|line| Tail::rows_of(line, width));
         (rows.sum::<usize>() + 1).max(if cx.focused == PaneId::Console { TYPING_ROWS } else { 0 })
     }
 

@@ -30,7 +30,7 @@ pub use rustix::process::Signal;
 pub(crate) use needs::trials;
 pub use needs::{Need, data, trial};
 pub use outcome::Outcome;
-pub use programs::{compile, compile_with, line_of, mark, project_file};
+pub use programs::{compile, compile_for_mpi, compile_with, line_of, mark, project_file};
 pub use run::{Run, Running, shell_beside_samples, wavebreak};
 pub use scratch::{PACKING_OFF, Scratch};
 pub use self_test::tests;

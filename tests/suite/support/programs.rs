@@ -16,6 +16,13 @@ pub fn compile(source: impl AsRef<Path>) -> PathBuf {
     compile_with(source, &["-g", "-O0"])
 }
 
+/// Like [`compile`], for a program that uses Open MPI.
+pub fn compile_for_mpi(source: impl AsRef<Path>) -> PathBuf {
+    let flags = |part| String::from_utf8(Command::new("mpicc").arg(part).output().unwrap().stdout).unwrap();
+    let flags = format!("-g -O0 {} {}", flags("--showme:compile"), flags("--showme:link"));
+    compile_with(source, &flags.split_whitespace().collect::<Vec<_>>())
+}
+
 /// Compiles a `.hip`, `.c` or `.cpp` file with just these flags. The result is named as the source
 /// is, without the extension, and tests share it: copy it before changing it.
 pub fn compile_with(source: impl AsRef<Path>, flags: &[&str]) -> PathBuf {

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::shown_wave;
 use crate::diagnosis::fault::{self, bad_lanes};
+use crate::engine::{Driver, Rerun};
 use crate::journal::Focus;
-use crate::procedures::{breakpoints, execution, hang};
 use crate::protocol::Unavailable;
 use crate::ui::{Action, ActionGroup, App, PaneId};
 
@@ -18,10 +18,10 @@ pub const EVERYWHERE: ActionGroup = ActionGroup {
         Action::new(
             "rerun-xnack",
             "Run again with precise memory and XNACK, which keeps a load's address",
-            |app, _| app.request("starting again", async |gdb| execution::rerun_with_xnack(&gdb).await),
+            |app, _| app.engine.driver()?.rerun(Rerun::Xnack),
         ),
         Action::new("diagnose", "Sample a program that seems to hang, and say what its waves do", |app, _| {
-            app.request("sampling", async |gdb| hang::diagnose(&gdb).await)
+            app.engine.driver().map(Driver::diagnose)
         })
         .keys(&["D"]),
         Action::new("hip-errors", "Stop at each HIP call that fails", catch_hip_errors),
@@ -72,5 +72,6 @@ fn next_fault(app: &mut App, _: &str) -> Result<()> {
 }
 
 fn catch_hip_errors(app: &mut App, _: &str) -> Result<()> {
-    app.request("setting a catchpoint", async |gdb| breakpoints::catch_hip_errors(&gdb).await)
+    app.engine.driver()?.catch_hip_errors();
+    Ok(())
 }

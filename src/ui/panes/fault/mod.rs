@@ -2,6 +2,7 @@
 
 mod actions;
 pub(super) mod hang;
+mod job;
 mod rows;
 mod wave;
 
@@ -29,12 +30,14 @@ pub struct FaultPane {
     cursor: Cursor,
     /// The stop that the window was last scrolled in.
     stop: usize,
+    job: job::JobFindings,
 }
 
 impl Pane for FaultPane {
     fn draw(&mut self, cx: &DrawContext, area: Rect, buf: &mut Buffer) {
         let inner = area.inner(Margin::new(1, 0));
         let mut rows = FaultRows::new(cx, inner.width);
+        let job_lines = self.job.lines(cx, inner.width);
         if let Err(why) = compose(cx, &mut rows) {
             return draw_hint(cx, why, area, buf);
         }
@@ -43,9 +46,9 @@ impl Pane for FaultPane {
             self.cursor.go(Move::Top);
         }
         if cx.focused != PaneId::Fault {
-            rows.shorten_to(area.height.into());
+            rows.shorten_to(usize::from(area.height).saturating_sub(job_lines.len()));
         }
-        let mut lines = rows.into_lines();
+        let mut lines = [job_lines, rows.into_lines()].concat();
         let window = self.cursor.window(lines.len(), area.height);
         put_lines(buf, inner, lines.drain(window));
         cx.rows_below.set(self.cursor.rows_below());
@@ -53,9 +56,10 @@ impl Pane for FaultPane {
 
     fn rows_needed(&mut self, cx: &DrawContext, width: u16) -> usize {
         let mut rows = FaultRows::new(cx, width.saturating_sub(2));
+        let job_rows = self.job.lines(cx, width.saturating_sub(2)).len();
         match compose(cx, &mut rows) {
-            Ok(()) if cx.focused == PaneId::Fault => rows.into_lines().len(),
-            Ok(()) => rows.needed_height(),
+            Ok(()) if cx.focused == PaneId::Fault => job_rows + rows.into_lines().len(),
+            Ok(()) => job_rows + rows.needed_height(),
             Err(_) => 2,
         }
     }
@@ -78,7 +82,7 @@ impl Pane for FaultPane {
     }
 
     fn copy(&self, lookup: &Lookup) -> Fact<String> {
-        Ok(crate::report::page::page(lookup, &crate::report::report(lookup), &[]).plain())
+        Ok(crate::report::page::page(lookup, &crate::report::job::report(lookup), &[]).plain())
     }
 }
 

@@ -285,7 +285,7 @@ impl<'t> RegisterTable<'t> {
         let pattern = patterns.of(item.element, lanes, &held.now);
         let exceptions = pattern.exceptions_text().map(|text| (format!(", {text}"), Role::Exception));
         let mut room = self.pattern_width.saturating_sub(1);
-        for (text, role) in [(pattern.shape.to_string(), Role::Text)].into_iter().chain(exceptions) {
+        for (text, role) in [(pattern.shape_text(), Role::Text)].into_iter().chain(exceptions) {
             let length = text.chars().count();
             let text = if length > room {
                 text.chars().take(room.saturating_sub(1)).chain(['…']).take(room).collect()

@@ -43,6 +43,7 @@ impl Columns {
         };
         let (name, width) = match row.kind {
             VariableRowKind::Remark => (reading(cx, row, true), rect.width),
+            VariableRowKind::AcrossRanks(_) => (cx.span(Role::Dim, row.name.clone()), self.name.saturating_sub(1)),
             VariableRowKind::Page(..) => (cx.span(Role::Dim, row.name.clone()), rect.width),
             VariableRowKind::Watch => (cx.span(Role::Accent, row.name.clone()), self.name.saturating_sub(1)),
             VariableRowKind::Argument => (cx.span(Role::Function, row.name.clone()), self.name.saturating_sub(1)),
@@ -254,16 +255,19 @@ fn sparkline(cx: &DrawContext, lanes: &LaneValues, cells: usize) -> Line<'static
     spark_levels(&values, lanes.wave_size, cells).into_iter().map(cell).collect()
 }
 
-/// Where both do not fit, the exceptions matter more than the rule.
 fn describe(cx: &DrawContext, lanes: &LaneValues, width: u16) -> Line<'static> {
-    let pattern = Pattern::of(&lanes.values);
-    let role = |role| if lanes.stale { Role::Stale } else { role };
+    pattern_line(cx, &Pattern::of(&lanes.values), lanes.stale, width)
+}
+
+/// Where both do not fit, the exceptions matter more than the rule.
+pub fn pattern_line(cx: &DrawContext, pattern: &Pattern, is_stale: bool, width: u16) -> Line<'static> {
+    let role = |role| if is_stale { Role::Stale } else { role };
     match pattern.exceptions_text() {
         None if pattern.is_uniform() => Line::from(cx.span(role(Role::Dim), format!("all {pattern}"))),
         None => Line::from(cx.span(role(Role::Text), pattern.to_string())),
         Some(exceptions) => {
             let shape = if pattern.to_string().width() <= width.into() {
-                format!("{}, ", pattern.shape)
+                format!("{}, ", pattern.shape_text())
             } else {
                 "… ".into()
             };

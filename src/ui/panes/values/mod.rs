@@ -1,5 +1,6 @@
 //! Watch expressions, arguments and locals of the selected lane, each with its pattern across the wave.
 
+mod across_ranks;
 mod actions;
 mod line;
 mod table;
@@ -23,7 +24,7 @@ use crate::protocol::*;
 use crate::session::Lookup;
 use crate::theme::Role;
 use crate::ui::DrawContext;
-use crate::ui::widgets::{Cursor, Move, draw_hint, occurrences, put, put_next, put_right, shade_row, take_top};
+use crate::ui::widgets::{Cursor, Move, after, draw_hint, occurrences, put, put_next, put_right, shade_row, take_top};
 
 #[derive(Default)]
 pub struct ValuesPane {
@@ -61,6 +62,7 @@ impl Pane for ValuesPane {
             }
         };
         self.rows = variables::rows(cx.lookup, &site, &self.opened);
+        across_ranks::add_rows(cx, &mut self.rows);
         let other = self.compared.map(|context| {
             let site = same_name(cx.lookup, context, &site)?;
             Fact::Ok((variables::rows(cx.lookup, &site, &self.opened), site))
@@ -110,6 +112,11 @@ impl Pane for ValuesPane {
                 continue;
             }
             columns.draw_name(cx, row, self.opened.contains_key(&row.key) || self.tables[index].is_some(), rect, buf);
+            if let VariableRowKind::AcrossRanks(expression) = &row.kind {
+                let rest = after(rect, columns.name);
+                put(buf, rest, &across_ranks::line(cx, &site, expression, rest.width));
+                continue;
+            }
             match &other {
                 _ if matches!(row.kind, VariableRowKind::Page(..) | VariableRowKind::Remark) => {}
                 Some(other) => columns.draw_comparison(cx, &site, row, other, rect, buf),
@@ -121,7 +128,8 @@ impl Pane for ValuesPane {
 
     fn rows_needed(&mut self, cx: &DrawContext, width: u16) -> usize {
         let Ok(site) = selected_site(cx) else { return if welcome::is_due(cx) { welcome::ROWS + 1 } else { 2 } };
-        let rows = variables::rows(cx.lookup, &site, &self.opened);
+        let mut rows = variables::rows(cx.lookup, &site, &self.opened);
+        across_ranks::add_rows(cx, &mut rows);
         let tabled = rows.iter().filter(|row| self.tabled.contains(&row.key));
         let tables = tabled.filter_map(|row| LaneTable::new(cx, &site, row, width)).map(|table| table.height());
         let headings = usize::from(site.context.lane.is_some()) + usize::from(self.compared.is_some());

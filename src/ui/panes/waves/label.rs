@@ -44,7 +44,11 @@ fn describe<'a>(cx: &DrawContext, node: &TreeNode) -> (Vec<Span<'a>>, String) {
     let (lookup, target) = (cx.lookup, cx.target);
     let plain = |text: String| vec![cx.span(Role::Text, text)];
     match *node {
+        TreeNode::Ranks(ref node) => node.describe(cx),
         TreeNode::Inferior(id) => {
+            if let Some((name, detail)) = super::rank_rows::heading(lookup).filter(|_| id == InferiorId::FIRST) {
+                return (vec![cx.span(Role::Title, name)], detail);
+            }
             let inferior = target.inferior(id);
             let program =
                 inferior.and_then(|inferior| inferior.program.as_ref()).or(lookup.session.info.program.as_ref());

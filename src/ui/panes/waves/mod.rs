@@ -1,8 +1,10 @@
-//! The tree of inferiors, GPUs, dispatches and waves, with the host threads beside them.
+//! The tree of inferiors, GPUs, dispatches and waves, with the host threads beside them. In a job, its ranks come first.
 
 mod filter;
 mod groups;
 mod label;
+mod rank_groups;
+mod rank_rows;
 mod row;
 mod stacks;
 mod tree;
@@ -13,10 +15,11 @@ use ratatui::layout::{Position, Rect};
 use rustc_hash::FxHashMap;
 
 use self::groups::Grouping;
+use self::rank_groups::{RankGroups, RankNode};
 use self::row::{RowKey, TreeNode, TreeRow};
 use self::tree::TreeOptions;
 use super::{Pane, PaneId};
-use crate::journal::{DebuggerId, Focus};
+use crate::journal::{DebuggerId, Focus, Note};
 use crate::protocol::{Fact, ThreadId, Unavailable};
 use crate::report::words::counted;
 use crate::session::Lookup;
@@ -40,6 +43,8 @@ pub const ACTIONS: ActionGroup = ActionGroup {
             .takes("[place|workgroup|queue|state|stack]")
             .keys(&["b"])
             .hint("group by"),
+        Action::new("choose-ranks", "Let continue, step and interrupt act on this row's ranks only", choose_ranks)
+            .keys(&["="]),
         Action::new("filter", "Show only waves whose name, place or state holds every word", |app, text| {
             app.panes.waves.search(Some(text), false)
         })
@@ -55,10 +60,13 @@ pub struct WavesPane {
     folds: FxHashMap<RowKey, bool>,
     rows: Vec<TreeRow>,
     stacks: stacks::StackFetch,
+    ranks: RankGroups,
+    /// As last drawn.
+    height: usize,
     /// What the rows were built from. Without it they are built again.
-    built: Option<(DebuggerId, u64, usize, crate::protocol::InferiorId)>,
+    built: Option<(DebuggerId, u64, usize, crate::protocol::InferiorId, Option<(u64, u16)>)>,
     cursor: Cursor,
-    followed: Option<(Option<ThreadId>, usize)>,
+    followed: Option<(Option<ThreadId>, usize, DebuggerId)>,
     /// Whether the cursor is on the focus, and so stays with it when the rows change.
     is_following: bool,
 }
@@ -81,26 +89,42 @@ impl WavesPane {
         }
     }
 
-    fn refresh(&mut self, cx: &DrawContext) {
+    fn refresh(&mut self, cx: &DrawContext, width: u16) {
+        self.ranks.refresh(cx.lookup);
+        let job = cx.lookup.session.is_job().then_some((self.ranks.version, width));
         let target = cx.target;
         let version = match self.grouping {
             Grouping::Stack => self.stacks.advance(cx.lookup),
             _ => 2 * target.threads.version() + u64::from(target.sampling().is_some()),
         };
-        let source = (cx.lookup.session.current, version, target.inferiors.len(), target.focus.inferior);
+        let source = (cx.lookup.session.current, version, target.inferiors.len(), target.focus.inferior, job);
         let is_new = self.built.replace(source) != Some(source);
         if is_new {
-            self.rows = tree::build(
-                cx.lookup,
-                &TreeOptions { grouping: self.grouping, filter: &self.filter, folds: &self.folds },
-            );
+            let shape = TreeOptions { grouping: self.grouping, filter: &self.filter, folds: &self.folds };
+            let session = cx.lookup.session;
+            // A launcher's threads say nothing, unless it is being debugged.
+            let is_idle_launcher =
+                job.is_some() && session.rank(session.current).is_none() && !target.rank_state().is_stopped();
+            self.rows = if is_idle_launcher { Vec::new() } else { tree::build(cx.lookup, &shape) };
+            if job.is_some() {
+                self.rows = rank_rows::around(cx.lookup, &self.ranks, &shape, width, std::mem::take(&mut self.rows));
+            }
         }
-        let focus = (target.focus.thread, cx.lookup.session.stops);
+        let focus = (target.focus.thread, cx.lookup.session.stops, cx.lookup.debugger);
         let has_moved = self.followed.replace(focus) != Some(focus);
         self.is_following |= has_moved
-            && (cx.focused != PaneId::Waves || !self.rows.get(self.cursor.index).is_some_and(|row| row.holds(focus.0)));
+            && (cx.focused != PaneId::Waves
+                || !self.rows.get(self.cursor.index).is_some_and(|row| row.holds(focus.0) || is_of_rank(row, focus.2)));
         if self.is_following && (is_new || has_moved) {
-            self.cursor.jump(self.rows.iter().rposition(|row| row.holds(focus.0)).unwrap_or(0));
+            // Where a job's groups would scroll out of view, the cursor stays among them.
+            let is_worth_scrolling = |&index: &usize| {
+                job.is_none()
+                    || self.rows.len() <= self.height
+                    || self.rows[index].depth > 3
+                    || self.grouping != Grouping::Place
+            };
+            let own = self.rows.iter().rposition(|row| row.holds(focus.0)).filter(is_worth_scrolling);
+            self.cursor.jump(own.or_else(|| self.rows.iter().position(|row| is_of_rank(row, focus.2))).unwrap_or(0));
         }
     }
 }
@@ -108,7 +132,8 @@ impl WavesPane {
 impl Pane for WavesPane {
     fn draw(&mut self, cx: &DrawContext, mut area: Rect, buf: &mut Buffer) {
         let placed = cx.lookup.threads_listed();
-        self.refresh(cx);
+        self.height = area.height.into();
+        self.refresh(cx, area.width);
         let unplaced = cx.target.threads.unlisted();
         if let (Err(unavailable), 1..) = (placed, unplaced) {
             let hint = if unavailable == Unavailable::Pending {
@@ -132,8 +157,8 @@ impl Pane for WavesPane {
         cx.rows_below.set(self.cursor.rows_below());
     }
 
-    fn rows_needed(&mut self, cx: &DrawContext, _: u16) -> usize {
-        self.refresh(cx);
+    fn rows_needed(&mut self, cx: &DrawContext, width: u16) -> usize {
+        self.refresh(cx, width);
         self.rows.len() + usize::from(cx.target.threads.unlisted() > 0 || self.grouping == Grouping::Stack)
     }
 
@@ -179,6 +204,18 @@ fn select(app: &mut App, _: &str) -> Result<()> {
     let row = pane.rows.get(pane.cursor.index).context("the tree is empty")?;
     match (row.first_thread(), &row.node) {
         (Some(thread), _) => app.focus_thread(thread)?,
+        (None, TreeNode::Ranks(node)) => {
+            let session = app.engine.session();
+            let (debugger, thread) = node.member(session.current);
+            let target = session.target(debugger);
+            // The thread that the rank has in focus stays so, if it is at this place.
+            let other = thread.and_then(|id| target.threads.get(id)).filter(|thread| {
+                let line = |thread: &crate::session::Thread| Some(thread.frame.as_ref()?.source.clone());
+                target.focused_thread().and_then(line) != line(thread)
+            });
+            let note = other.map_or(Note::RankSelected, |thread| Note::Focused(target.focus_on(thread)));
+            app.engine.note(debugger, note);
+        }
         (None, &TreeNode::Inferior(inferior)) => {
             let session = app.session();
             let target = session.current_target();
@@ -188,6 +225,22 @@ fn select(app: &mut App, _: &str) -> Result<()> {
         _ => pane.fold(None),
     }
     Ok(())
+}
+
+fn is_of_rank(row: &TreeRow, debugger: DebuggerId) -> bool {
+    matches!(&row.node, TreeNode::Ranks(node) if node.member(debugger).0 == debugger)
+}
+
+fn choose_ranks(app: &mut App, _: &str) -> Result<()> {
+    let pane = &app.panes.waves;
+    let node = pane.rows.get(pane.cursor.index).map(|row| &row.node);
+    match node {
+        Some(TreeNode::Ranks(node)) if !matches!(node, RankNode::Launcher(_)) => {
+            let numbers = itertools::sorted(node.names().into_iter().map(|name| name.number().into()));
+            app.perform(&format!("ranks {}", crate::protocol::ranges(numbers)))
+        }
+        _ => bail!("this row names no ranks"),
+    }
 }
 
 fn group(app: &mut App, word: &str) -> Result<()> {

@@ -3,6 +3,8 @@
 use itertools::{Either, Itertools};
 
 use super::groups::{Heading, TreeGroup};
+use super::rank_groups::RankNode;
+use crate::diagnosis::rank_places::RankPlace;
 use crate::protocol::CodePlace;
 use crate::protocol::{InferiorId, ThreadId};
 use crate::session::DispatchKey;
@@ -16,6 +18,7 @@ pub struct TreeRow {
 }
 
 pub enum TreeNode {
+    Ranks(RankNode),
     Inferior(InferiorId),
     Gpu {
         agent: Option<u32>,
@@ -48,6 +51,7 @@ pub enum TreeNode {
 /// What identifies a row from one stop to the next.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum RowKey {
+    Ranks(RankPlace),
     Inferior(InferiorId),
     Host(InferiorId),
     Gpu(InferiorId, Option<u32>),
