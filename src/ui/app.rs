@@ -170,6 +170,11 @@ impl App {
         self.highlighter.borrow().is_busy()
     }
 
+    /// Then nothing is asked about a stop, which would hold up the stress run that is being timed.
+    pub(super) fn shows_timeline(&self) -> bool {
+        self.layout.focused == PaneId::Timeline
+    }
+
     /// Whether the program is at a stop, and nothing is being typed.
     pub fn is_at_rest(&self) -> bool {
         self.seen.moment == Moment::Stopped && !self.takes_text()
@@ -242,7 +247,9 @@ impl App {
     /// Reacts to what has happened since the last frame. Gives the facts that this still needs.
     pub(super) fn update(&mut self) -> Vec<Want> {
         let mut wants = self.follow();
-        wants.extend(self.engine.follow_stop());
+        if !self.shows_timeline() {
+            wants.extend(self.engine.follow_stop());
+        }
         wants.extend(self.retry_pending_actions());
         wants
     }

@@ -57,7 +57,7 @@ impl App {
             self.show_error(error);
         }
         // A step looks for barriers in the wave's function, and should not have to wait for it.
-        if let Some(wave) = lookup.target.focused_thread().filter(|thread| thread.is_wave()) {
+        if let Some(wave) = lookup.target.focused_thread().filter(|thread| thread.is_wave() && !self.shows_timeline()) {
             wave.frame.as_ref().map(|frame| lookup.listing(wave.id, frame.address));
         }
         // On a small screen the console is a tab, and its reply must be seen.
@@ -83,7 +83,7 @@ impl App {
             if is_stopped || is_step { Moment::Stopped } else { Moment::Running }
         } else if target.inferiors.values().any(|inferior| inferior.ending.is_some()) {
             Moment::Ended
-        } else if kernels::listed(lookup).is_ok_and(|kernels| !kernels.is_empty()) {
+        } else if !lookup.session.is_stress() && kernels::listed(lookup).is_ok_and(|kernels| !kernels.is_empty()) {
             Moment::KernelsListed
         } else {
             Moment::Empty

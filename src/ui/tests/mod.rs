@@ -183,10 +183,10 @@ fn clicks_open_a_value_and_select_its_lanes() {
 #[test]
 fn clicks_open_a_register_and_move_a_cursor_that_shows_without_colour() {
     let mut viewer = Viewer::demo("fault", 120, 40);
-    viewer.click("Registers", 0).click("f7e52ff8", 0);
-    let (clicked, beside, screen) = (viewer.find("f7e52ff8"), viewer.find("f7e52ffc"), viewer.draw());
+    viewer.click("Registers", 0).click("457e6800", 0);
+    let (clicked, beside, screen) = (viewer.find("457e6800"), viewer.find("457e7800"), viewer.draw());
     assert_eq!([clicked, beside].map(|at| screen[at].modifier.contains(Modifier::REVERSED)), [true, false]);
-    viewer.lacks("f7e52f64").click("│ v0  ", 2).shows("f7e52f64");
+    viewer.lacks("457c1800").click("0x457c0800 + ", -5).shows("457c1800");
 }
 
 #[test]
