@@ -26,7 +26,7 @@ int main(int, char **argv) {
 
 pub fn run(fixtures: &Fixtures) {
     fixtures.compile(fixtures.write("relax.hip", PROGRAM), &["-O2"]);
-    for (what, floats) in [("1,000 launches over 4 MB", 1 << 20), ("1,000 launches over 16 kB", 1 << 12)] {
+    for (what, floats, most_rounds) in [("4 MB", 1 << 20, 1), ("16 kB", 1 << 12, 9)] {
         let triage = |options: &[&str]| {
             timed(fixtures.command(WAVEBREAK).arg("triage").args(options).args([
                 "./relax",
@@ -35,8 +35,12 @@ pub fn run(fixtures: &Fixtures) {
             ]))
         };
         let round = |_| [triage(&[]), triage(&["--check", "memory"]), triage(&["--check", "nan"])];
-        let times: Vec<_> = (0..rounds().min(3)).map(round).collect();
+        let times: Vec<_> = (0..rounds().min(most_rounds)).map(round).collect();
         let [plain, memory, nan] = [0, 1, 2].map(|column| median(times.iter().map(|round| round[column])));
-        println!("{what}: plain {plain:.0} ms, memory {:.2}, nan {:.2}", memory / plain, nan / plain);
+        println!(
+            "1,000 launches over {what}: plain {plain:.0} ms, memory {:.2}, nan {:.2}",
+            memory / plain,
+            nan / plain
+        );
     }
 }

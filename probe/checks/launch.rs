@@ -23,7 +23,7 @@ struct Kernel {
     key: [u64; 3],
     /// `None` until wavebreak has seen it.
     answer: Option<core::num::NonZeroU64>,
-    /// It once outlasted our patience, so it may be one that waits for the host.
+    /// A wait for it was once given up, so it may be one that waits for the host.
     is_slow: bool,
     plan: Plan,
 }

@@ -116,7 +116,7 @@ impl Elements {
 }
 
 /// The bad elements that the launch has changed. If there are none, and the host has written the buffer since its last
-/// scan, those that are as they were.
+/// scan, the NaNs that are as they were.
 pub fn stored(saved: &Saved, buffer: &Buffer) -> Option<Elements> {
     let is_scanned = buffer.flags & (pointer::READ_ONLY | pointer::SKIPPED) == 0 && buffer.format != format::NOT_FLOAT;
     let before = buffer.before().filter(|_| is_scanned)?;
@@ -130,8 +130,12 @@ pub fn stored(saved: &Saved, buffer: &Buffer) -> Option<Elements> {
     let mut unchanged = Elements { is_unchanged: 1, ..changed };
     saved.read(buffer.pointer, buffer.end, |start, piece| {
         format.each_bad(piece, wanted, |offset, bits| {
-            let elements = if is_changed(start + offset, format.bytes, bits) { &mut changed } else { &mut unchanged };
-            elements.add(((start + offset) / format.bytes) as u64, bits);
+            let index = ((start + offset) / format.bytes) as u64;
+            if is_changed(start + offset, format.bytes, bits) {
+                changed.add(index, bits);
+            } else if format.magnitude(bits) > format.infinity {
+                unchanged.add(index, bits);
+            }
         });
         None::<()>
     });

@@ -6,7 +6,7 @@ use super::runtime;
 use crate::layout::{Call, flag};
 use crate::system;
 
-const PATIENCE_US: u64 = 10_000_000;
+const MAX_WAIT_US: u64 = 10_000_000;
 
 /// The streams that may have work, each plus 1.
 static BUSY: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
@@ -69,7 +69,7 @@ pub fn wait_for(stream: u64) -> bool {
     loop {
         // SAFETY: the runtime checks the handle.
         match unsafe { runtime::call(b"hipStreamQuery", [stream]) } {
-            runtime::NOT_READY if slept < PATIENCE_US && !HAS_GIVEN_UP.load(Relaxed) => {}
+            runtime::NOT_READY if slept < MAX_WAIT_US && !HAS_GIVEN_UP.load(Relaxed) => {}
             runtime::NOT_READY => {
                 HAS_GIVEN_UP.store(true, Relaxed);
                 return false;

@@ -34,6 +34,7 @@ const TOURS: &[Tour] = &tours![
     "waves" "One lane faults among 512 waves",
     "hang" "One wave spins while its workgroup waits at a barrier",
     "value" "One NaN among 32,768 lanes",
+    "nan" "--check nan finds the instruction that made the first NaN, in launch 75 of 200",
     "step" "One of 512 waves steps through a reduction with barriers",
     "job" "One of four MPI ranks skips a collective call",
     "stress" "32 processes on one GPU, under one debugger",

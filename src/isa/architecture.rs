@@ -148,6 +148,11 @@ pub fn is_return(text: &str) -> bool {
     is_indirect_jump(text) && text.contains("s[30:31]")
 }
 
+/// Whether it is two operations in one instruction, as from gfx11 on.
+pub fn is_dual_issue(text: &str) -> bool {
+    text.starts_with("v_dual_")
+}
+
 pub fn is_comparison(text: &str) -> bool {
     starts_with_any(text, &["v_cmp", "s_cmp", "s_bitcmp"])
 }

@@ -7,10 +7,14 @@ use super::instruction::Instruction;
 /// The operand's low bits are the clause's length, less one.
 pub const MAX_CLAUSE: usize = 64;
 
+pub fn is_clause(text: &str) -> bool {
+    text.starts_with("s_clause")
+}
+
 /// The address of the `s_clause` whose clause holds the instruction at `address`.
 pub fn clause_around(listing: &Listing, address: u64) -> Option<u64> {
     let mut earlier = listing[..position(listing, address)?].iter().rev().take(MAX_CLAUSE).enumerate();
-    let (between, &(start, text)) = earlier.find(|(_, (_, text))| text.starts_with("s_clause"))?;
+    let (between, &(start, text)) = earlier.find(|(_, (_, text))| is_clause(text))?;
     (between <= Instruction::parse(text)?.last_integer()? as usize % MAX_CLAUSE).then_some(start)
 }
 

@@ -30,11 +30,11 @@ pub use access::{Access, AccessKind, Space};
 pub use address::{RegisterFile, RegisterValues};
 pub use architecture::{
     ARITHMETIC_FLAG_REGISTERS, Architecture, FAULT_FLAG_REGISTERS, FaultFlag, ends_wave, is_abort_trap, is_comparison,
-    is_indirect_call, is_indirect_jump, is_lane_move, is_return, is_sleep,
+    is_dual_issue, is_indirect_call, is_indirect_jump, is_lane_move, is_return, is_sleep,
 };
 pub use calls::call_targets;
 pub use class::{Class, class, is_barrier, is_trap, touches_memory};
-pub use clause::{MAX_CLAUSE, clause_around};
+pub use clause::{MAX_CLAUSE, clause_around, is_clause};
 pub use data_flow::{
     CodePath, DataFlow, Derivation, Evaluation, KernelDescriptor, KernelStart, LoadedNumber, Origin, StoppedWave,
 };

@@ -117,7 +117,7 @@ impl fmt::Display for Advice {
             Self::WriteSharedMemoryFirst => {
                 "Write each element before it is read, also in threads past the end of the data."
             }
-            Self::CheckOperands => "Check where those operands come from. The wave stands just before the instruction.",
+            Self::CheckOperands => "Check where those operands come from. The wave is about to use them.",
             Self::CheckInput { buffer } => &format!("Check what the program puts into `{buffer}`."),
             Self::IgnoreValue { ignored } => {
                 &format!("If it is meant, add --check-ignore {}.", super::words::quoted(ignored))

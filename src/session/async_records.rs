@@ -101,6 +101,11 @@ impl Target {
 
     /// `^running`, then `^error` and no `*stopped`: a breakpoint could not be inserted.
     pub(super) fn resume_failed(&mut self, message: String, console: &mut Scrollback) {
+        // `Couldn't get registers: No such process.` GDB 18.1 resumes threads one by one, and the first has ended the
+        // process. Its exit is reported next.
+        if message.ends_with("No such process.") {
+            return;
+        }
         console.push_lines(MessageKind::Error, &message);
         // In non-stop mode the next list tells which threads do run.
         self.stopped(Stop::without_thread(StopReason::Other(message)));

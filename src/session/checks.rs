@@ -19,6 +19,8 @@ pub struct Checks {
     pub progress: Option<(CheckProgress, Duration)>,
     /// The user's step of a host thread, while it is under way, and the frame that it began in.
     pub host_step: Option<(Resume, Arc<Frame>)>,
+    /// GDB's text about a stop waits for the stop itself, which may be the probe's.
+    pub(super) text_of_stop: Option<Vec<u8>>,
     finding: Option<Arc<Finding>>,
     phase: Phase,
 }
@@ -120,15 +122,20 @@ impl Target {
             self.hiding.forget_event_of(None);
         }
         let Some(mut stop) = self.hiding.take_event().or_else(|| self.raw_stop.clone()) else { return };
+        let is_on_host = stop.frame.as_ref().is_some_and(|frame| !frame.on_gpu());
+        if is_on_host && matches!(stop.reason, StopReason::Finished { .. } | StopReason::Other(_)) {
+            // The check has completed the user's step.
+            stop.reason = StopReason::Stepped;
+        }
         let is_ours = match &stop.reason {
             StopReason::Breakpoint(id) => !self.breakpoints.contains_key(id),
-            StopReason::Stepped | StopReason::Finished { .. } => stop.frame.as_ref().is_some_and(|it| it.on_gpu()),
+            StopReason::Stepped => !is_on_host,
             StopReason::Check | StopReason::WaveEnded(_) | StopReason::Other(_) => true,
             _ => self.is_check_watchpoint(&stop),
         };
         if is_ours {
             stop.reason = StopReason::Signal(Signal { name: "0".into(), meaning: "Interrupt".into() });
-        } else if !matches!(stop.reason, StopReason::Finished { .. }) {
+        } else if stop.reason != StopReason::Stepped {
             console.write(crate::journal::MessageKind::Plain, &self.hiding.take_text());
         }
         self.raw_stop = Some(stop.clone());

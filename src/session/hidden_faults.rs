@@ -16,7 +16,10 @@ impl Thread {
 
     /// The signal of a fault that GDB took for a hit, and so will not pass on.
     pub fn hidden_signal(&self) -> Option<&Signal> {
-        self.fault.as_ref().filter(|_| self.is_at_reported_breakpoint()).map(|fault| &fault.signal)
+        self.fault
+            .as_ref()
+            .filter(|fault| self.is_at_reported_breakpoint() && !fault.is_finding())
+            .map(|fault| &fault.signal)
     }
 }
 

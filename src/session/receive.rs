@@ -8,7 +8,7 @@ use super::pending_queries::Completed;
 use super::{Answered, Scrollback, Target};
 use crate::journal::{MessageKind, Sent};
 use crate::mi::{self, Record, Results, Stream};
-use crate::protocol::{AsyncRecord, ConsoleEvent, REPLY_MARK, Scope};
+use crate::protocol::{AsyncRecord, ConsoleEvent, REPLY_MARK, Scope, StopReason};
 
 impl Target {
     pub(super) fn sent(&mut self, sent: &Sent, at: Duration) {
@@ -53,9 +53,12 @@ impl Target {
 
     fn asynchronous(&mut self, notice: Option<AsyncRecord>, console: &mut Scrollback) {
         let Some(notice) = notice else { return };
-        if let AsyncRecord::Stopped(_) = notice {
+        if let AsyncRecord::Stopped(stop) = &notice {
             // GDB reports a stop between commands, so the text so far is the stop's, not a reply's.
             self.release_captured(console);
+            if let Some(text) = self.checks.text_of_stop.take().filter(|_| stop.reason != StopReason::Check) {
+                console.write(MessageKind::Plain, &text);
+            }
             self.hiding.close_text();
         }
         self.apply_async_record(notice);
@@ -83,8 +86,13 @@ impl Target {
     }
 
     fn show(&mut self, message_kind: MessageKind, text: &[u8], console: &mut Scrollback) {
+        let announces_stop = || text.starts_with(b"\nThread ") || text.starts_with(b"\nProgram ");
         if self.hides_stops() {
             self.hiding.hold_text(text);
+        } else if let Some(held) = &mut self.checks.text_of_stop {
+            held.extend(text);
+        } else if !self.checks.settings.kinds.is_empty() && announces_stop() && self.threads.running() > 0 {
+            self.checks.text_of_stop = Some(text.into());
         } else {
             console.write(message_kind, text);
         }
@@ -92,6 +100,7 @@ impl Target {
 
     fn result(&mut self, token: u64, class: &[u8], results: &[u8], console: &mut Scrollback) -> Option<Answered> {
         let failed = class == b"error";
+        self.checks.text_of_stop.take().inspect(|text| console.write(MessageKind::Plain, text));
         if failed {
             self.last_error = Results::parse(results).map(|results| results.get("msg").text().into());
         }

@@ -101,6 +101,7 @@ fn for_moving(cx: &DrawContext, app: &App) -> Vec<Hint> {
         _ if cx.is_launching() || thread.is_none_or(|thread| thread.running) && target.is_running() => {
             vec![("interrupt", "interrupt"), ("diagnose", "hang?"), ("pane program", "program")]
         }
+        _ if target.finding().is_some() => vec![("continue", "continue"), ("run", "run")],
         Some(thread) if thread.fault.is_some() => vec![("run", "run")],
         _ if is_crowded => {
             vec![("continue", "continue"), ("continue-past", "past all"), ("next", "next"), ("step", "step")]

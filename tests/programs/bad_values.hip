@@ -14,9 +14,9 @@ template <class T, class Wide> __global__ void subtract(T *out, const T *in) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   Wide x = Wide(in[i]), zero = Wide(in[0]);
   volatile Wide before = zero / zero;
-  Wide difference = x - Wide(in[count + i]); // mark: subtract
+  T difference = T(x - Wide(in[count + i])); // mark: subtract
   volatile Wide after = zero * x;
-  out[i] = T(difference);
+  out[i] = difference;
 }
 
 __global__ void halves(_Float16 *out, const _Float16 *in) {
@@ -54,6 +54,13 @@ __global__ void sum_roots(Sums sums, float *in) {
 __global__ void through_table(float *out, float **table) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   out[i] = table[0][i]++ / float(i - odd); // mark: table
+}
+
+// The NaN is made after a long loop, or in a late turn of it.
+__global__ void long_sum(float *out, const float *in, int turns, int bad_turn) {
+  float sum = 0, zero = in[0];
+  for (int turn = 0; turn < turns; turn++) sum += zero / float(turn - bad_turn); // mark: turn
+  out[threadIdx.x] = sum / zero; // mark: mean
 }
 
 __global__ void correct(float *out, const float *in) {
@@ -115,6 +122,8 @@ int main(int, char **argv) {
     check(hipMemcpy(table, &in, sizeof in, hipMemcpyHostToDevice));
     through_table<<<2, 256>>>(out, table);
   }
+  if (mode == "after-loop") long_sum<<<1, 64>>>(out, in, 100000, -1);
+  if (mode == "in-loop") long_sum<<<1, 64>>>(out, in, 100, 50);
   if (mode == "correct") {
     correct<<<2, 256>>>(out, in);
     // Neither a NaN that is overwritten nor one that is left alone is stored by the launch.

@@ -20,6 +20,7 @@ pub fn tests() -> Vec<Trial> {
             a_shared_buffer_is_the_same_in_both_processes,
             says_so_and_goes_on_when_guards_run_out,
             a_session_opens_a_finding_and_goes_on_from_it;
+        Need::Knobs => finds_them_on_other_architectures;
         Need::Host => refuses_what_it_cannot_check,
     ]
 }
@@ -29,7 +30,7 @@ fn optimised() -> PathBuf {
 }
 
 fn triage(kind: &str) -> Run {
-    wavebreak().args(["triage", "--json", "--check", kind])
+    wavebreak().env(PACKING_OFF, "0").args(["triage", "--json", "--check", kind])
 }
 
 #[track_caller]
@@ -54,7 +55,7 @@ fn brief(fault: &Value) -> Value {
 
 fn a_write_one_element_past_gets_its_line_and_lane() {
     for program in [compile(GUARDED), optimised()] {
-        wavebreak().arg("triage").arg(&program).arg("one-past").run().assert_code(0);
+        wavebreak().env(PACKING_OFF, "0").arg("triage").arg(&program).arg("one-past").run().assert_code(0);
         let fault = finding(triage("memory").arg(&program).arg("one-past"));
         assert_eq!(brief(&fault), json!(["out-of-bounds", mark(GUARDED, "store"), "63", "out", 4000, 4000]));
         assert_eq!(json!([fault["kernel"], fault["launch"]["line"]]), json!(["store", mark(GUARDED, "launch")]));
@@ -129,6 +130,25 @@ fn a_session_opens_a_finding_and_goes_on_from_it() {
     let reports = run.run().assert_code(0).reports();
     assert_eq!(json!([reports[0]["outcome"], reports[0]["signal"], reports[0]["crash"]]), json!(["fault", null, null]));
     assert_eq!(json!([reports[1]["exit_code"], reports[1]["faults"]]), json!([0, []]));
+}
+
+/// gfx1100 has no precise memory, so the read needs a second run.
+fn finds_them_on_other_architectures() {
+    for (architecture, level, last_lane) in
+        [("gfx90a", "-O2", "63"), ("gfx1100", "-O0", "31"), ("gfx1100", "-O2", "31")]
+    {
+        let program = compile_with(GUARDED, &["-g", level, &format!("--offload-arch={architecture}")]);
+        let run = |mode| triage("memory").env("SOFTGPU_ARCH", architecture).arg("--rerun").arg(&program).arg(mode);
+        let expected = json!(["out-of-bounds", mark(GUARDED, "store"), last_lane, "out", 4000, 4000]);
+        assert_eq!(brief(&finding(run("one-past"))), expected, "{architecture} {level}");
+        let fault = finding(run("freed"));
+        let seen = json!([fault["cause"], fault["instructions"][0]["line"], fault["buffer"]["freed_at"]["line"]]);
+        assert_eq!(
+            seen,
+            json!(["use-after-free", mark(GUARDED, "gather"), mark(GUARDED, "free")]),
+            "{architecture} {level}"
+        );
+    }
 }
 
 fn refuses_what_it_cannot_check() {

@@ -9,6 +9,7 @@ mod cases;
 mod causes;
 mod check_lds;
 mod check_memory;
+mod check_values;
 mod core_files;
 mod debuggers;
 mod doctor;
@@ -68,6 +69,7 @@ fn main() -> ExitCode {
     tests.extend(habits::tests());
     tests.extend(hangs::tests());
     tests.extend(check_memory::tests());
+    tests.extend(check_values::tests());
     tests.extend(jobs::tests());
     tests.extend(follow::tests());
     tests.extend(nodes::tests());

@@ -155,7 +155,14 @@ impl<'a> Checking<'a> {
         self.gdb.until(is_over).await?;
         self.hidden_stops.check()?;
         let stop = self.gdb.target().raw_stop.clone().context("GDB told of no stop")?;
-        let is_step = !is_continue && matches!(stop.reason, StopReason::Finished { .. } | StopReason::Stepped);
+        let is_step = match &stop.reason {
+            // GDB could not resume, for example because it has no watchpoint left.
+            StopReason::Other(why) if stop.thread.is_none() && self.gdb.target().has_process() => bail!("{why}"),
+            reason => {
+                !is_continue
+                    && matches!(reason, StopReason::Finished { .. } | StopReason::Stepped | StopReason::Other(_))
+            }
+        };
         ensure!(is_step || self.is_own(&stop), Unrelated);
         Ok(stop)
     }

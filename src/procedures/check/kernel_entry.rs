@@ -33,7 +33,7 @@ pub async fn enter(
     let (gdb, began) = (checking.gdb, checking.gdb.live().now());
     let entries = &launch.description.entries;
     // A wave would report a breakpoint that it stands at, and each report costs a stop. So the breakpoint changes
-    // between the first two instructions: waves at the second run on while new ones are caught at the first.
+    // between the first two places that can have one: waves at the second run on while new ones are caught at the first.
     let mut offsets = [0, 0];
     loop {
         let breakpoints = checking.break_at(entries.iter().map(|entry| Address(entry.0 + offsets[0]))).await?;
@@ -56,7 +56,7 @@ pub async fn enter(
             let second = |lookup: &Lookup| {
                 let pc = lookup.frame(first, 0)?.address;
                 let listing = lookup.listing(first, pc)?;
-                let next = listing.index_of(pc).and_then(|index| listing.instructions.get(index + 1));
+                let next = listing.instructions.iter().find(|it| listing.breakpoint_place(it.address) > pc);
                 Ok::<_, Unavailable>(next.map(|next| next.address.0 - pc.0))
             };
             offsets[1] = gdb.gather(second).await?.context("the kernel has only one instruction")?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::timeout;
 
 use super::checking::{Checking, Unrelated};
@@ -41,8 +41,10 @@ pub struct Stepper<'a> {
     functions: Vec<Arc<Listing>>,
     /// The calls that have only one callee.
     direct_calls: Vec<Address>,
-    /// The breakpoints, and whether each is at a chosen instruction.
-    breakpoints: FxHashMap<Address, (BreakpointId, bool)>,
+    chosen: FxHashSet<Address>,
+    breakpoints: FxHashMap<Address, BreakpointId>,
+    /// The clauses that hold a chosen instruction. They can have no breakpoint inside, so they are stepped through.
+    clauses: FxHashSet<Address>,
     /// A wave that has triggered a watchpoint in a single step.
     watcher: Option<ThreadId>,
 }
@@ -74,7 +76,9 @@ impl<'a> Stepper<'a> {
             waves,
             functions: Vec::new(),
             direct_calls: Vec::new(),
+            chosen: FxHashSet::default(),
             breakpoints: FxHashMap::default(),
+            clauses: FxHashSet::default(),
             watcher: None,
         }
     }
@@ -103,7 +107,7 @@ impl<'a> Stepper<'a> {
             }
             let (listing, at) = self.place(id).await?;
             let instruction = &listing.instructions[at];
-            let is_chosen = self.breakpoints.get(&instruction.address).is_some_and(|&(_, is_chosen)| is_chosen);
+            let is_chosen = self.chosen.contains(&instruction.address);
             if isa::ends_wave(&instruction.text) {
                 self.waves[index].state = State::AtEnd;
             } else if isa::is_barrier(&instruction.text) {
@@ -119,6 +123,9 @@ impl<'a> Stepper<'a> {
                 if self.direct_calls.contains(&instruction.address) {
                     self.forget(instruction.address);
                 }
+            } else if !self.clauses.is_empty() && self.clauses.contains(&listing.breakpoint_place(instruction.address))
+            {
+                self.step(id).await?;
             } else {
                 self.resume(id, ResumeKind::Continue, instruction.address).await?;
             }
@@ -127,12 +134,13 @@ impl<'a> Stepper<'a> {
 
     /// The instruction is no longer chosen.
     pub fn forget(&mut self, instruction: Address) {
-        self.checking.delete(self.breakpoints.remove(&instruction).map(|(id, _)| id).into_iter().collect());
+        self.chosen.remove(&instruction);
+        self.checking.delete(self.breakpoints.remove(&instruction).into_iter().collect());
     }
 
     /// Leaves the waves where they are, and removes the breakpoints.
     pub fn finish(self) {
-        self.checking.delete(self.breakpoints.into_values().map(|(id, _)| id).collect());
+        self.checking.delete(self.breakpoints.into_values().collect());
     }
 
     /// Runs the instruction that a wave is at, so that its result can be read.
@@ -144,8 +152,9 @@ impl<'a> Stepper<'a> {
     /// From now on no instruction is chosen, and the waves run from barrier to barrier.
     pub fn choose_nothing(&mut self) {
         self.choose = &|_| Vec::new();
-        let chosen = self.breakpoints.extract_if(|_, (_, is_chosen)| *is_chosen);
-        self.checking.delete(chosen.map(|(_, (id, _))| id).collect());
+        let chosen = self.breakpoints.extract_if(|address, _| self.chosen.contains(address));
+        self.checking.delete(chosen.map(|(_, id)| id).collect());
+        self.chosen.clear();
     }
 
     /// The function that a wave is in, and the index of its next instruction.
@@ -161,10 +170,13 @@ impl<'a> Stepper<'a> {
         let chosen = (self.choose)(&listing);
         let is_needed = |text: &str| isa::ends_wave(text) || isa::is_barrier(text) || isa::is_call(text);
         let needed = listing.instructions.iter().filter(|it| is_needed(&it.text)).map(|it| it.address);
-        let addresses = chosen.iter().copied().chain(needed).unique().collect_vec();
+        let addresses =
+            chosen.iter().map(|&address| listing.breakpoint_place(address)).chain(needed).unique().collect_vec();
         let ids = self.checking.break_at(addresses.iter().copied()).await?;
-        self.breakpoints
-            .extend(addresses.iter().zip(ids).map(|(address, id)| (*address, (id, chosen.contains(address)))));
+        let is_clause = |address: &&Address| listing.at(**address).is_some_and(|it| isa::is_clause(&it.text));
+        self.clauses.extend(addresses.iter().filter(is_clause));
+        self.breakpoints.extend(addresses.into_iter().zip(ids));
+        self.chosen.extend(chosen);
         self.direct_calls.extend(isa::call_targets(&listing.texts()).into_iter().map(|(site, _)| Address(site)));
         self.functions.push(listing.clone());
         Ok((listing, at))
@@ -203,7 +215,7 @@ impl<'a> Stepper<'a> {
         if landings.is_empty() {
             return Ok(Event::End);
         }
-        let ids = self.breakpoints.values().map(|&(id, _)| id).collect_vec();
+        let ids = self.breakpoints.values().copied().collect_vec();
         gdb.tell(ChangeBreakpoints { ids: ids.clone(), change: Change::Disable });
         // A barrier waits for every wave that has not ended.
         for ending in self.waves.extract_if(.., |wave| wave.state == State::AtEnd).collect_vec() {

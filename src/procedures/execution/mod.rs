@@ -227,7 +227,8 @@ fn stopped_focus(target: &Target) -> Result<Context> {
     };
     ensure!(!thread.running && (target.non_stop || !target.is_running()), "the program is running; interrupt it first");
     // A wave that gets its signal halts until a host thread acts on it, so a step of the wave alone would never end.
-    let fault = thread.fault.as_ref().filter(|fault| thread.is_wave() && fault.signal.name != "SIGTRAP");
+    let fault =
+        thread.fault.as_ref().filter(|fault| thread.is_wave() && fault.signal.name != "SIGTRAP" && !fault.is_finding());
     if let Some(fault) = fault {
         bail!(
             "this wave has faulted, so it cannot step; `continue` passes its {} on, which ends the program",

@@ -93,12 +93,14 @@ pub fn explain(
 }
 
 pub fn how_sure(finding: &Finding, origin: &ValueOrigin) -> String {
+    let is_dual = finding.site.as_ref().is_some_and(|site| crate::isa::is_dual_issue(&site.instruction.text));
     let text = match origin {
-        ValueOrigin::Made { .. } if finding.is_exact => {
-            "The launch was repeated, and this result is the one that was stored."
+        ValueOrigin::Made { .. } if is_dual => {
+            "This instruction is two operations with one line, which may be the other's."
         }
+        ValueOrigin::Made { .. } if finding.is_exact => "The launch was repeated, and this result was stored.",
         ValueOrigin::Made { .. } => {
-            "The launch was repeated. Of the instructions that made such a value, this ran last."
+            "The launch was repeated. The stored value could not be tied to one instruction, and this one fits best."
         }
         ValueOrigin::Given { .. } if finding.site.is_some() => {
             "The launch was repeated, and no arithmetic in it made the value."

@@ -35,7 +35,7 @@ pub fn explain(written: &SlackWritten) -> (String, Vec<Sentence>) {
         (Some(call), _) => (format!(" by {}", host_call(call)), format!("{} reached those bytes.", host_call(call))),
         (None, []) => (String::new(), "No launch or copy was made since the bytes were last seen whole.".into()),
         (None, [only]) if *launches == 1 => {
-            (String::new(), format!("Only {} has run since the bytes were whole.", kernel(only)))
+            (String::new(), format!("The only launch since the bytes were whole is that of `{}`.", kernel(only)))
         }
         (None, all) => {
             let kernels = all.iter().rev().map(with_line).join(", ");

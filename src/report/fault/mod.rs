@@ -169,6 +169,9 @@ pub fn first_headline(wave: &Thread) -> Option<String> {
 impl FaultReport {
     /// `Exact. Precise memory was on, …`
     pub fn how_sure(&self) -> String {
+        if self.check.is_some() && self.instructions.is_empty() {
+            return self.explanation.clone();
+        }
         let is_buffer_likely = self.buffer.as_ref().is_some_and(|buffer| buffer.certainty != Certainty::Exact);
         let start = match (self.certainty, self.lanes.map(|_| self.lanes_certainty)) {
             (Certainty::Exact, Some(Certainty::Likely)) => "The instruction is exact, and the lanes are likely",

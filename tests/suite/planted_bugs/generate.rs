@@ -213,6 +213,20 @@ impl Bug {
         name == self.pointer(self.target) || name == format!("table[{}]", self.target) || name == self.buffer().name
     }
 
+    /// The kind of `--check` that is sure to find it. A guard has 1 MiB, and a variable has none.
+    pub fn check_that_finds_it(&self) -> Option<&'static str> {
+        let Buffer { length, element, .. } = self.buffer();
+        let distance = |index: i64| (index - length).max(-index) * element.bytes;
+        let mut distances = (0..self.work_items).flat_map(|item| self.bad_indices(item)).map(distance);
+        match self.mistake {
+            _ if self.passing == Passing::Variables => None,
+            Mistake::Freed => distances.next().map(|_| "memory"),
+            Mistake::PastTheEnd => distances.any(|bytes| (16..1 << 20).contains(&bytes)).then_some("memory"),
+            Mistake::BeforeTheStart => distances.any(|bytes| bytes < 1 << 20).then_some("memory-before"),
+            Mistake::Null | Mistake::Host => None,
+        }
+    }
+
     /// Whether each work-item makes the bad access only once.
     pub fn has_one_index(&self) -> bool {
         !matches!(self.index, Index::Loop | Index::Advancing)

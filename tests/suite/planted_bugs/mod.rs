@@ -4,8 +4,10 @@
 //! prints the table of `docs/performance.md`, and each verdict that was not right. `WAVEBREAK_ARCH` picks
 //! another of the software GPU's architectures.
 
+mod checks;
 mod generate;
 mod score;
+mod values;
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -14,6 +16,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::support::*;
+use checks::{bad_values_are_found_and_harmless_ones_are_not, quiet_overruns_are_found};
 use generate::Bug;
 use score::{Grade, Score};
 
@@ -21,7 +24,8 @@ use score::{Grade, Score};
 const BUGS_PER_PROGRAM: u64 = 48;
 
 pub fn tests() -> Vec<Trial> {
-    trials![Need::Gpu => get_no_confident_wrong_verdict;
+    trials![Need::Gpu => get_no_confident_wrong_verdict, quiet_overruns_are_found;
+        Need::GdbPython => bad_values_are_found_and_harmless_ones_are_not;
         Need::Knobs => are_explained_on_gfx90a, are_explained_on_gfx1100; => wrong_answers_are_scored_as_wrong]
 }
 

@@ -12,6 +12,7 @@ use super::slack::host_call;
 use crate::inspect::hip_calls::{self, Probe};
 use crate::inspect::known;
 use crate::journal::*;
+use crate::procedures::execution::interrupt::stop_all;
 use crate::protocol::*;
 use crate::session::Lookup;
 use trace::Traced;
@@ -101,12 +102,23 @@ impl Lead<'_> {
             None => match trace::trace(self, given).await {
                 Ok(Some(traced)) => return Ok(Some(traced)),
                 Ok(None) => WhyNotTraced::NotSeenAgain,
+                // What the scan has found is a finding even so.
+                Err(error) if self.checking.hidden_stops.check().is_err() => WhyNotTraced::Failed(error.to_string()),
                 Err(error) if self.checking.is_abandoned(&error) => return Err(error),
                 Err(error) => WhyNotTraced::Failed(format!("{error:#}")),
             },
         };
-        if obstacle.is_none() {
+        if self.checking.gdb.target().threads.running() > 0 {
+            stop_all(self.checking.gdb).await?;
+        }
+        if obstacle.is_none() && self.checking.hidden_stops.check().is_ok() {
             repeat::run_to_end(self).await?;
+            if self.scan.is_unchanged {
+                store::set_element(self, self.scan.stored.bits).await?;
+            }
+        }
+        if let (WhyNotTraced::Failed(why), true) = (&why, self.scan.is_unchanged) {
+            self.checking.cover(self.kind, &self.launch.kernel, CoveredExtent::Failed(why.clone()));
         }
         // The output may hold old values that nothing reads, so only another buffer is taken for the source.
         let is_input = self.scan.given.as_ref().is_some_and(|given| given.index != self.scan.stored.index);

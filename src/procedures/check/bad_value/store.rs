@@ -21,10 +21,21 @@ pub struct Store {
 
 pub async fn watch(lead: &Lead<'_>) -> Result<()> {
     let stored = &lead.scan.stored;
+    // A GPU's watchpoint reports only a change. Arithmetic makes a signalling NaN quiet, which is one.
+    if lead.scan.is_unchanged {
+        let quiet = 1 << (stored.format.fraction_bits() - 1);
+        set_element(lead, stored.bits & !quiet | (quiet - 1)).await?;
+    }
     let (address, bytes) = (Address(stored.first_address()), stored.format.bytes());
-    // GDB passes over a store that changes nothing.
-    let watch = WatchBytes { thread: lead.launch.host, address, bytes, on_any_access: lead.scan.is_unchanged };
-    lead.checking.watch(watch).await.map(drop)
+    lead.checking.watch(WatchBytes { thread: lead.launch.host, address, bytes }).await.map(drop)
+}
+
+pub async fn set_element(lead: &Lead<'_>, bits: u64) -> Result<()> {
+    let stored = &lead.scan.stored;
+    let (context, start) = (Context::of(lead.launch.host), Pointer::global(stored.first_address()));
+    let bytes = bits.to_le_bytes()[..stored.format.bytes() as usize].into();
+    lead.checking.gdb.ask(WriteBytes { context, start, bytes }).await?;
+    Ok(())
 }
 
 /// Repeats the launch at full speed, up to the wave that makes the element bad.

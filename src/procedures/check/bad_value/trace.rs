@@ -1,4 +1,4 @@
-//! Finds the instruction that made a stored NaN or infinity. The launch is repeated three times: to learn which wave
+//! Finds the instruction that made a stored NaN or infinity. The launch is repeated: to learn which wave
 //! stores the value, to watch that workgroup's arithmetic, and to stop just before the instruction.
 //!
 //! Correct code makes NaNs too, and discards them: `expf(-inf)` does. So each new NaN gets a payload that names its
@@ -21,6 +21,8 @@ use crate::protocol::*;
 
 /// After this long the waves run on to the store, and only what was seen so far can be the cause.
 const MAX_TIME: Duration = Duration::from_secs(60);
+/// How often the first try watches one instruction in one wave.
+const USUAL_RUNS: u64 = 32;
 /// The top of the payload, which even `bf16` keeps. The last value is left out, because -1 has it.
 const TAG_BITS: u32 = 6;
 const MAX_TAG: usize = (1 << TAG_BITS) - 2;
@@ -49,22 +51,31 @@ struct Trace {
     /// An instruction's tag is its index here, plus 1.
     tagged: Vec<Address>,
     runs: FxHashMap<(usize, Address), u64>,
+    /// A first try stops watching an instruction that keeps running, as in a long sum.
+    skips_loops: bool,
+    /// Not every instruction was watched to the end.
     was_cut_short: bool,
 }
 
 /// `None` if no wave stores the value again. `given` is the origin if it came with the launch's buffers.
 pub async fn trace(lead: &Lead<'_>, given: Option<&ValueOrigin>) -> Result<Option<Traced>> {
     let Some(storer) = store::find_wave(lead).await? else { return Ok(None) };
-    let waves = enter_again(lead, storer).await?;
-    let mut trace = Trace::default();
-    let Some((wave, store, bits)) = trace.run_to_store(lead, &waves).await? else { return Ok(None) };
-
-    let format = lead.scan.stored.format;
-    let by_tag = tag_of(format, bits).and_then(|tag| trace.tagged.get(tag - 1)).filter(|_| lead.kind == CheckKind::Nan);
+    let (format, mut trace) = (lead.scan.stored.format, Trace { skips_loops: true, ..Trace::default() });
+    let (waves, wave, store, by_tag) = loop {
+        let waves = enter_again(lead, storer).await?;
+        let Some((wave, store, bits)) = trace.run_to_store(lead, &waves).await? else { return Ok(None) };
+        let by_tag = tag_of(format, bits).and_then(|tag| trace.tagged.get(tag - 1).copied());
+        // A tag proves the origin, whatever was skipped. An infinity has none, and is then only likely.
+        let is_explained = if lead.kind == CheckKind::Nan { by_tag.is_some() } else { !trace.makings.is_empty() };
+        if is_explained || !(trace.skips_loops && trace.was_cut_short) {
+            break (waves, wave, store, by_tag);
+        }
+        trace = Trace::default();
+    };
     let is_in_lane = |making: &&Making| {
         waves[making.wave] == wave && store.first_lane.is_some_and(|lane| making.lanes.contains(lane))
     };
-    let made = if let Some(&address) = by_tag {
+    let made = if let Some(address) = by_tag {
         let there = || trace.makings.iter().filter(|making| making.address == address);
         there().find(is_in_lane).or_else(|| there().next()).map(|making| (making, true))
     } else if given.is_some() && lead.kind == CheckKind::Nan && format != FloatFormat::Bf16 {
@@ -75,10 +86,14 @@ pub async fn trace(lead: &Lead<'_>, given: Option<&ValueOrigin>) -> Result<Optio
         let candidates = if own.is_empty() && given.is_none() { trace.makings.iter().collect() } else { own };
         let is_only = candidates.iter().map(|making| making.address).all_equal();
         let is_exact = lead.kind == CheckKind::Inf && is_only && given.is_none() && !trace.was_cut_short;
-        candidates.last().map(|&making| (making, is_exact))
+        // Of those that went wrong in as many lanes as store a bad value, the last.
+        let misfit = |making: &&&Making| making.lanes.len().abs_diff(store.lanes.len());
+        candidates.iter().rev().min_by_key(misfit).map(|&making| (making, is_exact))
     };
     if let Some((making, is_exact)) = made {
         let place = stop_before(lead, storer, making).await?;
+        // Two operations that are issued together have one line.
+        let is_exact = is_exact && !isa::is_dual_issue(&place.1.instruction.text);
         return Ok(Some(Traced { place: Some(place), is_exact, origin: making.origin.clone() }));
     }
     let site = lead.checking.site(wave, &store.instruction, store.lanes).await?;
@@ -131,6 +146,11 @@ impl Trace {
                     let index = waves.iter().position(|&other| other == wave).unwrap_or_default();
                     self.observe(lead, &mut stepper, (index, wave), &instruction).await?;
                     instructions += 1;
+                    let is_loop = self.runs.get(&(index, instruction.address)) == Some(&USUAL_RUNS);
+                    if self.skips_loops && is_loop {
+                        self.was_cut_short = true;
+                        stepper.forget(instruction.address);
+                    }
                     lead.progress(CheckWork::Stepping { workgroup: workgroup.unwrap_or_default(), instructions });
                     if gdb.live().now() > began + MAX_TIME {
                         self.was_cut_short = true;
@@ -141,10 +161,7 @@ impl Trace {
                     let Some(bits) = store::bad_bits(lead).await? else { continue };
                     let (listing, at) = stepper.place(wave).await?;
                     let store = store::last_store(lead, wave, &listing, at).await;
-                    // A value that was there already also stops a wave that only reads it.
-                    if let Some(store) = store.filter(|store| store.first_lane.is_some() || !lead.scan.is_unchanged) {
-                        return Ok(Some((wave, store, bits)));
-                    }
+                    return Ok(Some((wave, store.context("no store precedes the watchpoint's stop")?, bits)));
                 }
                 Event::Barrier => {}
                 Event::End => return Ok(None),

@@ -30,12 +30,11 @@ queries! {
         pub name: String,
     }
 
-    /// Stops a thread that changes these bytes or, with `on_any_access`, touches them. It is hidden from the user.
+    /// Stops a thread that changes these bytes. It is hidden from the user.
     pub struct WatchBytes {
         pub thread: ThreadId,
         pub address: Address,
         pub bytes: u64,
-        pub on_any_access: bool,
     }
 }
 
@@ -364,14 +363,12 @@ impl Query for WatchBytes {
             4 => "int",
             _ => "long long",
         };
-        let (Self { thread, address, .. }, access) = (self, if self.on_any_access { " -a" } else { "" });
-        vec![format!("-break-watch --thread {thread} --language c{access} \"*(unsigned {element} *){address}\"")]
+        let Self { thread, address, .. } = self;
+        vec![format!("-break-watch --thread {thread} --language c \"*(unsigned {element} *){address}\"")]
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<BreakpointId> {
-        let reply = nth(replies, 0)?;
-        let number = ["wpt", "hw-awpt"].iter().find_map(|name| reply.get(name).get("number").parse());
-        number.ok_or(Unavailable::because("GDB set no watchpoint"))
+        nth(replies, 0)?.get("wpt").get("number").parse().ok_or(Unavailable::because("GDB set no watchpoint"))
     }
 
     fn captures_output(&self) -> bool {
