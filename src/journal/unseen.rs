@@ -34,6 +34,8 @@ pub enum Unseen {
     Children {
         why: String,
     },
+    /// At a hang with no followed process: the descendants for which the program may be waiting.
+    NotSampled(Vec<JobProcess>),
     /// So many of the job's processes were still running when triage ended.
     LeftRunning {
         processes: usize,
@@ -104,6 +106,11 @@ impl fmt::Display for Unseen {
                 )
             }
             Self::Children { why } => write!(f, "The program's children ran with no debugger: {why}."),
+            Self::NotSampled(children) => {
+                let names = itertools::join(children.iter().take(3).map(JobProcess::full_name), ", ");
+                let more = if children.len() > 3 { format!(" and {} more", children.len() - 3) } else { String::new() };
+                write!(f, "The program may be waiting for a child that has no debugger: {names}{more}.")
+            }
             Self::LeftRunning { processes: 1 } => {
                 write!(f, "The program left a process running, which is not followed.")
             }

@@ -176,6 +176,18 @@ impl Follower {
         self.reply(id, "release=\0")
     }
 
+    /// Puts another folder's announcement into this one. Gives the field of our reply so far, which may be empty.
+    pub fn copy_announcement(&self, id: &str, text: &[u8]) -> io::Result<String> {
+        let mut reply = String::new();
+        let mut options = File::options();
+        self.open(id, REPLY_SUFFIX, options.read(true).write(true).create(true).mode(0o600))?
+            .read_to_string(&mut reply)?;
+        let mut draft = tempfile::NamedTempFile::new_in(self.folder())?;
+        draft.write_all(text)?;
+        draft.persist(self.folder().join(format!("{id}{ANNOUNCEMENT_SUFFIX}")))?;
+        Ok(reply.trim_end_matches('\0').into())
+    }
+
     fn reply(&self, id: &str, text: &str) -> io::Result<()> {
         let mut file = self.open(id, REPLY_SUFFIX, File::options().write(true))?;
         file.set_len(0)?;

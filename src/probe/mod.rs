@@ -3,6 +3,7 @@
 //! The probe's own source is in `probe/`, and `protocol` reads its tables. This module knows no session.
 
 mod environment;
+pub mod far_folder;
 pub mod hold;
 #[path = "../../probe/hold_protocol.rs"]
 mod hold_protocol;

@@ -83,6 +83,7 @@ queries! {
     WasKilled,
     MachineId,
     OwnsFile,
+    RunShell,
     KillProcessGroup,
     // Running.
     Run,

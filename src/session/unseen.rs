@@ -54,7 +54,9 @@ impl Target {
     /// A new run is a new job.
     pub(super) fn forget_children(&mut self) {
         self.has_forked = false;
-        self.noted_unseen.retain(|unseen| !matches!(unseen, Unseen::Process { .. } | Unseen::LeftRunning { .. }));
+        self.noted_unseen.retain(|unseen| {
+            !matches!(unseen, Unseen::Process { .. } | Unseen::LeftRunning { .. } | Unseen::NotSampled(_))
+        });
     }
 
     pub(super) fn note_unseen(&mut self, unseen: &Unseen) {

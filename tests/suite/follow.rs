@@ -23,7 +23,8 @@ pub fn tests() -> Vec<Trial> {
         Need::Gpu, mpi => merges_equal_faults_and_tells_where_the_others_wait, names_a_rank_that_was_killed,
             a_debugger_that_dies_costs_its_rank_alone;
         Need::EndlessKernel, mpi => attaches_to_a_launchers_ranks, ctrl_c_explains_a_scripts_mpi_job;
-        Need::Host => a_script_keeps_its_streams_and_its_exit_code, a_script_runs_again_in_a_session,
+        Need::Host, mpi => tells_where_ranks_wait_that_use_no_gpu;
+        Need::Host => names_the_child_that_a_script_waits_for, a_script_keeps_its_streams_and_its_exit_code, a_script_runs_again_in_a_session,
             refuses_what_cannot_be_run;
     ]
 }
@@ -65,7 +66,7 @@ pub fn waiting(who_waits: &str) -> String {
 }
 
 /// A folder with `./fill`, which faults.
-fn with_fill() -> Scratch {
+pub fn with_fill() -> Scratch {
     let scratch = Scratch::new();
     std::os::unix::fs::symlink(compile(FILL), scratch.path("fill")).unwrap();
     scratch
@@ -76,7 +77,7 @@ fn triage(scratch: &Scratch) -> Run {
 }
 
 #[track_caller]
-fn assert_found_fill(outcome: &Outcome) {
+pub fn assert_found_fill(outcome: &Outcome) {
     let fault = &outcome.assert_code(1).assert_no_leftovers().json()["faults"][0];
     let found = json!([fault["instructions"][0]["line"], fault["lanes"], fault["launch"]["number"], fault["rank"]]);
     assert_eq!(found, json!([line_of(FILL, "out[i + shift]"), "56-63", 1, null]), "{outcome}");
@@ -265,4 +266,23 @@ fn ctrl_c_explains_a_scripts_mpi_job() {
     assert_eq!(terminal.wait_for_exit().code(), Some(1));
     scratch.assert_no_leftovers();
     assert!(!scratch.path("went-on").exists());
+}
+
+fn names_the_child_that_a_script_waits_for() {
+    let run = triage(&Scratch::new()).args(["--gdb", "gdb", "sh", "-c", "$0 wait; true"]);
+    let mut job = run.arg(compile("tests/programs/unattended.c")).spawn();
+    job.wait_for("waiting");
+    job.signal(Signal::INT);
+    job.wait().assert_code(1).assert_stdout("waiting for a child").assert_stdout("(unattended)").assert_no_leftovers();
+}
+
+fn tells_where_ranks_wait_that_use_no_gpu() {
+    let run = triage(&Scratch::new()).args(["--gdb", "gdb", "--json"]).args(MPIRUN).args(["-n", "2", "--tag-output"]);
+    let mut job = run.args(["sh", "-c", "$0 wait; true"]).arg(compile("tests/programs/unattended.c")).spawn();
+    job.wait_for(",0]<stderr>:waiting");
+    job.wait_for(",1]<stderr>:waiting");
+    job.signal(Signal::INT);
+    let findings = findings(&job.wait().assert_code(1).assert_no_leftovers().json());
+    let place = format!("at unattended.c:{}", mark("tests/programs/unattended.c", "wait"));
+    assert!(findings[0].starts_with("ranks 0-1 wait in ") && findings[0].ends_with(&place), "{findings:?}");
 }

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::follow::{faulted, findings, kill, pid_of_rank, ranks_program, tracer_of, waiting};
+use crate::follow::{
+    assert_found_fill, faulted, findings, kill, pid_of_rank, ranks_program, tracer_of, waiting, with_fill,
+};
 use crate::remote::{SSH, start_sshd};
 use crate::support::*;
 
@@ -11,7 +13,7 @@ pub fn tests() -> Vec<Trial> {
     trials![
         Need::Gpu, mpi, SSH[0], SSH[1], SSH[2] => follows_open_mpi_over_ssh_and_survives_a_dropped_link;
         Need::EndlessKernel, Need::Slurm => follows_slurms_tasks_through_srun, a_cancel_reports_the_whole_job;
-        Need::Gpu, Need::Slurm => never_attaches_on_another_machine, a_host_name_stays_text;
+        Need::Gpu, Need::Slurm => never_attaches_on_another_machine, a_host_name_stays_text, follows_into_a_container_that_shares_no_folder;
     ]
 }
 
@@ -115,4 +117,21 @@ fn a_host_name_stays_text() {
     let outcome = on_another_machine("a;touch injected", "sh -c 'echo {host}'");
     outcome.assert_stderr("its machine's name has other characters");
     assert!(!outcome.scratch.path("injected").exists());
+}
+
+fn follows_into_a_container_that_shares_no_folder() {
+    let scratch = with_fill();
+    let start = r#"mount -t tmpfs none "$XDG_CACHE_HOME" && echo started && exec sleep 1000"#;
+    let mut container = Run::new("unshare").within(&scratch).args(["--mount", "sh", "-c", start]).spawn();
+    container.wait_for("started");
+    let launcher = format!("nsenter --mount --wd --target {}", container.pid());
+    let triage = || wavebreak().within(&scratch).args(["triage", "--json", "--launcher"]);
+    let found = triage().args([&launcher, "sh", "-c", "./fill; touch went-on"]).run();
+
+    // Only its first run leads there.
+    scratch.stand_in("once", &format!(r#"mkdir launched 2>/dev/null && exec {launcher} "$@""#));
+    let unseen = triage().args(["./once", "sh", "-c", "./fill; true"]).run().json()["unseen"].to_string();
+    assert!(unseen.contains("children ran with no debugger: a second `once` ended"), "{unseen}");
+    drop(container);
+    assert_found_fill(&found);
 }

@@ -23,7 +23,7 @@ pub async fn end_job(state: &State) {
     state.ended_jobs.set(state.ended_jobs.get() + 1);
     state.is_ending.set(true);
     let tree = ProcessTree::read();
-    let (roots, mut others) = (state.root_pids(&tree), state.local_processes(&tree));
+    let (roots, mut others) = (state.root_pids(&tree), tree.parents_first(state.local_processes(&tree)));
     others.retain(|pid| !roots.contains(pid));
     let root_pid = root.target().inferior(InferiorId::FIRST).and_then(|inferior| inferior.pid);
     let followed = state.started.take();

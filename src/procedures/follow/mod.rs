@@ -8,13 +8,16 @@ mod end;
 mod folder;
 mod node_launcher;
 mod process_tree;
+mod relay;
 mod state;
 mod watch;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
+use itertools::Itertools;
 use tokio::task::spawn_local;
 
 pub use node_launcher::check_node_launcher;
@@ -22,9 +25,12 @@ pub use node_launcher::check_node_launcher;
 use super::launch::FollowPaths;
 use super::{Debuggee, Launch};
 use crate::gdb::{Debugger, LiveSession};
-use crate::journal::Note;
+use crate::journal::{JobProcess, Note};
 use process_tree::ProcessTree;
 use state::{Hooks, State};
+
+/// Each takes a debugger, at a moment when the user waits for the report.
+const MAX_LATE_RANKS: usize = 32;
 
 #[derive(Clone)]
 pub struct Following(Rc<State>);
@@ -56,32 +62,44 @@ impl Following {
         if self.0.hooks.replace(Some(Hooks { root: root.clone(), settings, prepare })).is_none() {
             spawn_local(watch::watch(Rc::downgrade(&self.0)));
         }
+        let launcher = &self.0.launch.invocation.launcher;
+        if let Some(follower) = self.0.follower().filter(|_| !launcher.is_empty()) {
+            spawn_local(relay::relay(root.clone(), launcher.clone(), Arc::downgrade(follower)));
+        }
     }
 
     /// Attaches to each process below `pid` that has loaded the GPU's runtime. They are left stopped.
     pub async fn attach_descendants(&self, pid: u32) {
         if self.0.launch.follow.is_on && !self.0.launch.invocation.is_remote() {
-            let found = ProcessTree::read().below(&[pid]).into_iter().filter_map(process_tree::gpu_process);
+            let found = ProcessTree::read().below(&[pid]).into_iter().filter(|&pid| process_tree::has_gpu_runtime(pid));
+            let found = found.filter_map(process_tree::describe);
             join_all(found.map(|process| attach::running(&self.0, process))).await;
         }
     }
 
-    /// Attaches to the ranks on this machine that have not opened the GPU yet, to tell where they wait.
+    /// Attaches to the ranks on this machine that have not opened the GPU, to tell where they wait.
     pub async fn attach_late_ranks(&self) {
-        let session = self.0.live.session();
-        let known: Vec<_> = session.followed().map(|(_, _, process)| process.clone()).collect();
-        drop(session);
-        if known.iter().all(|process| process.ranks.is_none_or(|ranks| ranks as usize <= known.len())) {
-            return;
+        let (known, may_lack_ranks) = {
+            let session = self.0.live.session();
+            let known = session.followed().map(|(_, _, process)| process.rank).collect_vec();
+            let has_children = session.target(session.root()).has_forked
+                && self.0.launch.follow.is_on
+                && !self.0.launch.invocation.is_remote();
+            // The children of a wavebreak that is itself a rank have its variables.
+            (known, has_children && !session.info.is_rank)
+        };
+        if may_lack_ranks {
+            let tree = ProcessTree::read();
+            // A rank's program comes after the scripts that started it.
+            let found = tree.parents_first(self.0.local_processes(&tree)).into_iter().rev();
+            let found = found.filter_map(process_tree::describe).collect_vec();
+            let announced =
+                found.iter().filter(|it| self.0.announced_here.borrow().contains(&it.pid)).map(|it| it.rank);
+            let known = [known, announced.collect()].concat();
+            let late = found.into_iter().filter(|it| it.ranks > Some(1) && !known.contains(&it.rank));
+            let late = late.unique_by(|process| process.rank).take(MAX_LATE_RANKS);
+            join_all(late.map(|process| attach::running(&self.0, process))).await;
         }
-        let found = self.0.local_processes(&ProcessTree::read()).into_iter().filter_map(process_tree::gpu_process);
-        let late = found.filter(|process| {
-            process.rank.is_some()
-                && known.iter().all(|known| known.rank != process.rank)
-                && !self.0.announced_here.borrow().contains(&process.pid)
-        });
-        join_all(itertools::Itertools::unique_by(late, |process| process.rank).map(|it| attach::running(&self.0, it)))
-            .await;
     }
 
     /// The debuggers that have their process now, apart from the root.
@@ -109,6 +127,11 @@ impl Following {
     pub fn local_leaves(&self) -> Vec<u32> {
         let tree = ProcessTree::read();
         self.0.local_processes(&tree).into_iter().filter(|&pid| !tree.has_children(pid)).collect()
+    }
+
+    /// The same, described.
+    pub fn described_leaves(&self) -> Vec<JobProcess> {
+        self.local_leaves().into_iter().filter_map(process_tree::describe).collect()
     }
 
     /// Ends a followed process's debugger, and says why. The process runs on.

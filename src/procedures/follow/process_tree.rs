@@ -31,11 +31,14 @@ impl ProcessTree {
         Self(pids.filter_map(|pid| Some((pid, status(pid)?))).collect())
     }
 
-    /// All descendants, parents first.
+    /// All descendants.
     pub fn below(&self, pids: &[u32]) -> Vec<u32> {
-        let depth = |pid| self.ancestors(pid).position(|ancestor| pids.contains(&ancestor));
-        let found = self.0.keys().filter_map(|&pid| Some((depth(pid)?, pid)));
-        itertools::sorted(found).map(|(_, pid)| pid).collect()
+        self.0.keys().copied().filter(|&pid| self.ancestors(pid).any(|ancestor| pids.contains(&ancestor))).collect()
+    }
+
+    pub fn parents_first(&self, mut pids: Vec<u32>) -> Vec<u32> {
+        pids.sort_by_cached_key(|&pid| self.ancestors(pid).count());
+        pids
     }
 
     pub fn is_below(&self, pid: u32, ancestor: u32) -> bool {
@@ -86,10 +89,11 @@ pub fn is_below_us(pid: u32) -> bool {
     ancestors.any(|ancestor| ancestor == std::process::id())
 }
 
-/// Describes a process, if it has loaded the GPU's runtime.
-pub fn gpu_process(pid: u32) -> Option<JobProcess> {
-    let maps = fs::read(format!("/proc/{pid}/maps")).ok()?;
-    maps.to_str_lossy().lines().find(|mapping| is_gpu_runtime(mapping))?;
+pub fn has_gpu_runtime(pid: u32) -> bool {
+    fs::read(format!("/proc/{pid}/maps")).is_ok_and(|maps| maps.to_str_lossy().lines().any(is_gpu_runtime))
+}
+
+pub fn describe(pid: u32) -> Option<JobProcess> {
     let environment = environment(pid);
     let rank = Rank::from(|name| {
         let value = |variable: &[u8]| {

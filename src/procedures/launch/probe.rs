@@ -37,11 +37,15 @@ pub async fn environment(
     let not_followed = |why: &str| gdb.note(Note::Unseen(Unseen::Children { why: why.into() }));
     let (follow, shared_library) = match paths {
         FollowPaths::In { folder, library } if is_shared(gdb, folder).await => (Some(folder.clone()), library.clone()),
-        FollowPaths::In { .. } => {
-            not_followed(
-                "the debugger's machine lacks wavebreak's folder; name one that both have with --shared-folder",
-            );
-            (None, None)
+        // `follow` will keep the two alike.
+        FollowPaths::In { folder, .. } => {
+            let far = probe::far_folder::path(folder);
+            let made = gdb.ask(RunShell { script: probe::far_folder::make_script(&far) }).await;
+            let is_made = made.is_ok_and(|output| output.contains("folder: made"));
+            if !is_made {
+                not_followed("the debugger's machine lacks wavebreak's folder, and its /tmp cannot hold one");
+            }
+            (is_made.then(|| far.into()), None)
         }
         FollowPaths::None { why } => {
             not_followed(why);

@@ -32,6 +32,7 @@ use super::launch::{ProgramStreams, Setup};
 use super::second_run::SecondRun;
 use super::{Debuggee, Launch, console, hang, launch, prefetch};
 use crate::gdb::{Debugger, LiveSession};
+use crate::journal::{Note, Unseen};
 
 /// Timers, pipes, children and MPI use signals in normal life. GDB leaves SIGINT and SIGTRAP out of `all`.
 const GDB_SETTINGS: [&str; 5] = [
@@ -188,6 +189,12 @@ impl Triage<'_> {
         let stop_root = async { if is_spared { Ok(()) } else { self.stop(root, samples).await } };
         let (stopped, _) = tokio::join!(stop_root, join_all(stop_followed));
         if followed.is_empty() {
+            let is_own = |pid| root.target().inferiors.values().any(|inferior| inferior.pid == Some(pid));
+            let children = (samples && root.target().has_forked).then(|| following.described_leaves());
+            let children: Vec<_> = children.into_iter().flatten().filter(|child| !is_own(child.pid)).collect();
+            if !children.is_empty() {
+                root.note(Note::Unseen(Unseen::NotSampled(children)));
+            }
             return stopped;
         }
         // The ranks ended while they were being stopped.

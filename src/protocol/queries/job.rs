@@ -11,6 +11,11 @@ queries! {
         pub path: OsText,
     }
 
+    /// A POSIX script of ours. The answer is what it printed.
+    pub struct RunShell {
+        pub script: String,
+    }
+
     /// Kills the process group that this process leads, if it leads one.
     pub struct KillProcessGroup {
         pub leader: u32,
@@ -46,6 +51,22 @@ impl Query for OwnsFile {
 
     fn read(&self, replies: &[Reply]) -> Fact<bool> {
         Ok(nth(replies, 0)?.text().contains("file: owned"))
+    }
+
+    fn captures_output(&self) -> bool {
+        true
+    }
+}
+
+impl Query for RunShell {
+    type Answer = String;
+
+    fn commands(&self, _: &Capabilities) -> Vec<String> {
+        vec![console("", posix_shell(&self.script))]
+    }
+
+    fn read(&self, replies: &[Reply]) -> Fact<String> {
+        Ok(nth(replies, 0)?.text().into_owned())
     }
 
     fn captures_output(&self) -> bool {
