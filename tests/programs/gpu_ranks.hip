@@ -1,5 +1,6 @@
 // An MPI job in which every rank runs a kernel and then sums the ranks. The arguments say what goes wrong, and in
 // which ranks: `fault 1 3`, `hang 2`, `die 0`. With PAUSE set, they first wait for the file `go`.
+#define OMPI_SKIP_MPICXX
 #include <hip/hip_runtime.h>
 #include <mpi.h>
 #include <signal.h>

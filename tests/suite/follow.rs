@@ -1,7 +1,6 @@
 //! Triage of programs as people launch them: scripts, Python's workers and MPI jobs, and what can fail on the way.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -30,9 +29,7 @@ pub fn tests() -> Vec<Trial> {
 }
 
 pub fn ranks_program() -> PathBuf {
-    let flags = |part| String::from_utf8(Command::new("mpicc").arg(part).output().unwrap().stdout).unwrap();
-    let flags = format!("-g -DOMPI_SKIP_MPICXX {} {}", flags("--showme:compile"), flags("--showme:link"));
-    compile_with(RANKS, &flags.split_whitespace().collect::<Vec<_>>())
+    compile_for_mpi(RANKS)
 }
 
 /// The pid that a rank of [`RANKS`] has printed.
@@ -223,6 +220,9 @@ fn merges_equal_faults_and_tells_where_the_others_wait() {
 
     let merged = wavebreak().within(&scratch).args(["merge", "out"]).run();
     merged.assert_code(1).assert_stdout("4 of 4 ranks reported").assert_stdout(&faulted("ranks 1, 3"));
+    let replay = wavebreak().within(&scratch).args(["replay", report["recording"].as_str().unwrap()]);
+    let replayed = replay.script(":assert /faults/0/rank = 1\n:assert /faults/0/lanes = 56-63\n:report").run();
+    assert_eq!(findings(&replayed.assert_code(0).reports()[0]), findings(&report));
 }
 
 fn names_a_rank_that_was_killed() {
