@@ -205,8 +205,10 @@ fn is_routine(listing: &Listing, index: usize) -> bool {
     match access.space {
         Space::Local => true,
         // Unoptimised code reaches its variables through flat addresses, which it casts from stack
-        // offsets with a `v_cndmask` and spills across blocks.
-        Space::Generic => origin().is_some_and(|text| text.contains("v_cndmask_") || is_spill(text)),
+        // offsets with a `v_cndmask`, or from clang 20 an `s_cselect`, and spills across blocks.
+        Space::Generic => {
+            origin().is_some_and(|text| text.contains("v_cndmask_") || text.starts_with("s_cselect_") || is_spill(text))
+        }
         // A base that nothing has written came with the launch.
         Space::Global if !access.per_lane => index <= ORIGIN_WINDOW && origin().is_none(),
         Space::Global | Space::Private => is_spill(text),

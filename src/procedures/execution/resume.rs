@@ -36,7 +36,7 @@ pub fn unreported_breakpoint_hit(target: &Target, wave: ThreadId) -> Option<Addr
 }
 
 async fn resume_until_stop(gdb: &Debugger, context: Context, resume_kind: ResumeKind) -> Result<Stop> {
-    let stops = gdb.target().raw_stops;
+    let (stops, interrupts) = (gdb.target().raw_stops, gdb.interrupts());
     let is_one_instruction = matches!(resume_kind, ResumeKind::StepInstruction | ResumeKind::NextInstruction);
     let has_lanes =
         gdb.target().capabilities().lanes && gdb.target().threads.get(context.thread).is_some_and(Thread::is_wave);
@@ -54,14 +54,14 @@ async fn resume_until_stop(gdb: &Debugger, context: Context, resume_kind: Resume
             || target.threads.get(context.thread).is_none() && (target.non_stop || !target.has_process())
     };
     if context.lane.is_some() {
-        wait_watching_for_wave_exit(gdb, |target| is_over(target) || target.threads.get(context.thread).is_none())
+        watch_for_wave_exit(gdb, interrupts, |target| is_over(target) || target.threads.get(context.thread).is_none())
             .await?;
         // When a wave steps off its end, GDB 18.1 stops the others with no `*stopped`. Only a list tells.
         if !is_over(&gdb.target()) {
             let list = gdb.target().list_threads();
             gdb.ask(list).await.ok();
         }
-        wait_watching_for_wave_exit(gdb, is_over).await?
+        watch_for_wave_exit(gdb, interrupts, is_over).await?
     } else {
         gdb.until(is_over).await?
     }
@@ -109,7 +109,11 @@ pub async fn resume(gdb: &Debugger, resume: Resume) -> Fact<()> {
 /// Waits for a condition that the end of a wave can bring about, which GDB does not notice by itself.
 /// Meanwhile it lets the host answer the waves' hostcalls.
 pub async fn wait_watching_for_wave_exit(gdb: &Debugger, holds: impl Fn(&Target) -> bool) -> Fact<()> {
-    let interrupts = gdb.interrupts();
+    watch_for_wave_exit(gdb, gdb.interrupts(), holds).await
+}
+
+/// `interrupts` is their count when the waves were resumed.
+async fn watch_for_wave_exit(gdb: &Debugger, interrupts: u64, holds: impl Fn(&Target) -> bool) -> Fact<()> {
     loop {
         match tokio::time::timeout(LOOK_AGAIN, gdb.until(&holds)).await {
             // Ctrl-c stops the host's threads itself, and a second interrupt would stay pending.
