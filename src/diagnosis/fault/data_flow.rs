@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::other_functions;
 use crate::inspect::kernel_arguments::launch_memory;
 use crate::inspect::memo::Memo;
 use crate::inspect::{known, known_if_asked};
@@ -22,7 +23,7 @@ const MAX_CALLEES: usize = 48;
 /// Memory is read in aligned pieces, so that neighbouring lanes share a command.
 const PIECE_BYTES: u64 = 256;
 
-/// An access in a stopped wave's innermost function.
+/// An access in a stopped wave's innermost function, or in one that this has called.
 pub struct TracedAccess<'a> {
     pub lookup: &'a Lookup<'a>,
     pub wave: &'a Thread,
@@ -42,6 +43,8 @@ struct Frames<'a> {
     /// Outermost first, each with its return address.
     callers: Vec<(&'a Arc<Listing>, Address)>,
     innermost: &'a Arc<Listing>,
+    /// The innermost is no longer on the stack.
+    has_returned: bool,
 }
 
 #[derive(PartialEq)]
@@ -97,7 +100,16 @@ impl<'a> TracedAccess<'a> {
         let caller = |&address| Ok(self.whole_function(address)?.map(|listing| (listing, address)));
         let callers: Vec<Fact<_>> = returns.iter().rev().map(caller).collect();
         let callers: Option<Vec<_>> = callers.into_iter().try_collect()?;
-        Ok(innermost?.map(|innermost| Frames { callers: callers.unwrap_or_default(), innermost }))
+        let (mut callers, Some(innermost)) = (callers.unwrap_or_default(), innermost?) else { return Ok(None) };
+        if !self.is_late || innermost.at(self.instruction).is_some() {
+            return Ok(Some(Frames { callers, innermost, has_returned: false }));
+        }
+        let call = other_functions::direct_call(self.lookup, self.wave, pc, self.instruction)?;
+        let Some(next) = call.and_then(|call| innermost.instructions.get(innermost.index_of(call)? + 1)) else {
+            return Ok(None);
+        };
+        callers.push((innermost, next.address));
+        Ok(self.whole_function(self.instruction)?.map(|innermost| Frames { callers, innermost, has_returned: true }))
     }
 
     fn whole_function(&self, address: Address) -> Fact<Option<&'a Arc<Listing>>> {
@@ -190,6 +202,7 @@ impl<'a> TracedAccess<'a> {
                 access: self.instruction.0,
                 pc: pc.0,
                 is_late: self.is_late,
+                has_returned: frames.has_returned,
                 callees: callees.iter().map(Vec::as_slice).collect(),
                 descriptor,
                 architecture: self.architecture(),

@@ -43,6 +43,12 @@ pub(super) fn stores(lookup: &Lookup, wave: &Thread, pc: Address) -> Fact<Vec<Ot
     Ok(stores.into_iter().unique_by(|store| store.instruction.address).collect())
 }
 
+/// The call in the function at `pc` whose callee made this store itself.
+pub(super) fn direct_call(lookup: &Lookup, wave: &Thread, pc: Address, store: Address) -> Fact<Option<Address>> {
+    let found = stores(lookup, wave, pc)?.into_iter().find(|one| one.instruction.address == store && one.level == 0);
+    Ok(found.and_then(|found| Some(found.calls.iter().exactly_one().ok()?.address)))
+}
+
 /// The program's own lines that led to a candidate of a late fault, innermost first.
 pub(super) fn lines(lookup: &Lookup, wave: &Thread, candidate: &Instruction, stack: &[Frame]) -> Fact<Vec<SourceLine>> {
     let stores = wave.frame.as_ref().map(|frame| stores(lookup, wave, frame.address)).transpose()?;

@@ -16,6 +16,8 @@ mod value;
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use analysis::{Analysis, Function};
 use evaluate::Evaluator;
 pub use evaluate::StoppedWave;
@@ -25,7 +27,7 @@ use state::State;
 use value::{Site, Values};
 
 use super::graph::position;
-use super::{Access, Architecture, Bank, Listing, Register, RegisterValues, Registers};
+use super::{Access, Architecture, Bank, Listing, Register, RegisterValues, Registers, is_return};
 
 /// A kernel that has arguments preloaded starts this far in, after code for firmware that cannot preload.
 const PRELOAD_PROLOGUE: u64 = 256;
@@ -34,12 +36,14 @@ const PRELOAD_PROLOGUE: u64 = 256;
 pub struct CodePath<'a> {
     /// The wave's callers, outermost first, each with the address to which its call returns.
     pub callers: Vec<(&'a Listing<'a>, u64)>,
-    /// The function that holds both the access and the PC.
+    /// The function that holds the access, and also the PC unless it has returned.
     pub function: &'a Listing<'a>,
     pub access: u64,
     pub pc: u64,
     /// Whether the wave may have run on. If not, it is at the access or just after it.
     pub is_late: bool,
+    /// Whether the function has returned since the access, so that the PC lies in the last caller.
+    pub has_returned: bool,
     /// Functions whose calls are to be followed. The results of any other are unknown.
     pub callees: Vec<&'a Listing<'a>>,
     /// Set if the outermost function is the kernel.
@@ -94,7 +98,11 @@ impl DataFlow {
             chain = analysis.chain_from(Site { chain, address: return_address });
         }
         let function = Function::new(path.function);
-        let (access, pc) = (position(path.function, path.access)?, position(path.function, path.pc)?);
+        let access = position(path.function, path.access)?;
+        let pc = match path.has_returned {
+            true => path.function.iter().positions(|(_, text)| is_return(text)).exactly_one().ok()?,
+            false => position(path.function, path.pc)?,
+        };
         let at_access = analysis.state_at(&function, chain, (start_of(&function, callee)?, state), access, None)?;
 
         // What runs after the access gets values of its own, because a loop may run the same instructions again.
@@ -104,6 +112,12 @@ impl DataFlow {
         }
         if path.is_late {
             at_pc = analysis.state_at(&function, later, (access + 1, at_pc), pc, Some(access))?;
+        }
+        if path.has_returned {
+            let &(listing, return_address) = path.callers.last()?;
+            let (next, pc) = (position(listing, return_address)?, position(listing, path.pc)?);
+            let returned = analysis.chain_from(Site { chain: later, address: u64::MAX });
+            at_pc = analysis.state_at(&Function::new(listing), returned, (next, at_pc), pc, Some(next - 1))?;
         }
         let access = Access::decode(path.function[access].1)?;
         Some(Self { values: analysis.values, access, at_access, at_pc, wave_size: path.wave_size })

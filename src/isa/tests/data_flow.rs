@@ -43,6 +43,7 @@ fn find(listing: &Listing, name: &str, inputs: u8, [access, pc]: [usize; 2], wav
     (bytes[8], bytes[56]) = (24, inputs);
     let (descriptor, architecture) = (KernelDescriptor::read(&bytes)?, Architecture::of(name));
     let flow = DataFlow::of(&CodePath {
+        has_returned: false,
         callers: Vec::new(),
         function: listing,
         access: listing[access].0,

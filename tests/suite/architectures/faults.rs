@@ -51,7 +51,11 @@ fn held_back_page_faults_are_counted() {
 fn a_store_is_found_in_another_function(build: Build) {
     for kind in ["callee", "caller"] {
         let expected = json!({"/certainty": "likely", "/instructions/0/line": mark(PROGRAM, kind)});
-        check(&first_fault(build, kind), &expected);
+        let fault = first_fault(build, kind);
+        check(&fault, &expected);
+        if kind == "callee" {
+            check(&fault, &json!({"/lanes": "28-31", "/buffer/name": "out", "/buffer/certainty": "likely"}));
+        }
         let rerun = build.wavebreak().args(["triage", "--json", "--rerun"]).arg(build.compile(PROGRAM)).arg(kind).run();
         let exact = json!({"/certainty": "exact", "/instructions/0/line": mark(PROGRAM, kind), "/lanes": "28-31"});
         check(&rerun.json()["faults"][0], &exact);
