@@ -177,7 +177,7 @@ fn shows_a_wave_of_32_lanes_with_the_flags_of_gfx12() {
 fn shows_the_registers_and_flags_of_gfx1030_and_gfx950() {
     for (gpu, texts) in [
         (&GFX1030, ["wave32", "s105 00000069", "UTC_ERROR an access found no page"]),
-        (&GFX950, ["wave64", "a0 00000006", "XNACK_ERROR an access found no page"]),
+        (&GFX950, ["wave64", "a0 0x6 ", "XNACK_ERROR an access found no page"]),
     ] {
         let closed = screen(&mut app_on(gpu, &[]), 120, 40);
         let screens = closed + &screen(&mut app_on(gpu, &["register trapsts", "open-register"]), 120, 40);
