@@ -144,7 +144,9 @@ impl Target {
     pub(super) fn thread_exited(&mut self, id: ThreadId) {
         self.ticks.threads = self.ticks.now;
         let Some(wave) = self.threads.remove(id).filter(|thread| thread.running) else { return };
-        let is_over = if self.non_stop { self.expected.stepping == Some(id) } else { self.threads.running() == 0 };
+        // If the host ran too and has gone, the process is ending, whatever threads it has started meanwhile.
+        let ran_alone = self.threads.running() == 0 && !self.expected.all_are_running;
+        let is_over = if self.non_stop { self.expected.stepping == Some(id) } else { ran_alone };
         let was_wave = wave.is_wave() || (self.focus.thread == Some(id) && self.focus.lane.is_some());
         if is_over && was_wave && self.threads.of(wave.inferior).next().is_some() {
             self.stop_at_end_of(&wave);

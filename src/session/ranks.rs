@@ -150,7 +150,10 @@ impl Target {
             (Some(ExitStatus::Exited(0) | ExitStatus::Released), _) => RankState::Ended,
             (Some(_), _) => RankState::Failed,
             (None, DebuggerStatus::Ended(_)) => RankState::Lost,
-            _ if self.is_running() => RankState::Running,
+            // In non-stop mode its other threads run on.
+            _ if self.is_running() && (!self.non_stop || self.stop.is_none() || self.hides_stops()) => {
+                RankState::Running
+            }
             _ if is_fault => RankState::Faulted,
             _ if self.stop.is_some() => RankState::Stopped,
             _ => RankState::Starting,

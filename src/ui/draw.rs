@@ -72,7 +72,9 @@ impl App {
         let is_debugging = self.layout.focused.slot() != Slot::Whole;
         if is_debugging {
             header::draw(&cx, &self.engine, header_row, buf);
-            job_bar::draw(&cx, &mut body, buf);
+            let is_tree_hidden = !self.arrangement.areas.is_empty() && !self.arrangement.shows(PaneId::Waves);
+            let places = if is_tree_hidden { self.panes.waves.rank_places(&cx) } else { Vec::new() };
+            job_bar::draw(&cx, &places, &mut body, buf);
             self.arrangement.lanes = header::draw_second_row(&cx, take_top(&mut body, 1), buf);
         } else {
             header::draw_title(&cx, &self.engine, header_row, buf);

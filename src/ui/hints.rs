@@ -60,6 +60,11 @@ fn most_useful_first(cx: &DrawContext, app: &App) -> Vec<Hint> {
     let (moving, own) = (for_moving(cx, app), for_the_pane(cx));
     let is_pane_first = !is_in_code(cx) && is_stopped(cx) && can_change(cx);
     hints.extend(if is_pane_first { [own, moving] } else { [moving, own] }.concat());
+    let session = cx.lookup.session;
+    let is_running = |debugger| session.target(debugger).is_running();
+    if cx.lookup.is_live() && session.is_job() && session.chosen_debuggers().into_iter().any(is_running) {
+        hints.push(("interrupt", "interrupt"));
+    }
     if is_stopped(cx) {
         hints.extend(for_a_stop(cx, app));
     }

@@ -11,8 +11,8 @@ use crate::journal::{RankChoice, Unseen};
 use crate::session::{Rank, RankName, RankState};
 use crate::theme::Role;
 
-/// Takes no row outside a job.
-pub fn draw(cx: &DrawContext, body: &mut Rect, buf: &mut Buffer) {
+/// Takes no row outside a job. `places` stand in for the tree, as far as they fit.
+pub fn draw(cx: &DrawContext, places: &[String], body: &mut Rect, buf: &mut Buffer) {
     let ranks = cx.lookup.session.ranks();
     let Some(first) = ranks.first() else { return };
     let mut row = take_top(body, 1);
@@ -22,7 +22,14 @@ pub fn draw(cx: &DrawContext, body: &mut Rect, buf: &mut Buffer) {
     }
     put_next(buf, &mut row, &Line::from(cx.span(Role::Dim, format!(" {} ", first.name.noun(2)))));
     put_next(buf, &mut row, &strip(cx, &ranks, cells));
-    put(buf, row, &counts(cx, &ranks));
+    let mut line = counts(cx, &ranks);
+    for place in places {
+        if line.width() + place.chars().count() + 3 > row.width.into() {
+            break;
+        }
+        line.extend([cx.span(Role::Dim, " · "), cx.span(Role::Text, place.clone())]);
+    }
+    put(buf, row, &line);
 }
 
 pub fn mark(state: RankState) -> (Role, &'static str) {

@@ -14,6 +14,8 @@ pub fn tests() -> Vec<Trial> {
             counts_the_waves_of_a_large_job, attaches_to_a_launchers_ranks, output_to_a_file_has_no_labels;
         Need::Gpu, Need::Program("python3") => workers_with_no_rank_go_by_their_pids;
         Need::Gpu, Need::Program("mpirun") => diagnoses_an_mpi_job;
+        Need::Gpu, Need::Slurm => steps_and_labels_slurms_tasks;
+        Need::Gpu => commands_from_the_command_line_reach_the_job;
         => replays_a_job_of_many_ranks;
     ]
 }
@@ -61,7 +63,7 @@ fn steers_all_ranks_a_set_or_one() {
     // Four ranks that stop together are one stop, which has the facts of each.
     let replay = format!(
         ":seek 1\n:expect ranks 0-3: 8 waves at {first}\n:expect 3·rank\n:rank 3\n:expect rank 3 · (0,0,0)
-        :expect-not not in this recording\n:seek next\n:expect -1 in 2\n:expect stop 2 of"
+        :expect all 9\n:expect rank 3  worker\n:seek next\n:expect -1 in 2\n:expect stop 2 of 5"
     );
     wavebreak().within(&scratch).args(["replay", "--size", "160x60", "job.wbr"]).script(&replay).run().assert_code(0);
 }
@@ -180,6 +182,33 @@ fn diagnoses_an_mpi_job() {
     let mpirun = ["--size", "160x60", "mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "4"];
     let session = wavebreak().within(&scratch).args(mpirun).arg(compile_for_mpi(ALLREDUCE));
     session.script(&script).run().assert_code(0).assert_no_leftovers();
+}
+
+/// Slurm starts each debugger, as it would on another node.
+fn steps_and_labels_slurms_tasks() {
+    let (slurm, scratch, [first, second]) = (Slurm::start(), Scratch::new(), ["first", "second"].map(at));
+    let script = format!(
+        "break {first}\nrun\n:wait ranks 0-1: 4 waves at {first}\n:next\n:expect ranks 0-1: 2 waves at {second}
+        :expect int value = 10 * rank\n:pane program\n:wait 1: hello from 0\ndelete\ncontinue\n:wait exit
+        :assert /findings/0/text = exited with code 0"
+    );
+    scratch.write("test.script", script);
+    let session = slurm.command(env!("CARGO_BIN_EXE_wavebreak")).within(&scratch);
+    let session = session.args(["--size", "160x60", "--script", "test.script", "srun", "-n", "2"]);
+    session.arg(compile(WORKER)).run().assert_code(0);
+}
+
+fn commands_from_the_command_line_reach_the_job() {
+    let (scratch, [first, second]) = (Scratch::new(), ["first", "second"].map(at));
+    let script = job_script(&scratch, 2, "worker 0 & worker 1; wait");
+    let tbreak = format!("tbreak {first}");
+    let commands = [&*tbreak, "run", "print rank * 0 + 77"].map(|command| ["-ex", command]);
+    let session = wavebreak().within(&scratch).args(["--size", "160x60"]).args(commands.concat()).arg(script);
+    let script = format!(
+        ":wait 2 stopped\nnext\n:expect ranks 0-1: 2 waves at {second}\nkill\n:expect-not stopped
+        run\n:wait exit\n:expect ranks 0-1: exited with code 0"
+    );
+    session.script(&script).run().assert_code(0).assert_stderr("= 77").assert_no_leftovers();
 }
 
 fn replays_a_job_of_many_ranks() {

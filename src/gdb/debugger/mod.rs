@@ -27,7 +27,7 @@ use tokio::task::spawn_local;
 use super::output_limit::LimitedOutput;
 use super::terminal::{self, Terminal};
 use super::{Invocation, LiveSession, process, sources};
-use crate::journal::{DebuggerId, Event, MessageKind, Note, Sent};
+use crate::journal::{DebuggerId, Event, Focus, MessageKind, Note, Sent};
 use crate::protocol::*;
 use crate::session::{Lookup, Session, Target, Want};
 
@@ -124,6 +124,14 @@ impl Debugger {
 
     pub fn note(&self, note: Note) {
         self.record(note.into());
+    }
+
+    /// In a job, this does not turn the panes to this debugger.
+    pub fn move_focus(&self, focus: Focus) {
+        let session = self.0.live.session();
+        let is_aside = session.is_job() && session.current != self.0.id;
+        drop(session);
+        self.note(if is_aside { Note::FocusedAside(focus) } else { Note::Focused(focus) });
     }
 
     pub fn message(&self, message_kind: MessageKind, text: impl Into<String>) {

@@ -12,7 +12,7 @@ use super::resume::{resume_thread, unreported_breakpoint_hit};
 use super::run_waves_to::{self, HiddenStops};
 use crate::gdb::Debugger;
 use crate::isa;
-use crate::journal::{Focus, MessageKind, Note};
+use crate::journal::{Focus, MessageKind};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -170,7 +170,7 @@ pub async fn step(gdb: &Debugger, context: Context, resume_kind: ResumeKind, bar
     walk.end().await;
     if frames_above > 0 {
         let focus = gdb.target().focus;
-        gdb.note(Note::Focused(Focus { frame: frames_above, ..focus }));
+        gdb.move_focus(Focus { frame: frames_above, ..focus });
     }
     outcome
 }

@@ -65,7 +65,7 @@ pub async fn diagnose(gdb: &Debugger) -> Result<()> {
         Some(Focus { lane, ..target.focus_on(target.threads.get(group.waves[0])?) })
     };
     if let Some(focus) = gdb.gather(odd_focus).await {
-        gdb.note(Note::Focused(focus));
+        gdb.move_focus(focus);
     }
     if let Some(report) = gdb.gather(hang_report).await {
         gdb.message(MessageKind::Notice, format!("{}.", report.text.headline));

@@ -12,7 +12,7 @@ pub use shared_setup::SharedSetup;
 
 use crate::gdb::{Debugger, LiveSession};
 use crate::inspect::across_ranks::waves_at;
-use crate::journal::{Focus, Note};
+use crate::journal::Focus;
 use crate::protocol::{Lane, Position};
 use crate::session::{RankState, Session};
 
@@ -53,6 +53,6 @@ pub async fn select_wave_at(gdb: &Debugger, position: Position, lane: Option<Lan
     let waves = gdb.gather(|lookup| waves_at(lookup, position)).await.unwrap_or_default();
     let focus = gdb.target().focus;
     if let Some(&wave) = waves.first().filter(|_| focus.thread.is_none_or(|thread| !waves.contains(&thread))) {
-        gdb.note(Note::FocusedAside(Focus { thread: Some(wave), frame: 0, lane, ..focus }));
+        gdb.move_focus(Focus { thread: Some(wave), frame: 0, lane, ..focus });
     }
 }

@@ -21,10 +21,13 @@ use self::tree::TreeOptions;
 use super::{Pane, PaneId};
 use crate::journal::{DebuggerId, Focus, Note};
 use crate::protocol::{Fact, ThreadId, Unavailable};
+use crate::report::rank_places::wordings;
 use crate::report::words::counted;
 use crate::session::Lookup;
 use crate::ui::widgets::{Cursor, Move, draw_hint, take_bottom};
 use crate::ui::{Action, ActionGroup, App, DrawContext};
+
+const MAX_PLACES_IN_BAR: usize = 4;
 
 pub const ACTIONS: ActionGroup = ActionGroup {
     title: "Waves pane",
@@ -72,6 +75,15 @@ pub struct WavesPane {
 }
 
 impl WavesPane {
+    /// Where a job's stopped ranks are, in few words, the odd ones first.
+    pub fn rank_places(&mut self, cx: &DrawContext) -> Vec<String> {
+        self.ranks.refresh(cx.lookup);
+        let groups = self.ranks.groups.iter().filter(|group| group.state.is_stopped()).take(MAX_PLACES_IN_BAR);
+        groups
+            .filter_map(|group| Some(format!("{}: {}", group.who, wordings(&group.place, group.waves).pop()?)))
+            .collect()
+    }
+
     /// Opens, closes or, with `None`, toggles the row under the cursor.
     fn fold(&mut self, open: Option<bool>) {
         let Some(row) = self.rows.get(self.cursor.index) else { return };
