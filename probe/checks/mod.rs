@@ -123,7 +123,7 @@ pub fn end_capture() {
 
 /// The counts go with the process, so it stops for its debugger just before it ends.
 pub fn before_exit() {
-    if stop::take_process() {
+    if are_on() && stop::take_process() {
         if is_on(MEMORY) {
             slack::check_all();
         }

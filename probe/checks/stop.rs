@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
 
 use crate::check_layout::{CheckHeader, Counts, VERSION};
 use crate::layout::Plain;
-use crate::{system, tables};
+use crate::{symbols, system, tables};
 
 const EMPTY: CheckHeader = CheckHeader { version: VERSION, ..CheckHeader::ZERO };
 
@@ -97,8 +97,11 @@ pub fn note_process() {
     }
 }
 
-/// True once, in a process that has used HIP.
+/// True once, in a process that has used HIP. One that only asked it questions has made no call that the probe sees.
 pub fn take_process() -> bool {
+    if PROCESS.load(Relaxed) == 0 && system::is_traced() && symbols::in_any_library(b"hipMalloc").is_some() {
+        note_process();
+    }
     PROCESS.load(Relaxed) != 0 && PROCESS.compare_exchange(system::process_id(), u32::MAX, Relaxed, Relaxed).is_ok()
 }
 
