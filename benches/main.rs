@@ -19,7 +19,7 @@ mod unattended;
 type Benchmark = (&'static str, &'static [&'static str], fn(&fixtures::Fixtures));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
-const BENCHMARKS: [Benchmark; 9] = [
+const BENCHMARKS: [Benchmark; 11] = [
     ("scale", &[], scale::run),
     ("ranks", &[], many_ranks::run),
     ("probe", &["cc"], probe::run),

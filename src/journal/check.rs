@@ -202,6 +202,7 @@ pub struct NamedElements {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "a finding has one, and is itself boxed")]
 pub enum ValueOrigin {
     /// The site made it, from these inputs of its first lane. `operation` is `sub`, `div`, `sqrt`…
     Made {
