@@ -2,6 +2,8 @@
 
 #[path = "../../src/procedures/console/parse.rs"]
 pub mod command;
+#[path = "../../src/config/duration.rs"]
+pub mod config;
 #[path = "../../src/isa/mod.rs"]
 pub mod isa;
 #[path = "../../src/journal/mod.rs"]
