@@ -43,4 +43,15 @@ pub fn run(fixtures: &Fixtures) {
             nan / plain
         );
     }
+    for level in ["-O0", "-O2"] {
+        fixtures.compile("tests/programs/lds.hip", &[level, "-w"]);
+        for rows in ["1", "16"] {
+            let [plain, lds] = [&[][..], &["--check", "lds"]].map(|options| {
+                timed(fixtures.command(WAVEBREAK).arg("triage").args(options).args(["./lds", "product", "64", rows]))
+            });
+            println!(
+                "lds, a 64×64 product at {level}, {rows} times over in one grid: plain {plain:.0} ms, checked {lds:.0} ms"
+            );
+        }
+    }
 }

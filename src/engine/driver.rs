@@ -160,7 +160,7 @@ impl Driver {
             let target = gdb.target();
             // A request that only waits for a thread to stop leaves GDB free, in non-stop mode.
             let request_waits = target.non_stop && target.is_running() && !target.hides_stops();
-            let is_quiet = target.unanswered().is_none() || self.0.is_prefetching.get();
+            let is_quiet = target.is_quiet() || self.0.is_prefetching.get();
             !self.0.background_tasks.borrow().contains(&gdb.id())
                 && is_quiet
                 && !target.is_checking()

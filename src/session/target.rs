@@ -245,6 +245,11 @@ impl Target {
         !self.pending.awaits(|query| query.scope() == Scope::Once || query.scope() == Scope::Write)
     }
 
+    /// Whether GDB has answered all that could take time. The setting that ends a step is not worth a round trip.
+    pub fn is_quiet(&self) -> bool {
+        !self.pending.awaits(|query| !matches!(query, AnyQuery::RestoreLaneDivergence(_)))
+    }
+
     pub fn list_threads(&self) -> ListThreads {
         ListThreads { frame_arguments: self.info.frame_arguments.clone() }
     }

@@ -76,7 +76,7 @@ int main(int argc, char **argv) {
   hipMalloc(&a, n * n * sizeof(float));
   hipMalloc(&c, n * n * sizeof(float));
   hipMemset(a, 0, n * n * sizeof(float));
-  dim3 grid(n / kTile, n / kTile), block(kTile, kTile);
+  dim3 grid(n / kTile, n / kTile, argc > 3 ? atoi(argv[3]) : 1), block(kTile, kTile);
   if (is("right") || is("product")) product<0><<<grid, block>>>(a, a, c, n);
   if (is("right")) no_races<<<3, kThreads>>>(c);
   if (is("before")) product<1><<<grid, block>>>(a, a, c, n);

@@ -15,7 +15,7 @@ fn without_python() -> Run {
 fn a_session_says_once_what_it_lacks() {
     let script = "break smooth\nrun\nnext\nnext\ndelete\nrun\n:assert /faults/0/lanes = 40-63";
     let outcome = without_python().script(script).arg("--precise-memory").arg(compile(STENCIL)).run();
-    let (start, rest) = outcome.assert_code(0).stderr.split_once("Reading symbols").unwrap();
+    let (start, rest) = outcome.assert_code(0).stderr.split_once("(rocgdb) break").unwrap();
     assert!(start.contains("This GDB has no Python.") && !rest.contains("Python"), "{outcome}");
     without_python().arg("triage").arg(compile("samples/saxpy.hip")).run().assert_code(0).assert_lacks("Python");
     without_python().arg("doctor").run().assert_code(0).assert_stdout("limited  Python");
