@@ -242,7 +242,8 @@ fn a_step_asks_as_much_whatever_the_waves_and_nothing_when_hidden() {
     let (few, many) = (cost("16", "values"), cost("256", "values"));
     assert!(few.0 > 0 && few.1 <= 2, "{few:?}");
     assert_eq!(few, many);
-    assert_eq!(cost("16", "breakpoints"), (0, 0));
+    // The source shows values too, so it is hidden as well.
+    assert_eq!(cost("16", "breakpoints\n:zoom"), (0, 0));
 }
 
 fn says_why_a_value_is_missing() {

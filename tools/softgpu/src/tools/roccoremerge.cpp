@@ -31,6 +31,7 @@ struct Core {
 Core read_core(const char *path, bool is_gpu) {
   Core core{};
   int file = open(path, O_RDONLY);
+  if (file < 0) fail("cannot be opened", path);
   if (read(file, &core.header, sizeof core.header) != sizeof core.header || core.header.e_type != ET_CORE ||
       (core.header.e_machine == EM_AMDGPU) != is_gpu)
     fail(is_gpu ? "not a GPU's core dump" : "not a host's core dump", path);
@@ -62,7 +63,7 @@ int main(int argc, char **argv) {
   int out = open(argv[1], O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
   merged.header.e_phnum = merged.segments.size();
   merged.header.e_phoff = sizeof merged.header;
-  if (write(out, &merged.header, sizeof merged.header) < 0) fail("cannot be created", argv[1]);
+  if (out < 0 || write(out, &merged.header, sizeof merged.header) < 0) fail("cannot be created", argv[1]);
   u64 offset = sizeof merged.header + merged.segments.size() * sizeof(Elf64_Phdr), entry = sizeof merged.header;
   for (auto [header, file] : merged.segments) {
     off_t from = header.p_offset;
