@@ -17,7 +17,7 @@ constexpr u8 kOsAbiHsa = 64;
 
 std::string note_of(const std::string &state) {
   Elf64_Nhdr header{7, u32(state.size()), kCoreStateNote};
-  return std::string(reinterpret_cast<const char *>(&header), sizeof header) + std::string("AMDGPU\0", 8) + state;
+  return std::string(reinterpret_cast<const char *>(&header), sizeof header) + "AMDGPU" + std::string(2, '\0') + state;
 }
 
 // ROCr puts the flags of sections where those of segments belong.
