@@ -11,6 +11,7 @@ mod jobs;
 mod long_session;
 mod many_ranks;
 mod probe;
+mod python;
 mod scale;
 mod screen;
 mod search;
@@ -19,7 +20,7 @@ mod unattended;
 type Benchmark = (&'static str, &'static [&'static str], fn(&fixtures::Fixtures));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
-const BENCHMARKS: [Benchmark; 11] = [
+const BENCHMARKS: [Benchmark; 12] = [
     ("scale", &[], scale::run),
     ("ranks", &[], many_ranks::run),
     ("probe", &["cc"], probe::run),
@@ -29,6 +30,7 @@ const BENCHMARKS: [Benchmark; 11] = [
     ("long", GPU, long_session::run),
     ("triage", GPU, unattended::triage),
     ("checks", GPU, checks::run),
+    ("python", GPU, python::run),
     ("stress", GPU, unattended::stress),
     ("jobs", GPU, jobs::run),
 ];

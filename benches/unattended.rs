@@ -7,7 +7,7 @@ use crate::fixtures::{Fixtures, WAVEBREAK, median, milliseconds, rounds, timed};
 
 const INFERIORS: usize = 64;
 
-fn compare(what: &str, rounds: usize, floor: impl Fn() -> f64, ours: impl Fn() -> f64) {
+pub fn compare(what: &str, rounds: usize, floor: impl Fn() -> f64, ours: impl Fn() -> f64) {
     let (floors, ours): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (floor(), ours())).unzip();
     let (floor, ours) = (median(floors), median(ours));
     println!("{what}: floor {floor:.0} ms, wavebreak {ours:.0} ms, ratio {:.2}", ours / floor);

@@ -36,6 +36,7 @@ const TOURS: &[Tour] = &tours![
     "value" "One NaN among 32,768 lanes",
     "nan" "--check nan finds the instruction that made the first NaN, in launch 75 of 200",
     "step" "One of 512 waves steps through a reduction with barriers",
+    "python" "A Triton kernel lacks a mask, and a second run finds the Python line that launched it",
     "job" "One of four MPI ranks skips a collective call",
     "stress" "32 processes on one GPU, under one debugger",
 ];

@@ -29,7 +29,7 @@ pub struct TriageOptions {
     /// Take the program to hang after this long, and explain why. Ctrl-c does so at once
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// Run the program again if that would give a fault's exact instruction, lanes or address
+    /// Run the program again if that would give a fault's exact instruction, lanes, address or Python line
     #[arg(long)]
     rerun: bool,
     /// Print the report as JSON; the program's output then goes to standard error

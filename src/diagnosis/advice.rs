@@ -9,6 +9,7 @@ pub enum Advice {
     RerunWithPreciseMemory,
     RerunWatchingAccesses,
     RerunWithXnack,
+    RerunWithWaitingLaunches,
     TrackAllocations,
     CatchHipErrors,
     /// Unoptimised code keeps its registers to the end, so the wave can stop.
@@ -23,6 +24,13 @@ pub enum Advice {
     // Bugs in a kernel.
     CheckIndex {
         buffer: Option<String>,
+    },
+    /// `call` is Triton's `tl.load` or the like.
+    AddMask {
+        call: String,
+    },
+    CheckMask {
+        call: String,
     },
     CheckSharedMemoryIndex,
     CheckLocalArrayIndex,

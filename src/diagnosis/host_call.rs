@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use itertools::Itertools;
 
 use super::fault::kernel_frame;
-use crate::inspect::known;
 use crate::inspect::user_code::is_user_frame;
+use crate::inspect::{known, python_stack};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
@@ -73,7 +73,7 @@ fn thread_call(lookup: &Lookup, thread: ThreadId) -> Option<HostCall> {
     let is_library = |frame: &Frame| LIBRARY_PREFIXES.iter().any(|prefix| frame.name().starts_with(prefix));
     let library = library_call(stack, is_library, &mut is_own);
     let own = library.map_or_else(|| stack.iter().position(&mut is_own), |(_, caller)| caller);
-    let own = own.or_else(|| stack.iter().position(|frame| frame.name() == "main"));
+    let own = own.or_else(|| stack.iter().position(|frame| frame.is_in_python() || frame.name() == "main"));
     let call = match library {
         Some((call, _)) => stack.get(call),
         None => own.map_or(Some(0), |own| own.checked_sub(1)).and_then(|index| stack.get(index)).map(|call| {
@@ -81,20 +81,53 @@ fn thread_call(lookup: &Lookup, thread: ThreadId) -> Option<HostCall> {
             if call.function.is_none() || call.name().contains("_IO_") { &stack[0] } else { call }
         }),
     };
-    Some(HostCall {
+    let call = HostCall {
         thread,
         call: call.map(|frame| nearest_name(stack, frame).to_owned()),
         place: own.map(|own| CodePlace::from(&stack[own])),
-    })
+    };
+    Some(with_python_place(lookup, stack, call.clone()).unwrap_or(HostCall { place: None, ..call }))
+}
+
+/// The thread whose Python frames tell most: one that crashed, or is in a HIP call, or else the first that has any.
+pub fn python_thread<'a>(lookup: &Lookup<'a>, inferior: InferiorId) -> Fact<Option<&'a Thread>> {
+    if !lookup.target.inferior(inferior).is_some_and(|inferior| inferior.runs_python()) {
+        return Ok(None);
+    }
+    let hosts = || lookup.target.threads.of(inferior).take(MAX_SKIPPED).filter(|thread| thread.is_host());
+    let in_call = hip_call(lookup, inferior)?.and_then(|call| lookup.thread(call.thread).ok());
+    for thread in hosts().find(|thread| thread.fault.is_some()).into_iter().chain(in_call).chain(hosts().take(1)) {
+        let stack = known(lookup.get(Backtrace { thread: thread.id }))?;
+        if stack.is_some_and(|stack| stack.iter().any(Frame::is_in_python)) {
+            return Ok(Some(thread));
+        }
+    }
+    Ok(None)
+}
+
+/// Where the interpreter made the call, and no compiled code of the program's own, the place is a line of Python.
+fn with_python_place(lookup: &Lookup, stack: &[Frame], call: HostCall) -> Fact<HostCall> {
+    let is_called_by_python = stack.iter().find(|frame| frame.is_in_python() || call.is_at(frame));
+    if !is_called_by_python.is_some_and(Frame::is_in_python) {
+        return Ok(call);
+    }
+    Ok(HostCall { place: python_stack::place(lookup, lookup.thread(call.thread)?)?, ..call })
+}
+
+impl HostCall {
+    fn is_at(&self, frame: &Frame) -> bool {
+        self.place.as_ref() == Some(&CodePlace::from(frame))
+    }
 }
 
 /// The first host thread of a process that is in a HIP call.
 pub fn hip_call(lookup: &Lookup, inferior: InferiorId) -> Fact<Option<HostCall>> {
     lookup.threads_listed()?;
     for thread in host_threads(lookup, inferior) {
-        let stack = known(named_stack(lookup, thread))?;
-        if let Some(call) = stack.and_then(|stack| hip_call_in(thread, &stack)) {
-            return Ok(Some(call));
+        if let Some(stack) = known(named_stack(lookup, thread))?
+            && let Some(call) = hip_call_in(thread, &stack)
+        {
+            return with_python_place(lookup, &stack, call).map(Some);
         }
     }
     Ok(None)
@@ -106,7 +139,8 @@ pub fn hip_error(lookup: &Lookup) -> Fact<Option<HipError>> {
     else {
         return Ok(None);
     };
-    let call = known(named_stack(lookup, *thread))?.and_then(|stack| hip_call_in(*thread, &stack));
+    let stack = known(named_stack(lookup, *thread))?.unwrap_or_default();
+    let call = hip_call_in(*thread, &stack).map(|call| with_python_place(lookup, &stack, call)).transpose()?;
     Ok(Some(HipError { name: name.clone(), description: text.clone(), call }))
 }
 

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::inspect::hip_calls::{Probe, launches_of};
+use super::host_call::python_thread;
+use crate::inspect::hip_calls::{Probe, launches_of, launches_wait};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
@@ -18,6 +19,10 @@ pub struct LaunchVerdict {
     pub numbers: Vec<u64>,
     /// The different lines that made them. It is empty unless all are known.
     pub places: Vec<CodePlace>,
+    /// The launch is known and has not returned, so the host's stack is the one that made it.
+    pub is_under_way: bool,
+    /// Python made it, and only a run in which launches wait can tell from which line.
+    pub lacks_python_line: bool,
 }
 
 /// Why a launch was refused, where its own numbers show it.
@@ -31,13 +36,19 @@ pub enum LaunchMistake {
 pub fn launch_of(lookup: &Lookup, wave: &Thread) -> Fact<Option<LaunchVerdict>> {
     let (candidates, probe) = (launches_of(lookup, wave)?, Probe::if_readable(lookup, wave.inferior)?);
     let (Some(oldest), Some(probe)) = (candidates.last(), probe) else { return Ok(None) };
-    let sites: Vec<_> = candidates.iter().rev().map(|call| &call.callers).unique().take(MAX_CALL_SITES + 1).collect();
+    // All calls from Python have the same callers.
+    let python = python_thread(lookup, wave.inferior)?.is_some();
+    let site = |call: &&&HipCall| (call.callers.clone(), python && call.result == HipResult::Pending);
+    let is_under_way = candidates.len() == 1 && oldest.result == HipResult::Pending;
+    let sites: Vec<_> = candidates.iter().rev().unique_by(site).take(MAX_CALL_SITES + 1).collect();
     let sites = if sites.len() > MAX_CALL_SITES { &[] } else { &sites[..] };
-    let places: Option<Vec<_>> = sites.iter().map(|callers| probe.place(callers)).try_collect()?;
+    let places: Option<Vec<_>> = sites.iter().map(|call| probe.place_of(call)).try_collect()?;
     Ok(Some(LaunchVerdict {
         launch: probe.named(oldest)?,
         numbers: candidates.iter().rev().filter_map(|call| call.launch_number()).collect(),
         places: places.unwrap_or_default().into_iter().unique().collect(),
+        is_under_way,
+        lacks_python_line: python && !is_under_way && !launches_wait(lookup, wave.inferior)?,
     }))
 }
 

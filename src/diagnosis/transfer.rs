@@ -71,7 +71,7 @@ pub fn only(probe: &Probe, calls: &[&HipCall]) -> Fact<Option<Transfer>> {
 }
 
 fn named(probe: &Probe, call: &HipCall, side: Option<TransferSide>) -> Fact<Transfer> {
-    let (function, place) = (known(probe.function(call)), probe.place(&call.callers));
+    let (function, place) = (known(probe.function(call)), probe.place_of(call));
     let bytes = if let HipWork::Copy { size, .. } | HipWork::Fill { size, .. } = call.work { size } else { 0 };
     Ok(Transfer { call: function?.unwrap_or("HIP").into(), place: place?, bytes, side })
 }

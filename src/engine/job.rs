@@ -121,9 +121,14 @@ impl Driver {
         let session = self.live().session();
         self.queue(if session.is_stress() { session.current } else { session.root() }, "starting", async move |gdb| {
             let rank = driver.live().current().filter(|_| driver.live().session().is_job());
+            let mut of_job = SecondRun::WithPreciseMemory;
             if let Some(rank) = rank.as_ref().filter(|rank| how == Rerun::PreciseMemory && rank.target().has_fault()) {
+                let needed = rank.gather(SecondRun::needed).await;
+                if let Ok(Some(SecondRun::WithWaitingLaunches(_))) = needed {
+                    of_job = SecondRun::WithWaitingLaunches(of_job.into());
+                }
                 ensure!(
-                    !matches!(rank.gather(SecondRun::needed).await, Ok(Some(SecondRun::WatchingAccesses(_)))),
+                    !matches!(needed, Ok(Some(SecondRun::WatchingAccesses(_)))),
                     "a job cannot be run up to its bad access; start this rank's program by itself"
                 );
             }
@@ -131,7 +136,7 @@ impl Driver {
             driver.job().wants_precise_memory.update(|wanted| wanted || how != Rerun::Plain);
             match how {
                 Rerun::Plain => execution::run(&gdb).await,
-                Rerun::PreciseMemory if rank.is_some() => execution::rerun_precise(&gdb).await,
+                Rerun::PreciseMemory if rank.is_some() => of_job.start(&gdb).await,
                 Rerun::PreciseMemory => second_run::rerun(&gdb).await,
                 Rerun::Xnack => execution::rerun_with_xnack(&gdb).await,
             }

@@ -8,6 +8,7 @@ mod live_session;
 mod multiplex;
 mod output_limit;
 mod process;
+mod python_stacks;
 mod sources;
 mod terminal;
 

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::{Debugger, LiveSession};
 use crate::journal::{Event, SourceFile};
-use crate::protocol::{ListSource, ObjectFilesOf, OsText, ReadSource};
+use crate::protocol::{ListSource, ObjectFilesOf, OsText, ReadSource, is_python_file, is_python_interpreter};
 
 const MAX_SOURCE: u64 = 64 << 20;
 /// How long a slow file system or a busy GDB may hold up a query about a file's age.
@@ -89,6 +89,20 @@ async fn is_newer_than_its_code(gdb: &Debugger, file: &OsText, version: &Version
     let is_older = |code: &Path| Some(code.metadata().ok()?.modified().ok()? < changed);
     // After a rebuild, the process still runs the old file.
     let running = pid.map(|pid| PathBuf::from(format!("/proc/{pid}/exe")));
+    // The interpreter was not built from the program's files. An extension may have been.
+    let executable = running.as_deref().and_then(|link| link.read_link().ok());
+    let is_interpreted = is_python_interpreter(executable.as_deref().unwrap_or(program.path()));
+    if is_python_file(file.path()) {
+        return false;
+    }
+    if is_interpreted {
+        let Ok(Ok(owners)) = timeout(TIMEOUT, gdb.ask(ObjectFilesOf { file: file.clone() })).await else {
+            return false;
+        };
+        let is_extension =
+            |owner: &&OsText| !owner.file_name().contains("python") || owner.file_name().contains(".cpython-");
+        return owners.iter().filter(is_extension).any(|owner| is_older(owner.path()) == Some(true));
+    }
     if running.as_deref().and_then(is_older).or_else(|| is_older(program.path())) != Some(true) {
         return false;
     }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{known, known_if_asked};
+use super::{known, known_if_asked, signature};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
@@ -55,6 +55,9 @@ pub fn parameters(lookup: &Lookup, kernel: Context, launch: &LaunchMemory) -> Fa
     let Some(names) = known(lookup.get(ParameterNames { thread: kernel.thread, frame: kernel.frame }))? else {
         return Ok(Vec::new());
     };
+    if names.is_empty() {
+        return from_metadata(lookup, kernel, launch);
+    }
     let places = lay_out(lookup, kernel, launch, names, |expression| positive_number(lookup, kernel, expression))?;
     let parameter = |(index, name): (usize, &String)| {
         let evaluate = |expression| known(lookup.get(Evaluate { context: kernel, expression }));
@@ -65,6 +68,16 @@ pub fn parameters(lookup: &Lookup, kernel: Context, launch: &LaunchMemory) -> Fa
     };
     // All are asked for before the first error returns.
     let parameters: Vec<Fact<_>> = names.iter().take(MAX_PARAMETERS).enumerate().map(parameter).collect();
+    parameters.into_iter().filter_map(Result::transpose).collect()
+}
+
+fn from_metadata(lookup: &Lookup, kernel: Context, launch: &LaunchMemory) -> Fact<Vec<Parameter>> {
+    let parameter = |signature::LaunchedArgument { name, expression, address, pointee_size, .. }| {
+        let value = known(lookup.get(Evaluate { context: kernel, expression }))?;
+        Ok(value.map(|value| Parameter { name, value: value.clone(), address: Some(address), pointee_size }))
+    };
+    let arguments = signature::arguments(lookup, lookup.thread(kernel.thread)?, launch)?;
+    let parameters: Vec<Fact<_>> = arguments.into_iter().take(MAX_PARAMETERS).map(parameter).collect();
     parameters.into_iter().filter_map(Result::transpose).collect()
 }
 

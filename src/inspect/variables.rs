@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::lanes::read::{LaneRequest, evaluation_settings, read_lanes};
-use super::{LaneValue, expression, kernel_arguments, spaces};
+use super::{LaneValue, expression, kernel_arguments, known, known_if_asked, signature, spaces};
 use crate::protocol::*;
 use crate::session::Lookup;
 
@@ -69,6 +69,7 @@ pub fn rows(lookup: &Lookup, site: &EvaluationContext, opened: &OpenRows) -> Vec
         });
     }
     let has_source = lookup.frame(site.context.thread, site.context.frame).is_ok_and(|frame| frame.source.is_some());
+    let locals = locals.and_then(|locals| if locals.is_empty() { tree.launched_arguments() } else { Ok(locals) });
     match locals {
         Ok(locals) if locals.is_empty() && !has_source => {
             tree.rows.push(VariableRow::remark(0, LaneValue::NoDebugInformation))
@@ -242,6 +243,30 @@ impl VariableTree<'_> {
             rows.push(row);
         }
         rows
+    }
+
+    /// What a wave's launch passed, where the kernel's debug information has no parameters, as Triton's has not.
+    fn launched_arguments(&self) -> Fact<Vec<VariableRow>> {
+        let Some(wave) = self.lookup.thread(self.site.context.thread).ok().filter(|thread| thread.is_wave()) else {
+            return Ok(Vec::new());
+        };
+        let stack = known(self.lookup.get(Backtrace { thread: wave.id }))?;
+        let kernel = stack.and_then(|stack| stack.len().checked_sub(1));
+        let names = kernel.map(|level| self.lookup.get(ParameterNames { thread: wave.id, frame: level as u32 }));
+        if !known_if_asked(names)?.is_some_and(Vec::is_empty) {
+            return Ok(Vec::new());
+        }
+        let arguments = signature::arguments(self.lookup, wave, &kernel_arguments::launch_memory(self.lookup, wave)?)?;
+        let row = |name: &str| VariableRow::new(format!("launched {name}"), VariableRowKind::Argument, name);
+        let mut rows = arguments.iter().map(|argument| row(&argument.name)).collect_vec();
+        if !rows.is_empty() {
+            self.inspect(&mut rows, arguments.iter().map(|argument| argument.expression.clone()).collect());
+        }
+        for (row, argument) in rows.iter_mut().zip(arguments) {
+            // All lanes have the same arguments.
+            (row.type_name, row.spread) = (argument.type_name, None);
+        }
+        Ok(rows)
     }
 
     /// The selected lane's value, from those of all lanes.

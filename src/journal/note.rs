@@ -74,6 +74,13 @@ pub enum Note {
     FaultAhead(ThreadId),
     /// The architectures among the machine's GPUs that have no precise memory.
     GpusWithoutPreciseMemory(Vec<String>),
+    /// The answer to the query of this name, for which no command was sent.
+    PythonStacks {
+        pid: u32,
+        threads: Result<Vec<crate::protocol::PythonThread>, String>,
+    },
+    /// The program is the Python interpreter, and runs this file.
+    MainScript(OsText),
     Searched(super::SearchStep),
     /// The program seemed to hang and was sampled. This follows the `ShowStops` of the last sample.
     Sampled(std::sync::Arc<super::Sampling>),

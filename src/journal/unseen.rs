@@ -40,6 +40,8 @@ pub enum Unseen {
     LeftRunning {
         processes: usize,
     },
+    /// Why a thread's Python frames cannot be read.
+    PythonStack(String),
     BreakpointNeverPlaced {
         id: BreakpointId,
         location: String,
@@ -122,6 +124,7 @@ impl fmt::Display for Unseen {
                 "More guards would use up the process's mappings or memory, so after {guarded} buffers some go unguarded."
             ),
             Self::CheckFailed(why) => write!(f, "A check could not go on: {why}."),
+            Self::PythonStack(why) => write!(f, "The Python stack is unknown: {why}."),
             Self::BreakpointNeverPlaced { id, location } => {
                 write!(f, "Breakpoint {id} was never placed: {location} is in no code that the program loaded.")
             }

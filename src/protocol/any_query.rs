@@ -158,6 +158,11 @@ queries! {
     ChangeBreakpoints,
     ListBreakpoints,
     DefineAxisFunction,
+    // Python and Triton.
+    PythonStacks,
+    LaunchesWait,
+    WatchTritonBreakpoints,
+    KernelSignature,
     // Registers and memory.
     RegisterNames,
     RegisterValues,

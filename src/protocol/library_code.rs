@@ -1,9 +1,11 @@
 //! Tells the program's own code from that of headers and libraries.
 
+use std::path::Path;
+
 use super::{Frame, is_kernel_stub, without_return_type};
 
-/// The folders of HIP's, the compiler's and the system's headers, wherever they are installed.
-pub const HEADER_FOLDERS: [&str; 8] = [
+/// The folders of HIP's, the compiler's, the system's and Triton's headers, wherever they are installed.
+pub const HEADER_FOLDERS: [&str; 9] = [
     "usr/include",
     "include/c++",
     "lib/clang",
@@ -12,6 +14,7 @@ pub const HEADER_FOLDERS: [&str; 8] = [
     "include/hipcub",
     "include/rocprim",
     "include/thrust",
+    "triton/language",
 ];
 /// Parts of the paths of ROCm's and the C library's other sources.
 const SOURCE_FOLDERS: [&str; 4] = ["/opt/rocm", "/sysdeps/", "/nptl/", "/glibc"];
@@ -28,8 +31,35 @@ pub fn is_library_file(file: &str) -> bool {
         let mut folders = HEADER_FOLDERS.iter().filter_map(|folder| folder.split_once('/'));
         folders.any(|folder| folder.1 == name && fits(folder.0, parent))
     };
-    file.split('/').zip(file.split('/').skip(1)).any(is_header_folder)
+    file.split('/').zip(file.split('/').skip(1)).any(|pair| is_header_folder(pair) || is_cpython_folder(pair))
         || SOURCE_FOLDERS.iter().any(|folder| file.contains(folder))
+}
+
+/// As in `Python-3.12.1/Objects`, and Debian's `build-static/../Objects`.
+fn is_cpython_folder((parent, name): (&str, &str)) -> bool {
+    ["Objects", "Python", "Modules", "Include", "Programs"].contains(&name)
+        && ["Python-3", "python-3", "python3", "cpython", ".."].iter().any(|root| parent.starts_with(root))
+}
+
+/// Whether a file of Python code belongs to an installed package or to Python itself.
+pub fn is_python_library_file(file: &str) -> bool {
+    let folders = ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"];
+    file.starts_with("<frozen ") || folders.iter().any(|folder| file.contains(folder))
+}
+
+/// Whether it is one through which CPython calls. Even a stripped interpreter exports these.
+pub fn is_python_function(name: &str) -> bool {
+    ["_PyEval_", "PyEval_", "_PyObject_", "PyObject_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+pub fn is_python_file(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("py"))
+}
+
+/// `python`, `python3.12` or `python3.13t`.
+pub fn is_python_interpreter(program: &Path) -> bool {
+    let version = program.file_name().and_then(|name| name.to_str()?.strip_prefix("python"));
+    version.is_some_and(|version| version.is_empty() || version.starts_with('3'))
 }
 
 pub fn is_library_function(name: &str) -> bool {
@@ -64,6 +94,10 @@ impl Frame {
         self.library_name().is_some_and(|name| name.starts_with("libamd_comgr"))
     }
 
+    pub fn is_in_python(&self) -> bool {
+        is_python_function(self.name())
+    }
+
     /// Whether it is in the C or C++ library.
     pub fn is_in_system(&self) -> bool {
         self.library_name().is_some_and(|name| SYSTEM_LIBRARIES.contains(&name.split("-2.").next().unwrap_or(name)))
@@ -94,5 +128,7 @@ mod tests {
         for file in ["/home/me/thrust/app.hip", "/home/me/include/hipster/x.h", "/home/me/rocm/app.hip"] {
             assert!(!is_library_file(file), "{file}");
         }
+        assert!(is_library_file("/tmp/build/Python-3.11.7/Objects/methodobject.c"));
+        assert!(!is_library_file("/home/me/solver/Modules/mesh.c"));
     }
 }

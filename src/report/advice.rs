@@ -21,6 +21,9 @@ impl fmt::Display for Advice {
             Self::RerunWithXnack => {
                 "For a large grid, --precise-memory --xnack on is faster. The wave then stops before it overwrites the address."
             }
+            Self::RerunWithWaitingLaunches => {
+                "For the Python line of this launch, run again with --rerun or AMD_SERIALIZE_KERNEL=3."
+            }
             Self::TrackAllocations => {
                 "Let wavebreak start the program, with --track-allocations on, to see the size of each buffer."
             }
@@ -46,6 +49,8 @@ impl fmt::Display for Advice {
             Self::CheckIndex { buffer } => {
                 &format!("Check the index, and its bound, against the size of {}.", named(buffer, "the buffer"))
             }
+            Self::AddMask { call } => &format!("Give `{call}` a `mask=` for the part of the block that is in bounds."),
+            Self::CheckMask { call } => &format!("Check that the mask of `{call}` bounds every axis, at both ends."),
             Self::CheckSharedMemoryIndex => "Check the index, and the size of shared memory (LDS) in the launch.",
             Self::CheckLocalArrayIndex => "Check the index into the local array.",
             Self::CheckAllocated { buffer } => {

@@ -36,7 +36,10 @@ pub fn earlier(lookup: &Lookup, inferior: InferiorId) -> Vec<FailedCallReport> {
         }
         _ => None,
     };
-    let calls = probe.calls().take(MAX_CALLS).flatten().filter(|call| failure(call).is_some()).collect_vec();
+    // Triton, for one, asks for functions that it can do without.
+    let is_question = |call: &HipCall| probe.function(call) == Ok("hipGetProcAddress");
+    let calls = probe.calls().take(MAX_CALLS).flatten();
+    let calls = calls.filter(|call| failure(call).is_some() && !is_question(call)).collect_vec();
     let mut firsts: Vec<(&HipCall, usize)> = Vec::new();
     for call in calls.into_iter().rev() {
         match firsts.iter_mut().find(|(first, _)| failure(first) == failure(call)) {
@@ -45,7 +48,7 @@ pub fn earlier(lookup: &Lookup, inferior: InferiorId) -> Vec<FailedCallReport> {
         }
     }
     let report = |(call, times): (&HipCall, usize)| {
-        let (function, place) = (probe.function(call), probe.place(&call.callers));
+        let (function, place) = (probe.function(call), probe.place_of(call));
         Some(FailedCallReport {
             call: function.ok()?.into(),
             name: failure(call)?.1.to_string(),

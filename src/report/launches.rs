@@ -44,6 +44,10 @@ pub struct WaveLaunchReport {
     pub certainty: Certainty,
     /// The first and the last launch that it may be.
     pub between: [u64; 2],
+    /// Whether the host is still in the call that made it. `python_stack` is then that call's.
+    pub under_way: bool,
+    #[serde(skip)]
+    pub lacks_python_line: bool,
     #[serde(skip)]
     text: String,
 }
@@ -54,7 +58,14 @@ impl WaveLaunchReport {
         let (number, from) =
             (launch.number?, launch.place.as_ref().map(|place| format!(", from {}", words::place(place))));
         let text = format!("This is launch {number}{}.", from.unwrap_or_default());
-        Some(Self { launch: LaunchReport::of(launch), certainty: Certainty::Exact, between: [number; 2], text })
+        Some(Self {
+            under_way: false,
+            lacks_python_line: false,
+            launch: LaunchReport::of(launch),
+            certainty: Certainty::Exact,
+            between: [number; 2],
+            text,
+        })
     }
 
     /// `This is launch 65, from main at stencil.hip:41.`
@@ -72,7 +83,11 @@ pub fn latest(lookup: &Lookup, inferior: InferiorId) -> Vec<LaunchReport> {
 }
 
 pub fn of_wave(lookup: &Lookup, wave: &Thread) -> Fact<Option<WaveLaunchReport>> {
-    let Some(LaunchVerdict { launch, numbers, places }) = launches::launch_of(lookup, wave)? else { return Ok(None) };
+    let Some(LaunchVerdict { launch, numbers, places, is_under_way, lacks_python_line }) =
+        launches::launch_of(lookup, wave)?
+    else {
+        return Ok(None);
+    };
     let (Some(&first), Some(&last)) = (numbers.first(), numbers.last()) else { return Ok(None) };
     let which = match numbers.len() {
         1 => format!("launch {first}"),
@@ -87,6 +102,8 @@ pub fn of_wave(lookup: &Lookup, wave: &Thread) -> Fact<Option<WaveLaunchReport>>
         launch: LaunchReport { number, ..LaunchReport::of(&NamedLaunch { place, ..launch }) },
         certainty: if number.is_some() { Certainty::Exact } else { Certainty::Unknown },
         between: [first, last],
+        under_way: is_under_way,
+        lacks_python_line,
         text,
     }))
 }

@@ -19,6 +19,7 @@ pub mod launches;
 pub mod merge;
 pub mod page;
 mod process;
+pub mod python_stack;
 pub mod rank_places;
 pub mod search;
 pub mod selftest;
@@ -72,6 +73,8 @@ pub struct Report {
     pub hip_error: Option<HipErrorReport>,
     /// At a fault, a crash or a hang: the other HIP calls that failed before it, oldest first.
     pub failed_calls: Vec<FailedCallReport>,
+    /// Of the thread that waits: the program's own frames and then those of libraries, each innermost first.
+    pub python_stack: Vec<python_stack::PythonFrameReport>,
     /// The latest launches, newest first.
     pub launches: Vec<LaunchReport>,
     /// A hang, in words.
@@ -125,6 +128,7 @@ pub fn report(lookup: &Lookup) -> Report {
     let wave = faulted.filter(|thread| thread.is_wave());
     let inferior = wave.map_or(target.focus.inferior, |wave| wave.inferior);
     let (found, search) = search::report(target);
+    let python_stack = python_stack::report(lookup, inferior);
     Report {
         format: FORMAT,
         processes: Vec::new(),
@@ -145,7 +149,8 @@ pub fn report(lookup: &Lookup) -> Report {
         found,
         search,
         checks: check::check_reports(lookup),
-        unseen: unseen(lookup, inferior),
+        unseen: unseen(lookup, inferior, python_stack.clone().err()),
+        python_stack: python_stack.unwrap_or_default(),
         hang: hang::hang_report(lookup),
         host: matches!(outcome, Outcome::Hang | Outcome::Stopped).then(|| host_call::host_report(lookup)).flatten(),
         crash: faulted
@@ -163,10 +168,10 @@ pub fn report(lookup: &Lookup) -> Report {
     }
 }
 
-fn unseen(lookup: &Lookup, inferior: InferiorId) -> Vec<String> {
+fn unseen(lookup: &Lookup, inferior: InferiorId, more: Option<Unseen>) -> Vec<String> {
     let missed = Probe::of(lookup, inferior).ok().flatten().map(|probe| probe.state.allocations_missed);
     let missed = missed.filter(|&count| count > 0).map(Unseen::AllocationsMissed);
-    lookup.target.unseen().into_iter().chain(missed).map(|unseen| unseen.to_string()).collect()
+    lookup.target.unseen().into_iter().chain(missed).chain(more).map(|unseen| unseen.to_string()).collect()
 }
 
 fn outcome<'a>(

@@ -20,6 +20,7 @@ const MAX_OTHER_FAULTS: usize = 3;
 const MAX_SENTENCES: usize = 5;
 const MAX_VALUE_LINES: usize = 3;
 const MAX_FAILED_CALLS: usize = 3;
+const MAX_PYTHON_FRAMES: usize = 5;
 const CONTEXT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -105,6 +106,7 @@ pub fn page(lookup: &Lookup, report: &Report, notes: &[String]) -> TextPage {
         }
     }
     page.groups(report);
+    page.python_stack(report);
     // A kernel that never ran is a common cause of a later fault or hang.
     if let Some(error) = report.hip_error.as_ref().filter(|error| error.text.headline != headline(report)) {
         page.wrap(Emphasis::Highlight, "  ", &format!("Earlier: {}.", error.text.headline));
@@ -230,6 +232,22 @@ impl TextPage {
         if let Some(rest @ [_, ..]) = report.groups.get(MAX_GROUPS..) {
             let waves: usize = rest.iter().map(|group| group.waves).sum();
             self.line(Emphasis::Faint, &format!("  {waves:>6}  elsewhere"));
+        }
+    }
+
+    fn python_stack(&mut self, report: &Report) {
+        if report.python_stack.is_empty() {
+            return;
+        }
+        let launch = report.faults.first().and_then(|fault| fault.launch.as_ref());
+        let is_launch = launch.is_some_and(|launch| launch.under_way);
+        self.heading(if is_launch { "Python stack, at the launch" } else { "Python stack, where the host is now" });
+        for frame in report.python_stack.iter().take(MAX_PYTHON_FRAMES) {
+            let emphasis = if frame.library { Emphasis::Faint } else { Emphasis::Plain };
+            self.line(emphasis, &format!("  #{:<2} {}", frame.level, named(&frame.place)));
+        }
+        if let more @ 1.. = report.python_stack.len().saturating_sub(MAX_PYTHON_FRAMES) {
+            self.line(Emphasis::Faint, &format!("  and {}", words::counted(more, "more frame")));
         }
     }
 

@@ -54,6 +54,7 @@ impl Target {
             AsyncRecord::LibraryLoaded { inferior, id, gpu_uri, ranges } => {
                 let inferior = self.inferior_mut(inferior.unwrap_or(self.focus.inferior));
                 inferior.has_probe |= id.contains(PROBE_LIBRARY);
+                inferior.has_python_library |= id.contains("/libpython3") || id.contains(".cpython-3");
                 if super::unseen::is_gpu_runtime(&id) {
                     (inferior.uses_gpu_runtime, inferior.lacked_probe) = (true, !inferior.has_probe);
                 }

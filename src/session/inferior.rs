@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Scrollback;
-use crate::protocol::{Address, Listing, NamedLaunch, OsText, Signal};
+use crate::protocol::{Address, Listing, NamedLaunch, OsText, Signal, is_python_interpreter};
 
 /// Disassembled functions are kept until they hold this many instructions.
 const MAX_INSTRUCTIONS: usize = 60_000;
@@ -31,6 +31,8 @@ pub struct Inferior {
     pub output: Scrollback,
     /// Whether one of its processes loaded HIP or HSA.
     pub(super) uses_gpu_runtime: bool,
+    /// Whether one of its processes loaded `libpython`, or a module of Python's.
+    pub(super) has_python_library: bool,
     /// Whether the probe is among the process's libraries.
     pub has_probe: bool,
     /// Whether its latest process loaded HIP or HSA without the probe, which would have come first.
@@ -67,6 +69,16 @@ impl Inferior {
 
     pub fn code_object_count(&self) -> usize {
         self.code_objects.len()
+    }
+
+    pub fn runs_python(&self) -> bool {
+        self.has_python_library || self.program.as_ref().is_some_and(|program| is_python_interpreter(program.path()))
+    }
+
+    /// The URI of the code object that holds an address.
+    pub fn code_object_at(&self, address: Address) -> Option<&str> {
+        let mut loaded = self.code_objects.values();
+        Some(&loaded.find(|code| code.ranges.iter().any(|range| range.contains(&address)))?.uri)
     }
 
     pub fn has_gpu_code(&self) -> bool {

@@ -339,6 +339,11 @@ impl Target {
             }
             Note::FaultAhead(thread) => self.fault_ahead(*thread),
             Note::GpusWithoutPreciseMemory(names) => self.gpus_without_precise_memory = Some(names.clone()),
+            Note::PythonStacks { pid, threads } => {
+                let answer = threads.clone().map(|threads| Arc::new(threads) as AnyAnswer);
+                self.keep(PythonStacks { pid: *pid }.into(), answer.map_err(Unavailable::because), self.ticks.now)
+            }
+            Note::MainScript(file) => self.main_source = Some(SourceLine { file: file.clone(), line: 1 }),
             Note::Searched(step) => self.follow_search(step),
             Note::HideStops => {
                 self.hiding.begin(self.raw_stops);

@@ -60,6 +60,20 @@ impl Thread {
         }
     }
 
+    /// A host thread's `pthread_t`, from `Thread 0x7ffff75a46c0 (LWP 4653)`. GDB needs libthread_db for it.
+    pub fn pthread(&self) -> Option<u64> {
+        crate::protocol::parse_integer(self.word_after("Thread ")?)
+    }
+
+    pub fn linux_id(&self) -> Option<u32> {
+        self.word_after("LWP ").or_else(|| self.word_after("process "))?.parse().ok()
+    }
+
+    fn word_after(&self, label: &str) -> Option<&str> {
+        let Some(Identity::Host(name)) = &self.identity else { return None };
+        name.split_once(label)?.1.split([' ', ')']).next()
+    }
+
     pub fn is_wave(&self) -> bool {
         self.wave().is_some() || self.frame.as_ref().is_some_and(|frame| frame.on_gpu())
     }

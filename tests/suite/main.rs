@@ -36,6 +36,7 @@ mod no_python;
 mod nodes;
 mod outputs;
 mod planted_bugs;
+mod python;
 mod quoting;
 mod random_walk;
 mod ranks;
@@ -108,6 +109,7 @@ fn main() -> ExitCode {
     tests.extend(limits::tests());
     tests.extend(manual::tests());
     tests.extend(planted_bugs::tests());
+    tests.extend(python::tests());
     tests.extend(quoting::tests());
     tests.extend(random_walk::tests());
     tests.extend(support::tests());

@@ -34,7 +34,8 @@ fn needs_of(block: &str) -> Vec<Need> {
         ("mpirun", Need::Program("mpirun")),
         ("ulimit -c", Need::CoreFiles),
     ];
-    needs.into_iter().filter(|(word, _)| block.contains(word)).map(|(_, need)| need).collect()
+    let python = [("python ", Need::Gpu), ("python ", Need::GdbPython), ("python ", Need::Data(TRITON))];
+    needs.into_iter().chain(python).filter(|(word, _)| block.contains(word)).map(|(_, need)| need).collect()
 }
 
 fn check_example(block: &str) {

@@ -9,11 +9,12 @@ pub fn tests() -> Vec<Trial> {
         let needs: &[Need] = match name {
             "hang" => &[Need::EndlessKernel],
             "job" => &[Need::Gpu, Need::Program("mpirun")],
+            "python" => &[Need::Gpu, Need::GdbPython, Need::Data(TRITON)],
             _ => &[Need::Gpu],
         };
         trial(&format!("walkthroughs::{name}"), needs, move || follow(&format!("docs/walkthrough-{name}.md")))
     };
-    ["fault", "hang", "wrong-value", "job"].map(walk).into()
+    ["fault", "hang", "wrong-value", "job", "python"].map(walk).into()
 }
 
 fn follow(page: &str) {

@@ -31,6 +31,29 @@ use_softgpu() {
   export PATH=$prefix/bin:$PATH
 }
 
+# Installs Triton into a virtual environment, once, and names that folder in WAVEBREAK_TRITON.
+need_triton() {
+  local packages=(triton==3.9.0 numpy==2.4.6 py-spy==0.4.3) python=python3 triton
+  export WAVEBREAK_TRITON=$cache/triton
+  if is_debian; then
+    # Triton compiles its launcher when it first runs.
+    need_packages binutils gcc libc6-dev python3-dev python3-venv
+    python=/usr/bin/python3
+  fi
+  (
+    lock "$WAVEBREAK_TRITON"
+    [[ $(cat "$WAVEBREAK_TRITON/complete" 2>/dev/null) != "${packages[*]}" ]] || exit 0
+    say "Getting Triton (300 MB) into $WAVEBREAK_TRITON"
+    "$python" -m venv --clear "$WAVEBREAK_TRITON"
+    "$WAVEBREAK_TRITON/bin/pip" install --quiet --no-cache-dir --no-deps --only-binary :all: "${packages[@]}"
+    # NVIDIA's tools are never run, and GDB would read the compiler's symbols in every test: 700 MB together.
+    triton=$(echo "$WAVEBREAK_TRITON"/lib/python3*/site-packages/triton)
+    rm -rf "$triton"/backends/nvidia/{bin,lib/cupti*}
+    strip "$triton"/_C/*.so "$triton"/backends/amd/lib/*.so
+    echo "${packages[*]}" >"$WAVEBREAK_TRITON/complete"
+  )
+}
+
 # make, libtool and the linker's options cannot take such names.
 need_plain_path() {
   [[ $1 != *[[:space:]\$:,\;\'\"\\#%\&\(\)=]* ]] ||

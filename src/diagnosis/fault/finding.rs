@@ -19,6 +19,7 @@ pub fn verdict(lookup: &Lookup, thread: &Thread, finding: &Arc<Finding>) -> Fact
     });
     let kernel = kernel.and_then(|launch| launch.kernel.as_deref());
     let wave = FaultedWave {
+        code_object: None,
         inferior: thread.inferior,
         signal: String::new(),
         pc: thread.frame.as_ref().map(|frame| frame.address).unwrap_or_default(),
@@ -41,7 +42,13 @@ pub fn verdict(lookup: &Lookup, thread: &Thread, finding: &Arc<Finding>) -> Fact
         library_caller: None,
         transfer: None,
     };
-    Ok(FaultVerdict { kind: FaultKind::Finding(finding.clone()), wave, location, advice: advise(finding) })
+    Ok(FaultVerdict {
+        kind: FaultKind::Finding(finding.clone()),
+        wave,
+        location,
+        triton: None,
+        advice: advise(finding),
+    })
 }
 
 fn certainty(finding: &Finding) -> Certainty {

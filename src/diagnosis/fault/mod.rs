@@ -18,6 +18,7 @@ mod other_functions;
 mod rank_candidates;
 mod stack_use;
 mod trap;
+mod triton;
 mod values;
 mod verdict;
 
@@ -38,6 +39,7 @@ pub use lane_addresses::{AccessAddresses, AddressSource};
 pub use rank_candidates::candidates;
 use rank_candidates::rank_candidates;
 pub(super) use trap::condition_in_source;
+pub use triton::{MemoryCall, TritonFault};
 pub use values::{FaultValues, values};
 pub use verdict::*;
 
@@ -94,6 +96,7 @@ fn diagnose(lookup: &Lookup, wave: &Thread) -> Fact<FaultVerdict> {
     known(listed)?;
     let stack = known(stack)?.filter(|_| !has_jumped).map_or(&[][..], |stack| stack);
     let dispatch = known(devices)?.and_then(|devices| devices.dispatch(wave.wave()?.dispatch));
+    let process = lookup.target.inferior(wave.inferior);
     let faulted = FaultedWave {
         inferior: wave.inferior,
         signal: fault.signal.name.clone(),
@@ -103,6 +106,7 @@ fn diagnose(lookup: &Lookup, wave: &Thread) -> Fact<FaultVerdict> {
         size: known(exec)?.map(|exec| exec.wave_size),
         kernel: kernel_name(lookup, wave, stack, dispatch)?,
         dispatch: dispatch.cloned(),
+        code_object: process.and_then(|process| process.code_object_at(frame.address)).map(Into::into),
     };
     let mut location = locate(lookup, wave, stack, candidates)?;
     let context = FaultContext { lookup, wave, pc: frame.address, stack, location: &location };
@@ -118,7 +122,13 @@ fn diagnose(lookup: &Lookup, wave: &Thread) -> Fact<FaultVerdict> {
     } else if (frame.function.is_some() || !location.instructions.is_empty() && has_jumped) && !has_lines {
         advice.push(Advice::BuildWithDebugInfo);
     }
-    Ok(FaultVerdict { kind, wave: faulted, location, advice })
+    let triton = triton::diagnose(lookup, &faulted, &location, &kind)?;
+    let mut verdict = FaultVerdict { kind, wave: faulted, location, triton, advice };
+    if let Some(advice) = verdict.triton.as_ref().and_then(|triton| triton.advice(verdict.cause())) {
+        verdict.advice.retain(|advice| !matches!(advice, Advice::CheckIndex { .. }));
+        verdict.advice.insert(0, advice);
+    }
+    Ok(verdict)
 }
 
 /// Where the stack does not reach the kernel, the dispatch still names it.

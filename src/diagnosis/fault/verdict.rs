@@ -16,6 +16,7 @@ pub struct FaultVerdict {
     pub kind: FaultKind,
     pub wave: FaultedWave,
     pub location: FaultLocation,
+    pub triton: Option<super::TritonFault>,
     /// Best first.
     pub advice: Vec<Advice>,
 }
@@ -31,6 +32,8 @@ pub struct FaultedWave {
     pub position: Option<Position>,
     pub size: Option<u32>,
     pub kernel: Option<String>,
+    /// The URI of the one that the PC is in.
+    pub code_object: Option<String>,
     pub dispatch: Option<Dispatch>,
 }
 

@@ -190,23 +190,27 @@ impl Debugger {
     async fn fetch_own(&self, wants: Vec<Want>) {
         let mut queries = Vec::new();
         let mut files = Vec::new();
+        let mut stacks = Vec::new();
         for want in wants {
             match want {
                 Want::Source(_, file) => files.push(self.fetch_source(file)),
-                Want::Answer(_, query) if self.target().should_fetch(&query) => queries.push(query),
-                Want::Answer(..) => {}
+                Want::Answer(_, query) if !self.target().should_fetch(&query) => {}
+                Want::Answer(_, AnyQuery::PythonStacks(query)) if !self.target().remote => {
+                    stacks.push(super::python_stacks::fetch(self, query))
+                }
+                Want::Answer(_, query) => queries.push(query),
             }
         }
         // GDB answers in order, and nothing should wait behind the list of all waves.
         queries.sort_by_key(|query| matches!(query, AnyQuery::ListThreads(_)));
-        if queries.is_empty() && files.is_empty() {
+        if queries.is_empty() && files.is_empty() && stacks.is_empty() {
             // Someone else has asked already.
             let answered =
                 self.target().unanswered().is_some().then(|| self.0.live.changed_since(self.0.live.changes()));
             return OptionFuture::from(answered).await.unwrap_or_default();
         }
         let answers: Vec<_> = queries.into_iter().map(|query| self.send(query)).collect();
-        tokio::join!(join_all(files), join_all(answers));
+        tokio::join!(join_all(files), join_all(stacks), join_all(answers));
     }
 
     pub async fn fetch_source(&self, file: OsText) {

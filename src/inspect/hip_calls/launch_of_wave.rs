@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::Probe;
 use crate::inspect::{known, known_if_asked};
 use crate::protocol::*;
-use crate::session::{Lookup, Thread};
+use crate::session::{Lookup, ProcessOrigin, Thread};
 
 /// How many more calls are searched for a rival on another stream, once there are enough launches.
 const MAX_CALLS_BEYOND: usize = 1024;
@@ -78,7 +78,19 @@ pub fn launches_of<'a>(lookup: &Lookup<'a>, wave: &Thread) -> Fact<Vec<&'a HipCa
             _ => {}
         }
     }
-    Ok(choose(launches, behind))
+    let mut launches = choose(launches, behind);
+    let is_under_way = |call: &&HipCall| call.result == HipResult::Pending;
+    if launches.len() > 1 && launches.iter().any(is_under_way) && launches_wait(lookup, wave.inferior)? {
+        launches.retain(is_under_way);
+    }
+    Ok(launches)
+}
+
+/// Whether each launch of a process returns only when its kernel has ended.
+pub fn launches_wait(lookup: &Lookup, inferior: InferiorId) -> Fact<bool> {
+    let pid = lookup.target.inferior(inferior).and_then(|inferior| inferior.pid);
+    let pid = pid.filter(|_| lookup.target.origin != ProcessOrigin::Core);
+    Ok(known_if_asked(pid.map(|pid| lookup.get(LaunchesWait { pid })))? == Some(&true))
 }
 
 fn ends_device(call: &HipCall, launch: &HipCall) -> bool {

@@ -2,9 +2,9 @@
 
 mod launch_of_wave;
 
-pub use launch_of_wave::{WaveLaunch, launches_of, launches_on_gpu};
+pub use launch_of_wave::{WaveLaunch, launches_of, launches_on_gpu, launches_wait};
 
-use super::{known, known_if_asked, user_code};
+use super::{known, known_if_asked, python_stack, user_code};
 use crate::protocol::*;
 use crate::session::{Lookup, Thread};
 
@@ -72,15 +72,25 @@ impl<'l, 'a> Probe<'l, 'a> {
         Ok(name.transpose()?.map(String::as_str))
     }
 
-    /// The program's own line that made a call.
+    /// The program's own line among some callers.
     pub fn place(&self, callers: &Callers) -> Fact<Option<CodePlace>> {
         Ok(user_places(self.lookup, Some(self.thread), callers, 1)?.pop())
+    }
+
+    /// The program's own line that made a call. A line of Python is known only while the call is under way.
+    pub fn place_of(&self, call: &HipCall) -> Fact<Option<CodePlace>> {
+        let place = self.place(&call.callers)?;
+        if place.is_some() || call.result != HipResult::Pending {
+            return Ok(place);
+        }
+        let caller = self.lookup.target.threads.iter().find(|thread| thread.linux_id() == Some(call.thread));
+        caller.map_or(Ok(None), |caller| python_stack::place(self.lookup, caller))
     }
 
     pub fn named(&self, call: &HipCall) -> Fact<NamedLaunch> {
         let launch = call.kernel_launch();
         let kernel = known_if_asked(launch.map(|launch| self.kernel(launch)));
-        let (function, place) = (known(self.function(call)), self.place(&call.callers));
+        let (function, place) = (known(self.function(call)), self.place_of(call));
         Ok(NamedLaunch {
             number: call.launch_number(),
             call: function?.unwrap_or("HIP").into(),
@@ -98,7 +108,7 @@ impl<'l, 'a> Probe<'l, 'a> {
     pub fn prefetch(&self, count: usize) {
         for call in self.calls().take(count).flatten() {
             self.function(call).ok();
-            self.place(&call.callers).ok();
+            self.place_of(call).ok();
             call.kernel_launch().map(|launch| self.kernel(launch));
         }
     }
@@ -140,6 +150,10 @@ fn user_places(lookup: &Lookup, thread: Option<ThreadId>, callers: &Callers, cou
     let mut places = Vec::new();
     for &return_address in known(lookup.get(ReadCallers { thread, list }))?.into_iter().flatten() {
         let Some(site) = known(lookup.get(CallSite { thread, return_address }))? else { break };
+        // What called the interpreter is not the line that made the call.
+        if site.iter().any(|place| place.function.as_deref().is_some_and(is_python_function)) {
+            break;
+        }
         places.extend(site.iter().filter(is_users).cloned());
         if places.len() >= count || site.iter().any(|place| place.function.as_deref() == Some("main")) {
             break;

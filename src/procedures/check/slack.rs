@@ -55,7 +55,7 @@ pub async fn finding(
 }
 
 pub fn host_call(probe: &Probe, call: &HipCall) -> Fact<HostCall> {
-    let (function, place) = (probe.function(call), probe.place(&call.callers));
+    let (function, place) = (probe.function(call), probe.place_of(call));
     Ok(HostCall { function: function?.into(), place: place? })
 }
 

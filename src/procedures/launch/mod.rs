@@ -140,6 +140,7 @@ async fn configure(gdb: &Debugger, launch: &Launch) -> Result<()> {
         gdb.tell(Set::global(setting));
     }
     gdb.tell(SkipHeaders);
+    gdb.tell(WatchTritonBreakpoints);
     let probed = gdb.ask(DetectCapabilities);
     // GDB reads no command while an init file runs the program, which may never stop.
     let break_in = async {
@@ -308,7 +309,16 @@ pub async fn connect(gdb: &Debugger, launch: &Launch) -> Result<()> {
 /// Warns of a program that cannot be debugged well. The session learns where `main` is.
 pub async fn inspect_program(gdb: &Debugger, launch: &Launch) {
     let Some(program) = &launch.program else { return };
-    // Nobody builds their shell, Python or mpirun with -g.
+    if is_python_interpreter(program.path()) || is_python_file(program.path()) {
+        if gdb.target().checks.settings.guarding().is_some() {
+            gdb.message(MessageKind::Notice, crate::report::check::PYTORCH_NOTE);
+        }
+        let script = [program].into_iter().chain(&launch.arguments).find(|word| is_python_file(word.path()));
+        let path = script.map(|script| launch.directory.clone().unwrap_or_default().path().join(script.path()));
+        let path = path.and_then(|path| if gdb.target().remote { Some(path) } else { std::path::absolute(path).ok() });
+        return path.into_iter().for_each(|path| gdb.note(Note::MainScript(OsText::new(path))));
+    }
+    // Nobody builds their shell or mpirun with -g.
     let is_installed = launch.follow.is_on && !gdb.target().remote && !program.path().is_file();
     let is_launcher = gdb.target().process.is_none() && (is_installed || script::local_script(launch).is_some());
     if let (Err(Unavailable::Refused(_)), false) = (gdb.ask(MainSource).await, is_launcher) {

@@ -10,6 +10,7 @@ use super::execution::run_waves_to::HiddenStops;
 use super::execution::{self, locking};
 use crate::diagnosis::Advice;
 use crate::diagnosis::fault::{self, AccessWatch};
+use crate::diagnosis::launches::launch_of;
 use crate::gdb::Debugger;
 use crate::journal::{CheckSettings, Note};
 use crate::probe::LAUNCH_VARIABLE_NAME;
@@ -23,6 +24,8 @@ pub enum SecondRun {
     WatchingAccesses(AccessWatch),
     /// With other settings, a check gets the line that its finding lacks.
     Checking(CheckSettings),
+    /// One of those, in which each launch waits for its kernel. At a fault, the host is then still in the guilty launch.
+    WithWaitingLaunches(Box<SecondRun>),
 }
 
 impl SecondRun {
@@ -37,13 +40,17 @@ impl SecondRun {
         let Some(example) = fault::fault_groups(lookup).first().map(|group| group.example) else { return Ok(None) };
         let wave = lookup.thread(example)?;
         let verdict = fault::verdict(lookup, wave)?;
-        Ok(if verdict.advice.contains(&Advice::RerunWithPreciseMemory) {
+        let run = if verdict.advice.contains(&Advice::RerunWithPreciseMemory) {
             Some(Self::WithPreciseMemory)
         } else if verdict.advice.contains(&Advice::RerunWatchingAccesses) {
             AccessWatch::of_fault(lookup, wave, &verdict)?.map(Self::WatchingAccesses)
         } else {
             None
-        })
+        };
+        if launch_of(lookup, wave)?.is_some_and(|launch| launch.lacks_python_line) {
+            return Ok(Some(Self::WithWaitingLaunches(run.unwrap_or(Self::WithPreciseMemory).into())));
+        }
+        Ok(run)
     }
 
     /// Returns with the program running, or stopped at what it was run again for.
@@ -52,6 +59,11 @@ impl SecondRun {
             Self::WithPreciseMemory => execution::rerun_precise(gdb).await,
             Self::Checking(settings) => check::run_again(gdb, settings).await,
             Self::WatchingAccesses(watch) => accesses::run_to_bad_access(gdb, watch).await,
+            Self::WithWaitingLaunches(run) => {
+                let (inferior, name) = (gdb.target().focus.inferior, "AMD_SERIALIZE_KERNEL".into());
+                gdb.ask(SetVariable { inferior, name, value: Some(OsText::new("3")) }).await?;
+                Box::pin(run.start(gdb)).await
+            }
         }
     }
 }

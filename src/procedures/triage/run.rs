@@ -270,6 +270,10 @@ impl TriageRun<'_> {
         // After a finding, what else was covered matters less than the page's room.
         let checks = report.checks.iter().filter(|_| report.faults.is_empty());
         notes.extend(checks.map(|check| check.sentence()));
+        let runs_python = lookup.target.inferiors.values().any(|inferior| inferior.runs_python());
+        if runs_python && lookup.target.checks.settings.guarding().is_some() {
+            notes.push(report::check::PYTORCH_NOTE.into());
+        }
         let recording = recording.filter(|_| lookup.target.has_process()).map(|path| path.display().to_string());
         notes.extend(recording.iter().map(|path| format!("Explore it: wavebreak replay {}", quoted(path))));
         TriageResult {

@@ -19,5 +19,7 @@ def show_source(path: bytes, largest: int) -> None:
         print("source", json.dumps({"Err": error.strerror}))
         return
     program = getattr(gdb.current_progspace(), "filename", None)
+    if path.endswith(b".py") or os.path.basename(program or "").startswith("python"):
+        program = None
     is_newer = program is not None and os.path.exists(program) and status.st_mtime > os.path.getmtime(program)
     print("source", json.dumps({"Ok": [text, is_newer]}))

@@ -23,7 +23,7 @@ pub struct Breakpoint {
     pub thread: Option<ThreadId>,
     pub hits: u64,
     pub commands: Vec<String>,
-    /// Empty while a breakpoint is pending.
+    /// Empty while a breakpoint is pending. Those that were disabled one by one are left out.
     pub locations: Vec<Location>,
 }
 
@@ -51,6 +51,7 @@ impl Breakpoint {
     }
 
     fn read(tuple: Value) -> Option<Self> {
+        let enabled_locations = tuple.get("locations").items().filter(|location| !location.get("enabled").is("n"));
         Some(Self {
             id: tuple.get("number").parse()?,
             kind: tuple.get("type").text(),
@@ -64,7 +65,7 @@ impl Breakpoint {
             thread: tuple.get("thread").parse(),
             hits: tuple.get("times").parse().unwrap_or(0),
             commands: tuple.get("script").items().map(Value::text).collect(),
-            locations: [tuple].into_iter().chain(tuple.get("locations").items()).filter_map(Location::read).collect(),
+            locations: [tuple].into_iter().chain(enabled_locations).filter_map(Location::read).collect(),
         })
     }
 

@@ -41,6 +41,10 @@ pub fn progress(CheckProgress { kind, kernel, work }: &CheckProgress) -> String 
     format!("check {kind}: {work}")
 }
 
+/// For a Python program whose buffers are guarded.
+pub const PYTORCH_NOTE: &str = "The check set PYTORCH_NO_HIP_MEMORY_CACHING=1 and PYTORCH_NO_CUDA_MEMORY_CACHING=1, \
+    so that each PyTorch tensor is a buffer of its own.";
+
 fn counted_launches(count: u64) -> String {
     counted(count, "launch").replace("launchs", "launches")
 }

@@ -3,6 +3,7 @@
 mod instruction;
 mod memory;
 mod text;
+mod triton;
 
 use std::rc::Rc;
 
@@ -15,7 +16,7 @@ use super::{Explanation, words};
 use crate::diagnosis::fault::{
     self, AddressSource, BadAccess, FaultKind, FaultValues, FaultVerdict, MemoryFault, WhyNoAddresses,
 };
-use crate::diagnosis::{Cause, Certainty};
+use crate::diagnosis::{Advice, Cause, Certainty};
 use crate::inspect::memo::LookupMemo;
 use crate::journal::CheckKind;
 use crate::protocol::*;
@@ -35,6 +36,10 @@ pub struct FaultReport {
     pub ranks: Option<String>,
     pub pid: Option<u32>,
     pub kernel: Option<String>,
+    /// The URI of the code object that the wave is in.
+    pub code_object: Option<String>,
+    /// Set where the faulting line is Python.
+    pub triton: Option<triton::TritonReport>,
     /// How many waves faulted here, whether or not GDB has reported them yet.
     pub waves: usize,
     /// Of `instructions`.
@@ -193,6 +198,9 @@ impl FaultReport {
         });
         let mut text = text::explain(&verdict, waves);
         text.sentences.extend(launch.as_ref().map(WaveLaunchReport::sentence));
+        if launch.as_ref().is_some_and(|launch| launch.lacks_python_line) {
+            text.next.insert(text.next.len().min(1), Advice::RerunWithWaitingLaunches);
+        }
         let named =
             |values: Vec<(String, String)>| values.into_iter().map(|(name, value)| (name, value.into())).collect();
         let array = |Dim3 { x, y, z }| [x, y, z];
@@ -203,6 +211,8 @@ impl FaultReport {
             ranks: None,
             pid: None,
             kernel: wave.kernel.clone(),
+            code_object: wave.code_object.clone(),
+            triton: verdict.triton.as_ref().map(triton::TritonReport::of),
             waves,
             certainty: location.certainty,
             pc: wave.pc,

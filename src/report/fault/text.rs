@@ -13,7 +13,7 @@ use crate::report::{Explanation, Sentence, Topic, gpu_error};
 
 /// `waves` is how many faulted in the same way.
 pub fn explain(verdict: &FaultVerdict, waves: usize) -> Explanation {
-    let FaultVerdict { kind, wave, location, advice } = verdict;
+    let FaultVerdict { kind, wave, location, triton, advice } = verdict;
     let what = |title: &str, text: String| (title.to_owned(), vec![Topic::What.sentence(text)]);
     let (title, mut sentences) = match kind {
         FaultKind::Memory(fault) => memory::explain(wave, fault),
@@ -26,6 +26,12 @@ pub fn explain(verdict: &FaultVerdict, waves: usize) -> Explanation {
         FaultKind::Finding(finding) => crate::report::check::explain(wave, finding),
         FaultKind::OtherSignal => (wave.signal.clone(), Vec::new()),
     };
+    if let Some(sentence) = triton.as_ref().and_then(|triton| super::triton::sentence(triton, verdict.cause())) {
+        sentences.insert(usize::from(sentence.topic != Topic::What).min(sentences.len()), sentence);
+    }
+    if let Some(uri) = wave.code_object.as_ref().filter(|_| location.lines.is_empty() && location.transfer.is_none()) {
+        sentences.push(Topic::Where.sentence(format!("The kernel has no source. {}", code_object(uri))));
+    }
     let headline = match location.library_caller.as_ref().and_then(words::line) {
         _ if let Some(transfer) = &location.transfer => {
             let kernel = wave.kernel.as_deref().unwrap_or_default();
@@ -77,6 +83,14 @@ fn bad_jump(wave: &FaultedWave, BadJump { address, target, lanes }: &BadJump) ->
         JumpTarget::Other => ("Call to a bad address", format!("jumped to {address}, where there is no GPU code")),
     };
     (title.into(), vec![Topic::Who.sentence(format!("{who} {predicate}."))])
+}
+
+/// From `file:///opt/rocm/lib/x.co#offset=0&size=8` or `memory://4182#offset=0x7f00&size=8`.
+fn code_object(uri: &str) -> String {
+    match uri.strip_prefix("file://").and_then(|rest| rest.split(['#', '?']).next()?.rsplit('/').next()) {
+        Some(file) => format!("Its code object is in {file}."),
+        None => "Its code object was loaded from memory.".into(),
+    }
 }
 
 fn trap(wave: &FaultedWave, kind: &TrapKind, lanes: Option<LaneSet>) -> (String, Vec<Sentence>) {

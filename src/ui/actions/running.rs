@@ -59,7 +59,7 @@ pub const ACTIONS: ActionGroup = ActionGroup {
         .keys(&["L"]),
         Action::new(
             "rerun-precise",
-            "Run again with precise memory, or else up to just before the bad access",
+            "Run again for what a fault lacks: its exact instruction, its lanes or its Python line",
             |app, _| app.engine.driver()?.rerun(Rerun::PreciseMemory),
         )
         .keys(&["P"]),

@@ -61,7 +61,7 @@ impl Pane for LaunchesPane {
                     continue;
                 }
             };
-            let place = probe.place(&call.callers).ok().flatten().and_then(source_line);
+            let place = probe.place_of(call).ok().flatten().and_then(source_line);
             let place = place.map(|source| cx.span(Role::Path, format!("  {source} ")));
             let row = put_right(buf, row, &Line::from_iter(place));
             let number = call.launch_number().map(|number| format!("#{number}")).unwrap_or_default();
@@ -180,7 +180,7 @@ fn show(app: &mut App, _: &str) -> Result<()> {
     app.when_known(move |app, lookup| {
         let probe = focused_probe(lookup)?;
         let call = probe.call(probe.state.call_count.saturating_sub(index))?;
-        let place = call.map(|call| probe.place(&call.callers)).transpose()?.flatten();
+        let place = call.map(|call| probe.place_of(call)).transpose()?.flatten();
         let source = place.and_then(source_line).context("no line of the program is known for this call");
         app.panes.source.open(source.map_err(Unavailable::because)?);
         app.layout.reveal(PaneId::Source);

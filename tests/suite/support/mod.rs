@@ -31,7 +31,7 @@ pub(crate) use needs::trials;
 pub use needs::{Need, data, trial};
 pub use outcome::Outcome;
 pub use programs::{compile, compile_for_mpi, compile_with, line_of, mark, project_file};
-pub use run::{Run, Running, shell_beside_samples, wavebreak};
+pub use run::{Run, Running, TRITON, shell_beside_samples, wavebreak};
 pub use scratch::{PACKING_OFF, Scratch};
 pub use self_test::tests;
 pub use slurm::Slurm;

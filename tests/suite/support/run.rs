@@ -12,6 +12,8 @@ use tempfile::NamedTempFile;
 use super::wait::{DEADLINE, holds_within};
 use super::{Outcome, Scratch, Terminal};
 
+/// Names a virtual environment that has Triton, NumPy and py-spy.
+pub const TRITON: &str = "WAVEBREAK_TRITON";
 const SCRIPTABLE_SUBCOMMANDS: [&str; 3] = ["stress", "replay", "demo"];
 
 /// The binary under test. It prefers `rocgdb`, so a test of plain GDB passes `--gdb gdb`.
@@ -26,7 +28,8 @@ pub fn shell_beside_samples(scratch: &Scratch, commands: &str) -> Run {
     }
     let installed = std::path::Path::new(env!("CARGO_BIN_EXE_wavebreak")).parent().unwrap();
     let path = format!("{}:{}", installed.display(), std::env::var("PATH").unwrap());
-    Run::new("sh").within(scratch).env("PATH", path).args(["-c", commands])
+    let shell = Run::new("sh").within(scratch).env("PATH", &path).args(["-c", commands]);
+    if commands.contains("python ") { shell.with_triton(&path) } else { shell }
 }
 
 #[must_use = "nothing runs before `run`, `spawn` or `terminal`"]
@@ -65,6 +68,17 @@ impl Run {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.environment.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    /// Puts the `python` that has Triton before `path`. All tests share what it compiles.
+    pub fn with_triton(self, path: &str) -> Self {
+        let shared = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
+        self.env("PATH", format!("{}:{path}", super::data(TRITON).join("bin").display()))
+            .env("TRITON_CACHE_DIR", shared.join("triton"))
+            .env("PYTHONPATH", super::project_file("samples/python"))
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+            // The sample faults only on its last batch where buffers are packed, as they usually are.
+            .env(super::PACKING_OFF, "0")
     }
 
     pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {

@@ -339,7 +339,7 @@ impl Query for DescribeKernel {
 
     fn commands(&self, _: &Capabilities) -> Vec<String> {
         let (script, name) = (include_str!("../../python/describe_kernel.py"), serde_json::Value::from(&*self.name));
-        vec![console("", python(&format!("{script}\ndescribe({name})")))]
+        vec![console("", python(&format!("{SIGNATURE_READER}{script}\ndescribe({name})")))]
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<KernelDescription> {

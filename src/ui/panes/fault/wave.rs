@@ -66,6 +66,7 @@ fn offer(cx: &DrawContext, advice: &Advice) -> Option<(&'static str, &'static st
         Advice::RerunWithXnack => {
             ("rerun-xnack", "runs again with XNACK on, to stop before the address is overwritten")
         }
+        Advice::RerunWithWaitingLaunches => ("rerun-precise", "runs again, to get the Python line of this launch"),
         Advice::CatchHipErrors => ("hip-errors", "stops at any HIP call that fails, such as an allocation"),
         _ => return None,
     };
