@@ -21,6 +21,7 @@ pub fn tests() -> Vec<Trial> {
         Need::EndlessKernel => explains_a_workers_hang_and_leaves_no_process;
         Need::Gpu, mpi => merges_equal_faults_and_tells_where_the_others_wait, names_a_rank_that_was_killed,
             a_debugger_that_dies_costs_its_rank_alone;
+        Need::Gpu => a_debugger_that_is_silent_costs_its_process_alone;
         Need::EndlessKernel, mpi => attaches_to_a_launchers_ranks, ctrl_c_explains_a_scripts_mpi_job;
         Need::Host, mpi => tells_where_ranks_wait_that_use_no_gpu;
         Need::Host => names_the_child_that_a_script_waits_for, a_script_keeps_its_streams_and_its_exit_code, a_script_runs_again_in_a_session,
@@ -44,8 +45,8 @@ pub fn tracer_of(pid: i32) -> i32 {
     status.lines().find_map(|line| line.strip_prefix("TracerPid:")?.trim().parse().ok()).unwrap()
 }
 
-pub fn kill(pid: i32) {
-    rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
+pub fn kill(pid: i32, signal: Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), signal).unwrap();
 }
 
 /// `ranks 0-2 wait in …`, for each of a report's findings.
@@ -234,7 +235,7 @@ fn a_debugger_that_dies_costs_its_rank_alone() {
     let run = triage(&Scratch::new()).env("PAUSE", "1").arg("--json").args(MPIRUN).args(["-n", "3"]);
     let mut job = run.arg(ranks_program()).args(["fault", "2"]).spawn();
     let rank = pid_of_rank(&mut job, 0);
-    kill(tracer_of(rank));
+    kill(tracer_of(rank), Signal::KILL);
     wait_until("the rank runs alone", || tracer_of(rank) == 0);
     job.scratch.write("go", "");
     let report = job.wait().assert_code(1).assert_no_leftovers().json();
@@ -285,4 +286,18 @@ fn tells_where_ranks_wait_that_use_no_gpu() {
     let findings = findings(&job.wait().assert_code(1).assert_no_leftovers().json());
     let place = format!("at unattended.c:{}", mark("tests/programs/unattended.c", "wait"));
     assert!(findings[0].starts_with("ranks 0-1 wait in ") && findings[0].ends_with(&place), "{findings:?}");
+}
+
+/// It takes half a minute, in which nothing runs.
+fn a_debugger_that_is_silent_costs_its_process_alone() {
+    let script = r#"RANK=0 "$0" & until [ -e go ]; do sleep 0.2; done; RANK=1 ./fill"#;
+    let scratch = with_fill();
+    let run = triage(&scratch).args(["--json", "sh", "-c", script]).arg(compile("tests/programs/idle.hip"));
+    let mut job = run.spawn();
+    kill(tracer_of(pid_of_rank(&mut job, 0)), Signal::STOP);
+    scratch.write("go", "");
+    let report = job.wait().assert_code(1).assert_no_leftovers().json();
+    let findings = findings(&report);
+    assert!(findings[0].starts_with("rank 1 faulted") && findings[1].starts_with("rank 0 was lost"), "{findings:?}");
+    assert!(report["unseen"][0].as_str().unwrap().contains("no answer for 30 s"), "{report:#}");
 }

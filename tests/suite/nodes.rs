@@ -44,7 +44,7 @@ fn follows_open_mpi_over_ssh_and_survives_a_dropped_link() {
         files.flat_map(|file| file.path().read_link()).any(|target| target.as_os_str() == &*socket)
     };
     let mut clients = logins.lines().map(|line| line.split_once(' ').unwrap().1.parse().unwrap());
-    kill(clients.find(|&ssh| leads_to(ssh, ranks[0])).unwrap());
+    kill(clients.find(|&ssh| leads_to(ssh, ranks[0])).unwrap(), Signal::KILL);
     wait_until("the rank runs alone", || tracer_of(ranks[0]) == 0);
     scratch.write("go", "");
 

@@ -153,6 +153,11 @@ pub async fn unless_silent(gdb: &Debugger, following: &Following, work: impl Fut
             }
         }
     };
+    let work = async {
+        work.await;
+        // The work may have given up by itself.
+        gdb.until(|target| target.unanswered().is_none()).await
+    };
     tokio::select! {
         _ = work => {}
         () = silence => following.give_up(gdb, format!("it gave no answer for {} s", MAX_SILENCE.as_secs())).await,
