@@ -147,7 +147,7 @@ async fn triage(mut options: TriageOptions, rank: &Rank, origin: &Origin, files:
     }
     let (result, _gpu_lock) = finished?;
     if result.is_incomplete && !result.is_failure {
-        written.push(Err(anyhow!("nothing was found, but a process used a GPU with no debugger, so this is no pass")));
+        written.push(Err(anyhow!("nothing was found, but part of the job had no debugger, so this is no pass")));
     }
     Ok(exit_after_writing(if result.is_failure { Exit::Finding } else { Exit::Well }, written))
 }

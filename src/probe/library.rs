@@ -91,33 +91,49 @@ pub(super) fn make_private_folder(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A POSIX script that does what [`install`] does, on the machine where it runs. It prints `probe: PATH`.
-pub fn install_script() -> String {
+/// POSIX scripts that do what [`install`] does, on the machine where they run in turn. The last prints `probe: PATH`.
+///
+/// Each becomes one argument of a shell, which Linux limits to 128 KiB. So the others collect the file in pieces.
+pub fn install_scripts() -> Vec<String> {
     use base64::Engine;
-    let bytes = base64::engine::general_purpose::STANDARD.encode(LIBRARY);
-    script(&format!(
-        r#"draft=$(mktemp "$folder/draft.XXXXXX") || continue;
-        echo {bytes} | base64 -d >"$draft" && chmod 755 "$draft" && mv -f "$draft" "$file"; rm -f "$draft";"#
-    ))
+    const PIECE_BYTES: usize = 48_000;
+    let pieces = format!("pieces.{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
+    let append = |piece| {
+        let text = base64::engine::general_purpose::STANDARD.encode(piece);
+        in_each_folder(&format!(r#"{MAKE_FOLDER} echo {text} | base64 -d >>"$folder/{pieces}" && break;"#))
+    };
+    let locate = in_each_folder(&format!(
+        r#"[ -O "$folder" ] && [ -O "$folder/{pieces}" ] && whole=$folder/{pieces} && break;"#
+    ));
+    let write = format!(
+        r#"[ $(wc -c <"$whole") = {} ] && draft=$(mktemp "$folder/draft.XXXXXX") || continue;
+        cat "$whole" >"$draft" && chmod 755 "$draft" && mv -f "$draft" "$file"; rm -f "$draft";"#,
+        LIBRARY.len()
+    );
+    let install = in_each_folder(&format!("{MAKE_FOLDER} {write} {TRY_FILE}"));
+    let remove = in_each_folder(&format!(r#"rm -f "$folder/{pieces}";"#));
+    LIBRARY.chunks(PIECE_BYTES).map(append).chain([format!("whole=; {locate}; {install}; {remove}")]).collect()
 }
 
 /// A short script that prints the same if the probe is there already.
 pub fn find_script() -> String {
-    script("")
+    in_each_folder(&format!("{MAKE_FOLDER} {TRY_FILE}"))
 }
 
-/// It tries the file by loading it, which finds both `noexec` and another processor. It is one line, for csh's sake.
-fn script(write: &str) -> String {
+const MAKE_FOLDER: &str = r#"mkdir -p "$folder" && [ -O "$folder" ] && chmod go-w "$folder" || continue;"#;
+/// Loading the file finds both `noexec` and another processor.
+const TRY_FILE: &str = r#"[ -O "$file" ] && [ -s "$file" ] && [ -z "$(LD_PRELOAD=$file cat /dev/null 2>&1)" ] || continue;
+    echo "probe: $file"; break;"#;
+
+/// A loop with `$folder` and `$file` set. It is one line, for csh's sake.
+fn in_each_folder(body: &str) -> String {
     let (name, folders) = (file_name(), LOCAL_FOLDERS.map(|folder| format!("{folder}/wavebreak-$(id -u)")).join(" "));
     let script = format!(
         r#"exec 2>/dev/null; umask 077;
         for folder in "${{XDG_CACHE_HOME:-$HOME/.cache}}/wavebreak" {folders}; do
           case $folder in *[[:space:]:$]*) continue ;; /*) file=$folder/{name} ;; *) continue ;; esac;
           [ -L "$folder" ] && continue;
-          mkdir -p "$folder" && [ -O "$folder" ] && chmod go-w "$folder" || continue;
-          {write}
-          [ -O "$file" ] && [ -s "$file" ] && [ -z "$(LD_PRELOAD=$file cat /dev/null 2>&1)" ] || continue;
-          echo "probe: $file"; break;
+          {body}
         done"#
     );
     script.split_whitespace().collect::<Vec<_>>().join(" ")

@@ -11,4 +11,4 @@ mod library;
 
 pub use environment::{EXTENDED_VARIABLES, FOLDER_VARIABLE_NAME, LAUNCH_VARIABLE_NAME, Preload, check_variable};
 pub use hold_protocol::{GUARD_PAGES, OWN_TERMINAL_SUFFIX, TERMINAL_FILE};
-pub use library::{find_script, install, install_in, install_script, own_folder_in, usual_folders};
+pub use library::{find_script, install, install_in, install_scripts, own_folder_in, usual_folders};

@@ -44,7 +44,7 @@ pub struct TriageResult {
     pub notes: Vec<String>,
     #[serde(skip)]
     pub is_failure: bool,
-    /// A process used a GPU with no debugger, so the run is no pass even with no finding.
+    /// A process used a GPU with no debugger, or children could not be followed, so the run is no pass even with no finding.
     #[serde(rename = "incomplete")]
     pub is_incomplete: bool,
     #[serde(skip)]

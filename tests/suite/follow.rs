@@ -16,7 +16,8 @@ pub fn tests() -> Vec<Trial> {
         Need::Gpu => finds_a_fault_however_its_process_is_started,
             finds_a_fault_with_gdbs_own_following_of_forks, breakpoints_apply_to_followed_processes,
             a_process_that_cannot_be_followed_runs_on_and_is_no_pass, says_that_children_were_not_followed,
-            follows_behind_a_launcher, no_process_waits_for_a_wavebreak_that_was_killed;
+            follows_behind_a_launcher, children_with_no_probe_are_no_pass,
+            no_process_waits_for_a_wavebreak_that_was_killed;
         Need::Gpu, Need::Program("python3") => finds_a_fault_in_pythons_workers;
         Need::EndlessKernel => explains_a_workers_hang_and_leaves_no_process;
         Need::Gpu, mpi => merges_equal_faults_and_tells_where_the_others_wait, names_a_rank_that_was_killed,
@@ -181,6 +182,16 @@ fn follows_behind_a_launcher() {
     let scratch = with_fill();
     scratch.stand_in("run.sh", "./fill; touch went-on");
     assert_found_fill(&triage(&scratch).args(["--json", "--launcher", "env", "./run.sh"]).run());
+}
+
+fn children_with_no_probe_are_no_pass() {
+    let scratch = with_fill();
+    // The script that installs the probe behind a launcher takes any complaint for a file that cannot be loaded.
+    let tools = scratch.stand_in("tools/cat", "echo broken");
+    scratch.stand_in("launcher", &format!(r#"PATH={}:$PATH exec "$@""#, tools.parent().unwrap().display()));
+    scratch.stand_in("tools/mktemp", "exit 1");
+    let outcome = triage(&scratch).args(["--launcher", "./launcher", "sh", "-c", "./fill; true"]).run();
+    outcome.assert_code(2).assert_stderr("children ran with no debugger: the probe cannot be installed");
 }
 
 fn a_script_keeps_its_streams_and_its_exit_code() {

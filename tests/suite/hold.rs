@@ -261,7 +261,8 @@ fn installs_only_where_it_is_safe() {
 fn installs_by_script_too() {
     let scratch = Scratch::new();
     let run = |script| Run::new("sh").arg("-c").arg(script).within(&scratch).run();
-    let outcome = run(probe::install_script());
+    let outcome = probe::install_scripts().into_iter().map(run).collect::<Vec<_>>().pop().unwrap();
+    assert_eq!(scratch.path("home/.cache/wavebreak").read_dir().unwrap().count(), 1);
     assert_eq!(run(probe::find_script()).stdout, outcome.stdout);
     let written = outcome.stdout.strip_prefix("probe: ").unwrap().trim_end();
     assert!(Path::new(written).starts_with(scratch.path("home/.cache/wavebreak")), "{written}");
@@ -272,7 +273,6 @@ fn the_probe_needs_only_an_old_c_library() {
     use object::{Object, ObjectSection};
     let scratch = Scratch::new();
     let bytes = fs::read(probe::install_in(&scratch.path("probe")).unwrap()).unwrap();
-    assert!(bytes.len() < 90_000, "{} bytes, and the script that installs it must fit one argument", bytes.len());
     let library = object::File::parse(&*bytes).unwrap();
     assert!(library.section_by_name(".gnu.version_r").is_none(), "it asks for versions of symbols");
 
@@ -284,6 +284,6 @@ fn the_probe_needs_only_an_old_c_library() {
     others.sort();
     let expected = "_Exit __asan_default_options _dl_debug_addr _exit _r_debug bcmp dl_iterate_phdr dlclose dlsym getenv \
         memcmp memcpy memmove memset environ execv execve execvp execvpe posix_spawn posix_spawnp prctl \
-        program_invocation_short_name setenv signal sigprocmask strlen wavebreak_probe";
+        program_invocation_short_name setenv signal sigprocmask strlen wavebreak_checks wavebreak_probe";
     assert!(others.len() > 10 && others.iter().all(|name| expected.split(' ').any(|one| one == *name)), "{others:?}");
 }

@@ -104,7 +104,12 @@ async fn install_behind_launcher(gdb: &Debugger) -> Result<PathBuf> {
     }
     let path = match gdb.ask(find).await {
         Ok(path) => path,
-        Err(_) => gdb.ask(InstallProbe { script: probe::install_script() }).await?,
+        Err(_) => {
+            let mut scripts = probe::install_scripts();
+            let last = scripts.pop().unwrap_or_default();
+            scripts.into_iter().for_each(|script| gdb.tell(RunShell { script }));
+            gdb.ask(InstallProbe { script: last }).await?
+        }
     };
     Ok(path.path().into())
 }

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::{ErrorWatch, Job, Rank, Triage, Trigger, prefetch, sigterm, unless_silent};
 use crate::gdb::{Debugger, LiveSession};
-use crate::journal::Note;
+use crate::journal::{Note, Unseen};
 use crate::procedures::gpu_lock::{GpuLock, GpuLockSettings};
 use crate::procedures::second_run::SecondRun;
 use crate::procedures::{Debuggee, launch};
@@ -283,7 +283,10 @@ impl TriageRun<'_> {
                 Outcome::Stopped => trigger != Trigger::ByItself,
                 _ => true,
             },
-            is_incomplete: root.unseen().iter().any(|unseen| unseen.process().is_some()),
+            is_incomplete: root.unseen().iter().any(|unseen| match unseen {
+                Unseen::Children { .. } => launch.follow.is_on,
+                _ => unseen.process().is_some(),
+            }),
             page: page::page(lookup, &report, &notes),
             headline: page::headline(&report),
             origin: Origin { job: self.triage.job.map(Job::identity), ..self.origin.clone() },
