@@ -113,7 +113,8 @@ fn a_lost_debugger_and_a_killed_rank_cost_those_alone() {
         kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
     }
     terminal.wait_for("rank 1: its debugger has ended").wait_for("rank 2: died of SIGKILL");
-    terminal.send(format!(":break {}\r", at("second"))).wait_for("Breakpoint");
+    terminal.send(":rank 0\r").wait_for("rank 0  worker");
+    terminal.send(format!(":break {}\r", at("second"))).wait_for("Breakpoint 1 at");
     scratch.write("go", "");
     terminal.wait_for(&format!("rank 0: 2 waves at {}", at("second"))).send("n");
     terminal.wait_for(&format!("rank 0: 1 wave at {}", at("store"))).send("qy");

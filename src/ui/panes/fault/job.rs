@@ -32,8 +32,9 @@ impl JobFindings {
         if self.source != source {
             let fresh = cx.lookup.without_wants();
             self.findings = job::report(&fresh).findings;
-            let lacking = fresh.into_wants().into_iter().map(|want| cx.lookup.want(want)).count();
-            self.source = source.filter(|_| lacking == 0);
+            let lacking = fresh.into_wants();
+            self.source = source.filter(|_| lacking.is_empty());
+            lacking.into_iter().for_each(|want| _ = cx.lookup.want(want));
         }
 
         let is_whole = cx.focused == PaneId::Fault;

@@ -55,6 +55,9 @@ pub const ACTIONS: ActionGroup = ActionGroup {
     ],
 };
 
+/// The debugger, its threads' version, its inferiors, the focused one, and in a job the groups' version and the width.
+type RowSource = (DebuggerId, u64, usize, crate::protocol::InferiorId, Option<(u64, u16)>);
+
 #[derive(Default)]
 pub struct WavesPane {
     grouping: Grouping,
@@ -67,7 +70,7 @@ pub struct WavesPane {
     /// As last drawn.
     height: usize,
     /// What the rows were built from. Without it they are built again.
-    built: Option<(DebuggerId, u64, usize, crate::protocol::InferiorId, Option<(u64, u16)>)>,
+    built: Option<RowSource>,
     cursor: Cursor,
     followed: Option<(Option<ThreadId>, usize, DebuggerId)>,
     /// Whether the cursor is on the focus, and so stays with it when the rows change.

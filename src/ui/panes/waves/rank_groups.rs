@@ -69,9 +69,10 @@ impl RankGroups {
             }
             let own = lookup.without_wants().of(rank.debugger);
             let (places, state) = (rank_places(&own), rank.target.rank_state());
-            let lacking = own.into_wants().into_iter().map(|want| lookup.want(want)).count();
+            let lacking = own.into_wants();
             has_changed |= before.is_none_or(|before| before.places != places || before.state != state);
-            let source = source.filter(|_| lacking == 0);
+            let source = source.filter(|_| lacking.is_empty());
+            lacking.into_iter().for_each(|want| _ = lookup.want(want));
             self.ranks.push(KnownRank { name: rank.name, debugger: rank.debugger, source, state, places });
         }
         if has_changed {
