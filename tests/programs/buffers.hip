@@ -60,6 +60,19 @@ __global__ void fill(float *out, int shift) {
   out[blockIdx.x * blockDim.x + threadIdx.x + (blockIdx.x == 5 && threadIdx.x == 70 ? shift : 0)] = 1; // mark: fill
 }
 
+__global__ void both(float *optional, float *out, int shift) {
+  if (optional) optional[threadIdx.x] = 1;
+  out[threadIdx.x + shift] = 2; // mark: both
+}
+
+// The optimiser moves the store out of the loops, and drops its line.
+__global__ void hoisted(float *out, const int *ids, int rounds) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int outer = 0; outer <= rounds / 7; outer++)
+    for (int inner = 0; inner <= rounds / 9; inner++)
+      out[ids[i]] = 1; // mark: hoisted
+}
+
 int main(int argc, char **argv) {
   auto is = [&](const char *name) { return argc > 1 && !strcmp(argv[1], name); };
   float *out = zeroed<float>(1024), *other = zeroed<float>(1024);
@@ -84,6 +97,8 @@ int main(int argc, char **argv) {
   }
   if (is("fill"))
     for (int launch = 1; launch <= 50; launch++) fill<<<8, 128>>>(out, launch == 40 ? kFar : 0);
+  if (is("optional")) both<<<1, 64>>>(nullptr, out, kFar);
+  if (is("hoisted")) hoisted<<<1, 1>>>(out, uploaded(kFar), 1);
   if (is("failed")) {
     float *huge = nullptr;
     (void)hipMalloc(&huge, size_t(1) << 60); // mark: failed

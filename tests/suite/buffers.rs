@@ -11,7 +11,7 @@ const FAR: i64 = 4 << 28;
 pub fn tests() -> Vec<Trial> {
     trials![
         Need::Gpu => an_overrun_through_neighbours_keeps_its_name, loaded_pointers_and_variables_have_names,
-            swapped_pointers_are_told_apart, a_recording_gives_the_same_buffer, the_page_has_the_values,
+            swapped_pointers_are_told_apart, a_moved_access_gets_its_line_back, an_access_that_was_jumped_over_is_not_blamed, a_recording_gives_the_same_buffer, the_page_has_the_values,
             the_page_lists_the_calls_that_failed, the_values_pane_has_an_optimised_kernels_arguments,
             a_second_run_finds_a_lost_address, a_key_makes_the_second_run, a_second_run_switches_precise_memory_on,
             a_second_run_that_does_not_fault_keeps_the_finding;
@@ -56,6 +56,18 @@ fn swapped_pointers_are_told_apart() {
     for level in ["-O0", "-O2"] {
         check(&fault("relax", level), &exact("front", FAR));
     }
+}
+
+fn an_access_that_was_jumped_over_is_not_blamed() {
+    let report = triage("optional", "-O2", &["--json", "--precise-memory=off"]).run().json();
+    check(&report["faults"][0], &json!({"/instructions/0/line": mark(PROGRAM, "both"), "/buffer/name": "out"}));
+    assert_eq!(report["faults"][0]["instructions"].as_array().unwrap().len(), 2);
+}
+
+fn a_moved_access_gets_its_line_back() {
+    let expected = json!({"/instructions/0/line": mark(PROGRAM, "hoisted"), "/line_certainty": "unknown",
+        "/headline": {"regex": "^Out-of-bounds write to `out` in hoisted, perhaps at"}});
+    check(&fault("hoisted", "-O2"), &expected);
 }
 
 fn a_recording_gives_the_same_buffer() {
@@ -130,4 +142,9 @@ fn a_second_run_is_exact_without_precise_memory() {
         (expected["/wave"], expected["/lanes"]) = ("(2,0,0)/1".into(), "12".into());
         check(&report["faults"][0], &expected);
     }
+    // A last store, in the fortieth launch of fifty that are all queued at once.
+    let run = wavebreak().env("SOFTGPU_ARCH", "gfx1100").args(["triage", "--json", "--rerun"]);
+    let report = run.arg(compile_with(PROGRAM, &["-g", "-O2", "--offload-arch=gfx1100"])).arg("fill").run().json();
+    let expected = json!({"/certainty": "exact", "/wave": "(5,0,0)/2", "/lanes": "6", "/launch/number": 40});
+    check(&report["faults"][0], &expected);
 }

@@ -1,6 +1,6 @@
 //! Decides what kind of bug made an access whose bad lanes are known.
 
-use super::address_kind::{AddressKind, MemoryMap};
+use super::address_kind::{AddressKind, LaneAddress, MemoryMap};
 use super::{AccessAddresses, AddressSource, BadAccess, Buffer, FaultContext, StackFit, StackUse, buffer, stack_use};
 use crate::diagnosis::{Advice, Cause, Certainty};
 use crate::inspect::{hip_calls, known_if_asked};
@@ -44,6 +44,9 @@ pub fn diagnose(context: &FaultContext, addresses: AccessAddresses, memory: &Mem
     };
     bad.cause = cause(&bad, memory);
     bad.allocation.take_if(|_| !matches!(bad.cause, Cause::OutOfBounds | Cause::UseAfterFree | Cause::OtherGpu));
+    if is_sure_by_buffer(&bad, memory) {
+        bad.certainty = context.location.certainty.max(by_source);
+    }
     // A function saves registers to its frame with every lane switched on, whichever of them made the call.
     bad.lanes.take_if(|_| bad.cause == Cause::StackOverflow);
     Ok(bad)
@@ -75,6 +78,18 @@ fn crosses_mapped_memory(
         is_just_past(mapping.end, address) && mapping.end.saturating_sub(allocation.end()) >= MEMORY_PAGE
             || is_just_past(address, mapping.start) && allocation.start.saturating_sub(mapping.start) >= MEMORY_PAGE
     })
+}
+
+/// Memory that only looks like the host's is still the wrong place for a lane that is known to have left its buffer.
+fn is_sure_by_buffer(bad: &BadAccess, memory: &MemoryMap) -> bool {
+    let buffer = bad.buffer.as_ref().filter(|buffer| buffer.certainty == Certainty::Exact);
+    let Some((buffer, extent)) = buffer.zip(bad.extent()).filter(|_| bad.cause == Cause::OutOfBounds) else {
+        return false;
+    };
+    let kind = |lane: &LaneAddress| memory.address_kind(lane.address, bad.addresses.access.kind);
+    bad.addresses.bad().all(|lane| buffer.lanes.contains(lane.lane) && !extent.contains(&lane.address))
+        && bad.addresses.bad().any(|lane| kind(lane) <= AddressKind::Host)
+        && bad.addresses.good().all(|lane| matches!(kind(lane), AddressKind::Good | AddressKind::Unallocated))
 }
 
 fn cause(bad: &BadAccess, memory: &MemoryMap) -> Cause {

@@ -176,8 +176,10 @@ impl<'a> Naming<'a> {
             return Ok(pointers.pop());
         }
         // Of the pointers that can have reached the access, the one whose value was added to the index did.
-        pointers.retain(|pointer| is_plausible(pointer.value, address));
         let was_added = |pointer: &Candidate| derivation.terms.contains(&(pointer.value as u32));
+        // A 64-bit index can lead anywhere. But a low word of zero matches by chance.
+        pointers
+            .retain(|pointer| is_plausible(pointer.value, address) || pointer.value as u32 != 0 && was_added(pointer));
         let added = pointers.iter().filter(|pointer| was_added(pointer)).cloned().collect_vec();
         if let [only] = &added[..] {
             return Ok(Some(Candidate { is_sure: true, is_reread: false, ..only.clone() }));

@@ -69,7 +69,7 @@ impl<'a> TracedAccess<'a> {
         let start =
             start.filter(|(kernel, _)| outermost.is_some_and(|first| first.address == *kernel)).map(|start| start.1);
         let (mut callees, mut best) = (Vec::new(), None);
-        for _ in 0..MAX_ROUNDS {
+        for round in 0..MAX_ROUNDS {
             let flow = self.data_flow(&frames, &callees, start.as_ref().map(|start| start.descriptor), exec.wave_size);
             let reader = WaveReader { lookup: self.lookup, thread: self.wave.id, exec, is_pending: Cell::new(false) };
             let evaluation = (*flow).as_ref().and_then(|flow| flow.evaluate(&reader, start.as_ref(), exec.active.0));
@@ -80,7 +80,11 @@ impl<'a> TracedAccess<'a> {
             let Some((numbers, needed)) = numbers else { break };
             let Finding { answer, is_final } = judge(numbers)?;
             best = answer.or(best);
-            if is_final || !self.add_callees(&mut callees, needed.into_iter().collect())? {
+            // Only the last call that may have changed a variable is known, so a second try follows all calls.
+            let functions = frames.callers.iter().map(|caller| caller.0).chain([frames.innermost]);
+            let all = functions.filter(|_| round > 0 && !needed.is_empty()).flat_map(callees_of).collect_vec();
+            let is_last = is_final || round + 1 == MAX_ROUNDS;
+            if is_last || !self.add_callees(&mut callees, needed.into_iter().chain(all).collect())? {
                 break;
             }
         }
@@ -137,10 +141,8 @@ impl<'a> TracedAccess<'a> {
             for listing in
                 listings.into_iter().flatten_ok().filter_ok(|listing| !listing.cut_before && !listing.cut_after)
             {
-                thread_local!(static CALLS: Memo<Listing, (), Vec<(u64, u64)>> = const { Memo::new() });
                 let listing = listing?;
-                let calls = CALLS.with(|memo| memo.get(listing, (), || isa::call_targets(&listing.texts())));
-                needed.extend(calls.iter().map(|call| call.1));
+                needed.extend(callees_of(listing));
                 callees.push(listing);
             }
         }
@@ -213,6 +215,12 @@ impl<'a> TracedAccess<'a> {
             flows.get(frames.innermost, FlowKey { addresses, is_late: self.is_late, descriptor }, analyse)
         })
     }
+}
+
+fn callees_of(listing: &Arc<Listing>) -> Vec<u64> {
+    thread_local!(static CALLS: Memo<Listing, (), Vec<(u64, u64)>> = const { Memo::new() });
+    let calls = CALLS.with(|memo| memo.get(listing, (), || isa::call_targets(&listing.texts())));
+    calls.iter().map(|call| call.1).collect()
 }
 
 /// `table + 16` as a name and an offset.

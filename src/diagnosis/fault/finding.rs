@@ -34,6 +34,7 @@ pub fn verdict(lookup: &Lookup, thread: &Thread, finding: &Arc<Finding>) -> Fact
         line: site.lines.first().cloned(),
     };
     let location = FaultLocation {
+        is_moved: false,
         instructions: site.map(instruction).into_iter().collect(),
         certainty: certainty(finding),
         reason: Ok(CandidateReason::Check),

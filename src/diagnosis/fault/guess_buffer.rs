@@ -20,6 +20,9 @@ use crate::session::{Lookup, Thread};
 const MAX_INDEX: u64 = 1 << 36;
 /// Within this of a buffer's end, an address has run off that buffer.
 const NEAR: u64 = 4096;
+/// A subscript, an arrow, or a star with no operand before it.
+static ACCESS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\w*\s*(\[|->)|(^|[^\w\s)\]])\s*\*").expect("it is valid"));
 
 /// `lines` are the source of the access and of the calls that led to it, innermost first.
 pub fn guess<'a>(
@@ -116,14 +119,17 @@ pub fn named_in<'a>(pointers: &[&'a Argument], lines: &[&str], kind: AccessKind)
 
 /// Whether the line makes accesses of this kind, and makes all of them by subscripting these pointers.
 fn goes_only_through(pointers: &[Argument], line: &str, kind: AccessKind) -> bool {
-    // A subscript, an arrow, or a star with no operand before it.
-    static ACCESS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\w*\s*(\[|->)|(^|[^\w\s)\]])\s*\*").expect("it is valid"));
     let code = line.split("//").next().unwrap_or_default();
     let written = sides_of_assignments(code).filter(|_| kind == AccessKind::Write).map(|(left, _)| left);
     let accesses: Vec<_> = ACCESS.find_iter(written.as_deref().unwrap_or(code)).collect();
     !accesses.is_empty()
         && accesses.iter().all(|access| pointers.iter().any(|pointer| mentions(access.as_str(), pointer)))
+}
+
+/// Whether the line subscripts or follows anything but these pointers.
+pub fn has_other_access(pointers: &[Argument], line: &str) -> bool {
+    let mut accesses = ACCESS.find_iter(line.split("//").next().unwrap_or_default());
+    accesses.any(|access| !pointers.iter().any(|pointer| mentions(access.as_str(), pointer)))
 }
 
 /// What a line's statements assign to, and all the rest of it. `None` if it assigns nothing.

@@ -14,6 +14,7 @@ mod in_flight;
 mod instruction;
 mod lane_addresses;
 mod memory_fault;
+mod moved_access;
 mod other_functions;
 mod rank_candidates;
 mod stack_use;
@@ -115,6 +116,15 @@ fn diagnose(lookup: &Lookup, wave: &Thread) -> Fact<FaultVerdict> {
         true => memory_fault::diagnose(&context, addresses)?,
         false => trap::diagnose(&context, &fault.signal)?,
     };
+    if let FaultKind::Memory(fault) = &kind
+        && let MemoryFault::BadAccess(bad) = &**fault
+        && let Some(moved) = moved_access::moved_access(&context, bad)?
+    {
+        location.is_moved = true;
+        if let Some((line, first)) = moved.line.zip(location.instructions.first_mut()) {
+            (first.line, location.lines) = (Some(line.clone()), vec![line]);
+        }
+    }
     let has_lines = !location.lines.is_empty() || stack.iter().any(|frame| frame.source.is_some());
     if faulted.kernel.as_deref().is_some_and(is_runtime_kernel) {
         location.transfer = runtime_transfer(lookup, wave, &kind)?;
@@ -160,6 +170,7 @@ fn locate(lookup: &Lookup, wave: &Thread, stack: &[Frame], candidates: Fact<Cand
         reason: candidates.as_ref().map(|candidates| candidates.reason).map_err(Unavailable::clone),
         function: stack.iter().find(|frame| frame.function.is_some()).map(|frame| frame.name().to_owned()),
         lines: Vec::new(),
+        is_moved: false,
         library_caller: None,
         transfer: None,
     };

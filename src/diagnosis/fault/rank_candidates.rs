@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::address_kind::{AddressKind, MemoryMap};
-use super::data_flow::TracedAccess;
+use super::data_flow::{Finding, TracedAccess};
 use super::in_flight::in_flight;
 use super::instruction::{AddressEvidence, Candidates, MAX_CANDIDATES, candidates_from_pc, xnack};
 use super::lane_addresses::{AccessAddresses, AddressSource, lane_addresses, recomputed_addresses};
@@ -76,6 +76,21 @@ pub fn rank_candidates(
             _ => None,
         };
         let check = addresses.as_ref().map_or(AddressCheck::Unknown, |addresses| check_addresses(addresses, &memory));
+        // An access that the wave jumped over, such as one through an optional pointer, can look bad too.
+        let was_skipped =
+            || traced.ask(|flow| flow.was_skipped(), |was| Ok(Finding { answer: Some(was), is_final: true }));
+        if is_late
+            && candidates.instructions.len() > 1
+            && candidates.instructions.contains(instruction)
+            && check != AddressCheck::Good
+            && was_skipped()? == Some(true)
+        {
+            return Ok(CheckedCandidate {
+                instruction: instruction.clone(),
+                addresses: None,
+                check: AddressCheck::Good,
+            });
+        }
         Ok(CheckedCandidate { instruction: instruction.clone(), addresses, check })
     };
     let checked: Vec<Fact<_>> = accesses.iter().map(check).collect();

@@ -48,6 +48,8 @@ pub struct FaultLocation {
     pub function: Option<String>,
     /// The program's own lines that led to the first instruction, innermost first.
     pub lines: Vec<SourceLine>,
+    /// The optimiser has moved the access and dropped its line, so `lines` is a guess.
+    pub is_moved: bool,
     /// Where the host waits, if the kernel is a library's and has no line of the program's.
     pub library_caller: Option<CodePlace>,
     /// The host's call, if the kernel is one with which HIP copies or fills.

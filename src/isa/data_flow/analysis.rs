@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::arithmetic;
@@ -16,7 +17,7 @@ use crate::isa::{Access, Bank, Class, Instruction, Listing, Register, Registers,
 
 /// The analysis gives up after this many instructions, counting every pass over them.
 const MAX_STEPS: usize = 400_000;
-/// Loops settle in about two passes for each level of nesting.
+/// Loops settle in about one more pass for each level of nesting.
 const MAX_PASSES: usize = 32;
 const MAX_CALL_DEPTH: usize = 8;
 const STACK_POINTER: Register = Register { bank: Bank::Scalar, index: 32 };
@@ -35,6 +36,14 @@ struct Decoded<'a> {
     writes: Vec<Registers>,
     access: Option<Access>,
     is_call: bool,
+}
+
+/// A branch of the whole wave that must have gone one way for the wave to reach some point.
+pub(super) struct Guard {
+    /// `vcc`, or `scc` in its low word.
+    pub condition: Pair,
+    pub is_mask: bool,
+    pub must_be_zero: bool,
 }
 
 /// The states at the starts and the ends of some blocks. Those that no path reaches have none.
@@ -106,7 +115,8 @@ impl<'a> Analysis<'a> {
         *self.chains.entry(site).or_insert(next)
     }
 
-    /// The state just before position `goal`, over all paths from `start` that do not pass `avoided`.
+    /// The state just before position `goal`, over all paths from `start` that do not pass `avoided`, and the
+    /// branches that all those paths take.
     pub fn state_at(
         &mut self,
         function: &Function,
@@ -114,16 +124,29 @@ impl<'a> Analysis<'a> {
         (start, state): (usize, State),
         goal: usize,
         avoided: Option<usize>,
-    ) -> Option<State> {
+    ) -> Option<(State, Vec<Guard>)> {
         let mut allowed = function.graph.leading_to(goal, |position| Some(position) != avoided);
         allowed[goal] = true;
         allowed.get(start).filter(|&&leads_there| leads_there)?;
         let blocks = blocks(function.listing, &function.graph, start, &allowed, avoided);
         let Solution { blocks, mut states } = self.solve(function, chain, blocks, &state)?;
         let number = blocks.iter().position(|block| block.instructions.contains(&goal))?;
+        let guard = |number: usize| {
+            let edge = blocks[number].incoming.iter().filter(|edge| edge.from < number).exactly_one().ok()?;
+            let branch = function.decoded(blocks[edge.from].instructions.end - 1)?.instruction.mnemonic;
+            let (register, jumps_if_zero) = self.tested_by(branch).filter(|test| test.0.bank != Bank::Exec)?;
+            let condition = states[edge.from].as_ref()?.1.pair(register);
+            Some(Guard {
+                condition,
+                is_mask: register != Registers::SCC,
+                must_be_zero: edge.is_taken? == jumps_if_zero,
+            })
+        };
+        let dominators = std::iter::successors(Some(number), |&block| (block > 0).then_some(blocks[block].dominator));
+        let guards = dominators.filter_map(guard).collect();
         let (mut state, _) = states[number].take()?;
         self.run(function, chain, blocks[number].instructions.start..goal, &mut state)?;
-        Some(state)
+        Some((state, guards))
     }
 
     fn solve(&mut self, function: &Function, chain: u32, blocks: Vec<Block>, entry: &State) -> Option<Solution> {
@@ -179,30 +202,43 @@ impl<'a> Analysis<'a> {
                 let exit = Site { chain: self.chain_from(site(last)), ..site(last) };
                 state.to_mut().leave_loop(&mut self.values, exit, before);
             }
-            paths.push(((edge.kind == EdgeKind::Skip && number > 0).then(|| state.exec()), state));
+            paths.push(((edge.kind == EdgeKind::Skip && number > 0).then(|| state.exec()), edge.from >= number, state));
         }
-        let first = (number == 0).then_some(Incoming { state: entry, skips: None });
-        let paths = first.into_iter().chain(paths.iter().map(|(skips, state)| Incoming { state, skips: *skips }));
-        State::join(&mut self.values, site(blocks[number].instructions.start), &paths.collect::<Vec<_>>())
+        let first = (number == 0).then_some(Incoming { state: entry, skips: None, is_back: false });
+        let paths = first.into_iter().chain(paths.iter().map(|(skips, is_back, state)| Incoming {
+            state,
+            skips: *skips,
+            is_back: *is_back,
+        }));
+        let paths: Vec<_> = paths.collect();
+        // A loop that nothing enters any more does not keep itself going.
+        paths.iter().find(|path| !path.is_back)?;
+        let is_header = blocks[number].incoming.iter().any(|edge| edge.from >= number);
+        let previous = states[number].as_ref().filter(|_| is_header).map(|(start, _)| start);
+        State::join(&mut self.values, site(blocks[number].instructions.start), &paths, previous)
     }
 
     /// Whether a conditional branch jumps, if that is certain. Some lane is active where the analysis began.
     fn jumps(&self, mnemonic: &str, state: &State, entry: &State) -> Option<bool> {
-        let is_zero = |mask: Pair| match mask {
-            [ZERO, ZERO] => Some(true),
-            _ => (mask == entry.exec()).then_some(false),
+        let (register, jumps_if_zero) = self.tested_by(mnemonic)?;
+        let is_zero = match state.pair(register) {
+            [word, _] if register == Registers::SCC => self.values.as_constant(word)? == 0,
+            [ZERO, ZERO] => true,
+            mask => (mask == entry.exec()).then_some(false)?,
         };
-        let vcc = Registers::new(Bank::Vcc, 0, (self.wave_size / 32) as u16);
-        let is_scc_zero = || Some(self.values.as_constant(state.pair(Registers::SCC)[0])? == 0);
-        match mnemonic.strip_prefix("s_cbranch_")? {
-            "execz" => is_zero(state.exec()),
-            "execnz" => Some(!is_zero(state.exec())?),
-            "vccz" => is_zero(state.pair(vcc)),
-            "vccnz" => Some(!is_zero(state.pair(vcc))?),
-            "scc0" => is_scc_zero(),
-            "scc1" => Some(!is_scc_zero()?),
-            _ => None,
-        }
+        Some(is_zero == jumps_if_zero)
+    }
+
+    /// The register that a conditional branch tests, and whether it jumps if that is zero.
+    fn tested_by(&self, mnemonic: &str) -> Option<(Registers, bool)> {
+        let test = mnemonic.strip_prefix("s_cbranch_")?;
+        let register = match test {
+            "execz" | "execnz" => Registers::EXEC,
+            "vccz" | "vccnz" => Registers::new(Bank::Vcc, 0, (self.wave_size / 32) as u16),
+            "scc0" | "scc1" => Registers::SCC,
+            _ => return None,
+        };
+        Some((register, matches!(test, "execz" | "vccz" | "scc0")))
     }
 
     /// Runs straight-line code. The compiler leaves out the branch around a short `if`, so such a one is handled here.
@@ -314,10 +350,10 @@ impl<'a> Analysis<'a> {
                 // A tail call goes elsewhere.
                 let target = state.pair(function.decoded(last)?.instruction.registers(0)?)[0];
                 (self.values.as_constant(target) == Some(site.address.wrapping_add(4) as u32)).then_some(())?;
-                returns.push(Incoming { state, skips: None });
+                returns.push(Incoming { state, skips: None, is_back: false });
             }
         }
-        let mut state = State::join(&mut self.values, Site { chain, address: 0 }, &returns)?;
+        let mut state = State::join(&mut self.values, Site { chain, address: 0 }, &returns, None)?;
         for place in state.differences(entry) {
             if matches!(place, Place::Register(register) if is_saved_by_callee(register)) {
                 state.set(place, entry.get(place));

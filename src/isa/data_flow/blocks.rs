@@ -12,6 +12,8 @@ pub(super) struct Block {
     pub instructions: Range<usize>,
     /// Those that skip code come last, the innermost first.
     pub incoming: Vec<Edge>,
+    /// The last block that every path to this one passes. The first block has itself.
+    pub dominator: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -64,8 +66,11 @@ pub(super) fn blocks(
             }
         }
     }
-    let mut blocks: Vec<_> =
-        order.into_iter().rev().map(|instructions| Block { instructions, incoming: Vec::new() }).collect();
+    let mut blocks: Vec<_> = order
+        .into_iter()
+        .rev()
+        .map(|instructions| Block { instructions, incoming: Vec::new(), dominator: 0 })
+        .collect();
     let mut numbers = vec![0; listing.len()];
     blocks.iter().enumerate().for_each(|(number, block)| numbers[block.instructions.start] = number);
     for from in 0..blocks.len() {
@@ -110,7 +115,7 @@ fn classify_edges(listing: &Listing, blocks: &mut [Block]) {
             };
             may_skip &= edge.kind == EdgeKind::Skip;
         }
-        blocks[to].incoming = edges;
+        (blocks[to].incoming, blocks[to].dominator) = (edges, dominators[to]);
     }
 }
 

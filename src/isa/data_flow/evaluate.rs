@@ -102,6 +102,11 @@ impl Words {
         (self.known >> lane & 1 == 1).then_some(self.words[lane])
     }
 
+    pub fn is_not_zero(&self) -> Bits {
+        let set = self.lanes_where(|_, word| word != 0);
+        Bits { set, clear: self.known & !set, reread: self.reread }
+    }
+
     fn lanes_where(&self, test: impl Fn(usize, u32) -> bool) -> u64 {
         lanes_of(self.known).filter(|&lane| test(lane, self.words[lane])).fold(0, |mask, lane| mask | 1 << lane)
     }
@@ -263,7 +268,7 @@ impl<'a> Evaluator<'a> {
             Definition::Entry(register) => Words::from_fn(self.lanes, |lane| self.start?.value(register, lane)),
             Definition::LaneNumber => Words::from_fn(self.lanes, |lane| Some(lane as u32)),
             Definition::Apply(Select, [condition, then, otherwise]) => {
-                let (bits, mut words) = (self.condition(condition), Words::UNKNOWN);
+                let (bits, mut words) = (self.words(condition).is_not_zero(), Words::UNKNOWN);
                 for (lanes, choice) in [(bits.set, then), (bits.clear, otherwise)] {
                     if lanes & self.lanes != 0 {
                         words.fill(&self.words(choice), lanes);
@@ -320,7 +325,7 @@ impl<'a> Evaluator<'a> {
         let Definition::Apply(operation, [a, b, c]) = *self.values.definition(user) else { return Words::UNKNOWN };
         match operation {
             Select => {
-                let (bits, mut words) = (self.condition(a), Words::UNKNOWN);
+                let (bits, mut words) = (self.words(a).is_not_zero(), Words::UNKNOWN);
                 words.fill(&self.words(user), if operand == b { bits.set } else { bits.clear });
                 Words { reread: words.reread | bits.reread, ..words }
             }
@@ -328,12 +333,6 @@ impl<'a> Evaluator<'a> {
             _ if operand == a => self.apply(Add, [user, b, c]),
             _ => self.apply(Subtract, [a, user, c]),
         }
-    }
-
-    fn condition(&mut self, condition: Value) -> Bits {
-        let words = self.words(condition);
-        let set = words.lanes_where(|_, word| word != 0);
-        Bits { set, clear: words.known & !set, reread: words.reread }
     }
 
     fn bits(&mut self, mask: Pair) -> Bits {
@@ -347,10 +346,10 @@ impl<'a> Evaluator<'a> {
         if lanes == 0 || depth > MAX_DEPTH / 4 || self.attempts > MAX_ATTEMPTS {
             return Bits::default();
         }
-        let is_held = self.holders.contains_key(&word);
+        let is_held = self.held(word).known != 0;
         let bits = match *self.values.definition(word) {
             Definition::Ballot { condition, exec } if !is_held => {
-                let (a, b) = (self.bits_of_word(exec, lanes, depth + 1), self.condition(condition));
+                let (a, b) = (self.bits_of_word(exec, lanes, depth + 1), self.words(condition).is_not_zero());
                 Bits { set: a.set & b.set, clear: a.clear | b.clear, reread: a.reread | b.reread }
             }
             Definition::Apply(operation @ (And | Or | Xor), [a, b, _]) if !is_held => {

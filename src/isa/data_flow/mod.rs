@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use analysis::{Analysis, Function};
+use analysis::{Analysis, Function, Guard};
 use evaluate::Evaluator;
 pub use evaluate::StoppedWave;
 pub use kernel_start::{KernelDescriptor, KernelStart};
@@ -56,6 +56,7 @@ pub struct CodePath<'a> {
 pub struct DataFlow {
     values: Values,
     access: Access,
+    guards: Vec<Guard>,
     at_access: State,
     at_pc: State,
     wave_size: u32,
@@ -64,6 +65,7 @@ pub struct DataFlow {
 /// The data flow of an access, with the numbers of one stopped wave.
 pub struct Evaluation<'a> {
     flow: &'a DataFlow,
+    wave: (&'a dyn StoppedWave, Option<&'a KernelStart>),
     evaluator: Evaluator<'a>,
     /// The lanes that ran the access.
     pub exec: u64,
@@ -93,7 +95,7 @@ impl DataFlow {
         };
         for &(listing, return_address) in &path.callers {
             let (caller, call) = (Function::new(listing), position(listing, return_address)?.checked_sub(1)?);
-            state = analysis.state_at(&caller, chain, (start_of(&caller, callee)?, state), call, None)?;
+            state = analysis.state_at(&caller, chain, (start_of(&caller, callee)?, state), call, None)?.0;
             callee = analysis.enter(&caller, call, &mut state);
             chain = analysis.chain_from(Site { chain, address: return_address });
         }
@@ -103,7 +105,8 @@ impl DataFlow {
             true => path.function.iter().positions(|(_, text)| is_return(text)).exactly_one().ok()?,
             false => position(path.function, path.pc)?,
         };
-        let at_access = analysis.state_at(&function, chain, (start_of(&function, callee)?, state), access, None)?;
+        let (at_access, guards) =
+            analysis.state_at(&function, chain, (start_of(&function, callee)?, state), access, None)?;
 
         // What runs after the access gets values of its own, because a loop may run the same instructions again.
         let (mut at_pc, later) = (at_access.clone(), analysis.chain_from(Site { chain, address: u64::MAX }));
@@ -111,16 +114,16 @@ impl DataFlow {
             analysis.run(&function, later, access..access + 1, &mut at_pc)?;
         }
         if path.is_late {
-            at_pc = analysis.state_at(&function, later, (access + 1, at_pc), pc, Some(access))?;
+            at_pc = analysis.state_at(&function, later, (access + 1, at_pc), pc, Some(access))?.0;
         }
         if path.has_returned {
             let &(listing, return_address) = path.callers.last()?;
             let (next, pc) = (position(listing, return_address)?, position(listing, path.pc)?);
             let returned = analysis.chain_from(Site { chain: later, address: u64::MAX });
-            at_pc = analysis.state_at(&Function::new(listing), returned, (next, at_pc), pc, Some(next - 1))?;
+            at_pc = analysis.state_at(&Function::new(listing), returned, (next, at_pc), pc, Some(next - 1))?.0;
         }
         let access = Access::decode(path.function[access].1)?;
-        Some(Self { values: analysis.values, access, at_access, at_pc, wave_size: path.wave_size })
+        Some(Self { values: analysis.values, access, guards, at_access, at_pc, wave_size: path.wave_size })
     }
 
     /// `exec` is the wave's at the PC. `None` if the lanes of the access are unknown, or if the wave's stack is not as
@@ -153,7 +156,13 @@ impl DataFlow {
         // A lane that is switched off now has missed what was written since.
         let trusted = |place, value| if self.at_access.get(place) == value { then } else { then & exec };
         let lanes = if self.access.per_lane { then } else { then.max(1) };
-        Some(Evaluation { flow: self, evaluator: evaluator(lanes, &trusted), exec: then, is_exec_reread })
+        Some(Evaluation {
+            flow: self,
+            wave: (wave, start),
+            evaluator: evaluator(lanes, &trusted),
+            exec: then,
+            is_exec_reread,
+        })
     }
 }
 
@@ -185,6 +194,20 @@ impl Evaluation<'_> {
         };
         let is_reread = self.is_exec_reread || all.iter().any(|(_, words)| words.reread & lanes != 0);
         Some(Recomputed { registers: all.iter().map(contents).collect(), is_reread })
+    }
+
+    /// Whether a branch before the access certainly took the wave, or all its lanes, past it.
+    pub fn was_skipped(&self) -> bool {
+        let (flow, all) = (self.flow, u64::MAX >> (64 - self.flow.wave_size));
+        let mut evaluator = Evaluator::new((&flow.values, &flow.at_pc), self.wave, all, |_, _| 0);
+        let is_violated = |guard: &Guard| {
+            let bits = match guard.is_mask {
+                true => evaluator.evaluate_mask(guard.condition),
+                false => evaluator.evaluate(guard.condition[0]).is_not_zero(),
+            };
+            bits.reread == 0 && if guard.must_be_zero { bits.set != 0 } else { bits.clear & all == all }
+        };
+        (self.exec == 0 && flow.access.per_lane) || flow.guards.iter().any(is_violated)
     }
 
     /// `None` if the access has no 64-bit address.

@@ -3,7 +3,7 @@
 //! It follows the address's high word back through sums. An index reaches that word only by a shift, a product or its
 //! sign, so what is left are the 64-bit numbers that were loaded. Which of those is a pointer, only their types say.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::evaluate::Evaluator;
 use super::operation::Operation::*;
@@ -47,20 +47,33 @@ pub struct LoadedNumber {
     pub is_reread: bool,
 }
 
+impl Origin {
+    /// Whether it lists anything that may be a pointer.
+    fn has_pointer(&self) -> bool {
+        match self {
+            Self::Number | Self::Unknown => false,
+            Self::Symbol(_) | Self::Loaded(_) => true,
+            Self::Sum(parts) | Self::Either(parts) => parts.iter().any(Self::has_pointer),
+            Self::Unconfirmed(origin) => origin.has_pointer(),
+        }
+    }
+}
+
 pub(super) fn derivation(evaluator: &mut Evaluator, address: Pair, lane: usize) -> Derivation {
-    Search { evaluator, lane, seen: FxHashSet::default(), indirection: 0 }.derivation(address)
+    Search { evaluator, lane, seen: FxHashMap::default(), indirection: 0 }.derivation(address)
 }
 
 struct Search<'a, 'b> {
     evaluator: &'a mut Evaluator<'b>,
     lane: usize,
-    seen: FxHashSet<Value>,
+    /// What to give for a word that is met again.
+    seen: FxHashMap<Value, Option<Origin>>,
     indirection: u32,
 }
 
 impl Search<'_, '_> {
     fn derivation(&mut self, [low, high]: Pair) -> Derivation {
-        let (origin, mut terms) = (self.origin(high, false), Vec::new());
+        let (origin, mut terms) = (self.origin(high, false).unwrap_or(Origin::Unknown), Vec::new());
         if !matches!(origin, Origin::Number | Origin::Symbol(_) | Origin::Loaded(_)) {
             self.seen.clear();
             self.terms(low, &mut terms);
@@ -68,44 +81,61 @@ impl Search<'_, '_> {
         Derivation { origin, terms }
     }
 
-    /// `is_earlier` says that the word may be from an earlier iteration of a loop than the wave's registers are.
-    fn origin(&mut self, high: Value, is_earlier: bool) -> Origin {
-        let values = self.evaluator.values;
+    /// `None` for a word whose pointers are listed already, as where a loop brings one round again. `is_earlier` says
+    /// that the word may be from an earlier iteration than the wave's registers are.
+    fn origin(&mut self, high: Value, is_earlier: bool) -> Option<Origin> {
+        if let Some(seen) = self.seen.get(&high) {
+            return seen.clone();
+        }
         if self.seen.len() > MAX_VISITS {
-            return Origin::Unknown;
+            return Some(Origin::Unknown);
         }
-        if !self.seen.insert(high) {
-            return Origin::Number;
-        }
-        match *values.definition(high) {
+        self.seen.insert(high, None);
+        let origin = self.follow(high, is_earlier);
+        let repeated = origin.as_ref().filter(|origin| !origin.has_pointer());
+        self.seen.insert(
+            high,
+            repeated.map(|origin| if *origin == Origin::Number { Origin::Number } else { Origin::Unknown }),
+        );
+        origin
+    }
+
+    fn follow(&mut self, high: Value, is_earlier: bool) -> Option<Origin> {
+        let values = self.evaluator.values;
+        let unconfirmed = |origin| Origin::Unconfirmed(Box::new(origin));
+        Some(match *values.definition(high) {
             Definition::Symbol(address) => Origin::Symbol(address),
             Definition::Load { bytes: 4, .. } if is_earlier && !values.is_invariant(high) => {
-                Origin::Unconfirmed(Box::new(self.loaded(high)))
+                unconfirmed(self.loaded(high))
             }
             Definition::Load { bytes: 4, .. } => self.loaded(high),
-            Definition::Apply(Add, [a, b, _]) => combine([a, b].map(|term| self.origin(term, is_earlier)), Origin::Sum),
+            Definition::Apply(Add, [a, b, _]) => match [a, b].map(|term| self.origin(term, is_earlier)) {
+                // What a loop adds to a pointer is a number.
+                [None, other] | [other, None] => other.filter(Origin::has_pointer)?,
+                terms => combine(terms, Origin::Sum)?,
+            },
             Definition::Apply(Subtract, [a, b, _]) => match [a, b].map(|term| self.origin(term, is_earlier)) {
-                [origin, Origin::Number] | [origin @ Origin::Number, _] => origin,
+                [origin, Some(Origin::Number)] | [origin @ (None | Some(Origin::Number)), _] => origin?,
                 // The difference of two pointers is a number.
-                [origin, _] => Origin::Unconfirmed(Box::new(origin)),
+                [origin, _] => unconfirmed(origin?),
             },
             // A buffer's descriptor has flags in the top bits of its address.
-            Definition::Apply(And | Or, [a, b, _]) if values.as_constant(b).is_some() => self.origin(a, is_earlier),
-            Definition::Apply(And | Or, [a, b, _]) if values.as_constant(a).is_some() => self.origin(b, is_earlier),
+            Definition::Apply(And | Or, [a, b, _]) if values.as_constant(b).is_some() => self.origin(a, is_earlier)?,
+            Definition::Apply(And | Or, [a, b, _]) if values.as_constant(a).is_some() => self.origin(b, is_earlier)?,
             Definition::Apply(Select, [condition, then, otherwise]) => {
                 let is_current = !is_earlier || values.is_invariant(condition);
                 match is_current.then(|| self.choose(condition, [then, otherwise])).flatten() {
-                    Some((choice, false)) => self.origin(choice, is_earlier),
-                    _ => combine([then, otherwise].map(|choice| self.origin(choice, is_earlier)), Origin::Either),
+                    Some((choice, false)) => self.origin(choice, is_earlier)?,
+                    _ => combine([then, otherwise].map(|choice| self.origin(choice, is_earlier)), Origin::Either)?,
                 }
             }
             Definition::Phi { .. } => {
                 let origins: Vec<_> = values.choices(high).iter().map(|&choice| self.origin(choice, true)).collect();
-                combine(origins, Origin::Either)
+                combine(origins, Origin::Either)?
             }
             Definition::MaybeChanged { was, callee, .. } => {
                 self.evaluator.callees.extend(callee);
-                Origin::Unconfirmed(Box::new(self.origin(was, is_earlier)))
+                unconfirmed(self.origin(was, is_earlier).unwrap_or(Origin::Number))
             }
             Definition::Unknown { callee, .. } => {
                 self.evaluator.callees.extend(callee);
@@ -113,7 +143,7 @@ impl Search<'_, '_> {
             }
             Definition::Entry(register) if register.bank.is_vector() => Origin::Unknown,
             _ => Origin::Number,
-        }
+        })
     }
 
     /// The choice, and whether it depends on memory that was read again.
@@ -143,7 +173,7 @@ impl Search<'_, '_> {
         let location = self.number(address).filter(|&(start, _)| space.resolve(start).0 == Space::Global);
         let is_reread = value.is_some_and(|value| value.1) || location.is_some_and(|location| location.1);
         let location = location.filter(|_| self.indirection < MAX_INDIRECTION).map(|(start, _)| {
-            let (evaluator, seen) = (&mut *self.evaluator, FxHashSet::default());
+            let (evaluator, seen) = (&mut *self.evaluator, FxHashMap::default());
             let mut search = Search { evaluator, lane: self.lane, seen, indirection: self.indirection + 1 };
             (start.wrapping_add_signed(offset.cast_signed().into()), search.derivation(address))
         });
@@ -151,7 +181,7 @@ impl Search<'_, '_> {
     }
 
     fn terms(&mut self, low: Value, terms: &mut Vec<u32>) {
-        if self.seen.len() > MAX_VISITS || !self.seen.insert(low) {
+        if self.seen.len() > MAX_VISITS || self.seen.insert(low, None).is_some() {
             return;
         }
         match *self.evaluator.values.definition(low) {
@@ -173,7 +203,9 @@ impl Search<'_, '_> {
     }
 }
 
-fn combine(parts: impl IntoIterator<Item = Origin>, of_several: fn(Vec<Origin>) -> Origin) -> Origin {
-    let mut parts: Vec<_> = parts.into_iter().filter(|part| *part != Origin::Number).collect();
-    if parts.len() > 1 { of_several(parts) } else { parts.pop().unwrap_or(Origin::Number) }
+fn combine(parts: impl IntoIterator<Item = Option<Origin>>, of_several: fn(Vec<Origin>) -> Origin) -> Option<Origin> {
+    let parts: Vec<_> = parts.into_iter().filter(|part| *part != Some(Origin::Number)).collect();
+    let otherwise = (!parts.contains(&None)).then_some(Origin::Number);
+    let mut parts: Vec<_> = parts.into_iter().flatten().collect();
+    if parts.len() > 1 { Some(of_several(parts)) } else { parts.pop().or(otherwise) }
 }

@@ -32,6 +32,8 @@ pub(super) struct Incoming<'a> {
     pub state: &'a State,
     /// Set if the path jumps over code that only the lanes of this mask run.
     pub skips: Option<Pair>,
+    /// Whether it comes round a loop.
+    pub is_back: bool,
 }
 
 fn index_of(register: Register) -> Option<usize> {
@@ -125,23 +127,26 @@ impl State {
         places
     }
 
-    /// The state where paths meet. Those that skip code come last, the innermost first.
-    pub fn join(values: &mut Values, site: Site, paths: &[Incoming]) -> Option<Self> {
+    /// The state where paths meet. Those that skip code come last, the innermost first. At a loop's header, `previous`
+    /// is the state with which the last pass went round.
+    pub fn join(values: &mut Values, site: Site, paths: &[Incoming], previous: Option<&Self>) -> Option<Self> {
         let (first, others) = paths.split_first()?;
         let mut joined = first.state.clone();
-        for place in others.iter().flat_map(|path| first.state.differences(path.state)).unique() {
+        let states = others.iter().map(|path| path.state).chain(previous);
+        for place in states.flat_map(|state| first.state.differences(state)).unique() {
             let choices = paths.iter().map(|path| path.state.get(place)).collect_vec();
+            let (join, previous) = (Join { site, place, paths }, previous.map(|state| state.get(place)));
             let skipping = others.iter().filter_map(|path| Some((path.skips?, path.state.get(place))));
-            let value = match join_spills(values, site, place, &choices) {
+            let value = match join.spills(values, &choices, previous) {
                 Some(spills) => spills,
                 None if place.is_per_lane() => {
-                    let inside = choices[..paths.len() - skipping.clone().count()].to_vec();
-                    skipping.fold(either(values, site, place, None, inside), |inside, (mask, outside)| {
+                    let inside = &choices[..paths.len() - skipping.clone().count()];
+                    skipping.fold(join.either(values, None, inside, previous), |inside, (mask, outside)| {
                         let has_run = values.define(Definition::LaneBit(mask));
                         values.select(has_run, inside, outside)
                     })
                 }
-                None => either(values, site, place, None, choices),
+                None => join.either(values, None, &choices, previous),
             };
             joined.set(place, value);
         }
@@ -172,27 +177,42 @@ impl State {
     }
 }
 
-fn either(values: &mut Values, site: Site, place: Place, lane: Option<u8>, mut choices: Vec<Value>) -> Value {
-    // A loop that does not change the place brings its own phi round.
-    let own = values.find(&Definition::Phi { site, place, lane });
-    choices.retain(|&choice| Some(choice) != own);
-    match choices.iter().all_equal_value() {
-        Ok(&only) => only,
-        Err(_) => values.phi(site, place, lane, choices),
-    }
+/// One place, where paths meet.
+struct Join<'a> {
+    site: Site,
+    place: Place,
+    paths: &'a [Incoming<'a>],
 }
 
-/// `None` unless the place holds spilled scalars on every path.
-fn join_spills(values: &mut Values, site: Site, place: Place, choices: &[Value]) -> Option<Value> {
-    let spills = |&choice: &Value| match values.definition(choice) {
-        Definition::Spills(lanes) => Some(lanes.clone()),
-        _ => None,
-    };
-    let lists: Vec<_> = choices.iter().map(spills).collect::<Option<_>>()?;
-    let in_lane = |&(lane, _): &(u8, Value)| {
-        let choices = lists.iter().map(|list| Some(list[list.binary_search_by_key(&lane, |spill| spill.0).ok()?].1));
-        Some((lane, either(values, site, place, Some(lane), choices.collect::<Option<_>>()?)))
-    };
-    let lanes = lists.first()?.iter().filter_map(in_lane).collect();
-    Some(values.define(Definition::Spills(lanes)))
+impl Join<'_> {
+    /// `choices` has a value for each of the first paths.
+    fn either(&self, values: &mut Values, lane: Option<u8>, choices: &[Value], previous: Option<Value>) -> Value {
+        let Self { site, place, paths } = *self;
+        // What comes round as it went in is not changed by the loop.
+        let is_new = |&(&choice, path): &(&Value, &Incoming)| !path.is_back || Some(choice) != previous;
+        let choices = choices.iter().zip(paths).filter(is_new).map(|(&choice, _)| choice).collect_vec();
+        // A phi stays one, or nested loops would never settle.
+        let was_phi = previous.is_some() && previous == values.find(&Definition::Phi { site, place, lane });
+        match choices.iter().all_equal_value() {
+            Ok(&only) if !was_phi => only,
+            _ => values.phi(site, place, lane, choices),
+        }
+    }
+
+    /// `None` unless the place holds spilled scalars on every path.
+    fn spills(&self, values: &mut Values, choices: &[Value], previous: Option<Value>) -> Option<Value> {
+        let spills = |&choice: &Value| match values.definition(choice) {
+            Definition::Spills(lanes) => Some(lanes.clone()),
+            _ => None,
+        };
+        let lists: Vec<_> = choices.iter().map(spills).collect::<Option<_>>()?;
+        let previous = previous.as_ref().and_then(spills);
+        let in_lane = |&(lane, _): &(u8, Value)| {
+            let of = |list: &Vec<(u8, Value)>| Some(list[list.binary_search_by_key(&lane, |spill| spill.0).ok()?].1);
+            let choices: Vec<_> = lists.iter().map(of).collect::<Option<_>>()?;
+            Some((lane, self.either(values, Some(lane), &choices, previous.as_ref().and_then(of))))
+        };
+        let lanes = lists.first()?.iter().filter_map(in_lane).collect();
+        Some(values.define(Definition::Spills(lanes)))
+    }
 }

@@ -10,7 +10,8 @@ use crate::isa::*;
 
 const WORDS: &str = "s_getpc_b64 s_add_u32 s_addc_u32 s_swappc_b64 s_setpc_b64 s_branch s_cbranch_scc1 \
     s_waitcnt s_wait_loadcnt_dscnt s_or_saveexec_b64 s_mov_b64 v_writelane_b32 v_readlane_b32 v_fmac_f32 \
-    v_cmpx_eq_f32 s_load_b0 s_load_dwordx255 jmp :: < > ( [ # é exec s[0:1] s[0:1023] v[9:2] v65535 -3 1 \
+    v_cmpx_eq_f32 s_bfe_i64 v_bfe_u32 v_mad_u64_u32 s_cbranch_execz v_add_co_u32 \
+    s_load_b0 s_load_dwordx255 jmp :: < > ( [ # é exec s[0:1] s[0:1023] v[9:2] v65535 -3 1 \
     0xffffffffffffffff -0x8000000000000000 offset:-0x8000000000000000 offset1:0x7fffffffffffffff vmcnt(1) idxen";
 
 /// Mostly real words in a wrong order, since random characters would stop at the first check.
@@ -24,6 +25,22 @@ fn text() -> impl Strategy<Value = String> {
         2 => (real(), word()).prop_map(|(text, word)| format!("{text} {word}")),
         4 => (mnemonic, operands).prop_map(|(mnemonic, operands)| format!("{mnemonic} {operands}")),
     ]
+}
+
+struct AnyWave;
+
+impl StoppedWave for AnyWave {
+    fn register(&self, register: Register) -> Option<Vec<u32>> {
+        register.index.is_multiple_of(2).then(|| vec![u32::MAX; 64])
+    }
+
+    fn stack(&self, _: u32) -> Option<Vec<u32>> {
+        Some(Vec::new())
+    }
+
+    fn memory(&self, _: Space, address: u64, _: u32) -> Option<u32> {
+        Some(address as u32)
+    }
 }
 
 proptest! {
@@ -44,6 +61,22 @@ proptest! {
             Instruction::parse(text).map(|instruction| instruction.reads());
             if let Some(access) = Access::decode(text) {
                 access.second_address(63, &Wave(descriptor));
+            }
+            let flow = DataFlow::of(&CodePath {
+                callers: Vec::new(),
+                function: &listing,
+                access: address,
+                pc: listing[listing.len() - 1].0,
+                is_late: true,
+                has_returned: false,
+                callees: vec![&listing],
+                descriptor: KernelDescriptor::read(&descriptor.map(u32::to_le_bytes).concat().repeat(4)),
+                architecture: Architecture::of("gfx90a"),
+                wave_size: 64,
+            });
+            if let Some(mut evaluation) = flow.as_ref().and_then(|flow| flow.evaluate(&AnyWave, None, u64::MAX)) {
+                evaluation.recompute();
+                evaluation.derivation(63);
             }
             survives(&listing, start, address, &[Registers::VCC]);
             prop_assert!(enclosing_loop(&listing, address).is_none_or(|body| body.contains(&address)));

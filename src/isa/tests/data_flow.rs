@@ -24,7 +24,7 @@ impl StoppedWave for Wave<'_> {
 
     fn memory(&self, _: Space, address: u64, _: u32) -> Option<u32> {
         Some(match address.checked_sub(ARGUMENTS) {
-            Some(offset) => ((offset / 8 + 1) * SPACING >> (offset % 8 * 8)) as u32,
+            Some(offset) => (((offset / 8 + 1) * SPACING) >> (offset % 8 * 8)) as u32,
             None => (-2_i32).cast_unsigned(),
         })
     }
@@ -122,6 +122,22 @@ fn an_index_that_has_advanced_is_worked_back() {
     let found = in_kernel(code, 0, &Wave(&[("v0", [128, 129, 130, 131])]));
     assert_eq!(found.unwrap(), [256, 260, 264, 268].map(|offset| (Some(0), offset)));
     assert_eq!(in_kernel(code, 0, &Wave(&[])), None);
+}
+
+#[test]
+fn a_pointer_that_nested_loops_advance_keeps_its_origin() {
+    let code = "v_mov_b64 v[2:3], s[6:7]
+        v_mov_b32_e32 v4, v5
+        s_nop 0
+        s_nop 0
+        global_store_dword v[2:3], v4, off
+        v_lshl_add_u64 v[2:3], v[2:3], 0, s[20:21]
+        s_cbranch_scc1 65532
+        s_cbranch_scc1 65530
+        v_add_u32_e32 v5, 1, v5
+        s_cbranch_scc1 65527";
+    let wave = Wave(&[("v2", [400; LANES]), ("v3", [2; LANES])]);
+    assert_eq!(in_kernel(code, 0, &wave).unwrap(), [(Some(1), 400); LANES]);
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub fn explain(reason: &Fact<CandidateReason>) -> String {
         }
         (Some(AddressEvidence::FirstIsBad), _) => " The first has a bad address.",
         (Some(AddressEvidence::SeveralAreBad), _) => " More than one has a bad address, and the earliest is first.",
-        (Some(AddressEvidence::OthersAreGood), _) => " All but the first have good addresses.",
+        (Some(AddressEvidence::OthersAreGood), _) => " All but the first have good addresses, or did not run.",
         (None, _) => "",
     };
     format!("{text}{evidence}")

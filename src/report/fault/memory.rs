@@ -44,7 +44,7 @@ fn no_bad_lane(addresses: &AccessAddresses, has_mappings: bool) -> Vec<Sentence>
     let Some((low, high)) = addresses.lanes.iter().map(|lane| Address(lane.address)).minmax().into_option() else {
         return vec![Topic::Who.sentence("No lane is active, so the bad lanes are unknown.")];
     };
-    let (active, access) = (addresses.exec.active, verb(addresses.access.kind, 2));
+    let (active, access) = (words::shortened(&addresses.exec.active.to_string()), verb(addresses.access.kind, 2));
     let why = if has_mappings { "All of that memory is mapped" } else { "The process's memory map is not known" };
     vec![
         Topic::Who.sentence(format!("The active lanes, {active}, {access} addresses from {low} to {high}.")),
@@ -93,7 +93,8 @@ fn title(bad: &BadAccess) -> String {
         Cause::OutOfBounds if fit == Some(StackFit::Unknown) => format!("Bad {access}{target}"),
         Cause::OutOfBounds => format!("Out-of-bounds {access}{target}"),
         Cause::NullPointer => format!("Null-pointer {access}{target}"),
-        Cause::WildPointer => format!("Wild-pointer {access}{target}"),
+        // With no pointer known, an index that is far out of range looks the same.
+        Cause::WildPointer if bad.buffer.is_some() => format!("Wild-pointer {access}{target}"),
         Cause::HostPointer => format!("Likely host pointer: {access}{target}"),
         Cause::UseAfterFree => format!("Use after free: {access}{target}"),
         Cause::ReadOnly => format!("Read-only memory: {access}{target}"),

@@ -44,6 +44,8 @@ pub struct FaultReport {
     pub waves: usize,
     /// Of `instructions`.
     pub certainty: Certainty,
+    /// Of the first instruction's line. The optimiser can move an access away from its line.
+    pub line_certainty: Certainty,
     /// Where the wave is, which is seldom the instruction that faulted.
     pub pc: Address,
     /// Best first; one, if exact. For code from a header, `file` and `line` are those of the program's own call.
@@ -179,6 +181,7 @@ impl FaultReport {
         }
         let is_buffer_likely = self.buffer.as_ref().is_some_and(|buffer| buffer.certainty != Certainty::Exact);
         let start = match (self.certainty, self.lanes.map(|_| self.lanes_certainty)) {
+            _ if self.verdict.location.is_moved => "The line is a guess, because the optimiser moved the access",
             (Certainty::Exact, Some(Certainty::Likely)) => "The instruction is exact, and the lanes are likely",
             (Certainty::Exact, _) if is_buffer_likely => "The instruction is exact, and the buffer is likely",
             (Certainty::Exact, _) => "Exact",
@@ -215,6 +218,7 @@ impl FaultReport {
             triton: verdict.triton.as_ref().map(triton::TritonReport::of),
             waves,
             certainty: location.certainty,
+            line_certainty: if location.is_moved { Certainty::Unknown } else { location.certainty },
             pc: wave.pc,
             instructions: location.instructions.iter().map(InstructionReport::of).collect(),
             wave: wave.position.map(|position| position.to_string()),

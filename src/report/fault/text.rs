@@ -62,6 +62,7 @@ fn headline(title: &str, FaultVerdict { wave, location, .. }: &FaultVerdict) -> 
     let function = function.map(|name| format!(" in {}", words::short_name(name))).unwrap_or_default();
     let is_one_line = location.instructions.iter().map(|instruction| &instruction.line).all_equal();
     let line = match (location.lines.first(), location.certainty) {
+        (Some(line), _) if location.is_moved => format!(", perhaps at {line}"),
         (Some(line), Certainty::Exact) => format!(" at {line}"),
         (Some(line), Certainty::Unknown) if !is_one_line => format!(", perhaps at {line}"),
         (Some(line), _) => format!(", likely at {line}"),

@@ -114,6 +114,10 @@ pub struct Bug {
     work_items: i64,
     /// Whether a workgroup has rows of 16 work-items.
     has_rows: bool,
+    /// How many more loops, of one round each, are round the access.
+    outer_loops: usize,
+    /// Whether the index is the same in all their rounds, so that the optimiser can move the access out of them.
+    is_invariant: bool,
     /// Whether `start` has 64 bits, like a pointer.
     is_start_wide: bool,
     start: i64,
@@ -159,6 +163,8 @@ impl Bug {
             workgroup_size,
             work_items,
             has_rows: random.u8(..4) == 0,
+            outer_loops: pick(&mut random, &[0, 0, 0, 1, 2, 3]),
+            is_invariant: false,
             is_start_wide: random.u8(..3) == 0,
             start: 0,
             step: 0,
@@ -166,6 +172,7 @@ impl Bug {
             allocation_line: 0,
         };
         bug.plant(&mut random);
+        bug.is_invariant = random.u8(..4) == 0;
         bug
     }
 
@@ -335,6 +342,8 @@ impl Bug {
             lines.push(format!("    {type_name} *data = {pointer} + start + i;"));
             pointer = "data".into();
         }
+        lines
+            .extend((0..self.outer_loops).map(|r| format!("    for (int r{r} = 0; r{r} <= n / (4096 + {r}); r{r}++)")));
         lines.push(
             match self.index {
                 Index::Loop => "    for (int k = 0; k < n / step + 2; k++) {",
@@ -353,6 +362,7 @@ impl Bug {
             Index::Gathered { .. } => "ids[i]",
         }
         .to_owned();
+        index.extend((0..self.outer_loops).filter(|_| !self.is_invariant).map(|r| format!(" + r{r}")));
         if let Some(other) = self.other_target {
             lines.push(format!("      {type_name} *data = i % 2 ? {pointer} : {};", self.pointer(other)));
             lines.push(format!("      int at = i % 2 ? {index} : i;"));

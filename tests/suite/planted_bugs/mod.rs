@@ -47,7 +47,7 @@ fn mode_of(number: u64) -> Mode {
 fn get_no_confident_wrong_verdict() {
     let setting = |name| std::env::var(name).ok().map(|number| number.parse::<u64>().unwrap());
     let (first, count) = (setting("WAVEBREAK_SEED").unwrap_or(0), setting("WAVEBREAK_BUGS").unwrap_or(32));
-    let faults = run_bugs(first, count, std::env::var("WAVEBREAK_ARCH").ok().as_deref());
+    let faults = run_bugs(first, count, std::env::var("WAVEBREAK_ARCH").ok().as_deref(), &[]);
     let by_default = faults.iter().filter(|(number, _)| mode_of(*number) == DEFAULTS).map(|(_, score)| *score);
     let by_default = by_default.collect_vec();
     assert!(percent_right(&by_default, |score| score.line) >= 99.0, "{by_default:?}");
@@ -58,20 +58,22 @@ fn get_no_confident_wrong_verdict() {
 }
 
 fn are_explained_on_gfx90a() {
-    are_explained_on("gfx90a");
+    are_explained_on("gfx90a", &[]);
 }
 
+/// With no precise memory, a callee's store inside the caller's loops can need the second run.
 fn are_explained_on_gfx1100() {
-    are_explained_on("gfx1100");
+    run_bugs(0, 8, Some("gfx1100"), &[]);
+    are_explained_on("gfx1100", &["--rerun"]);
 }
 
-fn are_explained_on(architecture: &str) {
-    let scores = run_bugs(0, 8, Some(architecture)).into_iter().map(|(_, score)| score).collect_vec();
+fn are_explained_on(architecture: &str, options: &[&str]) {
+    let scores = run_bugs(0, 8, Some(architecture), options).into_iter().map(|(_, score)| score).collect_vec();
     assert!(percent_right(&scores, |score| score.buffer) >= 75.0, "{scores:?}");
 }
 
 /// Gives the scores of those that fault, of which none may be wrong.
-fn run_bugs(first: u64, count: u64, architecture: Option<&str>) -> Vec<(u64, Score)> {
+fn run_bugs(first: u64, count: u64, architecture: Option<&str>, options: &[&str]) -> Vec<(u64, Score)> {
     let starts = (first..first + count).step_by(BUGS_PER_PROGRAM as usize);
     let programs = Mutex::new(starts.map(|start| start..(start + BUGS_PER_PROGRAM).min(first + count)));
     let results = Mutex::new(Vec::new());
@@ -80,7 +82,7 @@ fn run_bugs(first: u64, count: u64, architecture: Option<&str>) -> Vec<(u64, Sco
             scope.spawn(|| {
                 let next = || programs.lock().unwrap().next();
                 std::iter::from_fn(next)
-                    .flat_map(|numbers| run_program(numbers, architecture))
+                    .flat_map(|numbers| run_program(numbers, architecture, options))
                     .for_each(|result| results.lock().unwrap().push(result));
             });
         }
@@ -96,7 +98,7 @@ fn run_bugs(first: u64, count: u64, architecture: Option<&str>) -> Vec<(u64, Sco
 }
 
 /// Gives each bug's score, or `None` if it did not fault.
-fn run_program(numbers: Range<u64>, architecture: Option<&str>) -> Vec<(u64, Option<Score>)> {
+fn run_program(numbers: Range<u64>, architecture: Option<&str>, options: &[&str]) -> Vec<(u64, Option<Score>)> {
     let on_gpu = |run: Run| architecture.into_iter().fold(run, |run, name| run.env("SOFTGPU_ARCH", name));
     let mut results = Vec::new();
     for (parity, level) in [(0, "-O0"), (1, "-O2")] {
@@ -106,7 +108,7 @@ fn run_program(numbers: Range<u64>, architecture: Option<&str>) -> Vec<(u64, Opt
         scratch.write("bugs.hip", &source);
         on_gpu(Run::new("hipcc")).within(&scratch).args(["-g", level, "bugs.hip", "-o", "bugs"]).run().assert_code(0);
         for (number, bug) in numbers.into_iter().zip(&bugs) {
-            let fault = triage(on_gpu(wavebreak()).within(&scratch), number);
+            let fault = triage(on_gpu(wavebreak()).within(&scratch), number, options);
             let score = fault.as_ref().map(|fault| Score::of(bug, fault));
             if let Some((score, fault)) = score.zip(fault).filter(|(score, _)| score.worst() != Grade::Right) {
                 let (line, name) = (source.lines().nth(bug.line - 1).unwrap().trim(), bug.buffer().name);
@@ -119,12 +121,13 @@ fn run_program(numbers: Range<u64>, architecture: Option<&str>) -> Vec<(u64, Opt
     results
 }
 
-fn triage(run: Run, number: u64) -> Option<Value> {
+fn triage(run: Run, number: u64, options: &[&str]) -> Option<Value> {
     let Mode { is_imprecise, has_xnack, is_unpacked } = mode_of(number);
     let run = run
         .env("HSA_XNACK", u8::from(has_xnack).to_string())
         .env("HSA_DISABLE_FRAGMENT_ALLOCATOR", u8::from(is_unpacked).to_string())
         .args(["triage", "--json", "--no-record"])
+        .args(options)
         .args(is_imprecise.then_some("--precise-memory=off"));
     run.args(["./bugs", &number.to_string()]).run().json()["faults"].get(0).cloned()
 }
@@ -167,7 +170,7 @@ fn wrong_answers_are_scored_as_wrong() {
     let offset = bug.bad_indices(1)[0] * bug.buffer().element.bytes;
     let score = |line: usize, name: &str, lanes: &str, certainty: &str, headline: &str| {
         let fault = json!({
-            "headline": headline, "instructions": [{"line": line}], "certainty": certainty,
+            "headline": headline, "instructions": [{"line": line}], "line_certainty": certainty,
             "wave": "(0,0,0)/0", "wave_size": 64, "lanes": lanes, "lanes_certainty": certainty,
             "buffer": {"name": name, "offset": offset, "certainty": certainty},
         });

@@ -46,7 +46,7 @@ impl Score {
         let lost_its_address = fault["why_no_addresses"] == "overwritten"
             || ["recomputed", "reread"].iter().any(|source| fault["addresses_from"] == *source);
         Self {
-            line: worse(grade(line, fault["certainty"] == "exact"), grade(line_in_headline, true)),
+            line: worse(grade(line, fault["line_certainty"] == "exact"), grade(line_in_headline, true)),
             buffer: worse(
                 grade(is_right_buffer(bug, fault), buffer["certainty"] == "exact"),
                 grade(name_in_headline, !is_guess),
