@@ -4,8 +4,8 @@
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
+use wavebreak_fuzz::goto::GotoTarget;
 use wavebreak_fuzz::protocol::*;
-use wavebreak_fuzz::session::Destination;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let path = OsText::from(bytes);
@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     round_trip::<Pointer>(&text);
     round_trip::<Position>(&text);
     WaveId::parse(&text).map(|wave| wave.to_string());
-    Destination::parse(&text);
+    GotoTarget::parse(&text);
     parse_integer(&text);
     if let Some((size, position)) = text.split_once(' ')
         && let Some((size, position)) = Dim3::parse(size, 1).zip(Dim3::parse(position, 0))

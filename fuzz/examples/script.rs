@@ -2,7 +2,7 @@
 #![no_main]
 
 use wavebreak_fuzz::command::Command;
-use wavebreak_fuzz::script::{Kind, Script, duration};
+use wavebreak_fuzz::script::{Script, StepKind, duration};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
@@ -11,11 +11,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for step in &script.steps {
         assert!(step.line <= text.lines().count());
         match &step.kind {
-            Kind::Gdb(lines) => {
+            StepKind::Gdb(lines) => {
                 assert!(!lines.is_empty() && !lines.concat().contains('\n'));
                 lines.iter().for_each(|line| _ = Command::read(line));
             }
-            Kind::Action(action) => _ = action.split_once(' ').map(|(_, argument)| duration(argument)),
+            StepKind::Action(action) => _ = action.split_once(' ').map(|(_, argument)| duration(argument)),
         }
     }
 });
