@@ -1,7 +1,7 @@
 //! Any bytes as a recording, packed or not, or as another tool's log. Seeking back and forth ends where opening did.
 #![no_main]
 
-use wavebreak_fuzz::replay::{Player, Position};
+use wavebreak_fuzz::replay::{Player, SeekTarget};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(mut player) = Player::open(bytes.into()) else { return };
@@ -10,10 +10,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         (session.now, session.stops, session.current_target().threads.wave_groups().waves)
     };
     let opened = state(&player);
-    for position in [player.highlight(), Position::Previous, Position::Next] {
+    for position in [player.first_stop_of_interest(), SeekTarget::Previous, SeekTarget::Next] {
         player.seek(position).ok();
     }
     player.play(player.duration() / 2);
-    player.seek(Position::End).expect("every recording has an end");
+    player.seek(SeekTarget::End).expect("every recording has an end");
     assert_eq!(state(&player), opened);
 });
