@@ -62,6 +62,11 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Trial};
 
 fn main() -> ExitCode {
+    // `nohup` and a script's `&` start us with these ignored, and wavebreak would inherit that.
+    for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+        // SAFETY: the default is no handler.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
     let mut tests: Vec<Trial> = Vec::new();
     tests.extend(faults::tests());
     tests.extend(cases::tests());
