@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::built_ins::{BuiltIn, Vector, WaveInGrid};
 use super::spaces;
 use crate::protocol::*;
 use crate::session::Lookup;
@@ -13,7 +14,6 @@ const MAX_LENGTH: usize = 1000;
 /// Each of our functions repeats its argument, so nesting them multiplies the text.
 const MAX_EXPANDED: usize = 20 * MAX_LENGTH;
 const WRITERS: [&str; 13] = ["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
-const BUILT_INS: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
 
 /// Joined, the tokens are the text again.
 pub fn tokens(text: &str) -> Vec<&str> {
@@ -50,7 +50,8 @@ pub fn prepare(lookup: &Lookup, site: &EvaluationContext, text: &str) -> Fact<St
     if let Some(name) = spaces::misplaced_shared(lookup, site, variable_names(&text))?.first() {
         return Err(spaces::why_misplaced(name));
     }
-    expand(&tokens(&text), site.dialect, &|name, axis| built_in(lookup, site, name, axis))
+    let in_wave = |built_in| Ok(WaveInGrid::of(lookup, site.context.thread)?.map(|wave| wave.expression(built_in)));
+    expand(&tokens(&text), site.dialect, &in_wave)
 }
 
 /// The words of an expression that may be variables.
@@ -60,7 +61,7 @@ fn variable_names(text: &str) -> Vec<String> {
     let is_variable = |around: &&[&str]| {
         is_identifier(around[1])
             && !around[1].starts_with(|first: char| first.is_ascii_digit())
-            && !BUILT_INS.contains(&around[1])
+            && Vector::named(around[1]).is_none()
             && ![".", "->", "::"].contains(&around[0])
             && !["(", "#", "::"].contains(&around[2])
     };
@@ -71,19 +72,19 @@ fn variable_names(text: &str) -> Vec<String> {
 pub fn prepare_condition(text: &str, dialect: ExpressionLanguage) -> Fact<String> {
     check(text, dialect).map_err(Unavailable::because)?;
     let text = text.trim().replace('\t', " ");
-    expand(&tokens(&text), dialect, &|name, axis| Ok(built_in_from_position(name, axis, dialect)))
+    expand(&tokens(&text), dialect, &|built_in| Ok(built_in_from_position(built_in, dialect)))
 }
 
 /// ROCgdb gives a wave's and a lane's position only as text: `(3,0,0)/1` and `[37,0,0]`. [`DefineAxisFunction`] reads a
 /// number out of those. `blockDim` and `gridDim` are left to GDB.
-fn built_in_from_position(name: &str, axis: &str, dialect: ExpressionLanguage) -> Option<String> {
-    let position = match name {
+fn built_in_from_position(built_in: BuiltIn, dialect: ExpressionLanguage) -> Option<String> {
+    let position = match built_in.vector {
         _ if dialect != ExpressionLanguage::C => return None,
-        "threadIdx" => "$_lane_workgroup_pos",
-        "blockIdx" => "$_dispatch_pos",
+        Vector::ThreadIdx => "$_lane_workgroup_pos",
+        Vector::BlockIdx => "$_dispatch_pos",
         _ => return None,
     };
-    Some(format!("{AXIS_FUNCTION}({position},{})", "xyz".find(axis)?))
+    Some(format!("{AXIS_FUNCTION}({position},{})", built_in.axis))
 }
 
 /// The expression that is 1 where `expression` is not zero.
@@ -108,7 +109,8 @@ pub(super) fn function(name: &str, dialect: ExpressionLanguage) -> Option<&'stat
     })
 }
 
-type BuiltIns<'a> = &'a dyn Fn(&str, &str) -> Fact<Option<String>>;
+/// `None` leaves the name to GDB.
+type BuiltIns<'a> = &'a dyn Fn(BuiltIn) -> Fact<Option<String>>;
 
 fn expand(mut tokens: &[&str], dialect: ExpressionLanguage, built_in: BuiltIns) -> Fact<String> {
     let mut text = String::new();
@@ -121,8 +123,8 @@ fn expand(mut tokens: &[&str], dialect: ExpressionLanguage, built_in: BuiltIns) 
                 text += &template.replace('@', &format!("({})", expand(argument, dialect, built_in)?));
                 after
             }
-            (_, [".", axis @ ("x" | "y" | "z"), after @ ..]) if !is_member && BUILT_INS.contains(first) => {
-                text += &built_in(first, axis)?.unwrap_or_else(|| format!("{first}.{axis}"));
+            (_, [".", axis, after @ ..]) if !is_member && let Some(named) = BuiltIn::named(first, axis) => {
+                text += &built_in(named)?.unwrap_or_else(|| format!("{first}.{axis}"));
                 after
             }
             _ => {
@@ -148,34 +150,6 @@ fn argument<'a, 'b>(tokens: &'a [&'b str]) -> Option<(&'a [&'b str], &'a [&'b st
     Some((&tokens[..end], &tokens[end + 1..]))
 }
 
-/// `None` leaves the name to GDB: on a host thread, or where the dispatch is not known.
-fn built_in(lookup: &Lookup, site: &EvaluationContext, name: &str, axis: &str) -> Fact<Option<String>> {
-    let thread = lookup.thread(site.context.thread)?;
-    if !thread.is_wave() || !lookup.target.capabilities().topology {
-        return Ok(None);
-    }
-    let devices = lookup.devices()?;
-    let Some((position, dispatch)) = thread.wave().and_then(|wave| wave.position.zip(devices.dispatch(wave.dispatch)))
-    else {
-        return Ok(None);
-    };
-    let along = |size: Dim3| match axis {
-        "x" => (size.x, 1),
-        "y" => (size.y, size.x),
-        _ => (size.z, size.x.saturating_mul(size.y)),
-    };
-    let block = dispatch.block_index(position);
-    Ok(Some(match name {
-        "blockIdx" => format!("{}u", along(block).0),
-        "blockDim" => format!("{}u", along(dispatch.workgroup).0),
-        "gridDim" => format!("{}u", along(dispatch.workgroups()).0),
-        _ => {
-            let (size, stride) = along(dispatch.size_of(block));
-            format!("((unsigned)(({}*8*sizeof($exec)+$_lane)/{stride}%{size}))", position.wave)
-        }
-    }))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -193,7 +167,7 @@ mod tests {
 
     #[test]
     fn expands_functions_and_built_ins() {
-        let expanded = |text: &str| expand(&tokens(text), ExpressionLanguage::C, &|_, _| Ok(Some("3u".into())));
+        let expanded = |text: &str| expand(&tokens(text), ExpressionLanguage::C, &|_| Ok(Some("3u".into())));
         assert_eq!(expanded("std::isnan (a[f(1)]) && s.isnan(x)").unwrap(), "((a[f(1)])!=(a[f(1)])) && s.isnan(x)");
         assert_eq!(expanded("blockIdx.x + p->blockIdx.x + isnan").unwrap(), "3u + p->blockIdx.x + isnan");
         assert!(expanded(&("isinf(".repeat(100) + "x" + &")".repeat(100))).is_err());

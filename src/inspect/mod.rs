@@ -4,6 +4,7 @@
 
 pub mod across_ranks;
 pub mod branch;
+pub mod built_ins;
 pub mod dispatch;
 pub mod expression;
 pub mod goto;

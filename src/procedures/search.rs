@@ -7,6 +7,7 @@ use futures_util::future::{OptionFuture, try_join_all};
 use itertools::Itertools;
 
 use crate::gdb::Debugger;
+use crate::inspect::built_ins::WaveInGrid;
 use crate::inspect::lanes::read;
 use crate::inspect::search::{self, SearchPlan, Shortcut};
 use crate::inspect::{expression, variables};
@@ -68,16 +69,19 @@ impl LaneSearch<'_> {
     }
 
     async fn by_memory(&self, shortcut: &Shortcut, waves: &[ThreadId]) -> Fact<Vec<WaveTestResult>> {
-        let Shortcut { condition, layouts, is_fixed } = shortcut;
+        let Shortcut { condition, layouts, wave_size, is_fixed } = shortcut;
         let read = |(name, layout): (&String, &ScalarLayout)| {
             let (start, bytes) = layout.wave_range();
             let address = if *is_fixed { format!("{start:#x}") } else { wave_range_start(name, layout.wave_size) };
             self.read(ReadPrivate { threads: waves.into(), address, bytes })
         };
         let variables = try_join_all(condition.names.iter().zip(layouts).map(read)).await?;
+        let in_grid = |lookup: &Lookup, wave| condition.has_built_ins.then(|| WaveInGrid::of(lookup, wave).ok()?)?;
+        let in_grid = self.gdb.gather(|lookup| waves.iter().map(|&wave| in_grid(lookup, wave)).collect_vec()).await;
         let tests = waves.iter().enumerate().map(|(index, &thread)| {
             let lane_bytes: Option<Vec<_>> = variables.iter().map(|waves| waves.get(index)?.as_deref()).collect();
-            let lanes = lane_bytes.and_then(|lane_bytes| condition.lanes(layouts, &lane_bytes));
+            let lanes = lane_bytes
+                .and_then(|lane_bytes| condition.lanes(*wave_size, layouts, &lane_bytes, in_grid[index].as_ref()));
             // Where no lane matches, which of them are active does not matter.
             (lanes, lanes.filter(|lanes| !lanes.is_empty()).map(|_| self.gdb.ask(ExecMask { thread })))
         });

@@ -15,7 +15,7 @@ pub fn tests() -> Vec<Trial> {
         Need::Gpu => patterns_agree_with_the_program, tables_agree_lane_by_lane_under_divergence_in_a_partial_wave,
             an_edit_changes_exactly_those_elements, compares_lanes_and_waves, find_locates_the_single_nan,
             every_way_of_searching_agrees,
-            arithmetic_on_whole_waves_agrees_with_gdbs_own, find_can_be_cancelled, a_capture_replays_values_and_searches,
+            arithmetic_on_whole_waves_agrees_with_gdbs_own, parts_of_locals_are_read_in_each_lane, find_can_be_cancelled, a_capture_replays_values_and_searches,
             breaks_for_one_work_item_or_workgroup, watchpoints_work_and_explain_their_limits,
             a_step_asks_as_much_whatever_the_waves_and_nothing_when_hidden, says_why_a_value_is_missing;
         Need::Knobs => upstream_gdb_says_what_it_lacks;
@@ -163,6 +163,9 @@ fn arithmetic_on_whole_waves_agrees_with_gdbs_own() {
         "(byte & 1) - 1 < 0 && result - 500u < 100",
         "fabs(half * 0.1f - 2.5) < 0.3 || i / 8 * 8 == half",
         "slot != 0 && (~i ^ result) << 28 < 0",
+        "threadIdx.x % 7 == blockIdx.x + gridDim.x && result % blockDim.x < 50",
+        "(int)half == 20 || (unsigned char)(i * 9) < 5 || (float)wide == wide + i && (long)slot % 32 == 4",
+        "pair.low < -90 || (int)pair.high == 7",
     ];
     // Only GDB knows `?:`.
     let script = conditions.map(|it| format!(":find {it}\n:report\n:find ({it}) ? 1 : 0\n:report\n")).concat();
@@ -176,11 +179,31 @@ fn arithmetic_on_whole_waves_agrees_with_gdbs_own() {
     assert_eq!(String::from_utf8_lossy(&recording).matches("\"TestLanes\"").count(), conditions.len());
 }
 
+fn parts_of_locals_are_read_in_each_lane() {
+    const PARTS: &str = "tests/programs/parts.hip";
+    let script = format!(
+        "tbreak parts.hip:{}\nrun\n:goto (0,0,0)/0\n:pane values\n:zoom\n:expect flags\n{}:expect all 5\n",
+        mark(PARTS, "ready"),
+        open("flags")
+    );
+    // The first lanes of a workgroup, which is 4 by 4 by 2.
+    let searches = [
+        ("flags.low == 5 && flags.high == 1", "8-15"),
+        ("row[1] == 3 && cell.sides[1] > 0", "2"),
+        ("own[0] == 4 || cell.next[0] == 4", "2-3"),
+        ("threadIdx.y == 3 && threadIdx.z == 1 && blockIdx.y == 0", "28-31"),
+    ];
+    let finds = searches.map(|(condition, _)| format!(":find {condition}\n:report\n")).concat();
+    let reports = play(&compile(PARTS), &(script + &finds)).run().assert_code(0).reports();
+    let expected = searches.map(|(_, lanes)| json!([{"wave": "(0,0,0)/0", "lanes": lanes}]));
+    assert_eq!(reports.iter().map(|report| report["found"].clone()).collect::<Vec<_>>(), expected);
+}
+
 fn find_can_be_cancelled() {
     let place = format!("tbreak softmax.hip:{}", line_of(SOFTMAX, "out[i] = p;"));
     let mut terminal = wavebreak().args(["-ex", &place, "-ex", "run"]).arg(compile(SOFTMAX)).terminal(160, 48);
     terminal.wait_for("512 waves");
-    terminal.send(":find isnan((float)p)\r");
+    terminal.send(":find isnan(p) ? 1 : 0\r");
     terminal.wait_for("★ (3,0,0)/1 lane 37");
     terminal.send("\x03");
     terminal.wait_for("cancelled with");

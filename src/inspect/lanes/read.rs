@@ -88,6 +88,11 @@ pub fn private_storage<'a>(lookup: &Lookup<'a>, site: &EvaluationContext, name: 
     Ok(lookup.get(stored_query(site, name, wave_size))?.as_ref().filter(|storage| is_confirmed(storage)))
 }
 
+pub fn is_private_scalar(lookup: &Lookup, site: &EvaluationContext, name: &str) -> Fact<bool> {
+    let wave_size = lookup.get(ExecMask { thread: site.context.thread })?.wave_size;
+    Ok(lookup.get(stored_query(site, name, wave_size))?.is_some())
+}
+
 pub fn decode(layout: ScalarLayout, bytes: &[u8], lane: Lane) -> Option<Scalar> {
     let bits = layout.bits(bytes, lane)?;
     let kind = match layout.kind {

@@ -4,7 +4,8 @@ mod condition;
 
 use itertools::Itertools;
 
-use super::lanes::read::{evaluation_settings, private_storage};
+use super::built_ins::WaveInGrid;
+use super::lanes::read::{evaluation_settings, is_private_scalar, private_storage};
 use super::{LaneValue, expression, variables};
 use crate::journal::{Coverage, Hit, SearchStep};
 use crate::protocol::*;
@@ -22,6 +23,7 @@ pub struct SearchPlan {
 pub struct Shortcut {
     pub condition: Condition,
     pub layouts: Vec<ScalarLayout>,
+    pub wave_size: u32,
     /// Whether the variables have the same address in every wave, as they do in the kernel's own frame.
     pub is_fixed: bool,
 }
@@ -91,14 +93,18 @@ fn shortcut(lookup: &Lookup, site: &EvaluationContext, text: &str, is_fixed: boo
     let Some(condition) = Condition::read(text).filter(|_| site.dialect == ExpressionLanguage::C) else {
         return Ok(None);
     };
+    let thread = site.context.thread;
     let locals = lookup.get(Variables { site: site.clone() });
     let storages = condition.names.iter().map(|name| private_storage(lookup, site, name)).collect_vec();
-    // A bare name can also be a member of `*this`, whose address may differ from lane to lane.
-    let locals = locals?;
-    let are_locals = condition.names.iter().all(|name| locals.iter().any(|local| local.name == *name));
+    let pointers = condition.containers.iter().map(|name| is_private_scalar(lookup, site, name)).collect_vec();
+    let lacks_grid = condition.has_built_ins && WaveInGrid::of(lookup, thread)?.is_none();
+    // The address may differ from lane to lane behind a pointer, and a bare name can also be a member of `*this`.
+    let (locals, wave_size) = (locals?, lookup.get(ExecMask { thread })?.wave_size);
+    let are_locals = condition.variables().all(|name| locals.iter().any(|local| local.name == name))
+        && !pointers.into_iter().collect::<Fact<Vec<_>>>()?.contains(&true);
     let layouts: Option<Vec<_>> = storages.into_iter().map_ok(|storage| Some(storage?.layout)).try_collect()?;
-    let layouts = layouts.filter(|layouts| are_locals && condition.supports_types(layouts));
-    Ok(layouts.map(|layouts| Shortcut { condition, layouts, is_fixed }))
+    let layouts = layouts.filter(|layouts| are_locals && !lacks_grid && condition.supports_types(layouts));
+    Ok(layouts.map(|layouts| Shortcut { condition, layouts, wave_size, is_fixed }))
 }
 
 pub fn coverage(target: &Target, frame: u32, waves: impl IntoIterator<Item = (ThreadId, WaveTestResult)>) -> Coverage {
@@ -115,15 +121,17 @@ pub fn coverage(target: &Target, frame: u32, waves: impl IntoIterator<Item = (Th
 pub fn in_recording(lookup: &Lookup, text: &str) -> Fact<[SearchStep; 3]> {
     let waves = waves_by_address(lookup)?.concat();
     let too_hard = "a recording answers only conditions on local scalars, such as `isnan(x) || i >= n`";
-    let condition = Condition::read(text).ok_or(Unavailable::because(too_hard))?;
+    let condition =
+        Condition::read(text).filter(|it| it.containers.is_empty()).ok_or(Unavailable::because(too_hard))?;
     let test = |thread, frame| {
         let site = variables::site(lookup, Context { thread, frame, lane: None })?;
         let storage = |name: &String| private_storage(lookup, &site, name)?.ok_or(Unavailable::because(too_hard));
         let storages: Vec<_> = condition.names.iter().map(storage).try_collect()?;
         let (layouts, lane_bytes): (Vec<_>, Vec<_>) = storages.iter().map(|it| (it.layout, &it.bytes[..])).unzip();
-        let active = lookup.get(ExecMask { thread })?.active;
-        let lanes = condition.lanes(&layouts, &lane_bytes).ok_or(Unavailable::because(too_hard))?;
-        Ok(LaneSet(lanes.0 & active.0))
+        let &Exec { active, wave_size } = lookup.get(ExecMask { thread })?;
+        let wave = if condition.has_built_ins { WaveInGrid::of(lookup, thread)? } else { None };
+        let lanes = condition.lanes(wave_size, &layouts, &lane_bytes, wave.as_ref());
+        Ok(LaneSet(lanes.ok_or(Unavailable::because(too_hard))?.0 & active.0))
     };
     let mut all = Coverage::default();
     for &thread in &waves {

@@ -129,6 +129,13 @@ pub fn wave_range_start(name: &str, wave_size: usize) -> String {
     format!("(((long)&({name})&0xfffffffc)*{wave_size})")
 }
 
+/// The structure and the member in `a.b`, or in GDB's own spelling `((a).b)`.
+fn split_member(expression: &str) -> Option<(&str, &str)> {
+    let inner = expression.trim_end_matches(')');
+    let (structure, member) = inner.rsplit_once('.').filter(|(_, member)| is_identifier(member))?;
+    Some((structure.get(expression.len() - inner.len()..)?, member))
+}
+
 fn read_private(options: &str, address: &str, bytes: usize) -> String {
     format!("-data-read-memory-bytes {options} --language c {} {bytes}", mi::quote(format!("private_wave#{address}")))
 }
@@ -156,18 +163,26 @@ impl Query for FindPrivateScalar {
 
     fn commands(&self, can: &Capabilities) -> Vec<String> {
         let (options, wave_size) = (self.site.context.options(can), self.wave_size as usize);
-        vec![
+        let mut commands = vec![
             self.site.evaluate(&format!("&({})", self.name), can),
             console(&options, format!("ptype {}", self.name)),
             self.site.evaluate(&self.name, can),
             read_private(&options, &wave_range_start(&self.name, wave_size), 2 * WORD * wave_size),
-        ]
+        ];
+        commands.extend(split_member(&self.name).map(|(structure, _)| console(&options, format!("ptype {structure}"))));
+        commands
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Option<Storage>> {
         let value = |index| nth(replies, index).ok().map(|reply| reply.get("value").text());
         let read = || {
             let layout = ScalarLayout::read(&nth(replies, 1).ok()?.text(), &value(0)?, self.wave_size)?;
+            // GDB gives a bit field the address and the type of a whole number. Only its structure shows `int a : 3;`.
+            if let Some(((_, member), structure)) = split_member(&self.name).zip(replies.get(4)) {
+                let has = |end| structure.text().contains(&format!(" {member}{end}"));
+                let is_whole = matches!(layout.kind, ScalarKind::Float | ScalarKind::Pointer) || has(";") && !has(" :");
+                is_whole.then_some(())?;
+            }
             let bytes = read_contents(nth(replies, 3).ok()?)?.get(..layout.wave_range().1)?.to_vec();
             Some(Storage { layout, bytes, witness: value(2)? })
         };

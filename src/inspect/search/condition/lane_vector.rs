@@ -21,6 +21,41 @@ pub enum LaneVector {
     Real(CType, Vec<f64>),
 }
 
+/// The type of a cast. One that is smaller than `int` is promoted at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cast {
+    kind: CType,
+    bits: u32,
+    is_signed: bool,
+}
+
+impl Cast {
+    /// Plain `char` is left out, because its sign depends on the compiler.
+    pub fn named(words: &[&str]) -> Option<Self> {
+        let (kind, bits, is_signed) = match &*words.join(" ") {
+            "signed char" | "int8_t" => (CType::Int, 8, true),
+            "unsigned char" | "uint8_t" => (CType::Int, 8, false),
+            "short" | "int16_t" => (CType::Int, 16, true),
+            "unsigned short" | "uint16_t" => (CType::Int, 16, false),
+            "int" | "int32_t" => (CType::Int, 32, true),
+            "unsigned" | "unsigned int" | "uint32_t" => (CType::Unsigned, 32, false),
+            "long" | "long long" | "int64_t" => (CType::Long, 64, true),
+            "unsigned long" | "unsigned long long" | "uint64_t" | "size_t" | "uintptr_t" => {
+                (CType::UnsignedLong, 64, false)
+            }
+            "float" => (CType::Float, 32, true),
+            "double" => (CType::Double, 64, true),
+            _ => return None,
+        };
+        Some(Self { kind, bits, is_signed })
+    }
+
+    fn narrow(self, value: i128) -> i128 {
+        let unused = i128::BITS - self.bits;
+        if self.is_signed { value << unused >> unused } else { value & ((1 << self.bits) - 1) }
+    }
+}
+
 impl CType {
     fn is_real(self) -> bool {
         self >= Self::Float
@@ -71,6 +106,18 @@ impl LaneVector {
             Self::Whole(_, values) => values.iter().map(|&value| value != 0).collect(),
             Self::Real(_, values) => values.iter().map(|&value| value != 0.0).collect(),
         }
+    }
+
+    /// `None` if C has no such cast. Where a real number does not fit, C promises nothing, and this goes through `long`.
+    pub fn cast(&self, to: Cast) -> Option<Self> {
+        Some(match self {
+            Self::Whole(CType::Pointer, _) if to.kind.is_real() => return None,
+            _ if to.kind.is_real() => Self::reals(to.kind, self.as_reals(to.kind).into_iter()),
+            Self::Whole(_, values) => Self::integers(to.kind, values.iter().map(|&value| to.narrow(value))),
+            Self::Real(_, values) => {
+                Self::integers(to.kind, values.iter().map(|&value| to.narrow((value as i64).into())))
+            }
+        })
     }
 
     /// `None` if C has no such operator for this type.
@@ -140,7 +187,7 @@ impl LaneVector {
         Self::Whole(CType::Int, as_booleans.map(i128::from).collect())
     }
 
-    fn integers(kind: CType, values: impl Iterator<Item = i128>) -> Self {
+    pub fn integers(kind: CType, values: impl Iterator<Item = i128>) -> Self {
         Self::Whole(kind, values.map(|value| kind.wrap(value)).collect())
     }
 
