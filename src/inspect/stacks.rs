@@ -1,9 +1,9 @@
 //! Whole stacks merged into a tree, outermost frame first, across inferiors and for host threads too.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
-use crate::protocol::CodePlace;
-use crate::protocol::{Backtrace, ThreadId};
+use crate::protocol::{Backtrace, CodePlace, Frame, InferiorId, ThreadId};
 use crate::session::{Lookup, Thread};
 
 /// The threads whose stacks agree from the outermost frame down to this one.
@@ -25,18 +25,47 @@ pub struct Stacks {
     pub unknown: Vec<ThreadId>,
 }
 
-/// Merges the stacks that are known. It asks for none: there is one command for each thread.
+/// The stacks that hold for every wave at a place: those whose calls are all inlined into the kernel.
+/// In a function that was called, each wave may have come from another line.
+pub struct SharedStacks<'a>(FxHashMap<(InferiorId, &'a Frame), &'a [Frame]>);
+
+impl<'a> SharedStacks<'a> {
+    /// One wave of each place, whose own stack tells whether the others share it.
+    pub fn examples(lookup: &Lookup<'a>) -> impl Iterator<Item = &'a Thread> + use<'a> {
+        let threads = &lookup.target.threads;
+        let examples = threads.wave_groups().classes.iter().filter_map(|class| threads.get(class.example.id));
+        examples.filter(|wave| !wave.running)
+    }
+
+    pub fn known(lookup: &Lookup<'a>) -> Self {
+        let shared = |wave: &'a Thread| {
+            let (frame, stack) = (wave.frame.as_deref()?, lookup.peek(Backtrace { thread: wave.id })?);
+            let is_inlined = stack.first() == Some(frame) && stack.iter().all(|outer| outer.address == frame.address);
+            is_inlined.then_some(((wave.inferior, frame), &stack[..]))
+        };
+        Self(Self::examples(lookup).filter_map(shared).collect())
+    }
+
+    pub fn of(&self, thread: &'a Thread) -> Option<&'a [Frame]> {
+        self.0.get(&(thread.inferior, thread.frame.as_deref()?)).copied()
+    }
+}
+
+/// Merges the stacks that are known. It asks for none.
 pub fn merged(lookup: &Lookup, mut admits: impl FnMut(&Thread) -> bool) -> Stacks {
-    let stopped =
-        lookup.target.threads.iter().filter(|thread| !thread.running && admits(thread)).map(|thread| thread.id);
+    let shared = SharedStacks::known(lookup);
     let (mut known, mut unknown) = (Vec::new(), Vec::new());
-    for thread in stopped {
-        match lookup.peek(Backtrace { thread }).filter(|stack| !stack.is_empty()) {
-            Some(stack) => known.push((thread, stack.iter().rev().map(CodePlace::from).collect_vec())),
-            None => unknown.push(thread),
+    for thread in lookup.target.threads.iter().filter(|thread| !thread.running && admits(thread)) {
+        let own = || lookup.peek(Backtrace { thread: thread.id }).map(Vec::as_slice).filter(|stack| !stack.is_empty());
+        match shared.of(thread).or_else(own) {
+            Some(stack) => known.push((thread.id, stack)),
+            None => unknown.push(thread.id),
         }
     }
-    let mut roots = fork(&known.iter().map(|(thread, stack)| (*thread, &stack[..])).collect_vec());
+    let outermost_first = |stack: &[Frame]| stack.iter().rev().map(CodePlace::from).collect_vec();
+    let mut places = FxHashMap::default();
+    known.iter().for_each(|(_, stack)| _ = places.entry(stack.as_ptr()).or_insert_with(|| outermost_first(stack)));
+    let mut roots = fork(&known.iter().map(|(thread, stack)| (*thread, &places[&stack.as_ptr()][..])).collect_vec());
     roots.sort_by_key(|root| lookup.thread(root.threads[0]).is_ok_and(Thread::is_host));
     Stacks { roots, unknown }
 }

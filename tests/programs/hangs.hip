@@ -1,5 +1,6 @@
 // Kernels that do not end, one for each kind of hang. The first argument picks one; the second is the
 // number of workgroups. With it, all the waves of `divergent` start before the program says "launched".
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -129,6 +130,16 @@ int main(int argc, char **argv) {
     brief<<<1, 64>>>(memory);
     check(hipDeviceSynchronize());
     if (first) fputs("launched\n", stderr);
+  }
+  if (argc > 1 && strcmp(argv[1], "late") == 0) {
+    brief<<<1, 64>>>(memory + 64);
+    check(hipDeviceSynchronize());
+    fputs("not launched yet\n", stderr);
+    // A debugger's stop ends this wait, so the kernel begins after two samples.
+    epoll_event event;
+    for (int stops = 0; stops < 2; ++stops) epoll_wait(epoll_create1(0), &event, 1, -1);
+    sleepy<<<1, 128>>>(memory, kForEver);
+    check(hipDeviceSynchronize());
   }
   fputs("launched nothing\n", stderr);
   pause(); // mark: host

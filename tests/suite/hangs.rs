@@ -26,7 +26,8 @@ pub fn tests() -> Vec<Trial> {
     let mut tests = trials![
         Need::EndlessKernel => names_the_wave_that_holds_up_a_barrier, groups_thousands_of_waves, tells_of_a_host_with_no_waves,
             diagnose_selects_the_odd_wave_and_hides_its_stops, a_verdict_lasts_until_the_program_moves,
-            merges_the_stacks_of_waves_and_hosts, short_kernels_are_progress, a_fault_is_not_sampled, samples_in_non_stop_mode;
+            merges_the_stacks_of_waves_and_hosts, waves_in_the_kernels_own_code_share_one_backtrace,
+            a_kernel_that_begins_during_the_samples_is_traced, short_kernels_are_progress, a_fault_is_not_sampled, samples_in_non_stop_mode;
     ];
     for ((kernel, activity), level) in itertools::iproduct!(KINDS, ["-O0", "-O2"]) {
         tests.push(trial(&format!("hangs::{kernel}{level}"), &[Need::EndlessKernel], move || {
@@ -94,7 +95,7 @@ fn tells_of_a_host_with_no_waves() {
     assert_eq!((&report["waves"], &report["host"]["place"]["line"]), (&json!(0), &json!(mark(HANGS, "host"))));
 }
 
-const HANDOFF: &str = "run &\n:pane program\n:wait waiting for the handoff\n:diagnose\n";
+const HANDOFF: &str = "run &\n:pane program\n:zoom\n:wait waiting for the handoff\n:zoom\n:diagnose\n";
 
 fn on_handoff(options: &[&str], script: &str) -> Outcome {
     let program = compile("samples/handoff.hip");
@@ -121,8 +122,7 @@ fn samples_in_non_stop_mode() {
 }
 
 fn merges_the_stacks_of_waves_and_hosts() {
-    let script =
-        "run nested 100 &\n:pane program\n:wait launched\n:diagnose\n:group stack\n:pane waves\n:zoom\n:screen";
+    let script = "run nested 100 &\n:pane program\n:zoom\n:wait launched\n:zoom\n:diagnose\n:group stack\n:pane waves\n:zoom\n:screen";
     let outcome = wavebreak().script(script).arg(compile(HANGS)).run();
     outcome
         .assert_code(0)
@@ -130,6 +130,23 @@ fn merges_the_stacks_of_waves_and_hosts() {
         .assert_stdout("1 main  hangs.hip:")
         .assert_lacks("stacks…");
     outcome.assert_stdout(&format!("await  hangs.hip:{}", mark(HANGS, "nested")));
+}
+
+fn waves_in_the_kernels_own_code_share_one_backtrace() {
+    let script = "run divergent 100 &\n:pane program\n:zoom\n:wait launched\n:zoom\n:interrupt\n:group stack\n:pane waves\n:zoom\n:screen";
+    let outcome = wavebreak().script(script).args(["--record", "s.wbr"]).arg(compile_with(HANGS, &["-g", "-O2"])).run();
+    let spinning = format!("100 divergent  hangs.hip:{}", mark(HANGS, "divergent"));
+    outcome.assert_code(0).assert_stdout(&spinning).assert_lacks("stacks…");
+    let recording = zstd::decode_all(&std::fs::read(outcome.scratch.path("s.wbr")).unwrap()[..]).unwrap();
+    let backtraces = String::from_utf8_lossy(&recording).matches("-stack-list-frames").count();
+    assert!((2..40).contains(&backtraces), "{backtraces}");
+}
+
+/// On a busy machine the kernel may miss the samples altogether, but it is never called progress.
+fn a_kernel_that_begins_during_the_samples_is_traced() {
+    let report = sampled("-O2", &["late"]);
+    let is_spinning = summary(&report) == [json!([2, "spinning", mark(HANGS, "sleepy")])];
+    assert!(is_spinning || report["waves"] == 0, "{report:#}");
 }
 
 fn short_kernels_are_progress() {

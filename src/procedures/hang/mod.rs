@@ -28,6 +28,7 @@ const FREE_RUN: Duration = Duration::from_millis(150);
 const FREE_RUN_PER_WAVE: Duration = Duration::from_micros(100);
 const MAX_FREE_RUN: Duration = Duration::from_secs(1);
 const MAX_SETTLINGS: usize = 5;
+const MAX_PASSES: usize = 2;
 const MAX_TRACES: usize = 8;
 /// No new trace begins after this long.
 const TRACING_TIME: Duration = Duration::from_secs(10);
@@ -84,15 +85,20 @@ async fn sample(gdb: &Debugger, hidden_stops: &HiddenStops<'_>) -> Result<Sampli
     settle(gdb, hidden_stops, &mut sampling).await?;
 
     let began = Instant::now();
-    while sampling.traces.len() < MAX_TRACES
-        && began.elapsed() < TRACING_TIME
-        && let Some(wave) = gdb.gather(|lookup| next_to_trace(lookup, &sampling)).await
-    {
-        sampling.traces.push(trace::trace_wave(gdb, hidden_stops, wave).await?);
+    // A kernel that begins only during the last samples has not been seen to do anything, and needs another pass.
+    for _ in 0..MAX_PASSES {
+        while sampling.traces.len() < MAX_TRACES
+            && began.elapsed() < TRACING_TIME
+            && let Some(wave) = gdb.gather(|lookup| next_to_trace(lookup, &sampling)).await
+        {
+            sampling.traces.push(trace::trace_wave(gdb, hidden_stops, wave).await?);
+        }
+        // A traced wave ran alone, so it may have waited for one that would have released it.
+        settle(gdb, hidden_stops, &mut sampling).await?;
+        if !sampling.traces.is_empty() || gdb.gather(|lookup| next_to_trace(lookup, &sampling)).await.is_none() {
+            break;
+        }
     }
-
-    // A traced wave ran alone, so it may have waited for one that would have released it.
-    settle(gdb, hidden_stops, &mut sampling).await?;
     for trace in &mut sampling.traces {
         trace.polled_later = read_polled(gdb, trace).await;
     }

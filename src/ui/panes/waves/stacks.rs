@@ -1,11 +1,11 @@
-//! The grouping by whole stack. It takes one command for each thread, so they are fetched a batch at a time.
+//! The grouping by whole stack. It can take one command for each thread, so they are fetched a batch at a time.
 
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::row::{RowKey, TreeNode, TreeRow};
-use crate::inspect::stacks::{self, StackNode};
+use crate::inspect::stacks::{self, SharedStacks, StackNode};
 use crate::journal::DebuggerId;
 use crate::protocol::{Backtrace, ThreadId, Unavailable};
 use crate::session::{Lookup, Thread};
@@ -16,8 +16,10 @@ const BATCH: usize = 96;
 /// The threads whose stacks are still to come. Nothing is asked while another grouping is shown.
 #[derive(Default)]
 pub struct StackFetch {
-    stop: Option<(DebuggerId, usize, usize, usize)>,
-    /// The next one last.
+    stop: Option<(DebuggerId, usize, usize, usize, bool)>,
+    /// One wave of each place, and the host's threads. These are asked for first.
+    first: Vec<ThreadId>,
+    /// The next one last. Until `first` is done, it is not known which of them need a command.
     left: Vec<ThreadId>,
     total: usize,
 }
@@ -26,16 +28,26 @@ impl StackFetch {
     /// Wants the next batch. The number that it gives changes when the rows are worth building again.
     pub fn advance(&mut self, lookup: &Lookup) -> u64 {
         let target = lookup.target;
-        let stop = (lookup.session.current, target.raw_stops, target.resumes, target.threads.len());
+        let is_listed = target.threads.unlisted() == 0;
+        let stop = (lookup.session.current, target.raw_stops, target.resumes, target.threads.len(), is_listed);
         if self.stop.replace(stop) != Some(stop) {
             self.left = target.threads.iter().rev().filter(|thread| !thread.running).map(|thread| thread.id).collect();
             self.total = self.left.len();
+            let examples = SharedStacks::examples(lookup).map(|wave| wave.id);
+            self.first = target.threads.wave_groups().hosts.iter().copied().chain(examples).collect();
         }
-        let is_pending = |thread| matches!(lookup.get(Backtrace { thread }), Err(Unavailable::Pending));
-        while self.left.pop_if(|thread| !is_pending(*thread)).is_some() {}
-        self.left.iter().rev().take(BATCH).for_each(|&thread| _ = is_pending(thread));
+        if is_listed && !self.first.is_empty() {
+            want_batch(lookup, &mut self.first);
+            if self.first.is_empty() {
+                let shared = SharedStacks::known(lookup);
+                self.left.retain(|&id| target.threads.get(id).is_some_and(|thread| shared.of(thread).is_none()));
+            }
+        }
+        if is_listed && self.first.is_empty() {
+            want_batch(lookup, &mut self.left);
+        }
         let progress_step = (!self.left.is_empty()).then(|| (self.total - self.left.len()).checked_ilog2());
-        FxBuildHasher.hash_one((stop, progress_step))
+        FxBuildHasher.hash_one((stop, self.first.len(), progress_step))
     }
 
     pub fn progress(&self) -> Option<String> {
@@ -43,6 +55,13 @@ impl StackFetch {
         (!self.left.is_empty())
             .then(|| format!("{} of {} stacks…", count(self.total - self.left.len()), count(self.total)))
     }
+}
+
+/// Takes away the threads at the end whose stacks have come, and wants the next ones.
+fn want_batch(lookup: &Lookup, threads: &mut Vec<ThreadId>) {
+    let is_pending = |thread| matches!(lookup.get(Backtrace { thread }), Err(Unavailable::Pending));
+    while threads.pop_if(|thread| !is_pending(*thread)).is_some() {}
+    threads.iter().rev().take(BATCH).for_each(|&thread| _ = is_pending(thread));
 }
 
 pub fn build(lookup: &Lookup, folds: &FxHashMap<RowKey, bool>, admits: impl FnMut(&Thread) -> bool) -> Vec<TreeRow> {
