@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 pub use driver::Driver;
 pub use job::Rerun;
 
+use crate::gdb::PastIndex;
 use crate::journal::{DebuggerId, Focus, Note};
 use crate::replay::{Player, SeekTarget};
 use crate::session::Session;
@@ -130,8 +131,14 @@ impl Engine {
 
     fn past(&mut self) -> Result<&mut Player> {
         if let (None, Some(driver)) = (&self.player, &self.driver) {
-            let past = Player::open(driver.live().recorded_bytes()?).context("cannot read this session's recording")?;
-            self.player = Some(past);
+            let (live, bytes) = (driver.live(), driver.live().recorded_bytes()?);
+            let past = match live.past_index() {
+                Some(PastIndex { frame_starts, stops, checkpoints }) => {
+                    Player::indexed(bytes, frame_starts, stops, checkpoints, live.session())
+                }
+                None => Player::open(bytes),
+            };
+            self.player = Some(past.context("cannot read this session's recording")?);
         }
         self.player.as_mut().context("there is nothing to replay")
     }

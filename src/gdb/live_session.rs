@@ -15,13 +15,26 @@ use super::Debugger;
 use super::sources::SourceVersions;
 use crate::journal::{DebuggerId, Entry, Event, MessageKind, Note, Secrets, SessionInfo, Writer};
 use crate::protocol::OsText;
-use crate::session::{Answered, Session};
+use crate::session::{Answered, Checkpoints, Session, StopIndex};
+
+const MAX_CHECKPOINTS: usize = 16;
+/// A checkpoint may hold a copy of every thread, so a full GPU gets fewer.
+const MAX_THREADS_IN_CHECKPOINTS: usize = 40_000;
+
+/// What a player needs to go back in a live session without folding all of its recording.
+pub struct PastIndex {
+    pub frame_starts: Vec<usize>,
+    pub stops: StopIndex,
+    pub checkpoints: Checkpoints,
+}
 
 #[derive(Clone)]
 pub struct LiveSession(Rc<Inner>);
 
 struct Inner {
     session: RefCell<Rc<Session>>,
+    stops: RefCell<StopIndex>,
+    checkpoints: RefCell<Checkpoints>,
     began: Instant,
     file: File,
     writer: RefCell<Option<Writer>>,
@@ -44,6 +57,8 @@ impl LiveSession {
     pub fn open(file: File, about: SessionInfo) -> std::io::Result<Self> {
         let live = Self(Rc::new(Inner {
             session: RefCell::default(),
+            stops: RefCell::default(),
+            checkpoints: RefCell::default(),
             began: Instant::now(),
             writer: RefCell::new(Some(Writer::new(file.try_clone()?))),
             file,
@@ -107,7 +122,7 @@ impl LiveSession {
     pub fn record(&self, debugger: DebuggerId, mut event: Event) -> Option<Answered> {
         self.secrets().mask_event(debugger, &mut event);
         let mut entry = Entry { at: Duration::from_micros(self.now().as_micros() as u64), debugger, event };
-        let answered = Rc::make_mut(&mut self.0.session.borrow_mut()).apply(&entry);
+        let answered = self.apply(&entry);
         self.secrets().mask_for_recording(&mut entry.event);
         let failure = self.0.writer.borrow().as_ref().and_then(|writer| {
             writer.push(entry);
@@ -118,6 +133,18 @@ impl LiveSession {
         }
         self.0.changed_on.borrow().get(&debugger).inspect(|changed| changed.notify_waiters());
         self.count_change();
+        answered
+    }
+
+    fn apply(&self, entry: &Entry) -> Option<Answered> {
+        let (mut session, mut stops) = (self.0.session.borrow_mut(), self.0.stops.borrow_mut());
+        let mut checkpoints = self.0.checkpoints.borrow_mut();
+        let answered = stops.apply(Rc::make_mut(&mut session), entry);
+        checkpoints.count(entry);
+        if checkpoints.is_due() && stops.is_at_stop() && !session.is_stress() {
+            let affordable = MAX_THREADS_IN_CHECKPOINTS / session.tracked_threads().max(1);
+            checkpoints.add(stops.position, &session, affordable.min(MAX_CHECKPOINTS));
+        }
         answered
     }
 
@@ -179,15 +206,22 @@ impl LiveSession {
 
     /// Whether everything so far has reached the file.
     pub fn is_recording_whole(&self) -> bool {
-        self.0.writer.borrow().as_ref().is_some_and(|writer| {
-            writer.flush();
-            writer.failure().is_none()
-        })
+        self.flush().is_some()
+    }
+
+    fn flush(&self) -> Option<Vec<usize>> {
+        self.0.writer.borrow().as_ref()?.flush()
+    }
+
+    /// `None` unless the recording is whole.
+    pub fn past_index(&self) -> Option<PastIndex> {
+        let (stops, checkpoints) = (self.0.stops.borrow().clone(), self.0.checkpoints.borrow().clone());
+        Some(PastIndex { frame_starts: self.flush()?, stops, checkpoints })
     }
 
     /// The recording so far.
     pub fn recorded_bytes(&self) -> std::io::Result<Vec<u8>> {
-        self.0.writer.borrow().iter().for_each(Writer::flush);
+        self.flush();
         let mut bytes = vec![0; self.0.file.metadata()?.len() as usize];
         self.0.file.read_exact_at(&mut bytes, 0)?;
         Ok(bytes)

@@ -16,4 +16,4 @@ pub use debugger::Debugger;
 #[cfg(test)]
 pub use debugger::scripted;
 pub use invocation::Invocation;
-pub use live_session::LiveSession;
+pub use live_session::{LiveSession, PastIndex};

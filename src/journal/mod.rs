@@ -23,7 +23,7 @@ pub use history::{newest_recording, next_recording, prune_history};
 pub use note::*;
 pub use process::JobProcess;
 pub use rank_choice::RankChoice;
-pub use reader::Recording;
+pub use reader::{Chunk, Recording};
 pub use sampling::*;
 pub use search::*;
 pub use secrets::Secrets;

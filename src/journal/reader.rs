@@ -24,11 +24,25 @@ pub struct Recording {
     is_damaged: bool,
 }
 
-/// The entries of one frame.
+/// The lines of one frame. Each is an entry, unless it is damaged or of a kind that only a later release knows.
+#[derive(Default)]
 pub struct Chunk {
-    pub entries: Vec<Entry>,
-    /// Lines that are damaged, or of a kind that only a later release knows.
-    pub unreadable: usize,
+    text: Vec<u8>,
+    lines: Vec<Range<usize>>,
+}
+
+impl Chunk {
+    pub fn len(&self) -> usize {
+        self.lines.len()
+    }
+
+    pub fn entry(&self, index: usize) -> Option<Entry> {
+        format::read(&self.text[self.lines.get(index)?.clone()])
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Option<Entry>> {
+        (0..self.len()).map(|index| self.entry(index))
+    }
 }
 
 impl Recording {
@@ -42,9 +56,17 @@ impl Recording {
 
     pub fn new(bytes: Vec<u8>) -> Result<Self> {
         let was_unpacked = bytes.starts_with(format::HEADER.as_bytes());
-        let mut compressed = if was_unpacked { zstd::bulk::compress(&bytes, 1)? } else { bytes };
+        let compressed = if was_unpacked { zstd::bulk::compress(&bytes, 1)? } else { bytes };
         let is_finished = compressed.ends_with(&format::END_MARK);
-        compressed.truncate(compressed.len() - if is_finished { format::END_MARK.len() } else { 0 });
+        let mut recording = Self::unchecked(compressed)?;
+        recording.is_damaged = recording.check_frames(is_finished)?;
+        recording.check_header()?;
+        Ok(recording)
+    }
+
+    /// For what this process has just written.
+    pub fn unchecked(mut compressed: Vec<u8>) -> Result<Self> {
+        compressed.truncate(compressed.strip_suffix(&format::END_MARK).unwrap_or(&compressed).len());
         let mut frames = Vec::new();
         let mut start = 0;
         while start < compressed.len() {
@@ -55,10 +77,7 @@ impl Recording {
             start += size;
             ensure!(frames.len() <= MAX_FRAMES, "it has over {MAX_FRAMES} parts, the limit");
         }
-        let mut recording = Self { compressed, frames, is_damaged: false };
-        recording.is_damaged = recording.check_frames(is_finished)?;
-        recording.check_header()?;
-        Ok(recording)
+        Ok(Self { compressed, frames, is_damaged: false })
     }
 
     /// Whether bytes were changed after they were written. A file that was only cut off is not damaged.
@@ -70,26 +89,21 @@ impl Recording {
         self.frames.len()
     }
 
-    /// Every chunk in order. Each is decoded on another thread while the one before it is used.
-    pub fn read_ahead(self: Arc<Self>) -> impl Iterator<Item = Result<Chunk>> {
+    /// Every chunk's entries in order. Each is decoded on another thread while the one before it is used.
+    pub fn read_ahead(self: Arc<Self>) -> impl Iterator<Item = Result<Vec<Option<Entry>>>> {
         let (sender, parts) = mpsc::sync_channel(0);
-        std::thread::spawn(move || (0..self.chunks()).all(|index| sender.send(self.chunk(index)).is_ok()));
+        std::thread::spawn(move || {
+            (0..self.chunks()).all(|index| sender.send(self.chunk(index).map(|it| it.entries().collect())).is_ok())
+        });
         parts.into_iter()
     }
 
     pub fn chunk(&self, index: usize) -> Result<Chunk> {
-        let text = self.decode(index, MAX_FRAME);
-        let lines = memchr::memchr_iter(b'\n', &text).count();
-        ensure!(lines <= MAX_ENTRIES_IN_FRAME, "a part of it has over {MAX_ENTRIES_IN_FRAME} entries, the limit");
-        let whole_lines = &text[..text.rfind_byte(b'\n').map_or(0, |last| last + 1)];
-        let mut part = Chunk { entries: Vec::with_capacity(lines), unreadable: 0 };
-        for line in whole_lines.lines_with_terminator().skip(usize::from(index == 0)) {
-            match format::read(&line[..line.len() - 1]) {
-                Some(entry) => part.entries.push(entry),
-                None => part.unreadable += 1,
-            }
-        }
-        Ok(part)
+        let (text, mut start) = (self.decode(index, MAX_FRAME), 0);
+        let lines = memchr::memchr_iter(b'\n', &text).map(|end| std::mem::replace(&mut start, end + 1)..end);
+        let lines: Vec<_> = lines.skip(usize::from(index == 0)).take(MAX_ENTRIES_IN_FRAME + 1).collect();
+        ensure!(lines.len() <= MAX_ENTRIES_IN_FRAME, "a part of it has over {MAX_ENTRIES_IN_FRAME} entries, the limit");
+        Ok(Chunk { text, lines })
     }
 
     /// Gives all that can be decoded: an error only means that the frame ends early.

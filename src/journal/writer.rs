@@ -17,6 +17,9 @@ pub struct Encoder<W: Write> {
     zstd: zstd::stream::zio::Writer<W, zstd::stream::raw::Encoder<'static>>,
     frame_text: usize,
     text_in_frame: usize,
+    entries: usize,
+    /// For each frame, how many entries come before it.
+    frame_starts: Vec<usize>,
     line: Vec<u8>,
 }
 
@@ -30,7 +33,7 @@ impl<W: Write> Encoder<W> {
         encoder.set_parameter(zstd::zstd_safe::CParameter::ChecksumFlag(true))?;
         let mut zstd = zstd::stream::zio::Writer::new(out, encoder);
         writeln!(zstd, "{}{}", format::HEADER, format::VERSION)?;
-        Ok(Self { zstd, frame_text, text_in_frame: 0, line: Vec::new() })
+        Ok(Self { zstd, frame_text, text_in_frame: 0, entries: 0, frame_starts: vec![0], line: Vec::new() })
     }
 
     pub fn push(&mut self, entry: &Entry) -> io::Result<()> {
@@ -40,6 +43,7 @@ impl<W: Write> Encoder<W> {
         self.line.clear();
         format::write(entry, &mut self.line)?;
         self.text_in_frame += self.line.len();
+        self.entries += 1;
         self.zstd.write_all(&self.line)?;
         if self.line.len() > FRAME_TEXT {
             self.line = Vec::new();
@@ -60,13 +64,14 @@ impl<W: Write> Encoder<W> {
         let mut buffer = OutBuffer::around(&mut ending[..]);
         self.zstd.operation_mut().finish(&mut buffer, true)?;
         self.text_in_frame = 0;
+        self.frame_starts.push(self.entries);
         self.zstd.writer_mut().write_all(buffer.as_slice())
     }
 }
 
 enum Message {
     Entry(Entry),
-    Flushed(mpsc::Sender<()>),
+    Flushed(mpsc::Sender<Vec<usize>>),
 }
 
 pub struct Writer {
@@ -99,12 +104,13 @@ impl Writer {
         self.failure.get().map(String::as_str)
     }
 
-    /// Returns when all entries so far can be read from the file.
-    pub fn flush(&self) {
+    /// Returns when all entries so far can be read from the file. Gives how many come before each of its frames,
+    /// unless writing has failed.
+    pub fn flush(&self) -> Option<Vec<usize>> {
         let (done, flushed) = mpsc::channel();
         self.messages.send(Message::Flushed(done)).ok();
         self.thread.thread().unpark();
-        flushed.recv().ok();
+        flushed.recv().ok()
     }
 
     /// Gives the reason if the recording is incomplete.
@@ -116,7 +122,11 @@ impl Writer {
     }
 }
 
-fn write_all(file: File, inbox: &mpsc::Receiver<Message>, waiting: &mut Vec<mpsc::Sender<()>>) -> io::Result<()> {
+fn write_all(
+    file: File,
+    inbox: &mpsc::Receiver<Message>,
+    waiting: &mut Vec<mpsc::Sender<Vec<usize>>>,
+) -> io::Result<()> {
     let mut encoder = Encoder::new(file)?;
     while let Ok(first) = inbox.recv() {
         for message in [first].into_iter().chain(inbox.try_iter()) {
@@ -126,7 +136,7 @@ fn write_all(file: File, inbox: &mpsc::Receiver<Message>, waiting: &mut Vec<mpsc
             }
         }
         encoder.zstd.flush()?;
-        waiting.clear();
+        waiting.drain(..).for_each(|done| drop(done.send(encoder.frame_starts.clone())));
         std::thread::park_timeout(GATHERING);
     }
     encoder.finish().map(drop)

@@ -2,7 +2,6 @@
 
 mod player;
 mod raw_log;
-mod stop_index;
 #[cfg(test)]
 mod tests;
 

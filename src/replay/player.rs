@@ -7,9 +7,8 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::raw_log;
-use super::stop_index::{RecordedStop, StopIndexer};
-use crate::journal::{DebuggerId, Entry, Note, Recording};
-use crate::session::Session;
+use crate::journal::{Chunk, DebuggerId, Entry, Note, Recording};
+use crate::session::{Checkpoints, RecordedStop, Session, StopIndex};
 
 const MAX_CHECKPOINTS: usize = 48;
 /// In playback, a pause in the recording lasts no longer than this.
@@ -19,8 +18,7 @@ pub struct Player {
     recording: Arc<Recording>,
     /// For each chunk, how many entries come before it.
     part_starts: Vec<usize>,
-    /// The session at the start of some chunks, by chunk.
-    checkpoints: Vec<(usize, Session)>,
+    checkpoints: Checkpoints,
     recorded_stops: Vec<RecordedStop>,
     length: usize,
     duration: Duration,
@@ -30,7 +28,7 @@ pub struct Player {
     /// How many entries are folded into `session`, and whether the viewer has added any of their own.
     position: usize,
     is_annotated: bool,
-    decoded: (usize, Rc<[Entry]>),
+    decoded: (usize, Chunk),
     /// Playback's time, which may be past the last entry's.
     clock: Duration,
 }
@@ -65,22 +63,69 @@ impl Player {
     /// Folds the whole file once to index it, and is at its end.
     pub fn open(bytes: Vec<u8>) -> Result<Self> {
         let bytes = if Recording::recognises(&bytes) { bytes } else { raw_log::convert(bytes)? };
-        let mut player = Self {
-            recording: Arc::new(Recording::new(bytes)?),
-            part_starts: Vec::new(),
-            checkpoints: Vec::new(),
-            recorded_stops: Vec::new(),
-            length: 0,
-            duration: Duration::ZERO,
-            notice: None,
-            session: Rc::default(),
-            position: 0,
-            is_annotated: false,
-            decoded: (usize::MAX, Rc::new([])),
-            clock: Duration::ZERO,
+        let recording = Arc::new(Recording::new(bytes)?);
+        let (mut stops, mut checkpoints, mut session) = (StopIndex::default(), Checkpoints::default(), Rc::default());
+        let (mut part_starts, mut unreadable) = (Vec::new(), 0);
+        let spacing = recording.chunks().div_ceil(MAX_CHECKPOINTS).max(1);
+        for (index, entries) in recording.clone().read_ahead().enumerate() {
+            part_starts.push(stops.position);
+            if index % spacing == 0 {
+                checkpoints.add(stops.position, &session, MAX_CHECKPOINTS);
+            }
+            let session = Rc::make_mut(&mut session);
+            for entry in &entries? {
+                match entry {
+                    Some(entry) => drop(stops.apply(session, entry)),
+                    None => (stops.position, unreadable) = (stops.position + 1, unreadable + 1),
+                }
+            }
+        }
+        let is_damaged = recording.is_damaged();
+        ensure!(stops.position > unreadable || !is_damaged, "it is damaged; copy it again");
+        ensure!(stops.position > unreadable, "it was cut off before its first entry");
+        let notice = match (session.closed, unreadable) {
+            _ if is_damaged => Some("This recording is damaged, so what it shows may be wrong or incomplete.".into()),
+            (false, _) => Some("This recording was cut off; it is shown up to its last whole entry.".into()),
+            (_, 1..) => Some(format!(
+                "{unreadable} entries of this recording are damaged or from a later release, and were skipped."
+            )),
+            _ => None,
         };
-        player.index()?;
-        Ok(player)
+        Ok(Self { notice, ..Self::at_end(recording, part_starts, stops, checkpoints, session) })
+    }
+
+    /// For a live session's own recording, which was indexed while it was written.
+    pub fn indexed(
+        bytes: Vec<u8>,
+        part_starts: Vec<usize>,
+        stops: StopIndex,
+        checkpoints: Checkpoints,
+        present: Rc<Session>,
+    ) -> Result<Self> {
+        Ok(Self::at_end(Arc::new(Recording::unchecked(bytes)?), part_starts, stops, checkpoints, present))
+    }
+
+    fn at_end(
+        recording: Arc<Recording>,
+        part_starts: Vec<usize>,
+        stops: StopIndex,
+        checkpoints: Checkpoints,
+        session: Rc<Session>,
+    ) -> Self {
+        Self {
+            recording,
+            part_starts,
+            checkpoints,
+            recorded_stops: stops.recorded_stops,
+            length: stops.position,
+            duration: session.now,
+            notice: None,
+            clock: session.now,
+            session,
+            position: stops.position,
+            is_annotated: false,
+            decoded: (usize::MAX, Chunk::default()),
+        }
     }
 
     pub fn session(&self) -> Rc<Session> {
@@ -140,8 +185,7 @@ impl Player {
     /// Goes to the state at a time.
     pub fn seek_time(&mut self, time: Duration) {
         if time < self.session.now || self.is_annotated {
-            let checkpoint = self.checkpoints.iter().rfind(|(_, session)| session.now <= time);
-            self.go(checkpoint.map_or(0, |(part, _)| self.part_starts[*part]));
+            self.go(self.checkpoints.position_before_time(time));
         }
         self.fold_while(|_, entry| entry.at <= time);
         self.clock = time.min(self.duration);
@@ -149,7 +193,7 @@ impl Player {
 
     /// Plays on for this much recorded time, cutting long pauses short.
     pub fn play(&mut self, elapsed: Duration) {
-        let next = self.entries_at(self.position).and_then(|(entries, index)| entries.get(index).map(|entry| entry.at));
+        let next = self.entry_at(self.position).map(|entry| entry.at);
         let skips =
             self.clock.saturating_sub(self.session.now) > MAX_PAUSE && !self.session.current_target().is_running();
         self.seek_time(next.filter(|_| skips).unwrap_or(Duration::ZERO).max(self.clock + elapsed));
@@ -162,71 +206,37 @@ impl Player {
         self.is_annotated = true;
     }
 
-    fn index(&mut self) -> Result<()> {
-        let mut indexer = StopIndexer::default();
-        let mut unreadable = 0;
-        let spacing = self.recording.chunks().div_ceil(MAX_CHECKPOINTS).max(1);
-        for (index, part) in self.recording.clone().read_ahead().enumerate() {
-            let part = part?;
-            unreadable += part.unreadable;
-            self.part_starts.push(indexer.position);
-            if index % spacing == 0 {
-                self.checkpoints.push((index, indexer.session.clone()));
-            }
-            for entry in &part.entries {
-                indexer.apply(entry);
-            }
-        }
-        let StopIndexer { session, recorded_stops, position, .. } = indexer;
-        (self.recorded_stops, self.length) = (recorded_stops, position);
-        let is_damaged = self.recording.is_damaged();
-        ensure!(self.length > 0 || !is_damaged, "it is damaged; copy it again");
-        ensure!(self.length > 0, "it was cut off before its first entry");
-        self.notice = match (session.closed, unreadable) {
-            _ if is_damaged => Some("This recording is damaged, so what it shows may be wrong or incomplete.".into()),
-            (false, _) => Some("This recording was cut off; it is shown up to its last whole entry.".into()),
-            (_, 1..) => Some(format!(
-                "{unreadable} entries of this recording are damaged or from a later release, and were skipped."
-            )),
-            _ => None,
-        };
-        (self.duration, self.clock, self.position) = (session.now, session.now, self.length);
-        self.session = Rc::new(session);
-        Ok(())
-    }
-
     fn go(&mut self, position: usize) {
-        if let Some((part, session)) = self.checkpoints.iter().rfind(|(part, _)| self.part_starts[*part] <= position) {
-            let start = self.part_starts[*part];
-            if self.is_annotated || !(start..=position).contains(&self.position) {
-                (self.session, self.position, self.is_annotated) = (Rc::new(session.clone()), start, false);
-            }
+        let (start, session) = self.checkpoints.before(position);
+        if self.is_annotated || !(start..=position).contains(&self.position) {
+            (self.session, self.position, self.is_annotated) = (session, start, false);
         }
         self.fold_while(|folded, _| folded < position);
     }
 
+    /// It leaves checkpoints on the way, so that the next step back is short.
     fn fold_while(&mut self, mut wanted: impl FnMut(usize, &Entry) -> bool) {
-        while let Some((entries, first)) = self.entries_at(self.position) {
-            for entry in &entries[first..] {
-                if !wanted(self.position, entry) {
+        while self.position < self.length {
+            if let Some(entry) = self.entry_at(self.position) {
+                if !wanted(self.position, &entry) {
                     return;
                 }
-                Rc::make_mut(&mut self.session).apply(entry);
-                self.position += 1;
+                let stops = self.session.stops;
+                Rc::make_mut(&mut self.session).apply(&entry);
+                self.checkpoints.count(&entry);
+                if self.checkpoints.is_due() && self.session.stops > stops && !self.is_annotated {
+                    self.checkpoints.add(self.position + 1, &self.session, MAX_CHECKPOINTS);
+                }
             }
+            self.position += 1;
         }
     }
 
-    /// The chunk that holds an entry, and the entry's index in it.
-    fn entries_at(&mut self, position: usize) -> Option<(Rc<[Entry]>, usize)> {
-        let part = self
-            .part_starts
-            .partition_point(|&start| start <= position)
-            .checked_sub(1)
-            .filter(|_| position < self.length)?;
+    fn entry_at(&mut self, position: usize) -> Option<Entry> {
+        let part = self.part_starts.partition_point(|&start| start <= position).checked_sub(1)?;
         if self.decoded.0 != part {
-            self.decoded = (part, self.recording.chunk(part).ok()?.entries.into());
+            self.decoded = (part, self.recording.chunk(part).unwrap_or_default());
         }
-        Some((self.decoded.1.clone(), position - self.part_starts[part]))
+        self.decoded.1.entry(position - self.part_starts[part])
     }
 }

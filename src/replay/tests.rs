@@ -8,7 +8,7 @@ const STEPS: &[u8] = include_bytes!("../../samples/recordings/step.wbr");
 
 fn entries(bytes: &[u8]) -> Vec<crate::journal::Entry> {
     let recording = Recording::new(bytes.into()).unwrap();
-    (0..recording.chunks()).flat_map(|part| recording.chunk(part).unwrap().entries).collect()
+    std::sync::Arc::new(recording).read_ahead().flat_map(Result::unwrap).flatten().collect()
 }
 
 /// All that a viewer could tell two sessions apart by.

@@ -5,6 +5,7 @@ mod answer_cache;
 mod answers;
 mod async_records;
 mod breakpoints;
+mod checkpoints;
 mod checks;
 mod console;
 mod gpu_lock;
@@ -21,6 +22,7 @@ mod scrollback;
 mod search;
 mod source;
 mod stop_hiding;
+mod stop_index;
 pub mod stress;
 mod target;
 #[cfg(test)]
@@ -37,6 +39,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
+pub use checkpoints::Checkpoints;
 pub use gpu_lock::{GpuLockState, LockReport, RecoveryReport, is_out_of_resources, says_out_of_resources};
 pub use inferior::{ExitStatus, Inferior};
 pub use lookup::{Lookup, Want};
@@ -45,6 +48,7 @@ pub use ranks::{Rank, RankName, RankState};
 pub use scrollback::{Line, Scrollback, TextStyle};
 pub use search::Search;
 pub use source::SourceText;
+pub use stop_index::{RecordedStop, StopIndex};
 pub use target::{DebuggerStatus, ProcessOrigin, Target};
 pub use threads::{Fault, Thread, Workgroup};
 pub use unseen::is_gpu_runtime;
@@ -160,6 +164,11 @@ impl Session {
     pub fn target(&self, debugger: DebuggerId) -> &Target {
         static UNSTARTED: std::sync::LazyLock<Target> = std::sync::LazyLock::new(Target::default);
         self.targets.get(usize::from(debugger.0)).map_or(&UNSTARTED, |target| target)
+    }
+
+    /// The threads that have an entry, which are most of a session's memory.
+    pub fn tracked_threads(&self) -> usize {
+        self.targets.iter().map(|target| target.threads.tracked()).sum()
     }
 
     pub fn revision(&self) -> &Arc<Revision> {

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 
 use crate::journal::{MessageKind, Sent};
 use crate::mi::Results;
-use crate::protocol::{AnyAnswer, AnyQuery, Fact, Reply, answers_in_text};
+use crate::protocol::{AnyAnswer, AnyQuery, Fact, Reply, Scope, answers_in_text};
 
 /// A query is complete. `token` is that of its first command.
 pub struct Answered {
@@ -21,6 +21,8 @@ pub struct Answered {
 #[derive(Clone, Default)]
 pub(super) struct PendingQueries {
     pending: VecDeque<PendingQuery>,
+    /// How many of them are commands, and not questions for a fact.
+    commands: usize,
     /// Console text that goes with the next result.
     captured: Vec<u8>,
     /// The console's unfinished line, to look for remarks in.
@@ -60,6 +62,7 @@ impl PendingQuery {
 impl PendingQueries {
     pub fn push(&mut self, sent: &Sent, at: Duration) {
         if !sent.commands.is_empty() {
+            self.commands += usize::from(is_command(&sent.query));
             self.pending.push_back(PendingQuery { sent: Arc::new(sent.clone()), at, replies: Vec::new(), clock: 0 });
         }
     }
@@ -80,6 +83,7 @@ impl PendingQueries {
             return None;
         }
         let PendingQuery { sent, replies, clock, .. } = self.pending.remove(index)?;
+        self.commands -= usize::from(is_command(&sent.query));
         let answer = sent.query.read(&replies.iter().map(|reply| reply.parse()).collect::<Vec<_>>());
         Some(Completed { sent, answer, clock })
     }
@@ -120,6 +124,10 @@ impl PendingQueries {
         self.pending.iter().any(|pending| is_it(&pending.sent.query))
     }
 
+    pub fn awaits_command(&self) -> bool {
+        self.commands > 0
+    }
+
     pub fn is_reading_block(&self) -> bool {
         self.oldest().is_some_and(|(command, _)| command.contains('\n'))
     }
@@ -152,6 +160,10 @@ impl PendingQueries {
         self.pending.front().is_some_and(|pending| pending.sent.query.captures_output())
             && (message_kind == MessageKind::Log || self.oldest().is_some_and(|(command, _)| answers_in_text(command)))
     }
+}
+
+pub(super) fn is_command(query: &AnyQuery) -> bool {
+    matches!(query.scope(), Scope::Once | Scope::Write)
 }
 
 impl RawReply {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
-use super::pending_queries::Completed;
+use super::pending_queries::{Completed, is_command};
 use super::{Answered, Scrollback, Target};
 use crate::journal::{MessageKind, Sent};
 use crate::mi::{self, Record, Results, Stream};
-use crate::protocol::{AsyncRecord, ConsoleEvent, REPLY_MARK, Scope, StopReason};
+use crate::protocol::{AsyncRecord, ConsoleEvent, REPLY_MARK, StopReason};
 
 impl Target {
     pub(super) fn sent(&mut self, sent: &Sent, at: Duration) {
@@ -111,7 +111,7 @@ impl Target {
         }
         let Completed { sent, answer, clock } = self.pending.complete(token, class, results, self.ticks.now)?;
         self.apply_answer(&sent.query, &answer, clock);
-        Some(Answered { token: sent.token, is_fact: !matches!(sent.query.scope(), Scope::Once | Scope::Write), answer })
+        Some(Answered { token: sent.token, is_fact: !is_command(&sent.query), answer })
     }
 }
 

@@ -242,7 +242,7 @@ impl Target {
 
     /// Whether no command is under way that is about to move or end the program.
     pub fn is_settled(&self) -> bool {
-        !self.pending.awaits(|query| query.scope() == Scope::Once || query.scope() == Scope::Write)
+        !self.pending.awaits_command()
     }
 
     /// Whether GDB has answered all that could take time. The setting that ends a step is not worth a round trip.

@@ -145,6 +145,10 @@ impl Threads {
         self.all.len() + self.announced.len()
     }
 
+    pub(super) fn tracked(&self) -> usize {
+        self.all.len()
+    }
+
     pub fn running(&self) -> usize {
         self.running
     }

@@ -14,6 +14,7 @@ pub fn tests() -> Vec<Trial> {
         Need::Host =>
             keeps_a_bounded_private_history,
             looks_back_and_returns_to_the_present,
+            the_past_of_a_long_session_is_what_replay_shows,
             opens_after_sigkill,
             a_full_disk_does_not_end_the_session,
             a_failing_line_is_named_with_the_screen;
@@ -118,6 +119,19 @@ fn looks_back_and_returns_to_the_present() {
         .map(|screen| (screen.starts_with(" the past"), current_line(screen, "host.c") - mark(HOST, "main")))
         .collect();
     assert_eq!(seen, [(true, 1), (true, 0), (false, 3), (false, 3)]);
+}
+
+/// The dumps fill several frames of the file, with checkpoints between them.
+fn the_past_of_a_long_session_is_what_replay_shows() {
+    let steps = "stepi\nx/4000xb $sp-4000\n".repeat(24);
+    let seeks = [24, 23, 3, 17, 16, 1, 12].map(|stop| format!(":seek {stop}\n:state\n")).concat();
+    let live = wavebreak().script(&format!("break main\nrun\n{steps}{seeks}"));
+    let live = live.args(["--gdb", "gdb", "--record", "long.wbr"]).arg(compile(HOST)).run();
+    let text = zstd::decode_all(&std::fs::read(live.assert_code(0).scratch.path("long.wbr")).unwrap()[..]).unwrap();
+    assert!(text.len() > 1 << 20, "{}", text.len());
+    let replayed = replay("long.wbr", &seeks).within(&live.scratch).run();
+    assert_eq!(live.stdout, replayed.assert_code(0).stdout);
+    assert_eq!(live.stdout.lines().collect::<std::collections::BTreeSet<_>>().len(), 7, "{}", live.stdout);
 }
 
 fn opens_after_sigkill() {

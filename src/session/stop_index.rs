@@ -4,24 +4,23 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
+use super::{Answered, Session};
 use crate::journal::{DebuggerId, Entry, Event, Note};
 use crate::protocol::StopReason;
-use crate::session::Session;
 
 /// A stop as it was just before the program was resumed, with all that was fetched there.
 /// It includes every debugger that stopped meanwhile.
 #[derive(Clone, Copy, Debug)]
 pub struct RecordedStop {
     /// How many entries are folded by then.
-    pub(super) position: usize,
+    pub position: usize,
     pub at: Duration,
     pub is_fault: bool,
     pub has_process: bool,
 }
 
-#[derive(Default)]
-pub struct StopIndexer {
-    pub session: Session,
+#[derive(Clone, Default)]
+pub struct StopIndex {
     pub recorded_stops: Vec<RecordedStop>,
     /// How many entries are folded.
     pub position: usize,
@@ -32,9 +31,9 @@ pub struct StopIndexer {
     is_leaving: bool,
 }
 
-impl StopIndexer {
-    pub fn apply(&mut self, entry: &Entry) {
-        let session = &mut self.session;
+impl StopIndex {
+    /// Folds the entry into the session, and gives what that gave.
+    pub fn apply(&mut self, session: &mut Session, entry: &Entry) -> Option<Answered> {
         let (stops, earlier_resumes) = (session.stops, session.resumes);
         let armed = session.target(entry.debugger).enabled_breakpoints();
         let (debugger_stops, is_outside) = (session.debugger_stops, session.is_outside_stop(entry.debugger));
@@ -46,7 +45,7 @@ impl StopIndexer {
         // A run of hidden stops that moved nothing ends at the stop where it began.
         let is_back = matches!(entry.event, Event::Note(Note::ShowStops(_))) && target.stop.is_some();
         let is_looking = is_back
-            || answered.is_some_and(|answered| answered.is_fact)
+            || answered.as_ref().is_some_and(|answered| answered.is_fact)
             || matches!(entry.event, Event::Note(Note::Focused(_) | Note::RankSelected | Note::Searched(_)));
         self.is_leaving = target.enabled_breakpoints() < armed || (self.is_leaving && !is_looking && !has_stopped);
         let has_left = session.resumes != earlier_resumes && !is_outside;
@@ -56,7 +55,7 @@ impl StopIndexer {
             let (position, at) = (self.position, entry.at);
             self.recorded_stops.push(RecordedStop { position, at, is_fault: false, has_process: false });
         }
-        let Some(recorded_stop) = self.recorded_stops.last_mut() else { return };
+        let Some(recorded_stop) = self.recorded_stops.last_mut() else { return answered };
         if has_stopped {
             let reason = target.raw_stop.as_ref().or(target.stop.as_ref()).map(|stop| &stop.reason);
             recorded_stop.is_fault |= matches!(reason, Some(StopReason::Signal(signal)) if signal.is_fault());
@@ -73,5 +72,10 @@ impl StopIndexer {
         if self.is_at_stop && !self.is_leaving && !is_typing && self.busy.is_empty() {
             recorded_stop.position = self.position;
         }
+        answered
+    }
+
+    pub fn is_at_stop(&self) -> bool {
+        self.is_at_stop && self.busy.is_empty()
     }
 }
