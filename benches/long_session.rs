@@ -1,43 +1,39 @@
-//! Ten thousand stops: memory while stepping, a held key, and the recording's size, opening and seeking.
+//! Ten thousand stops: memory while stepping, going back, a held key, and the recording's size, opening and seeking.
 
 use std::time::{Duration, Instant};
 
 use crate::fixtures::{Fixtures, WAVEBREAK, median, memory, milliseconds, percentile};
 use crate::screen::Screen;
 
-const STOPS: usize = 10_000;
-
 pub fn run(fixtures: &Fixtures) {
+    let stops: usize = std::env::var("WAVEBREAK_STOPS").ok().and_then(|stops| stops.parse().ok()).unwrap_or(10_000);
     fixtures.compile("tests/programs/endless.hip", &[]);
     let steps = |count| "stepi\n".repeat(count);
-    let show_memory = "shell grep VmHWM /proc/$(ps -o ppid= $PPID | tr -d ' ')/status >>memory\n";
-    fixtures.write(
-        "steps.script",
-        format!("tbreak spin\nrun\n{}{show_memory}{}{show_memory}", steps(STOPS / 5), steps(STOPS - STOPS / 5 - 1)),
-    );
-    let took = crate::fixtures::timed(fixtures.command(WAVEBREAK).args([
-        "--script",
-        "steps.script",
-        "--record",
-        "long.wbr",
-        "endless",
-    ]));
-    let peaks = std::fs::read_to_string(fixtures.path("memory")).unwrap();
-    let peaks: Vec<_> =
-        peaks.lines().map(|line| line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0).collect();
-    let size = fixtures.path("long.wbr").metadata().unwrap().len() as f64 / 1e6;
+    let (first, rest) = (steps(stops / 5), steps(stops - stops / 5 - 1));
+    fixtures.write("steps.script", format!("tbreak spin\nrun\n{first}shell touch fifth\n{rest}shell touch end\n"));
+    let words = [WAVEBREAK, "--script", "steps.script", "--record", "long.wbr", "endless"];
+    let mut live = Screen::open(fixtures, "xterm-256color", &words);
+    let [early, late] = ["fifth", "end"].map(|mark| {
+        while !fixtures.path(mark).exists() {
+            live.pause(Duration::from_millis(100));
+        }
+        memory(live.pid(), "VmHWM")
+    });
+    let back: Vec<_> = (1..=40).map(|back| live.time("<", &format!("stop +{} of", stops - back))).collect();
+    println!("{stops} stops; peak memory {early:.1} MB after a fifth, and {late:.1} MB at the end");
     println!(
-        "{STOPS} stops in {:.0} s; peak memory {:.1} MB after {} and {:.1} MB at the end; recording {size:.1} MB",
-        took / 1000.0,
-        peaks[0],
-        STOPS / 5,
-        peaks[1]
+        "`<` in the live session takes {:.1} ms at first, then {:.1} ms, at most {:.1}",
+        back[0],
+        median(back.clone()),
+        percentile(back.clone(), 100)
     );
+    drop(live);
+    println!("the recording has {:.1} MB", fixtures.path("long.wbr").metadata().unwrap().len() as f64 / 1e6);
 
     let mut screen = Screen::open(fixtures, "xterm-256color", &[WAVEBREAK, "replay", "long.wbr"]);
-    let open = milliseconds(screen.launched, screen.until(&format!("of {STOPS}")));
+    let open = milliseconds(screen.launched, screen.until(&format!("of {stops}")));
     let seeks: Vec<_> = (1..=20)
-        .map(|turn| turn * 3571 % STOPS)
+        .map(|turn| turn * 3571 % stops)
         .map(|stop| screen.time(&format!(":seek {stop}\r"), &format!("stop +{stop} of")))
         .collect();
     println!(

@@ -10,6 +10,7 @@ mod front_ends;
 mod jobs;
 mod long_session;
 mod many_ranks;
+mod many_waves;
 mod probe;
 mod python;
 mod scale;
@@ -20,12 +21,13 @@ mod unattended;
 type Benchmark = (&'static str, &'static [&'static str], fn(&fixtures::Fixtures));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 13] = [
     ("scale", &[], scale::run),
     ("ranks", &[], many_ranks::run),
     ("probe", &["cc"], probe::run),
     ("live", GPU, front_ends::run),
     ("find", GPU, search::run),
+    ("waves", GPU, many_waves::run),
     ("big", GPU, big_inputs::run),
     ("long", GPU, long_session::run),
     ("triage", GPU, unattended::triage),
@@ -40,6 +42,9 @@ fn main() {
     // It would slow GDB's output for the floor and the peers, but not for wavebreak.
     // SAFETY: no other thread has started.
     unsafe { std::env::remove_var("PYTHONUNBUFFERED") };
+    // A script's `&` starts us with it ignored, and triage would inherit that.
+    // SAFETY: the default is no handler.
+    unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
     let fixtures = fixtures::Fixtures::new();
     for (name, tools, run) in
         BENCHMARKS.into_iter().filter(|(name, ..)| wanted.is_empty() || wanted.iter().any(|word| word == name))

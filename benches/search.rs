@@ -8,20 +8,26 @@ use crate::screen::Screen;
 
 pub fn run(fixtures: &Fixtures) {
     fixtures.compile("samples/softmax.hip", &[]);
-    let (floor, ours): (Vec<_>, Vec<_>) = (0..rounds()).map(|_| (floor(fixtures), ours(fixtures))).unzip();
-    let (floor, ours) = (median(floor), median(ours));
-    println!(
-        "isnan(p): floor {floor:.1} ms, wavebreak {ours:.1} ms from the key to the screen, ratio {:.2}",
-        ours / floor
-    );
+    let floor = median((0..rounds()).map(|_| floor(fixtures)));
+    println!("One Python loop that dumps `p` takes {floor:.1} ms. From the key to the screen:\n");
+    for (condition, found) in [
+        ("isnan(p)", "1 lane in 1"),
+        ("(int)score > 50", "1 lane in 1"),
+        ("threadIdx.x == 101 && blockIdx.x == 3", "1 lane in 1"),
+        ("threadIdx.x % 64 == 5", "512 lanes in 512"),
+        ("scores[i] > 50", "1 lane in 1"),
+    ] {
+        let ours = median((0..rounds().min(3)).map(|_| ours(fixtures, condition, found)));
+        println!("- `{condition}`: {ours:.1} ms, ratio {:.2}", ours / floor);
+    }
 }
 
-fn ours(fixtures: &Fixtures) -> f64 {
+fn ours(fixtures: &Fixtures, condition: &str, found: &str) -> f64 {
     let mut screen =
         Screen::open(fixtures, "xterm-256color", &[WAVEBREAK, "-ex", "break softmax.hip:24", "-ex", "run", "softmax"]);
     screen.until("all 512 waves");
     screen.pause(std::time::Duration::from_millis(500));
-    screen.time("Fisnan(p)\r", "1 lane in 1 of 512 waves")
+    screen.time(&format!("F{condition}\r"), &format!("{found} of 512 waves"))
 }
 
 fn floor(fixtures: &Fixtures) -> f64 {
