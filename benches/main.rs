@@ -21,7 +21,7 @@ mod unattended;
 type Benchmark = (&'static str, &'static [&'static str], fn(&fixtures::Fixtures));
 
 const GPU: &[&str] = &["rocgdb", "hipcc"];
-const BENCHMARKS: [Benchmark; 13] = [
+const BENCHMARKS: [Benchmark; 14] = [
     ("scale", &[], scale::run),
     ("ranks", &[], many_ranks::run),
     ("probe", &["cc"], probe::run),
@@ -34,6 +34,7 @@ const BENCHMARKS: [Benchmark; 13] = [
     ("checks", GPU, checks::run),
     ("python", GPU, python::run),
     ("stress", GPU, unattended::stress),
+    ("spawn", GPU, unattended::big_stress),
     ("jobs", GPU, jobs::run),
 ];
 

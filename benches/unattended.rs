@@ -41,12 +41,22 @@ pub fn stress(fixtures: &Fixtures) {
     }
 }
 
+pub fn big_stress(fixtures: &Fixtures) {
+    fixtures.compile("tests/programs/steps.hip", &[]);
+    for spawn in ["add-inferior", "separate-gdb"] {
+        let time =
+            |count| timed(fixtures.command(WAVEBREAK).args(["stress", "-n", count, "--spawn", spawn, "./steps"]));
+        let [few, many] = ["64", "256"].map(|count| time(count) / 1000.0);
+        println!("{spawn}: 64 inferiors {few:.1} s, 256 inferiors {many:.1} s, ratio {:.1}", many / few);
+    }
+}
+
 /// Each to `main`, all into the kernel, then each to its end.
 fn bare_stress(fixtures: &Fixtures, is_serial: bool) -> f64 {
     let began = Instant::now();
     let mut gdb = BareMi::start(fixtures);
     let groups: Vec<_> = (1..=INFERIORS).map(|inferior| format!("--thread-group i{inferior}")).collect();
-    ["-gdb-set mi-async on", "-gdb-set non-stop on"]
+    ["-gdb-set mi-async on", "-gdb-set non-stop on", "-gdb-set disable-randomization off"]
         .into_iter()
         .chain(["-add-inferior"; INFERIORS - 1])
         .for_each(|command| drop(gdb.ask(command)));

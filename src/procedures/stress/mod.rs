@@ -16,10 +16,13 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use super::gpu_lock::{GpuLock, GpuLockSettings};
 use super::launch::{self, Launch, Setup};
 use crate::gdb::{Debugger, LiveSession};
-use crate::journal::{Note, Order, Spawn, StressEnd, StressPlan, StressStep};
+use crate::journal::{MessageKind, Note, Order, Spawn, StressEnd, StressPlan, StressStep};
 use crate::protocol::{InferiorId, Interrupt};
 use crate::session::stress::MAX_INFERIORS;
 use crate::session::{MAX_DEBUGGERS, is_out_of_resources};
+
+/// Past this, a GDB for each inferior is clearly faster.
+const MANY_FOR_ONE_GDB: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct StressSettings {
@@ -78,7 +81,14 @@ impl StressSettings {
 
     fn setup(&self) -> Setup {
         const KEEP_FORKS: &[&str] = &["set detach-on-fork off", "set follow-fork-mode parent"];
-        let commands = if self.plan.spawn == Spawn::Fork { KEEP_FORKS } else { &[] };
+        // At each library that loads, GDB's `update_global_location_list` compares all breakpoints at one address
+        // with each other. With the same addresses in every inferior, a round takes cubic time.
+        const OWN_ADDRESSES: &[&str] = &["set disable-randomization off"];
+        let commands = match self.plan.spawn {
+            Spawn::Fork => KEEP_FORKS,
+            Spawn::AddInferior => OWN_ADDRESSES,
+            Spawn::SeparateGdb => &[],
+        };
         Setup { commands, skips_program: true, ..Setup::default() }
     }
 
@@ -91,6 +101,11 @@ impl StressSettings {
 /// Journals the plan, so that the first frame is already a timeline.
 pub fn announce(live: &LiveSession, settings: &StressSettings) {
     note(live, StressStep::Planned(settings.plan.clone()));
+    if settings.plan.spawn == Spawn::AddInferior && settings.plan.rounds.iter().any(|&size| size > MANY_FOR_ONE_GDB) {
+        let advice =
+            "One GDB is slow with this many inferiors. `--spawn separate-gdb` is faster, and takes more memory.";
+        live.message(MessageKind::Notice, advice);
+    }
 }
 
 /// Runs every round and journals how the run finished. The caller keeps the turn on the GPU for as long as a
