@@ -4,7 +4,7 @@
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
-use wavebreak_fuzz::goto::GotoTarget;
+use wavebreak_fuzz::inspect::goto::GotoTarget;
 use wavebreak_fuzz::protocol::*;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -16,6 +16,39 @@ impl RegisterFile for Filled {
     }
 }
 
+impl StoppedWave for Filled {
+    fn register(&self, register: Register) -> Option<Vec<u32>> {
+        register.index.is_multiple_of(2).then(|| vec![self.0; 64])
+    }
+
+    fn stack(&self, _: u32) -> Option<Vec<u32>> {
+        Some(vec![self.0; 64])
+    }
+
+    fn memory(&self, _: Space, address: u64, _: u32) -> Option<u32> {
+        Some(address as u32)
+    }
+}
+
+/// Traces the address of the last access back through the listing, and computes it again.
+fn follow_data(listing: &Listing, pc: u64) -> Option<()> {
+    let flow = DataFlow::of(&CodePath {
+        callers: Vec::new(),
+        function: listing,
+        access: listing.iter().rfind(|line| touches_memory(line.1))?.0,
+        pc,
+        is_late: true,
+        has_returned: false,
+        callees: vec![listing],
+        descriptor: KernelDescriptor::read(&[0x8f; 64]),
+        architecture: Architecture::of(["gfx942", "gfx1100"][listing.len() % 2]),
+        wave_size: [64, 32][listing.len() % 2],
+    })?;
+    let mut evaluation = flow.evaluate(&Filled(u32::MAX), None, u32::MAX.into())?;
+    evaluation.recompute();
+    evaluation.derivation(31).map(drop)
+}
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
     let listing: Vec<(u64, &str)> = (0x1000..).step_by(4).zip(text.lines()).take(24).collect();
@@ -27,6 +60,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             end = range.end;
         }
         describe(text);
+        float_operations(text);
         branch_target(address, text);
         Instruction::parse(text).map(|instruction| (instruction.reads(), instruction.writes()));
         if let Some(access) = Access::decode(text) {
@@ -38,6 +72,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         }
     }
     if let Some(&(pc, _)) = listing.last() {
+        follow_data(&listing, pc);
+        divergent_branches(&listing, pc);
         survives(&listing, 0x1000, pc, &[Registers::VCC]);
         assert!(enclosing_loop(&listing, pc).is_none_or(|body| body.contains(&pc)));
         for candidate in outstanding(&listing, pc).candidates {

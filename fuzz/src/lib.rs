@@ -4,8 +4,8 @@
 pub mod command;
 #[path = "../../src/config/duration.rs"]
 pub mod config;
-#[path = "../../src/inspect/goto.rs"]
-pub mod goto;
+#[path = "../../src/inspect/mod.rs"]
+pub mod inspect;
 #[path = "../../src/isa/mod.rs"]
 pub mod isa;
 #[path = "../../src/journal/mod.rs"]

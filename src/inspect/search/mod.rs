@@ -10,7 +10,7 @@ use super::{LaneValue, expression, variables};
 use crate::journal::{Coverage, Hit, SearchStep};
 use crate::protocol::*;
 use crate::session::{Lookup, Target, Thread};
-use condition::Condition;
+pub use condition::Condition;
 
 /// How the waves at one address are searched.
 pub struct SearchPlan {
