@@ -89,7 +89,8 @@ pub fn run(fixtures: &Fixtures) {
     for waves in [64, 512, 9728] {
         let mut results = BTreeMap::<(usize, &str), Figures>::new();
         for _ in 0..rounds() {
-            results.entry((0, "bare MI")).or_default().extend(floor(fixtures, waves));
+            results.entry((0, "bare MI")).or_default().extend(floor(fixtures, waves, "scalars"));
+            results.entry((0, "bare MI, no arguments")).or_default().extend(floor(fixtures, waves, "presence"));
             for (index, front_end) in front_ends.iter().enumerate() {
                 results.entry((index + 1, front_end.name)).or_default().extend(front_end.measure(fixtures, waves));
             }
@@ -108,8 +109,11 @@ pub fn run(fixtures: &Fixtures) {
     }
 }
 
-fn floor(fixtures: &Fixtures, waves: usize) -> Figures {
+/// `arguments` is `print frame-arguments` at the stops. Every front end leaves that at `scalars`.
+fn floor(fixtures: &Fixtures, waves: usize, arguments: &str) -> Figures {
     let mut gdb = BareMi::start(fixtures);
+    let at_stops = format!("-gdb-set print frame-arguments {arguments}");
+    gdb.ask(&at_stops);
     for command in ["-file-exec-and-symbols steps", &format!("-exec-arguments {waves}"), "-break-insert -f steps.hip:8"]
     {
         gdb.ask(command);
@@ -122,11 +126,10 @@ fn floor(fixtures: &Fixtures, waves: usize) -> Figures {
         (began, milliseconds(began, Instant::now()))
     };
     let (began, run) = resume(&mut gdb, "-exec-run");
-    // A stop tells its frame's arguments, as it does to every front end. The list need not.
     gdb.ask("-gdb-set print frame-arguments presence");
     assert_eq!(gdb.ask("-thread-info").matches("AMDGPU Wave").count(), waves);
     let mut figures = vec![("run", run), ("placed", milliseconds(began, Instant::now()))];
-    gdb.ask("-gdb-set print frame-arguments scalars");
+    gdb.ask(&at_stops);
     gdb.ask("-gdb-set scheduler-locking step");
     figures.extend((0..STEPS).map(|_| ("next", resume(&mut gdb, "-exec-next").1)));
     figures

@@ -31,7 +31,7 @@ int main(int, char **argv) {
   if (hipHostMalloc(&flags, 12) || hipMemset(flags, 0, 12) || hipMalloc(&out, 256)) return 2;
   waves<<<count, 64>>>(flags, out, argv[2][0]);
   while (*(volatile int *)flags < count) usleep(1000);
-  fputs("started\n", stderr);
+  fprintf(stderr, "%d started\n", count);
   flags[1] = argv[2][0] == 'f';
   return hipDeviceSynchronize();
 }
@@ -54,7 +54,7 @@ pub fn run(fixtures: &Fixtures) {
     for (kind, place) in [("hang", "the kernel"), ("call", "a called function")] {
         let run = format!("run 9728 {kind} &");
         let mut screen = Screen::open(fixtures, "xterm-256color", &[WAVEBREAK, "-ex", &run, "waves"]);
-        screen.until("started");
+        screen.until("9728 started");
         screen.send("\x03");
         screen.until("GPU .* 9,728 waves");
         let began = screen.finish_typing(":group stack\r");
@@ -91,7 +91,7 @@ fn triage(fixtures: &Fixtures, waves: usize, outcome: &str) -> f64 {
     triage.args(["triage", "--json", "--record", "counted.wbr", "./waves", &waves.to_string(), outcome]);
     let mut triage = triage.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut errors = BufReader::new(triage.stderr.take().unwrap()).lines();
-    assert!(errors.any(|line| line.unwrap() == "started"));
+    assert!(errors.any(|line| line.unwrap().ends_with(" started")));
     let began = Instant::now();
     if outcome == "hang" {
         rustix::process::kill_process(rustix::process::Pid::from_child(&triage), rustix::process::Signal::INT).unwrap();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::pending_queries::LazyAnswer;
 use crate::protocol::{AnyAnswer, AnyQuery, Fact};
 
 /// Stale answers are swept out when the cache has grown by this much.
@@ -17,12 +18,18 @@ pub(super) struct AnswerCache {
 
 #[derive(Clone)]
 pub(super) struct CachedAnswer {
-    pub answer: Fact<AnyAnswer>,
+    pub answer: LazyAnswer,
     /// The target's clock, and its count of stops, when GDB answered.
     pub clock: u64,
     pub stop: usize,
     /// The answer at the stop before, for showing what changed.
-    pub before: Option<AnyAnswer>,
+    pub before: Option<LazyAnswer>,
+}
+
+impl CachedAnswer {
+    pub fn known(&self) -> Option<&AnyAnswer> {
+        Fact::as_ref(&self.answer).ok()
+    }
 }
 
 impl AnswerCache {
@@ -30,9 +37,10 @@ impl AnswerCache {
         self.answers.get(query)
     }
 
-    pub fn insert(&mut self, query: AnyQuery, answer: Fact<AnyAnswer>, clock: u64, stop: usize) {
+    pub fn insert(&mut self, query: AnyQuery, answer: LazyAnswer, clock: u64, stop: usize) {
         let answers = Arc::make_mut(&mut self.answers);
-        let before = answers.remove(&query).and_then(|old| if old.stop == stop { old.before } else { old.answer.ok() });
+        let before =
+            answers.remove(&query).and_then(|old| if old.stop == stop { old.before } else { Some(old.answer) });
         answers.insert(query, CachedAnswer { answer, clock, stop, before });
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::pending_queries::{LazyAnswer, is_command, lazy};
 use super::target::ProcessOrigin;
 use super::{Fault, Target};
 use crate::journal::Focus;
@@ -46,77 +47,84 @@ impl Target {
         }
     }
 
-    pub(super) fn apply_answer(&mut self, query: &AnyQuery, answer: &Fact<AnyAnswer>, clock: u64) {
-        let mut kept = answer.clone();
-        if let (AnyQuery::ProtectPipes(_), Err(Unavailable::Refused(why))) = (query, answer) {
-            self.lacks_python = why.contains("Python scripting is not supported");
+    pub(super) fn apply_answer(&mut self, query: &AnyQuery, answer: &LazyAnswer, clock: u64) {
+        let refusal = || if let Err(Unavailable::Refused(why)) = &***answer { &**why } else { "" };
+        if matches!(query, AnyQuery::ProtectPipes(_)) {
+            self.lacks_python = refusal().contains("Python scripting is not supported");
         }
-        if let Ok(answer) = answer {
-            match query {
-                // An init file's own setting is announced after this was sent.
-                AnyQuery::Configure(configure) => self.non_stop = configure.non_stop,
-                AnyQuery::DetectCapabilities(probe) => self.info = downcast(probe, answer).clone(),
-                AnyQuery::LoadProgram(load) => {
-                    let inferior = self.inferior_mut(load.inferior);
-                    (inferior.program, inferior.has_executed) = (Some(load.path.clone()), false);
-                    self.ticks.code = self.ticks.now;
-                }
-                AnyQuery::MainSource(main) => self.main_source = Some(downcast(main, answer).clone()),
-                AnyQuery::OpenCore(_) => self.core_opened(),
-                AnyQuery::Select(_) => self.selection_is_focus = *query == self.selection().into(),
-                AnyQuery::CurrentInferior(current) => self.follow_inferior(*downcast(current, answer)),
-                AnyQuery::ListThreads(list) => {
-                    self.place_threads(downcast(list, answer), clock);
-                    kept = Ok(Arc::new(ThreadList::default()));
-                }
-                AnyQuery::CountWaves(count) => {
-                    downcast(count, answer).iter().for_each(|it| self.threads.track(it.example))
-                }
-                AnyQuery::FindWaves(find) => downcast(find, answer).iter().for_each(|&wave| self.threads.track(wave)),
-                AnyQuery::RemoveInferior(remove) => drop(self.inferiors.remove(&remove.inferior)),
-                AnyQuery::Backtrace(backtrace) => {
-                    self.correct_place(backtrace.thread, downcast(backtrace, answer).first());
-                    self.threads.learn_user_caller(backtrace.thread, downcast(backtrace, answer));
-                }
-                AnyQuery::Disassemble(disassemble) => {
-                    if let Some(inferior) = self.threads.get(disassemble.thread).map(|thread| thread.inferior) {
-                        self.inferior_mut(inferior).keep_listing(downcast(disassemble, answer).clone());
-                    }
-                }
-                AnyQuery::InsertBreakpoint(insert) => {
-                    let breakpoint = downcast(insert, answer);
-                    if insert.internal {
-                        self.internal_breakpoints.insert(breakpoint.id);
-                    }
-                    self.breakpoint_changed(breakpoint.clone());
-                }
-                AnyQuery::WatchBytes(watch) => _ = self.internal_breakpoints.insert(*downcast(watch, answer)),
-                AnyQuery::ReadFaultFlags(examine) => self.mark_faults(examine, downcast(examine, answer)),
-                AnyQuery::FaultAtBreakpoint(check) => {
-                    if let Some(signal) = downcast(check, answer) {
-                        self.reveal_fault(check.wave, signal, clock);
-                    }
-                }
-                AnyQuery::TrackAllocations(_) => self.tracks_allocations = true,
-                AnyQuery::ChangeBreakpoints(changes) => self.change_breakpoints(changes),
-                AnyQuery::ListBreakpoints(list) => {
-                    self.breakpoints.clear();
-                    downcast(list, answer).iter().for_each(|breakpoint| self.breakpoint_changed(breakpoint.clone()));
-                }
-                _ => {}
-            }
-        }
+        self.learn(query, answer, clock);
         // A step needs these to find barriers, and they are quick. So one that ctrl-c cut short is asked again.
         let is_for_steps =
             matches!(query, AnyQuery::MeasureFunction(_) | AnyQuery::Disassemble(_) | AnyQuery::Backtrace(_));
-        if is_for_steps && matches!(answer, Err(Unavailable::Refused(why)) if &**why == "Quit") {
-            return;
-        }
         match query.scope() {
+            _ if is_for_steps && refusal() == "Quit" => {}
             Scope::Once => {}
             Scope::Write => self.ticks.write = self.ticks.now,
-            _ => self.keep(query.clone(), kept, clock),
+            // The threads have taken what the list says.
+            _ if matches!(query, AnyQuery::ListThreads(_)) && answer.is_ok() => {
+                self.keep(query.clone(), lazy(|| Ok(Arc::new(ThreadList::default()))), clock)
+            }
+            _ => self.keep(query.clone(), answer.clone(), clock),
         }
+    }
+
+    /// A refusal changes nothing. An answer that changes nothing is left unread.
+    fn learn(&mut self, query: &AnyQuery, answer: &LazyAnswer, clock: u64) -> Option<()> {
+        let answer = || Fact::as_ref(answer).ok();
+        if is_command(query) {
+            answer()?;
+        }
+        match query {
+            // An init file's own setting is announced after this was sent.
+            AnyQuery::Configure(configure) => self.non_stop = configure.non_stop,
+            AnyQuery::DetectCapabilities(probe) => self.info = downcast(probe, answer()?).clone(),
+            AnyQuery::LoadProgram(load) => {
+                let inferior = self.inferior_mut(load.inferior);
+                (inferior.program, inferior.has_executed) = (Some(load.path.clone()), false);
+                self.ticks.code = self.ticks.now;
+            }
+            AnyQuery::MainSource(main) => self.main_source = Some(downcast(main, answer()?).clone()),
+            AnyQuery::OpenCore(_) => self.core_opened(),
+            AnyQuery::Select(_) => self.selection_is_focus = *query == self.selection().into(),
+            AnyQuery::CurrentInferior(current) => self.follow_inferior(*downcast(current, answer()?)),
+            AnyQuery::ListThreads(list) => self.place_threads(downcast(list, answer()?), clock),
+            AnyQuery::CountWaves(count) => {
+                downcast(count, answer()?).iter().for_each(|it| self.threads.track(it.example))
+            }
+            AnyQuery::FindWaves(find) => downcast(find, answer()?).iter().for_each(|&wave| self.threads.track(wave)),
+            AnyQuery::RemoveInferior(remove) => drop(self.inferiors.remove(&remove.inferior)),
+            AnyQuery::Backtrace(backtrace) => {
+                let stack = downcast(backtrace, answer()?);
+                self.correct_place(backtrace.thread, stack.first());
+                self.threads.learn_user_caller(backtrace.thread, stack);
+            }
+            AnyQuery::Disassemble(disassemble) => {
+                let (inferior, listing) =
+                    (self.threads.get(disassemble.thread)?.inferior, downcast(disassemble, answer()?));
+                self.inferior_mut(inferior).keep_listing(listing.clone());
+            }
+            AnyQuery::InsertBreakpoint(insert) => {
+                let breakpoint = downcast(insert, answer()?);
+                if insert.internal {
+                    self.internal_breakpoints.insert(breakpoint.id);
+                }
+                self.breakpoint_changed(breakpoint.clone());
+            }
+            AnyQuery::WatchBytes(watch) => _ = self.internal_breakpoints.insert(*downcast(watch, answer()?)),
+            AnyQuery::ReadFaultFlags(examine) => self.mark_faults(examine, downcast(examine, answer()?)),
+            AnyQuery::FaultAtBreakpoint(check) => {
+                self.reveal_fault(check.wave, downcast(check, answer()?).as_ref()?, clock)
+            }
+            AnyQuery::TrackAllocations(_) => self.tracks_allocations = true,
+            AnyQuery::ChangeBreakpoints(changes) => self.change_breakpoints(changes),
+            AnyQuery::ListBreakpoints(list) => {
+                let listed = downcast(list, answer()?);
+                self.breakpoints.clear();
+                listed.iter().for_each(|breakpoint| self.breakpoint_changed(breakpoint.clone()));
+            }
+            _ => {}
+        }
+        Some(())
     }
 
     /// The command that makes GDB's selection the focus.

@@ -214,6 +214,8 @@ impl Target {
         match &stop.only {
             Some(threads) => threads.iter().for_each(|&id| self.threads.update(id, halt)),
             None if self.non_stop && (stop.ends_process() || is_bare) => {}
+            // One wave of thousands was stepped. It is marked below.
+            None if self.threads.runs_alone(stop.thread) => {}
             None => self.threads.update_all(halt),
         }
         match &stop.reason {

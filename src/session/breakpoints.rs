@@ -179,8 +179,7 @@ impl Target {
     /// Without an answer for the breakpoint's file, any GPU code counts but the runtime's own.
     fn has_gpu_code_for(&self, breakpoint: &Breakpoint) -> bool {
         let query = file_of(breakpoint).map(|file| HasGpuCodeOf { file: file.clone() });
-        let answer = query
-            .and_then(|query| Some(*downcast(&query, self.answers.get(&query.clone().into())?.answer.as_ref().ok()?)));
+        let answer = query.and_then(|query| Some(*downcast(&query, self.answers.get(&query.clone().into())?.known()?)));
         answer != Some(false) && self.inferiors.values().any(|inferior| inferior.has_own_gpu_code())
     }
 

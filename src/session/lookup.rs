@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::answer_cache::CachedAnswer;
 use super::{DebuggerStatus, Session, SourceText, Target, Thread};
 use crate::journal::DebuggerId;
 use crate::protocol::*;
@@ -85,13 +86,14 @@ impl<'a> Lookup<'a> {
                 self.target.answers.get(&query.clone().into()).filter(|_| {
                     matches!(unavailable, Unavailable::Pending | Unavailable::Running | Unavailable::Ended)
                 });
-            Ok((downcast(&query, stamped.and_then(|stamped| stamped.answer.as_ref().ok()).ok_or(unavailable)?), true))
+            Ok((downcast(&query, stamped.and_then(CachedAnswer::known).ok_or(unavailable)?), true))
         })
     }
 
     /// The answer at the last earlier stop at which it was asked.
     pub fn before<Q: Query>(&self, query: Q) -> Option<&'a Q::Answer> {
-        Some(downcast(&query, self.target.answers.get(&query.clone().into())?.before.as_ref()?))
+        let before: &Fact<_> = self.target.answers.get(&query.clone().into())?.before.as_ref()?;
+        Some(downcast(&query, before.as_ref().ok()?))
     }
 
     /// The mappings of a host thread's process.

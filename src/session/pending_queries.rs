@@ -1,7 +1,7 @@
 //! Pairs GDB's results with the queries that they answer, and keeps the console text that is part of a reply.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bstr::ByteSlice;
@@ -10,12 +10,19 @@ use crate::journal::{MessageKind, Sent};
 use crate::mi::Results;
 use crate::protocol::{AnyAnswer, AnyQuery, Fact, Reply, Scope, answers_in_text};
 
+/// An answer that is read from GDB's replies when it is first used. A replay passes over most of its stops unseen.
+pub type LazyAnswer = Arc<LazyLock<Fact<AnyAnswer>, Box<dyn FnOnce() -> Fact<AnyAnswer> + Send>>>;
+
+pub(super) fn lazy(read: impl FnOnce() -> Fact<AnyAnswer> + Send + 'static) -> LazyAnswer {
+    Arc::new(LazyLock::new(Box::new(read)))
+}
+
 /// A query is complete. `token` is that of its first command.
 pub struct Answered {
     pub token: u64,
     /// It tells something, rather than confirming a command.
     pub is_fact: bool,
-    pub answer: Fact<AnyAnswer>,
+    pub answer: LazyAnswer,
 }
 
 #[derive(Clone, Default)]
@@ -43,7 +50,7 @@ struct PendingQuery {
 /// A query whose last command has had its result. It began to be answered at the tick `clock`.
 pub(super) struct Completed {
     pub sent: Arc<Sent>,
-    pub answer: Fact<AnyAnswer>,
+    pub answer: LazyAnswer,
     pub clock: u64,
 }
 
@@ -84,7 +91,8 @@ impl PendingQueries {
         }
         let PendingQuery { sent, replies, clock, .. } = self.pending.remove(index)?;
         self.commands -= usize::from(is_command(&sent.query));
-        let answer = sent.query.read(&replies.iter().map(|reply| reply.parse()).collect::<Vec<_>>());
+        let asked = sent.clone();
+        let answer = lazy(move || asked.query.read(&replies.iter().map(|reply| reply.parse()).collect::<Vec<_>>()));
         Some(Completed { sent, answer, clock })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::answer_cache::{AnswerCache, CachedAnswer};
-use super::pending_queries::{Answered, PendingQueries};
+use super::pending_queries::{Answered, LazyAnswer, PendingQueries, lazy};
 use super::stop_hiding::StopHiding;
 use super::threads::Threads;
 use super::{Inferior, Scrollback, Thread};
@@ -259,7 +259,7 @@ impl Target {
         self.answers
             .get(query)
             .filter(|stamped| is_fresh(&self.ticks, &self.threads, query, stamped))
-            .map(|stamped| &stamped.answer)
+            .map(|stamped| &**stamped.answer)
     }
 
     pub(super) fn apply(&mut self, entry: &Entry, console: &mut Scrollback) -> Option<Answered> {
@@ -291,7 +291,7 @@ impl Target {
         }
     }
 
-    pub(super) fn keep(&mut self, query: AnyQuery, answer: Fact<AnyAnswer>, clock: u64) {
+    pub(super) fn keep(&mut self, query: AnyQuery, answer: LazyAnswer, clock: u64) {
         self.answers.insert(query, answer, clock, self.stops);
         if self.answers.needs_sweeping() {
             // A step outdates what the panes show, but they still compare with it.
@@ -341,7 +341,11 @@ impl Target {
             Note::GpusWithoutPreciseMemory(names) => self.gpus_without_precise_memory = Some(names.clone()),
             Note::PythonStacks { pid, threads } => {
                 let answer = threads.clone().map(|threads| Arc::new(threads) as AnyAnswer);
-                self.keep(PythonStacks { pid: *pid }.into(), answer.map_err(Unavailable::because), self.ticks.now)
+                self.keep(
+                    PythonStacks { pid: *pid }.into(),
+                    lazy(|| answer.map_err(Unavailable::because)),
+                    self.ticks.now,
+                )
             }
             Note::MainScript(file) => self.main_source = Some(SourceLine { file: file.clone(), line: 1 }),
             Note::Searched(step) => self.follow_search(step),
@@ -357,8 +361,6 @@ impl Target {
 }
 
 fn is_fresh(clock: &EventTicks, threads: &Threads, query: &AnyQuery, stamped: &CachedAnswer) -> bool {
-    // A refusal may only mean that something was running.
-    let refused_until = if stamped.answer.is_err() { clock.resume } else { 0 };
     let outdated = match query.scope() {
         Scope::Once | Scope::Write => return false,
         Scope::Thread(thread) => threads.get(thread).map_or(u64::MAX, |thread| thread.moved_at).max(clock.write),
@@ -367,5 +369,6 @@ fn is_fresh(clock: &EventTicks, threads: &Threads, query: &AnyQuery, stamped: &C
         Scope::Process => clock.code.max(clock.write).max(clock.run),
         Scope::Run => clock.run,
     };
-    stamped.clock >= outdated.max(refused_until)
+    // A refusal may only mean that something was running.
+    stamped.clock >= outdated && (stamped.clock >= clock.resume || stamped.answer.is_ok())
 }

@@ -153,6 +153,11 @@ impl Threads {
         self.running
     }
 
+    /// Whether this thread runs, and every other is stopped at a known place.
+    pub(super) fn runs_alone(&self, id: Option<ThreadId>) -> bool {
+        self.running == 1 && self.unplaced == 0 && id.and_then(|id| self.get(id)).is_some_and(|thread| thread.running)
+    }
+
     /// How many stopped threads only a new list can place.
     pub fn unlisted(&self) -> usize {
         self.unplaced + if self.running == 0 { self.announced.len() } else { 0 }

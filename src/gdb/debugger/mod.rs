@@ -266,7 +266,7 @@ impl Debugger {
         if let Some(answered) = self.0.live.record(self.0.id, event)
             && let Some(waiter) = self.0.waiters.borrow_mut().remove(&answered.token)
         {
-            waiter.send(answered.answer).ok();
+            waiter.send(Fact::clone(&answered.answer)).ok();
         }
     }
 

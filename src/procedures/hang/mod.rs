@@ -25,7 +25,7 @@ use trace::UnrelatedStop;
 
 /// How long the program runs between two samples, and how much longer for each wave, so that all get a turn.
 const FREE_RUN: Duration = Duration::from_millis(150);
-const FREE_RUN_PER_WAVE: Duration = Duration::from_micros(100);
+const FREE_RUN_PER_WAVE: Duration = Duration::from_micros(50);
 const MAX_FREE_RUN: Duration = Duration::from_secs(1);
 const MAX_SETTLINGS: usize = 5;
 const MAX_PASSES: usize = 2;

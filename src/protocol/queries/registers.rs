@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use crate::mi::{self, Value};
 use crate::protocol::*;
@@ -95,14 +96,14 @@ impl Query for RegisterValues {
     }
 
     fn read(&self, replies: &[Reply]) -> Fact<Vec<RegisterValue>> {
-        let text = |reply: &Reply, number: u16| {
-            let is_it = |item: &Value| item.get("number").parse() == Some(number);
-            reply.get("register-values").items().find(is_it).map(|item| item.get("value").text())
+        let texts = |reply: &Reply| -> FxHashMap<u16, String> {
+            let text = |item: Value| Some((item.get("number").parse()?, item.get("value").text()));
+            reply.get("register-values").items().filter_map(text).collect()
         };
-        let hex = nth(replies, 0)?;
-        let value = |&number: &u16| RegisterValue {
-            contents: Contents::read(text(hex, number).unwrap_or_else(|| "<unavailable>".into())),
-            decoded: nth(replies, 1).ok().and_then(|reply| text(reply, number)),
+        let (hex, decoded) = (texts(nth(replies, 0)?), nth(replies, 1).map(texts).unwrap_or_default());
+        let value = |number| RegisterValue {
+            contents: Contents::read(hex.get(number).map_or("<unavailable>", String::as_str).into()),
+            decoded: decoded.get(number).cloned(),
         };
         Ok(self.numbers.iter().map(value).collect())
     }
