@@ -58,6 +58,7 @@ pub fn run(fixtures: &Fixtures) {
         screen.send("\x03");
         screen.until("GPU .* 9,728 waves");
         let began = screen.finish_typing(":group stack\r");
+        screen.until("by stack");
         let first = milliseconds(began, screen.until(r"\d waves +waves\.hip"));
         let all = milliseconds(began, screen.until(r"9,?728 waves +waves\.hip"));
         println!("\nmerged stacks of 9,728 waves in {place}: first groups in {first:.0} ms, all in {all:.0} ms");
