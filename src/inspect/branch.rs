@@ -61,10 +61,11 @@ fn read(lookup: &Lookup, wave: &Thread, word: &MaskWord) -> Fact<u32> {
         MaskWord::Lane(register, lane) => values(vec![register])?.vector(register, lane),
         MaskWord::Stack(ref load, lane) => {
             let registers = values(load.address_registers().into_iter().flat_map(|it| it.iter()).collect())?;
-            let address = Address(load.address(lane, &registers).ok_or(Unavailable::because("it is not decoded"))?);
-            let space = if load.space == Space::Private { AddressSpace::PrivateLane } else { AddressSpace::Global };
+            let address = load.address(lane, &registers).ok_or(Unavailable::because("it is not decoded"))?;
+            let (space, address) = load.resolve(address);
+            let space = if space == Space::Private { AddressSpace::PrivateLane } else { AddressSpace::Global };
             let context = Context { lane: Some(lane as Lane), ..Context::of(wave.id) };
-            let cell = Pages::new(lookup, context).cell(Pointer { space, address }, 4)?;
+            let cell = Pages::new(lookup, context).cell(Pointer { space, address: Address(address) }, 4)?;
             if cell.stale { return Err(Unavailable::Pending) } else { cell.bits.map(|bits| bits as u32) }
         }
     };

@@ -18,7 +18,7 @@ use crate::procedures::console::run_has_ended;
 use crate::procedures::ranks;
 use crate::replay::SeekTarget;
 use crate::screenshot;
-use crate::session::Session;
+use crate::session::{RankState, Session};
 use crate::ui::Effect;
 
 const USUAL_LIMIT: Duration = Duration::from_secs(60);
@@ -348,5 +348,8 @@ fn has_exited(session: &Session) -> bool {
         return stress.finish.is_some();
     }
     let target = if session.is_job() { session.target(session.root()) } else { session.current_target() };
-    !target.has_process() && target.inferiors.values().any(|inferior| inferior.ending.is_some())
+    // A launcher can end before the news of its ranks' ends has come from their debuggers.
+    !target.has_process()
+        && target.inferiors.values().any(|inferior| inferior.ending.is_some())
+        && session.ranks().iter().all(|rank| rank.target.rank_state() != RankState::Running)
 }
