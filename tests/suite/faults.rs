@@ -33,7 +33,9 @@ pub fn tests() -> Vec<Trial> {
                 [&exact, &expected].into_iter().for_each(|expected| check(fault, expected));
             }
         };
-        tests.push(trial(&format!("faults::explains_{kind}"), &[Need::Gpu], test));
+        // Only GDB's Python tells which line a header's function was inlined into.
+        let needs: &[_] = if kind == "atomic" { &[Need::Gpu, Need::GdbPython] } else { &[Need::Gpu] };
+        tests.push(trial(&format!("faults::explains_{kind}"), needs, test));
     }
     tests
 }

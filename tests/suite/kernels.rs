@@ -305,13 +305,16 @@ fn an_endless_step_can_be_interrupted() {
 
 fn an_interrupt_lands_on_the_odd_wave() {
     let mut terminal = wavebreak().args(["-ex", "run&"]).arg(compile("samples/handoff.hip")).terminal(120, 40);
+    terminal.wait_for_match("│waiting for the handoff");
+    // A wave is listed in HIP's header until its backtrace has come.
+    let is_in_header = |row: &str| row.contains("▸ ■ ") && !row.contains("handoff.hip");
     // The kernel may not have got that far yet at the first try.
     wait_until("an interrupt to find one wave apart from three", || {
         terminal
             .wait_for("● running")
             .keys("ctrl-c")
             .wait_for("■ interrupted")
-            .wait_until("the list", |screen| !screen.contains("placing"));
+            .wait_until("the list", |screen| !screen.contains("placing") && !screen.lines().any(is_in_header));
         let is_settled = terminal.text().contains("■ 3 handoff.hip");
         if !is_settled {
             terminal.keys("c");
