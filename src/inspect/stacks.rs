@@ -62,12 +62,24 @@ pub fn merged(lookup: &Lookup, mut admits: impl FnMut(&Thread) -> bool) -> Stack
             None => unknown.push(thread.id),
         }
     }
-    let outermost_first = |stack: &[Frame]| stack.iter().rev().map(CodePlace::from).collect_vec();
     let mut places = FxHashMap::default();
     known.iter().for_each(|(_, stack)| _ = places.entry(stack.as_ptr()).or_insert_with(|| outermost_first(stack)));
     let mut roots = fork(&known.iter().map(|(thread, stack)| (*thread, &places[&stack.as_ptr()][..])).collect_vec());
     roots.sort_by_key(|root| lookup.thread(root.threads[0]).is_ok_and(Thread::is_host));
     Stacks { roots, unknown }
+}
+
+/// A run of frames with no symbol is one place, named by its library.
+fn outermost_first(stack: &[Frame]) -> Vec<CodePlace> {
+    let is_nameless = |frame: &Frame| frame.function.is_none() && frame.source.is_none();
+    let frames = stack.iter().rev().dedup_by(|a, b| is_nameless(a) && is_nameless(b) && a.library == b.library);
+    let place = |frame: &Frame| match frame.library.as_deref().filter(|_| is_nameless(frame) && !frame.on_gpu()) {
+        Some(path) => {
+            CodePlace { function: path.rsplit('/').next().map(|file| format!("?? in {file}")), ..frame.into() }
+        }
+        None => frame.into(),
+    };
+    frames.map(place).collect()
 }
 
 fn fork(stacks: &[(ThreadId, &[CodePlace])]) -> Vec<StackNode> {

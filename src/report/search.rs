@@ -29,9 +29,7 @@ pub fn summary(search: &Search) -> String {
     let text = summary_of_stopped_waves(search);
     match search.absent {
         0 => text,
-        absent => format!(
-            "{text}; {absent} not searched: they are not stopped on the GPU. A conditional breakpoint tests all"
-        ),
+        absent => format!("{text}; {absent} not searched: not stopped on the GPU. A conditional breakpoint tests all"),
     }
 }
 

@@ -128,6 +128,7 @@ fn merges_the_stacks_of_waves_and_hosts() {
         .assert_code(0)
         .assert_stdout("200 nested  hangs.hip:")
         .assert_stdout("1 main  hangs.hip:")
+        .assert_stdout("?? in lib")
         .assert_lacks("stacks…");
     outcome.assert_stdout(&format!("await  hangs.hip:{}", mark(HANGS, "nested")));
 }
