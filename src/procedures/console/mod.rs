@@ -31,6 +31,7 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
     }
     lines.iter().for_each(|line| gdb.note(Note::Typed(line.clone())));
     let (mut stops, stops_in_job) = (gdb.target().stops, gdb.live().session().debugger_stops);
+    let resumes = gdb.target().resumes;
     let line = first.strip_suffix('&').unwrap_or(first).trim_end();
     let mut wait = wait && line == first;
     match if lines.len() > 1 { Command::Plain { read_only: false } } else { Command::read(line) } {
@@ -90,8 +91,8 @@ pub async fn execute(gdb: &Debugger, lines: Vec<String>, wait: bool) -> Result<(
             // A launcher runs on while its ranks are stopped.
             () = super::ranks::until_stopped(gdb.live(), stops_in_job) => return Ok(()),
         }
-        if !gdb.target().has_process() {
-            // Only the last of them names a fatal signal.
+        if gdb.target().resumes > resumes && !gdb.target().has_process() {
+            // Only the last record of an exit names a fatal signal.
             timeout(LAST_RECORD, gdb.until(|target| target.stops > stops)).await.ok();
         }
     }

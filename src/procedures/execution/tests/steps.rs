@@ -124,3 +124,15 @@ fn a_step_ends_when_gdb_dies() {
         });
     }
 }
+
+#[test]
+fn a_command_that_resumes_nothing_waits_for_no_exit() {
+    scripted::run(AllStop, PLAIN, async |gdb| {
+        (1..=4).for_each(|thread| _ = gdb.exited(thread));
+        gdb.write(r#"=thread-group-exited,id="i1",exit-code="0""#).pass(Duration::from_secs(1)).await;
+        let lines = vec!["layout split".into()];
+        let command = gdb.start(async |debugger| crate::procedures::console::execute(&debugger, lines, true).await);
+        gdb.pass(Duration::from_millis(100)).await;
+        assert!(command.is_finished() && !gdb.debugger.target().has_process());
+    });
+}
