@@ -23,6 +23,7 @@ pub fn run(fixtures: &Fixtures) {
             &[WAVEBREAK, "-ex", &format!("break big.hip:{}", lines + 4), "big"],
         );
         let start = milliseconds(screen.launched, screen.until(r"int main\(\)"));
+        screen.send(":layout split\r");
         let began = screen.finish_typing("r");
         let at_source = screen.until("▶.*1234");
         let isa = milliseconds(at_source, screen.until(r"▶ *1 +\+\d+"));
