@@ -10,6 +10,8 @@ use crate::journal::{MessageKind, Sent};
 use crate::mi::Results;
 use crate::protocol::{AnyAnswer, AnyQuery, Fact, Reply, Scope, answers_in_text};
 
+const SWITCHING: &str = "[Switching to ";
+
 /// An answer that is read from GDB's replies when it is first used. A replay passes over most of its stops unseen.
 pub type LazyAnswer = Arc<LazyLock<Fact<AnyAnswer>, Box<dyn FnOnce() -> Fact<AnyAnswer> + Send>>>;
 
@@ -140,27 +142,12 @@ impl PendingQueries {
         self.oldest().is_some_and(|(command, _)| command.contains('\n'))
     }
 
-    /// Whether GDB tells of a thread or a library. The tree shows those, and the MI log keeps the text.
-    pub fn is_notice(&self, text: &[u8]) -> bool {
-        const STARTS: [&str; 8] = [
-            "[New Thread ",
-            "[New LWP ",
-            "[New AMDGPU ",
-            "[Thread debugging using ",
-            "Using host libthread_db ",
-            "[Detaching after fork ",
-            "[Detaching after vfork ",
-            "Reading symbols from ",
-        ];
-        let text = text.trim_ascii();
-        let is_exit = (text.starts_with(b"[Thread ") || text.starts_with(b"[AMDGPU ")) && text.ends_with(b" exited]");
-        // It is also the reply to the user's own `thread N`.
-        let is_switch =
-            text.starts_with(b"[Switching to ") && !matches!(self.oldest_query(), Some(AnyQuery::Console(_)));
-        let is_one_line = !text.contains(&b'\n');
-        is_one_line
-            && !self.is_capturing(MessageKind::Plain)
-            && (is_exit || is_switch || STARTS.iter().any(|start| text.starts_with_str(start)))
+    /// Whether this is a notice, and cannot be part of a reply.
+    pub fn is_stray_notice(&self, text: &[u8]) -> bool {
+        // That is also the reply to the user's own `thread N`.
+        let may_be_asked_for = text.trim_ascii().starts_with(SWITCHING.as_bytes())
+            && matches!(self.oldest_query(), Some(AnyQuery::Console(_)));
+        is_notice(text) && !may_be_asked_for && !self.is_capturing(MessageKind::Plain)
     }
 
     /// Whether text of this kind belongs to the command that GDB will answer next.
@@ -168,6 +155,24 @@ impl PendingQueries {
         self.pending.front().is_some_and(|pending| pending.sent.query.captures_output())
             && (message_kind == MessageKind::Log || self.oldest().is_some_and(|(command, _)| answers_in_text(command)))
     }
+}
+
+/// Whether GDB tells of a thread or a library. The tree shows those, and the MI log keeps the text.
+pub(super) fn is_notice(text: &[u8]) -> bool {
+    const STARTS: [&str; 9] = [
+        "[New Thread ",
+        "[New LWP ",
+        "[New AMDGPU ",
+        "[Thread debugging using ",
+        "Using host libthread_db ",
+        "[Detaching after fork ",
+        "[Detaching after vfork ",
+        "Reading symbols from ",
+        SWITCHING,
+    ];
+    let text = text.trim_ascii();
+    let is_exit = (text.starts_with(b"[Thread ") || text.starts_with(b"[AMDGPU ")) && text.ends_with(b" exited]");
+    !text.contains(&b'\n') && (is_exit || STARTS.iter().any(|start| text.starts_with_str(start)))
 }
 
 pub(super) fn is_command(query: &AnyQuery) -> bool {

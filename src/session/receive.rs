@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
-use super::pending_queries::{Completed, is_command};
+use super::pending_queries::{Completed, is_command, is_notice};
 use super::{Answered, Scrollback, Target};
 use crate::journal::{MessageKind, Sent};
 use crate::mi::{self, Record, Results, Stream};
@@ -29,7 +29,7 @@ impl Target {
             Record::Stream(stream, text) => match &mi::unescape(text)[..] {
                 REPLY_MARK => self.release_captured(console),
                 text if self.pending.is_reading_block() && without_prompts(text).is_empty() => {}
-                text if self.pending.is_notice(text) => {
+                text if self.pending.is_stray_notice(text) => {
                     ConsoleEvent::read(&text.to_str_lossy()).into_iter().for_each(|it| self.apply_console_event(it))
                 }
                 text => {
@@ -67,6 +67,7 @@ impl Target {
     /// The text so far turns out to be no part of a reply.
     fn release_captured(&mut self, console: &mut Scrollback) {
         let text = self.pending.take_captured();
+        let text = bstr::concat(text.lines_with_terminator().filter(|line| !is_notice(line)));
         self.show(MessageKind::Plain, &text, console);
     }
 

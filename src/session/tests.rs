@@ -153,6 +153,16 @@ fn what_a_breakpoint_prints_while_a_question_waits_is_no_part_of_its_answer() {
 }
 
 #[test]
+fn a_stops_notices_are_left_out_also_while_a_question_waits() {
+    let stop = r#"~"[Switching to LWP 77]\n"
+        ~"Breakpoint 1, main ()\n"
+        *stopped,reason="breakpoint-hit",bkptno="1",thread-id="1",stopped-threads="all""#;
+    let mut script = Script::default();
+    script.hear(STARTED).ask(CurrentInferior, stop);
+    assert_eq!(script.session.console.tail(5), ["Breakpoint 1, main ()"]);
+}
+
+#[test]
 fn the_prompts_of_a_block_are_not_shown() {
     let mut script = Script::default();
     let block = Console { lines: ["if 1", "echo >a\\n", "end"].map(String::from).into(), read_only: false };
